@@ -1,0 +1,69 @@
+/* The table of ops, and each op's operands and parameters. */
+#ifndef GRAPH_OPS_H
+#define GRAPH_OPS_H
+
+#include <infer/graph.h>
+
+/* The comments give src[] in order; [brackets] mark an operand that may be NULL. */
+enum op {
+    OP_INPUT,
+    OP_BUFFER,
+    OP_RESHAPE,        /* x */
+    OP_VIEW,           /* x */
+    OP_PERMUTE,        /* x */
+    OP_TRANSPOSE,      /* x */
+    OP_CONT,           /* x */
+    OP_CPY,            /* x, dst */
+    OP_GET_ROWS,       /* table, ids */
+    OP_SET_ROWS,       /* x, ids, dst */
+    OP_ADD,            /* a, b: the builder swaps them so that only b repeats */
+    OP_MUL,            /* likewise */
+    OP_DIV,            /* a, b */
+    OP_SCALE,          /* x */
+    OP_UNARY,          /* x */
+    OP_GLU,            /* gate, up */
+    OP_RMS_NORM,       /* x */
+    OP_SOFT_MAX,       /* x, [mask] */
+    OP_SUM_ROWS,       /* x */
+    OP_TOP_K,          /* x */
+    OP_MUL_MAT,        /* weights, x */
+    OP_MUL_MAT_ID,     /* experts, x, ids */
+    OP_ROPE,           /* x, positions, [divisors] */
+    OP_FLASH_ATTN_EXT, /* q, k, v, [mask] */
+    OP_COUNT
+};
+
+enum op_class {
+    OP_CLASS_LEAF,     /* its data comes from outside */
+    OP_CLASS_VIEW,     /* computes nothing */
+    OP_CLASS_COMPUTE,  /* writes dense memory of its own */
+    OP_CLASS_IN_PLACE, /* writes into its last operand, and is a view of it */
+};
+
+struct op_info {
+    const char *name;
+    enum op_class class;
+};
+
+const struct op_info *op_info(enum op op);
+
+/* Defaults are already resolved. */
+union op_params {
+    float scale;                 /* SCALE, SOFT_MAX */
+    float epsilon;               /* RMS_NORM */
+    infer_activation activation; /* UNARY, GLU */
+    struct rope_params {
+        infer_rope_pairing pairing;
+        int32_t dims;
+        float base;
+        float position_scale;
+        float magnitude;
+    } rope;
+    struct attention_params {
+        float scale;
+        int32_t causal;
+        int32_t window;
+    } attention;
+};
+
+#endif

@@ -1,0 +1,48 @@
+/* One context's voice in the trace. The runtime tells it what happens, from one thread at a time.
+ * Once it exists nothing here fails: tracing must never fail a run. */
+#ifndef TRACE_TRACER_H
+#define TRACE_TRACER_H
+
+#include "plan/backend.h"
+
+struct tracer;
+struct traced_plan;
+
+/* Strings are copied. */
+struct tracer_options {
+    const infer_device *device;
+    const char *model;
+    const char *fusion; /* the setting, as text */
+    enum stamp_method method;
+    double ns_per_tick;
+    int32_t perf_logger; /* as in infer_context_options */
+    bool statistics;
+};
+
+infer_status tracer_create(const struct tracer_options *options, struct tracer **tracer);
+/* Every plan has been dropped before. */
+void tracer_free(struct tracer *tracer);
+
+uint64_t tracer_context_id(const struct tracer *tracer);
+
+/* Whether a session, the logger or the statistics would use a run's timings. */
+bool tracer_is_listening(const struct tracer *tracer);
+
+/* `plan` lives until tracer_drop_plan() returns. */
+infer_status tracer_add_plan(struct tracer *tracer, const struct plan *plan, struct traced_plan **traced);
+void tracer_drop_plan(struct tracer *tracer, struct traced_plan *traced);
+
+/* A run is: begin, before the first submit; idle, once, while the device is busy (or before a run
+ * that is all on the CPU); then end, or fail. A run that fails early has no idle call. */
+void tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_phase phase,
+                      const struct lengths *lengths);
+void tracer_run_idle(struct tracer *tracer);
+void tracer_run_end(struct tracer *tracer, const struct run_timings *timings);
+
+/* Ends the run in flight, if there is one. */
+void tracer_fail(struct tracer *tracer, infer_status status, const char *message);
+
+/* With a NULL tracer, for a stall that belongs to no context: a buffer's allocation or transfer. */
+void tracer_stall(struct tracer *tracer, const struct stall *stall);
+
+#endif
