@@ -40,9 +40,24 @@ enum op_class {
     OP_CLASS_IN_PLACE, /* writes into its last operand, and is a view of it */
 };
 
+enum { MAX_SRC = 4 };
+
+enum operand_layout { LAYOUT_ANY, LAYOUT_DENSE_ROWS, LAYOUT_DENSE };
+enum operand_types { TYPES_F32, TYPES_I32, TYPES_F16, TYPES_FLOAT, TYPES_PLAIN, TYPES_WEIGHT, TYPES_ANY };
+
+/* What an op asks of one operand, whatever the others are. */
+struct operand_info {
+    const char *role; /* its name in <infer/graph.h>; NULL past the last operand */
+    enum operand_types types;
+    enum operand_layout layout;
+    int dims; /* the most it may have; 0 for all */
+    bool optional;
+};
+
 struct op_info {
     const char *name;
     enum op_class class;
+    struct operand_info operands[MAX_SRC];
 };
 
 const struct op_info *op_info(enum op op);

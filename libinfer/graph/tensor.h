@@ -6,7 +6,7 @@
 #include "graph/ops.h"
 #include "graph/types.h"
 
-enum { MAX_SRC = 4, LENGTH_COUNT = INFER_LENGTH_OUTPUTS + 1 };
+enum { LENGTH_COUNT = INFER_LENGTH_OUTPUTS + 1 };
 
 /* Kernels index with 32 bits. */
 #define TENSOR_MAX_ELEMENTS INT64_C(0x7fffffff)
@@ -53,6 +53,10 @@ size_t tensor_span(const infer_tensor *tensor); /* bytes from its first element 
 bool tensor_is_dense(const infer_tensor *tensor);
 bool tensor_has_dense_rows(const infer_tensor *tensor);
 bool tensor_same_shape(const infer_tensor *a, const infer_tensor *b);
+
+/* For messages: 'name' q4_K [256, tokens<=8]. Returns `text`. */
+enum { TENSOR_TEXT_MAX = 224 };
+const char *tensor_describe(const infer_tensor *tensor, char text[TENSOR_TEXT_MAX]);
 
 /* Turns trailing zeros into ones, and checks the type, whole blocks and the size limits. */
 infer_status shape_check(infer_type type, infer_shape *shape);
