@@ -6,10 +6,21 @@
 
 enum { FUSION_MAX_MEMBERS = 16 };
 
-/* In order of preference. The comments give the members in order. */
+/* In order of preference. The comments give the members in order. An ADD or a MUL may have the
+ * member before it as either operand. */
 enum fusion {
     FUSION_NONE,
-    FUSION_RMS_NORM_MUL, /* RMS_NORM, MUL; either operand of the MUL is the norm */
+    FUSION_ADD_RMS_NORM_MUL,           /* ADD, which is written too; RMS_NORM; MUL */
+    FUSION_RMS_NORM_MUL_ROPE_SET_ROWS, /* RMS_NORM, MUL, ROPE, SET_ROWS */
+    FUSION_RMS_NORM_MUL_ROPE,          /* RMS_NORM, MUL, ROPE */
+    FUSION_RMS_NORM_MUL,               /* RMS_NORM, MUL */
+    FUSION_ROPE_SET_ROWS,              /* ROPE, SET_ROWS */
+    FUSION_MUL_MAT_GLU,                /* MUL_MAT of the gate, MUL_MAT of up, GLU */
+    FUSION_MUL_MAT_ADD,                /* MUL_MAT, ADD */
+    FUSION_MUL_MAT_ID_GLU,             /* MUL_MAT_ID of the gate, MUL_MAT_ID of up, GLU */
+    FUSION_MUL_MAT_ID_MUL,             /* MUL_MAT_ID, MUL */
+    FUSION_TOPK_MOE,                   /* SOFT_MAX, TOP_K (written too), GET_ROWS, SUM_ROWS, DIV */
+    FUSION_MULTI_ADD,                  /* two or more ADDs, each of the one before */
     FUSION_COUNT
 };
 
@@ -34,6 +45,12 @@ struct fusion_decision {
     const infer_tensor *first; /* the first member */
     const infer_tensor *cause; /* the tensor that the reason is about, or else the last member */
 };
+
+/* The operand of an ADD or MUL that is not `member`. */
+static inline const infer_tensor *other_operand(const infer_tensor *node, const infer_tensor *member)
+{
+    return node->src[0] == member ? node->src[1] : node->src[0];
+}
 
 const char *fusion_name(enum fusion fusion);
 const char *fusion_reason_name(enum fusion_reason reason);
