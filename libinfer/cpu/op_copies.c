@@ -1,0 +1,63 @@
+/* CONT, CPY, GET_ROWS and SET_ROWS. */
+#include "cpu/kernels.h"
+
+#include <string.h>
+
+/* Between two equal types, or between F32 and F16. */
+static void convert(const struct task *task, const void *from, void *to, int64_t count)
+{
+    infer_type type = task->src[0].type;
+    if (type == task->out.type)
+        memcpy(to, from, (size_t)count * type_info(type)->block_bytes);
+    else if (type == INFER_TYPE_F32)
+        task->vector->encode_f16(from, to, count);
+    else
+        task->vector->rows[type].decode(from, to, count);
+}
+
+static void copy_row(const struct task *task, struct place at)
+{
+    const struct array *x = &task->src[0];
+    const struct array *out = &task->out;
+    const char *from = row_of(x, at);
+    char *to = row_of(out, at);
+    if (x->nb[0] == type_info(x->type)->block_bytes && out->nb[0] == type_info(out->type)->block_bytes) {
+        convert(task, from, to, x->ne[0]);
+        return;
+    }
+    for (int64_t i = 0; i < x->ne[0]; i++)
+        convert(task, from + i * x->nb[0], to + i * out->nb[0], 1);
+}
+
+void cpu_copy(const struct task *task)
+{
+    task_each_row(task, &task->out, 1, copy_row);
+}
+
+static void get_row(const struct task *task, struct place at)
+{
+    const struct array *table = &task->src[0];
+    int32_t id = index_at(&task->src[1], at.i1, at.i2);
+    float *out = row_of(&task->out, at);
+    if (id >= 0 && id < table->ne[1])
+        task->vector->rows[table->type].decode(row_at(table, id, at.i2, 0), out, table->ne[0]);
+    else
+        memset(out, 0, (size_t)table->ne[0] * sizeof *out);
+}
+
+void cpu_get_rows(const struct task *task)
+{
+    task_each_row(task, &task->out, 1, get_row);
+}
+
+static void set_row(const struct task *task, struct place at)
+{
+    int32_t id = index_at(&task->src[1], at.i1, 0);
+    if (id >= 0 && id < task->out.ne[1])
+        convert(task, row_of(&task->src[0], at), row_at(&task->out, id, at.i2, 0), task->out.ne[0]);
+}
+
+void cpu_set_rows(const struct task *task)
+{
+    task_each_row(task, &task->src[0], 1, set_row);
+}
