@@ -1,0 +1,33 @@
+/* A plan in the trace's terms: its definition, and the packing of its runs' timings. */
+#ifndef TRACE_TRACED_PLAN_H
+#define TRACE_TRACED_PLAN_H
+
+#include "plan/plan.h"
+#include "plan/timings.h"
+#include "tracepoints/profile/desc.h"
+#include "tracepoints/profile/stamps.h"
+
+struct traced_plan {
+    const struct plan *plan;
+    struct plan_desc desc; /* borrows the plan's strings */
+    uint64_t *definition;
+    uint32_t definition_words;
+    uint32_t *timed_steps; /* the steps that have an interval, and UINT32_MAX */
+    uint64_t *timings;     /* of its latest run, packed */
+
+    /* The tracer's. */
+    struct traced_plan *next;
+    bool announced;      /* the sessions that listen now have had its definition and fusion decisions */
+    bool used;           /* it has run since its latest definition */
+    uint64_t defined_at; /* how many bytes of run events the context had written by then */
+};
+
+infer_status traced_plan_create(const struct plan *plan, struct traced_plan **traced);
+void traced_plan_free(struct traced_plan *traced);
+
+/* Sets the event's start_ns, shift and chunk. The words hold until the next call. */
+void traced_plan_pack(struct traced_plan *traced, const struct run_timings *timings, struct run_timings_event *event);
+
+enum clock_kind clock_kind_of(enum stamp_method method);
+
+#endif

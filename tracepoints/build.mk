@@ -1,0 +1,19 @@
+# What writers and readers of the trace share. Only provider/ needs LTTng.
+PROVIDER_OBJECTS := $(call objects,$(wildcard tracepoints/provider/*.c))
+PROVIDER_LIB := $(BUILD)/lib/libinfer-trace.so
+PROFILE_LIB := $(BUILD)/obj/libinfer-profile.a
+TARGETS += $(PROVIDER_LIB)
+
+$(PROVIDER_OBJECTS): private PART_CFLAGS += $(call cflags_of,lttng-ust)
+
+# LTTng cannot unload a provider safely, hence nodelete.
+$(PROVIDER_LIB).0: $(PROVIDER_OBJECTS)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) -shared -Wl,-soname,$(@F) -Wl,-z,nodelete $^ \
+		$(call libs_of,lttng-ust) -llttng-ust-tracepoint -o $@
+
+$(PROVIDER_LIB): $(PROVIDER_LIB).0
+	@ln -sf $(<F) $@
+
+$(PROFILE_LIB): $(call objects,$(wildcard tracepoints/profile/*.c))
+	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
