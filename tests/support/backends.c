@@ -1,0 +1,141 @@
+#include "tests/support/backends.h"
+
+#include "base/util.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static atomic_uint validation_messages;
+static infer_backend current_backend;
+static infer_device *current_device;
+
+/* Asks in a child, because a driver's threads would not survive the fork that starts each test. */
+static bool probe_vulkan(void)
+{
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        unsetenv("INFER_VULKAN_VALIDATE");
+        _exit(infer_device_count() > 0 ? EXIT_SUCCESS : ENOTSUP);
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    return !WIFEXITED(status) || WEXITSTATUS(status) != ENOTSUP; /* a crash is for the tests to show */
+}
+
+bool vulkan_or_skip(const char *test)
+{
+    static int present = -1;
+    if (present < 0)
+        present = probe_vulkan();
+    if (!present)
+        report_skip(test, "no Vulkan device");
+    return present;
+}
+
+static void watch_log(void *user, infer_log_level level, const char *message)
+{
+    (void)user;
+    static const char prefix[] = "vulkan validation:";
+    if (strncmp(message, prefix, sizeof prefix - 1) == 0)
+        validation_messages++;
+    if (level == INFER_LOG_WARNING)
+        fprintf(stderr, "warning: %s\n", message);
+}
+
+infer_device *open_device(infer_backend backend)
+{
+    setenv("INFER_VULKAN_VALIDATE", "1", false);
+    infer_set_log(watch_log, NULL);
+    infer_device_options options = INFER_DEVICE_OPTIONS_INIT;
+    options.backend = backend;
+    infer_device *device = NULL;
+    ASSERT_OK(infer_device_open(&options, &device));
+    return device;
+}
+
+void close_device(infer_device *device)
+{
+    infer_device_close(device);
+    unsigned count = atomic_exchange(&validation_messages, 0);
+    ck_assert_msg(count == 0, "the Vulkan validation layer sent %u messages", count);
+}
+
+static void start(infer_backend backend)
+{
+    current_backend = backend;
+    current_device = open_device(backend);
+}
+
+static void start_cpu(void)
+{
+    start(INFER_BACKEND_CPU);
+}
+
+static void start_cpu_portable(void)
+{
+    setenv("INFER_CPU_DISABLE", "avx2", true);
+    start(INFER_BACKEND_CPU);
+    unsetenv("INFER_CPU_DISABLE");
+}
+
+static void start_vulkan(void)
+{
+    start(INFER_BACKEND_VULKAN);
+}
+
+static void stop(void)
+{
+    close_device(current_device);
+    current_device = NULL;
+}
+
+/* Check keeps the pointer that it is given. */
+static const char *lasting_name(const char *backend, const char *name)
+{
+    static char names[256][64];
+    static size_t used;
+    if (used == COUNT_OF(names))
+        abort();
+    snprintf(names[used], sizeof names[used], "%s.%s", backend, name);
+    return names[used++];
+}
+
+void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int count)
+{
+    static const struct {
+        const char *name;
+        void (*start)(void);
+        bool needs_vulkan;
+    } backends[] = {
+        {"cpu", start_cpu, false},
+        {"cpu-portable", start_cpu_portable, false},
+        {"vulkan", start_vulkan, true},
+    };
+    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+        const char *case_name = lasting_name(backends[i].name, name);
+        if (backends[i].needs_vulkan && !vulkan_or_skip(case_name))
+            continue;
+        char tags[128];
+        snprintf(tags, sizeof tags, "%s %s", backends[i].name, name);
+        TCase *tcase = add_case(suite, case_name);
+        tcase_set_tags(tcase, tags);
+        tcase_add_checked_fixture(tcase, backends[i].start, stop);
+        tcase_add_loop_test(tcase, test, 0, count);
+    }
+}
+
+infer_backend test_backend(void)
+{
+    return current_backend;
+}
+
+infer_device *test_device(void)
+{
+    return current_device;
+}

@@ -1,0 +1,31 @@
+/* Opening a backend in a test, and running the same tests on each. */
+#ifndef TESTS_SUPPORT_BACKENDS_H
+#define TESTS_SUPPORT_BACKENDS_H
+
+#include "tests/support/main.h"
+
+#include <infer/context.h>
+
+#define ASSERT_OK(call)                                                                                                \
+    do {                                                                                                               \
+        if ((call) != INFER_OK)                                                                                        \
+            ck_abort_msg("%s: %s", #call, infer_last_error());                                                         \
+    } while (0)
+
+/* Whether there is a Vulkan device; if not, reports `test` as skipped. Call it from test_suite(). */
+bool vulkan_or_skip(const char *test);
+
+/* Vulkan opens under the validation layer unless INFER_VULKAN_VALIDATE=0, and close_device() fails the test
+ * if the layer said anything. Free the device's buffers and contexts first, so that their end is checked too. */
+infer_device *open_device(infer_backend backend);
+void close_device(infer_device *device);
+
+/* Adds the cases cpu.NAME, cpu-portable.NAME and vulkan.NAME, each tagged with both halves of its name.
+ * `_i` in the test counts from 0 to below `count`. */
+void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int count);
+
+/* Inside such a test: its backend, and a device that is open for as long as it runs. */
+infer_backend test_backend(void);
+infer_device *test_device(void);
+
+#endif

@@ -1,0 +1,252 @@
+/* MUL_MAT and MUL_MAT_ID. A GPU picks its kernel by type and shape, so the cases span both. */
+#include "base/util.h"
+#include "tests/support/rig.h"
+
+enum { F32_COLUMNS = 8 }; /* past this many, the Vulkan backend may round operands to f16 */
+
+/* What the usual downloads are made of. */
+static const infer_type common_types[] = {INFER_TYPE_F16, INFER_TYPE_Q4_0, INFER_TYPE_Q8_0, INFER_TYPE_Q4_K,
+                                          INFER_TYPE_Q6_K};
+
+static double tolerance_for(int64_t columns)
+{
+    return test_backend() == INFER_BACKEND_VULKAN && columns > F32_COLUMNS ? TOLERANCE_F16 : TOLERANCE_F32;
+}
+
+static int64_t whole_blocks(infer_type type, int64_t k)
+{
+    return (int64_t)round_up(k, block_elements(type));
+}
+
+static void multiply(const struct operand *weights, int64_t i2, int64_t i3, const float *x, double *row)
+{
+    for (int64_t m = 0; m < weights->ne[1]; m++) {
+        const float *w = operand_row(weights, m, i2, i3);
+        double sum = 0;
+        for (int64_t k = 0; k < weights->ne[0]; k++)
+            sum += (double)w[k] * x[k];
+        row[m] = sum;
+    }
+}
+
+static void mul_mat_reference(const struct operand *in, const int64_t at[4], double *row, const void *params)
+{
+    (void)params;
+    multiply(in, at[2] / (in[1].ne[2] / in[0].ne[2]), at[3] / (in[1].ne[3] / in[0].ne[3]),
+             operand_row(&in[1], at[1], at[2], at[3]), row);
+}
+
+struct matmul_case {
+    int64_t k, m, n; /* k is rounded up to whole blocks */
+    uint32_t tokens;
+    enum arrangement weights, x;
+    int64_t weight_batch[2], x_batch[2];
+};
+
+static void check_mul_mat(infer_type type, const struct matmul_case *cases, size_t count)
+{
+    for (const struct matmul_case *c = cases; c < cases + count; c++) {
+        int64_t k = whole_blocks(type, c->k);
+        struct rig *rig = rig_create();
+        struct operand *weights =
+            rig_buffer(rig, type, DIMS(k, c->m, c->weight_batch[0], c->weight_batch[1]), c->weights);
+        struct operand *x = rig_input(rig, INFER_TYPE_F32, DIMS(k, c->n, c->x_batch[0], c->x_batch[1]), c->x);
+        rig->tokens = c->tokens;
+        rig_expect(rig, infer_mul_mat(weights->tensor, x->tensor), mul_mat_reference, NULL,
+                   tolerance_for(x->shape.ne[1]));
+        rig_free(rig);
+    }
+}
+
+START_TEST(mul_mat_vec)
+{
+    static const struct matmul_case cases[] = {
+        {.k = 1, .m = 1, .n = 1},
+        {.k = 576, .m = 67, .n = 1},
+        {.k = 4096, .m = 256, .n = TOKENS(1)},
+        {.k = 14336, .m = 9, .n = 1},
+        {.k = 333, .m = 31, .n = 1, .weights = PADDED, .x = PADDED},
+        {.k = 896, .m = 130, .n = TOKENS(8), .tokens = 5, .weights = SLICED},
+    };
+    check_mul_mat(weight_types[_i], cases, COUNT_OF(cases));
+}
+
+START_TEST(mul_mat_few_columns)
+{
+    static const struct matmul_case cases[] = {
+        {.k = 2048, .m = 256, .n = 2},
+        {.k = 576, .m = 67, .n = 3, .x = SLICED},
+        {.k = 1024, .m = 33, .n = TOKENS(4), .tokens = 3},
+        {.k = 333, .m = 19, .n = 5, .weights = PADDED, .x = PADDED},
+        {.k = 14336, .m = 12, .n = 8},
+        {.k = 512, .m = 512, .n = TOKENS(8), .tokens = 1},
+    };
+    check_mul_mat(common_types[_i], cases, COUNT_OF(cases));
+}
+
+START_TEST(mul_mat)
+{
+    static const struct matmul_case cases[] = {
+        {.k = 1, .m = 1, .n = 9},
+        {.k = 576, .m = 67, .n = 33, .weights = SLICED},
+        {.k = 333, .m = 31, .n = 9, .weights = PADDED, .x = PADDED},
+        {.k = 512, .m = 256, .n = TOKENS(64), .tokens = 33},
+    };
+    check_mul_mat(weight_types[_i], cases, COUNT_OF(cases));
+}
+
+START_TEST(mul_mat_large)
+{
+    static const struct matmul_case cases[] = {
+        {.k = 896, .m = 131, .n = TOKENS(256), .tokens = 130},
+        {.k = 256, .m = 512, .n = TOKENS(512), .tokens = 512},
+        {.k = 256, .m = 300, .n = TOKENS(512), .tokens = 1},
+        {.k = 14336, .m = 40, .n = TOKENS(16), .tokens = 9}, /* few tiles and a long k, for split-K */
+        {.k = 4096, .m = 256, .n = 33},
+        {.k = 1, .m = 70001, .n = 1}, /* more rows than one dimension of a dispatch may have */
+    };
+    /* The last is too slow to be worth it in blocks of 256. */
+    check_mul_mat(common_types[_i], cases, COUNT_OF(cases) - (block_elements(common_types[_i]) > 32));
+}
+
+START_TEST(mul_mat_batched)
+{
+    static const struct matmul_case cases[] = {
+        {64, 33, 1, 0, PACKED, PACKED, {3, 2}, {3, 2}},
+        {96, 20, TOKENS(8), 5, SWAPPED, SWAPPED, {2, 1}, {6, 2}},
+        {333, 35, 33, 0, SLICED, PADDED, {2, 2}, {4, 6}},
+        {256, 64, 1, 0, PACKED, PACKED, {1, 1}, {TOKENS(4), 1}},
+    };
+    check_mul_mat(common_types[_i], cases, COUNT_OF(cases));
+}
+
+/* Attention without the fused op: the KV length is m in the first product, and k in the second. */
+START_TEST(mul_mat_over_kv)
+{
+    const struct dims caches[] = {DIMS(40, KV(320), 2), DIMS(KV(320), 40, 2)};
+    const int64_t capacities[] = {1, 48};
+    for (size_t i = 0; i < COUNT_OF(caches) * COUNT_OF(capacities); i++) {
+        struct rig *rig = rig_create();
+        struct dims dims = caches[i % 2];
+        struct operand *cache = rig_buffer(rig, _i ? INFER_TYPE_F16 : INFER_TYPE_F32, dims, SWAPPED);
+        struct operand *x = rig_input(rig, INFER_TYPE_F32, DIMS(dims.of[0], TOKENS(capacities[i / 2]), 4), SLICED);
+        infer_tensor *result = infer_mul_mat(cache->tensor, x->tensor);
+        rig->tokens = (uint32_t)MIN(capacities[i / 2], 35);
+        for (rig->kv = 301; rig->kv > 0; rig->kv /= 16)
+            rig_expect(rig, result, mul_mat_reference, NULL, tolerance_for(capacities[i / 2]));
+        rig_free(rig);
+    }
+}
+
+static void last_row_reference(const struct operand *in, const int64_t at[4], double *row, const void *params)
+{
+    (void)at;
+    (void)params;
+    for (int64_t i = 0; i < in->ne[0]; i++)
+        row[i] = operand_row(in, in->ne[1] - 1, 0, 0)[i];
+}
+
+/* Past the 128 MiB that some drivers allow a storage buffer. */
+START_TEST(mul_mat_huge)
+{
+    enum { K = 4096, M = 8300 };
+    struct rig *rig = rig_create();
+    struct operand *weights = rig_buffer(rig, INFER_TYPE_F32, DIMS(K, M), PACKED);
+    struct operand *x = rig_input(rig, INFER_TYPE_F32, DIMS(K), PACKED);
+    struct operand *id = rig_input(rig, INFER_TYPE_I32, DIMS(1), PACKED);
+    id->values[0] = M - 1;
+    rig_expect(rig, infer_get_rows(weights->tensor, id->tensor), last_row_reference, NULL, TOLERANCE_EXACT);
+    rig_expect(rig, infer_mul_mat(weights->tensor, x->tensor), mul_mat_reference, NULL, TOLERANCE_F32);
+    rig_free(rig);
+}
+
+static void mul_mat_id_reference(const struct operand *in, const int64_t at[4], double *row, const void *params)
+{
+    (void)params;
+    int64_t expert = (int64_t)operand_row(&in[2], at[2], 0, 0)[at[1]];
+    if (expert >= 0 && expert < in->ne[2])
+        multiply(in, expert, 0, operand_row(&in[1], at[1], at[2], 0), row);
+}
+
+enum routing {
+    EVEN,
+    SKEWED, /* most slots go to one expert, even those of one token; the first expert gets none */
+    WILD,   /* a third of the ids are out of range */
+};
+
+struct expert_case {
+    int64_t k, m, experts, used;
+    bool shared_input;
+    int64_t capacity;
+    uint32_t tokens;
+    enum routing routing;
+    enum arrangement arrangement;
+};
+
+static void draw_routes(struct rng *rng, struct operand *ids, const struct expert_case *c)
+{
+    const int64_t wild[] = {-1, c->experts, 1 << 30};
+    for (int64_t i = 0; i < ids->count; i++) {
+        int64_t expert = rng_below(rng, c->experts);
+        if (c->routing == SKEWED && (expert == 0 || rng_below(rng, 10) < 7))
+            expert = c->experts - 1;
+        if (c->routing == WILD && i % 3 == 1)
+            expert = wild[i / 3 % COUNT_OF(wild)];
+        ids->values[i] = (float)expert;
+    }
+}
+
+static void check_mul_mat_id(infer_type type, const struct expert_case *cases, size_t count)
+{
+    for (const struct expert_case *c = cases; c < cases + count; c++) {
+        int64_t k = whole_blocks(type, c->k);
+        struct rig *rig = rig_create();
+        struct operand *experts = rig_buffer(rig, type, DIMS(k, c->m, c->experts), c->arrangement);
+        struct operand *x =
+            rig_input(rig, INFER_TYPE_F32, DIMS(k, c->shared_input ? 1 : c->used, TOKENS(c->capacity)), c->arrangement);
+        struct operand *ids = rig_input(rig, INFER_TYPE_I32, DIMS(c->used, TOKENS(c->capacity)), c->arrangement);
+        infer_tensor *result = infer_mul_mat_id(experts->tensor, x->tensor, ids->tensor);
+        /* Twice, as nothing of one run's routing may stay behind in the plan. */
+        for (uint32_t run = 0; run < 2; run++) {
+            draw_routes(&rig->rng, ids, c);
+            rig->tokens = (uint32_t)div_up(c->tokens, 1 + run * 3);
+            rig_expect(rig, result, mul_mat_id_reference, NULL, tolerance_for(c->capacity));
+        }
+        rig_free(rig);
+    }
+}
+
+START_TEST(mul_mat_id)
+{
+    static const struct expert_case cases[] = {
+        {512, 67, 8, 2, true, 1, 1, EVEN, PACKED},
+        {333, 35, 5, 3, false, 4, 3, WILD, PADDED},
+        {256, 35, 5, 2, false, 32, 21, WILD, SLICED},
+    };
+    check_mul_mat_id(weight_types[_i], cases, COUNT_OF(cases));
+}
+
+START_TEST(mul_mat_id_large)
+{
+    static const struct expert_case cases[] = {
+        {768, 256, 8, 8, false, 1, 1, SKEWED, PACKED},   {2048, 24, 16, 4, true, 4, 3, SKEWED, PACKED},
+        {256, 16, 128, 8, true, 256, 200, EVEN, PACKED}, {256, 130, 8, 2, false, 256, 200, SKEWED, PACKED},
+        {576, 20, 3, 2, true, 16, 9, EVEN, SWAPPED},
+    };
+    check_mul_mat_id(common_types[_i], cases, COUNT_OF(cases));
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("matmul ops");
+    add_on_each_backend(suite, "mul_mat_vec", mul_mat_vec, WEIGHT_TYPE_COUNT);
+    add_on_each_backend(suite, "mul_mat_few_columns", mul_mat_few_columns, COUNT_OF(common_types));
+    add_on_each_backend(suite, "mul_mat", mul_mat, WEIGHT_TYPE_COUNT);
+    add_on_each_backend(suite, "mul_mat_large", mul_mat_large, COUNT_OF(common_types));
+    add_on_each_backend(suite, "mul_mat_batched", mul_mat_batched, COUNT_OF(common_types));
+    add_on_each_backend(suite, "mul_mat_over_kv", mul_mat_over_kv, 2);
+    add_on_each_backend(suite, "mul_mat_huge", mul_mat_huge, 1);
+    add_on_each_backend(suite, "mul_mat_id", mul_mat_id, WEIGHT_TYPE_COUNT);
+    add_on_each_backend(suite, "mul_mat_id_large", mul_mat_id_large, COUNT_OF(common_types));
+    return suite;
+}
