@@ -1,7 +1,8 @@
 # The one entry point; `make help` lists the targets. Each folder's build.mk holds its own rules.
 
 VERSION := 0.1.0
-BUILD ?= build
+comma := ,
+BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
@@ -9,7 +10,7 @@ PKG_CONFIG ?= pkg-config
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-MAKEFLAGS += --no-builtin-rules
+MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -23,28 +24,106 @@ cflags_of = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --c
 libs_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1))
 say = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$@';)
 
+.PHONY: help setup demo test lint format clean all run-linters install uninstall FORCE
+
+define HELP
+make                      build into $(BUILD)/bin and $(BUILD)/lib; installs nothing
+make setup                install what building, running and testing need
+make demo [MODEL=file]    set up, build, trace a model and print the summary
+make test [TESTS=names]   set up, build and run the tests; `make check` leaves out the set-up
+make lint                 set up and run the linters; `make format` rewrites the sources
+make install, uninstall   in PREFIX ($(PREFIX)), under DESTDIR
+make clean                remove $(BUILD)/; what set-up put in .deps/ stays
+
+Variables: CC, CFLAGS, CPPFLAGS, LDFLAGS, GLSLC, BUILD, WERROR=1, SANITIZE=address,undefined, V=1
+endef
+
+help:
+	@:$(info $(HELP))
+
+clean:
+	rm -rf $(BUILD)
+
+# Make probes for libraries as it starts, so what follows a set-up is left to a second make.
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+setup:
+	@.ci/setup build run test
+
+demo:
+	@.ci/setup build run
+	@$(MAKE) $(JOBS) all
+	@examples/demo.sh $(BUILD) "$$MODEL"
+
+test: setup
+	@$(MAKE) $(JOBS) check
+
+lint:
+	@.ci/setup build lint
+	@$(MAKE) run-linters
+
+format:
+	@.ci/setup lint
+	@.ci/lint --format
+
+ifneq ($(filter-out help clean setup demo test lint format uninstall,$(or $(MAKECMDGOALS),all)),)
+MISSING := $(shell CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' GLSLC='$(GLSLC)' .ci/setup --missing build \
+	$(if $(filter check unit-tests,$(MAKECMDGOALS)),test))
+$(if $(MISSING),$(error these Debian packages are missing: $(MISSING). `make setup` installs them))
+endif
+
 # Each build.mk adds to these.
 TARGETS :=
 GENERATED := $(BUILD)/gen/version.h
 
 -include tracepoints/build.mk shaders/build.mk libinfer/build.mk analyzer/build.mk examples/build.mk tests/build.mk
 
-.PHONY: all clean FORCE
 all: $(TARGETS)
 
-$(BUILD)/obj/%.o: %.c | $(GENERATED)
+$(BUILD)/obj/%.o: %.c $(BUILD)/gen/flags | $(GENERATED)
 	@mkdir -p $(@D)
 	$(call say,CC) $(CC) $(COMPILE_FLAGS) -fPIC -fvisibility=hidden -pthread $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) \
 		-MMD -MP -c $< -o $@
 
-# Rewritten only when it would change, so that an unchanged tree builds nothing.
+# These two are rewritten only when they would change, so that an unchanged tree builds nothing.
+replace_if_changed = if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
 $(BUILD)/gen/version.h: FORCE
 	@mkdir -p $(@D)
 	@printf '#define INFER_VERSION "%s"\n#define INFER_BUILD "%s"\n' $(VERSION) \
 		"$$(git describe --always --dirty 2>/dev/null || echo unknown)" >$@.new
-	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+	@$(replace_if_changed)
 
-clean:
-	rm -rf $(BUILD)
+$(BUILD)/gen/flags: FORCE
+	@mkdir -p $(@D)
+	@echo '$(subst ',,$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(SANITIZERS) $(VULKAN_CFLAGS))' >$@.new
+	@$(replace_if_changed)
+
+run-linters: $(GENERATED)
+	@.ci/lint $(COMPILE_FLAGS) $(VULKAN_CFLAGS) $(call cflags_of,$(LIBINFER_PACKAGES) $(TEST_PACKAGES) babeltrace2)
+
+# What is installed, relative to PREFIX. Programs find the libraries beside them, wherever that is.
+ROOT = $(DESTDIR)$(PREFIX)
+PROGRAMS = $(patsubst $(BUILD)/%,%,$(filter $(BUILD)/bin/infer-%,$(TARGETS)))
+LIBRARIES = $(patsubst $(BUILD)/%,%,$(filter $(BUILD)/lib/%.so,$(TARGETS)))
+HEADERS = $(patsubst libinfer/%,%,$(wildcard libinfer/include/infer/*.h))
+MAN_PAGES = $(wildcard doc/man/*.[1-8])
+man_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+
+install: all
+	install -d "$(ROOT)/bin" "$(ROOT)/lib/pkgconfig" "$(ROOT)/include/infer"
+	install -m 755 $(PROGRAMS:%=$(BUILD)/%) "$(ROOT)/bin"
+	install -m 644 $(LIBRARIES:%=$(BUILD)/%.0) "$(ROOT)/lib"
+	cp -P --remove-destination $(LIBRARIES:%=$(BUILD)/%) "$(ROOT)/lib"
+	install -m 644 $(HEADERS:%=libinfer/%) "$(ROOT)/include/infer"
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' libinfer/infer.pc.in | \
+		install -m 644 /dev/stdin "$(ROOT)/lib/pkgconfig/infer.pc"
+	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) "$(ROOT)/$(call man_path,$(page))" &&) true
+	$(if $(DESTDIR),,if [ "$$(id -u)" = 0 ]; then ldconfig; fi)
+
+uninstall:
+	rm -f $(foreach file,$(PROGRAMS) $(LIBRARIES) $(LIBRARIES:=.0) $(HEADERS) lib/pkgconfig/infer.pc \
+		$(foreach page,$(MAN_PAGES),$(call man_path,$(page))),"$(ROOT)/$(file)")
+	[ ! -d "$(ROOT)/include/infer" ] || rmdir --ignore-fail-on-non-empty "$(ROOT)/include/infer"
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -9,9 +9,24 @@ $(BUILD)/obj/tests/%.o: private PART_CFLAGS += $(VULKAN_CFLAGS) $(call cflags_of
 $(SUPPORT_ARCHIVE): $(SUPPORT_OBJECTS)
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
 
+# Check forks for each test. Without LTTng's fork wrapper, a child that exits cancels the parent's
+# listener threads by their stale handles, and may crash.
+TEST_LIBS := $(call libs_of,$(TEST_PACKAGES)) -Wl,--no-as-needed -llttng-ust-fork
+
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(SUPPORT_ARCHIVE) $(LIBINFER_ARCHIVE) $(LIBINFER_NEEDS)
 	@mkdir -p $(@D)
-	$(call say,LINK) $(LINK) $^ $(LIBINFER_LIBS) $(call libs_of,$(TEST_PACKAGES)) -o $@
+	$(call say,LINK) $(LINK) $^ $(LIBINFER_LIBS) $(TEST_LIBS) -o $@
 
-.PHONY: unit-tests
+# What `make test` runs. A folder's build.mk may add to it, or give its checks a target of their own.
+TEST_PROGRAMS := $(UNIT_TESTS)
+-include $(wildcard tests/*/build.mk)
+
+CHOSEN_TESTS := $(if $(TESTS),$(filter $(addprefix %/,$(TESTS)),$(TEST_PROGRAMS)),$(TEST_PROGRAMS))
+UNKNOWN_TESTS := $(filter-out $(notdir $(TEST_PROGRAMS)),$(TESTS))
+
+.PHONY: unit-tests check
 unit-tests: $(UNIT_TESTS)
+
+check: $(TARGETS) $(CHOSEN_TESTS)
+	$(if $(UNKNOWN_TESTS),$(error there is no test $(UNKNOWN_TESTS); there are $(notdir $(TEST_PROGRAMS))))
+	@BUILD=$(BUILD) tests/run.sh $(CHOSEN_TESTS)

@@ -32,7 +32,7 @@ bool vulkan_or_skip(const char *test)
 {
     static int present = -1;
     if (present < 0)
-        present = probe_vulkan();
+        present = getenv("INFER_TEST_NEED_VULKAN") || probe_vulkan();
     if (!present)
         report_skip(test, "no Vulkan device");
     return present;

@@ -12,7 +12,8 @@
             ck_abort_msg("%s: %s", #call, infer_last_error());                                                         \
     } while (0)
 
-/* Whether there is a Vulkan device; if not, reports `test` as skipped. Call it from test_suite(). */
+/* Whether there is a Vulkan device; if not, reports `test` as skipped. Call it from test_suite().
+ * With INFER_TEST_NEED_VULKAN set it is always true, so that the test fails instead. */
 bool vulkan_or_skip(const char *test);
 
 /* Vulkan opens under the validation layer unless INFER_VULKAN_VALIDATE=0, and close_device() fails the test

@@ -22,6 +22,9 @@ void report_skip(const char *test, const char *reason)
 int main(void)
 {
     SRunner *runner = srunner_create(test_suite());
+#ifdef __SANITIZE_THREAD__
+    srunner_set_fork_status(runner, CK_NOFORK); /* TSan cannot follow a fork while LTTng's threads run */
+#endif
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);
     srunner_free(runner);

@@ -1,0 +1,66 @@
+#!/bin/bash
+# Runs test programs from the top of the checkout, and ends with one line of totals.
+#
+#   tests/run.sh PROGRAM...
+#
+# A program counts as the tests on its Check summary line, or else as one test. Each line that
+# begins with "SKIP " is a skipped test.
+set -uo pipefail
+
+logs=$(mktemp -d)
+trap 'rm -rf "$logs"' EXIT
+trap 'exit 130' INT TERM
+
+export UBSAN_OPTIONS=${UBSAN_OPTIONS-print_stacktrace=1}
+
+# run NAME COMMAND...: prints the output in one piece, and leaves "passed failed skipped" in a file.
+run() {
+    local log=$logs/$1 start=$SECONDS status passed failed
+    "${@:2}" >"$log" 2>&1 </dev/null
+    status=$?
+    read -r passed failed < <(awk -F '[:,] *' '/^[0-9]+%: Checks: / { all += $3; bad += $5 + $7; seen = 1 }
+        END { print seen ? all - bad : !status, (status && !bad) ? 1 : bad + 0 }' status=$status "$log")
+    echo "$passed $failed $(grep -c '^SKIP ' "$log")" >"$log.counts"
+    printf -- '--- %s: %s, %d s\n%s\n' "$1" "$( ((failed)) && echo FAILED || echo ok)" $((SECONDS - start)) "$(<"$log")"
+}
+
+run_beside_others() {
+    while (($(jobs -rp | wc -l) >= $(nproc))); do
+        wait -n
+    done
+    run "$@" &
+}
+
+# Debian's lavapipe has no cooperative matrices, and its validation layer is too old for the one that has.
+run_on_newer_lavapipe() {
+    local name=$1.newer-lavapipe manifest
+    manifest=$(compgen -G "$PWD/.deps/lavapipe/share/vulkan/icd.d/*.json")
+    if [[ -z $manifest ]]; then
+        echo "SKIP $name: .deps/lavapipe is not installed"
+        echo 0 0 1 >"$logs/$name.counts"
+        return
+    fi
+    run_beside_others "$name" env VK_DRIVER_FILES="$manifest" VK_ICD_FILENAMES="$manifest" INFER_VULKAN_VALIDATE=0 \
+        CK_INCLUDE_TAGS=vulkan "$2"
+}
+
+# Only the op suites run side by side: a test that records a trace would see its neighbours' events.
+for program; do
+    name=${program##*/}
+    if [[ $name == test_op_* ]]; then
+        run_beside_others "$name" "$program"
+    fi
+    if [[ $name == test_op_matmul || $name == test_op_attention ]]; then
+        run_on_newer_lavapipe "$name" "$program"
+    fi
+done
+wait
+for program; do
+    name=${program##*/}
+    if [[ $name != test_op_* ]]; then
+        run "$name" "$program"
+    fi
+done
+
+awk '{ passed += $1; failed += $2; skipped += $3 }
+    END { printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped; exit failed || !passed }' "$logs"/*.counts
