@@ -10,8 +10,9 @@ $(SUPPORT_ARCHIVE): $(SUPPORT_OBJECTS)
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
 
 # Check forks for each test. Without LTTng's fork wrapper, a child that exits cancels the parent's
-# listener threads by their stale handles, and may crash.
-TEST_LIBS := $(call libs_of,$(TEST_PACKAGES)) -Wl,--no-as-needed -llttng-ust-fork
+# listener threads by their stale handles, and may crash. Under TSan nothing forks.
+TEST_LIBS := $(call libs_of,$(TEST_PACKAGES)) \
+	$(if $(findstring thread,$(SANITIZE)),,-Wl$(comma)--no-as-needed -llttng-ust-fork)
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(SUPPORT_ARCHIVE) $(LIBINFER_ARCHIVE) $(LIBINFER_NEEDS)
 	@mkdir -p $(@D)

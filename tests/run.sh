@@ -18,6 +18,8 @@ run() {
     local log=$logs/$1 start=$SECONDS status passed failed
     "${@:2}" >"$log" 2>&1 </dev/null
     status=$?
+    # In each forked test, LeakSanitizer misses the parent's LTTng threads.
+    sed -i '/^==[0-9]*==Running thread [0-9]* was not suspended/d' "$log"
     read -r passed failed < <(awk -F '[:,] *' '/^[0-9]+%: Checks: / { all += $3; bad += $5 + $7; seen = 1 }
         END { print seen ? all - bad : !status, (status && !bad) ? 1 : bad + 0 }' status=$status "$log")
     echo "$passed $failed $(grep -c '^SKIP ' "$log")" >"$log.counts"

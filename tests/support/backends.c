@@ -17,6 +17,9 @@ static infer_device *current_device;
 /* Asks in a child, because a driver's threads would not survive the fork that starts each test. */
 static bool probe_vulkan(void)
 {
+#ifdef __SANITIZE_THREAD__
+    return infer_device_count() > 0; /* no test forks */
+#else
     fflush(NULL);
     pid_t child = fork();
     if (child == 0) {
@@ -26,6 +29,7 @@ static bool probe_vulkan(void)
     int status = 0;
     waitpid(child, &status, 0);
     return !WIFEXITED(status) || WEXITSTATUS(status) != ENOTSUP; /* a crash is for the tests to show */
+#endif
 }
 
 bool vulkan_or_skip(const char *test)

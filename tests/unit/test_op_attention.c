@@ -11,12 +11,12 @@ struct attention_case {
     int64_t queries, positions; /* capacities */
     struct {
         uint32_t tokens, kv;
-    } runs[4]; /* of one plan, up to the first that is empty */
-    bool causal;
+    } runs[4];          /* of one plan, up to the first that is empty */
+    int64_t value_size; /* 0 for `size` */
     int32_t window;
     enum masking masking;
-    int64_t value_size; /* 0 for `size` */
     float scale;
+    bool causal;
     bool unaligned;
 };
 

@@ -176,7 +176,7 @@ enum routing {
 
 struct expert_case {
     int64_t k, m, experts, used;
-    bool shared_input;
+    int64_t inputs; /* for each token: 1 or `used` */
     int64_t capacity;
     uint32_t tokens;
     enum routing routing;
@@ -202,8 +202,7 @@ static void check_mul_mat_id(infer_type type, const struct expert_case *cases, s
         int64_t k = whole_blocks(type, c->k);
         struct rig *rig = rig_create();
         struct operand *experts = rig_buffer(rig, type, DIMS(k, c->m, c->experts), c->arrangement);
-        struct operand *x =
-            rig_input(rig, INFER_TYPE_F32, DIMS(k, c->shared_input ? 1 : c->used, TOKENS(c->capacity)), c->arrangement);
+        struct operand *x = rig_input(rig, INFER_TYPE_F32, DIMS(k, c->inputs, TOKENS(c->capacity)), c->arrangement);
         struct operand *ids = rig_input(rig, INFER_TYPE_I32, DIMS(c->used, TOKENS(c->capacity)), c->arrangement);
         infer_tensor *result = infer_mul_mat_id(experts->tensor, x->tensor, ids->tensor);
         /* Twice, as nothing of one run's routing may stay behind in the plan. */
@@ -219,9 +218,9 @@ static void check_mul_mat_id(infer_type type, const struct expert_case *cases, s
 START_TEST(mul_mat_id)
 {
     static const struct expert_case cases[] = {
-        {512, 67, 8, 2, true, 1, 1, EVEN, PACKED},
-        {333, 35, 5, 3, false, 4, 3, WILD, PADDED},
-        {256, 35, 5, 2, false, 32, 21, WILD, SLICED},
+        {512, 67, 8, 2, 1, 1, 1, EVEN, PACKED},
+        {333, 35, 5, 3, 3, 4, 3, WILD, PADDED},
+        {256, 35, 5, 2, 2, 32, 21, WILD, SLICED},
     };
     check_mul_mat_id(weight_types[_i], cases, COUNT_OF(cases));
 }
@@ -229,9 +228,9 @@ START_TEST(mul_mat_id)
 START_TEST(mul_mat_id_large)
 {
     static const struct expert_case cases[] = {
-        {768, 256, 8, 8, false, 1, 1, SKEWED, PACKED},   {2048, 24, 16, 4, true, 4, 3, SKEWED, PACKED},
-        {256, 16, 128, 8, true, 256, 200, EVEN, PACKED}, {256, 130, 8, 2, false, 256, 200, SKEWED, PACKED},
-        {576, 20, 3, 2, true, 16, 9, EVEN, SWAPPED},
+        {768, 256, 8, 8, 8, 1, 1, SKEWED, PACKED},    {2048, 24, 16, 4, 1, 4, 3, SKEWED, PACKED},
+        {256, 16, 128, 8, 1, 256, 200, EVEN, PACKED}, {256, 130, 8, 2, 2, 256, 200, SKEWED, PACKED},
+        {576, 20, 3, 2, 1, 16, 9, EVEN, SWAPPED},
     };
     check_mul_mat_id(common_types[_i], cases, COUNT_OF(cases));
 }
