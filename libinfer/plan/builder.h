@@ -38,8 +38,6 @@ struct access {
 enum { STEP_MAX_ACCESSES = STEP_MAX_INPUTS + FUSION_MAX_MEMBERS };
 size_t step_accesses(const struct step *step, struct access accesses[STEP_MAX_ACCESSES]);
 
-bool step_has_member(const struct step *step, const infer_tensor *node);
-
 /* The operand that an in-place node writes into, or NULL. */
 const infer_tensor *destination_of(const infer_tensor *node);
 

@@ -1,5 +1,6 @@
 /* Lays out the two arenas. A block lives from the first group that uses it to the last, so steps
  * that may overlap never share memory, and no step's output lands on one of its inputs. */
+#include "base/holes.h"
 #include "base/util.h"
 #include "plan/builder.h"
 
@@ -13,59 +14,24 @@ struct block {
     size_t *offset;
 };
 
-struct hole {
-    size_t offset;
-    size_t size;
-};
-
 struct arena {
-    struct hole *holes; /* by offset; no two touch */
-    size_t hole_count;
+    struct holes holes;
     size_t size;
 };
 
-static void remove_hole(struct arena *arena, size_t index)
-{
-    memmove(&arena->holes[index], &arena->holes[index + 1], (--arena->hole_count - index) * sizeof *arena->holes);
-}
-
+/* Where no hole fits, the arena grows, from the hole at its end if there is one. */
 static size_t take(struct arena *arena, size_t size)
 {
-    struct hole *best = NULL;
-    for (struct hole *hole = arena->holes; hole < arena->holes + arena->hole_count; hole++)
-        if (hole->size >= size && (!best || hole->size < best->size))
-            best = hole;
-    if (!best) {
-        const struct hole *tail = arena->hole_count ? &arena->holes[arena->hole_count - 1] : NULL;
-        size_t offset = arena->size;
-        if (tail && tail->offset + tail->size == arena->size)
-            offset = arena->holes[--arena->hole_count].offset;
-        arena->size = offset + size;
+    size_t offset = arena->size;
+    if (holes_take(&arena->holes, size, &offset))
         return offset;
+    const struct hole *tail = arena->holes.count ? &arena->holes.items[arena->holes.count - 1] : NULL;
+    if (tail && tail->offset + tail->size == arena->size) {
+        offset = tail->offset;
+        arena->holes.count--;
     }
-    size_t offset = best->offset;
-    *best = (struct hole){offset + size, best->size - size};
-    if (!best->size)
-        remove_hole(arena, (size_t)(best - arena->holes));
+    arena->size = offset + size;
     return offset;
-}
-
-static void give_back(struct arena *arena, struct hole freed)
-{
-    struct hole *holes = arena->holes;
-    size_t at = arena->hole_count;
-    while (at > 0 && holes[at - 1].offset > freed.offset)
-        at--;
-    if (at < arena->hole_count && freed.offset + freed.size == holes[at].offset) {
-        freed.size += holes[at].size;
-        remove_hole(arena, at);
-    }
-    if (at > 0 && holes[at - 1].offset + holes[at - 1].size == freed.offset) {
-        holes[at - 1].size += freed.size;
-        return;
-    }
-    memmove(&holes[at + 1], &holes[at], (arena->hole_count++ - at) * sizeof *holes);
-    holes[at] = freed;
 }
 
 static int compare_blocks(const struct block *a, const struct block *b, uint32_t key_a, uint32_t key_b)
@@ -138,9 +104,9 @@ static infer_status lay_out(struct plan *plan, enum side side)
     size_t most = plan->node_count + plan->step_count;
     struct block *starting = calloc(most, sizeof *starting);
     struct block *ending = calloc(most, sizeof *ending);
-    struct arena arena = {.holes = calloc(most, sizeof *arena.holes)};
+    struct arena arena = {.holes.items = calloc(most, sizeof *arena.holes.items)};
     plan->offsets[side] = calloc(plan->node_count, sizeof *plan->offsets[side]);
-    bool allocated = starting && ending && arena.holes && plan->offsets[side];
+    bool allocated = starting && ending && arena.holes.items && plan->offsets[side];
     if (allocated) {
         size_t count = list_blocks(plan, side, starting);
         memcpy(ending, starting, count * sizeof *ending);
@@ -149,14 +115,14 @@ static infer_status lay_out(struct plan *plan, enum side side)
         const struct block *ended = ending;
         for (const struct block *block = starting; block < starting + count; block++) {
             for (; ended->last < block->first; ended++)
-                give_back(&arena, (struct hole){*ended->offset, ended->size});
+                holes_give(&arena.holes, (struct hole){*ended->offset, ended->size});
             *block->offset = take(&arena, block->size);
         }
         plan->arena_size[side] = arena.size;
     }
     free(starting);
     free(ending);
-    free(arena.holes);
+    free(arena.holes.items);
     return allocated ? INFER_OK : FAIL_NO_MEMORY();
 }
 

@@ -1,0 +1,122 @@
+#include "base/util.h"
+#include "vulkan/kernels/lowering.h"
+#include "vulkan/program.h"
+
+#include <stdlib.h>
+
+/* FLOPs that the slowest device of each kind does in well under the 2 s after which a driver may reset it. */
+#define DISCRETE_SUBMIT_WORK UINT64_C(500000000000)
+#define OTHER_SUBMIT_WORK UINT64_C(20000000000)
+
+static struct vulkan_executor *executor_of(struct executor *base)
+{
+    return (struct vulkan_executor *)base;
+}
+
+static void destroy(struct executor *base)
+{
+    struct vulkan_executor *executor = executor_of(base);
+    vkDestroyFence(executor->device->handle, executor->fence, NULL);
+    vkDestroyCommandPool(executor->device->handle, executor->pool, NULL);
+    free(executor);
+}
+
+static enum fusion_reason accepts(const struct executor *base, const struct step *step)
+{
+    (void)base;
+    return kernel_accepts(step);
+}
+
+static infer_status choose(const struct executor *base, struct step *step)
+{
+    struct lowering lowering = {.device = vulkan_device_of(base->device), .step = step};
+    lower_step(&lowering);
+    step->dispatches = lowering.dispatch_count;
+    step->scratch_size = lowering.scratch_size;
+    name_kernel(&lowering, step->kernel);
+    return INFER_OK;
+}
+
+static infer_status prepare(struct executor *base, struct job *job)
+{
+    return program_create(executor_of(base), job);
+}
+
+static void discard(struct executor *base, void *program)
+{
+    program_destroy(executor_of(base), program);
+}
+
+static infer_status start(struct executor *base, const struct job *job)
+{
+    struct vulkan_executor *executor = executor_of(base);
+    struct program *program = job->program;
+    if (job->stepwise && !program->stepwise_commands)
+        TRY(program_record_stepwise(executor, job));
+    ((struct run_block *)program->host_block.host)->lengths = job->lengths;
+    executor->submitted_at = now_ns();
+    return queue_submit(executor->device, job->stepwise ? program->stepwise_commands : program->commands,
+                        program->submit_count, executor->fence);
+}
+
+static infer_status finish(struct executor *base, const struct job *job)
+{
+    struct vulkan_executor *executor = executor_of(base);
+    struct program *program = job->program;
+    uint64_t waited = now_ns() - executor->submitted_at;
+    TRY(queue_wait(executor->device, executor->fence, program->latest_ns > waited ? program->latest_ns - waited : 0));
+    program->latest_ns = now_ns() - executor->submitted_at;
+    return read_timings(executor, job, program->latest_ns);
+}
+
+static const struct executor_ops ops = {
+    .destroy = destroy,
+    .accepts = accepts,
+    .choose = choose,
+    .prepare = prepare,
+    .discard = discard,
+    .start = start,
+    .finish = finish,
+};
+
+static enum stamp_method pick_method(const struct vulkan_device *device, infer_timing timing)
+{
+    if (timing == INFER_TIMING_OFF)
+        return STAMP_NONE;
+    if (timing != INFER_TIMING_QUERY && device_can(device, CAN_CLOCK))
+        return STAMP_CLOCK;
+    if (!device->timestamp_bits) {
+        log_message(INFER_LOG_WARNING, "%s has no timestamps: its steps are counted, but not timed", device->base.name);
+        return STAMP_NONE;
+    }
+    if (timing == INFER_TIMING_CLOCK)
+        log_message(INFER_LOG_WARNING, "timing with queries, not the device clock: %s",
+                    device->base.features[CAN_CLOCK].detail);
+    return STAMP_QUERY;
+}
+
+infer_status executor_create(infer_device *base, const struct executor_options *options, struct executor **executor)
+{
+    struct vulkan_device *device = vulkan_device_of(base);
+    struct vulkan_executor *created = malloc(sizeof *created);
+    if (!created)
+        return FAIL_NO_MEMORY();
+    enum stamp_method method = pick_method(device, options->timing);
+    bool discrete = device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    *created = (struct vulkan_executor){
+        .base = {.ops = &ops,
+                 .device = base,
+                 .method = method,
+                 .ns_per_tick =
+                     method == STAMP_CLOCK ? device->clock_ns_per_tick : device->properties.limits.timestampPeriod,
+                 .submit_work = discrete ? DISCRETE_SUBMIT_WORK : OTHER_SUBMIT_WORK},
+        .device = device,
+        .options = *options,
+    };
+    infer_status status = commands_create_pool(device, &created->pool, &created->fence);
+    if (status == INFER_OK)
+        *executor = &created->base;
+    else
+        destroy(&created->base);
+    return status;
+}

@@ -1,0 +1,18 @@
+/* A context's use of a Vulkan device. */
+#ifndef VULKAN_EXECUTOR_H
+#define VULKAN_EXECUTOR_H
+
+#include "vulkan/pipeline.h"
+
+struct vulkan_executor {
+    struct executor base;
+    struct vulkan_device *device;
+    struct executor_options options;
+    VkCommandPool pool;
+    VkFence fence;
+    uint64_t submitted_at;
+};
+
+infer_status executor_create(infer_device *base, const struct executor_options *options, struct executor **executor);
+
+#endif

@@ -1,0 +1,157 @@
+/* Kernels that work along a row: norms, softmax, selection and RoPE. */
+#include "vulkan/kernels/lowering.h"
+
+#include <math.h>
+
+enum { ROW_THREADS = 256, NORM_THREADS = 512, ROPE_THREADS = 128, ROUTE_THREADS = 128 };
+
+/* Powers of two, so that rows of many lengths share a few pipelines. */
+static uint32_t threads_for(const struct vulkan_device *device, uint64_t wanted, uint32_t most)
+{
+    uint32_t threads = device->lanes;
+    while (threads < wanted && 2 * threads <= team_threads(device, most, most))
+        threads *= 2;
+    return threads;
+}
+
+static const infer_tensor *norm_weight(const struct step *step)
+{
+    const infer_tensor *mul = find_member(step, OP_MUL);
+    return mul ? other_operand(mul, find_member(step, OP_RMS_NORM)) : NULL;
+}
+
+enum fusion_reason accepts_rms_norm(const struct step *step)
+{
+    const infer_tensor *add = find_member(step, OP_ADD);
+    if (add && !repeats_by_stride(add, add->src[1]))
+        return REASON_SHAPE;
+    if (add && (!tensor_has_dense_rows(add->src[0]) || !tensor_has_dense_rows(add->src[1])))
+        return REASON_LAYOUT;
+    return tensor_has_dense_rows(norm_weight(step)) ? REASON_NONE : REASON_LAYOUT;
+}
+
+void lower_rms_norm(struct lowering *lowering)
+{
+    const infer_tensor *norm = find_member(lowering->step, OP_RMS_NORM);
+    const infer_tensor *add = find_member(lowering->step, OP_ADD);
+    const infer_tensor *x = (add ? add : norm)->src[0];
+    const infer_tensor *addend = add ? add->src[1] : x;
+    const infer_tensor *weight = norm_weight(lowering->step);
+    bool wide = is_wide(x, 4) && is_wide(addend, 4) && (!weight || (is_wide(weight, 4) && weight->ne[0] == x->ne[0]));
+    struct kernel kernel = {"rms_norm",
+                            reducing_form(lowering->device),
+                            {threads_for(lowering->device, div_up((uint64_t)x->ne[0], 8), NORM_THREADS), 0, wide,
+                             add != NULL, weight != NULL}};
+    struct dispatch *dispatch = add_dispatch(lowering, kernel, row_count(x));
+    struct rms_norm_args *args = &dispatch->args.rms_norm;
+    args->dst = address_of(lowering, result_of(lowering->step));
+    args->sum = address_of(lowering, add);
+    args->x = rows_of(lowering, x);
+    args->addend = rows_of(lowering, addend);
+    if (weight) {
+        args->weight = rows_of(lowering, weight);
+        capacities_of(args->weight_ne, weight);
+    }
+    sizes_from(dispatch, args->ne, 4, x);
+    args->epsilon = norm->params.epsilon;
+}
+
+static struct row_args *add_row_dispatch(struct lowering *lowering, struct kernel kernel)
+{
+    const infer_tensor *x = lowering->step->members[0]->src[0];
+    struct dispatch *dispatch = add_dispatch(lowering, kernel, row_count(x));
+    struct row_args *args = &dispatch->args.row;
+    args->dst = address_of(lowering, result_of(lowering->step));
+    args->x = rows_of(lowering, x);
+    sizes_from(dispatch, args->ne, 4, x);
+    args->k = (uint32_t)result_of(lowering->step)->ne[0];
+    args->scale = lowering->step->members[0]->params.scale;
+    return args;
+}
+
+void lower_row_op(struct lowering *lowering)
+{
+    static const char *const shaders[OP_COUNT] = {
+        [OP_SOFT_MAX] = "soft_max", [OP_SUM_ROWS] = "sum_rows", [OP_TOP_K] = "top_k"};
+    const infer_tensor *node = lowering->step->members[0];
+    const infer_tensor *mask = node->src[1];
+    uint32_t threads = threads_for(lowering->device, div_up((uint64_t)node->src[0]->ne[0], 4), ROW_THREADS);
+    struct row_args *args =
+        add_row_dispatch(lowering, (struct kernel){shaders[node->op],
+                                                   reducing_form(lowering->device),
+                                                   {threads, 0, mask != NULL, mask ? mask->type : 0}});
+    if (mask) {
+        args->mask = rows_of(lowering, mask);
+        capacities_of(args->mask_ne, mask);
+    }
+}
+
+enum fusion_reason accepts_routing(const struct step *step)
+{
+    const infer_tensor *probabilities = step->members[0];
+    return probabilities->ne[0] <= MAX_EXPERTS && probabilities->length[0] == INFER_LENGTH_FIXED ? REASON_NONE
+                                                                                                 : REASON_SHAPE;
+}
+
+void lower_routing(struct lowering *lowering)
+{
+    uint64_t experts = (uint64_t)lowering->step->members[0]->ne[0];
+    uint32_t threads = threads_for(lowering->device, MAX(experts, 16), ROUTE_THREADS);
+    struct row_args *args = add_row_dispatch(
+        lowering,
+        (struct kernel){"route", reducing_form(lowering->device), {threads, 0, (uint32_t)div_up(experts, threads)}});
+    args->ids = address_of(lowering, find_member(lowering->step, OP_TOP_K));
+}
+
+enum fusion_reason accepts_rope(const struct step *step)
+{
+    const infer_tensor *rope = find_member(step, OP_ROPE);
+    const infer_tensor *store = find_member(step, OP_SET_ROWS);
+    const infer_tensor *weight = norm_weight(step);
+    if (weight && (weight->ne[0] != rope->ne[0] || row_count(weight) > 1))
+        return REASON_SHAPE;
+    if ((weight && !tensor_has_dense_rows(weight)) || (store && !tensor_has_dense_rows(store->src[1])))
+        return REASON_LAYOUT;
+    return REASON_NONE;
+}
+
+struct rope_params_args rope_params_of(const struct lowering *lowering, const infer_tensor *rope)
+{
+    const struct rope_params *params = &rope->params.rope;
+    return (struct rope_params_args){
+        .positions = address_of(lowering, rope->src[1]),
+        .divisors = address_of(lowering, rope->src[2]),
+        .dims = (uint32_t)params->dims,
+        .exponent = (float)(-2 * log2((double)params->base) / params->dims),
+        .position_scale = params->position_scale,
+        .magnitude = params->magnitude,
+    };
+}
+
+void lower_rope(struct lowering *lowering)
+{
+    const struct vulkan_device *device = lowering->device;
+    const infer_tensor *rope = find_member(lowering->step, OP_ROPE);
+    const infer_tensor *norm = find_member(lowering->step, OP_RMS_NORM);
+    const infer_tensor *store = find_member(lowering->step, OP_SET_ROWS);
+    const infer_tensor *dst = result_of(lowering->step);
+    struct kernel kernel = {"rope",
+                            reducing_form(device),
+                            {ROPE_THREADS, 0, rope->params.rope.pairing == INFER_ROPE_HALVES, norm != NULL,
+                             store != NULL, dst->type, (uint32_t)div_up((uint64_t)rope->ne[0] / 2, device->lanes)}};
+    struct dispatch *dispatch = add_dispatch(lowering, kernel, div_up(row_count(rope), ROPE_THREADS / device->lanes));
+    struct rope_args *args = &dispatch->args.rope;
+    args->rope = rope_params_of(lowering, rope);
+    args->dst = address_of(lowering, dst);
+    args->x = rows_of(lowering, lowering->step->members[0]->src[0]);
+    sizes_from(dispatch, args->ne, 4, rope);
+    if (norm) {
+        args->weight = address_of(lowering, norm_weight(lowering->step));
+        args->epsilon = norm->params.epsilon;
+    }
+    if (store) {
+        args->ids = address_of(lowering, store->src[1]);
+        args->dst_rows = size_from(dispatch, 4, store, 1);
+        args->dst_nb = stride_of(store, 1);
+    }
+}

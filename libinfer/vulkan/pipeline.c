@@ -1,0 +1,141 @@
+#include "vulkan/pipeline.h"
+
+#include "base/util.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { MARK_THREADS = 64 };
+
+struct pipeline {
+    struct kernel kernel;
+    bool clock;
+    VkPipeline handle;
+};
+
+const char *form_name(enum form form)
+{
+    static const char *const names[] = {
+        [FORM_PLAIN] = "plain", [FORM_SUBGROUP] = "subgroup", [FORM_INTEGER] = "integer", [FORM_MATRIX] = "matrix"};
+    return NAME_OF(names, form);
+}
+
+const struct embedded_shader *find_shader(const char *name)
+{
+    for (const struct embedded_shader *shader = embedded_shaders; shader->name; shader++)
+        if (strcmp(shader->name, name) == 0)
+            return shader;
+    return NULL;
+}
+
+infer_status pipelines_set_up(struct vulkan_device *device)
+{
+    VkPushConstantRange range = {.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT, .size = sizeof(union kernel_args)};
+    VkPipelineLayoutCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                       .pushConstantRangeCount = 1,
+                                       .pPushConstantRanges = &range};
+    return VK(vkCreatePipelineLayout, device->handle, &info, NULL, &device->layout);
+}
+
+void pipelines_tear_down(struct vulkan_device *device)
+{
+    for (size_t i = 0; i < device->pipeline_count; i++)
+        vkDestroyPipeline(device->handle, device->pipelines[i].handle, NULL);
+    free(device->pipelines);
+    vkDestroyPipelineLayout(device->handle, device->layout, NULL);
+}
+
+static infer_status specialise(struct vulkan_device *device, VkShaderModule module, struct pipeline *pipeline)
+{
+    struct kernel kernel = pipeline->kernel;
+    kernel.constants[CONSTANT_LANES] = device->lanes;
+    if (kernel.form == FORM_MATRIX)
+        kernel.constants[CONSTANT_MATRIX_SIDE] = device->matrix_side;
+    VkSpecializationMapEntry entries[KERNEL_CONSTANTS];
+    for (uint32_t id = 0; id < KERNEL_CONSTANTS; id++)
+        entries[id] = (VkSpecializationMapEntry){id, id * sizeof(uint32_t), sizeof(uint32_t)};
+    VkSpecializationInfo constants = {KERNEL_CONSTANTS, entries, sizeof kernel.constants, kernel.constants};
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo lanes = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+        .requiredSubgroupSize = device->lanes};
+    bool subgroups = kernel.form != FORM_PLAIN;
+    VkComputePipelineCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .pNext = subgroups && device->request_lanes ? &lanes : NULL,
+                  .flags = subgroups ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0,
+                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                  .module = module,
+                  .pName = "main",
+                  .pSpecializationInfo = &constants},
+        .layout = device->layout};
+    return VK(vkCreateComputePipelines, device->handle, VK_NULL_HANDLE, 1, &info, NULL, &pipeline->handle);
+}
+
+static infer_status build(struct vulkan_device *device, struct pipeline *pipeline)
+{
+    char name[STEP_KERNEL_MAX];
+    snprintf(name, sizeof name, "%s.%s%s", pipeline->kernel.shader, form_name(pipeline->kernel.form),
+             pipeline->clock ? ".clock" : "");
+    const struct embedded_shader *shader = find_shader(name);
+    if (!shader)
+        return FAIL(INFER_ERROR_UNSUPPORTED, "this build has no shader %s", name);
+    VkShaderModuleCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shader->size, .pCode = shader->code};
+    VkShaderModule module;
+    TRY(VK(vkCreateShaderModule, device->handle, &info, NULL, &module));
+    infer_status status = specialise(device, module, pipeline);
+    vkDestroyShaderModule(device->handle, module, NULL);
+    return status == INFER_OK ? INFER_OK : FAIL(status, "kernel %s: %s", name, infer_last_error());
+}
+
+static bool find(const struct vulkan_device *device, struct pipeline *wanted)
+{
+    for (const struct pipeline *p = device->pipelines; p && p < device->pipelines + device->pipeline_count; p++)
+        if (p->clock == wanted->clock && p->kernel.form == wanted->kernel.form &&
+            memcmp(p->kernel.constants, wanted->kernel.constants, sizeof p->kernel.constants) == 0 &&
+            strcmp(p->kernel.shader, wanted->kernel.shader) == 0) {
+            wanted->handle = p->handle;
+            return true;
+        }
+    return false;
+}
+
+static infer_status add(struct vulkan_device *device, struct pipeline *wanted)
+{
+    TRY(ARRAY_RESERVE(device->pipelines, device->pipeline_capacity, device->pipeline_count + 1));
+    TRY(build(device, wanted));
+    device->pipelines[device->pipeline_count++] = *wanted;
+    return INFER_OK;
+}
+
+infer_status pipeline_get(struct vulkan_device *device, const struct kernel *kernel, bool clock, VkPipeline *pipeline,
+                          bool *built)
+{
+    struct pipeline wanted = {.kernel = *kernel, .clock = clock};
+    pthread_mutex_lock(&device->pipeline_lock);
+    *built = !find(device, &wanted);
+    infer_status status = *built ? add(device, &wanted) : INFER_OK;
+    pthread_mutex_unlock(&device->pipeline_lock);
+    *pipeline = wanted.handle;
+    return status;
+}
+
+void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer commands, VkPipeline pipeline,
+                       const struct dispatch *dispatch)
+{
+    uint32_t lines = (uint32_t)div_up(dispatch->groups, device->properties.limits.maxComputeWorkGroupCount[0]);
+    vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+    vkCmdPushConstants(commands, device->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof dispatch->args,
+                       &dispatch->args);
+    vkCmdDispatch(commands, (uint32_t)div_up(dispatch->groups, lines), lines, 1);
+}
+
+struct dispatch mark_dispatch(uint32_t mode, uint64_t run, uint32_t stamp, uint64_t host)
+{
+    return (struct dispatch){
+        .kernel = {"mark", FORM_PLAIN, {MARK_THREADS}},
+        .args.mark = {.head = {.run = run, .stamp = stamp}, .host = host, .mode = mode},
+        .groups = mode == MARK_COLLECT ? stamp / MARK_THREADS + 1 : 1,
+    };
+}

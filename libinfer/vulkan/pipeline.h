@@ -1,0 +1,68 @@
+/* Kernels, and the device's cache of their pipelines. */
+#ifndef VULKAN_PIPELINE_H
+#define VULKAN_PIPELINE_H
+
+#include "shaders/args.h"
+#include "shaders/embedded.h"
+#include "vulkan/device.h"
+
+#include <stdlib.h>
+static inline int tune(const char *name, int value)
+{
+    const char *text = getenv(name);
+    return text ? atoi(text) : value;
+}
+
+/* What a variant needs of the device; see shaders/build.mk. */
+enum form { FORM_PLAIN, FORM_SUBGROUP, FORM_INTEGER, FORM_MATRIX };
+
+enum { KERNEL_CONSTANTS = 16, CONSTANT_THREADS = 0, CONSTANT_LANES = 1, CONSTANT_MATRIX_SIDE = 15 };
+
+struct kernel {
+    const char *shader;
+    enum form form;
+    uint32_t constants[KERNEL_CONSTANTS]; /* by id; each shader lists its own */
+};
+
+union kernel_args {
+    struct head head;
+    struct mark_args mark;
+    struct transfer_args transfer;
+    struct elementwise_args elementwise;
+    struct multi_add_args multi_add;
+    struct get_rows_args get_rows;
+    struct set_rows_args set_rows;
+    struct rms_norm_args rms_norm;
+    struct row_args row;
+    struct rope_args rope;
+    struct matmul_args matmul;
+    struct to_half_args to_half;
+    struct group_experts_args group_experts;
+    struct attention_args attention;
+};
+
+_Static_assert(sizeof(union kernel_args) <= 128, "every device has 128 bytes of push constants, and some no more");
+
+struct dispatch {
+    struct kernel kernel;
+    union kernel_args args;
+    uint32_t groups;
+};
+
+const char *form_name(enum form form);
+const struct embedded_shader *find_shader(const char *name);
+
+infer_status pipelines_set_up(struct vulkan_device *device);
+void pipelines_tear_down(struct vulkan_device *device);
+
+/* Builds the pipeline on first use, and then sets `built`. It lives as long as the device. */
+infer_status pipeline_get(struct vulkan_device *device, const struct kernel *kernel, bool clock, VkPipeline *pipeline,
+                          bool *built);
+
+void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer commands, VkPipeline pipeline,
+                       const struct dispatch *dispatch);
+
+/* One of the dispatches that frame a run; see shaders/mark.comp. */
+struct dispatch mark_dispatch(uint32_t mode, uint64_t run, uint32_t stamp, uint64_t host);
+
+#endif

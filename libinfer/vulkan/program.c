@@ -1,0 +1,276 @@
+/* Records a segment into command buffers. */
+#include "vulkan/program.h"
+
+#include "base/util.h"
+#include "vulkan/kernels/lowering.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct recorder {
+    struct vulkan_executor *executor;
+    const struct job *job;
+    struct program *program;
+    bool stepwise;
+    VkCommandBuffer commands;
+    VkQueryPool queries;
+    uint32_t next_stamp;
+    uint32_t next_query;
+    uint64_t next_counter;
+    uint64_t pipeline_ns; /* reported on their own */
+};
+
+static bool uses(const struct recorder *recorder, enum stamp_method method)
+{
+    return recorder->executor->base.method == method;
+}
+
+static void report(const struct vulkan_executor *executor, enum stall_kind kind, const char *what, uint64_t start)
+{
+    executor->options.on_stall(executor->options.user, &(struct stall){kind, what, start, now_ns(), 0});
+}
+
+static infer_status record_dispatch(struct recorder *recorder, struct dispatch *dispatch)
+{
+    uint64_t start = now_ns();
+    VkPipeline pipeline;
+    bool built;
+    TRY(pipeline_get(recorder->executor->device, &dispatch->kernel, uses(recorder, STAMP_CLOCK), &pipeline, &built));
+    if (built) {
+        report(recorder->executor, STALL_PIPELINE, dispatch->kernel.shader, start);
+        recorder->pipeline_ns += now_ns() - start;
+    }
+    dispatch->args.head.run = recorder->program->state.address;
+    dispatch->args.head.stamp = recorder->next_stamp++;
+    commands_dispatch(recorder->executor->device, recorder->commands, pipeline, dispatch);
+    return INFER_OK;
+}
+
+static infer_status record_mark(struct recorder *recorder, uint32_t mode)
+{
+    struct dispatch mark = mark_dispatch(mode, 0, recorder->next_stamp, recorder->program->host_block.address);
+    return record_dispatch(recorder, &mark);
+}
+
+/* At the bottom of the pipe: a stamp at the top would bill the step that follows. */
+static uint32_t record_query(struct recorder *recorder)
+{
+    vkCmdWriteTimestamp(recorder->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, recorder->queries,
+                        recorder->next_query);
+    return recorder->next_query++;
+}
+
+static infer_status record_stage(struct recorder *recorder, uint32_t index, uint32_t stage, uint64_t *counters)
+{
+    const struct step *step = &recorder->job->plan->steps[index];
+    struct lowering lowering = {.device = recorder->executor->device,
+                                .step = step,
+                                .job = recorder->job,
+                                .host_block = recorder->program->host_block.address,
+                                .counters = *counters};
+    lower_step(&lowering);
+    *counters += lowering.counter_count * sizeof(uint32_t);
+    if (stage >= step->dispatches)
+        return INFER_OK;
+
+    struct slots *slots = &recorder->program->step_slots[index - recorder->job->segment->first_step];
+    if (uses(recorder, STAMP_CLOCK))
+        *slots = (struct slots){stage ? slots->first : recorder->next_stamp, recorder->next_stamp};
+    TRY(record_dispatch(recorder, &lowering.dispatches[stage]));
+    if (recorder->stepwise && stage + 1 == step->dispatches)
+        slots->last = record_query(recorder);
+    return INFER_OK;
+}
+
+/* A step's dispatches depend on each other. Recording every step's first, then every step's second,
+ * lets the steps of a group share those barriers and still overlap. */
+static infer_status record_group(struct recorder *recorder, uint32_t first, uint32_t end)
+{
+    const struct step *steps = recorder->job->plan->steps;
+    uint32_t stages = 0;
+    for (uint32_t s = first; s < end; s++)
+        stages = MAX(stages, steps[s].dispatches);
+    for (uint32_t stage = 0; stage < stages; stage++) {
+        uint64_t counters = recorder->next_counter;
+        if (stage)
+            commands_barrier(recorder->commands);
+        for (uint32_t s = first; s < end; s++)
+            if (steps[s].kind != STEP_VIEW)
+                TRY(record_stage(recorder, s, stage, &counters));
+    }
+    return INFER_OK;
+}
+
+static bool starts_with_upload(const struct job *job)
+{
+    const struct step *step = &job->plan->steps[job->segment->first_step];
+    const struct step *last = step + job->segment->step_count - 1;
+    while (step < last && step->kind == STEP_VIEW)
+        step++;
+    return step->kind == STEP_UPLOAD;
+}
+
+static infer_status record_steps(struct recorder *recorder, const struct submit *submit)
+{
+    const struct step *steps = recorder->job->plan->steps;
+    uint32_t end = submit->first_step + submit->step_count;
+    for (uint32_t first = submit->first_step, next = first; first < end; first = next) {
+        while (next < end && steps[next].group == steps[first].group)
+            next++;
+        if (first != submit->first_step)
+            commands_barrier(recorder->commands);
+        TRY(record_group(recorder, first, next));
+    }
+    return INFER_OK;
+}
+
+/* Every submit ends in a barrier, which orders the next one, of any context, after it. */
+static infer_status record_submit(struct recorder *recorder, size_t index, VkCommandBuffer *commands)
+{
+    struct program *program = recorder->program;
+    const struct job *job = recorder->job;
+    const struct submit *submit = &job->plan->submits[job->segment->first_submit + index];
+    bool last = index + 1 == program->submit_count;
+    TRY(commands_allocate(recorder->executor->device, recorder->executor->pool, commands));
+    TRY(commands_begin(*commands));
+    recorder->commands = *commands;
+    program->submit_slots[index].first = recorder->next_stamp;
+    if (uses(recorder, STAMP_QUERY)) {
+        recorder->queries = program->queries[index];
+        recorder->next_query = 0;
+        vkCmdResetQueryPool(*commands, recorder->queries, 0, recorder->stepwise ? submit->step_count + 2 : 2);
+        record_query(recorder);
+    }
+    if (index == 0) {
+        TRY(record_mark(recorder, MARK_BEGIN));
+        if (!starts_with_upload(job))
+            commands_barrier(*commands);
+    }
+    TRY(record_steps(recorder, submit));
+
+    if (uses(recorder, STAMP_CLOCK)) {
+        commands_barrier(*commands);
+        program->submit_slots[index].last = recorder->next_stamp;
+        TRY(record_mark(recorder, last ? MARK_COLLECT : MARK_STAMP));
+    }
+    if (last)
+        commands_host_barrier(*commands);
+    else if (!uses(recorder, STAMP_CLOCK))
+        commands_barrier(*commands);
+    if (uses(recorder, STAMP_QUERY)) {
+        uint32_t query = record_query(recorder);
+        program->submit_slots[index].last = query;
+    }
+    return VK(vkEndCommandBuffer, *commands);
+}
+
+static void free_commands(struct vulkan_executor *executor, VkCommandBuffer *commands, size_t count)
+{
+    if (commands)
+        vkFreeCommandBuffers(executor->device->handle, executor->pool, (uint32_t)count, commands);
+    free(commands);
+}
+
+static infer_status record(struct vulkan_executor *executor, const struct job *job, struct program *program,
+                           bool stepwise)
+{
+    uint64_t start = now_ns();
+    struct recorder recorder = {.executor = executor,
+                                .job = job,
+                                .program = program,
+                                .stepwise = stepwise,
+                                .next_counter = program->state.address + run_block_size(program->stamp_count)};
+    VkCommandBuffer *commands = calloc(program->submit_count, sizeof *commands);
+    infer_status status = commands ? INFER_OK : FAIL_NO_MEMORY();
+    for (size_t i = 0; i < program->submit_count && status == INFER_OK; i++)
+        status = record_submit(&recorder, i, &commands[i]);
+    if (status != INFER_OK) {
+        free_commands(executor, commands, program->submit_count);
+        return status;
+    }
+    *(stepwise ? &program->stepwise_commands : &program->commands) = commands;
+    report(executor, STALL_RECORD, "commands", start + recorder.pipeline_ns);
+    return INFER_OK;
+}
+
+/* Counters are zero again when their step ends, so the groups take turns with the same ones. */
+static size_t count_stamps_and_counters(const struct vulkan_executor *executor, const struct job *job,
+                                        struct program *program)
+{
+    const struct step *first = &job->plan->steps[job->segment->first_step];
+    size_t most = 0;
+    size_t in_group = 0;
+    program->stamp_count = 1 + job->segment->submit_count;
+    for (const struct step *step = first; step < first + job->segment->step_count; step++) {
+        struct lowering lowering = {.device = executor->device, .step = step};
+        if (step->kind != STEP_VIEW)
+            lower_step(&lowering);
+        program->stamp_count += step->dispatches;
+        in_group = lowering.counter_count + (step > first && step[-1].group == step->group ? in_group : 0);
+        most = MAX(most, in_group);
+    }
+    return most;
+}
+
+static infer_status create_query_pools(struct vulkan_executor *executor, const struct job *job, struct program *program)
+{
+    program->queries = calloc(program->submit_count, sizeof *program->queries);
+    program->query_results = calloc(job->segment->step_count + 2, sizeof *program->query_results);
+    if (!program->queries || !program->query_results)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < program->submit_count; i++)
+        TRY(create_queries(executor->device, job->plan->submits[job->segment->first_submit + i].step_count + 2,
+                           &program->queries[i]));
+    return INFER_OK;
+}
+
+static infer_status fill(struct vulkan_executor *executor, const struct job *job, struct program *program)
+{
+    infer_device *device = &executor->device->base;
+    program->submit_count = job->segment->submit_count;
+    program->submit_slots = calloc(program->submit_count, sizeof *program->submit_slots);
+    program->step_slots = calloc(job->segment->step_count, sizeof *program->step_slots);
+    if (!program->submit_slots || !program->step_slots)
+        return FAIL_NO_MEMORY();
+    size_t counters = count_stamps_and_counters(executor, job, program);
+    size_t block_size = run_block_size(program->stamp_count);
+    TRY(memory_allocate(device, MEMORY_BUFFER, block_size + counters * sizeof(uint32_t), &program->state));
+    TRY(memory_allocate(device, MEMORY_HOST_ARENA, block_size, &program->host_block));
+    memset(program->host_block.host, 0, block_size);
+    if (executor->base.method == STAMP_QUERY)
+        TRY(create_query_pools(executor, job, program));
+    return record(executor, job, program, false);
+}
+
+infer_status program_create(struct vulkan_executor *executor, struct job *job)
+{
+    struct program *program = calloc(1, sizeof *program);
+    if (!program)
+        return FAIL_NO_MEMORY();
+    infer_status status = fill(executor, job, program);
+    if (status == INFER_OK)
+        job->program = program;
+    else
+        program_destroy(executor, program);
+    return status;
+}
+
+infer_status program_record_stepwise(struct vulkan_executor *executor, const struct job *job)
+{
+    return record(executor, job, job->program, true);
+}
+
+void program_destroy(struct vulkan_executor *executor, struct program *program)
+{
+    free_commands(executor, program->commands, program->submit_count);
+    free_commands(executor, program->stepwise_commands, program->submit_count);
+    for (size_t i = 0; program->queries && i < program->submit_count; i++)
+        vkDestroyQueryPool(executor->device->handle, program->queries[i], NULL);
+    memory_release(&executor->device->base, &program->state);
+    memory_release(&executor->device->base, &program->host_block);
+    free(program->queries);
+    free(program->query_results);
+    free(program->submit_slots);
+    free(program->step_slots);
+    free(program);
+}

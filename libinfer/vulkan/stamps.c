@@ -1,0 +1,110 @@
+/* Turns a run's clock stamps or timestamp queries into nanoseconds. What cannot be true becomes unknown. */
+#include "base/util.h"
+#include "vulkan/program.h"
+
+infer_status create_queries(struct vulkan_device *device, uint32_t count, VkQueryPool *queries)
+{
+    VkQueryPoolCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = count};
+    return VK(vkCreateQueryPool, device->handle, &info, NULL, queries);
+}
+
+infer_status read_queries(struct vulkan_device *device, VkQueryPool queries, uint32_t count, uint64_t *results)
+{
+    return VK(vkGetQueryPoolResults, device->handle, queries, 0, count, count * sizeof *results, results,
+              sizeof *results, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+}
+
+static uint64_t query_mask(const struct vulkan_device *device)
+{
+    return device->timestamp_bits < 64 ? (UINT64_C(1) << device->timestamp_bits) - 1 : UINT64_MAX;
+}
+
+double query_ns(const struct vulkan_device *device, uint64_t from, uint64_t to)
+{
+    return (double)((to - from) & query_mask(device)) * device->properties.limits.timestampPeriod;
+}
+
+struct timeline {
+    uint64_t origin; /* in ticks */
+    uint64_t mask;
+    double ns_per_tick;
+    double latest_ns; /* nothing can have happened after it */
+};
+
+static uint64_t place(const struct timeline *timeline, uint64_t ticks)
+{
+    double ns = (double)((ticks - timeline->origin) & timeline->mask) * timeline->ns_per_tick;
+    return ticks && timeline->origin && ns <= timeline->latest_ns ? (uint64_t)ns : STAMP_UNKNOWN;
+}
+
+/* The first dispatches of a submit overlap, so any of them may be the first to start. */
+static uint64_t earliest_start(const struct interval *stamps, struct slots slots)
+{
+    uint64_t earliest = 0;
+    for (uint32_t i = slots.first; i <= slots.last; i++)
+        if (stamps[i].start && (!earliest || stamps[i].start < earliest))
+            earliest = stamps[i].start;
+    return earliest;
+}
+
+static void read_clock(const struct job *job, struct timeline *timeline)
+{
+    const struct program *program = job->program;
+    const struct segment *segment = job->segment;
+    const struct interval *stamps = ((const struct run_block *)program->host_block.host)->stamps;
+    struct interval *submits = &job->timings->submits[segment->first_submit];
+    for (size_t i = 0; i < program->submit_count; i++) {
+        uint64_t start = earliest_start(stamps, program->submit_slots[i]);
+        timeline->origin = i ? timeline->origin : start;
+        submits[i] =
+            (struct interval){place(timeline, start), place(timeline, stamps[program->submit_slots[i].last].start)};
+        /* No barrier follows the mark that ends a submit, so the next may overtake it. */
+        if (i && submits[i - 1].end != STAMP_UNKNOWN)
+            submits[i - 1].end = MIN(submits[i - 1].end, submits[i].start);
+    }
+    for (uint32_t s = 0; s < segment->step_count; s++) {
+        struct slots slots = program->step_slots[s];
+        job->timings->steps[segment->first_step + s] =
+            (struct interval){place(timeline, stamps[slots.first].start), place(timeline, stamps[slots.last].end)};
+    }
+}
+
+static infer_status read_query_pools(struct vulkan_device *device, const struct job *job, struct timeline *timeline)
+{
+    const struct program *program = job->program;
+    const struct segment *segment = job->segment;
+    uint64_t *results = program->query_results;
+    for (size_t i = 0; i < program->submit_count; i++) {
+        const struct submit *submit = &job->plan->submits[segment->first_submit + i];
+        uint32_t last = job->stepwise ? program->submit_slots[i].last : 1;
+        TRY(read_queries(device, program->queries[i], last + 1, results));
+        timeline->origin = i ? timeline->origin : results[0];
+        job->timings->submits[segment->first_submit + i] =
+            (struct interval){place(timeline, results[0]), place(timeline, results[last])};
+        for (uint32_t s = submit->first_step; job->stepwise && s < submit->first_step + submit->step_count; s++)
+            job->timings->steps[s] = (struct interval){
+                STAMP_UNKNOWN, place(timeline, results[program->step_slots[s - segment->first_step].last])};
+    }
+    return INFER_OK;
+}
+
+infer_status read_timings(struct vulkan_executor *executor, const struct job *job, uint64_t elapsed_ns)
+{
+    enum stamp_method method = executor->base.method;
+    struct segment_timing *timing = &job->timings->segments[job->segment - job->plan->segments];
+    timing->method = method;
+    timing->stepwise = method == STAMP_CLOCK || (method == STAMP_QUERY && job->stepwise);
+    /* The bound is loose, so that a clock that is only a little off shows in the report. */
+    struct timeline timeline = {.mask = method == STAMP_QUERY ? query_mask(executor->device) : UINT64_MAX,
+                                .ns_per_tick = executor->base.ns_per_tick,
+                                .latest_ns = 2 * (double)elapsed_ns};
+    if (method == STAMP_QUERY)
+        return read_query_pools(executor->device, job, &timeline);
+    if (method == STAMP_CLOCK)
+        read_clock(job, &timeline);
+    else
+        for (uint32_t i = 0; i < job->segment->submit_count; i++)
+            job->timings->submits[job->segment->first_submit + i] = (struct interval){STAMP_UNKNOWN, STAMP_UNKNOWN};
+    return INFER_OK;
+}

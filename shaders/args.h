@@ -1,0 +1,224 @@
+/* The kernels' push constants, read by both C and GLSL so that the two cannot drift apart.
+ *
+ * Each struct fits the 128 bytes that every device has. Strides count elements (blocks, for a
+ * quantised type), and are 0 where a dimension repeats. Sizes are capacities: extent() gives what
+ * a run uses. A result with no strides of its own is dense at capacity.
+ *
+ * Each kernel lists its specialisation constants, from 2 up; 0 is the workgroup size and 1 the lanes. */
+#ifndef SHADERS_ARGS_H
+#define SHADERS_ARGS_H
+
+#ifndef GL_core_profile
+#include <stdint.h>
+typedef uint32_t uint;
+#endif
+
+struct head {
+    uint64_t run; /* the run's lengths, as four words; then a start and an end stamp for each dispatch */
+    uint stamp;   /* this dispatch's pair */
+    uint lengths; /* two bits for each size of the kernel: the infer_length that it follows */
+};
+
+/* The address is in halves, so that the struct needs no padding. */
+struct rows {
+    uint low;
+    uint high;
+    uint nb[3]; /* of dimensions 1 to 3 */
+};
+
+struct strided {
+    uint64_t data;
+    uint nb[4];
+};
+
+/* A quantised buffer keeps each field of its blocks in a plane of its own, so a view of it needs
+ * the buffer's address and size. Other types have `first` 0 and the view's address. */
+struct weights {
+    uint64_t data;
+    uint blocks;
+    uint first;
+};
+
+#define MARK_BEGIN 0   /* copies the lengths from the host */
+#define MARK_STAMP 1   /* only reads the clock */
+#define MARK_COLLECT 2 /* moves the stamps to the host, and clears them */
+
+struct mark_args {
+    struct head head;
+    uint64_t host;
+    uint mode;
+};
+
+struct transfer_args {
+    struct head head;
+    uint64_t from;
+    uint64_t to;
+    uint64_t host; /* the lengths: an upload runs before the device has its copy */
+    uint count;    /* size 0 */
+    uint bytes;    /* of each */
+};
+
+#define ELEMENT_COPY 0
+#define ELEMENT_ADD 1
+#define ELEMENT_MUL 2
+#define ELEMENT_DIV 3
+#define ELEMENT_SCALE 4
+#define ELEMENT_UNARY 5
+#define ELEMENT_GLU 6
+
+struct elementwise_args {
+    struct head head;
+    struct strided a;
+    struct strided b;
+    struct strided dst;
+    uint ne[4]; /* sizes 0 to 3 */
+    uint b_ne[4];
+    float scale;
+};
+
+#define MULTI_ADD_TERMS 9
+
+struct multi_add_args {
+    struct head head;
+    uint64_t terms[MULTI_ADD_TERMS];
+    uint64_t dst;
+    uint ne[2];
+};
+
+struct get_rows_args {
+    struct head head;
+    struct weights table;
+    uint64_t ids;
+    uint64_t dst;
+    uint ne[3]; /* of the result */
+    uint rows;  /* size 3 */
+    uint table_nb[2];
+    uint ids_nb[2];
+};
+
+struct set_rows_args {
+    struct head head;
+    uint64_t ids;
+    struct rows x;
+    struct rows dst;
+    uint ne[3]; /* of x */
+    uint rows;  /* size 3 */
+    uint ids_nb;
+};
+
+struct rms_norm_args {
+    struct head head;
+    uint64_t dst;
+    uint64_t sum; /* of x and the addend */
+    struct rows x;
+    struct rows addend;
+    struct rows weight;
+    uint ne[4];
+    uint weight_ne[4];
+    float epsilon;
+};
+
+/* SOFT_MAX, SUM_ROWS, TOP_K, and expert routing. */
+struct row_args {
+    struct head head;
+    uint64_t dst;
+    uint64_t ids;
+    struct rows x;
+    struct rows mask;
+    uint ne[4];
+    uint mask_ne[4];
+    uint k;
+    float scale;
+};
+
+#define MAX_EXPERTS 1024 /* that routing and grouping hold in shared memory */
+
+struct rope_params_args {
+    uint64_t positions;
+    uint64_t divisors; /* or 0 */
+    uint dims;
+    float exponent; /* pair i has the frequency 2^(i * exponent) */
+    float position_scale;
+    float magnitude;
+};
+
+struct rope_args {
+    struct head head;
+    struct rope_params_args rope;
+    uint64_t dst;
+    uint64_t ids;    /* of the rows to store into */
+    uint64_t weight; /* of the norm */
+    struct rows x;
+    uint ne[4];
+    uint dst_rows; /* size 4 */
+    uint dst_nb;
+    float epsilon;
+};
+
+#define EPILOGUE_NONE 0
+#define EPILOGUE_ADD 1   /* other.data is the addend; other.blocks and other.first, its strides */
+#define EPILOGUE_SCALE 2 /* likewise, with one factor for each column */
+#define EPILOGUE_GLU 3   /* other is the up matrix */
+
+#define MATVEC_MAX_ROWS 64 /* for one workgroup */
+
+/* The result is [m, n, ne2, ne3]. By expert, n counts slots and ne2 tokens. */
+struct matmul_args {
+    struct head head;
+    struct weights w;
+    struct weights other;
+    uint64_t x;
+    uint64_t dst;
+    uint64_t ids; /* by expert: the ids, or the tiles that group_experts made of them */
+    uint m;       /* size 0 */
+    uint n;
+    uint ne2;
+    uint ne3;
+    uint k; /* size 4 */
+    uint w_nb[3];
+    uint x_nb[3];
+    uint ids_nb;
+    uint experts;
+    uint share; /* mat-vec: rows for each workgroup. Tiles: the parts that k is split into */
+};
+
+struct to_half_args {
+    struct head head;
+    uint64_t dst; /* dense, with rows padded to whole units */
+    struct rows x;
+    uint ne[4];
+};
+
+struct group_experts_args {
+    struct head head;
+    uint64_t ids;
+    uint64_t tiles;
+    uint slots;
+    uint tokens; /* size 0 */
+    uint ids_nb;
+    uint experts;
+    uint tile_columns;
+};
+
+struct attention_args {
+    struct head head;
+    uint64_t q;
+    uint64_t k;
+    uint64_t v;
+    uint64_t mask;
+    uint64_t dst;
+    uint64_t parts;    /* each split's share, where there are several */
+    uint64_t counters; /* zero between runs */
+    uint q_nb[2];
+    uint k_nb[2];
+    uint v_nb[2];
+    uint mask_nb;
+    uint queries; /* size 0 */
+    uint kv;      /* size 1 */
+    uint kv_heads;
+    uint splits;
+    uint window; /* the positions that a causal query sees; 0 when it is not causal */
+    float scale;
+};
+
+#endif

@@ -1,0 +1,274 @@
+// Flash attention for one query at a time. A workgroup takes up to HEADS query heads that share their
+// keys, and one split of the positions. The last split to finish joins them, so there is one dispatch
+// and one recording for every KV length.
+#version 450
+#define ARGS attention_args
+#include "kernel.glsl"
+#include "attention.glsl"
+#include "reduce.glsl"
+
+layout(constant_id = 7) const bool WIDE = true; // rows of K and V are aligned octets
+layout(constant_id = 8) const uint HEADS = 1;
+
+layout(buffer_reference, std430, buffer_reference_align = 16) coherent buffer SharedQuads { vec4 at[]; };
+
+const uint KEY_OCTETS = (KEY_SIZE + 7) / 8;
+const uint VALUE_OCTETS = (VALUE_SIZE + 7) / 8;
+const uint VALUE_QUADS = 2 * VALUE_OCTETS;
+// Four threads share a key. For values, each thread has one octet of every VALUE_ROWS-th position.
+const uint TILE = THREADS / 4;
+const uint KEY_LOADS = (KEY_OCTETS + 3) / 4;
+const uint VALUE_ROWS = THREADS / VALUE_OCTETS < TILE ? THREADS / VALUE_OCTETS : TILE;
+const uint VALUE_LOADS = (TILE + VALUE_ROWS - 1) / VALUE_ROWS;
+// A split's share of one head: its values, then its maximum and its sum.
+const uint PART_QUADS = VALUE_QUADS + 1;
+const uint HEADS_AT_ONCE = HEADS < 2 ? HEADS : 2;
+
+shared vec4 query_quads[HEADS][8 * KEY_LOADS];
+shared float dots[HEADS][THREADS];
+shared float position_weights[HEADS][TILE];
+shared float tops[HEADS];
+shared float totals[HEADS];
+shared float corrections[HEADS];
+shared vec4 value_sums[HEADS_AT_ONCE][VALUE_ROWS][VALUE_QUADS];
+shared uint arrivals;
+
+uvec4 keys[KEY_LOADS];
+uvec4 values[VALUE_LOADS];
+vec4 sums[HEADS][2];
+
+uvec4 load_octet(uint64_t data, uint row, uint octet, uint size)
+{
+    if (WIDE)
+        return ConstU32x4(data).at[row / 8 + octet];
+    uvec4 words = uvec4(0);
+    [[unroll]] for (uint i = 0; i < 8; i++)
+        if (8 * octet + i < size)
+            words[i / 2] |= uint(ConstU16(data).at[row + 8 * octet + i]) << i % 2 * 16;
+    return words;
+}
+
+// Positions past the end read the last one again, and get no weight.
+void load_keys(uint kv_head, uint first, uint end)
+{
+    uint row = min(first + THREAD / 4, end - 1) * args.k_nb[0] + kv_head * args.k_nb[1];
+    [[unroll]] for (uint i = 0; i < KEY_LOADS; i++)
+        keys[i] = load_octet(args.k, row, min(THREAD % 4 + 4 * i, KEY_OCTETS - 1), KEY_SIZE);
+}
+
+void load_values(uint kv_head, uint first, uint end)
+{
+    [[unroll]] for (uint i = 0; i < VALUE_LOADS; i++) {
+        uint position = min(first + THREAD / VALUE_OCTETS + i * VALUE_ROWS, end - 1);
+        values[i] = load_octet(args.v, position * args.v_nb[0] + kv_head * args.v_nb[1], THREAD % VALUE_OCTETS, VALUE_SIZE);
+    }
+}
+
+void load_queries(uint query, uint first_head)
+{
+    for (uint i = THREAD; i < HEADS * 8 * KEY_LOADS; i += THREADS) {
+        uint h = i / (8 * KEY_LOADS);
+        uint quad = i % (8 * KEY_LOADS);
+        uint64_t row = args.q + uint64_t(query * args.q_nb[0] + (first_head + h) * args.q_nb[1]) * 4;
+        query_quads[h][quad] = load_quad(false, row, 4 * quad, KEY_SIZE) * (args.scale * LOG2_E);
+    }
+    if (THREAD < HEADS) {
+        tops[THREAD] = LOWEST;
+        totals[THREAD] = 0;
+    }
+}
+
+void multiply_keys()
+{
+    [[unroll]] for (uint h = 0; h < HEADS; h++) {
+        vec4 products = vec4(0);
+        [[unroll]] for (uint i = 0; i < KEY_LOADS; i++) {
+            uint quad = 2 * (THREAD % 4 + 4 * i);
+            products += unpack_halves(keys[i].xy) * query_quads[h][quad];
+            products += unpack_halves(keys[i].zw) * query_quads[h][quad + 1];
+        }
+        dots[h][THREAD] = sum_of(products);
+    }
+}
+
+// The running softmax, a head to a team.
+void weigh_positions(uint query, uint first, uint end)
+{
+    const uint EACH = (TILE + LANES - 1) / LANES;
+    [[unroll]] for (uint first_head = 0; first_head < HEADS; first_head += TEAMS) {
+        uint h = min(first_head + TEAM, HEADS - 1);
+        bool mine = first_head + TEAM < HEADS;
+        float scores[EACH];
+        float before = mine ? tops[h] : LOWEST;
+        float top = before;
+        [[unroll]] for (uint i = 0; i < EACH; i++) {
+            uint p = LANE + i * LANES;
+            scores[i] = LOWEST;
+            if (p < TILE && first + p < end)
+                scores[i] = dots[h][4 * p] + dots[h][4 * p + 1] + dots[h][4 * p + 2] + dots[h][4 * p + 3] +
+                            mask_term(query, first + p);
+            top = max(top, scores[i]);
+        }
+        top = team_max(top);
+        float total = 0;
+        [[unroll]] for (uint i = 0; i < EACH; i++) {
+            float weight = weight_of(scores[i], top);
+            total += weight;
+            if (mine && LANE + i * LANES < TILE)
+                position_weights[h][LANE + i * LANES] = weight;
+        }
+        total = team_sum(total);
+        if (mine && LANE == 0) {
+            corrections[h] = weight_of(before, top);
+            totals[h] = totals[h] * corrections[h] + total;
+            tops[h] = top;
+        }
+    }
+}
+
+void add_values()
+{
+    [[unroll]] for (uint h = 0; h < HEADS; h++) {
+        sums[h][0] *= corrections[h];
+        sums[h][1] *= corrections[h];
+        [[unroll]] for (uint i = 0; i < VALUE_LOADS; i++) {
+            uint p = THREAD / VALUE_OCTETS + i * VALUE_ROWS;
+            float weight = p < TILE ? position_weights[h][min(p, TILE - 1)] : 0;
+            sums[h][0] += weight * unpack_halves(values[i].xy);
+            sums[h][1] += weight * unpack_halves(values[i].zw);
+        }
+    }
+}
+
+void write_result(uint query, uint query_head, uint quad, vec4 sum, float total)
+{
+    store_quad(VALUE_SIZE % 4 == 0, result_address(query, query_head), 4 * quad, VALUE_SIZE,
+               total == 0 ? vec4(0) : sum / total);
+}
+
+// Sums what the threads hold, into the result or, where there are several splits, into part `part`.
+void write_sums(uint query, uint first_head, bool whole, uint part)
+{
+    [[unroll]] for (uint first = 0; first < HEADS; first += HEADS_AT_ONCE) {
+        barrier();
+        [[unroll]] for (uint i = 0; i < 2 * HEADS_AT_ONCE; i++)
+            if (THREAD / VALUE_OCTETS < VALUE_ROWS && first + i / 2 < HEADS)
+                value_sums[i / 2][THREAD / VALUE_OCTETS][THREAD % VALUE_OCTETS * 2 + i % 2] =
+                    sums[min(first + i / 2, HEADS - 1)][i % 2];
+        barrier();
+        uint h = first + THREAD / VALUE_QUADS;
+        uint quad = THREAD % VALUE_QUADS;
+        if (THREAD >= HEADS_AT_ONCE * VALUE_QUADS || h >= HEADS || 4 * quad >= VALUE_SIZE)
+            continue;
+        vec4 sum = vec4(0);
+        [[unroll]] for (uint row = 0; row < VALUE_ROWS; row++)
+            sum += value_sums[h - first][row][quad];
+        if (whole) {
+            write_result(query, first_head + h, quad, sum, totals[h]);
+            continue;
+        }
+        uint at = (part * HEADS + h) * PART_QUADS;
+        SharedQuads(args.parts).at[at + quad] = sum;
+        if (quad == 0)
+            SharedQuads(args.parts).at[at + VALUE_QUADS] = vec4(tops[h], totals[h], 0, 0);
+    }
+}
+
+bool arrived_last(uint task, uint splits)
+{
+    memoryBarrierBuffer();
+    barrier();
+    if (THREAD == 0) {
+        arrivals = atomicAdd(U32(args.counters).at[task], 1);
+        if (arrivals == splits - 1)
+            atomicExchange(U32(args.counters).at[task], 0);
+        memoryBarrierBuffer();
+    }
+    barrier();
+    return arrivals == splits - 1;
+}
+
+// Always in the same order, so the result does not depend on which split came last.
+void join_splits(uint query, uint first_head, uint first_part, uint splits)
+{
+    const uint BATCH = 8;
+    for (uint i = THREAD; i < HEADS * VALUE_QUADS; i += THREADS) {
+        uint h = i / VALUE_QUADS;
+        uint quad = i % VALUE_QUADS;
+        if (4 * quad >= VALUE_SIZE)
+            continue;
+        vec4 sum = vec4(0);
+        float top = LOWEST;
+        float total = 0;
+        for (uint first = 0; first < splits; first += BATCH) {
+            vec4 shares[BATCH];
+            vec2 scales[BATCH];
+            [[unroll]] for (uint j = 0; j < BATCH; j++) {
+                uint at = ((first_part + min(first + j, splits - 1)) * HEADS + h) * PART_QUADS;
+                shares[j] = SharedQuads(args.parts).at[at + quad];
+                scales[j] = SharedQuads(args.parts).at[at + VALUE_QUADS].xy;
+            }
+            float before = top;
+            [[unroll]] for (uint j = 0; j < BATCH; j++)
+                top = max(top, scales[j].x);
+            sum *= weight_of(before, top);
+            total *= weight_of(before, top);
+            [[unroll]] for (uint j = 0; j < BATCH; j++) {
+                float weight = first + j < splits ? weight_of(scales[j].x, top) : 0;
+                sum += weight * shares[j];
+                total += weight * scales[j].y;
+            }
+        }
+        write_result(query, first_head + h, quad, sum, total);
+    }
+}
+
+void main()
+{
+    stamp_start();
+    uint queries = extent(0, args.queries);
+    uint kv = extent(1, args.kv);
+    uint head_sets = args.kv_heads * (GROUP_HEADS / HEADS);
+    uint tasks = head_sets * queries;
+    uint split = GROUP / tasks;
+    uint task = GROUP % tasks;
+    uint query = task / head_sets;
+    uint first_head = task % head_sets * HEADS;
+    uint kv_head = first_head / GROUP_HEADS;
+
+    uvec2 range = visible_range(query, queries, kv);
+    uint tiles = max(div_up(range.y - range.x, TILE), 1);
+    uint split_tiles = div_up(tiles, args.splits);
+    uint splits = div_up(tiles, split_tiles);
+    if (split >= splits)
+        return;
+    uint first = range.x + split * split_tiles * TILE;
+    uint end = min(first + split_tiles * TILE, range.y);
+
+    load_keys(kv_head, first, max(end, 1));
+    load_values(kv_head, first, max(end, 1));
+    load_queries(query, first_head);
+    [[unroll]] for (uint h = 0; h < HEADS; h++)
+        sums[h][0] = sums[h][1] = vec4(0);
+    barrier();
+    for (; first < end; first += TILE) {
+        multiply_keys();
+        if (first + TILE < end)
+            load_keys(kv_head, first + TILE, end);
+        barrier();
+        weigh_positions(query, first, end);
+        barrier();
+        add_values();
+        if (first + TILE < end)
+            load_values(kv_head, first + TILE, end);
+    }
+
+    write_sums(query, first_head, splits == 1, task * args.splits + split);
+    if (splits > 1) {
+        if (!arrived_last(task, splits))
+            return;
+        join_splits(query, first_head, task * args.splits, splits);
+    }
+    if (task == tasks - 1)
+        stamp(1);
+}

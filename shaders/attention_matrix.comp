@@ -1,0 +1,203 @@
+// Flash attention for many queries, on cooperative matrices. A workgroup takes one head, and each of
+// its subgroups SIDE queries; they share tiles of keys and values.
+#version 450
+#define ARGS attention_args
+#include "kernel.glsl"
+#include "attention.glsl"
+#include "matrix.glsl"
+
+const uint TILE_QUERIES = TEAMS * SIDE;
+const uint TILE = TILE_QUERIES / 2; // positions, so that the queries fit where keys and values will go
+const uint KEY_STEPS = (KEY_SIZE + SIDE - 1) / SIDE;
+const uint VALUE_STEPS = (VALUE_SIZE + SIDE - 1) / SIDE;
+const uint OCTETS = (KEY_STEPS > VALUE_STEPS ? KEY_STEPS : VALUE_STEPS) * SIDE_OCTETS;
+const uint PITCH = OCTETS + 1;
+const uint LOADS = (TILE * OCTETS + THREADS - 1) / THREADS;
+// For the softmax, SHARERS lanes take one query, each a stretch of its scores.
+const uint SHARERS = LANES / SIDE;
+const uint STRETCH_QUADS = TILE / SHARERS / 4;
+const uint SCORE_PITCH = TILE / 4 + 1;
+const uint WEIGHT_PITCH = TILE / 8 + 1;
+
+shared uvec4 staged[2 * TILE * PITCH];
+shared vec4 scores[TEAMS * SIDE * SCORE_PITCH];
+shared uvec4 position_weights[TEAMS * SIDE * WEIGHT_PITCH];
+
+uvec4 keys_ahead[LOADS];
+uvec4 values_ahead[LOADS];
+Left query_matrices[KEY_STEPS];
+Sums sums[VALUE_STEPS];
+float top = LOWEST;
+float total = 0;
+
+#define MY_ROW (TEAM * SIDE + LANE % SIDE)
+#define MY_STRETCH (LANE / SIDE)
+
+void load_queries(uint first_query, uint queries, uint query_head)
+{
+    for (uint i = THREAD; i < TILE_QUERIES * OCTETS; i += THREADS) {
+        uint query = min(first_query + i / OCTETS, queries - 1);
+        uint at = (query * args.q_nb[0] + query_head * args.q_nb[1]) / 4 + i % OCTETS * 2;
+        uvec4 octet = uvec4(0);
+        if (i % OCTETS < KEY_SIZE / 8)
+            octet = uvec4(pack_halves(ConstF32x4(args.q).at[at]), pack_halves(ConstF32x4(args.q).at[at + 1]));
+        staged[i / OCTETS * PITCH + i % OCTETS] = octet;
+    }
+    barrier();
+    [[unroll]] for (uint i = 0; i < KEY_STEPS; i++)
+        coopMatLoad(query_matrices[i], staged, TEAM * SIDE * PITCH + i * SIDE_OCTETS, PITCH, ROW_MAJOR);
+}
+
+// Positions past the end read the last one again: memory past it may hold anything.
+void fetch_tile(uint kv_head, uint first, uint end)
+{
+    [[unroll]] for (uint i = 0; i < LOADS; i++) {
+        uint position = min(first + (THREAD + i * THREADS) / OCTETS, end - 1);
+        uint octet = (THREAD + i * THREADS) % OCTETS;
+        keys_ahead[i] = values_ahead[i] = uvec4(0);
+        if (octet < KEY_SIZE / 8)
+            keys_ahead[i] = ConstU32x4(args.k).at[(position * args.k_nb[0] + kv_head * args.k_nb[1]) / 8 + octet];
+        if (octet < VALUE_SIZE / 8)
+            values_ahead[i] = ConstU32x4(args.v).at[(position * args.v_nb[0] + kv_head * args.v_nb[1]) / 8 + octet];
+    }
+}
+
+void stage_tile()
+{
+    [[unroll]] for (uint i = 0; i < LOADS; i++) {
+        uint index = THREAD + i * THREADS;
+        if (index < TILE * OCTETS) {
+            staged[index / OCTETS * PITCH + index % OCTETS] = keys_ahead[i];
+            staged[(TILE + index / OCTETS) * PITCH + index % OCTETS] = values_ahead[i];
+        }
+    }
+}
+
+void multiply_keys()
+{
+    [[unroll]] for (uint first = 0; first < TILE; first += SIDE) {
+        Sums products = Sums(0);
+        [[unroll]] for (uint i = 0; i < KEY_STEPS; i++) {
+            Right keys;
+            coopMatLoad(keys, staged, first * PITCH + i * SIDE_OCTETS, PITCH, COLUMN_MAJOR);
+            products = coopMatMulAdd(query_matrices[i], keys, products);
+        }
+        coopMatStore(products, scores, TEAM * SIDE * SCORE_PITCH + first / 4, SCORE_PITCH, ROW_MAJOR);
+    }
+    team_barrier();
+}
+
+// Multiplies each query's sums by its factor. The layout is opaque, so the factors come as a matrix.
+void scale_sums(float factor)
+{
+    team_barrier();
+    [[unroll]] for (uint quad = 0; quad < SIDE / 4; quad += SHARERS)
+        if (quad + MY_STRETCH < SIDE / 4)
+            scores[MY_ROW * SCORE_PITCH + quad + MY_STRETCH] = vec4(factor);
+    team_barrier();
+    Sums factors;
+    coopMatLoad(factors, scores, TEAM * SIDE * SCORE_PITCH, SCORE_PITCH, ROW_MAJOR);
+    [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++)
+        sums[i] = sums[i] * factors;
+    team_barrier();
+}
+
+void weigh_positions(uint query, uvec2 range, uint first)
+{
+    vec4 stretch[STRETCH_QUADS];
+    float highest = LOWEST;
+    [[unroll]] for (uint i = 0; i < STRETCH_QUADS; i++) {
+        uint quad = MY_STRETCH * STRETCH_QUADS + i;
+        stretch[i] = scores[MY_ROW * SCORE_PITCH + quad] * (args.scale * LOG2_E);
+        [[unroll]] for (uint j = 0; j < 4; j++) {
+            uint position = first + 4 * quad + j;
+            stretch[i][j] = position >= range.x && position < range.y ? stretch[i][j] + mask_term(query, position) : LOWEST;
+        }
+        highest = max(highest, max_of(stretch[i]));
+    }
+    [[unroll]] for (uint distance = SIDE; distance < LANES; distance *= 2)
+        highest = max(highest, subgroupShuffleXor(highest, distance));
+
+    // A maximum that lags a little only makes weights above 1, which halves hold well. So most tiles
+    // need no rescaling.
+    if (subgroupMax(uint(highest > top + 6)) != 0) {
+        float correction = weight_of(top, max(top, highest));
+        top = max(top, highest);
+        total *= correction;
+        scale_sums(correction);
+    }
+    [[unroll]] for (uint i = 0; i < STRETCH_QUADS; i++) {
+        [[unroll]] for (uint j = 0; j < 4; j++)
+            stretch[i][j] = weight_of(stretch[i][j], top);
+        total += sum_of(stretch[i]);
+    }
+    [[unroll]] for (uint i = 0; i < STRETCH_QUADS; i += 2)
+        position_weights[MY_ROW * WEIGHT_PITCH + (MY_STRETCH * STRETCH_QUADS + i) / 2] =
+            uvec4(pack_halves(stretch[i]), pack_halves(stretch[i + 1]));
+    team_barrier();
+}
+
+void add_values()
+{
+    [[unroll]] for (uint first = 0; first < TILE; first += SIDE) {
+        Left factors;
+        coopMatLoad(factors, position_weights, TEAM * SIDE * WEIGHT_PITCH + first / 8, WEIGHT_PITCH, ROW_MAJOR);
+        [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++) {
+            Right values;
+            coopMatLoad(values, staged, (TILE + first) * PITCH + i * SIDE_OCTETS, PITCH, ROW_MAJOR);
+            sums[i] = coopMatMulAdd(factors, values, sums[i]);
+        }
+    }
+}
+
+void write_results(uint query, bool live, uint query_head)
+{
+    [[unroll]] for (uint distance = SIDE; distance < LANES; distance *= 2)
+        total += subgroupShuffleXor(total, distance);
+    F32x4 result = F32x4(result_address(query, query_head));
+    [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++) {
+        team_barrier();
+        coopMatStore(sums[i], scores, TEAM * SIDE * SCORE_PITCH, SCORE_PITCH, ROW_MAJOR);
+        team_barrier();
+        [[unroll]] for (uint first = 0; first < SIDE / 4; first += SHARERS) {
+            uint quad = first + MY_STRETCH;
+            if (live && quad < SIDE / 4 && i * SIDE + 4 * quad < VALUE_SIZE)
+                result.at[i * SIDE / 4 + quad] = total == 0 ? vec4(0) : scores[MY_ROW * SCORE_PITCH + quad] / total;
+        }
+    }
+}
+
+void main()
+{
+    stamp_start();
+    uint queries = extent(0, args.queries);
+    uint kv = extent(1, args.kv);
+    uint heads = args.kv_heads * GROUP_HEADS;
+    uint tiles = div_up(queries, TILE_QUERIES);
+    if (GROUP >= tiles * heads)
+        return;
+    // The last queries see the most, so they start first.
+    uint first_query = (tiles - 1 - GROUP / heads) * TILE_QUERIES;
+    uint query_head = GROUP % heads;
+    uint query = min(first_query + MY_ROW, queries - 1);
+    uvec2 range = visible_range(query, queries, kv);
+    uint first = visible_range(first_query, queries, kv).x;
+    uint end = visible_range(min(first_query + TILE_QUERIES, queries) - 1, queries, kv).y;
+
+    fetch_tile(query_head / GROUP_HEADS, first, max(end, 1));
+    load_queries(first_query, queries, query_head);
+    [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++)
+        sums[i] = Sums(0);
+    for (; first < end; first += TILE) {
+        barrier();
+        stage_tile();
+        barrier();
+        fetch_tile(query_head / GROUP_HEADS, first + TILE, end);
+        multiply_keys();
+        weigh_positions(query, range, first);
+        add_values();
+    }
+    write_results(query, first_query + MY_ROW < queries, query_head);
+    if (GROUP == heads - 1)
+        stamp(1);
+}

@@ -1,0 +1,23 @@
+// The dispatches that frame a run. args.head.stamp is also how many pairs of stamps come before this one.
+#version 450
+#define ARGS mark_args
+#include "kernel.glsl"
+
+void main()
+{
+    uint index = GROUP * THREADS + THREAD;
+    if (args.mode != MARK_COLLECT) {
+        stamp_start();
+        if (args.mode == MARK_BEGIN && index == 0)
+            U32x4(args.head.run).at[0] = U32x4(args.host).at[0];
+        return;
+    }
+#if CLOCK
+    if (index == 0)
+        U32x2(args.host).at[2 + 2 * args.head.stamp] = clockRealtime2x32EXT();
+#endif
+    if (index < args.head.stamp) {
+        U32x4(args.host).at[1 + index] = U32x4(args.head.run).at[1 + index];
+        U32x4(args.head.run).at[1 + index] = uvec4(0);
+    }
+}

@@ -1,0 +1,57 @@
+// MUL_MAT and MUL_MAT_ID for a few columns. Each workgroup takes some rows of one column.
+#version 450
+#define ARGS matmul_args
+#include "kernel.glsl"
+#include "matmul.glsl"
+#include "reduce.glsl"
+#include "weights.glsl"
+
+uint k;
+uint first_row;
+uint last_row;
+uint matrix;
+uint64_t x;
+
+vec4 load_activations(uint position, bool live)
+{
+    return load_quad(WIDE, x, position, k);
+}
+
+Fetched fetch_slot(uint type, uint slot, uint unit)
+{
+    uint row = min(first_row + slot / MATRICES, last_row);
+    return fetch_unit(type, WIDE, slot % MATRICES == 0 ? args.w : args.other, matrix + row * args.w_nb[0], unit, k);
+}
+
+#include "dot_rows.glsl"
+
+void main()
+{
+    stamp_start();
+    uvec4 ne = result_extents();
+    uint columns = ne.y * ne.z * ne.w;
+    uint groups = div_up(ne.x, args.share) * columns;
+    if (GROUP >= groups)
+        return;
+    // Neighbouring workgroups take the same rows, so the weights come from memory only once.
+    uvec3 column = columns == 1 ? uvec3(0) : unflatten(GROUP % columns, ne);
+    first_row = (columns == 1 ? GROUP : GROUP / columns) * args.share;
+    last_row = min(first_row + args.share, ne.x) - 1;
+    k = extent(4, args.k);
+    x = args.x + uint64_t(x_offset(column)) * 4;
+
+    uint expert = BY_EXPERT ? ConstU32(args.ids).at[column.x + column.y * args.ids_nb] : 0;
+    bool exists = !BY_EXPERT || expert < args.experts;
+    matrix = BY_EXPERT ? (exists ? expert : 0) * args.w_nb[1] : batch_offset(column);
+
+    uint row = first_row + THREAD;
+    float operand = row <= last_row ? load_operand(row, column) : 0;
+    dot_rows(TYPE, args.share * MATRICES, k);
+    if (row <= last_row) {
+        float product = exists ? slot_total(THREAD * MATRICES) : 0;
+        if (MATRICES == 2)
+            operand = slot_total(THREAD * 2 + 1);
+        F32(args.dst).at[result_index(row, column)] = apply_epilogue(product, operand);
+    }
+    stamp_end(groups);
+}

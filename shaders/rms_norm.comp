@@ -1,0 +1,55 @@
+// RMS_NORM, with an ADD before it and a MUL after it if asked. A workgroup takes a row.
+#version 450
+#define ARGS rms_norm_args
+#include "kernel.glsl"
+#include "reduce.glsl"
+
+layout(constant_id = 2) const bool WIDE = false;
+layout(constant_id = 3) const bool ADD = false;
+layout(constant_id = 4) const bool MULTIPLY = false;
+
+vec4 load_input(uvec3 i, uint index, uint count)
+{
+    vec4 quad = load_quad(WIDE, row_address(args.x, i, 4), index, count);
+    return ADD ? quad + load_quad(WIDE, row_address(args.addend, i, 4), index, count) : quad;
+}
+
+// The weight repeats in every dimension where it is smaller.
+vec4 load_weight(uint64_t row, uint index, uint count)
+{
+    if (WIDE)
+        return ConstF32x4(row).at[index / 4];
+    vec4 quad;
+    [[unroll]] for (uint j = 0; j < 4; j++)
+        quad[j] = ConstF32(row).at[min(index + j, count - 1) % args.weight_ne[0]];
+    return quad;
+}
+
+void main()
+{
+    stamp_start();
+    uvec4 ne = extents(args.ne);
+    uint groups = ne.y * ne.z * ne.w;
+    if (GROUP >= groups)
+        return;
+    uvec3 i = unflatten(GROUP, ne);
+    uint64_t offset = uint64_t(dense_row(i, args.ne) * args.ne[0]) * 4;
+
+    float squares = 0;
+    for (uint index = 4 * THREAD; index < ne.x; index += 4 * THREADS) {
+        vec4 quad = load_input(i, index, ne.x);
+        squares += dot(quad, quad);
+    }
+    float scale = inversesqrt(group_sum(squares) / float(ne.x) + args.epsilon);
+
+    uint64_t weight =
+        MULTIPLY ? row_address(args.weight, i % uvec3(args.weight_ne[1], args.weight_ne[2], args.weight_ne[3]), 4) : 0;
+    for (uint index = 4 * THREAD; index < ne.x; index += 4 * THREADS) {
+        vec4 quad = load_input(i, index, ne.x);
+        vec4 result = MULTIPLY ? quad * scale * load_weight(weight, index, ne.x) : quad * scale;
+        if (ADD)
+            store_quad(WIDE, args.sum + offset, index, ne.x, quad);
+        store_quad(WIDE, args.dst + offset, index, ne.x, result);
+    }
+    stamp_end(groups);
+}

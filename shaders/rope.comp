@@ -1,0 +1,64 @@
+// ROPE, after an RMS_NORM and a MUL if asked, and into the rows of a cache if asked. A team takes a head.
+#version 450
+#define ARGS rope_args
+#include "kernel.glsl"
+#include "reduce.glsl"
+#include "rope.glsl"
+
+layout(constant_id = 2) const bool HALVES = false;
+layout(constant_id = 3) const bool NORM = false;
+layout(constant_id = 4) const bool STORE = false;
+layout(constant_id = 5) const uint DST_TYPE = TYPE_F32;
+layout(constant_id = 6) const uint PAIRS = 1; // for each lane
+
+uvec2 elements_of(uint pair)
+{
+    return HALVES && 2 * pair < args.rope.dims ? uvec2(pair, pair + args.rope.dims / 2) : uvec2(2 * pair, 2 * pair + 1);
+}
+
+vec2 load_pair(uint64_t row, uint pair)
+{
+    uvec2 at = elements_of(pair);
+    return 2 * pair < args.ne[0] ? vec2(ConstF32(row).at[at.x], ConstF32(row).at[at.y]) : vec2(0);
+}
+
+void main()
+{
+    stamp_start();
+    uvec4 ne = extents(args.ne);
+    uint heads = ne.y * ne.z * ne.w;
+    uint groups = div_up(heads, TEAMS);
+    if (GROUP >= groups)
+        return;
+    bool live = GROUP * TEAMS + TEAM < heads;
+    uvec3 i = unflatten(min(GROUP * TEAMS + TEAM, heads - 1), ne);
+    int position = int(ConstU32(args.rope.positions).at[i.y]);
+    uint start = dense_row(i, args.ne) * ne.x;
+    if (STORE) {
+        uint id = ConstU32(args.ids).at[i.y];
+        live = live && id < extent(4, args.dst_rows);
+        start = id * args.dst_nb + i.x * ne.x;
+    }
+
+    vec2 values[PAIRS];
+    float squares = 0;
+    [[unroll]] for (uint p = 0; p < PAIRS; p++) {
+        values[p] = load_pair(row_address(args.x, i, 4), LANE + p * LANES);
+        squares += dot(values[p], values[p]);
+        if (NORM)
+            values[p] *= load_pair(args.weight, LANE + p * LANES);
+    }
+    float scale = NORM ? inversesqrt(team_sum(squares) / float(ne.x) + args.epsilon) : 1;
+
+    [[unroll]] for (uint p = 0; p < PAIRS; p++) {
+        uint pair = LANE + p * LANES;
+        vec2 turned = values[p] * scale;
+        if (2 * pair < args.rope.dims)
+            turned = rope_turn(args.rope, pair, position, turned);
+        if (live && 2 * pair < ne.x) {
+            store(DST_TYPE, args.dst, start + elements_of(pair).x, turned.x);
+            store(DST_TYPE, args.dst, start + elements_of(pair).y, turned.y);
+        }
+    }
+    stamp_end(groups);
+}
