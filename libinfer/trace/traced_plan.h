@@ -4,8 +4,7 @@
 
 #include "plan/plan.h"
 #include "plan/timings.h"
-#include "tracepoints/profile/desc.h"
-#include "tracepoints/profile/stamps.h"
+#include "tracepoints/profile/meter.h"
 
 struct traced_plan {
     const struct plan *plan;
@@ -16,6 +15,7 @@ struct traced_plan {
     uint64_t *timings;     /* of its latest run, packed */
 
     /* The tracer's. */
+    struct meter *meter; /* made when it is first needed */
     struct traced_plan *next;
     bool announced;      /* the sessions that listen now have had its definition and fusion decisions */
     bool used;           /* it has run since its latest definition */

@@ -1,7 +1,11 @@
+/* The end of a run only packs and writes its timings. All else that the run is owed waits for catch_up(). */
 #include "trace/tracer.h"
 
 #include "base/util.h"
 #include "trace/definitions.h"
+#include "trace/detail.h"
+#include "trace/flusher.h"
+#include "trace/statistics.h"
 #include "tracepoints/provider/provider.h"
 
 #include <stdlib.h>
@@ -10,24 +14,74 @@
 enum { RUN_EVENT_BYTES = 140 };
 
 struct tracer {
-    struct definitions definitions;
+    uint64_t context;
     struct traced_plan *running; /* NULL between runs */
-    struct run_event run;        /* `run` counts the runs that have ended */
-    uint64_t previous_end;       /* of the latest run; 0 before the first */
+    struct run_event run;
+    uint64_t previous_end; /* of the latest run; 0 where there is none to measure a gap from */
+
+    /* The flusher's lock is over the rest. */
+    struct flusher flusher;
+    uint64_t runs; /* that have ended or failed */
+    struct definitions definitions;
+    struct statistics statistics;
+    struct {
+        struct traced_plan *plan; /* NULL where nothing is owed */
+        struct run_timings_event event;
+        bool detail;
+    } owed;
 };
+
+static void lock(struct tracer *tracer)
+{
+    pthread_mutex_lock(&tracer->flusher.lock);
+}
+
+static void unlock(struct tracer *tracer)
+{
+    pthread_mutex_unlock(&tracer->flusher.lock);
+}
+
+static void catch_up(void *argument)
+{
+    struct tracer *tracer = argument;
+    struct traced_plan *traced = tracer->owed.plan;
+    if (!traced)
+        return;
+    tracer->owed.plan = NULL;
+    if (definitions_are_missing(&tracer->definitions, traced))
+        definitions_write(&tracer->definitions, traced, tracer->runs);
+    if (!tracer->owed.detail && !statistics_wanted(&tracer->statistics))
+        return;
+    if (!traced->meter)
+        traced->meter = meter_create(&traced->desc);
+    const struct run_figures *figures = traced->meter ? meter_read(traced->meter, &tracer->owed.event) : NULL;
+    if (figures && tracer->owed.detail)
+        tracer->definitions.position += detail_write(&tracer->owed.event.run, figures);
+    statistics_add(&tracer->statistics, figures);
+}
+
+static void release(struct tracer *tracer)
+{
+    flusher_destroy(&tracer->flusher);
+    statistics_clear(&tracer->statistics);
+    definitions_clear(&tracer->definitions);
+    free(tracer);
+}
 
 infer_status tracer_create(const struct tracer_options *options, struct tracer **tracer)
 {
     struct tracer *created = calloc(1, sizeof *created);
     if (!created)
         return FAIL_NO_MEMORY();
+    flusher_init(&created->flusher, catch_up, created);
     infer_status status = definitions_init(&created->definitions, options);
+    if (status == INFER_OK)
+        status = statistics_init(&created->statistics, options, &created->definitions.context);
     if (status != INFER_OK) {
-        definitions_clear(&created->definitions);
-        free(created);
+        release(created);
         return status;
     }
-    created->run.context = created->definitions.context.context;
+    created->context = created->definitions.context.context;
     definitions_write(&created->definitions, NULL, 0);
     *tracer = created;
     return INFER_OK;
@@ -37,34 +91,35 @@ void tracer_free(struct tracer *tracer)
 {
     if (!tracer)
         return;
-    infer_trace_context_end(&(struct context_end_event){tracer->run.context, tracer->run.run});
-    definitions_clear(&tracer->definitions);
-    free(tracer);
+    infer_trace_context_end(&(struct context_end_event){tracer->context, tracer->runs});
+    release(tracer);
 }
 
 uint64_t tracer_context_id(const struct tracer *tracer)
 {
-    return tracer->run.context;
+    return tracer->context;
 }
 
 bool tracer_is_listening(const struct tracer *tracer)
 {
-    (void)tracer;
-    return infer_trace_listeners() & (LISTENER_TIMINGS | LISTENER_DETAIL);
+    return statistics_wanted(&tracer->statistics) || (infer_trace_listeners() & (LISTENER_TIMINGS | LISTENER_DETAIL));
 }
 
 infer_status tracer_add_plan(struct tracer *tracer, const struct plan *plan, struct traced_plan **traced)
 {
     TRY(traced_plan_create(plan, traced));
+    lock(tracer);
     definitions_add(&tracer->definitions, *traced);
+    unlock(tracer);
     return INFER_OK;
 }
 
 void tracer_drop_plan(struct tracer *tracer, struct traced_plan *traced)
 {
-    if (!traced)
-        return;
-    definitions_remove(&tracer->definitions, traced, tracer->run.run);
+    lock(tracer);
+    catch_up(tracer);
+    definitions_remove(&tracer->definitions, traced, tracer->runs);
+    unlock(tracer);
     traced_plan_free(traced);
 }
 
@@ -72,42 +127,75 @@ void tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_p
                       const struct lengths *lengths)
 {
     tracer->running = traced;
-    tracer->run.plan = traced->desc.id;
-    tracer->run.phase = infer_phase_name(phase);
-    tracer->run.tokens = lengths->of[INFER_LENGTH_TOKENS];
-    tracer->run.kv = lengths->of[INFER_LENGTH_KV];
-    tracer->run.outputs = lengths->of[INFER_LENGTH_OUTPUTS];
+    tracer->run = (struct run_event){
+        .context = tracer->context,
+        .run = tracer->runs, /* only this thread writes it */
+        .plan = traced->desc.id,
+        .phase = infer_phase_name(phase),
+        .tokens = lengths->of[INFER_LENGTH_TOKENS],
+        .kv = lengths->of[INFER_LENGTH_KV],
+        .outputs = lengths->of[INFER_LENGTH_OUTPUTS],
+    };
     infer_trace_run_begin(&tracer->run);
 }
 
 void tracer_run_idle(struct tracer *tracer)
 {
-    definitions_write(&tracer->definitions, tracer->running, tracer->run.run);
+    lock(tracer);
+    catch_up(tracer);
+    definitions_write(&tracer->definitions, tracer->running, tracer->runs);
+    unlock(tracer);
+}
+
+static void write_timings(struct tracer *tracer, struct traced_plan *traced, const struct run_timings *timings)
+{
+    struct run_timings_event *event = &tracer->owed.event;
+    event->run = tracer->run;
+    traced_plan_pack(traced, timings, event);
+    event->gap_ns = tracer->previous_end ? event->start_ns - tracer->previous_end : FIGURE_UNKNOWN;
+    infer_trace_run_timings(event);
+    tracer->definitions.position += RUN_EVENT_BYTES + event->chunk.total * sizeof(uint64_t);
+
+    tracer->owed.detail = infer_trace_listeners() & LISTENER_DETAIL;
+    if (tracer->owed.detail || statistics_wanted(&tracer->statistics) ||
+        definitions_are_missing(&tracer->definitions, traced)) {
+        tracer->owed.plan = traced;
+        flusher_request(&tracer->flusher);
+    }
 }
 
 void tracer_run_end(struct tracer *tracer, const struct run_timings *timings)
 {
     struct traced_plan *traced = tracer->running;
-    if (tracer_is_listening(tracer)) {
-        struct run_timings_event event = {.run = tracer->run};
-        traced_plan_pack(traced, timings, &event);
-        event.gap_ns = tracer->previous_end ? event.start_ns - tracer->previous_end : FIGURE_UNKNOWN;
-        infer_trace_run_timings(&event);
-        tracer->definitions.position += RUN_EVENT_BYTES + event.chunk.total * sizeof(uint64_t);
-    }
+    lock(tracer);
+    catch_up(tracer); /* the run's idle call has done this, unless it had none */
+    tracer->runs++;
+    if (tracer_is_listening(tracer))
+        write_timings(tracer, traced, timings);
+    unlock(tracer);
     size_t segments = traced->plan->segment_count;
     tracer->previous_end = segments ? timings->segments[segments - 1].host_end : 0;
     tracer->running = NULL;
-    tracer->run.run++;
 }
 
 void tracer_fail(struct tracer *tracer, infer_status status, const char *message)
 {
-    definitions_write(&tracer->definitions, tracer->running, tracer->run.run);
-    uint64_t run = tracer->running ? tracer->run.run++ : FIGURE_UNKNOWN;
+    lock(tracer);
+    catch_up(tracer);
+    definitions_write(&tracer->definitions, tracer->running, tracer->runs);
+    uint64_t run = tracer->running ? tracer->runs++ : FIGURE_UNKNOWN;
+    unlock(tracer);
     tracer->running = NULL;
     tracer->previous_end = 0;
-    infer_trace_error(&(struct error_event){tracer->run.context, run, infer_status_name(status), message});
+    infer_trace_error(&(struct error_event){tracer->context, run, infer_status_name(status), message});
+}
+
+struct statistics *tracer_statistics(struct tracer *tracer)
+{
+    lock(tracer);
+    catch_up(tracer);
+    unlock(tracer);
+    return &tracer->statistics;
 }
 
 void tracer_stall(struct tracer *tracer, const struct stall *stall)
@@ -117,7 +205,7 @@ void tracer_stall(struct tracer *tracer, const struct stall *stall)
         [STALL_TRANSFER] = "transfer", [STALL_ALLOCATION] = "allocation",
     };
     infer_trace_stall(&(struct stall_event){
-        .context = tracer ? tracer->run.context : 0,
+        .context = tracer ? tracer->context : 0,
         .kind = NAME_OF(kinds, stall->kind),
         .what = stall->what ? stall->what : "",
         .start_ns = stall->start,

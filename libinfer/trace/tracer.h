@@ -42,6 +42,9 @@ void tracer_run_end(struct tracer *tracer, const struct run_timings *timings);
 /* Ends the run in flight, if there is one. */
 void tracer_fail(struct tracer *tracer, infer_status status, const char *message);
 
+/* Up to date with every run that has ended, and the caller's to read until the next one does. */
+struct statistics *tracer_statistics(struct tracer *tracer);
+
 /* With a NULL tracer, for a stall that belongs to no context: a buffer's allocation or transfer. */
 void tracer_stall(struct tracer *tracer, const struct stall *stall);
 

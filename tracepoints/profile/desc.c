@@ -1,5 +1,7 @@
 #include "tracepoints/profile/desc.h"
 
+#include "tracepoints/profile/cost.h"
+
 #include <stdlib.h>
 
 bool desc_add_step(struct plan_desc *desc, struct desc_step step, const uint32_t *members, const uint32_t *inputs)
@@ -17,7 +19,7 @@ bool desc_add_step(struct plan_desc *desc, struct desc_step step, const uint32_t
     return added;
 }
 
-static const char *check_node(const struct desc_node *node, size_t index)
+static const char *check_node(struct desc_node *node, size_t index)
 {
     if (!node->type.block)
         return "a type has blocks of no elements";
@@ -27,6 +29,10 @@ static const char *check_node(const struct desc_node *node, size_t index)
     for (int i = 0; i < DESC_SOURCES; i++)
         if (node->sources[i] != NO_NODE && node->sources[i] >= index)
             return "a node comes before its operand";
+    node->rule = op_rule_find(node->op);
+    for (int i = 0; i < node->rule->operands; i++)
+        if (node->sources[i] == NO_NODE)
+            return "an op lacks an operand";
     return NULL;
 }
 

@@ -37,6 +37,7 @@ struct desc_node {
     uint32_t reach;                 /* ROPE: the elements that turn. Attention: the window, or 0. */
     bool causal;
     bool output;
+    const struct op_rule *rule; /* set by desc_check() */
 };
 
 enum desc_step_kind { DESC_COMPUTE, DESC_VIEW, DESC_UPLOAD, DESC_DOWNLOAD, DESC_STEP_KINDS };
@@ -112,6 +113,11 @@ static inline uint64_t desc_extent(const struct desc_node *node, int dim, const 
 static inline bool desc_step_is_timed(const struct desc_step *step)
 {
     return step->kind != DESC_VIEW;
+}
+
+static inline bool desc_step_is_transfer(const struct desc_step *step)
+{
+    return step->kind == DESC_UPLOAD || step->kind == DESC_DOWNLOAD;
 }
 
 #endif

@@ -1,0 +1,11 @@
+/* The events of the detail level. */
+#ifndef TRACE_DETAIL_H
+#define TRACE_DETAIL_H
+
+#include "tracepoints/profile/meter.h"
+
+/* Writes an op_dispatch for each step, and a gpu_timestamp for each that was timed.
+ * Returns about how many bytes that took. */
+uint64_t detail_write(const struct run_event *run, const struct run_figures *figures);
+
+#endif

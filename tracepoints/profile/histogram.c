@@ -1,0 +1,91 @@
+#include "tracepoints/profile/histogram.h"
+
+#include <stdlib.h>
+
+enum { PRECISION_BITS = 6, PER_DOUBLING = 1 << PRECISION_BITS, GROWTH = 16 };
+
+static uint32_t bucket_of(uint64_t value)
+{
+    if (value < PER_DOUBLING)
+        return (uint32_t)value;
+    uint32_t shift = 63 - PRECISION_BITS - (uint32_t)__builtin_clzll(value);
+    return shift * PER_DOUBLING + (uint32_t)(value >> shift);
+}
+
+static uint64_t middle_of(uint32_t bucket)
+{
+    if (bucket < PER_DOUBLING)
+        return bucket;
+    uint32_t shift = bucket / PER_DOUBLING - 1;
+    return ((uint64_t)(bucket % PER_DOUBLING + PER_DOUBLING) << shift) + ((UINT64_C(1) << shift) >> 1);
+}
+
+static bool widen(struct histogram *histogram, uint32_t first, uint32_t end)
+{
+    if (histogram->size) {
+        first = (uint32_t)min_u64(first, histogram->first);
+        end = (uint32_t)max_u64(end, histogram->first + histogram->size);
+    }
+    first -= first % GROWTH;
+    end += GROWTH - 1 - (end - 1) % GROWTH;
+    uint64_t *buckets = calloc(end - first, sizeof *buckets);
+    if (!buckets)
+        return false;
+    if (histogram->size)
+        memcpy(buckets + (histogram->first - first), histogram->buckets, histogram->size * sizeof *buckets);
+    free(histogram->buckets);
+    histogram->buckets = buckets;
+    histogram->first = first;
+    histogram->size = end - first;
+    return true;
+}
+
+static void extend_range(struct histogram *histogram, uint64_t min, uint64_t max, uint64_t count)
+{
+    histogram->min = histogram->count ? min_u64(histogram->min, min) : min;
+    histogram->max = max_u64(histogram->max, max);
+    histogram->count += count;
+}
+
+bool histogram_add(struct histogram *histogram, uint64_t value)
+{
+    uint32_t bucket = bucket_of(value);
+    if (bucket - histogram->first >= histogram->size && !widen(histogram, bucket, bucket + 1))
+        return false;
+    histogram->buckets[bucket - histogram->first]++;
+    extend_range(histogram, value, value, 1);
+    return true;
+}
+
+bool histogram_merge(struct histogram *into, const struct histogram *from)
+{
+    if (!from->count)
+        return true;
+    if (!widen(into, from->first, from->first + from->size))
+        return false;
+    for (uint32_t i = 0; i < from->size; i++)
+        into->buckets[from->first - into->first + i] += from->buckets[i];
+    extend_range(into, from->min, from->max, from->count);
+    return true;
+}
+
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
+{
+    if (!histogram->count)
+        return FIGURE_UNKNOWN;
+    uint64_t rank = (histogram->count * percent + 99) / 100;
+    if (rank <= 1)
+        return histogram->min;
+    if (rank >= histogram->count)
+        return histogram->max;
+    uint32_t i = 0;
+    for (uint64_t seen = histogram->buckets[0]; seen < rank;)
+        seen += histogram->buckets[++i];
+    return min_u64(max_u64(middle_of(histogram->first + i), histogram->min), histogram->max);
+}
+
+void histogram_clear(struct histogram *histogram)
+{
+    free(histogram->buckets);
+    *histogram = (struct histogram){0};
+}

@@ -1,0 +1,27 @@
+/* Counts of durations in buckets that are the same for every histogram, so that any two merge.
+ * There are 64 buckets to a doubling: a quantile is within 0.8% of a value that was added. */
+#ifndef TRACEPOINTS_PROFILE_HISTOGRAM_H
+#define TRACEPOINTS_PROFILE_HISTOGRAM_H
+
+#include "tracepoints/profile/support.h"
+
+/* Zeroed, it is empty. It keeps only the range of buckets that it has needed. */
+struct histogram {
+    uint64_t *buckets;
+    uint32_t first;
+    uint32_t size;
+    uint64_t count;
+    uint64_t min;
+    uint64_t max;
+};
+
+/* Both return false, and change nothing, without memory. */
+bool histogram_add(struct histogram *histogram, uint64_t value);
+bool histogram_merge(struct histogram *into, const struct histogram *from);
+
+/* The smallest value that `percent` of the values do not exceed; FIGURE_UNKNOWN with none. */
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
+
+void histogram_clear(struct histogram *histogram);
+
+#endif
