@@ -110,3 +110,12 @@ size_t profile_sort(struct profile *profile, enum phase phase, enum grouping gro
         count--;
     return count;
 }
+
+bool profile_starts_pattern(const struct profile *profile, size_t place)
+{
+    const struct fusion_count *fusions = profile->fusions.items;
+    for (size_t i = 0; i < place; i++)
+        if (fusions[i].count && fusions[i].pattern == fusions[place].pattern)
+            return false;
+    return fusions[place].count;
+}

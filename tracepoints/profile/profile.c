@@ -102,7 +102,7 @@ static const char **label_text(struct step_label *label, size_t index)
     return texts[index];
 }
 
-static bool pool_label(struct profile *profile, struct step_label *label)
+bool profile_keep_label(struct profile *profile, struct step_label *label)
 {
     for (size_t i = 0; i < LABEL_TEXTS; i++) {
         const char **text = label_text(label, i);
@@ -232,7 +232,7 @@ static bool bind_step(struct profile *profile, struct binding *binding, const st
     const struct desc_step *step = &run->desc->steps.items[index];
     struct label_storage storage;
     struct step_label label = step_label(run->desc, step, &run->lengths, &storage);
-    if (!pool_label(profile, &label))
+    if (!profile_keep_label(profile, &label))
         return false;
     for (enum grouping by = 0; by < GROUPING_COUNT; by++) {
         if (!has_row(profile, by, !step->dispatches))
@@ -354,13 +354,10 @@ bool profile_add_run(struct profile *profile, const struct run_figures *run)
 bool profile_add_step(struct profile *profile, enum phase phase, const struct step_label *label, uint32_t dispatches,
                       const struct step_figures *figures)
 {
-    struct step_label pooled = *label;
-    if (!pool_label(profile, &pooled))
-        return false;
     for (enum grouping by = 0; by < GROUPING_COUNT; by++) {
         if (!has_row(profile, by, !dispatches))
             continue;
-        struct row *row = find_row(profile, phase, by, &pooled, !dispatches);
+        struct row *row = find_row(profile, phase, by, label, !dispatches);
         if (!row || !add_execution(row, dispatches, figures))
             return false;
     }

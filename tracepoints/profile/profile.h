@@ -86,13 +86,18 @@ void profile_reset(struct profile *profile);
 /* These return false when memory ran out. */
 bool profile_add_run(struct profile *profile, const struct run_figures *run);
 
-/* For a reader that has steps but no plan. It counts the run itself, with profile_count_run(). */
+/* For a reader that has steps but no plan. It has the profile keep each label's texts, adds the steps,
+ * and then counts the run. */
+bool profile_keep_label(struct profile *profile, struct step_label *label);
 bool profile_add_step(struct profile *profile, enum phase phase, const struct step_label *label, uint32_t dispatches,
                       const struct step_figures *figures);
 bool profile_count_run(struct profile *profile, const struct run_figures *run);
 
 /* Puts the rows in the order of reports, and returns how many of them have a count. */
 size_t profile_sort(struct profile *profile, enum phase phase, enum grouping grouping);
+
+/* Whether that place in `fusions` is its pattern's first with a count. */
+bool profile_starts_pattern(const struct profile *profile, size_t place);
 
 /* What reports show of a row. An integer may be FIGURE_UNKNOWN, and a double NaN. */
 struct row_figures {

@@ -229,15 +229,6 @@ void summary_print_phases(struct page *page, struct profile *profile, enum group
             page_line(page, "%s", legend[i].meaning);
 }
 
-static bool is_first_of_pattern(const struct profile *profile, size_t place)
-{
-    const struct fusion_count *fusions = profile->fusions.items;
-    for (size_t i = 0; i < place; i++)
-        if (fusions[i].count && fusions[i].pattern == fusions[place].pattern)
-            return false;
-    return fusions[place].count;
-}
-
 static void add_pattern(struct table *table, const struct profile *profile, const char *pattern)
 {
     uint64_t applied = 0;
@@ -263,7 +254,7 @@ void summary_print_fusions(struct page *page, const struct profile *profile)
 {
     struct table table = {0};
     for (size_t i = 0; i < profile->fusions.count; i++) {
-        if (!is_first_of_pattern(profile, i))
+        if (!profile_starts_pattern(profile, i))
             continue;
         if (!table.columns) {
             table_add_column(&table, "pattern", false);

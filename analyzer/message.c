@@ -1,0 +1,17 @@
+#include "analyzer/message.h"
+
+#include "tracepoints/profile/plain.h"
+
+#include <limits.h>
+#include <stdarg.h>
+
+void say(const char *format, ...)
+{
+    char text[PATH_MAX + PAGE_LINE_MAX];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    plain_text_fix(text);
+    fprintf(stderr, "infer-analyze: %s\n", text);
+}

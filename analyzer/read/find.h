@@ -1,0 +1,18 @@
+/* Finds the traces in and below a folder, which babeltrace2's source does not do. */
+#ifndef ANALYZER_READ_FIND_H
+#define ANALYZER_READ_FIND_H
+
+#include "analyzer/analysis.h"
+
+/* Zeroed, it is empty. */
+struct found_traces {
+    struct string_pool pool;
+    LIST(const char *) folders; /* real paths, each once */
+};
+
+/* Adds the input's readable traces, and warns of the others. False, after saying why, where it has none. */
+bool find_traces(const char *input, struct found_traces *found, struct analysis *analysis);
+
+void found_traces_clear(struct found_traces *found);
+
+#endif

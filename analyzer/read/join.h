@@ -1,0 +1,83 @@
+/* Joins events into runs by their ids, whatever their order, and counts each run once.
+ * Every function returns false after saying why reading cannot go on. */
+#ifndef ANALYZER_READ_JOIN_H
+#define ANALYZER_READ_JOIN_H
+
+#include "analyzer/analysis.h"
+#include "analyzer/read/id_map.h"
+#include "analyzer/read/payloads.h"
+
+/* Zeroed but for `analysis`, it is ready. */
+struct join {
+    struct analysis *analysis;
+    const char *host; /* of the event being added */
+    struct id_map contexts;
+    struct id_map plans;
+    struct payloads plan_parts;
+    struct payloads run_parts;
+    size_t waiting_bytes;
+    uint64_t unreadable_runs;
+};
+
+union event {
+    struct context_event context;
+    struct context_end_event context_end;
+    struct plan_event plan;
+    struct run_event run_begin;
+    struct run_timings_event run_timings;
+    struct stall_event stall;
+    struct error_event error;
+    struct op_dispatch_event op_dispatch;
+    struct gpu_timestamp_event gpu_timestamp;
+};
+
+/* contexts.c */
+bool join_context(struct join *join, const union event *event);
+bool join_context_end(struct join *join, const union event *event);
+bool join_run_begin(struct join *join, const union event *event);
+bool join_stall(struct join *join, const union event *event);
+bool join_error(struct join *join, const union event *event);
+/* Counts what was still waiting, and the loss. */
+bool join_finish(struct join *join);
+void join_clear(struct join *join);
+
+/* packed.c */
+bool join_plan(struct join *join, const union event *event);
+bool join_run_timings(struct join *join, const union event *event);
+
+/* detail.c */
+bool join_op_dispatch(struct join *join, const union event *event);
+bool join_gpu_timestamp(struct join *join, const union event *event);
+
+/* The rest is for those three files. */
+
+enum { DETAIL_RUNS_OPEN = 4 };
+
+struct joined_context {
+    uint64_t id;
+    bool known; /* the fields below have their starting values */
+    struct context_summary summary;
+    struct ranges ended;  /* the runs that are accounted for */
+    struct range claimed; /* the runs that the trace should hold */
+    uint64_t last_begun;  /* or FIGURE_UNKNOWN */
+    bool closed;
+    bool packed; /* it has packed timings, so its detail events add nothing */
+    struct id_map uses;
+    struct detail_run *open_runs[DETAIL_RUNS_OPEN];
+};
+
+/* NULL, after saying so, without memory. */
+struct joined_context *join_find_context(struct join *join, uint64_t id);
+/* Notes that the trace should hold the context's runs from `first` to before `end`. */
+void join_claim(struct joined_context *context, uint64_t first, uint64_t end);
+bool join_mark_ended(struct joined_context *context, uint64_t run);
+
+bool packed_finish(struct join *join, struct joined_context *context);
+/* Frees what only further runs would need. */
+void packed_rest(struct joined_context *context);
+void packed_clear_context(struct joined_context *context);
+void packed_clear(struct join *join);
+bool detail_finish(struct join *join, struct joined_context *context);
+void detail_clear(struct joined_context *context);
+
+#endif

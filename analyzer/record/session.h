@@ -1,0 +1,30 @@
+/* One LTTng session of our own, set up through the `lttng` and `lttng-sessiond` on PATH.
+ * Functions return false after saying why. */
+#ifndef ANALYZER_RECORD_SESSION_H
+#define ANALYZER_RECORD_SESSION_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Zeroed but for `scratch`, it is ready. */
+struct session {
+    /* A private folder with a short path. It is the client's LTTNG_HOME, so that the user's
+     * current session, which LTTng notes there, stays as it is. */
+    const char *scratch;
+    char name[64];
+    bool created;
+    pid_t daemon;        /* the one that we started, or 0 */
+    bool private_daemon; /* it listens in `scratch`, where only our command will look */
+};
+
+/* Starts a daemon if there is none to reach. `output` is an absolute path. */
+bool session_create(struct session *session, const char *output);
+
+/* Traces `pid`, and no other process until session_track() names it. */
+bool session_start(struct session *session, pid_t pid, bool detail);
+bool session_track(struct session *session, pid_t pid);
+
+/* Waits until the trace is on disk, and undoes whatever of the above was done. */
+bool session_close(struct session *session);
+
+#endif

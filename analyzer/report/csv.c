@@ -1,0 +1,70 @@
+/* One table: the rows of the JSON, each with its phase. Warnings have no place in it, and go to stderr. */
+#include "analyzer/message.h"
+#include "analyzer/report/json.h"
+
+/* Ops are joined as in the other formats. */
+static void print_text(FILE *out, const json_t *value)
+{
+    size_t count = json_is_array(value) ? json_array_size(value) : 1;
+    fputc('"', out);
+    for (size_t i = 0; i < count; i++) {
+        const char *text = json_string_value(json_is_array(value) ? json_array_get(value, i) : value);
+        const char *first = text + strspn(text, " ");
+        if (i)
+            fputc('+', out);
+        else if ((*first && strchr("=+-@", *first)) || (!*first && count > 1))
+            fputc('\'', out); /* or a spreadsheet would take it for a formula */
+        for (; *text; text++)
+            fprintf(out, *text == '"' ? "\"%c" : "%c", *text);
+    }
+    fputc('"', out);
+}
+
+static void print_value(FILE *out, const json_t *value)
+{
+    if (json_is_string(value) || json_is_array(value))
+        print_text(out, value);
+    else if (json_is_real(value))
+        fprintf(out, "%.15g", json_real_value(value));
+    else if (!json_is_null(value))
+        json_dumpf(value, out, JSON_ENCODE_ANY);
+}
+
+/* Takes the row over, and prints its keys or its values. */
+static bool print_row(FILE *out, json_t *row, bool keys)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(row, key, value)
+    {
+        fputc(',', out);
+        if (keys)
+            fputs(key, out);
+        else
+            print_value(out, value);
+    }
+    fputc('\n', out);
+    json_decref(row);
+    return row;
+}
+
+bool report_csv(const struct analysis *analysis, enum grouping by, FILE *out)
+{
+    static const struct row blank = {.label = {"", "", "", "", "", "", "", "", -1, 0}};
+    struct profile *profile = analysis->profile;
+    fputs("phase,runs,complete", out);
+    bool ok = print_row(out, row_to_json(profile->phases, &blank, 0, by), true);
+    for (enum phase which = 0; which < PHASE_COUNT; which++) {
+        const struct phase_profile *phase = &profile->phases[which];
+        uint64_t whole_ns = phase_figures(phase).whole_ns;
+        size_t count = profile_sort(profile, which, by);
+        for (size_t i = 0; ok && i < count; i++) {
+            fprintf(out, "%s,%llu,%s", phase_names[which], (unsigned long long)phase->runs,
+                    analysis_is_complete(analysis) ? "true" : "false");
+            ok = print_row(out, row_to_json(phase, phase->rows[by].items[i], whole_ns, by), false);
+        }
+    }
+    for (size_t i = 0; i < analysis->warnings.count; i++)
+        say("warning: %s", analysis->warnings.items[i]);
+    return ok;
+}

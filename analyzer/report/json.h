@@ -1,0 +1,11 @@
+#ifndef ANALYZER_REPORT_JSON_H
+#define ANALYZER_REPORT_JSON_H
+
+#include "analyzer/report/report.h"
+
+#include <jansson.h>
+
+/* A row as doc/json.md describes it. NULL without memory. */
+json_t *row_to_json(const struct phase_profile *phase, const struct row *row, uint64_t whole_ns, enum grouping by);
+
+#endif

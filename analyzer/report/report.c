@@ -1,0 +1,116 @@
+#include "analyzer/report/report.h"
+
+#include "tracepoints/profile/summary.h"
+
+#include <inttypes.h>
+
+enum { TERMINAL_COLUMNS = 120 };
+
+const struct format formats[FORMAT_COUNT] = {
+    {"text", report_text}, {"json", report_json}, {"csv", report_csv}, {"markdown", report_markdown}};
+
+/* The texts are pooled, so their addresses tell. */
+static bool are_alike(const struct context_summary *a, const struct context_summary *b)
+{
+    const struct context_event *left = &a->event;
+    const struct context_event *right = &b->event;
+    return a->host == b->host && left->program == right->program && left->build == right->build &&
+           left->device == right->device && left->driver == right->driver && left->features == right->features &&
+           left->model == right->model && left->fusion == right->fusion && left->clock == right->clock;
+}
+
+static void print_context(struct page *page, const struct context_summary *context, uint64_t alike, uint64_t runs)
+{
+    const struct context_event *event = &context->event;
+    struct short_text contexts = count_text(alike, "context");
+    const char *on = *context->host ? " on " : "";
+    if (!context->described) {
+        page_heading(page, "%s%s%s, %s", contexts.text, on, context->host, count_text(runs, "run").text);
+        page_line(page, "device, driver and model are unknown: the trace has no infer:context event");
+        return;
+    }
+    page_heading(page, "%s%s%s, %s, %s", event->program, on, context->host, contexts.text,
+                 count_text(runs, "run").text);
+    page_line(page, "device: %s (%s%s%s)", event->device, event->backend, *event->features ? "; " : "",
+              event->features);
+    page_line(page, "driver: %s", event->driver);
+    page_line(page, "model:  %s", *event->model ? event->model : "(not named)");
+    page_line(page, "build:  %s (%s); timing %s; fusion %s", event->writer, event->build, event->clock, event->fusion);
+}
+
+/* Contexts that differ only in their ids are shown as one. */
+static void print_contexts(struct page *page, const struct analysis *analysis)
+{
+    const struct context_summary *contexts = analysis->contexts.items;
+    for (size_t i = 0; i < analysis->contexts.count; i++) {
+        size_t first = 0;
+        while (!are_alike(&contexts[first], &contexts[i]))
+            first++;
+        if (first < i)
+            continue;
+        uint64_t alike = 0;
+        uint64_t runs = 0;
+        for (size_t j = i; j < analysis->contexts.count; j++) {
+            if (are_alike(&contexts[i], &contexts[j])) {
+                alike++;
+                runs += contexts[j].runs;
+            }
+        }
+        print_context(page, &contexts[i], alike, runs);
+    }
+}
+
+static void print_stalls(struct page *page, const struct analysis *analysis)
+{
+    static const char *const numbers[] = {"count", "total ms", "MB", "longest ms"};
+    if (!analysis->stalls.count)
+        return;
+    struct table table = {0};
+    table_add_column(&table, "kind", false);
+    for (size_t i = 0; i < LENGTH_OF(numbers); i++)
+        table_add_column(&table, numbers[i], true);
+    table_add_column(&table, "which was", false);
+    for (size_t i = 0; i < analysis->stalls.count; i++) {
+        const struct stall_summary *stall = &analysis->stalls.items[i];
+        table_add_cell(&table, "%s", stall->kind);
+        table_add_cell(&table, "%" PRIu64, stall->count);
+        table_add_cell(&table, "%.2f", (double)stall->total_ns / 1e6);
+        table_add_cell(&table, "%.1f", (double)stall->bytes / 1e6);
+        table_add_cell(&table, "%.2f", (double)stall->longest_ns / 1e6);
+        table_add_cell(&table, "%s", stall->longest);
+    }
+    page_heading(page, "host work that can delay a run");
+    page_table(page, &table);
+}
+
+static void print_errors(struct page *page, const struct analysis *analysis)
+{
+    if (analysis->error_count)
+        page_heading(page, "%s in the traced program", count_text(analysis->error_count, "error").text);
+    for (size_t i = 0; i < analysis->errors.count; i++) {
+        const struct error_event *error = &analysis->errors.items[i];
+        if (error->run == FIGURE_UNKNOWN)
+            page_line(page, "%s: %s", error->status, error->message);
+        else
+            page_line(page, "%s, in run %" PRIu64 ": %s", error->status, error->run, error->message);
+    }
+}
+
+bool report_page(const struct analysis *analysis, enum grouping by, struct page *page)
+{
+    print_contexts(page, analysis);
+    summary_print_phases(page, analysis->profile, by);
+    summary_print_fusions(page, analysis->profile);
+    print_stalls(page, analysis);
+    print_errors(page, analysis);
+    if (analysis->warnings.count)
+        page_heading(page, analysis_is_complete(analysis) ? "warnings" : "warnings: these figures are incomplete");
+    for (size_t i = 0; i < analysis->warnings.count; i++)
+        page_line(page, "%s", analysis->warnings.items[i]);
+    return !page->failed;
+}
+
+bool report_text(const struct analysis *analysis, enum grouping by, FILE *out)
+{
+    return report_page(analysis, by, &(struct page){.style = &terminal_style, .out = out, .width = TERMINAL_COLUMNS});
+}
