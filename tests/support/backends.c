@@ -93,6 +93,13 @@ static void start_vulkan(void)
     start(INFER_BACKEND_VULKAN);
 }
 
+static void start_vulkan_portable(void)
+{
+    setenv("INFER_VULKAN_DISABLE", "subgroups,integer_dot,cooperative_matrix,device_clock", true);
+    start(INFER_BACKEND_VULKAN);
+    unsetenv("INFER_VULKAN_DISABLE");
+}
+
 static void stop(void)
 {
     close_device(current_device);
@@ -120,6 +127,7 @@ void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int 
         {"cpu", start_cpu, false},
         {"cpu-portable", start_cpu_portable, false},
         {"vulkan", start_vulkan, true},
+        {"vulkan-portable", start_vulkan_portable, true},
     };
     for (size_t i = 0; i < COUNT_OF(backends); i++) {
         const char *case_name = lasting_name(backends[i].name, name);

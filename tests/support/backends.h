@@ -21,8 +21,8 @@ bool vulkan_or_skip(const char *test);
 infer_device *open_device(infer_backend backend);
 void close_device(infer_device *device);
 
-/* Adds the cases cpu.NAME, cpu-portable.NAME and vulkan.NAME, each tagged with both halves of its name.
- * `_i` in the test counts from 0 to below `count`. */
+/* Adds the cases cpu.NAME and vulkan.NAME, and the same for cpu-portable and vulkan-portable, which have every
+ * fast path off. Each is tagged with both halves of its name. `_i` in the test runs from 0 to below `count`. */
 void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int count);
 
 /* Inside such a test: its backend, and a device that is open for as long as it runs. */

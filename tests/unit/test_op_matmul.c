@@ -61,7 +61,7 @@ static void check_mul_mat(infer_type type, const struct matmul_case *cases, size
 START_TEST(mul_mat_vec)
 {
     static const struct matmul_case cases[] = {
-        {.k = 1, .m = 1, .n = 1},
+        {.k = 1, .m = 7, .n = 1}, /* a lone sum could cancel, and have any relative error */
         {.k = 576, .m = 67, .n = 1},
         {.k = 4096, .m = 256, .n = TOKENS(1)},
         {.k = 14336, .m = 9, .n = 1},
