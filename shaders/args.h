@@ -133,18 +133,10 @@ struct row_args {
 
 #define MAX_EXPERTS 1024 /* that routing and grouping hold in shared memory */
 
-struct rope_params_args {
-    uint64_t positions;
-    uint64_t divisors; /* or 0 */
-    uint dims;
-    float exponent; /* pair i has the frequency 2^(i * exponent) */
-    float position_scale;
-    float magnitude;
-};
-
 struct rope_args {
     struct head head;
-    struct rope_params_args rope;
+    uint64_t positions;
+    uint64_t divisors;
     uint64_t dst;
     uint64_t ids;    /* of the rows to store into */
     uint64_t weight; /* of the norm */
@@ -169,8 +161,8 @@ struct matmul_args {
     struct weights other;
     uint64_t x;
     uint64_t dst;
-    uint64_t ids; /* by expert: the ids, or the tiles that group_experts made of them */
-    uint m;       /* size 0 */
+    uint64_t extra; /* the experts' ids, or the tiles that group_experts made of them, or the norm's weight */
+    uint m;         /* size 0 */
     uint n;
     uint ne2;
     uint ne3;
@@ -180,6 +172,18 @@ struct matmul_args {
     uint ids_nb;
     uint experts;
     uint share; /* mat-vec: rows for each workgroup. Tiles: the parts that k is split into */
+};
+
+struct qkv_args {
+    struct head head;
+    struct weights w[3];
+    uint64_t dst[3];
+    uint64_t x;
+    uint64_t norm_weight;
+    uint64_t positions; /* also the rows of the caches */
+    uint64_t divisors;
+    uint cache_rows; /* size 0 */
+    uint share;      /* rows for each workgroup */
 };
 
 struct to_half_args {

@@ -10,12 +10,6 @@ uint k;
 uint first_row;
 uint last_row;
 uint matrix;
-uint64_t x;
-
-vec4 load_activations(uint position, bool live)
-{
-    return load_quad(WIDE, x, position, k);
-}
 
 Fetched fetch_slot(uint type, uint slot, uint unit)
 {
@@ -38,19 +32,19 @@ void main()
     first_row = (columns == 1 ? GROUP : GROUP / columns) * args.share;
     last_row = min(first_row + args.share, ne.x) - 1;
     k = extent(4, args.k);
-    x = args.x + uint64_t(x_offset(column)) * 4;
+    Vector x = Vector(args.x + uint64_t(x_offset(column)) * 4, args.extra, k);
 
-    uint expert = BY_EXPERT ? ConstU32(args.ids).at[column.x + column.y * args.ids_nb] : 0;
+    uint expert = BY_EXPERT ? ConstU32(args.extra).at[column.x + column.y * args.ids_nb] : 0;
     bool exists = !BY_EXPERT || expert < args.experts;
     matrix = BY_EXPERT ? (exists ? expert : 0) * args.w_nb[1] : batch_offset(column);
 
     uint row = first_row + THREAD;
     float operand = row <= last_row ? load_operand(row, column) : 0;
-    dot_rows(TYPE, args.share * MATRICES, k);
+    dot_rows(TYPE, args.share * MATRICES, x);
     if (row <= last_row) {
-        float product = exists ? slot_total(THREAD * MATRICES) : 0;
+        float product = exists ? slot_total(THREAD * MATRICES, x) : 0;
         if (MATRICES == 2)
-            operand = slot_total(THREAD * 2 + 1);
+            operand = slot_total(THREAD * 2 + 1, x);
         F32(args.dst).at[result_index(row, column)] = apply_epilogue(product, operand);
     }
     stamp_end(groups);

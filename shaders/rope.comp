@@ -5,21 +5,16 @@
 #include "reduce.glsl"
 #include "rope.glsl"
 
-layout(constant_id = 2) const bool HALVES = false;
-layout(constant_id = 3) const bool NORM = false;
-layout(constant_id = 4) const bool STORE = false;
-layout(constant_id = 5) const uint DST_TYPE = TYPE_F32;
-layout(constant_id = 6) const uint PAIRS = 1; // for each lane
+layout(constant_id = 2) const bool NORM = false;
+layout(constant_id = 3) const bool STORE = false;
+layout(constant_id = 4) const uint DST_TYPE = TYPE_F32;
 
-uvec2 elements_of(uint pair)
-{
-    return HALVES && 2 * pair < args.rope.dims ? uvec2(pair, pair + args.rope.dims / 2) : uvec2(2 * pair, 2 * pair + 1);
-}
+const uint PAIRS = (HEAD_SIZE / 2 + LANES - 1) / LANES; // for each lane
 
 vec2 load_pair(uint64_t row, uint pair)
 {
-    uvec2 at = elements_of(pair);
-    return 2 * pair < args.ne[0] ? vec2(ConstF32(row).at[at.x], ConstF32(row).at[at.y]) : vec2(0);
+    uvec2 at = pair_elements(pair);
+    return 2 * pair < HEAD_SIZE ? vec2(ConstF32(row).at[at.x], ConstF32(row).at[at.y]) : vec2(0);
 }
 
 void main()
@@ -32,12 +27,12 @@ void main()
         return;
     bool live = GROUP * TEAMS + TEAM < heads;
     uvec3 i = unflatten(min(GROUP * TEAMS + TEAM, heads - 1), ne);
-    int position = int(ConstU32(args.rope.positions).at[i.y]);
-    uint start = dense_row(i, args.ne) * ne.x;
+    int position = int(ConstU32(args.positions).at[i.y]);
+    uint start = dense_row(i, args.ne) * HEAD_SIZE;
     if (STORE) {
         uint id = ConstU32(args.ids).at[i.y];
         live = live && id < extent(4, args.dst_rows);
-        start = id * args.dst_nb + i.x * ne.x;
+        start = id * args.dst_nb + i.x * HEAD_SIZE;
     }
 
     vec2 values[PAIRS];
@@ -48,16 +43,14 @@ void main()
         if (NORM)
             values[p] *= load_pair(args.weight, LANE + p * LANES);
     }
-    float scale = NORM ? inversesqrt(team_sum(squares) / float(ne.x) + args.epsilon) : 1;
+    float scale = NORM ? inversesqrt(team_sum(squares) / float(HEAD_SIZE) + args.epsilon) : 1;
 
     [[unroll]] for (uint p = 0; p < PAIRS; p++) {
         uint pair = LANE + p * LANES;
-        vec2 turned = values[p] * scale;
-        if (2 * pair < args.rope.dims)
-            turned = rope_turn(args.rope, pair, position, turned);
-        if (live && 2 * pair < ne.x) {
-            store(DST_TYPE, args.dst, start + elements_of(pair).x, turned.x);
-            store(DST_TYPE, args.dst, start + elements_of(pair).y, turned.y);
+        vec2 turned = rotate(values[p] * scale, rotation_of(pair, position, args.divisors));
+        if (live && 2 * pair < HEAD_SIZE) {
+            store(DST_TYPE, args.dst, start + pair_elements(pair).x, turned.x);
+            store(DST_TYPE, args.dst, start + pair_elements(pair).y, turned.y);
         }
     }
     stamp_end(groups);

@@ -79,6 +79,17 @@ static struct verdict check_views(const struct step *group, uint32_t m)
     return allowed;
 }
 
+/* A kernel has a member's result only for the links that its pattern names: not for x * x, say. */
+static struct verdict check_links(const struct step *group)
+{
+    uint32_t links = 0;
+    for (uint32_t m = 0; m < group->member_count; m++)
+        for (int slot = 0; slot < MAX_SRC; slot++)
+            links += group->members[m]->src[slot] && step_has_member(group, origin_of(group->members[m]->src[slot]));
+    bool as_named = links == group->member_count - 1 + pattern_of(group->fusion)->loops;
+    return as_named ? allowed : (struct verdict){REASON_MULTIPLE_USES, group->members[0]};
+}
+
 static bool touches(const infer_tensor *node, const infer_tensor *base)
 {
     for (int slot = 0; slot < MAX_SRC; slot++)
@@ -96,7 +107,7 @@ static bool conflicts(const infer_tensor *member, const infer_tensor *later)
  * members run at once, so none may write in place into memory that another uses. */
 static struct verdict check_hazards(const struct step *group)
 {
-    const infer_tensor *last = group->members[group->member_count - 1];
+    const infer_tensor *last = latest_member(group);
     for (uint32_t m = 0; m < group->member_count; m++) {
         const infer_tensor *member = group->members[m];
         if (last->index - member->index > MAX_REACH)
@@ -114,7 +125,7 @@ static struct verdict check_hazards(const struct step *group)
 /* The one test that every fusion passes, on every backend. */
 static struct verdict can_fuse(const struct builder *builder, const struct step *group)
 {
-    const infer_tensor *last = group->members[group->member_count - 1];
+    const infer_tensor *last = latest_member(group);
     if (!(builder->request->fusions >> group->fusion & 1))
         return (struct verdict){REASON_DISABLED, last};
     if (builder->request->observed)
@@ -129,6 +140,8 @@ static struct verdict can_fuse(const struct builder *builder, const struct step 
         if (!verdict.reason && builder->facts[group->members[m]->index].side != group->side)
             verdict = (struct verdict){REASON_BACKEND, group->members[m]};
     }
+    if (!verdict.reason)
+        verdict = check_links(group);
     if (!verdict.reason)
         verdict = (struct verdict){pattern_of(group->fusion)->check(group), last};
     if (!verdict.reason)

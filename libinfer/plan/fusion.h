@@ -11,6 +11,9 @@ enum { FUSION_MAX_MEMBERS = 16 };
 enum fusion {
     FUSION_NONE,
     FUSION_ADD_RMS_NORM_MUL,           /* ADD, which is written too; RMS_NORM; MUL */
+    FUSION_NORM_QKV_ROPE_SET_ROWS,     /* enum qkv_member */
+    FUSION_NORM_QKV,                   /* RMS_NORM, MUL, and three MUL_MATs of that, all written */
+    FUSION_NORM_MUL_MAT_GLU,           /* RMS_NORM, MUL, MUL_MAT of the gate, MUL_MAT of up, GLU */
     FUSION_RMS_NORM_MUL_ROPE_SET_ROWS, /* RMS_NORM, MUL, ROPE, SET_ROWS */
     FUSION_RMS_NORM_MUL_ROPE,          /* RMS_NORM, MUL, ROPE */
     FUSION_RMS_NORM_MUL,               /* RMS_NORM, MUL */
@@ -23,6 +26,9 @@ enum fusion {
     FUSION_MULTI_ADD,                  /* two or more ADDs, each of the one before */
     FUSION_COUNT
 };
+
+/* The rotated Q and both caches are written. */
+enum qkv_member { QKV_NORM, QKV_MUL, QKV_Q, QKV_K, QKV_V, QKV_ROPE_Q, QKV_ROPE_K, QKV_STORE_K, QKV_STORE_V, QKV_COUNT };
 
 enum fusion_reason {
     REASON_NONE, /* it was applied */

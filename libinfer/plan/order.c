@@ -90,7 +90,7 @@ static infer_status append_node(struct ordering *ordering, const infer_tensor *n
     }
     if (facts->fused) {
         const struct step *group = &builder->fused[facts->fused - 1];
-        return node == group->members[group->member_count - 1] ? append_compute(ordering, group) : INFER_OK;
+        return node == latest_member(group) ? append_compute(ordering, group) : INFER_OK;
     }
     step.written = 1;
     TRY(append_compute(ordering, &step));

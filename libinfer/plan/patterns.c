@@ -33,26 +33,13 @@ static bool append_reader(const struct builder *builder, struct step *group, enu
     return reader;
 }
 
-/* Whether a node reads `member` once, and repeats no part of it. */
-static bool consumes_whole(const infer_tensor *node, const infer_tensor *member)
-{
-    return node->src[0] != node->src[1] && tensor_same_shape(node, member);
-}
-
+/* No member's result may be repeated to fill the next one. */
 static enum fusion_reason check_elementwise_chain(const struct step *group)
 {
     for (uint32_t i = 1; i < group->member_count; i++)
-        if (!consumes_whole(group->members[i], group->members[i - 1]))
+        if (!tensor_same_shape(group->members[i], group->members[i - 1]))
             return REASON_SHAPE;
     return REASON_NONE;
-}
-
-static enum fusion_reason check_add_norm(const struct step *group)
-{
-    /* The norm's weight is read from memory, where the sum has not yet arrived. */
-    if (other_operand(group->members[2], group->members[1])->base == group->members[0])
-        return REASON_LAYOUT;
-    return check_elementwise_chain(group);
 }
 
 /* The heads of a token must become one row of the cache. */
@@ -72,27 +59,28 @@ static enum fusion_reason check_rope_store(const struct step *group)
     return check_elementwise_chain(&before);
 }
 
-/* The chain found one matmul and the GLU. The other must be a free one of the same input. */
+/* The group ends in one matmul and a GLU. The other operand must be a later, free matmul of the same input. */
 static bool add_twin_matmul(const struct builder *builder, struct step *group)
 {
-    const infer_tensor *glu = group->members[1];
+    const infer_tensor **found = &group->members[group->member_count - 2];
+    const infer_tensor *glu = found[1];
     const infer_tensor *gate = origin_of(glu->src[0]);
     const infer_tensor *up = origin_of(glu->src[1]);
     if (gate == up || gate->op != up->op || gate->src[1] != up->src[1] || gate->src[2] != up->src[2] ||
         builder->facts[gate->index].fused || builder->facts[up->index].fused ||
-        MIN(gate->index, up->index) != group->members[0]->index)
+        MIN(gate->index, up->index) != found[0]->index)
         return false;
-    group->members[0] = gate;
-    group->members[1] = up;
-    group->members[2] = glu;
-    group->member_count = 3;
+    found[0] = gate;
+    found[1] = up;
+    found[2] = glu;
+    group->member_count++;
     return true;
 }
 
 static enum fusion_reason check_twin_matmuls(const struct step *group)
 {
-    const infer_tensor *gate = group->members[0]->src[0];
-    const infer_tensor *up = group->members[1]->src[0];
+    const infer_tensor *gate = group->members[group->member_count - 3]->src[0];
+    const infer_tensor *up = group->members[group->member_count - 2]->src[0];
     if (gate->type != up->type)
         return REASON_TYPE;
     if (!tensor_same_shape(gate, up))
@@ -101,6 +89,81 @@ static enum fusion_reason check_twin_matmuls(const struct step *group)
         if (gate->ne[dim] > 1 && gate->nb[dim] != up->nb[dim])
             return REASON_LAYOUT;
     return REASON_NONE;
+}
+
+/* After RMS_NORM and MUL: the matmuls that take the result as their x, if there are exactly `wanted`. */
+static bool add_projections(const struct builder *builder, struct step *group, uint32_t wanted)
+{
+    const infer_tensor *x = group->members[1];
+    const struct node_facts *facts = &builder->facts[x->index];
+    for (uint32_t i = 0; i < facts->reader_count && group->member_count <= 2 + wanted; i++) {
+        const infer_tensor *reader = &builder->plan->nodes[builder->readers[facts->first_reader + i]];
+        if (reader->op == OP_MUL_MAT && !builder->facts[reader->index].fused && origin_of(reader->src[0]) != x)
+            group->members[group->member_count++] = reader;
+    }
+    return group->member_count == 2 + wanted;
+}
+
+static bool add_gate_and_up(const struct builder *builder, struct step *group)
+{
+    if (!add_projections(builder, group, 2))
+        return false;
+    group->member_count--;
+    return append_reader(builder, group, OP_GLU) && add_twin_matmul(builder, group);
+}
+
+static bool add_qkv(const struct builder *builder, struct step *group)
+{
+    return add_projections(builder, group, 3);
+}
+
+/* Q is the one that is only turned, K is turned and stored, and V is only stored. */
+static bool add_qkv_and_caches(const struct builder *builder, struct step *group)
+{
+    if (!add_qkv(builder, group))
+        return false;
+    const infer_tensor *roles[QKV_COUNT] = {group->members[QKV_NORM], group->members[QKV_MUL]};
+    for (int m = QKV_Q; m <= QKV_V; m++) {
+        const infer_tensor *rope = find_reader(builder, group->members[m], OP_ROPE);
+        const infer_tensor *store = find_reader(builder, rope ? rope : group->members[m], OP_SET_ROWS);
+        roles[!rope ? QKV_V : store ? QKV_K : QKV_Q] = group->members[m];
+        if (rope)
+            roles[store ? QKV_ROPE_K : QKV_ROPE_Q] = rope;
+        if (store)
+            roles[rope ? QKV_STORE_K : QKV_STORE_V] = store;
+    }
+    for (group->member_count = 0; group->member_count < QKV_COUNT && roles[group->member_count]; group->member_count++)
+        group->members[group->member_count] = roles[group->member_count];
+    return group->member_count == QKV_COUNT;
+}
+
+static enum fusion_reason check_projections(const struct step *group)
+{
+    return tensor_same_shape(group->members[1], group->members[0]) ? REASON_NONE : REASON_SHAPE;
+}
+
+static enum fusion_reason check_norm_and_twins(const struct step *group)
+{
+    enum fusion_reason reason = check_projections(group);
+    return reason ? reason : check_twin_matmuls(group);
+}
+
+static bool turn_alike(const infer_tensor *a, const infer_tensor *b)
+{
+    const struct rope_params *p = &a->params.rope;
+    const struct rope_params *q = &b->params.rope;
+    return a->ne[0] == b->ne[0] && a->src[1] == b->src[1] && a->src[2] == b->src[2] && p->pairing == q->pairing &&
+           p->dims == q->dims && p->base == q->base && p->position_scale == q->position_scale &&
+           p->magnitude == q->magnitude;
+}
+
+static enum fusion_reason check_qkv_and_caches(const struct step *group)
+{
+    const infer_tensor *const *m = group->members;
+    bool by_token = m[QKV_ROPE_Q]->ne[0] * m[QKV_ROPE_Q]->ne[1] == m[QKV_Q]->ne[0] &&
+                    m[QKV_STORE_K]->ne[0] == m[QKV_K]->ne[0] && m[QKV_STORE_V]->ne[0] == m[QKV_V]->ne[0] &&
+                    stores_heads_as_row(m[QKV_ROPE_K], m[QKV_STORE_K]);
+    return by_token && turn_alike(m[QKV_ROPE_Q], m[QKV_ROPE_K]) ? check_projections(group) : REASON_SHAPE;
 }
 
 static enum fusion_reason check_expert_weighting(const struct step *group)
@@ -145,7 +208,7 @@ static bool add_more_adds(const struct builder *builder, struct step *group)
         const infer_tensor *last = group->members[group->member_count - 1];
         const infer_tensor *next = find_reader(builder, last, OP_ADD);
         if (!next || last->uses != 1 || last->is_output || (next->src[0] != last && next->src[1] != last) ||
-            !consumes_whole(next, last))
+            !tensor_same_shape(next, last))
             break;
         group->members[group->member_count++] = next;
     }
@@ -157,7 +220,23 @@ static const struct pattern patterns[FUSION_COUNT] = {
     [FUSION_ADD_RMS_NORM_MUL] = {.name = "ADD_RMS_NORM_MUL",
                                  .chain = {OP_ADD, OP_RMS_NORM, OP_MUL},
                                  .kept = MEMBER(0),
-                                 .check = check_add_norm},
+                                 .check = check_elementwise_chain},
+    [FUSION_NORM_QKV_ROPE_SET_ROWS] = {.name = "NORM_QKV_ROPE_SET_ROWS",
+                                       .chain = {OP_RMS_NORM, OP_MUL},
+                                       .extend = add_qkv_and_caches,
+                                       .kept = MEMBER(QKV_ROPE_Q) | MEMBER(QKV_STORE_K),
+                                       .reshaped = MEMBER(QKV_Q) | MEMBER(QKV_K) | MEMBER(QKV_V) | MEMBER(QKV_ROPE_K),
+                                       .check = check_qkv_and_caches},
+    [FUSION_NORM_QKV] = {.name = "NORM_QKV",
+                         .chain = {OP_RMS_NORM, OP_MUL},
+                         .extend = add_qkv,
+                         .kept = MEMBER(QKV_Q) | MEMBER(QKV_K),
+                         .check = check_projections},
+    [FUSION_NORM_MUL_MAT_GLU] = {.name = "NORM_MUL_MAT_GLU",
+                                 .chain = {OP_RMS_NORM, OP_MUL},
+                                 .extend = add_gate_and_up,
+                                 .loops = 1,
+                                 .check = check_norm_and_twins},
     [FUSION_RMS_NORM_MUL_ROPE_SET_ROWS] = {.name = "RMS_NORM_MUL_ROPE_VIEW_SET_ROWS",
                                            .chain = {OP_RMS_NORM, OP_MUL, OP_ROPE, OP_SET_ROWS},
                                            .reshaped = MEMBER(2),
@@ -185,6 +264,7 @@ static const struct pattern patterns[FUSION_COUNT] = {
     [FUSION_TOPK_MOE] = {.name = "TOPK_MOE_EARLY_SOFTMAX_NORM",
                          .chain = {OP_SOFT_MAX, OP_TOP_K},
                          .extend = add_renormalisation,
+                         .loops = 2,
                          .kept = MEMBER(1),
                          .reshaped = MEMBER(0) | MEMBER(2),
                          .check = check_routing},

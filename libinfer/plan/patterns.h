@@ -13,6 +13,7 @@ struct pattern {
     enum op chain[PATTERN_MAX_CHAIN];
     /* Completes a match that is more than a chain; false if the rest is not there. May be NULL. */
     bool (*extend)(const struct builder *builder, struct step *group);
+    uint32_t loops;    /* how many more links its members have than a tree of them would */
     uint32_t kept;     /* bit i: member i is written, as the last one always is */
     uint32_t reshaped; /* bit i: the others may read member i through reshapes */
     /* What must hold for the group to mean what the pattern's name says, on any backend. */

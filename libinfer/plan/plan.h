@@ -79,8 +79,6 @@ struct plan {
 enum { STEP_MAX_INPUTS = FUSION_MAX_MEMBERS * MAX_SRC };
 size_t step_inputs(const struct step *step, const infer_tensor *inputs[STEP_MAX_INPUTS]);
 
-bool step_has_member(const struct step *step, const infer_tensor *node);
-
 struct executor;
 
 struct plan_request {

@@ -26,6 +26,15 @@ bool step_has_member(const struct step *step, const infer_tensor *node)
     return false;
 }
 
+const infer_tensor *latest_member(const struct step *step)
+{
+    const infer_tensor *latest = step->members[0];
+    for (uint32_t i = 1; i < step->member_count; i++)
+        if (step->members[i]->index > latest->index)
+            latest = step->members[i];
+    return latest;
+}
+
 size_t step_inputs(const struct step *step, const infer_tensor *inputs[STEP_MAX_INPUTS])
 {
     if (step->kind == STEP_VIEW)

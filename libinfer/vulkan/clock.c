@@ -27,7 +27,7 @@ static void record_round(VkCommandBuffer commands, void *user)
         vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, probe->queries, i);
         if (i == PER_ROUND)
             break;
-        struct dispatch mark = mark_dispatch(MARK_STAMP, probe->stamps.address, i, 0);
+        struct dispatch mark = mark_dispatch(MARK_STAMP, probe->stamps.address, i, probe->stamps.address);
         commands_dispatch(probe->device, commands, probe->pipeline, &mark);
         commands_barrier(commands);
     }

@@ -16,7 +16,15 @@ static inline int tune(const char *name, int value)
 /* What a variant needs of the device; see shaders/build.mk. */
 enum form { FORM_PLAIN, FORM_SUBGROUP, FORM_INTEGER, FORM_MATRIX };
 
-enum { KERNEL_CONSTANTS = 16, CONSTANT_THREADS = 0, CONSTANT_LANES = 1, CONSTANT_MATRIX_SIDE = 15 };
+/* The constants that belong to shared includes. */
+enum {
+    CONSTANT_THREADS = 0,
+    CONSTANT_LANES = 1,
+    CONSTANT_NORM = 13, /* dot_rows.glsl, and its epsilon */
+    CONSTANT_MATRIX_SIDE = 15,
+    CONSTANT_ROPE = 16, /* the seven of rope.glsl */
+    KERNEL_CONSTANTS = 23,
+};
 
 struct kernel {
     const char *shader;
@@ -36,6 +44,7 @@ union kernel_args {
     struct row_args row;
     struct rope_args rope;
     struct matmul_args matmul;
+    struct qkv_args qkv;
     struct to_half_args to_half;
     struct group_experts_args group_experts;
     struct attention_args attention;

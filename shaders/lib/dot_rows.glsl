@@ -1,15 +1,28 @@
 // The heart of the mat-vec kernels. A workgroup spans a whole row, a unit to a thread, so each thread
 // prepares its 32 activations once and keeps them in registers while it walks down the rows.
 //
-// The kernel defines, before it includes this:
-//   vec4 load_activations(uint position, bool live)       a thread past the row repeats its last unit
-//   Fetched fetch_slot(uint type, uint slot, uint unit)    a slot is one of the workgroup's rows
+// An RMS_NORM and its MUL can come first. The norm's scale is the same for the whole row, so it waits
+// until the sums are done, and costs no barrier.
+//
+// The kernel defines WIDE, and this, where a slot is one of the workgroup's rows:
+//   Fetched fetch_slot(uint type, uint slot, uint unit)
+
+layout(constant_id = 13) const bool NORM = false;
+layout(constant_id = 14) const float EPSILON = 0;
+
+struct Vector {
+    uint64_t data;
+    uint64_t norm_weight;
+    uint count;
+};
 
 shared float slot_sums[MATVEC_MAX_ROWS][TEAMS];
+shared float square_sums[TEAMS];
 
 struct Activations {
     vec4 quads[8];
     vec2 run_sums;
+    float squares;
 #if INTEGER_DOT
     // As 16-bit integers, in two planes of bytes: unlike 8 bits, that does not move the logits.
     uint high[8];
@@ -37,12 +50,18 @@ void round_activations(inout Activations x)
 }
 #endif
 
-Activations prepare_activations(uint type, uint unit, bool live)
+Activations prepare_activations(uint type, Vector vector, uint unit)
 {
     Activations x;
     x.run_sums = vec2(0);
+    x.squares = 0;
     [[unroll]] for (uint i = 0; i < 8; i++) {
-        x.quads[i] = load_activations(quad_position(type, unit, i), live);
+        uint position = quad_position(type, unit, i);
+        x.quads[i] = load_quad(WIDE, vector.data, position, vector.count);
+        if (NORM) {
+            x.squares += dot(x.quads[i], x.quads[i]);
+            x.quads[i] *= load_quad(WIDE, vector.norm_weight, position, vector.count);
+        }
         x.run_sums[i / 4] += sum_of(x.quads[i]);
     }
 #if INTEGER_DOT
@@ -81,10 +100,11 @@ float unit_dot(uint type, Fetched f, uint index, Activations x)
     return sum_of(sums);
 }
 
-// Multiplies `slots` rows of length `k`; `slots` is a multiple of 4. slot_total() then has the results.
-void dot_rows(uint type, uint slots, uint k)
+// Multiplies `slots` rows by the vector; `slots` is a multiple of 4. slot_total() then has the results.
+void dot_rows(uint type, uint slots, Vector vector)
 {
-    uint units = div_up(k, 32);
+    uint units = div_up(vector.count, 32);
+    float squares = 0;
     for (uint first = 0; first < units; first += THREADS) {
         bool live = first + THREAD < units;
         uint unit = min(first + THREAD, units - 1);
@@ -93,7 +113,8 @@ void dot_rows(uint type, uint slots, uint k)
         Fetched next[4];
         [[unroll]] for (uint i = 0; i < 4 && ahead; i++)
             next[i] = fetch_slot(type, i, unit);
-        Activations x = prepare_activations(type, unit, live);
+        Activations x = prepare_activations(type, vector, unit);
+        squares += live ? x.squares : 0;
 
         for (uint slot = 0; slot < slots; slot += 4) {
             Fetched current[4];
@@ -110,13 +131,21 @@ void dot_rows(uint type, uint slots, uint k)
                 slot_sums[slot + LANE][TEAM] = first == 0 ? sum : sum + slot_sums[slot + LANE][TEAM];
         }
     }
+    if (NORM) {
+        squares = team_sum(squares);
+        if (LANE == 0)
+            square_sums[TEAM] = squares;
+    }
     barrier();
 }
 
-float slot_total(uint slot)
+float slot_total(uint slot, Vector vector)
 {
     float total = 0;
-    [[unroll]] for (uint team = 0; team < TEAMS; team++)
+    float squares = 0;
+    [[unroll]] for (uint team = 0; team < TEAMS; team++) {
         total += slot_sums[slot][team];
-    return total;
+        squares += NORM ? square_sums[team] : 0;
+    }
+    return NORM ? total * inversesqrt(squares / float(vector.count) + EPSILON) : total;
 }

@@ -18,7 +18,7 @@ struct Tile {
 // group_experts writes the number of tiles, then every (slot, token) sorted by expert, then the tiles.
 uvec3 expert_tile(uint index)
 {
-    ConstU32 table = ConstU32(args.ids);
+    ConstU32 table = ConstU32(args.extra);
     uint at = 1 + args.n * args.ne2 + 3 * index;
     return uvec3(table.at[at], table.at[at + 1], table.at[at + 2]);
 }
@@ -28,7 +28,7 @@ bool find_tile(uint step_units, out Tile tile)
 {
     tile.ne = result_extents();
     uint row_tiles = div_up(tile.ne.x, TILE_ROWS / MATRICES);
-    uint column_tiles = BY_EXPERT ? ConstU32(args.ids).at[0] : div_up(tile.ne.y, TILE_COLUMNS);
+    uint column_tiles = BY_EXPERT ? ConstU32(args.extra).at[0] : div_up(tile.ne.y, TILE_COLUMNS);
     tile.groups = row_tiles * column_tiles * (BY_EXPERT ? 1 : args.share * tile.ne.z * tile.ne.w);
     if (GROUP >= tile.groups)
         return false;
@@ -65,7 +65,7 @@ uvec3 tile_column(Tile tile, uint index)
     index = tile.first_column + min(index, tile.columns - 1);
     if (!BY_EXPERT)
         return uvec3(index, tile.batch);
-    uint pair = ConstU32(args.ids).at[1 + index];
+    uint pair = ConstU32(args.extra).at[1 + index];
     return uvec3(pair % args.n, pair / args.n, 0);
 }
 

@@ -25,6 +25,11 @@ bool is_quantised(uint type)
     return type != TYPE_F32 && type != TYPE_F16 && type != TYPE_BF16;
 }
 
+uint block_weights(uint type)
+{
+    return !is_quantised(type) ? 1 : type < TYPE_Q2_K || type == TYPE_IQ4_NL ? 32 : 256;
+}
+
 // Where in its row quad `quad` (0 to 7) of a unit begins.
 uint quad_position(uint type, uint unit, uint quad)
 {
@@ -112,7 +117,7 @@ Fetched fetch_unit(uint type, bool wide, weights w, uint row, uint unit, uint co
 {
     if (!is_quantised(type))
         return fetch_floats(type, wide, w, row, unit, count);
-    if (type < TYPE_Q2_K || type == TYPE_IQ4_NL)
+    if (block_weights(type) == 32)
         return fetch_small_block(type, w, w.first + row + unit);
     return fetch_large_block(type, w, w.first + row + unit / 8, unit % 8);
 }

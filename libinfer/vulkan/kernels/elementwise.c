@@ -76,7 +76,7 @@ enum fusion_reason accepts_multi_add(const struct step *step)
     if (count > MULTI_ADD_TERMS || sum->ne[2] * sum->ne[3] > 1)
         return REASON_SHAPE;
     for (uint32_t i = 0; i < count; i++) {
-        if (step_has_member(step, terms[i]) || !repeats_by_stride(sum, terms[i]))
+        if (!repeats_by_stride(sum, terms[i]))
             return REASON_SHAPE;
         if (!tensor_has_dense_rows(terms[i]))
             return REASON_LAYOUT;

@@ -1,5 +1,7 @@
 #include "vulkan/kernels/lowering.h"
 
+#include <string.h>
+
 struct dispatch *add_dispatch(struct lowering *lowering, struct kernel kernel, uint64_t groups)
 {
     struct dispatch *dispatch = &lowering->dispatches[lowering->dispatch_count++];
@@ -13,6 +15,13 @@ uint64_t add_scratch(struct lowering *lowering, size_t size)
     size_t offset = lowering->scratch_size;
     lowering->scratch_size += round_up(size, ARENA_ALIGNMENT);
     return lowering->job ? lowering->job->arenas[SIDE_DEVICE].address + lowering->step->scratch_offset + offset : 0;
+}
+
+uint32_t float_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
 }
 
 enum form reducing_form(const struct vulkan_device *device)

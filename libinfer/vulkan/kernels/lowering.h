@@ -36,6 +36,8 @@ void name_kernel(const struct lowering *lowering, char name[STEP_KERNEL_MAX]);
 struct dispatch *add_dispatch(struct lowering *lowering, struct kernel kernel, uint64_t groups);
 uint64_t add_scratch(struct lowering *lowering, size_t size);
 
+uint32_t float_bits(float value);
+
 /* For a kernel that reduces. */
 enum form reducing_form(const struct vulkan_device *device);
 /* Whole teams: enough for `wanted` threads, but no more than `most`. */
@@ -81,7 +83,9 @@ void lower_rms_norm(struct lowering *lowering);
 void lower_row_op(struct lowering *lowering);
 void lower_routing(struct lowering *lowering);
 void lower_rope(struct lowering *lowering);
-struct rope_params_args rope_params_of(const struct lowering *lowering, const infer_tensor *rope);
+void set_rope_constants(struct kernel *kernel, const infer_tensor *rope);
+/* What a group's RMS_NORM is multiplied by, or NULL. */
+const infer_tensor *norm_weight(const struct step *step);
 enum fusion_reason accepts_rms_norm(const struct step *step);
 enum fusion_reason accepts_routing(const struct step *step);
 enum fusion_reason accepts_rope(const struct step *step);
@@ -90,6 +94,18 @@ enum fusion_reason accepts_rope(const struct step *step);
 
 void lower_matmul(struct lowering *lowering);
 enum fusion_reason accepts_matmul(const struct step *step);
+
+/* matvec.c */
+
+enum { MATVEC_MAX_COLUMNS = 8 };
+
+/* A kernel over dot_rows.glsl for rows of `width`, with the group's norm if it has one. `share` is
+ * how many of all the rows a workgroup should take, a multiple of 4. */
+struct kernel matvec_kernel(const struct lowering *lowering, const char *shader, int64_t width, uint64_t all_rows,
+                            uint32_t *share);
+enum fusion_reason accepts_folded_norm(const struct step *step);
+void lower_qkv(struct lowering *lowering);
+enum fusion_reason accepts_qkv(const struct step *step);
 
 /* attention.c */
 

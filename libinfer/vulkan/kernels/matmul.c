@@ -6,7 +6,7 @@
 enum { TYPE = 2, WIDE, BY_EXPERT, EPILOGUE, ACTIVATION, REPEAT_2, REPEAT_3 };
 enum { TILE_ROWS = 9, TILE_COLUMNS, TEAM_ROWS, TEAM_COLUMNS, STEP_UNITS, STAGES };
 
-enum { MATVEC_MAX_COLUMNS = 8, MATVEC_MAX_THREADS = 512, PLAIN_TILE = 64, HELPER_THREADS = 256, MAX_PARTS = 8 };
+enum { PLAIN_TILE = 64, HELPER_THREADS = 256, MAX_PARTS = 8 };
 
 struct product {
     const infer_tensor *node;
@@ -22,14 +22,15 @@ struct product {
 
 static struct product product_of(const struct step *step)
 {
-    const infer_tensor *node = step->members[0];
+    const infer_tensor *norm = find_member(step, OP_RMS_NORM);
+    const infer_tensor *node = step->members[norm ? 2 : 0];
     const infer_tensor *last = result_of(step);
-    struct product p = {node, node->src[0], node->src[1], node->src[2], .matrices = 1};
+    struct product p = {node, node->src[0], norm ? norm->src[0] : node->src[1], node->src[2], .matrices = 1};
     p.units = div_up((uint64_t)p.w->ne[0], 32);
     p.columns = row_count(node);
     if (last->op == OP_GLU) {
         p.epilogue = EPILOGUE_GLU;
-        p.other = step->members[1]->src[0];
+        p.other = last->src[1]->src[0];
         p.matrices = 2;
     } else if (last != node) {
         p.epilogue = last->op == OP_ADD ? EPILOGUE_ADD : EPILOGUE_SCALE;
@@ -42,7 +43,7 @@ enum fusion_reason accepts_matmul(const struct step *step)
 {
     struct product p = product_of(step);
     if (p.epilogue == EPILOGUE_GLU)
-        return REASON_NONE;
+        return norm_weight(step) ? accepts_folded_norm(step) : REASON_NONE;
     bool repeats = p.epilogue == EPILOGUE_ADD ? repeats_by_stride(p.node, p.other) : true;
     for (int dim = 1; dim < 3; dim++)
         repeats = repeats && (p.other->ne[dim] == 1 || p.other->ne[dim] == p.node->ne[dim]);
@@ -87,7 +88,7 @@ static struct dispatch *add_product(struct lowering *lowering, const struct prod
         args->x_nb[i] = stride_of(p->x, 1 + i);
     }
     if (p->ids) {
-        args->ids = address_of(lowering, p->ids);
+        args->extra = address_of(lowering, p->ids);
         args->ids_nb = stride_of(p->ids, 1);
         args->experts = (uint32_t)p->w->ne[2];
     }
@@ -97,23 +98,17 @@ static struct dispatch *add_product(struct lowering *lowering, const struct prod
 
 static void lower_matvec(struct lowering *lowering, const struct product *p)
 {
-    const struct vulkan_device *device = lowering->device;
-    /* Equal passes, where a row is too long for one. */
-    uint32_t most = team_threads(device, MATVEC_MAX_THREADS, (uint32_t)tune("VT", MATVEC_MAX_THREADS));
-    uint32_t threads = team_threads(device, div_up(p->units, div_up(p->units, most)), most);
-
-    /* More rows share the cost of a workgroup's activations; fewer keep every core busy. */
-    uint64_t all_slots = (uint64_t)p->node->ne[0] * p->matrices * p->columns;
-    uint64_t resident = (uint64_t)device->cores * MAX((uint32_t)tune("VR", 512) / threads, 1);
-    uint64_t slots = MIN(round_up(div_up(all_slots, resident), 4), (uint64_t)tune("VM", MATVEC_MAX_ROWS));
-    uint32_t rows = (uint32_t)MIN(slots / p->matrices, threads);
-
-    bool integer = device_can(device, CAN_INTEGER_DOT) && type_info(p->w->type)->block > 1;
-    struct kernel kernel = {"matvec",
-                            integer ? FORM_INTEGER : reducing_form(device),
-                            {threads, [WIDE] = weights_are_wide(p) && is_wide(p->x, 32)}};
-    add_product(lowering, p, kernel, div_up((uint64_t)p->node->ne[0], rows) * p->columns)->args.matmul.share = rows;
-    snprintf(lowering->detail, sizeof lowering->detail, "%ux%u", rows, threads);
+    uint64_t m = (uint64_t)p->node->ne[0];
+    uint32_t slots;
+    struct kernel kernel = matvec_kernel(lowering, "matvec", p->w->ne[0], m * p->matrices * p->columns, &slots);
+    uint32_t rows = slots / p->matrices;
+    const infer_tensor *weight = norm_weight(lowering->step);
+    kernel.constants[WIDE] = weights_are_wide(p) && is_wide(p->x, 32) && (!weight || is_wide(weight, 32));
+    struct matmul_args *args = &add_product(lowering, p, kernel, div_up(m, rows) * p->columns)->args.matmul;
+    args->share = rows;
+    if (weight)
+        args->extra = address_of(lowering, weight);
+    snprintf(lowering->detail, sizeof lowering->detail, "%ux%u", rows, kernel.constants[CONSTANT_THREADS]);
 }
 
 /* Returns the most tiles that the experts' columns can need. */
@@ -145,7 +140,7 @@ static struct dispatch *add_tiles(struct lowering *lowering, const struct produc
     uint64_t down = div_up((uint64_t)p->node->ne[0] * p->matrices, kernel.constants[TILE_ROWS]);
     lowering->main_dispatch = lowering->dispatch_count;
     struct dispatch *dispatch = add_product(lowering, p, kernel, down * across * parts);
-    dispatch->args.matmul.ids = tiles;
+    dispatch->args.matmul.extra = tiles;
     dispatch->args.matmul.share = parts;
     snprintf(lowering->detail, sizeof lowering->detail, parts > 1 ? "%ux%u split=%u" : "%ux%u",
              kernel.constants[TILE_ROWS], columns, parts);

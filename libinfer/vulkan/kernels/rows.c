@@ -2,6 +2,7 @@
 #include "vulkan/kernels/lowering.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { ROW_THREADS = 256, NORM_THREADS = 512, ROPE_THREADS = 128, ROUTE_THREADS = 128 };
 
@@ -14,7 +15,7 @@ static uint32_t threads_for(const struct vulkan_device *device, uint64_t wanted,
     return threads;
 }
 
-static const infer_tensor *norm_weight(const struct step *step)
+const infer_tensor *norm_weight(const struct step *step)
 {
     const infer_tensor *mul = find_member(step, OP_MUL);
     return mul ? other_operand(mul, find_member(step, OP_RMS_NORM)) : NULL;
@@ -115,17 +116,19 @@ enum fusion_reason accepts_rope(const struct step *step)
     return REASON_NONE;
 }
 
-struct rope_params_args rope_params_of(const struct lowering *lowering, const infer_tensor *rope)
+void set_rope_constants(struct kernel *kernel, const infer_tensor *rope)
 {
     const struct rope_params *params = &rope->params.rope;
-    return (struct rope_params_args){
-        .positions = address_of(lowering, rope->src[1]),
-        .divisors = address_of(lowering, rope->src[2]),
-        .dims = (uint32_t)params->dims,
-        .exponent = (float)(-2 * log2((double)params->base) / params->dims),
-        .position_scale = params->position_scale,
-        .magnitude = params->magnitude,
+    const uint32_t constants[] = {
+        params->pairing == INFER_ROPE_HALVES,
+        rope->src[2] != NULL,
+        (uint32_t)rope->ne[0],
+        (uint32_t)params->dims,
+        float_bits((float)(-2 * log2((double)params->base) / params->dims)),
+        float_bits(params->position_scale),
+        float_bits(params->magnitude),
     };
+    memcpy(&kernel->constants[CONSTANT_ROPE], constants, sizeof constants);
 }
 
 void lower_rope(struct lowering *lowering)
@@ -135,13 +138,12 @@ void lower_rope(struct lowering *lowering)
     const infer_tensor *norm = find_member(lowering->step, OP_RMS_NORM);
     const infer_tensor *store = find_member(lowering->step, OP_SET_ROWS);
     const infer_tensor *dst = result_of(lowering->step);
-    struct kernel kernel = {"rope",
-                            reducing_form(device),
-                            {ROPE_THREADS, 0, rope->params.rope.pairing == INFER_ROPE_HALVES, norm != NULL,
-                             store != NULL, dst->type, (uint32_t)div_up((uint64_t)rope->ne[0] / 2, device->lanes)}};
+    struct kernel kernel = {"rope", reducing_form(device), {ROPE_THREADS, 0, norm != NULL, store != NULL, dst->type}};
+    set_rope_constants(&kernel, rope);
     struct dispatch *dispatch = add_dispatch(lowering, kernel, div_up(row_count(rope), ROPE_THREADS / device->lanes));
     struct rope_args *args = &dispatch->args.rope;
-    args->rope = rope_params_of(lowering, rope);
+    args->positions = address_of(lowering, rope->src[1]);
+    args->divisors = address_of(lowering, rope->src[2]);
     args->dst = address_of(lowering, dst);
     args->x = rows_of(lowering, lowering->step->members[0]->src[0]);
     sizes_from(dispatch, args->ne, 4, rope);

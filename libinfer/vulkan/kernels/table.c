@@ -19,6 +19,9 @@ static const struct {
     enum fusion_reason (*accepts)(const struct step *step);
 } fusions[FUSION_COUNT] = {
     [FUSION_ADD_RMS_NORM_MUL] = {lower_rms_norm, accepts_rms_norm},
+    [FUSION_NORM_QKV_ROPE_SET_ROWS] = {lower_qkv, accepts_qkv},
+    [FUSION_NORM_QKV] = {lower_qkv, accepts_qkv},
+    [FUSION_NORM_MUL_MAT_GLU] = {lower_matmul, accepts_matmul},
     [FUSION_RMS_NORM_MUL_ROPE_SET_ROWS] = {lower_rope, accepts_rope},
     [FUSION_RMS_NORM_MUL_ROPE] = {lower_rope, accepts_rope},
     [FUSION_RMS_NORM_MUL] = {lower_rms_norm, accepts_rms_norm},

@@ -1,0 +1,109 @@
+/* How mat-vecs are spread over the device, and the kernel that makes Q, K and V at once. */
+#include "vulkan/kernels/lowering.h"
+
+#include <stdio.h>
+
+enum { MAX_THREADS = 512 };
+
+struct kernel matvec_kernel(const struct lowering *lowering, const char *shader, int64_t width, uint64_t all_rows,
+                            uint32_t *share)
+{
+    const struct vulkan_device *device = lowering->device;
+    /* Equal passes, where a row is too long for one. */
+    uint64_t units = div_up((uint64_t)width, 32);
+    uint32_t most = team_threads(device, MAX_THREADS, (uint32_t)tune("VT", MAX_THREADS));
+    uint32_t threads = team_threads(device, div_up(units, div_up(units, most)), most);
+
+    /* More rows share the cost of a workgroup's activations; fewer keep every core busy. */
+    uint64_t resident = (uint64_t)device->cores * MAX((uint32_t)tune("VR", 512) / threads, 1);
+    *share =
+        (uint32_t)MIN(round_up(div_up(all_rows, resident), 4), MIN(threads, (uint32_t)tune("VM", MATVEC_MAX_ROWS)));
+
+    struct kernel kernel = {
+        shader, device_can(device, CAN_INTEGER_DOT) ? FORM_INTEGER : reducing_form(device), {threads}};
+    const infer_tensor *norm = find_member(lowering->step, OP_RMS_NORM);
+    if (norm) {
+        kernel.constants[CONSTANT_NORM] = true;
+        kernel.constants[CONSTANT_NORM + 1] = float_bits(norm->params.epsilon);
+    }
+    return kernel;
+}
+
+/* Every workgroup does the norm again, which pays only in a mat-vec. */
+enum fusion_reason accepts_folded_norm(const struct step *step)
+{
+    const infer_tensor *x = step->members[0]->src[0];
+    const infer_tensor *weight = norm_weight(step);
+    if (x->ne[1] > MATVEC_MAX_COLUMNS || weight->ne[0] != x->ne[0] || row_count(weight) > 1)
+        return REASON_SHAPE;
+    return tensor_has_dense_rows(weight) ? REASON_NONE : REASON_LAYOUT;
+}
+
+static enum fusion_reason accepts_cache_writes(const struct step *step)
+{
+    const infer_tensor *rope_q = step->members[QKV_ROPE_Q];
+    const infer_tensor *keys = step->members[QKV_STORE_K];
+    const infer_tensor *values = step->members[QKV_STORE_V];
+    if (keys->type != INFER_TYPE_F16 || values->type != INFER_TYPE_F16)
+        return REASON_TYPE;
+    if (keys->ne[1] != values->ne[1] || keys->length[1] != values->length[1])
+        return REASON_SHAPE;
+    bool by_position = keys->src[1] == rope_q->src[1] && values->src[1] == rope_q->src[1];
+    return by_position && tensor_is_dense(keys) && tensor_is_dense(values) ? REASON_NONE : REASON_LAYOUT;
+}
+
+enum fusion_reason accepts_qkv(const struct step *step)
+{
+    const infer_tensor *x = step->members[0]->src[0];
+    if (row_count(x) > 1 || x->ne[0] % 32)
+        return REASON_SHAPE;
+    enum fusion_reason reason = accepts_folded_norm(step);
+    if (reason)
+        return reason;
+    if (!is_wide(x, 32) || !is_wide(norm_weight(step), 32))
+        return REASON_LAYOUT;
+    for (int m = QKV_Q; m <= QKV_V; m++) {
+        const infer_tensor *w = step->members[m]->src[0];
+        if (w->ne[1] % 2 || w->length[1] != INFER_LENGTH_FIXED)
+            return REASON_SHAPE;
+        if (!is_wide(w, 32) || !tensor_is_dense(w))
+            return REASON_LAYOUT;
+    }
+    return step->fusion == FUSION_NORM_QKV ? REASON_NONE : accepts_cache_writes(step);
+}
+
+void lower_qkv(struct lowering *lowering)
+{
+    enum { FIRST_TYPE = 2, FIRST_ROWS = 5, WIDTH = 8, TO_CACHE };
+    const infer_tensor *const *members = lowering->step->members;
+    const infer_tensor *x = members[0]->src[0];
+    bool to_cache = lowering->step->fusion != FUSION_NORM_QKV;
+    const infer_tensor *results[3] = {members[to_cache ? QKV_ROPE_Q : QKV_Q], members[to_cache ? QKV_STORE_K : QKV_K],
+                                      members[to_cache ? QKV_STORE_V : QKV_V]};
+    uint32_t share;
+    uint64_t all_rows = (uint64_t)(members[QKV_Q]->ne[0] + members[QKV_K]->ne[0] + members[QKV_V]->ne[0]);
+    struct dispatch *dispatch = add_dispatch(lowering, matvec_kernel(lowering, "qkv", x->ne[0], all_rows, &share), 0);
+    struct kernel *kernel = &dispatch->kernel;
+    struct qkv_args *args = &dispatch->args.qkv;
+    for (int i = 0; i < 3; i++) {
+        const infer_tensor *w = members[QKV_Q + i]->src[0];
+        kernel->constants[FIRST_TYPE + i] = w->type;
+        kernel->constants[FIRST_ROWS + i] = (uint32_t)w->ne[1];
+        args->w[i] = weights_of(lowering, w);
+        args->dst[i] = address_of(lowering, results[i]);
+        dispatch->groups += (uint32_t)div_up((uint64_t)w->ne[1], share);
+    }
+    kernel->constants[WIDTH] = (uint32_t)x->ne[0];
+    kernel->constants[TO_CACHE] = to_cache;
+    kernel->constants[CONSTANT_ROPE + 2] = 2; /* the head size divides, even where it is not used */
+    args->x = address_of(lowering, x);
+    args->norm_weight = address_of(lowering, norm_weight(lowering->step));
+    args->share = share;
+    if (to_cache) {
+        set_rope_constants(kernel, results[0]);
+        args->positions = address_of(lowering, results[0]->src[1]);
+        args->divisors = address_of(lowering, results[0]->src[2]);
+        args->cache_rows = size_from(dispatch, 0, results[1], 1);
+    }
+    snprintf(lowering->detail, sizeof lowering->detail, "%ux%u", share, kernel->constants[CONSTANT_THREADS]);
+}
