@@ -53,6 +53,14 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
+static int stop_at_file(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)path;
+    (void)status;
+    (void)place;
+    return type == FTW_F;
+}
+
 static bool check_status(const struct child *child)
 {
     if (WIFSIGNALED(child->status))
@@ -64,7 +72,7 @@ static bool check_status(const struct child *child)
 
 static bool summarise(const struct options *options, char *output)
 {
-    if (is_empty(output))
+    if (nftw(output, stop_at_file, OPEN_FOLDERS, FTW_PHYS) == 0)
         return FAILED("nothing was traced: neither %s nor a process that it started used libinfer",
                       options->operands[0]);
     struct options summary = *options;

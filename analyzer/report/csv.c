@@ -12,7 +12,7 @@ static void print_text(FILE *out, const json_t *value)
         const char *first = text + strspn(text, " ");
         if (i)
             fputc('+', out);
-        else if ((*first && strchr("=+-@", *first)) || (!*first && count > 1))
+        else if (*first ? strchr("=+-@", *first) != NULL : count > 1)
             fputc('\'', out); /* or a spreadsheet would take it for a formula */
         for (; *text; text++)
             fprintf(out, *text == '"' ? "\"%c" : "%c", *text);

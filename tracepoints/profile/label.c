@@ -173,6 +173,12 @@ static void label_experts(struct labeller *labeller)
     put_extent(labeller, "/", operand_of(labeller, 0, 0), 2);
 }
 
+/* Inside a fusion, such as the routing of experts, a gather only picks a few values. */
+static enum op_form form_in(const struct desc_step *step, const struct desc_node *member)
+{
+    return member->rule->form == FORM_GATHER && step->member_count > 1 ? FORM_PLAIN : member->rule->form;
+}
+
 /* The members of the weightiest form; of plain ones, the first of the largest. */
 static enum op_form find_heaviest(struct labeller *labeller, const struct desc_step *step)
 {
@@ -180,11 +186,11 @@ static enum op_form find_heaviest(struct labeller *labeller, const struct desc_s
     labeller->heaviest[0] = desc_member(labeller->desc, step, 0);
     for (uint32_t i = 0; step->kind == DESC_COMPUTE && i < step->member_count; i++) {
         const struct desc_node *member = desc_member(labeller->desc, step, i);
-        if (member->rule->form > form) {
-            form = member->rule->form;
+        if (form_in(step, member) > form) {
+            form = form_in(step, member);
             labeller->heaviest_count = 0;
         }
-        if (member->rule->form != form)
+        if (form_in(step, member) != form)
             continue;
         if (form != FORM_PLAIN)
             labeller->heaviest[labeller->heaviest_count++] = member;

@@ -1,0 +1,17 @@
+#!/bin/sh
+# Traces every program that uses libinfer, now or later, at the always-on level. Each CPU's stream keeps
+# its newest 8 files of 16 MiB, so the folder stays bounded.
+#
+#   always-on.sh DIR
+#   lttng stop infer && infer-analyze DIR && lttng start infer    to look
+#   lttng destroy infer                                           to finish
+set -eu
+output=${1:?usage: always-on.sh DIR}
+session=${SESSION:-infer}
+
+lttng create "$session" --output="$output"
+# Buffers are per process, because a program that is killed while it writes can jam those that it shares.
+lttng enable-channel -u -s "$session" --buffers-pid --subbuf-size=512k --num-subbuf=4 \
+    --tracefile-size=16M --tracefile-count=8 infer
+lttng enable-event -u -s "$session" -c infer 'infer:*' --loglevel=TRACE_INFO
+lttng start "$session"

@@ -1,0 +1,142 @@
+/* infer-analyze record. */
+#include "tests/support/trace_rig.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Scratch folders are made here, and their names begin those of their sessions. */
+#define RECORD "TMPDIR=$PWD exec infer-analyze record"
+
+static void assert_left_nothing(void)
+{
+    ck_assert_str_eq(shell_ok("find . -name 'infer-record-*'"), "");
+}
+
+static long long decode_runs(const char *trace)
+{
+    return integer_of(phase_of(analyze("%s", trace), "decode"), "runs");
+}
+
+START_TEST(it_prints_the_summary_and_keeps_nothing)
+{
+    const char *text = shell_ok(RECORD " -- workload cpu 1 prefill=2 decode=3");
+    ASSERT_HAS(text, "decode: 3 runs");
+    ASSERT_HAS(text, "(RMS_NORM+MUL)");
+    ck_assert_str_eq(shell_ok("ls -A"), "");
+}
+END_TEST
+
+START_TEST(json_is_alone_on_stdout_and_descendants_are_traced)
+{
+    const struct shell_result *result = shell(RECORD " --detail --format json -o a/b sh -c 'echo noise;"
+                                                     "workload cpu 1 decode=2 & workload cpu 1 decode=3; wait'");
+    ck_assert_int_eq(result->status, 0);
+    ASSERT_HAS(result->err, "noise");
+    json_t *summary = json_loads(result->out, 0, NULL);
+    assert_json_equal(summary, analyze("a/b"));
+    assert_complete(summary);
+    ck_assert_uint_eq(json_array_size(json_object_get(summary, "contexts")), 2);
+    ck_assert_int_eq(decode_runs("a"), 5);
+    shell_ok("babeltrace2 a | grep -c infer:op_dispatch");
+    json_decref(summary);
+}
+END_TEST
+
+START_TEST(a_failure_is_reported_with_what_was_traced)
+{
+    static const struct {
+        const char *command;
+        const char *out;
+        const char *err;
+    } cases[] = {
+        {"-- sh -c 'workload cpu 1 decode=2 cancel; exit 7'", "cancelled, in run 2", "sh exited with status 7"},
+        {"-- workload cpu 1 decode=2 crash", "was in flight", "workload was ended by signal 9"},
+        {"-- true", "", "nothing was traced"},
+        {"-- ./absent", "", "cannot run ./absent: No such file"},
+        {"-o .. -- true", "", "is not an empty folder"},
+    };
+    const struct shell_result *result = shell(RECORD " %s", cases[_i].command);
+    ck_assert_int_eq(result->status, 1);
+    ASSERT_HAS(result->out, cases[_i].out);
+    ASSERT_HAS(result->err, cases[_i].err);
+    assert_left_nothing();
+}
+END_TEST
+
+START_TEST(missing_tools_are_named)
+{
+    const struct shell_result *result = shell("a=$(command -v infer-analyze); PATH=/absent \"$a\" record true");
+    ck_assert_int_eq(result->status, 1);
+    ASSERT_HAS(result->err, "install lttng-tools");
+}
+END_TEST
+
+static bool has_session_of(pid_t recorder)
+{
+    return shell("lttng --no-sessiond list | grep -q 'infer-record-.*-%d '", recorder)->status == 0;
+}
+
+START_TEST(a_signal_ends_the_command_and_the_session)
+{
+    struct paused recording = paused_start(RECORD " -o trace -- workload cpu 1 decode=4 pause 2>log");
+    ck_assert(has_session_of(recording.pid));
+    kill(recording.pid, _i ? SIGTERM : SIGINT);
+    siginfo_t ended;
+    waitid(P_PID, (id_t)recording.pid, &ended, WEXITED | WNOWAIT); /* before its stdin closes */
+    int status = paused_finish(&recording);
+    ck_assert(WIFEXITED(status) && WEXITSTATUS(status) == 1);
+    ASSERT_HAS(shell_ok("cat log"), "was ended by signal");
+    ck_assert(!has_session_of(recording.pid));
+    ck_assert_int_eq(decode_runs("trace"), 4);
+    assert_left_nothing();
+}
+END_TEST
+
+START_TEST(other_programs_and_sessions_are_left_alone)
+{
+    struct paused other = paused_start("exec workload cpu 1 pause decode=10 pause decode=1");
+    session_create(&other, "", "");
+    session_start("'infer:*'");
+    struct paused recording = paused_start(RECORD " -o ours -- workload cpu 1 decode=2 pause 2>log");
+    paused_resume(&other);
+    shell_ok("workload cpu 1 decode=20");
+    ck_assert_int_eq(paused_finish(&recording), 0);
+    ck_assert_int_eq(decode_runs("ours"), 2);
+    ck_assert_str_eq(shell_ok("find ours -name metadata | wc -l"), "1\n");
+    paused_finish(&other);
+    ASSERT_HAS(shell_ok("lttng destroy"), getenv("SESSION")); /* it is still the current session */
+    ck_assert_int_eq(decode_runs("trace"), 11);
+}
+END_TEST
+
+/* As root both use one daemon, which the first may have started. */
+START_TEST(a_recording_outlives_the_one_that_began_before_it)
+{
+    struct paused first = paused_start(RECORD " -o first -- workload cpu 1 decode=1 pause 2>log");
+    struct paused second = paused_start(RECORD " -o second -- workload cpu 1 pause decode=2 2>/dev/null");
+    ck_assert_int_eq(paused_finish(&first), 0);
+    ck_assert_int_eq(paused_finish(&second), 0);
+    ck_assert_int_eq(decode_runs("first"), 1);
+    ck_assert_int_eq(decode_runs("second"), 2);
+    shell_ok("pid=$(sed -n 's/.*lttng-sessiond (pid \\([0-9]*\\)) stays.*/\\1/p' log);"
+             "if [ -n \"$pid\" ] && ! lttng --mi xml list | grep -q '<session>'; then kill $pid; fi");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("record");
+    TCase *alone = add_folder_case(suite, "alone");
+    tcase_add_test(alone, it_prints_the_summary_and_keeps_nothing);
+    tcase_add_test(alone, json_is_alone_on_stdout_and_descendants_are_traced);
+    tcase_add_test(alone, missing_tools_are_named);
+    TCase *shared = add_daemon_case(suite, "with a daemon");
+    tcase_add_loop_test(shared, a_failure_is_reported_with_what_was_traced, 0, 5);
+    tcase_add_loop_test(shared, a_signal_ends_the_command_and_the_session, 0, 2);
+    tcase_add_test(shared, other_programs_and_sessions_are_left_alone);
+    tcase_add_test(add_folder_case(suite, "two at once"), a_recording_outlives_the_one_that_began_before_it);
+    return suite;
+}
