@@ -58,7 +58,7 @@ static void put_extent(struct labeller *labeller, const char *prefix, const stru
     struct label_text *shape = &labeller->storage->shape;
     put(shape, prefix);
     if (node->axis[dim] == AXIS_KV)
-        put(shape, "kv");
+        put(shape, "KV");
     else
         put_number(shape, desc_extent(node, dim, &labeller->lengths));
 }

@@ -191,7 +191,7 @@ static struct row *find_row(struct profile *profile, enum phase phase, enum grou
 /* Views would only dilute the means of a layer, kernel or backend. */
 static bool has_row(const struct profile *profile, enum grouping by, bool is_view)
 {
-    return (profile->groupings >> by & 1) && (!is_view || by == BY_SHAPE || by == BY_OP || by == BY_NODE);
+    return (profile->groupings >> by & 1) && (!is_view || rows_are_ops(by));
 }
 
 /* NULL without memory. The pointer holds until the next call. */

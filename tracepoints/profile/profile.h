@@ -13,6 +13,11 @@ enum grouping { BY_SHAPE, BY_OP, BY_LAYER, BY_NODE, BY_KERNEL, BY_BACKEND, GROUP
 extern const char *const phase_names[PHASE_COUNT];
 extern const char *const grouping_names[GROUPING_COUNT];
 
+static inline bool rows_are_ops(enum grouping by)
+{
+    return by == BY_SHAPE || by == BY_OP || by == BY_NODE;
+}
+
 /* PHASE_UNKNOWN for any other name. */
 enum phase phase_named(const char *name);
 

@@ -8,7 +8,7 @@ struct layout {
     const struct phase_profile *phase;
     struct phase_figures totals;
     enum grouping by;
-    bool split;   /* its rows are on several backends */
+    bool split;   /* its rows are on several backends, and those off the device say so */
     bool sampled; /* some executions were not timed */
 };
 
@@ -59,7 +59,7 @@ static void add_time(struct table *table, double ns, double unit)
 static void add_rate(struct table *table, double per_second, bool bound, bool approximate)
 {
     double giga = per_second > 0 ? per_second / 1e9 : NAN;
-    add_number(table, bound ? "<" : approximate ? "~" : "", giga, giga < 1 ? 2 : decimals_for(giga));
+    add_number(table, bound ? "<" : approximate ? "~" : "", giga, decimals_for(giga));
 }
 
 static void append(char *text, const char *format, const char *part)
@@ -79,11 +79,11 @@ static void add_name(struct table *table, const struct layout *layout, const str
         append(text, " %s", label->role);
         append(text, " %s", label->shape);
     }
-    if (layout->by != BY_LAYER && layout->by != BY_BACKEND && strchr(label->members, '+'))
+    if (rows_are_ops(layout->by) && strchr(label->members, '+'))
         append(text, " (%s)", label->members);
     if (layout->by != BY_NODE && !row->dispatches)
         append(text, " (%s)", "no dispatch");
-    if (layout->by != BY_NODE && layout->by != BY_BACKEND && layout->split)
+    if (layout->by != BY_NODE && layout->by != BY_BACKEND && layout->split && strcmp(label->backend, "vulkan") != 0)
         append(text, " [%s]", label->backend);
     table_add_cell(table, "%s", text);
 }
