@@ -31,12 +31,32 @@ struct Activations {
 #endif
 };
 
+float run_dot(Unit unit, Activations x, uint run)
+{
+#if INTEGER_DOT
+    int high = 0;
+    uint low = 0;
+    [[unroll]] for (uint i = 0; i < 4; i++) {
+        high += dotPacked4x8EXT(int(x.high[4 * run + i]), unit.codes[run][i]);
+        low += dotPacked4x8EXT(x.low[4 * run + i], unit.codes[run][i]);
+    }
+    return float(high * 256 + int(low)) * x.step;
+#else
+    vec4 sums = vec4(0);
+    [[unroll]] for (uint i = 4 * run; i < 4 * run + 4; i++)
+        sums += code_quad(unit, i) * x.quads[i];
+    return sum_of(sums);
+#endif
+}
+
 #if INTEGER_DOT
 void round_activations(inout Activations x)
 {
-    float largest = 1e-30;
+    // Compared as integers, a NaN is the largest of all, and so reaches the result.
+    uvec4 magnitudes = uvec4(floatBitsToUint(1e-30));
     [[unroll]] for (uint i = 0; i < 8; i++)
-        largest = max(largest, max_of(abs(x.quads[i])));
+        magnitudes = max(magnitudes, floatBitsToUint(x.quads[i]) & 0x7fffffffu);
+    float largest = uintBitsToFloat(max(max(magnitudes.x, magnitudes.y), max(magnitudes.z, magnitudes.w)));
     x.step = largest / 32700;
     float steps = 32700 / largest;
     [[unroll]] for (uint i = 0; i < 8; i++) {
@@ -47,6 +67,10 @@ void round_activations(inout Activations x)
         x.low[i] = (even & 0x00ff00ffu) | (odd << 8 & 0xff00ff00u);
         x.high[i] = (even >> 8 & 0x00ff00ffu) | (odd & 0xff00ff00u);
     }
+    // The sums of what was rounded, or a type's offset would magnify the rounding.
+    Unit ones;
+    ones.codes[0] = ones.codes[1] = uvec4(0x01010101);
+    x.run_sums = vec2(run_dot(ones, x, 0), run_dot(ones, x, 1));
 }
 #endif
 
@@ -68,24 +92,6 @@ Activations prepare_activations(uint type, Vector vector, uint unit)
     round_activations(x);
 #endif
     return x;
-}
-
-float run_dot(Unit unit, Activations x, uint run)
-{
-#if INTEGER_DOT
-    int high = 0;
-    uint low = 0;
-    [[unroll]] for (uint i = 0; i < 4; i++) {
-        high += dotPacked4x8EXT(int(x.high[4 * run + i]), unit.codes[run][i]);
-        low += dotPacked4x8EXT(x.low[4 * run + i], unit.codes[run][i]);
-    }
-    return float(high * 256 + int(low)) * x.step;
-#else
-    vec4 sums = vec4(0);
-    [[unroll]] for (uint i = 4 * run; i < 4 * run + 4; i++)
-        sums += code_quad(unit, i) * x.quads[i];
-    return sum_of(sums);
-#endif
 }
 
 float unit_dot(uint type, Fetched f, uint index, Activations x)

@@ -18,7 +18,8 @@ static uint32_t threads_for(const struct vulkan_device *device, uint64_t wanted,
 const infer_tensor *norm_weight(const struct step *step)
 {
     const infer_tensor *mul = find_member(step, OP_MUL);
-    return mul ? other_operand(mul, find_member(step, OP_RMS_NORM)) : NULL;
+    const infer_tensor *norm = find_member(step, OP_RMS_NORM);
+    return mul && norm ? other_operand(mul, norm) : NULL;
 }
 
 enum fusion_reason accepts_rms_norm(const struct step *step)
