@@ -1,0 +1,118 @@
+#include "model/model.h"
+
+#include "base/error.h"
+#include "base/util.h"
+#include "model/rope.h"
+#include "model/weights.h"
+
+#include <stdlib.h>
+
+/* By general.file_type. */
+static const char *const file_types[] = {
+    [0] = "F32",     [1] = "F16",     [2] = "Q4_0",    [3] = "Q4_1",    [7] = "Q8_0",
+    [8] = "Q5_0",    [9] = "Q5_1",    [10] = "Q2_K",   [11] = "Q3_K_S", [12] = "Q3_K_M",
+    [13] = "Q3_K_L", [14] = "Q4_K_S", [15] = "Q4_K_M", [16] = "Q5_K_S", [17] = "Q5_K_M",
+    [18] = "Q6_K",   [21] = "Q2_K_S", [25] = "IQ4_NL", [30] = "IQ4_XS", [32] = "BF16",
+};
+
+static infer_status read_names(infer_model *model, const char *path)
+{
+    struct text name = text_of(basename(path));
+    TRY(gguf_get_text(model->files.parts, "general.name", &name));
+    model->name = text_show(name);
+
+    uint32_t type = UINT32_MAX;
+    TRY(gguf_get_uint(model->files.parts, "general.file_type", 0, UINT32_MAX, &type));
+    model->file_type = type < COUNT_OF(file_types) && file_types[type] ? file_types[type] : "unknown";
+    return INFER_OK;
+}
+
+static infer_status choose_devices(infer_model *model, infer_device *device, int32_t gpu_layers)
+{
+    infer_device_info info = INFER_DEVICE_INFO_INIT;
+    TRY(infer_device_get_info(device, &info));
+    uint32_t layers = model->config.layers;
+    if (info.backend == INFER_BACKEND_CPU) {
+        model->cpu = device;
+        model->cpu_layers = layers;
+        return INFER_OK;
+    }
+    model->cpu_layers = gpu_layers < 0 ? 0 : layers - MIN((uint32_t)gpu_layers, layers);
+    if (model->cpu_layers < layers)
+        model->gpu = device;
+    if (model->cpu_layers > 0) {
+        infer_device_options options = INFER_DEVICE_OPTIONS_INIT;
+        options.backend = INFER_BACKEND_CPU;
+        TRY(infer_device_open(&options, &model->own_cpu));
+        model->cpu = model->own_cpu;
+    }
+    return INFER_OK;
+}
+
+static infer_status load(infer_model *model, infer_device *device, const char *path, const infer_model_options *options)
+{
+    TRY(files_open(&model->files, path));
+    TRY(read_names(model, path));
+    TRY(config_read(&model->files, &model->config));
+    TRY(layout_find(&model->files, &model->config, &model->layout));
+    TRY(rope_check(&model->config, &model->layout.shared));
+    TRY(choose_devices(model, device, options->gpu_layers));
+    return weights_load(model, options);
+}
+
+infer_status infer_model_load(infer_device *device, const char *path, const infer_model_options *options,
+                              infer_model **model)
+{
+    if (!device || !path || !model)
+        return FAIL(INFER_ERROR_ARGUMENT, "loading a model needs a device, a path and a place for the result");
+    *model = NULL;
+    infer_model_options chosen = INFER_MODEL_OPTIONS_INIT;
+    TRY(sized_read(&chosen, sizeof chosen, options));
+
+    infer_model *loaded = calloc(1, sizeof *loaded);
+    if (!loaded)
+        return FAIL_NO_MEMORY();
+    atomic_init(&loaded->references, 1);
+    infer_status status = file_blame(path, load(loaded, device, path, &chosen));
+    if (status == INFER_OK)
+        *model = loaded;
+    else
+        infer_model_free(loaded);
+    return status;
+}
+
+void infer_model_free(infer_model *model)
+{
+    if (!model || atomic_fetch_sub(&model->references, 1) > 1)
+        return;
+    weights_release(model);
+    infer_device_close(model->own_cpu);
+    layout_release(&model->layout);
+    files_close(&model->files);
+    free(model);
+}
+
+infer_status infer_model_get_info(const infer_model *model, infer_model_info *info)
+{
+    if (!model)
+        return FAIL(INFER_ERROR_ARGUMENT, "the model is NULL");
+    infer_model_info ours = {
+        .size = sizeof ours,
+        .name = model->name.string,
+        .architecture = model->config.architecture->name,
+        .file_type = model->file_type,
+        .vocabulary = model->config.vocabulary,
+        .layers = model->config.layers,
+        .gpu_layers = model->config.layers - model->cpu_layers,
+        .trained_context = model->config.context,
+    };
+    for (size_t part = 0; part < model->files.count; part++) {
+        const struct gguf *gguf = &model->files.parts[part];
+        for (size_t i = 0; i < gguf->tensor_count; i++) {
+            const uint64_t *ne = gguf->tensors[i].ne;
+            ours.parameters += ne[0] * ne[1] * ne[2] * ne[3];
+            ours.weight_bytes += gguf->tensors[i].size;
+        }
+    }
+    return sized_write(info, &ours, sizeof ours);
+}

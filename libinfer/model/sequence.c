@@ -1,0 +1,228 @@
+#include "base/error.h"
+#include "base/util.h"
+#include "model/forward.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { DEFAULT_CAPACITY = 4096, DEFAULT_BATCH = 512, BUCKETS = 15, LOGITS_MODES = INFER_LOGITS_ALL + 1 };
+
+_Static_assert(1 << (BUCKETS - 1) == INFER_MAX_BATCH, "every batch has a bucket");
+
+struct infer_sequence {
+    infer_model *model;
+    infer_context *context;
+    struct cache cache;
+    uint32_t length;
+    uint32_t batch;
+    int32_t *positions;                             /* room for a batch */
+    struct forward forwards[BUCKETS][LOGITS_MODES]; /* bucket i takes up to 2^i tokens; built on first use */
+};
+
+static infer_status create_context(infer_sequence *sequence, const infer_context_options *theirs)
+{
+    infer_context_options options = INFER_CONTEXT_OPTIONS_INIT;
+    TRY(sized_read(&options, sizeof options, theirs));
+    if (!options.model)
+        options.model = sequence->model->name.string;
+    return infer_context_create(model_main_device(sequence->model), &options, &sequence->context);
+}
+
+static infer_status set_up(infer_sequence *sequence, const infer_sequence_options *options)
+{
+    if (options->capacity > INFER_MAX_CONTEXT)
+        return FAIL(INFER_ERROR_LIMIT, "a context of %" PRIu32 " tokens is past the limit, %d", options->capacity,
+                    INFER_MAX_CONTEXT);
+    if (options->batch > INFER_MAX_BATCH)
+        return FAIL(INFER_ERROR_LIMIT, "a batch of %" PRIu32 " tokens is past the limit, %d", options->batch,
+                    INFER_MAX_BATCH);
+    uint32_t trained = sequence->model->config.context;
+    uint32_t capacity = options->capacity ? options->capacity : MIN(trained, DEFAULT_CAPACITY);
+    if (capacity > trained)
+        log_message(INFER_LOG_WARNING, "the context has %" PRIu32 " tokens, but the model was trained on %" PRIu32,
+                    capacity, trained);
+
+    uint32_t batch = options->batch ? options->batch : DEFAULT_BATCH;
+    sequence->batch = MIN(batch, capacity);
+    sequence->positions = calloc(batch, sizeof *sequence->positions);
+    if (!sequence->positions)
+        return FAIL_NO_MEMORY();
+    TRY(create_context(sequence, options->context));
+    return cache_create(&sequence->cache, sequence->model, capacity);
+}
+
+infer_status infer_sequence_create(infer_model *model, const infer_sequence_options *options, infer_sequence **sequence)
+{
+    if (!model || !sequence)
+        return FAIL(INFER_ERROR_ARGUMENT, "creating a sequence needs a model and a place for the result");
+    *sequence = NULL;
+    infer_sequence_options chosen = INFER_SEQUENCE_OPTIONS_INIT;
+    TRY(sized_read(&chosen, sizeof chosen, options));
+
+    infer_sequence *created = calloc(1, sizeof *created);
+    if (!created)
+        return FAIL_NO_MEMORY();
+    created->model = model;
+    atomic_fetch_add(&model->references, 1);
+    infer_status status = set_up(created, &chosen);
+    if (status == INFER_OK)
+        *sequence = created;
+    else
+        infer_sequence_free(created);
+    return status;
+}
+
+void infer_sequence_free(infer_sequence *sequence)
+{
+    if (!sequence)
+        return;
+    infer_context_free(sequence->context);
+    for (int bucket = 0; bucket < BUCKETS; bucket++)
+        for (int mode = 0; mode < LOGITS_MODES; mode++)
+            infer_graph_free(sequence->forwards[bucket][mode].graph);
+    cache_release(&sequence->cache);
+    infer_model_free(sequence->model);
+    free(sequence->positions);
+    free(sequence);
+}
+
+static infer_status find_forward(infer_sequence *sequence, uint32_t tokens, infer_logits wanted,
+                                 const struct forward **found)
+{
+    int bucket = 0;
+    while (1U << bucket < tokens)
+        bucket++;
+    if (tokens == 1 && wanted == INFER_LOGITS_ALL)
+        wanted = INFER_LOGITS_LAST;
+    struct forward *forward = &sequence->forwards[bucket][wanted];
+    *found = forward;
+    if (forward->graph)
+        return INFER_OK;
+    return forward_build(sequence->model, &sequence->cache, MIN(1U << bucket, sequence->batch), wanted, forward);
+}
+
+static infer_status explain(infer_status status, uint32_t tokens)
+{
+    if (status != INFER_ERROR_MEMORY)
+        return status;
+    return FAIL(status,
+                "no memory is left to compute a batch of %" PRIu32 "; "
+                "try a smaller batch, a shorter context or fewer GPU layers (%s)",
+                tokens, infer_last_error());
+}
+
+static infer_status run_batch(infer_sequence *sequence, const struct forward *forward, const infer_token *tokens,
+                              uint32_t count, uint32_t start, infer_phase phase)
+{
+    for (uint32_t i = 0; i < count; i++)
+        sequence->positions[i] = (int32_t)(start + i);
+    int32_t last_row = (int32_t)count - 1;
+    const infer_binding inputs[] = {
+        {forward->tokens, tokens, count * sizeof *tokens},
+        {forward->positions, sequence->positions, count * sizeof *sequence->positions},
+        {forward->last_row, &last_row, sizeof last_row},
+    };
+    infer_run_options options = INFER_RUN_OPTIONS_INIT;
+    options.inputs = inputs;
+    options.input_count = forward->last_row ? 3 : 2;
+    options.phase = phase;
+    options.tokens = count;
+    options.kv = start + count;
+    if (forward->logits)
+        options.outputs = forward->last_row ? 1 : count;
+    return explain(infer_context_run(sequence->context, forward->graph, &options), count);
+}
+
+static infer_status check_request(const infer_sequence *sequence, size_t count, infer_logits wanted)
+{
+    if (!sequence || count == 0)
+        return FAIL(INFER_ERROR_ARGUMENT, "there must be a sequence, and at least one token");
+    if ((unsigned)wanted >= LOGITS_MODES)
+        return FAIL(INFER_ERROR_ARGUMENT, "%d is no value of infer_logits", wanted);
+    if (wanted == INFER_LOGITS_ALL && count > sequence->batch)
+        return FAIL(INFER_ERROR_LIMIT, "logits for all of %zu tokens are wanted, but a batch holds %" PRIu32, count,
+                    sequence->batch);
+    return INFER_OK;
+}
+
+static infer_status check_tokens(const infer_sequence *sequence, const infer_token *tokens, size_t count)
+{
+    if (!tokens)
+        return FAIL(INFER_ERROR_ARGUMENT, "the tokens are NULL");
+    if (count > sequence->cache.capacity - sequence->length)
+        return FAIL(INFER_ERROR_LIMIT, "%zu tokens do not fit in a context of %" PRIu32 " that holds %" PRIu32, count,
+                    sequence->cache.capacity, sequence->length);
+    uint32_t vocabulary = sequence->model->config.vocabulary;
+    for (size_t i = 0; i < count; i++)
+        if ((uint32_t)tokens[i] >= vocabulary)
+            return FAIL(INFER_ERROR_ARGUMENT, "token id %" PRId32 " is outside the vocabulary, which has %" PRIu32,
+                        tokens[i], vocabulary);
+    return INFER_OK;
+}
+
+infer_status infer_sequence_eval(infer_sequence *sequence, const infer_token *tokens, size_t count, infer_phase phase,
+                                 infer_logits wanted, const float **logits)
+{
+    if (logits)
+        *logits = NULL;
+    TRY(check_request(sequence, count, wanted));
+    TRY(check_tokens(sequence, tokens, count));
+
+    const struct forward *forward;
+    uint32_t done = 0;
+    do {
+        uint32_t size = MIN((uint32_t)count - done, sequence->batch);
+        TRY(find_forward(sequence, size, done + size == count ? wanted : INFER_LOGITS_NONE, &forward));
+        TRY(run_batch(sequence, forward, tokens + done, size, sequence->length + done, phase));
+        done += size;
+    } while (done < count);
+
+    if (logits && forward->logits) {
+        const void *data;
+        TRY(infer_context_map(sequence->context, forward->logits, &data));
+        *logits = data;
+    }
+    sequence->length += done;
+    return INFER_OK;
+}
+
+static infer_status prepare_batch(infer_sequence *sequence, uint32_t count, infer_logits wanted)
+{
+    const struct forward *forward;
+    TRY(find_forward(sequence, count, wanted, &forward));
+    return explain(infer_context_prepare(sequence->context, forward->graph), count);
+}
+
+infer_status infer_sequence_prepare(infer_sequence *sequence, size_t count, infer_logits wanted)
+{
+    TRY(check_request(sequence, count, wanted));
+    if (count > sequence->batch)
+        TRY(prepare_batch(sequence, sequence->batch, INFER_LOGITS_NONE));
+    return prepare_batch(sequence, (uint32_t)((count - 1) % sequence->batch) + 1, wanted);
+}
+
+infer_status infer_sequence_truncate(infer_sequence *sequence, uint32_t length)
+{
+    if (!sequence)
+        return FAIL(INFER_ERROR_ARGUMENT, "the sequence is NULL");
+    if (length > sequence->length)
+        return FAIL(INFER_ERROR_ARGUMENT, "a sequence of %" PRIu32 " tokens cannot be cut to %" PRIu32,
+                    sequence->length, length);
+    sequence->length = length;
+    return INFER_OK;
+}
+
+infer_status infer_sequence_get_info(const infer_sequence *sequence, infer_sequence_info *info)
+{
+    if (!sequence)
+        return FAIL(INFER_ERROR_ARGUMENT, "the sequence is NULL");
+    infer_sequence_info ours = {
+        .size = sizeof ours,
+        .length = sequence->length,
+        .capacity = sequence->cache.capacity,
+        .batch = sequence->batch,
+        .cache_bytes = sequence->cache.bytes,
+        .context = sequence->context,
+    };
+    return sized_write(info, &ours, sizeof ours);
+}

@@ -1,0 +1,205 @@
+#include "model/tokenizer/tokenizer.h"
+
+#include "base/error.h"
+#include "base/util.h"
+#include "model/files.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const struct scheme *const schemes[] = {&sentencepiece_scheme, &bpe_scheme};
+
+static const char *const end_keys[] = {"tokenizer.ggml.eot_token_id", "tokenizer.ggml.eom_token_id"};
+
+/* Chat models end a turn with one of these, and their files often do not say so. */
+static const char *const end_spellings[] = {
+    "<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>",
+};
+
+static infer_status find_scheme(const struct gguf *gguf, const struct scheme **scheme)
+{
+    struct text name = {0};
+    TRY(gguf_get_text(gguf, "tokenizer.ggml.model", &name));
+    if (!name.data)
+        return FAIL(INFER_ERROR_FORMAT, "the file has no tokenizer: key 'tokenizer.ggml.model' is missing");
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        if (text_is(name, schemes[i]->name)) {
+            *scheme = schemes[i];
+            return INFER_OK;
+        }
+    }
+    return FAIL(INFER_ERROR_UNSUPPORTED, "tokenizer '%s' is not supported, only 'llama' and 'gpt2'", SHOW(name));
+}
+
+static infer_status read_id(const infer_tokenizer *tokenizer, const struct gguf *gguf, const char *key,
+                            infer_token *token)
+{
+    uint32_t id = (uint32_t)*token;
+    TRY(gguf_get_uint(gguf, key, 0, tokenizer->vocab.count - 1, &id));
+    *token = id < tokenizer->vocab.count ? (infer_token)id : INFER_NO_TOKEN;
+    return INFER_OK;
+}
+
+static infer_status read_markers(infer_tokenizer *tokenizer, const struct gguf *gguf)
+{
+    struct token *tokens = tokenizer->vocab.tokens;
+    TRY(read_id(tokenizer, gguf, "tokenizer.ggml.bos_token_id", &tokenizer->bos));
+    TRY(read_id(tokenizer, gguf, "tokenizer.ggml.eos_token_id", &tokenizer->eos));
+    TRY(gguf_get_bool(gguf, "tokenizer.ggml.add_bos_token", &tokenizer->wants_bos));
+    if (tokenizer->wants_bos && tokenizer->bos == INFER_NO_TOKEN)
+        return FAIL(INFER_ERROR_FORMAT, "the model expects a first token, but tokenizer.ggml.bos_token_id is missing");
+    if (tokenizer->eos != INFER_NO_TOKEN)
+        tokens[tokenizer->eos].is_end = true;
+
+    for (size_t i = 0; i < COUNT_OF(end_keys); i++) {
+        infer_token id = INFER_NO_TOKEN;
+        TRY(read_id(tokenizer, gguf, end_keys[i], &id));
+        if (id != INFER_NO_TOKEN)
+            tokens[id].is_end = true;
+    }
+    for (size_t i = 0; i < COUNT_OF(end_spellings); i++) {
+        infer_token id = vocab_find(&tokenizer->vocab, text_of(end_spellings[i]));
+        if (id != INFER_NO_TOKEN) {
+            tokens[id].is_end = true;
+            tokens[id].type = TOKEN_CONTROL;
+        }
+    }
+    return INFER_OK;
+}
+
+static infer_status decode_all(infer_tokenizer *tokenizer)
+{
+    struct vocab *vocab = &tokenizer->vocab;
+    char *next = tokenizer->decoded = malloc(vocab->spellings_size + 1);
+    if (!next)
+        return FAIL_NO_MEMORY();
+    for (struct token *token = vocab->tokens; token < vocab->tokens + vocab->count; token++) {
+        bool is_encoded = token->type == TOKEN_NORMAL || token->type == TOKEN_BYTE;
+        token->decoded = (struct text){next, is_encoded ? tokenizer->scheme->decode(tokenizer, token, next) : 0};
+        next += token->decoded.size;
+        if (token->type == TOKEN_USER_DEFINED)
+            token->decoded = token->spelling;
+    }
+    return INFER_OK;
+}
+
+static infer_status load(infer_tokenizer *tokenizer, const struct gguf *gguf)
+{
+    TRY(find_scheme(gguf, &tokenizer->scheme));
+    TRY(vocab_read(&tokenizer->vocab, gguf));
+    TRY(tokenizer->scheme->load(tokenizer, gguf));
+    TRY(read_markers(tokenizer, gguf));
+    TRY(specials_find(&tokenizer->specials, &tokenizer->vocab, gguf));
+    return decode_all(tokenizer);
+}
+
+infer_status tokenizer_create(const struct gguf *gguf, infer_tokenizer **tokenizer)
+{
+    infer_tokenizer *created = calloc(1, sizeof *created);
+    if (!created)
+        return FAIL_NO_MEMORY();
+    created->bos = created->eos = INFER_NO_TOKEN;
+    infer_status status = load(created, gguf);
+    if (status == INFER_OK)
+        *tokenizer = created;
+    else
+        infer_tokenizer_free(created);
+    return status;
+}
+
+infer_status infer_tokenizer_load(const char *path, infer_tokenizer **tokenizer)
+{
+    if (!path || !tokenizer)
+        return FAIL(INFER_ERROR_ARGUMENT, "loading a tokenizer needs a path and a place for the result");
+    *tokenizer = NULL;
+    struct gguf gguf;
+    TRY(file_blame(path, file_open(path, &gguf)));
+    infer_status status = tokenizer_create(&gguf, tokenizer);
+    file_close(&gguf);
+    return file_blame(path, status);
+}
+
+void infer_tokenizer_free(infer_tokenizer *tokenizer)
+{
+    if (!tokenizer)
+        return;
+    if (tokenizer->state)
+        tokenizer->scheme->release(tokenizer->state);
+    vocab_release(&tokenizer->vocab);
+    free(tokenizer->decoded);
+    free(tokenizer);
+}
+
+/* `claims` is as specials_claim() leaves it. */
+static infer_status encode_claimed(const infer_tokenizer *tokenizer, struct text text, const infer_token *claims,
+                                   struct token_list *out)
+{
+    for (size_t start = 0, end; start < text.size; start = end) {
+        end = start + 1;
+        if (claims[start] >= 0) {
+            TRY(token_list_add(out, claims[start]));
+        } else if (claims[start] == CLAIM_NONE) {
+            while (end < text.size && claims[end] == CLAIM_NONE)
+                end++;
+            TRY(tokenizer->scheme->encode(tokenizer, (struct text){text.data + start, end - start}, out));
+        }
+    }
+    return INFER_OK;
+}
+
+static infer_status encode(const infer_tokenizer *tokenizer, struct text text, uint32_t flags, struct token_list *out)
+{
+    if (flags & INFER_ENCODE_BOS && tokenizer->wants_bos)
+        TRY(token_list_add(out, tokenizer->bos));
+    infer_token *claims = calloc(text.size + 1, sizeof *claims);
+    if (!claims)
+        return FAIL_NO_MEMORY();
+    specials_claim(&tokenizer->specials, &tokenizer->vocab, text, flags & INFER_ENCODE_CONTROL, claims);
+    infer_status status = encode_claimed(tokenizer, text, claims, out);
+    free(claims);
+    return status;
+}
+
+infer_status infer_tokenizer_encode(const infer_tokenizer *tokenizer, const char *text, size_t size, uint32_t flags,
+                                    infer_token **tokens, size_t *count)
+{
+    if (!tokenizer || (!text && size) || !tokens || !count)
+        return FAIL(INFER_ERROR_ARGUMENT, "encoding needs a tokenizer, a text and places for the result");
+    *tokens = NULL;
+    *count = 0;
+    if (flags & ~(uint32_t)(INFER_ENCODE_BOS | INFER_ENCODE_CONTROL))
+        return FAIL(INFER_ERROR_UNSUPPORTED, "a flag is set that libinfer %s does not have", infer_version());
+    if (size > INFER_MAX_TEXT)
+        return FAIL(INFER_ERROR_LIMIT, "the text is longer than the limit, %d bytes", INFER_MAX_TEXT);
+
+    struct token_list list = {0};
+    infer_status status = encode(tokenizer, (struct text){text, size}, flags, &list);
+    if (status != INFER_OK) {
+        free(list.items);
+        return status;
+    }
+    if (list.dropped_bytes)
+        log_message(INFER_LOG_WARNING, "the vocabulary has no token for %zu of the text's bytes; they are left out",
+                    list.dropped_bytes);
+    *tokens = list.items;
+    *count = list.count;
+    return INFER_OK;
+}
+
+infer_status infer_tokenizer_decode(const infer_tokenizer *tokenizer, infer_token token, const char **text,
+                                    size_t *size)
+{
+    if (!tokenizer || !text || !size)
+        return FAIL(INFER_ERROR_ARGUMENT, "decoding needs a tokenizer and places for the result");
+    if ((uint32_t)token >= tokenizer->vocab.count)
+        return FAIL(INFER_ERROR_ARGUMENT, "token id %" PRId32 " is outside the vocabulary, which has %" PRIu32, token,
+                    tokenizer->vocab.count);
+    *text = tokenizer->vocab.tokens[token].decoded.data;
+    *size = tokenizer->vocab.tokens[token].decoded.size;
+    return INFER_OK;
+}
+
+bool infer_tokenizer_is_end(const infer_tokenizer *tokenizer, infer_token token)
+{
+    return tokenizer && (uint32_t)token < tokenizer->vocab.count && tokenizer->vocab.tokens[token].is_end;
+}

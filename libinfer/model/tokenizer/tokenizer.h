@@ -1,0 +1,33 @@
+/* A tokenizer is a vocabulary, its special tokens, and a scheme for the text between them. */
+#ifndef MODEL_TOKENIZER_TOKENIZER_H
+#define MODEL_TOKENIZER_TOKENIZER_H
+
+#include "model/tokenizer/special.h"
+
+struct scheme {
+    const char *name; /* as in tokenizer.ggml.model */
+    /* Sets `state`, and the defaults of `bos`, `eos` and `wants_bos`. `release` follows even a failure. */
+    infer_status (*load)(infer_tokenizer *tokenizer, const struct gguf *gguf);
+    void (*release)(void *state);
+    /* `text` is not empty, and has no special tokens. */
+    infer_status (*encode)(const infer_tokenizer *tokenizer, struct text text, struct token_list *out);
+    /* Writes what a normal or byte token stands for, which is never longer than its spelling. Returns the size. */
+    size_t (*decode)(const infer_tokenizer *tokenizer, const struct token *token, char *out);
+};
+
+extern const struct scheme sentencepiece_scheme, bpe_scheme;
+
+struct infer_tokenizer {
+    const struct scheme *scheme;
+    void *state;
+    struct vocab vocab;
+    struct specials specials;
+    char *decoded;
+    infer_token bos, eos;
+    bool wants_bos;
+};
+
+/* The tokenizer keeps nothing of `gguf`. */
+infer_status tokenizer_create(const struct gguf *gguf, infer_tokenizer **tokenizer);
+
+#endif
