@@ -1,0 +1,145 @@
+#include "examples/run/options.h"
+
+const char program_name[] = "infer-run";
+const char program_help[] =
+    "Usage: infer-run -m MODEL (-p TEXT | -f FILE | --tokens ID,ID,...) [OPTION]...\n"
+    "Continue a prompt with a GGUF model, and print the continuation.\n"
+    "\n"
+    "  -m, --model FILE        the model, or the first part of a split one\n"
+    "  -p, --prompt TEXT       the prompt\n"
+    "  -f, --file FILE         read the prompt from a file; - is standard input\n"
+    "      --tokens ID,...     the prompt as token ids, to which nothing is added\n"
+    "      --no-parse-special  take text such as <|im_start|> literally\n"
+    "  -n, --predict N         the most tokens to generate (default 128)\n"
+    "  -c, --context N         the context length (default: the model's, up to 4096)\n"
+    "  -b, --batch N           the most prompt tokens in one run (default 512)\n"
+    "\n"
+    "      --temp T            the temperature (default 0: always the likeliest token)\n"
+    "      --top-k N           sample from the N likeliest tokens (default 40; 0 for all)\n"
+    "      --top-p P           and from those that make up a share P of them (default 0.95)\n"
+    "      --seed N            the seed for sampling (default 0)\n"
+    "      --ignore-eos        go on past the end of the text\n"
+    "\n" DEVICE_HELP "      --gpu-layers N      put only the last N layers on the GPU (default: all)\n"
+    "  -t, --threads N         threads of the CPU backend (default: one for each core)\n"
+    "\n"
+    "      --logits FILE       write a float32 row of logits for each prompt token\n"
+    "      --tokenize          print the prompt's ids, with no BOS, and stop; needs no weights\n"
+    "  -h, --help              print this help\n"
+    "      --version           print the version\n";
+
+enum {
+    OPTION_TOKENS = FIRST_PROGRAM_OPTION,
+    OPTION_LITERAL,
+    OPTION_TEMP,
+    OPTION_TOP_K,
+    OPTION_TOP_P,
+    OPTION_SEED,
+    OPTION_IGNORE_EOS,
+    OPTION_GPU_LAYERS,
+    OPTION_LOGITS,
+    OPTION_TOKENIZE,
+};
+
+static const struct option long_options[] = {
+    {"model", required_argument, NULL, 'm'},
+    {"prompt", required_argument, NULL, 'p'},
+    {"file", required_argument, NULL, 'f'},
+    {"tokens", required_argument, NULL, OPTION_TOKENS},
+    {"no-parse-special", no_argument, NULL, OPTION_LITERAL},
+    {"predict", required_argument, NULL, 'n'},
+    {"context", required_argument, NULL, 'c'},
+    {"batch", required_argument, NULL, 'b'},
+    {"temp", required_argument, NULL, OPTION_TEMP},
+    {"top-k", required_argument, NULL, OPTION_TOP_K},
+    {"top-p", required_argument, NULL, OPTION_TOP_P},
+    {"seed", required_argument, NULL, OPTION_SEED},
+    {"ignore-eos", no_argument, NULL, OPTION_IGNORE_EOS},
+    {"gpu-layers", required_argument, NULL, OPTION_GPU_LAYERS},
+    {"ngl", required_argument, NULL, OPTION_GPU_LAYERS},
+    {"threads", required_argument, NULL, 't'},
+    {"logits", required_argument, NULL, OPTION_LOGITS},
+    {"tokenize", no_argument, NULL, OPTION_TOKENIZE},
+    DEVICE_OPTIONS,
+    CLI_OPTIONS,
+    {0},
+};
+
+static void take_option(struct options *options, int option, char *value)
+{
+    switch (option) {
+    case 'm':
+        options->model = value;
+        break;
+    case 'p':
+        options->prompt = value;
+        break;
+    case 'f':
+        options->prompt_file = value;
+        break;
+    case OPTION_TOKENS:
+        options->token_ids = value;
+        break;
+    case OPTION_LITERAL:
+        options->literal = true;
+        break;
+    case 'n':
+        options->predict = parse_integer("-n", value, 0, INFER_MAX_CONTEXT);
+        break;
+    case 'c':
+        options->context = parse_integer("-c", value, 1, INFER_MAX_CONTEXT);
+        break;
+    case 'b':
+        options->batch = parse_integer("--batch", value, 1, INFER_MAX_BATCH);
+        break;
+    case OPTION_TEMP:
+        options->sampler.temperature = parse_real("--temp", value, 0, 1000);
+        break;
+    case OPTION_TOP_K:
+        options->sampler.top_k = parse_integer("--top-k", value, 0, INFER_MAX_VOCABULARY);
+        break;
+    case OPTION_TOP_P:
+        options->sampler.top_p = parse_real("--top-p", value, 0, 1);
+        break;
+    case OPTION_SEED:
+        options->sampler.seed = parse_integer("--seed", value, 0, UINT64_MAX);
+        break;
+    case OPTION_IGNORE_EOS:
+        options->ignore_eos = true;
+        break;
+    case OPTION_GPU_LAYERS:
+        options->gpu_layers = (int32_t)parse_integer("--gpu-layers", value, 0, MAX_GPU_LAYERS);
+        break;
+    case 't':
+        options->threads = parse_integer("--threads", value, 1, MAX_THREADS);
+        break;
+    case OPTION_LOGITS:
+        options->logits_file = value;
+        break;
+    case OPTION_TOKENIZE:
+        options->tokenize = true;
+        break;
+    default:
+        parse_device_option(option, value, &options->device);
+    }
+}
+
+struct options parse_options(int argc, char **argv)
+{
+    struct options options = {
+        .predict = 128,
+        .gpu_layers = -1,
+        .device = INFER_DEVICE_OPTIONS_INIT,
+        .sampler = INFER_SAMPLER_OPTIONS_INIT,
+    };
+    for (int option; (option = next_option(argc, argv, ":hm:p:f:n:c:b:t:", long_options)) != -1;)
+        take_option(&options, option, optarg);
+    if (optind < argc)
+        usage_error("unexpected argument '%s'", argv[optind]);
+    if (!options.model)
+        usage_error("name a model with -m");
+    if (!!options.prompt + !!options.prompt_file + !!options.token_ids != 1)
+        usage_error("give one prompt, with -p, -f or --tokens");
+    if (options.tokenize && (options.token_ids || options.logits_file))
+        usage_error("--tokenize goes with neither --tokens nor --logits");
+    return options;
+}
