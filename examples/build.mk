@@ -1,5 +1,5 @@
 # Each program is a folder, and uses only the public API.
-EXAMPLE_NAMES := run bench
+EXAMPLE_NAMES := run bench mkmodel
 EXAMPLE_PROGRAMS := $(EXAMPLE_NAMES:%=$(BUILD)/bin/infer-%)
 EXAMPLE_COMMON := $(call objects,$(wildcard examples/common/*.c))
 MINIMAL_GRAPH := $(BUILD)/examples/minimal-graph
