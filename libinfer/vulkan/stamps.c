@@ -48,11 +48,32 @@ static uint64_t earliest_start(const struct interval *stamps, struct slots slots
     return earliest;
 }
 
+/* Debian's lavapipe gives only the low 32 bits of its clock, which wrap every 4.3 s. Stamps come
+ * nearly in order, so each is taken to be the one that lies just before or up to 4 s after the last. */
+static void unwrap(uint64_t *stamp, uint64_t *last)
+{
+    const uint32_t slack = UINT32_C(1) << 28;
+    if (*stamp && *stamp <= UINT32_MAX && *last)
+        *stamp = *last + (uint32_t)(*stamp - *last + slack) - slack;
+    *last = *stamp ? *stamp : *last;
+}
+
+static void unwrap_all(struct interval *first, const struct interval *last)
+{
+    for (uint64_t latest = 0; first <= last; first++) {
+        unwrap(&first->start, &latest);
+        unwrap(&first->end, &latest);
+    }
+}
+
 static void read_clock(const struct job *job, struct timeline *timeline)
 {
     const struct program *program = job->program;
     const struct segment *segment = job->segment;
-    const struct interval *stamps = ((const struct run_block *)program->host_block.host)->stamps;
+    struct interval *stamps = ((struct run_block *)program->host_block.host)->stamps;
+    if (stamps[program->submit_slots[0].last].start <= UINT32_MAX)
+        unwrap_all(stamps + program->submit_slots[0].first,
+                   stamps + program->submit_slots[program->submit_count - 1].last);
     struct interval *submits = &job->timings->submits[segment->first_submit];
     for (size_t i = 0; i < program->submit_count; i++) {
         uint64_t start = earliest_start(stamps, program->submit_slots[i]);
