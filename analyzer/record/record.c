@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A socket's path has 107 bytes, and LTTng puts its own some 45 below the scratch folder. */
+/* A socket's path has 107 bytes, and LTTng puts its own some 35 below the scratch folder. */
 enum { TMPDIR_MAX = 32, OPEN_FOLDERS = 16 };
 
 static bool is_empty(const char *path)
@@ -106,9 +106,9 @@ bool command_record(const struct options *options)
     struct child child = {.argv = options->operands, .stdout_to_stderr = options->format->print != report_text};
     child_hold_signals(&child);
     const char *tmp = getenv("TMPDIR");
-    char scratch[TMPDIR_MAX + 32];
-    snprintf(scratch, sizeof scratch, "%s/infer-record-XXXXXX",
-             tmp && *tmp == '/' && strlen(tmp) <= TMPDIR_MAX ? tmp : "/tmp");
+    char scratch[TMPDIR_MAX + 40];
+    snprintf(scratch, sizeof scratch, "%s/infer-record-%d-XXXXXX",
+             tmp && *tmp == '/' && strlen(tmp) <= TMPDIR_MAX ? tmp : "/tmp", getpid());
     if (!mkdtemp(scratch))
         return FAILED("cannot create %s: %s", scratch, strerror(errno));
     bool ok = record(options, &child, scratch);

@@ -135,7 +135,7 @@ static bool reach_daemon(struct session *session)
 
 bool session_create(struct session *session, const char *output)
 {
-    snprintf(session->name, sizeof session->name, "%s-%d", strrchr(session->scratch, '/') + 1, getpid());
+    session->name = strrchr(session->scratch, '/') + 1;
     int lock = lock_root_daemon();
     session->created = reach_daemon(session) && LTTNG(session, "create", session->name, "--output", output);
     unlock(lock);

@@ -11,7 +11,7 @@ struct session {
     /* A private folder with a short path. It is the client's LTTNG_HOME, so that the user's
      * current session, which LTTng notes there, stays as it is. */
     const char *scratch;
-    char name[64];
+    const char *name; /* that folder's */
     bool created;
     pid_t daemon;        /* the one that we started, or 0 */
     bool private_daemon; /* it listens in `scratch`, where only our command will look */

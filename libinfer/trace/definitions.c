@@ -164,8 +164,10 @@ void definitions_remove(struct definitions *definitions, struct traced_plan *tra
         write_context_if_due(definitions, next_run);
         write_plan(definitions, traced);
     }
-    struct traced_plan **link = &definitions->plans;
-    while (*link != traced)
-        link = &(*link)->next;
-    *link = traced->next;
+    for (struct traced_plan **link = &definitions->plans; *link; link = &(*link)->next) {
+        if (*link == traced) {
+            *link = traced->next;
+            return;
+        }
+    }
 }

@@ -133,14 +133,14 @@ static const struct example {
     uint32_t tokens;
     int flops, bytes;
     const char *name, *type, *role, *shape;
-    bool flops_bound, bytes_bound;
+    const char *bound;
 } examples[] = {
     /* Q4_K has 144 bytes to 256 weights, and Q8_0 34 to 32. */
     {matmul, 3, 2 * 6 * 3 * 512, 12 * 144 + 512 * 3 * 4 + 6 * 3 * 4, "MUL_MAT", "q4_K", "ffn_down", .shape = "m=6 n=3 k=512"},
     {experts, 1, 2 * 5 * 64 * 2, 2 * 10 * 34 + 64 * 4 + 2 * 4 + 5 * 2 * 4,
      "MUL_MAT_ID", "q8_0", "ffn_up_exps", .shape = "m=5 n=1 k=64 experts=2/4"},
     {experts, 3, 2 * 5 * 64 * 2 * 3, 4 * 10 * 34 + 3 * (64 * 4 + 2 * 4 + 5 * 2 * 4),
-     "MUL_MAT_ID", "q8_0", "ffn_up_exps", "m=5 n=3 k=64 experts=2/4", .bytes_bound = true},
+     "MUL_MAT_ID", "q8_0", "ffn_up_exps", "m=5 n=3 k=64 experts=2/4", .bound = "bytes"},
     /* The three queries see 8, 9 and 10 positions; through the window, 4 each and 6 in all. */
     {causal, 3, 2 * 64 * 4 * 27, 2 * 32 * 3 * 4 * 4 + 2 * 32 * 10 * 2 * 2, "FLASH_ATTN_EXT", "f16", "", .shape = "d=32 n=3 heads=4/2"},
     {windowed, 3, 2 * 64 * 4 * 12, 2 * 32 * 3 * 4 * 4 + 2 * 32 * 6 * 2 * 2,
@@ -148,7 +148,7 @@ static const struct example {
     {windowed, 10, 2 * 64 * 4 * (1 + 2 + 3 + 7 * 4), 2 * 32 * 10 * 4 * 4 + 2 * 32 * 10 * 2 * 2,
      "FLASH_ATTN_EXT", "f16", "", .shape = "d=32 n=10 heads=4/2 window=4"},
     {masked, 3, 2 * 64 * 4 * 30, 2 * 32 * 3 * 4 * 4 + 2 * 32 * 10 * 2 * 2 + 30 * 4,
-     "FLASH_ATTN_EXT", "f16", "", "d=32 n=3 heads=4/2", .flops_bound = true},
+     "FLASH_ATTN_EXT", "f16", "", "d=32 n=3 heads=4/2", .bound = "flops"},
     /* The norm's result never reaches memory. */
     {fused_norm, 3, (3 + 1) * 300, (300 + 100 + 300) * 4, "RMS_NORM_MUL", "f32", "", .shape = "100x3"},
     {gather, 3, 0, 6 * 34 + 3 * 4 + 64 * 3 * 4, "GET_ROWS", "q8_0", "token_embd", .shape = "64x3"},
@@ -207,7 +207,7 @@ START_TEST(a_step_costs_what_the_formulas_say)
     ck_assert_str_eq(row.type, example->type);
     ck_assert_str_eq(row.role, example->role);
     ck_assert_str_eq(row.shape, example->shape);
-    ck_assert(row.flops_bound == example->flops_bound && row.bytes_bound == example->bytes_bound);
+    ck_assert_pstr_eq(row.flops_bound ? "flops" : row.bytes_bound ? "bytes" : NULL, example->bound);
     infer_graph_free(graph);
     infer_context_free(context);
 }

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Scratch folders are made here, and their names begin those of their sessions. */
+/* So that a scratch folder that is left behind shows. */
 #define RECORD "TMPDIR=$PWD exec infer-analyze record"
 
 static void assert_left_nothing(void)
@@ -76,7 +76,7 @@ END_TEST
 
 static bool has_session_of(pid_t recorder)
 {
-    return shell("lttng --no-sessiond list | grep -q 'infer-record-.*-%d '", recorder)->status == 0;
+    return shell("lttng --no-sessiond list | grep -q ' infer-record-%d-'", recorder)->status == 0;
 }
 
 START_TEST(a_signal_ends_the_command_and_the_session)
@@ -107,7 +107,7 @@ START_TEST(other_programs_and_sessions_are_left_alone)
     ck_assert_int_eq(decode_runs("ours"), 2);
     ck_assert_str_eq(shell_ok("find ours -name metadata | wc -l"), "1\n");
     paused_finish(&other);
-    ASSERT_HAS(shell_ok("lttng destroy"), getenv("SESSION")); /* it is still the current session */
+    shell_ok("lttng destroy | grep $SESSION"); /* it is still the current session */
     ck_assert_int_eq(decode_runs("trace"), 11);
 }
 END_TEST
