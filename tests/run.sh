@@ -34,6 +34,7 @@ run_beside_others() {
 }
 
 # Debian's lavapipe has no cooperative matrices, and its validation layer is too old for the one that has.
+# That one takes seconds to compile each such kernel, so it runs a sample.
 run_on_newer_lavapipe() {
     local name=$1.newer-lavapipe manifest
     manifest=$(compgen -G "$PWD/.deps/lavapipe/share/vulkan/icd.d/*.json")
@@ -43,7 +44,7 @@ run_on_newer_lavapipe() {
         return
     fi
     run_beside_others "$name" env VK_DRIVER_FILES="$manifest" VK_ICD_FILENAMES="$manifest" INFER_VULKAN_VALIDATE=0 \
-        CK_INCLUDE_TAGS=vulkan "$2"
+        INFER_TEST_SAMPLE="${INFER_TEST_SAMPLE-2}" CK_INCLUDE_TAGS=vulkan "$2"
 }
 
 # Only the op suites run side by side: a test that records a trace would see its neighbours' events.

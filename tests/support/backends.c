@@ -129,6 +129,12 @@ void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int 
         {"vulkan", start_vulkan, true},
         {"vulkan-portable", start_vulkan_portable, true},
     };
+    const char *setting = getenv("INFER_TEST_SAMPLE");
+    long sample = setting ? strtol(setting, NULL, 10) : 0;
+    if (sample > 0 && sample < count) {
+        report_skip(name, "all but its first variants, as INFER_TEST_SAMPLE asks");
+        count = (int)sample;
+    }
     for (size_t i = 0; i < COUNT_OF(backends); i++) {
         const char *case_name = lasting_name(backends[i].name, name);
         if (backends[i].needs_vulkan && !vulkan_or_skip(case_name))

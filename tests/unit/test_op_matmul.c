@@ -5,8 +5,8 @@
 enum { F32_COLUMNS = 8 }; /* past this many, the Vulkan backend may round operands to f16 */
 
 /* What the usual downloads are made of. */
-static const infer_type common_types[] = {INFER_TYPE_F16, INFER_TYPE_Q4_0, INFER_TYPE_Q8_0, INFER_TYPE_Q4_K,
-                                          INFER_TYPE_Q6_K};
+static const infer_type common_types[] = {INFER_TYPE_Q4_K, INFER_TYPE_F16, INFER_TYPE_Q6_K, INFER_TYPE_Q8_0,
+                                          INFER_TYPE_Q4_0};
 
 static double tolerance_for(int64_t columns)
 {

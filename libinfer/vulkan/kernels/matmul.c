@@ -181,6 +181,8 @@ static struct tiling pick_tiling(const struct vulkan_device *device, const struc
             tune("ER", 8), tune("EC", 2), tune("ETR", 2), tune("ETC", 2), tune("EU", 2), tune("ES", 1), 1};
     else if (columns <= 4 * side)
         t = (struct tiling){8, 4, 2, 4, 2, 1, 1};
+    if (device->base.software) /* it would take a minute to compile any of those */
+        t = (struct tiling){4, 2, 2, 1, 1, t.stages, 1};
     if (p->units % 2 || p->w->length[0] != INFER_LENGTH_FIXED)
         t.step_units = 1;
     if (16 * t.stages * (t.rows + t.columns) * side * (4 * t.step_units + 1) >
