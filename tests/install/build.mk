@@ -1,0 +1,2 @@
+# A program built with plain flags cannot load a sanitized library.
+TEST_PROGRAMS += $(if $(SANITIZE),,tests/install/test_install.sh)

@@ -1,0 +1,27 @@
+#!/bin/bash
+# use_installed.sh DESTDIR PREFIX: what a user does with an installed tree, in the current folder.
+set -euo pipefail
+trap 'echo "line $LINENO failed: $BASH_COMMAND"' ERR
+root=$1$2
+unset LD_LIBRARY_PATH
+
+export PKG_CONFIG_SYSROOT_DIR=$1 PKG_CONFIG_PATH=$root/lib/pkgconfig
+version=$(pkg-config --modversion infer)
+for name in run bench mkmodel analyze; do
+    [[ $("$root/bin/infer-$name" --version) == *"$version"* ]]
+done
+libraries=$(ldd "$root/bin/infer-run" | grep libinfer)
+[[ $(grep -cF "=> $root/" <<<"$libraries") == 2 ]]
+
+"$root/bin/infer-mkmodel" tiny model.gguf >/dev/null 2>&1
+"$root/bin/infer-run" -m model.gguf --tokens 1,2,3 -n 0 --logits logits.bin >/dev/null 2>run.log ||
+    { cat run.log && false; }
+[[ -s logits.bin ]]
+
+read -ra flags < <(pkg-config --cflags infer)
+for header in "$root"/include/infer/*.h; do
+    echo "#include <infer/${header##*/}>" | "${CC:-cc}" -std=c11 -Wall -Wextra -pedantic -Werror "${flags[@]}" -fsyntax-only -x c -
+done
+read -ra flags < <(pkg-config --cflags --libs infer)
+"${CC:-cc}" -Wall -Wextra -Werror normalise.c "${flags[@]}" -Wl,-rpath,"$root/lib" -o normalise
+[[ $(./normalise) == "3.0 6.0" ]]
