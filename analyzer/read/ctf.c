@@ -198,8 +198,8 @@ static bool check_events(const struct field_reader *fields)
                       "enable those with `lttng enable-event -u 'infer:*'`",
                       count_text(fields->other_events, "event").text,
                       fields->other_name ? fields->other_name : "one with no name");
-    return FAILED("the trace is empty: either `lttng enable-event -u 'infer:*'` was left out, or no model ran "
-                  "between `lttng start` and `lttng stop`");
+    return FAILED("the trace is empty: the session may still hold its events (`lttng stop` it first), or "
+                  "`lttng enable-event -u 'infer:*'` was left out, or no model ran after `lttng start`");
 }
 
 /* Per-process buffers make a file for each process and CPU, and all are open at once. */
