@@ -19,6 +19,15 @@ static const char help[] = "Usage: workload cpu|vulkan|split LAYERS [ACTION]...\
                            "  stats=FILE      write the decode phase's statistics, for each grouping, as JSON\n"
                            "The model's name is $WORKLOAD_MODEL, or else 'toy'.\n";
 
+#ifdef __SANITIZE_ADDRESS__
+/* LTTng-UST 2.13 does not free a filter that is still enabled when the program ends. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:liblttng-ust.so\n";
+}
+#endif
+
 static struct toy toy;
 static infer_context *context;
 
