@@ -21,8 +21,8 @@ LINK = $(CC) $(CFLAGS) $(SANITIZERS) -pthread -Wl,--as-needed -Wl,-rpath,'$$ORIG
 
 # $(call objects,SOURCES), $(call cflags_of,PACKAGES), $(call libs_of,PACKAGES)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-cflags_of = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(1)))
-libs_of = $(shell $(PKG_CONFIG) --silence-errors --libs $(1))
+cflags_of = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(1) 2>/dev/null))
+libs_of = $(shell $(PKG_CONFIG) --libs $(1) 2>/dev/null)
 say = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$@';)
 
 .PHONY: help setup demo test lint format clean all run-linters install uninstall FORCE
