@@ -119,8 +119,9 @@ void weigh_positions(uint query, uvec2 range, uint first)
         highest = max(highest, subgroupShuffleXor(highest, distance));
 
     // A maximum that lags a little only makes weights above 1, which halves hold well. So most tiles
-    // need no rescaling.
-    if (subgroupMax(uint(highest > top + 6)) != 0) {
+    // need no rescaling. Lavapipe, with its 8 lanes, takes a team's barrier for the whole workgroup's,
+    // so there no team may skip one.
+    if (LANES == 8 || subgroupMax(uint(highest > top + 6)) != 0) {
         float correction = weight_of(top, max(top, highest));
         top = max(top, highest);
         total *= correction;
