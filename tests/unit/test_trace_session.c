@@ -244,11 +244,11 @@ START_TEST(runs_that_lttng_does_not_know_it_missed_are_counted)
 }
 END_TEST
 
-/* The consumer looks only every 10 s, so the buffers are sure to fill. */
+/* The consumer looks only once a second, so the buffers are sure to fill. */
 START_TEST(discarded_events_are_counted)
 {
     struct paused workload = paused_start("exec workload cpu 1 pause decode=3000");
-    session_create(&workload, "", "--subbuf-size=16k --num-subbuf=2 --read-timer=10000000");
+    session_create(&workload, "", "--subbuf-size=16k --num-subbuf=2 --read-timer=1000000");
     session_start(ALWAYS_ON);
     paused_finish(&workload);
     session_destroy();
