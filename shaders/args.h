@@ -133,6 +133,23 @@ struct row_args {
 
 #define MAX_EXPERTS 1024 /* that routing and grouping hold in shared memory */
 
+#define MAX_TOP_K 64
+
+struct router_args {
+    struct head head;
+    uint64_t x;
+    uint64_t norm_weight;
+    uint64_t router;
+    uint64_t normed;
+    uint64_t logits;
+    uint64_t counter; /* zero between runs */
+    uint64_t ids;
+    uint64_t dst;
+    uint k;
+    float epsilon;
+    float scale;
+};
+
 struct rope_args {
     struct head head;
     uint64_t positions;

@@ -4,13 +4,13 @@
 #version 450
 #define ARGS attention_args
 #include "kernel.glsl"
+#include "arrival.glsl"
 #include "attention.glsl"
 #include "reduce.glsl"
 
 layout(constant_id = 7) const bool WIDE = true; // rows of K and V are aligned octets
 layout(constant_id = 8) const uint HEADS = 1;
-
-layout(buffer_reference, std430, buffer_reference_align = 16) coherent buffer SharedQuads { vec4 at[]; };
+layout(constant_id = 9) const uint MIN_TILES = 1;
 
 const uint KEY_OCTETS = (KEY_SIZE + 7) / 8;
 const uint VALUE_OCTETS = (VALUE_SIZE + 7) / 8;
@@ -31,7 +31,6 @@ shared float tops[HEADS];
 shared float totals[HEADS];
 shared float corrections[HEADS];
 shared vec4 value_sums[HEADS_AT_ONCE][VALUE_ROWS][VALUE_QUADS];
-shared uint arrivals;
 
 uvec4 keys[KEY_LOADS];
 uvec4 values[VALUE_LOADS];
@@ -174,20 +173,6 @@ void write_sums(uint query, uint first_head, bool whole, uint part)
     }
 }
 
-bool arrived_last(uint task, uint splits)
-{
-    memoryBarrierBuffer();
-    barrier();
-    if (THREAD == 0) {
-        arrivals = atomicAdd(U32(args.counters).at[task], 1);
-        if (arrivals == splits - 1)
-            atomicExchange(U32(args.counters).at[task], 0);
-        memoryBarrierBuffer();
-    }
-    barrier();
-    return arrivals == splits - 1;
-}
-
 // Always in the same order, so the result does not depend on which split came last.
 void join_splits(uint query, uint first_head, uint first_part, uint splits)
 {
@@ -238,7 +223,7 @@ void main()
 
     uvec2 range = visible_range(query, queries, kv);
     uint tiles = max(div_up(range.y - range.x, TILE), 1);
-    uint split_tiles = div_up(tiles, args.splits);
+    uint split_tiles = max(div_up(tiles, args.splits), MIN_TILES);
     uint splits = div_up(tiles, split_tiles);
     if (split >= splits)
         return;
@@ -265,7 +250,7 @@ void main()
 
     write_sums(query, first_head, splits == 1, task * args.splits + split);
     if (splits > 1) {
-        if (!arrived_last(task, splits))
+        if (!arrived_last(args.counters, task, splits))
             return;
         join_splits(query, first_head, task * args.splits, splits);
     }

@@ -8,6 +8,8 @@ layout(constant_id = 2) const bool WIDE = false;
 layout(constant_id = 3) const bool ADD = false;
 layout(constant_id = 4) const bool MULTIPLY = false;
 
+const uint KEPT = 2;
+
 vec4 load_input(uvec3 i, uint index, uint count)
 {
     vec4 quad = load_quad(WIDE, row_address(args.x, i, 4), index, count);
@@ -17,12 +19,23 @@ vec4 load_input(uvec3 i, uint index, uint count)
 // The weight repeats in every dimension where it is smaller.
 vec4 load_weight(uint64_t row, uint index, uint count)
 {
+    if (!MULTIPLY)
+        return vec4(1);
     if (WIDE)
         return ConstF32x4(row).at[index / 4];
     vec4 quad;
     [[unroll]] for (uint j = 0; j < 4; j++)
         quad[j] = ConstF32(row).at[min(index + j, count - 1) % args.weight_ne[0]];
     return quad;
+}
+
+void write(uint64_t offset, uint index, uint count, vec4 quad, vec4 factors)
+{
+    if (index >= count)
+        return;
+    if (ADD)
+        store_quad(WIDE, args.sum + offset, index, count, quad);
+    store_quad(WIDE, args.dst + offset, index, count, quad * factors);
 }
 
 void main()
@@ -32,24 +45,32 @@ void main()
     uint groups = ne.y * ne.z * ne.w;
     if (GROUP >= groups)
         return;
-    uvec3 i = unflatten(GROUP, ne);
+    uvec3 i = groups == 1 ? uvec3(0) : unflatten(GROUP, ne);
     uint64_t offset = uint64_t(dense_row(i, args.ne) * args.ne[0]) * 4;
 
+    uint64_t weight =
+        MULTIPLY ? row_address(args.weight, i % uvec3(args.weight_ne[1], args.weight_ne[2], args.weight_ne[3]), 4) : 0;
+
+    // The first quads are asked for together and kept, so that most rows wait for memory only once.
+    vec4 quads[KEPT];
+    vec4 factors[KEPT];
+    [[unroll]] for (uint k = 0; k < KEPT; k++) {
+        uint index = 4 * min(THREAD + k * THREADS, (ne.x - 1) / 4);
+        quads[k] = load_input(i, index, ne.x);
+        factors[k] = load_weight(weight, index, ne.x);
+    }
     float squares = 0;
-    for (uint index = 4 * THREAD; index < ne.x; index += 4 * THREADS) {
+    [[unroll]] for (uint k = 0; k < KEPT; k++)
+        squares += 4 * (THREAD + k * THREADS) < ne.x ? dot(quads[k], quads[k]) : 0;
+    for (uint index = 4 * (THREAD + KEPT * THREADS); index < ne.x; index += 4 * THREADS) {
         vec4 quad = load_input(i, index, ne.x);
         squares += dot(quad, quad);
     }
     float scale = inversesqrt(group_sum(squares) / float(ne.x) + args.epsilon);
 
-    uint64_t weight =
-        MULTIPLY ? row_address(args.weight, i % uvec3(args.weight_ne[1], args.weight_ne[2], args.weight_ne[3]), 4) : 0;
-    for (uint index = 4 * THREAD; index < ne.x; index += 4 * THREADS) {
-        vec4 quad = load_input(i, index, ne.x);
-        vec4 result = MULTIPLY ? quad * scale * load_weight(weight, index, ne.x) : quad * scale;
-        if (ADD)
-            store_quad(WIDE, args.sum + offset, index, ne.x, quad);
-        store_quad(WIDE, args.dst + offset, index, ne.x, result);
-    }
+    [[unroll]] for (uint k = 0; k < KEPT; k++)
+        write(offset, 4 * (THREAD + k * THREADS), ne.x, quads[k], scale * factors[k]);
+    for (uint index = 4 * (THREAD + KEPT * THREADS); index < ne.x; index += 4 * THREADS)
+        write(offset, index, ne.x, load_input(i, index, ne.x), scale * load_weight(weight, index, ne.x));
     stamp_end(groups);
 }

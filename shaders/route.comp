@@ -1,12 +1,9 @@
-// Expert routing for one token: softmax, the k likeliest, and their weights made to sum to 1.
+// Expert routing from the router's logits, a token to a workgroup.
 #version 450
 #define ARGS row_args
 #include "kernel.glsl"
+#include "route.glsl"
 #include "row.glsl"
-
-layout(constant_id = 2) const uint EACH = 1; // experts for each thread
-
-shared uint keys[EACH * THREADS];
 
 void main()
 {
@@ -15,36 +12,9 @@ void main()
     if (!find_row(row))
         return;
     float scores[EACH];
-    float top = LOWEST;
-    [[unroll]] for (uint e = 0; e < EACH; e++) {
-        uint expert = THREAD + e * THREADS;
-        scores[e] = expert < row.count ? ConstF32(row.x).at[min(expert, row.count - 1)] * args.scale : LOWEST;
-        top = max(top, scores[e]);
-    }
-    top = group_max(top);
-    // The softmax's own sum cancels out of both the order and the weights.
-    [[unroll]] for (uint e = 0; e < EACH; e++) {
-        scores[e] = exp(scores[e] - top);
-        keys[THREAD + e * THREADS] = THREAD + e * THREADS < row.count ? sort_key(scores[e]) : 0;
-    }
-    barrier();
-
-    uint ranks[EACH];
-    float chosen = 0;
-    [[unroll]] for (uint e = 0; e < EACH; e++) {
-        uint expert = THREAD + e * THREADS;
-        uint key = keys[expert];
-        ranks[e] = 0;
-        for (uint first = 0; first < EACH * THREADS; first += 16)
-            [[unroll]] for (uint other = first; other < first + 16; other++)
-                ranks[e] += uint(keys[other] > key || (keys[other] == key && other < expert));
-        chosen += ranks[e] < args.k ? scores[e] : 0;
-    }
-    chosen = group_sum(chosen);
     [[unroll]] for (uint e = 0; e < EACH; e++)
-        if (ranks[e] < args.k) {
-            U32(args.ids).at[row.dense * args.k + ranks[e]] = THREAD + e * THREADS;
-            F32(args.dst).at[row.dense * args.k + ranks[e]] = scores[e] / chosen;
-        }
+        scores[e] = ConstF32(row.x).at[min(THREAD + e * THREADS, EXPERTS - 1)] * args.scale;
+    uint64_t offset = uint64_t(row.dense * args.k) * 4;
+    route(scores, args.k, args.ids + offset, args.dst + offset);
     stamp_end(row.groups);
 }

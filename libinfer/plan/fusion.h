@@ -13,6 +13,7 @@ enum fusion {
     FUSION_ADD_RMS_NORM_MUL,           /* ADD, which is written too; RMS_NORM; MUL */
     FUSION_NORM_QKV_ROPE_SET_ROWS,     /* enum qkv_member */
     FUSION_NORM_QKV,                   /* RMS_NORM, MUL, and three MUL_MATs of that, all written */
+    FUSION_NORM_ROUTER,                /* RMS_NORM, MUL (written too), MUL_MAT, and the members of TOPK_MOE */
     FUSION_NORM_MUL_MAT_GLU,           /* RMS_NORM, MUL, MUL_MAT of the gate, MUL_MAT of up, GLU */
     FUSION_RMS_NORM_MUL_ROPE_SET_ROWS, /* RMS_NORM, MUL, ROPE, SET_ROWS */
     FUSION_RMS_NORM_MUL_ROPE,          /* RMS_NORM, MUL, ROPE */

@@ -175,30 +175,42 @@ static enum fusion_reason check_expert_weighting(const struct step *group)
 /* After SOFT_MAX and TOP_K: the chosen probabilities, divided by their sum. */
 static bool add_renormalisation(const struct builder *builder, struct step *group)
 {
-    const infer_tensor *chosen = find_reader(builder, group->members[0], OP_GET_ROWS);
-    if (!chosen || origin_of(chosen->src[1]) != group->members[1])
+    const infer_tensor *chosen = find_reader(builder, group->members[group->member_count - 2], OP_GET_ROWS);
+    if (!chosen || origin_of(chosen->src[1]) != group->members[group->member_count - 1])
         return false;
     const infer_tensor *sum = find_reader(builder, chosen, OP_SUM_ROWS);
     const infer_tensor *weights = find_reader(builder, chosen, OP_DIV);
     if (!sum || !weights || origin_of(weights->src[1]) != sum)
         return false;
-    group->members[2] = chosen;
-    group->members[3] = sum;
-    group->members[4] = weights;
-    group->member_count = 5;
+    group->members[group->member_count++] = chosen;
+    group->members[group->member_count++] = sum;
+    group->members[group->member_count++] = weights;
     return true;
+}
+
+static bool add_router(const struct builder *builder, struct step *group)
+{
+    return add_projections(builder, group, 1) && append_reader(builder, group, OP_SOFT_MAX) &&
+           append_reader(builder, group, OP_TOP_K) && add_renormalisation(builder, group);
 }
 
 static enum fusion_reason check_routing(const struct step *group)
 {
-    const infer_tensor *probabilities = group->members[0];
-    const infer_tensor *ids = group->members[1];
-    const infer_tensor *table = group->members[2]->src[0];
+    const infer_tensor *const *m = &group->members[group->member_count - 5];
+    const infer_tensor *probabilities = m[0];
+    const infer_tensor *ids = m[1];
+    const infer_tensor *table = m[2]->src[0];
     bool per_token = probabilities->ne[2] * probabilities->ne[3] == 1 && !probabilities->src[1] &&
                      tensor_same_shape(ids->src[0], probabilities) && table->ne[0] == 1 &&
-                     table->ne[1] == probabilities->ne[0] && tensor_same_shape(group->members[3]->src[0], ids) &&
-                     tensor_same_shape(group->members[4], ids);
+                     table->ne[1] == probabilities->ne[0] && tensor_same_shape(m[3]->src[0], ids) &&
+                     tensor_same_shape(m[4], ids);
     return per_token ? REASON_NONE : REASON_SHAPE;
+}
+
+static enum fusion_reason check_router(const struct step *group)
+{
+    enum fusion_reason reason = check_projections(group);
+    return reason ? reason : check_routing(group);
 }
 
 /* Goes on only while that cannot cost the adds found so far their fusion. */
@@ -232,6 +244,13 @@ static const struct pattern patterns[FUSION_COUNT] = {
                          .extend = add_qkv,
                          .kept = MEMBER(QKV_Q) | MEMBER(QKV_K),
                          .check = check_projections},
+    [FUSION_NORM_ROUTER] = {.name = "NORM_ROUTER_TOPK_MOE",
+                            .chain = {OP_RMS_NORM, OP_MUL},
+                            .extend = add_router,
+                            .loops = 2,
+                            .kept = MEMBER(1) | MEMBER(4),
+                            .reshaped = MEMBER(3) | MEMBER(5),
+                            .check = check_router},
     [FUSION_NORM_MUL_MAT_GLU] = {.name = "NORM_MUL_MAT_GLU",
                                  .chain = {OP_RMS_NORM, OP_MUL},
                                  .extend = add_gate_and_up,

@@ -42,6 +42,7 @@ union kernel_args {
     struct set_rows_args set_rows;
     struct rms_norm_args rms_norm;
     struct row_args row;
+    struct router_args router;
     struct rope_args rope;
     struct matmul_args matmul;
     struct qkv_args qkv;

@@ -190,3 +190,10 @@ float max_of(vec4 values)
 {
     return max(max(values.x, values.y), max(values.z, values.w));
 }
+
+// Unsigned integers that sort as the floats do, with no gaps in the order for NaN to fall through.
+uint sort_key(float value)
+{
+    uint bits = value == 0 ? 0 : floatBitsToUint(value);
+    return bits >= 0x80000000u ? ~bits : bits | 0x80000000u;
+}

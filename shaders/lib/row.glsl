@@ -20,10 +20,3 @@ bool find_row(out Row row)
     row.x = row_address(args.x, row.index, 4);
     return GROUP < row.groups;
 }
-
-// Unsigned integers that sort as the floats do, with no gaps in the order for NaN to fall through.
-uint sort_key(float value)
-{
-    uint bits = value == 0 ? 0 : floatBitsToUint(value);
-    return bits >= 0x80000000u ? ~bits : bits | 0x80000000u;
-}

@@ -242,14 +242,26 @@ static void experts_mul(struct build *b)
         infer_mul(product, scene_input(b->scene, DIMS(b->twist == BROADCAST ? HIDDEN : 1, USED, b->tokens), 1)));
 }
 
-static void routing(struct build *b)
+static void route(struct build *b, infer_tensor *logits)
 {
-    int64_t experts = b->twist == GROWN ? 1500 : b->twist == REPEATED ? 300 : EXPERTS;
-    infer_tensor *probabilities = infer_soft_max(scene_input(b->scene, DIMS(experts, b->tokens), 3), NULL, 0.7F);
+    int64_t experts = infer_tensor_shape(logits).ne[0];
+    infer_tensor *probabilities = infer_soft_max(logits, NULL, 0.7F);
     infer_tensor *ids = scene_output(b->scene, infer_top_k(intermediate(b, probabilities), USED));
     infer_tensor *chosen = infer_get_rows(infer_reshape(probabilities, shape_of(DIMS(1, experts, b->tokens))), ids);
     chosen = infer_reshape(chosen, shape_of(DIMS(USED, b->tokens)));
     scene_output(b->scene, infer_div(chosen, infer_sum_rows(chosen)));
+}
+
+static void routing(struct build *b)
+{
+    int64_t experts = b->twist == GROWN ? 1500 : b->twist == REPEATED ? 300 : EXPERTS;
+    route(b, scene_input(b->scene, DIMS(experts, b->tokens), 3));
+}
+
+static void norm_router(struct build *b)
+{
+    infer_tensor *x = scene_output(b->scene, weighted_norm(b, activations(b, WIDTH, 0)));
+    route(b, project(b, b->twist == OTHER_TYPE ? INFER_TYPE_F16 : INFER_TYPE_F32, EXPERTS, x));
 }
 
 static void many_adds(struct build *b)
@@ -324,6 +336,10 @@ static const struct {
     {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, REPEATED, NULL, FEW},
     {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, GROWN, "shape", FEW},
     {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, SECOND_USER, "multiple_uses", FEW},
+    {"NORM_ROUTER_TOPK_MOE", norm_router, PLAIN, NULL, ONE},
+    {"NORM_ROUTER_TOPK_MOE", norm_router, OTHER_TYPE, "type", ONE},
+    {"NORM_ROUTER_TOPK_MOE", norm_router, STRIDED, "layout", ONE},
+    {"NORM_ROUTER_TOPK_MOE", norm_router, PLAIN, "shape", FEW},
     {"MULTI_ADD", many_adds, PLAIN, NULL, ANY},
     {"MULTI_ADD", many_adds, STRIDED, NULL, FEW},
     {"MULTI_ADD", many_adds, REPEATED, "shape", FEW},

@@ -57,7 +57,7 @@ static bool matrix_kernel_fits(const struct vulkan_device *device, const struct 
 static void lower_split(struct lowering *lowering, const struct attention *a)
 {
     const struct vulkan_device *device = lowering->device;
-    uint32_t heads = MIN(a->group_heads, (uint32_t)tune("AH", MAX_HEADS));
+    uint32_t heads = MIN(a->group_heads, (uint32_t)tune("AH", 2));
     while (a->group_heads % heads)
         heads--;
     uint32_t threads = (uint32_t)tune("AT", 256);
@@ -70,6 +70,7 @@ static void lower_split(struct lowering *lowering, const struct attention *a)
     struct dispatch *dispatch = add_attention(lowering, a, "attention", reducing_form(device), threads, tasks * splits);
     dispatch->kernel.constants[WIDE] = a->wide;
     dispatch->kernel.constants[HEADS] = heads;
+    dispatch->kernel.constants[HEADS + 1] = tune("AM", 1);
     dispatch->args.attention.splits = (uint32_t)splits;
     if (splits > 1) {
         size_t part_quads = 2 * div_up((uint64_t)a->v->ne[0], 8) + 1;

@@ -82,12 +82,14 @@ enum fusion_reason accepts_multi_add(const struct step *step);
 void lower_rms_norm(struct lowering *lowering);
 void lower_row_op(struct lowering *lowering);
 void lower_routing(struct lowering *lowering);
+void lower_router(struct lowering *lowering);
 void lower_rope(struct lowering *lowering);
 void set_rope_constants(struct kernel *kernel, const infer_tensor *rope);
 /* What a group's RMS_NORM is multiplied by, or NULL. */
 const infer_tensor *norm_weight(const struct step *step);
 enum fusion_reason accepts_rms_norm(const struct step *step);
 enum fusion_reason accepts_routing(const struct step *step);
+enum fusion_reason accepts_router(const struct step *step);
 enum fusion_reason accepts_rope(const struct step *step);
 
 /* matmul.c */

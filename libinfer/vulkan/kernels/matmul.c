@@ -175,7 +175,7 @@ static struct tiling pick_tiling(const struct vulkan_device *device, const struc
 {
     uint64_t side = device->matrix_side;
     uint64_t columns = p->ids ? p->columns / (uint64_t)p->w->ne[2] : (uint64_t)p->node->ne[1];
-    struct tiling t = {tune("MR", 8), tune("MC", 8), tune("MTR", 4), tune("MTC", 4), tune("MU", 1), tune("MS", 2), 1};
+    struct tiling t = {tune("MR", 8), tune("MC", 8), tune("MTR", 4), tune("MTC", 4), tune("MU", 2), tune("MS", 1), 1};
     if (columns <= 2 * side)
         t = (struct tiling){
             tune("ER", 8), tune("EC", 2), tune("ETR", 2), tune("ETC", 2), tune("EU", 2), tune("ES", 1), 1};

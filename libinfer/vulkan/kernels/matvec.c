@@ -11,7 +11,7 @@ struct kernel matvec_kernel(const struct lowering *lowering, const char *shader,
     const struct vulkan_device *device = lowering->device;
     /* Equal passes, where a row is too long for one. */
     uint64_t units = div_up((uint64_t)width, 32);
-    uint32_t most = team_threads(device, MAX_THREADS, (uint32_t)tune("VT", MAX_THREADS));
+    uint32_t most = team_threads(device, MAX_THREADS, (uint32_t)tune("VT", 128));
     uint32_t threads = team_threads(device, div_up(units, div_up(units, most)), most);
 
     /* More rows share the cost of a workgroup's activations; fewer keep every core busy. */

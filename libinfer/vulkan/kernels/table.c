@@ -21,6 +21,7 @@ static const struct {
     [FUSION_ADD_RMS_NORM_MUL] = {lower_rms_norm, accepts_rms_norm},
     [FUSION_NORM_QKV_ROPE_SET_ROWS] = {lower_qkv, accepts_qkv},
     [FUSION_NORM_QKV] = {lower_qkv, accepts_qkv},
+    [FUSION_NORM_ROUTER] = {lower_router, accepts_router},
     [FUSION_NORM_MUL_MAT_GLU] = {lower_matmul, accepts_matmul},
     [FUSION_RMS_NORM_MUL_ROPE_SET_ROWS] = {lower_rope, accepts_rope},
     [FUSION_RMS_NORM_MUL_ROPE] = {lower_rope, accepts_rope},
