@@ -1,0 +1,29 @@
+# `make check-peer` compares token ids and logits with llama.cpp's. It needs the network once.
+PEER_PREFIX ?= .deps/llama.cpp
+PEER_DIR := $(BUILD)/peer
+PEER_PYTHON := .deps/peer-python/bin/python -B
+PEER_CHECKPOINT := .deps/SmolLM2-135M-Instruct
+PEER_FLAGS ?=
+
+.PHONY: check-peer peer-setup peer-cases
+peer-setup:
+	@tests/peer/setup.sh $(PEER_PREFIX) .deps/peer-python $(PEER_CHECKPOINT)
+
+$(PEER_DIR)/reference: tests/peer/reference.c | peer-setup
+	@mkdir -p $(@D)
+	$(call say,CC) $(CC) -std=c11 -O2 $(WARNINGS) -isystem $(PEER_PREFIX)/include $< -L$(PEER_PREFIX)/lib \
+		-Wl,-rpath,$(abspath $(PEER_PREFIX))/lib -lllama -o $@
+
+$(PEER_DIR)/smollm2-f32.gguf: tests/peer/convert.py | peer-setup
+	@mkdir -p $(@D)
+	$(call say,MODEL) $(PEER_PYTHON) $< $(PEER_CHECKPOINT) $@ --name SmolLM2-135M-Instruct
+
+$(PEER_DIR)/cases.json: tests/peer/make_cases.py tests/peer/files.py $(wildcard examples/mkmodel/*) \
+		$(PEER_DIR)/reference $(PEER_DIR)/smollm2-f32.gguf | $(BUILD)/bin/infer-mkmodel
+	$(call say,CASES) $(PEER_PYTHON) $< $(PEER_DIR) --bin $(BUILD)/bin --peer $(PEER_PREFIX)/bin
+
+peer-cases: $(PEER_DIR)/cases.json
+
+check-peer: $(PEER_DIR)/cases.json $(BUILD)/bin/infer-run
+	$(PEER_PYTHON) tests/peer/compare_tokens.py $(PEER_DIR) --bin $(BUILD)/bin --peer $(PEER_PREFIX)/bin
+	$(PEER_PYTHON) tests/peer/compare_logits.py $(PEER_DIR) --bin $(BUILD)/bin $(PEER_FLAGS)
