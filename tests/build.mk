@@ -25,6 +25,8 @@ TEST_PROGRAMS := $(UNIT_TESTS)
 CHOSEN_TESTS := $(if $(TESTS),$(filter $(addprefix %/,$(TESTS)),$(TEST_PROGRAMS)),$(TEST_PROGRAMS))
 UNKNOWN_TESTS := $(filter-out $(notdir $(TEST_PROGRAMS)),$(TESTS))
 
+$(BUILD)/tests/test_threads: | $(ANALYZER)
+
 .PHONY: unit-tests check
 unit-tests: $(UNIT_TESTS)
 
