@@ -70,6 +70,8 @@ bool analysis_add_stall(struct analysis *analysis, const struct stall_event *eve
 
 bool analysis_add_error(struct analysis *analysis, const struct error_event *event)
 {
+    if (!WATCH(analysis, error, event))
+        return false;
     if (analysis->error_count++ >= MAX_ERRORS)
         return true;
     struct error_event *error = LIST_ADD(analysis->errors);

@@ -2,6 +2,7 @@
 #ifndef ANALYZER_ANALYSIS_H
 #define ANALYZER_ANALYSIS_H
 
+#include "analyzer/watcher.h"
 #include "tracepoints/profile/page.h"
 #include "tracepoints/profile/profile.h"
 
@@ -13,6 +14,7 @@ struct context_summary {
     struct context_event event; /* only `context` is set, and the texts are empty, unless `described` */
     bool described;
     const char *host;
+    uint64_t epoch_ns;  /* when its CLOCK_MONOTONIC was 0, counted from 1970 */
     uint64_t runs;      /* in the figures */
     uint64_t in_flight; /* a last run that began and did not end, or FIGURE_UNKNOWN */
 };
@@ -44,6 +46,8 @@ struct analysis {
     LIST(const char *) warnings;
     struct loss loss;
     bool damaged;
+    struct watcher watcher;
+    struct run_log *run_log; /* NULL unless the command keeps one; the command frees it */
 };
 
 /* These return false, having said so, when memory ran out. */

@@ -17,6 +17,7 @@ struct joined_context *join_find_context(struct join *join, uint64_t id)
     context->last_begun = FIGURE_UNKNOWN;
     context->summary.event.context = id;
     context->summary.host = join->host;
+    context->summary.epoch_ns = join->epoch_ns;
     return analysis_keep(join->analysis, &context->summary.host) ? context : NULL;
 }
 
@@ -77,12 +78,13 @@ bool join_run_begin(struct join *join, const union event *event)
     uint64_t run = event->run_begin.run;
     join_claim(context, run, run + 1);
     context->last_begun = context->last_begun == FIGURE_UNKNOWN ? run : max_u64(context->last_begun, run);
-    return true;
+    return WATCH(join->analysis, begin, &event->run_begin, join->time_ns);
 }
 
 bool join_stall(struct join *join, const union event *event)
 {
-    return analysis_add_stall(join->analysis, &event->stall);
+    return analysis_add_stall(join->analysis, &event->stall) &&
+           WATCH(join->analysis, stall, join->host, &event->stall, join->time_ns);
 }
 
 bool join_error(struct join *join, const union event *event)

@@ -126,12 +126,28 @@ static bool add_sources(struct ctf *ctf, const struct found_traces *found)
     return ok;
 }
 
+static void note_time(struct join *join, const bt_message *message)
+{
+    join->time_ns = join->epoch_ns = 0;
+    if (!bt_message_event_borrow_stream_class_default_clock_class_const(message))
+        return;
+    const bt_clock_snapshot *clock = bt_message_event_borrow_default_clock_snapshot_const(message);
+    int64_t ns;
+    if (bt_clock_snapshot_get_ns_from_origin(clock, &ns)) {
+        bt_current_thread_clear_error();
+        return;
+    }
+    join->time_ns = (uint64_t)ns;
+    join->epoch_ns = join->time_ns - bt_clock_snapshot_get_value(clock); /* LTTng counts CLOCK_MONOTONIC's ns */
+}
+
 static bool take_message(struct ctf *ctf, const bt_message *message)
 {
     struct loss *loss = &ctf->join.analysis->loss;
     uint64_t count;
     switch (bt_message_get_type(message)) {
     case BT_MESSAGE_TYPE_EVENT:
+        note_time(&ctf->join, message);
         return fields_read_event(&ctf->fields, bt_message_event_borrow_event_const(message), &ctf->join);
     case BT_MESSAGE_TYPE_DISCARDED_EVENTS: /* with no count, there was at least one */
         loss->events = figure_add(loss->events, bt_message_discarded_events_get_count(message, &count) ? count : 1);

@@ -10,7 +10,9 @@
 /* Zeroed but for `analysis`, it is ready. */
 struct join {
     struct analysis *analysis;
-    const char *host; /* of the event being added */
+    const char *host;  /* these three are of the event being added */
+    uint64_t time_ns;  /* from 1970 */
+    uint64_t epoch_ns; /* the time at which its clock was 0 */
     struct id_map contexts;
     struct id_map plans;
     struct payloads plan_parts;

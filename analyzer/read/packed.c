@@ -75,7 +75,8 @@ static bool take_run(struct join *join, struct plan_use *use, const struct run_t
     if (!analysis_wants(analysis, figures->phase))
         return true;
     use->context->summary.runs++;
-    return profile_add_run(analysis->profile, figures) || OUT_OF_MEMORY();
+    return (profile_add_run(analysis->profile, figures) || OUT_OF_MEMORY()) &&
+           WATCH(analysis, run, &use->context->summary, event, figures);
 }
 
 static bool retry_once(struct join *join, struct plan_use *use, bool may_wait)
@@ -115,7 +116,14 @@ static bool define(struct join *join, struct known_plan *plan, const struct chun
     for (size_t i = 0; i < plan->uses.count; i++)
         if (!retry(join, plan->uses.items[i]))
             return false;
-    return true;
+    return WATCH(join->analysis, remember, plan->id, chunk);
+}
+
+static bool recall(struct join *join, struct known_plan *plan)
+{
+    const struct watcher *watcher = &join->analysis->watcher;
+    const struct chunk *chunk = !plan->defined && watcher->recall ? watcher->recall(watcher->user, plan->id) : NULL;
+    return !chunk || define(join, plan, chunk);
 }
 
 bool join_plan(struct join *join, const union event *event)
@@ -163,7 +171,7 @@ bool join_run_timings(struct join *join, const union event *event)
     struct plan_use *use = find_use(join, context, whole.run.plan);
     if (!use)
         return OUT_OF_MEMORY();
-    return join_mark_ended(context, whole.run.run) && take_run(join, use, &whole, true) &&
+    return recall(join, use->plan) && join_mark_ended(context, whole.run.run) && take_run(join, use, &whole, true) &&
            (!use->sampled || !use->waiting.count || retry(join, use));
 }
 

@@ -1,0 +1,28 @@
+/* For a command that needs single runs, and not only their sums. Readers call whichever of these are set. */
+#ifndef ANALYZER_WATCHER_H
+#define ANALYZER_WATCHER_H
+
+#include "tracepoints/profile/meter.h"
+
+struct context_summary;
+
+/* Each returns false after saying why reading cannot go on. What they are given holds only for the call.
+ * A `time_ns` counts from 1970, and is when the event was written. */
+struct watcher {
+    void *user;
+    bool (*begin)(void *user, const struct run_event *run, uint64_t time_ns);
+    /* Once for each run that is in the figures and has packed timings, in no certain order. */
+    bool (*run)(void *user, const struct context_summary *context, const struct run_timings_event *event,
+                const struct run_figures *figures);
+    bool (*stall)(void *user, const char *host, const struct stall_event *stall, uint64_t time_ns);
+    bool (*error)(void *user, const struct error_event *error);
+    /* These carry whole definitions from one reading to the next. `recall` returns NULL for one that it lacks. */
+    bool (*remember)(void *user, uint64_t plan, const struct chunk *definition);
+    const struct chunk *(*recall)(void *user, uint64_t plan);
+};
+
+/* Such as WATCH(analysis, error, event). */
+#define WATCH(analysis, hook, ...)                                                                                     \
+    (!(analysis)->watcher.hook || (analysis)->watcher.hook((analysis)->watcher.user, __VA_ARGS__))
+
+#endif
