@@ -10,7 +10,6 @@
 
 layout(constant_id = 7) const bool WIDE = true; // rows of K and V are aligned octets
 layout(constant_id = 8) const uint HEADS = 1;
-layout(constant_id = 9) const uint MIN_TILES = 1;
 
 const uint KEY_OCTETS = (KEY_SIZE + 7) / 8;
 const uint VALUE_OCTETS = (VALUE_SIZE + 7) / 8;
@@ -223,7 +222,7 @@ void main()
 
     uvec2 range = visible_range(query, queries, kv);
     uint tiles = max(div_up(range.y - range.x, TILE), 1);
-    uint split_tiles = max(div_up(tiles, args.splits), MIN_TILES);
+    uint split_tiles = div_up(tiles, args.splits);
     uint splits = div_up(tiles, split_tiles);
     if (split >= splits)
         return;

@@ -13,12 +13,10 @@
 layout(constant_id = 11) const uint TEAM_ROWS = 4;
 layout(constant_id = 12) const uint TEAM_COLUMNS = 4;
 layout(constant_id = 13) const uint STEP_UNITS = 1;
-layout(constant_id = 14) const uint STAGES = 1; // with 2, a step needs one barrier instead of two
 
 const uint STEP_OCTETS = 4 * STEP_UNITS;
 const uint PITCH = STEP_OCTETS + 1; // the odd octet spreads rows over the banks
-const uint STAGE_SIZE = (TILE_ROWS + TILE_COLUMNS) * PITCH;
-shared uvec4 stages[STAGES * STAGE_SIZE];
+shared uvec4 staged[(TILE_ROWS + TILE_COLUMNS) * PITCH];
 
 const uint WEIGHT_LOADS = (TILE_ROWS * STEP_UNITS + THREADS - 1) / THREADS;
 const uint X_LOADS = (TILE_COLUMNS * STEP_OCTETS + THREADS - 1) / THREADS;
@@ -69,32 +67,31 @@ uvec4 weight_octet(Fetched f, uint index, uint octet)
     return halves;
 }
 
-void store_step(uint stage, uint first_unit)
+void store_step(uint first_unit)
 {
     uint unit = first_unit + THREAD % STEP_UNITS;
     [[unroll]] for (uint i = 0; i < WEIGHT_LOADS; i++) {
         uint row = (THREAD + i * THREADS) / STEP_UNITS;
         if (WEIGHTS_EVEN || row < TILE_ROWS)
             [[unroll]] for (uint octet = 0; octet < 4; octet++)
-                stages[stage + row * PITCH + THREAD % STEP_UNITS * 4 + octet] =
-                    weight_octet(weights_ahead[i], unit, octet);
+                staged[row * PITCH + THREAD % STEP_UNITS * 4 + octet] = weight_octet(weights_ahead[i], unit, octet);
     }
     [[unroll]] for (uint i = 0; i < X_LOADS; i++) {
         uint column = (THREAD + i * THREADS) / STEP_OCTETS;
         if (X_EVEN || column < TILE_COLUMNS)
-            stages[stage + (TILE_ROWS + column) * PITCH + THREAD % STEP_OCTETS] = x_ahead[i];
+            staged[(TILE_ROWS + column) * PITCH + THREAD % STEP_OCTETS] = x_ahead[i];
     }
 }
 
-void multiply_step(uint stage, uint team_row, uint team_column)
+void multiply_step(uint team_row, uint team_column)
 {
     [[unroll]] for (uint octet = 0; octet < STEP_OCTETS; octet += SIDE_OCTETS) {
         Right w[TEAM_ROWS];
         [[unroll]] for (uint r = 0; r < TEAM_ROWS; r++)
-            coopMatLoad(w[r], stages, stage + (team_row + r * SIDE) * PITCH + octet, PITCH, COLUMN_MAJOR);
+            coopMatLoad(w[r], staged, (team_row + r * SIDE) * PITCH + octet, PITCH, COLUMN_MAJOR);
         [[unroll]] for (uint c = 0; c < TEAM_COLUMNS; c++) {
             Left x;
-            coopMatLoad(x, stages, stage + (TILE_ROWS + team_column + c * SIDE) * PITCH + octet, PITCH, ROW_MAJOR);
+            coopMatLoad(x, staged, (TILE_ROWS + team_column + c * SIDE) * PITCH + octet, PITCH, ROW_MAJOR);
             [[unroll]] for (uint r = 0; r < TEAM_ROWS; r++)
                 sums[c * TEAM_ROWS + r] = coopMatMulAdd(x, w[r], sums[c * TEAM_ROWS + r]);
         }
@@ -106,7 +103,7 @@ void write_matrix(Sums products, uint first_row, uint first_column)
 {
     const uint QUADS = SIDE / 4;
     uint staging = TEAM * SIDE * QUADS;
-    coopMatStore(products, stages, staging, QUADS, ROW_MAJOR);
+    coopMatStore(products, staged, staging, QUADS, ROW_MAJOR);
     team_barrier();
     [[unroll]] for (uint i = 0; i < SIDE * QUADS / LANES; i++) {
         uint quad = LANE + i * LANES;
@@ -114,7 +111,7 @@ void write_matrix(Sums products, uint first_row, uint first_column)
         if (first_column + quad / QUADS >= tile.columns || row >= tile.ne.x)
             continue;
         uvec3 column = tile_column(tile, first_column + quad / QUADS);
-        vec4 values = uintBitsToFloat(stages[staging + quad]);
+        vec4 values = uintBitsToFloat(staged[staging + quad]);
         [[unroll]] for (uint j = 0; j < 4 && MATRICES == 1; j++)
             values[j] = apply_epilogue(values[j], load_operand(min(row + j, tile.ne.x - 1), column));
         uint start = tile.part * args.m * args.n * args.ne2 * args.ne3 + result_index(0, column);
@@ -138,19 +135,15 @@ void main()
 
     if (tile.first_unit < tile.end_unit) {
         fetch_step(tile.first_unit);
-        store_step(0, tile.first_unit);
+        store_step(tile.first_unit);
     }
-    uint stage = 0;
     for (uint unit = tile.first_unit; unit < tile.end_unit; unit += STEP_UNITS) {
         // After the last step this loads and stores it again, which costs less than a branch.
         fetch_step(unit + STEP_UNITS);
         barrier();
-        multiply_step(stage, team_row, team_column);
-        if (STAGES == 1)
-            barrier();
-        else
-            stage = STAGE_SIZE - stage;
-        store_step(stage, unit + STEP_UNITS);
+        multiply_step(team_row, team_column);
+        barrier();
+        store_step(unit + STEP_UNITS);
     }
     barrier();
 

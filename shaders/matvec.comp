@@ -14,7 +14,8 @@ uint matrix;
 Fetched fetch_slot(uint type, uint slot, uint unit)
 {
     uint row = min(first_row + slot / MATRICES, last_row);
-    return fetch_unit(type, WIDE, slot % MATRICES == 0 ? args.w : args.other, matrix + row * args.w_nb[0], unit, k);
+    weights w = either(slot % MATRICES == 1, args.w, args.other);
+    return fetch_unit(type, WIDE, w, matrix + row * args.w_nb[0], unit, k);
 }
 
 #include "dot_rows.glsl"

@@ -49,7 +49,7 @@ void main()
     // V often has the widest type, so it starts first.
     which = GROUP < groups.z ? 2 : GROUP < groups.z + groups.y ? 1 : 0;
     uint row_count = which == 0 ? Q_ROWS : which == 1 ? K_ROWS : V_ROWS;
-    matrix = which == 0 ? args.w[0] : which == 1 ? args.w[1] : args.w[2];
+    matrix = either(which == 2, either(which == 1, args.w[0], args.w[1]), args.w[2]);
     first_pair = (GROUP - (which < 2 ? groups.z : 0) - (which < 1 ? groups.y : 0)) * (args.share / 2);
     last_pair = min(first_pair + args.share / 2, row_count / 2) - 1;
 

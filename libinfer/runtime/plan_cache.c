@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* What a timestamp query costs on the GPUs measured; see doc/timing.md. */
+/* What a timestamp query costs on an H100 or an H200. */
 enum { QUERY_COST_NS = 1500 };
 
 static void report(infer_context *context, enum stall_kind kind, const char *what, uint64_t start, size_t bytes)

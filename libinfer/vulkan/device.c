@@ -37,8 +37,7 @@ static infer_status pick_queue_family(struct vulkan_device *device)
     vkGetPhysicalDeviceQueueFamilyProperties(device->physical, &count, families);
     int best = 0;
     for (uint32_t i = 0; i < count; i++) {
-        int rank = 1 + 2 * (families[i].timestampValidBits > 0) +
-                   ((!(families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT)) == tune("CQ", 1));
+        int rank = 1 + 2 * (families[i].timestampValidBits > 0) + !(families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT);
         if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT && rank > best) {
             best = rank;
             device->queue_family = i;

@@ -6,13 +6,6 @@
 #include "shaders/embedded.h"
 #include "vulkan/device.h"
 
-#include <stdlib.h>
-static inline int tune(const char *name, int value)
-{
-    const char *text = getenv(name);
-    return text ? atoi(text) : value;
-}
-
 /* What a variant needs of the device; see shaders/build.mk. */
 enum form { FORM_PLAIN, FORM_SUBGROUP, FORM_INTEGER, FORM_MATRIX };
 

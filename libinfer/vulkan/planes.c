@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { MAX_PLANES = 5, STAGING_BYTES = 16 << 20 };
+enum { MAX_PLANES = 5, STAGING_BYTES = 8 << 20 };
 
 struct field {
     uint8_t offset;
@@ -65,14 +65,26 @@ static void record_copies(VkCommandBuffer commands, void *user)
     }
 }
 
-static void copy_fields(char *to, size_t to_stride, const char *from, size_t from_stride, size_t size, size_t count)
+static inline void copy_each(char *to, size_t to_stride, const char *from, size_t from_stride, size_t size,
+                             size_t count)
 {
-    if (to_stride == from_stride) {
-        memcpy(to, from, size * count);
-        return;
-    }
     for (size_t i = 0; i < count; i++)
         memcpy(to + i * to_stride, from + i * from_stride, size);
+}
+
+/* A constant size turns a call for each field into a move. */
+static void copy_fields(char *to, size_t to_stride, const char *from, size_t from_stride, size_t size, size_t count)
+{
+    if (to_stride == from_stride)
+        memcpy(to, from, size * count);
+    else if (size == 2)
+        copy_each(to, to_stride, from, from_stride, 2, count);
+    else if (size == 4)
+        copy_each(to, to_stride, from, from_stride, 4, count);
+    else if (size == 16)
+        copy_each(to, to_stride, from, from_stride, 16, count);
+    else
+        copy_each(to, to_stride, from, from_stride, size, count);
 }
 
 static void rearrange(const struct batch *batch, char *blocks)

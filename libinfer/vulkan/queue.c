@@ -1,6 +1,6 @@
 /* Command buffers, and the one queue that a device's contexts share. */
 #include "base/util.h"
-#include "vulkan/pipeline.h"
+#include "vulkan/device.h"
 
 /* A thread that sleeps on a fence wakes tens of microseconds late, which shows in a 2 ms token. So it
  * polls from this long before the expected end until this long after. */
@@ -94,9 +94,9 @@ infer_status queue_wait(struct vulkan_device *device, VkFence fence, uint64_t ex
 {
     VkResult result = VK_TIMEOUT;
     /* A software driver needs the core that polling would take. */
-    if (expected_ns && !device->base.software && tune("POLL", 1)) {
+    if (expected_ns && !device->base.software) {
         uint64_t deadline = now_ns() + expected_ns + POLL_WINDOW_NS;
-        if (expected_ns > 2 * POLL_WINDOW_NS && tune("POLL", 1) == 1)
+        if (expected_ns > 2 * POLL_WINDOW_NS)
             result = vkWaitForFences(device->handle, 1, &fence, VK_TRUE, expected_ns - 2 * POLL_WINDOW_NS);
         while (result > VK_SUCCESS && now_ns() < deadline)
             result = vkGetFenceStatus(device->handle, fence);

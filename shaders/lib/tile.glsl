@@ -73,5 +73,5 @@ uvec3 tile_column(Tile tile, uint index)
 Fetched fetch_tile_unit(Tile tile, uint row, bool up, uint unit)
 {
     uint offset = tile.matrix + min(tile.first_row + row, tile.ne.x - 1) * args.w_nb[0];
-    return fetch_unit(TYPE, WIDE, up ? args.other : args.w, offset, unit, WIDE ? 0 : extent(4, args.k));
+    return fetch_unit(TYPE, WIDE, either(up, args.w, args.other), offset, unit, WIDE ? 0 : extent(4, args.k));
 }

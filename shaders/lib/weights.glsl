@@ -42,6 +42,12 @@ uint quad_position(uint type, uint unit, uint quad)
     return unit * 32 + run * 16 + within;
 }
 
+// Older compilers make invalid SPIR-V of `?:` between structs in push constants.
+weights either(bool second, weights a, weights b)
+{
+    return weights(second ? b.data : a.data, second ? b.blocks : a.blocks, second ? b.first : a.first);
+}
+
 // `before` is the bytes that a block has in the planes ahead of this one.
 uint64_t plane(weights w, uint before)
 {

@@ -3,7 +3,9 @@
 
 #include <stdio.h>
 
-enum { WIDE = 7, HEADS, MAX_HEADS = 8, MATRIX_TEAMS = 4, MATRIX_MIN_QUERIES = 9, MAX_SPLITS = 64 };
+enum { WIDE = 7, HEADS };
+
+enum { THREADS = 256, MAX_SPLITS = 64, MATRIX_TEAMS = 4, MATRIX_MIN_QUERIES = 9 };
 
 struct attention {
     const infer_tensor *node;
@@ -57,20 +59,19 @@ static bool matrix_kernel_fits(const struct vulkan_device *device, const struct 
 static void lower_split(struct lowering *lowering, const struct attention *a)
 {
     const struct vulkan_device *device = lowering->device;
-    uint32_t heads = MIN(a->group_heads, (uint32_t)tune("AH", 2));
+    /* Heads that share a workgroup share its loads, but a lone query finishes sooner spread wide. */
+    uint32_t heads = MIN(a->group_heads, a->q->ne[1] == 1 ? 2 : 8);
     while (a->group_heads % heads)
         heads--;
-    uint32_t threads = (uint32_t)tune("AT", 256);
-    if (!device_can(device, CAN_SUBGROUPS))
-        threads = 128; /* reductions through shared memory leave no room for more */
+    /* Reductions through shared memory leave no room there for more threads. */
+    uint32_t threads = device_can(device, CAN_SUBGROUPS) ? THREADS : THREADS / 2;
     uint64_t tasks = (uint64_t)(a->q->ne[1] * a->q->ne[2]) / heads;
-    uint64_t splits = MIN(MAX((uint64_t)tune("AS", 2) * device->cores / tasks, 1), MAX_SPLITS);
+    uint64_t splits = MIN(MAX(2 * (uint64_t)device->cores / tasks, 1), MAX_SPLITS);
     splits = MIN(splits, div_up((uint64_t)a->k->ne[1], threads / 4));
 
     struct dispatch *dispatch = add_attention(lowering, a, "attention", reducing_form(device), threads, tasks * splits);
     dispatch->kernel.constants[WIDE] = a->wide;
     dispatch->kernel.constants[HEADS] = heads;
-    dispatch->kernel.constants[HEADS + 1] = tune("AM", 1);
     dispatch->args.attention.splits = (uint32_t)splits;
     if (splits > 1) {
         size_t part_quads = 2 * div_up((uint64_t)a->v->ne[0], 8) + 1;

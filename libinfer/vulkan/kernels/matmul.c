@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 enum { TYPE = 2, WIDE, BY_EXPERT, EPILOGUE, ACTIVATION, REPEAT_2, REPEAT_3 };
-enum { TILE_ROWS = 9, TILE_COLUMNS, TEAM_ROWS, TEAM_COLUMNS, STEP_UNITS, STAGES };
+enum { TILE_ROWS = 9, TILE_COLUMNS, TEAM_ROWS, TEAM_COLUMNS, STEP_UNITS };
 
-enum { PLAIN_TILE = 64, HELPER_THREADS = 256, MAX_PARTS = 8 };
+enum { PLAIN_TILE = 64, HELPER_THREADS = 256, MAX_PARTS = 8, PART_MIN_UNITS = 16 };
 
 struct product {
     const infer_tensor *node;
@@ -167,32 +167,30 @@ struct tiling {
     uint32_t team_rows;
     uint32_t team_columns;
     uint32_t step_units;
-    uint32_t stages;
     uint32_t parts;
 };
 
+/* Tiles are no wider than the columns that they can expect to fill. */
 static struct tiling pick_tiling(const struct vulkan_device *device, const struct product *p)
 {
+    static const struct tiling tilings[] = {{8, 2, 2, 2, 2, 1}, {8, 4, 2, 4, 2, 1}, {8, 8, 4, 4, 2, 1}};
     uint64_t side = device->matrix_side;
-    uint64_t columns = p->ids ? p->columns / (uint64_t)p->w->ne[2] : (uint64_t)p->node->ne[1];
-    struct tiling t = {tune("MR", 8), tune("MC", 8), tune("MTR", 4), tune("MTC", 4), tune("MU", 2), tune("MS", 1), 1};
-    if (columns <= 2 * side)
-        t = (struct tiling){
-            tune("ER", 8), tune("EC", 2), tune("ETR", 2), tune("ETC", 2), tune("EU", 2), tune("ES", 1), 1};
-    else if (columns <= 4 * side)
-        t = (struct tiling){8, 4, 2, 4, 2, 1, 1};
-    if (device->base.software) /* it would take a minute to compile any of those */
-        t = (struct tiling){4, 2, 2, 1, 1, t.stages, 1};
-    if (p->units % 2 || p->w->length[0] != INFER_LENGTH_FIXED)
+    uint64_t columns = p->ids ? div_up(p->columns, (uint64_t)p->w->ne[2]) : (uint64_t)p->node->ne[1];
+    size_t choice = 0;
+    while (choice + 1 < COUNT_OF(tilings) && columns > tilings[choice].columns * side)
+        choice++;
+    struct tiling t = tilings[choice];
+    uint64_t shared_bytes = 16 * side * (t.rows + t.columns) * (4 * t.step_units + 1);
+    if (p->units % t.step_units || p->w->length[0] != INFER_LENGTH_FIXED ||
+        shared_bytes > device->properties.limits.maxComputeSharedMemorySize)
         t.step_units = 1;
-    if (16 * t.stages * (t.rows + t.columns) * side * (4 * t.step_units + 1) >
-        device->properties.limits.maxComputeSharedMemorySize)
-        t.stages = 1;
 
-    uint64_t tiles = div_up((uint64_t)p->node->ne[0], t.rows * side) * div_up(columns + !columns, t.columns * side) *
+    /* With too few tiles to give each core two, k is split. A GLU needs whole sums. */
+    uint64_t tiles = div_up((uint64_t)p->node->ne[0], t.rows * side) * div_up(columns, t.columns * side) *
                      (uint64_t)(p->node->ne[2] * p->node->ne[3]);
+    uint64_t parts = MIN(2 * (uint64_t)device->cores / tiles, p->units / PART_MIN_UNITS);
     if (!p->ids && p->matrices == 1)
-        t.parts = (uint32_t)MAX(MIN(MIN(tune("MP", 2) * device->cores / tiles, p->units / 16), MAX_PARTS), 1);
+        t.parts = (uint32_t)MAX(MIN(parts, MAX_PARTS), 1);
     return t;
 }
 
@@ -206,7 +204,7 @@ static void lower_matrices(struct lowering *lowering, const struct product *p)
         FORM_MATRIX,
         {device->lanes * (t.rows / t.team_rows) * (t.columns / t.team_columns), [WIDE] = weights_are_wide(p),
          [TILE_ROWS] = t.rows * device->matrix_side, [TILE_COLUMNS] = t.columns * device->matrix_side,
-         [TEAM_ROWS] = t.team_rows, [TEAM_COLUMNS] = t.team_columns, [STEP_UNITS] = t.step_units, [STAGES] = t.stages}};
+         [TEAM_ROWS] = t.team_rows, [TEAM_COLUMNS] = t.team_columns, [STEP_UNITS] = t.step_units}};
     struct dispatch *tiles = add_tiles(lowering, p, kernel, t.parts);
     tiles->args.matmul.x = halves;
     uint64_t stride = 32 * p->units;

@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-enum { MAX_THREADS = 512 };
+/* Measured on an H200. With more threads for a core, its registers no longer hold them all at once. */
+enum { MAX_THREADS = 128, THREADS_PER_CORE = 512 };
 
 struct kernel matvec_kernel(const struct lowering *lowering, const char *shader, int64_t width, uint64_t all_rows,
                             uint32_t *share)
@@ -11,13 +12,12 @@ struct kernel matvec_kernel(const struct lowering *lowering, const char *shader,
     const struct vulkan_device *device = lowering->device;
     /* Equal passes, where a row is too long for one. */
     uint64_t units = div_up((uint64_t)width, 32);
-    uint32_t most = team_threads(device, MAX_THREADS, (uint32_t)tune("VT", 128));
+    uint32_t most = team_threads(device, MAX_THREADS, MAX_THREADS);
     uint32_t threads = team_threads(device, div_up(units, div_up(units, most)), most);
 
     /* More rows share the cost of a workgroup's activations; fewer keep every core busy. */
-    uint64_t resident = (uint64_t)device->cores * MAX((uint32_t)tune("VR", 512) / threads, 1);
-    *share =
-        (uint32_t)MIN(round_up(div_up(all_rows, resident), 4), MIN(threads, (uint32_t)tune("VM", MATVEC_MAX_ROWS)));
+    uint64_t resident = (uint64_t)device->cores * MAX(THREADS_PER_CORE / threads, 1);
+    *share = (uint32_t)MIN(round_up(div_up(all_rows, resident), 4), MIN(threads, MATVEC_MAX_ROWS));
 
     struct kernel kernel = {
         shader, device_can(device, CAN_INTEGER_DOT) ? FORM_INTEGER : reducing_form(device), {threads}};

@@ -125,7 +125,7 @@ void lower_router(struct lowering *lowering)
     uint32_t experts = (uint32_t)router->ne[1];
     struct kernel kernel = {"router",
                             reducing_form(lowering->device),
-                            {threads_for(lowering->device, quads, tune("RT", ROW_THREADS)), 0, experts, quads}};
+                            {threads_for(lowering->device, quads, ROW_THREADS), 0, experts, quads}};
     struct router_args *args = &add_dispatch(lowering, kernel, experts)->args.router;
     args->x = address_of(lowering, step->members[0]->src[0]);
     args->norm_weight = address_of(lowering, norm_weight(step));
