@@ -16,7 +16,7 @@ export UBSAN_OPTIONS=${UBSAN_OPTIONS-print_stacktrace=1}
 # run NAME COMMAND...: prints the output in one piece, and leaves "passed failed skipped" in a file.
 run() {
     local log=$logs/$1 start=$SECONDS status passed failed
-    "${@:2}" >"$log" 2>&1 </dev/null
+    env --default-signal=INT,QUIT "${@:2}" >"$log" 2>&1 </dev/null # a background job would ignore them
     status=$?
     # In each forked test, LeakSanitizer misses the parent's LTTng threads.
     sed -i '/^==[0-9]*==Running thread [0-9]* was not suspended/d' "$log"
@@ -47,23 +47,36 @@ run_on_newer_lavapipe() {
         INFER_TEST_SAMPLE="${INFER_TEST_SAMPLE-2}" CK_INCLUDE_TAGS=vulkan "$2"
 }
 
-# Only the op suites run side by side: a test that records a trace would see its neighbours' events.
+# Programs that start LTTng's daemon take turns, as root's is shared. Those that time things run alone.
+in_turn=()
+alone=()
+side_by_side=()
 for program; do
+    case ${program##*/} in
+    test_trace_* | test_threads | test_model_programs) in_turn+=("$program") ;;
+    test_timing | *.sh) alone+=("$program") ;;
+    test_op_*) side_by_side=("$program" "${side_by_side[@]}") ;; # the longest first
+    *) side_by_side+=("$program") ;;
+    esac
+done
+
+run_each() {
+    local program
+    for program; do
+        run "${program##*/}" "$program"
+    done
+}
+
+run_each "${in_turn[@]}" &
+for program in "${side_by_side[@]}"; do
     name=${program##*/}
-    if [[ $name == test_op_* ]]; then
-        run_beside_others "$name" "$program"
-    fi
+    run_beside_others "$name" "$program"
     if [[ $name == test_op_matmul || $name == test_op_attention ]]; then
         run_on_newer_lavapipe "$name" "$program"
     fi
 done
 wait
-for program; do
-    name=${program##*/}
-    if [[ $name != test_op_* ]]; then
-        run "$name" "$program"
-    fi
-done
+run_each "${alone[@]}"
 
 awk '{ passed += $1; failed += $2; skipped += $3 }
     END { printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped; exit failed || !passed }' "$logs"/*.counts
