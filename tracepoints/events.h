@@ -9,7 +9,7 @@
 enum { TRACE_SCHEMA = 1 };
 
 /* Keeps an event under 4 KiB, the smallest sub-buffer. */
-enum { CHUNK_WORDS = 480 };
+enum { CHUNK_WORDS = 456 };
 
 #define FIGURE_UNKNOWN UINT64_MAX
 
@@ -73,6 +73,14 @@ struct run_event {
     uint32_t tokens;
     uint32_t kv;
     uint32_t outputs;
+    const char *label;
+    uint32_t check; /* of the whole event; the provider computes it, and only readers get it here */
+};
+
+struct label_event {
+    uint64_t context;
+    uint64_t run; /* the first that has it */
+    const char *label;
 };
 
 struct run_timings_event {

@@ -8,16 +8,18 @@
 #include "trace/statistics.h"
 #include "tracepoints/provider/provider.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-/* What a run's events take, less their words. */
-enum { RUN_EVENT_BYTES = 140 };
+/* What a run's events take, less their words and labels. */
+enum { RUN_EVENT_BYTES = 150 };
 
 struct tracer {
     uint64_t context;
     struct traced_plan *running; /* NULL between runs */
     struct run_event run;
     uint64_t previous_end; /* of the latest run; 0 where there is none to measure a gap from */
+    char label[INFER_MAX_LABEL];
 
     /* The flusher's lock is over the rest. */
     struct flusher flusher;
@@ -123,6 +125,14 @@ void tracer_drop_plan(struct tracer *tracer, struct traced_plan *traced)
     traced_plan_free(traced);
 }
 
+void tracer_set_label(struct tracer *tracer, const char *label)
+{
+    if (strcmp(tracer->label, label) == 0)
+        return;
+    snprintf(tracer->label, sizeof tracer->label, "%s", label);
+    infer_trace_label(&(struct label_event){tracer->context, tracer->runs, tracer->label});
+}
+
 void tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_phase phase,
                       const struct lengths *lengths)
 {
@@ -135,6 +145,7 @@ void tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_p
         .tokens = lengths->of[INFER_LENGTH_TOKENS],
         .kv = lengths->of[INFER_LENGTH_KV],
         .outputs = lengths->of[INFER_LENGTH_OUTPUTS],
+        .label = tracer->label,
     };
     infer_trace_run_begin(&tracer->run);
 }
@@ -154,7 +165,7 @@ static void write_timings(struct tracer *tracer, struct traced_plan *traced, con
     traced_plan_pack(traced, timings, event);
     event->gap_ns = tracer->previous_end ? event->start_ns - tracer->previous_end : FIGURE_UNKNOWN;
     infer_trace_run_timings(event);
-    tracer->definitions.position += RUN_EVENT_BYTES + event->chunk.total * sizeof(uint64_t);
+    tracer->definitions.position += RUN_EVENT_BYTES + 2 * strlen(tracer->label) + event->chunk.total * sizeof(uint64_t);
 
     tracer->owed.detail = infer_trace_listeners() & LISTENER_DETAIL;
     if (tracer->owed.detail || statistics_wanted(&tracer->statistics) ||

@@ -32,6 +32,9 @@ bool tracer_is_listening(const struct tracer *tracer);
 infer_status tracer_add_plan(struct tracer *tracer, const struct plan *plan, struct traced_plan **traced);
 void tracer_drop_plan(struct tracer *tracer, struct traced_plan *traced);
 
+/* Between runs. The label is copied; an empty one is none. */
+void tracer_set_label(struct tracer *tracer, const char *label);
+
 /* A run is: begin, before the first submit; idle, once, while the device is busy (or before a run
  * that is all on the CPU); then end, or fail. A run that fails early has no idle call. */
 void tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_phase phase,

@@ -58,6 +58,11 @@ void infer_trace_run_begin(const struct run_event *event)
     lttng_ust_tracepoint(infer, run_begin, event);
 }
 
+void infer_trace_label(const struct label_event *event)
+{
+    lttng_ust_tracepoint(infer, label, event);
+}
+
 void infer_trace_stall(const struct stall_event *event)
 {
     lttng_ust_tracepoint(infer, stall, event);

@@ -9,7 +9,7 @@
 #if !defined(TRACEPOINTS_PROVIDER_SCHEMA_H) || defined(LTTNG_UST_TRACEPOINT_HEADER_MULTI_READ)
 #define TRACEPOINTS_PROVIDER_SCHEMA_H
 
-#include "tracepoints/events.h"
+#include "tracepoints/check.h"
 
 #include <lttng/tracepoint.h>
 
@@ -26,6 +26,7 @@
 #define CHUNK(from) \
     NUMBER(uint32_t, from, total) NUMBER(uint32_t, from, offset) \
     lttng_ust_field_sequence_hex(uint64_t, words, (from)->words, uint16_t, (from)->count)
+#define CHECK(value) lttng_ust_field_integer_hex(uint32_t, check, value)
 
 EVENT(context, INFO, context_event,
     ID(e, context) NUMBER(uint32_t, e, schema) NUMBER(uint64_t, e, run) NUMBER(int32_t, e, pid) TEXT(e, program)
@@ -43,10 +44,11 @@ EVENT(fusion_decision, INFO, fusion_decision_event,
     TEXT(e, cause) NUMBER(int32_t, e, layer))
 
 EVENT(run_begin, INFO, run_event,
-    RUN(e))
+    RUN(e) TEXT(e, label) CHECK(check_run_begin(e)))
 
 EVENT(run_timings, INFO, run_timings_event,
-    RUN(&e->run) NUMBER(uint64_t, e, start_ns) NUMBER(uint64_t, e, gap_ns) NUMBER(uint8_t, e, shift) CHUNK(&e->chunk))
+    RUN(&e->run) NUMBER(uint64_t, e, start_ns) NUMBER(uint64_t, e, gap_ns) NUMBER(uint8_t, e, shift) CHUNK(&e->chunk)
+    TEXT(&e->run, label) CHECK(check_run_timings(e)))
 
 EVENT(stall, INFO, stall_event,
     ID(e, context) TEXT(e, kind) TEXT(e, what) NUMBER(uint64_t, e, start_ns) NUMBER(uint64_t, e, duration_ns)
@@ -66,6 +68,9 @@ EVENT(gpu_timestamp, DEBUG, gpu_timestamp_event,
     ID(e, context) NUMBER(uint64_t, e, run) NUMBER(uint32_t, e, step) TEXT(e, name) NUMBER(int32_t, e, layer)
     TEXT(e, clock) NUMBER(uint64_t, e, start_ns) NUMBER(uint64_t, e, end_ns) NUMBER(uint64_t, e, duration_ns)
     NUMBER(uint8_t, e, marks))
+
+EVENT(label, INFO, label_event,
+    ID(e, context) NUMBER(uint64_t, e, run) TEXT(e, label))
 /* clang-format on */
 
 #endif

@@ -93,6 +93,12 @@ INFER_API infer_status infer_context_read(infer_context *context, const infer_te
 /* The same without the copy: laid out by the tensor's strides, and valid until the next run. */
 INFER_API infer_status infer_context_map(infer_context *context, const infer_tensor *output, const void **data);
 
+#define INFER_MAX_LABEL 128 /* bytes, with the terminator */
+
+/* Names the runs from now to the next call, such as those of one request, for `infer-analyze --label`.
+ * The text is copied, and goes into the trace. NULL or "" ends the range. */
+INFER_API infer_status infer_context_set_label(infer_context *context, const char *label);
+
 typedef struct infer_context_info {
     size_t size;
     uint64_t id; /* the `context` field of its events */
