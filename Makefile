@@ -33,6 +33,9 @@ make setup                install what building, running and testing need
 make demo [MODEL=file]    set up, build, trace a model and print the summary
 make test [TESTS=names]   set up, build and run the tests; `make check` leaves out the set-up
 make lint                 set up and run the linters; `make format` rewrites the sources
+make check-peer           compare tokens and logits with llama.cpp's; downloads it, and a model
+make fuzz                 fuzz the GGUF and tokenizer parsers; needs clang and its runtime
+make bench-trace          measure the tracer and the analyzer
 make install, uninstall   in PREFIX ($(PREFIX)), under DESTDIR
 make clean                remove $(BUILD)/; what set-up put in .deps/ stays
 
