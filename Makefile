@@ -104,7 +104,7 @@ $(BUILD)/gen/flags: FORCE
 	@$(replace_if_changed)
 
 run-linters: $(GENERATED)
-	@.ci/lint $(COMPILE_FLAGS) $(VULKAN_CFLAGS) $(call cflags_of,$(LIBINFER_PACKAGES) $(TEST_PACKAGES) babeltrace2)
+	@.ci/lint $(COMPILE_FLAGS) $(VULKAN_CFLAGS) $(call cflags_of,$(LIBINFER_PACKAGES) $(TEST_PACKAGES) $(ANALYZER_PACKAGES))
 
 # What is installed, relative to PREFIX. Programs find the libraries beside them, wherever that is.
 ROOT = $(DESTDIR)$(PREFIX)

@@ -46,6 +46,7 @@ struct analysis {
     LIST(const char *) warnings;
     struct loss loss;
     bool damaged;
+    bool may_be_empty; /* inputs with no event are no failure: a live view reads idle seconds too */
     struct watcher watcher;
     struct run_log *run_log; /* NULL unless the command keeps one; the command frees it */
 };

@@ -1,4 +1,4 @@
-ANALYZER_PACKAGES := babeltrace2 jansson
+ANALYZER_PACKAGES := babeltrace2 jansson ncursesw
 ANALYZER_OBJECTS := $(call objects,$(wildcard analyzer/*.c analyzer/*/*.c))
 ANALYZER := $(BUILD)/bin/infer-analyze
 TARGETS += $(ANALYZER)

@@ -6,11 +6,27 @@
 #include <errno.h>
 #include <stdlib.h>
 
+static bool print(const struct options *options, const struct analysis *analysis)
+{
+    const struct run_log *log = analysis->run_log;
+    if (options->command != COMMAND_RUNS)
+        return options->format->print(analysis, options->by, stdout) || OUT_OF_MEMORY();
+    if (log->chosen.count || log->unfinished.count)
+        return options->format->print_runs(analysis, stdout) || OUT_OF_MEMORY();
+    report_warnings_aside(analysis);
+    if (log->choice.kind == CHOOSE_ONE)
+        return FAILED("there is no such run: `infer-analyze runs` without --run lists those that there are");
+    return FAILED("there is no run to list: that takes the event infer:run_timings");
+}
+
 bool command_summary(const struct options *options)
 {
     struct analysis analysis;
-    bool ok = analysis_init(&analysis, 1U << options->by, options->phases) && ctf_read(options->operands, &analysis) &&
-              analysis_review(&analysis) && (options->format->print(&analysis, options->by, stdout) || OUT_OF_MEMORY());
+    struct run_log log = {0};
+    bool ok = analysis_init(&analysis, 1U << options->by, options->phases) &&
+              run_log_start(&log, &analysis, options->runs) && ctf_read(options->operands, &analysis) &&
+              analysis_review(&analysis) && run_log_finish(&log) && print(options, &analysis);
+    run_log_clear(&log);
     analysis_clear(&analysis);
     return ok;
 }
@@ -18,8 +34,9 @@ bool command_summary(const struct options *options)
 int main(int argc, char **argv)
 {
     static bool (*const commands[COMMAND_COUNT])(const struct options *) = {
-        [COMMAND_SUMMARY] = command_summary,
-        [COMMAND_RECORD] = command_record,
+        [COMMAND_SUMMARY] = command_summary, [COMMAND_RECORD] = command_record,     [COMMAND_RUNS] = command_summary,
+        [COMMAND_EXPORT] = command_summary,  [COMMAND_SNAPSHOT] = command_snapshot, [COMMAND_TOP] = command_top,
+        [COMMAND_DOCTOR] = command_doctor,
     };
     struct options options;
     int status;

@@ -236,8 +236,8 @@ bool ctf_read(char *const *inputs, struct analysis *analysis)
     for (; ok && *inputs; inputs++)
         ok = find_traces(*inputs, &found, analysis);
     allow_many_files();
-    ok = ok && create_graph(&ctf) && add_sources(&ctf, &found) && run_graph(&ctf) && check_events(&ctf.fields) &&
-         join_finish(&ctf.join);
+    ok = ok && create_graph(&ctf) && add_sources(&ctf, &found) && run_graph(&ctf) &&
+         (analysis->may_be_empty || check_events(&ctf.fields)) && join_finish(&ctf.join);
     join_clear(&ctf.join);
     fields_clear(&ctf.fields);
     bt_graph_put_ref(ctf.graph);

@@ -3,6 +3,7 @@
 #include "analyzer/message.h"
 #include "analyzer/record/tools.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -94,7 +95,7 @@ static bool start_daemon(struct session *session)
 {
     static const char *const argv[] = {"lttng-sessiond", "--no-kernel", "--sig-parent", NULL};
     struct text log = in_scratch(session, "daemon.log");
-    session->private_daemon = getuid() != 0;
+    session->private_daemon = getuid() != 0 && !session->shared;
     session->daemon = tool_start(argv, session->private_daemon ? session->scratch : NULL, log.text);
     if (!session->daemon)
         return false;
@@ -117,20 +118,41 @@ static bool start_daemon(struct session *session)
 }
 
 /* A user's own daemon listens in .lttng under their LTTNG_HOME, so ours gets a link to that. */
-static bool reach_daemon(struct session *session)
+static void link_home(const struct session *session)
 {
     const char *home = getenv("LTTNG_HOME") ? getenv("LTTNG_HOME") : getenv("HOME");
-    struct text link = in_scratch(session, ".lttng");
     char theirs[PATH_MAX];
     char real[PATH_MAX];
     snprintf(theirs, sizeof theirs, "%s/.lttng", home ? home : "");
-    bool linked = realpath(theirs, real) && symlink(real, link.text) == 0;
+    if (realpath(theirs, real) && symlink(real, in_scratch(session, ".lttng").text) != 0 && errno != EEXIST)
+        say("cannot link to %s: %s", real, strerror(errno));
+}
+
+bool session_find_daemon(struct session *session)
+{
+    link_home(session);
+    return list_sessions(session) == SUCCEEDED;
+}
+
+bool session_ask(struct session *session, const char *const *arguments, const char **output)
+{
+    bool ok = call_client(session, arguments) == SUCCEEDED;
+    *output = client_output(session);
+    return ok;
+}
+
+static bool reach_daemon(struct session *session)
+{
+    link_home(session);
     enum outcome outcome = list_sessions(session);
     if (outcome != REFUSED)
         return outcome == SUCCEEDED;
-    if (linked)
-        unlink(link.text);
-    return start_daemon(session);
+    unlink(in_scratch(session, ".lttng").text);
+    if (!start_daemon(session))
+        return false;
+    if (session->shared)
+        link_home(session);
+    return true;
 }
 
 bool session_create(struct session *session, const char *output)
@@ -160,7 +182,7 @@ static uint64_t subbuffer_size(bool detail)
 bool session_start(struct session *session, pid_t pid, bool detail)
 {
     const char *name = session->name;
-    return session_track(session, pid) &&
+    return (!pid || session_track(session, pid)) &&
            LTTNG(session, "enable-channel", "-u", "-s", name, "--buffers-pid", "--subbuf-size",
                  number_text(subbuffer_size(detail)).text, "--num-subbuf", number_text(SUBBUFFERS).text, "infer") &&
            LTTNG(session, "enable-event", "-u", "-s", name, "-c", "infer", "infer:*",
@@ -173,6 +195,11 @@ bool session_track(struct session *session, pid_t pid)
     char option[32];
     snprintf(option, sizeof option, "--vpid=%d", pid);
     return LTTNG(session, "track", "-u", "-s", session->name, option);
+}
+
+bool session_rotate(struct session *session)
+{
+    return LTTNG(session, "rotate", session->name);
 }
 
 static void stop_daemon(struct session *session)

@@ -1,6 +1,7 @@
 /* One table: the rows of the JSON, each with its phase. Warnings have no place in it, and go to stderr. */
-#include "analyzer/message.h"
-#include "analyzer/report/json.h"
+#include "analyzer/report/runs.h"
+
+#include <inttypes.h>
 
 /* Ops are joined as in the other formats. */
 static void print_text(FILE *out, const json_t *value)
@@ -64,7 +65,31 @@ bool report_csv(const struct analysis *analysis, enum grouping by, FILE *out)
             ok = print_row(out, row_to_json(phase, phase->rows[by].items[i], whole_ns, by), false);
         }
     }
-    for (size_t i = 0; i < analysis->warnings.count; i++)
-        say("warning: %s", analysis->warnings.items[i]);
+    report_warnings_aside(analysis);
+    return ok;
+}
+
+/* A row for each run; with --run, for each step. */
+bool runs_csv(const struct analysis *analysis, FILE *out)
+{
+    const struct run_log *log = analysis->run_log;
+    const char *complete = analysis_is_complete(analysis) ? "true" : "false";
+    bool by_step = log->choice.kind == CHOOSE_ONE;
+    struct plan_names no_names = {.steps = &(struct step_name){"", "", "", -1, 0}};
+    struct comparison blank = {.run = &(struct run){.steps = &(float){0}}, .names = &no_names};
+    fputs(by_step ? "complete,context,run" : "complete", out);
+    bool ok = print_row(out, by_step ? step_to_json(&blank, 0) : run_to_json(&blank), true);
+    for (size_t i = 0; ok && i < log->chosen.count; i++) {
+        struct comparison run = peers_compare(&log->chosen.items[i]);
+        if (!by_step) {
+            fputs(complete, out);
+            ok = print_row(out, run_to_json(&run), false);
+        }
+        for (uint32_t step = 0; ok && run.names && step < run.names->count; step++) {
+            fprintf(out, "%s,\"%016" PRIx64 "\",%" PRIu64, complete, run.run->context, run.run->number);
+            ok = print_row(out, step_to_json(&run, step), false);
+        }
+    }
+    report_warnings_aside(analysis);
     return ok;
 }

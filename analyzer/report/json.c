@@ -1,60 +1,10 @@
-/* doc/json.md describes every field. A value that is NULL for want of memory makes its object NULL too. */
+/* doc/json.md describes every field. */
 #include "analyzer/report/json.h"
 
-#include <inttypes.h>
-#include <math.h>
+#include "analyzer/report/runs.h"
+#include "analyzer/report/values.h"
 
 enum { JSON_SCHEMA = 1, REAL_DIGITS = 15 };
-
-struct member {
-    const char *key;
-    json_t *value;
-};
-
-/* Takes the values over. */
-static json_t *object_of(const struct member *members, size_t count)
-{
-    json_t *object = json_object();
-    bool ok = object;
-    for (size_t i = 0; i < count; i++)
-        ok &= json_object_set_new(object, members[i].key, members[i].value) == 0;
-    if (ok)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
-/* Takes the value over. On failure the array is released, and NULL. */
-static void append(json_t **array, json_t *value)
-{
-    if (json_array_append_new(*array, value) != 0) {
-        json_decref(*array);
-        *array = NULL;
-    }
-}
-
-static json_t *figure(uint64_t value)
-{
-    if (value == FIGURE_UNKNOWN)
-        return json_null();
-    return value > INT64_MAX ? json_real((double)value) : json_integer((json_int_t)value);
-}
-
-static json_t *real(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-static json_t *text(const char *value)
-{
-    return *value ? json_string(value) : json_null();
-}
-
-/* As text, since many parsers keep only 53 bits of a number. */
-static json_t *id(uint64_t value)
-{
-    return json_sprintf("%016" PRIx64, value);
-}
 
 static json_t *split_members(const char *members)
 {
@@ -217,17 +167,28 @@ static json_t *loss_to_json(const struct loss *loss)
     return object_of(members, LENGTH_OF(members));
 }
 
+json_t *status_to_json(const struct analysis *analysis)
+{
+    json_t *warnings = json_array();
+    for (size_t i = 0; i < analysis->warnings.count; i++)
+        append(&warnings, json_string(analysis->warnings.items[i]));
+    const struct member members[] = {
+        {"schema", json_integer(JSON_SCHEMA)},
+        {"complete", json_boolean(analysis_is_complete(analysis))},
+        {"warnings", warnings},
+        {"loss", loss_to_json(&analysis->loss)},
+    };
+    return object_of(members, LENGTH_OF(members));
+}
+
 static json_t *analysis_to_json(const struct analysis *analysis, enum grouping by)
 {
     struct profile *profile = analysis->profile;
-    json_t *warnings = json_array();
     json_t *contexts = json_array();
     json_t *phases = json_array();
     json_t *fusions = json_array();
     json_t *stalls = json_array();
     json_t *errors = json_array();
-    for (size_t i = 0; i < analysis->warnings.count; i++)
-        append(&warnings, json_string(analysis->warnings.items[i]));
     for (size_t i = 0; i < analysis->contexts.count; i++)
         append(&contexts, context_to_json(&analysis->contexts.items[i]));
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
@@ -241,10 +202,6 @@ static json_t *analysis_to_json(const struct analysis *analysis, enum grouping b
     for (size_t i = 0; i < analysis->errors.count; i++)
         append(&errors, error_to_json(&analysis->errors.items[i]));
     const struct member members[] = {
-        {"schema", json_integer(JSON_SCHEMA)},
-        {"complete", json_boolean(analysis_is_complete(analysis))},
-        {"warnings", warnings},
-        {"loss", loss_to_json(&analysis->loss)},
         {"by", json_string(grouping_names[by])},
         {"contexts", contexts},
         {"phases", phases},
@@ -252,8 +209,10 @@ static json_t *analysis_to_json(const struct analysis *analysis, enum grouping b
         {"stalls", stalls},
         {"error_count", figure(analysis->error_count)},
         {"errors", errors},
+        {"slowest_runs", slowest_runs_to_json(analysis->run_log)},
+        {"unfinished_runs", unfinished_runs_to_json(analysis->run_log)},
     };
-    return object_of(members, LENGTH_OF(members));
+    return object_with(status_to_json(analysis), members, LENGTH_OF(members));
 }
 
 bool report_json(const struct analysis *analysis, enum grouping by, FILE *out)

@@ -1,5 +1,5 @@
 /* The summary as GitHub-flavoured Markdown. */
-#include "analyzer/report/report.h"
+#include "analyzer/report/runs.h"
 
 #include <ctype.h>
 
@@ -60,8 +60,14 @@ static void print_table(struct page *page, const struct table *table)
     }
 }
 
+static const struct page_style style = {print_heading, print_line, print_table};
+
 bool report_markdown(const struct analysis *analysis, enum grouping by, FILE *out)
 {
-    static const struct page_style style = {print_heading, print_line, print_table};
     return report_page(analysis, by, &(struct page){.style = &style, .out = out});
+}
+
+bool runs_markdown(const struct analysis *analysis, FILE *out)
+{
+    return runs_page(analysis, &(struct page){.style = &style, .out = out});
 }

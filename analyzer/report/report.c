@@ -1,13 +1,19 @@
 #include "analyzer/report/report.h"
 
+#include "analyzer/message.h"
+#include "analyzer/report/runs.h"
 #include "tracepoints/profile/summary.h"
 
 #include <inttypes.h>
 
-enum { TERMINAL_COLUMNS = 120 };
-
 const struct format formats[FORMAT_COUNT] = {
-    {"text", report_text}, {"json", report_json}, {"csv", report_csv}, {"markdown", report_markdown}};
+    {"text", report_text, runs_text},
+    {"json", report_json, runs_json},
+    {"csv", report_csv, runs_csv},
+    {"markdown", report_markdown, runs_markdown},
+};
+
+const struct format export_formats[EXPORT_FORMAT_COUNT] = {{"openmetrics", report_openmetrics, NULL}};
 
 /* The texts are pooled, so their addresses tell. */
 static bool are_alike(const struct context_summary *a, const struct context_summary *b)
@@ -102,15 +108,33 @@ bool report_page(const struct analysis *analysis, enum grouping by, struct page 
     summary_print_phases(page, analysis->profile, by);
     summary_print_fusions(page, analysis->profile);
     print_stalls(page, analysis);
+    if (analysis->run_log)
+        runs_print_notable(page, analysis->run_log);
     print_errors(page, analysis);
+    report_warnings(analysis, page);
+    return !page->failed;
+}
+
+void report_warnings(const struct analysis *analysis, struct page *page)
+{
     if (analysis->warnings.count)
         page_heading(page, analysis_is_complete(analysis) ? "warnings" : "warnings: these figures are incomplete");
     for (size_t i = 0; i < analysis->warnings.count; i++)
         page_line(page, "%s", analysis->warnings.items[i]);
-    return !page->failed;
+}
+
+void report_warnings_aside(const struct analysis *analysis)
+{
+    for (size_t i = 0; i < analysis->warnings.count; i++)
+        say("warning: %s", analysis->warnings.items[i]);
 }
 
 bool report_text(const struct analysis *analysis, enum grouping by, FILE *out)
 {
     return report_page(analysis, by, &(struct page){.style = &terminal_style, .out = out, .width = TERMINAL_COLUMNS});
+}
+
+bool runs_text(const struct analysis *analysis, FILE *out)
+{
+    return runs_page(analysis, &(struct page){.style = &terminal_style, .out = out, .width = TERMINAL_COLUMNS});
 }

@@ -1,10 +1,10 @@
-/* The formats of a summary. */
+/* The formats of a report. */
 #ifndef ANALYZER_REPORT_REPORT_H
 #define ANALYZER_REPORT_REPORT_H
 
 #include "analyzer/analysis.h"
 
-enum { FORMAT_COUNT = 4 };
+enum { FORMAT_COUNT = 4, EXPORT_FORMAT_COUNT = 1, TERMINAL_COLUMNS = 120 };
 
 /* The analysis has rows for `by`. False without memory. */
 typedef bool report_fn(const struct analysis *analysis, enum grouping by, FILE *out);
@@ -12,14 +12,19 @@ typedef bool report_fn(const struct analysis *analysis, enum grouping by, FILE *
 struct format {
     const char *name;
     report_fn *print;
+    bool (*print_runs)(const struct analysis *analysis, FILE *out); /* those that its run_log chose */
 };
 
 /* The first is the default. */
 extern const struct format formats[FORMAT_COUNT];
+extern const struct format export_formats[EXPORT_FORMAT_COUNT];
 
-report_fn report_text, report_json, report_csv, report_markdown;
+report_fn report_text, report_json, report_csv, report_markdown, report_openmetrics;
 
 /* The summary for people, in the page's style. */
 bool report_page(const struct analysis *analysis, enum grouping by, struct page *page);
+void report_warnings(const struct analysis *analysis, struct page *page);
+/* On stderr, for a format that has no place for them. */
+void report_warnings_aside(const struct analysis *analysis);
 
 #endif

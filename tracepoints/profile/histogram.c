@@ -84,6 +84,22 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned percen
     return min_u64(max_u64(middle_of(histogram->first + i), histogram->min), histogram->max);
 }
 
+uint64_t histogram_count_up_to(const struct histogram *histogram, uint64_t limit)
+{
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < histogram->size && middle_of(histogram->first + i) <= limit; i++)
+        count += histogram->buckets[i];
+    return count;
+}
+
+uint64_t histogram_sum(const struct histogram *histogram)
+{
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < histogram->size; i++)
+        sum = figure_add(sum, figure_mul(histogram->buckets[i], middle_of(histogram->first + i)));
+    return sum;
+}
+
 void histogram_clear(struct histogram *histogram)
 {
     free(histogram->buckets);

@@ -22,6 +22,10 @@ bool histogram_merge(struct histogram *into, const struct histogram *from);
 /* The smallest value that `percent` of the values do not exceed; FIGURE_UNKNOWN with none. */
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
 
+/* These take each value for the middle of its bucket. */
+uint64_t histogram_count_up_to(const struct histogram *histogram, uint64_t limit);
+uint64_t histogram_sum(const struct histogram *histogram);
+
 void histogram_clear(struct histogram *histogram);
 
 #endif

@@ -1,0 +1,197 @@
+#include "analyzer/runs/log.h"
+
+#include "analyzer/message.h"
+#include "tracepoints/profile/summary.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Keeps sums and differences of damaged figures in range. It is 36 years. */
+#define LONGEST_NS (UINT64_C(1) << 60)
+
+struct kept_stall {
+    struct stall_event event;
+    const char *host;
+    uint64_t time_ns;
+};
+
+static bool on_stall(void *user, const char *host, const struct stall_event *event, uint64_t time_ns)
+{
+    struct run_log *log = user;
+    struct kept_stall *stall = &log->stalls[log->stall_count++ % STALLS_KEPT];
+    *stall = (struct kept_stall){*event, host, time_ns};
+    return analysis_keep(log->analysis, &stall->event.kind) && analysis_keep(log->analysis, &stall->event.what);
+}
+
+static bool on_begin(void *user, const struct run_event *event, uint64_t time_ns)
+{
+    struct run_log *log = user;
+    struct unfinished_run *latest = id_map_get(&log->latest, event->context, sizeof *latest);
+    if (latest && event->run >= latest->number)
+        *latest = (struct unfinished_run){event->context, event->run, time_ns,
+                                          event->tokens,  event->kv,  .phase = phase_named(event->phase)};
+    return latest || OUT_OF_MEMORY();
+}
+
+static bool add_unfinished(struct run_log *log, uint64_t context, uint64_t number, const struct error_event *error)
+{
+    const struct unfinished_run *latest = id_map_get(&log->latest, context, sizeof *latest);
+    if (latest && (!latest->started_ns || latest->number != number))
+        return true; /* the trace lacks its beginning */
+    struct unfinished_run *run = latest ? LIST_ADD(log->unfinished) : NULL;
+    if (!run)
+        return OUT_OF_MEMORY();
+    *run = *latest;
+    if (!error)
+        return true;
+    run->status = error->status;
+    run->message = error->message;
+    return analysis_keep(log->analysis, &run->status) && analysis_keep(log->analysis, &run->message);
+}
+
+static bool on_error(void *user, const struct error_event *error)
+{
+    struct run_log *log = user;
+    return log->unfinished.count >= UNFINISHED_RUNS_MAX || add_unfinished(log, error->context, error->run, error);
+}
+
+/* Before a decode, someone waits for the next token. Before a prompt, the program may just have had no work. */
+static bool gap_is_felt(const struct run *run)
+{
+    return (run->phase == PHASE_DECODE || run->phase == PHASE_MIXED) && run->gap_ns != FIGURE_UNKNOWN;
+}
+
+/* A stall of no context may be another process's, so it only explains time that counts anyway. */
+static void find_stalls(const struct run_log *log, const struct context_summary *context, uint64_t start,
+                        struct run *run)
+{
+    if (run->gap_ns == FIGURE_UNKNOWN && run->number)
+        return;
+    uint64_t since = start - min_u64(start, run->gap_ns);
+    uint64_t longest = 0;
+    uint64_t total = 0;
+    for (uint64_t i = log->stall_count; i && log->stall_count - i < STALLS_KEPT; i--) {
+        const struct kept_stall *stall = &log->stalls[(i - 1) % STALLS_KEPT];
+        const struct stall_event *event = &stall->event;
+        if (stall->time_ns < context->epoch_ns + since)
+            break;
+        bool ours = event->context ? event->context == run->context : gap_is_felt(run) && stall->host == context->host;
+        if (!ours || event->start_ns < since || figure_add(event->start_ns, event->duration_ns) > start)
+            continue;
+        run->stalls++;
+        total = figure_add(total, event->duration_ns);
+        if (event->duration_ns >= longest) {
+            longest = event->duration_ns;
+            run->stall_kind = event->kind;
+            run->stall_what = event->what;
+        }
+    }
+    run->parts[PART_STALLS] = min_u64(min_u64(total, start - since), LONGEST_NS);
+}
+
+static void divide_time(struct run *run, const struct run_figures *figures)
+{
+    uint64_t *parts = run->parts;
+    uint64_t wall = min_u64(figures->wall_ns, LONGEST_NS);
+    if (gap_is_felt(run))
+        parts[PART_GAP] = min_u64(run->gap_ns, LONGEST_NS) - parts[PART_STALLS];
+    if (figures->span_ns != FIGURE_UNKNOWN) {
+        parts[PART_STEPS] = min_u64(figures->span_ns - figures->idle_ns, wall);
+        parts[PART_IDLE] = min_u64(figures->idle_ns, wall - parts[PART_STEPS]);
+    }
+    parts[PART_WAIT] = wall - parts[PART_STEPS] - parts[PART_IDLE];
+    run->time_ns = parts[PART_STALLS] + parts[PART_GAP] + wall;
+}
+
+static bool is_chosen(const struct run_choice *choice, uint64_t context, uint64_t number)
+{
+    if (choice->kind != CHOOSE_ONE || number != choice->number)
+        return choice->kind == CHOOSE_ALL;
+    char id[sizeof choice->context];
+    snprintf(id, sizeof id, "%016" PRIx64, context);
+    return strncasecmp(id, choice->context, strlen(choice->context)) == 0;
+}
+
+static bool on_run(void *user, const struct context_summary *context, const struct run_timings_event *event,
+                   const struct run_figures *figures)
+{
+    struct run_log *log = user;
+    struct run run = {
+        .context = event->run.context,
+        .number = event->run.run,
+        .started_ns = context->epoch_ns + event->start_ns,
+        .gap_ns = event->gap_ns,
+        .tokens = event->run.tokens,
+        .kv = event->run.kv,
+        .phase = phase_named(event->run.phase),
+    };
+    find_stalls(log, context, event->start_ns, &run);
+    divide_time(&run, figures);
+    if (!peers_add(&log->groups, &log->analysis->profile->strings, context, figures, &run))
+        return OUT_OF_MEMORY();
+    if (!is_chosen(&log->choice, run.context, run.number))
+        return true;
+    if (log->chosen.count == LISTED_RUNS_MAX)
+        return FAILED("there are over %d runs to list: choose fewer, with --since and --until", LISTED_RUNS_MAX);
+    struct run *kept = LIST_ADD(log->chosen);
+    if (kept)
+        *kept = run;
+    return (kept && (log->choice.kind == CHOOSE_ALL || peers_copy_steps(kept, figures))) || OUT_OF_MEMORY();
+}
+
+bool run_log_start(struct run_log *log, struct analysis *analysis, struct run_choice choice)
+{
+    *log = (struct run_log){.choice = choice, .analysis = analysis, .stalls = calloc(STALLS_KEPT, sizeof *log->stalls)};
+    analysis->run_log = log;
+    analysis->watcher = (struct watcher){log, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error};
+    return log->stalls || OUT_OF_MEMORY();
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    uint64_t left = ((const struct run *)a)->started_ns;
+    uint64_t right = ((const struct run *)b)->started_ns;
+    return (left > right) - (left < right);
+}
+
+static void drop_unchosen(struct run_log *log)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < log->unfinished.count; i++) {
+        const struct unfinished_run *run = &log->unfinished.items[i];
+        if (analysis_wants(log->analysis, phase_names[run->phase]) &&
+            (log->choice.kind != CHOOSE_ONE || is_chosen(&log->choice, run->context, run->number)))
+            log->unfinished.items[kept++] = *run;
+    }
+    log->unfinished.count = kept;
+}
+
+bool run_log_finish(struct run_log *log)
+{
+    struct analysis *analysis = log->analysis;
+    for (size_t i = 0; i < analysis->contexts.count; i++) {
+        const struct context_summary *context = &analysis->contexts.items[i];
+        if (context->in_flight != FIGURE_UNKNOWN &&
+            !add_unfinished(log, context->event.context, context->in_flight, NULL))
+            return false;
+    }
+    drop_unchosen(log);
+    if (log->chosen.count)
+        qsort(log->chosen.items, log->chosen.count, sizeof *log->chosen.items, compare_starts);
+    if (!peers_finish(&log->groups, &log->slowest))
+        return OUT_OF_MEMORY();
+    return !log->groups.left_out ||
+           analysis_warn(analysis, "%s could not be compared with a median: the trace has too many kinds of run",
+                         count_text(log->groups.left_out, "run").text);
+}
+
+void run_log_clear(struct run_log *log)
+{
+    for (size_t i = 0; i < log->chosen.count; i++)
+        free(log->chosen.items[i].steps);
+    free(log->chosen.items);
+    free(log->unfinished.items);
+    free(log->stalls);
+    id_map_clear(&log->latest);
+    peers_clear(&log->groups);
+}
