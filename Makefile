@@ -37,6 +37,7 @@ make check-peer           compare tokens and logits with llama.cpp's; downloads 
 make fuzz                 fuzz the GGUF and tokenizer parsers; needs clang and its runtime
 make bench-trace          measure the tracer and the analyzer
 make install, uninstall   in PREFIX ($(PREFIX)), under DESTDIR
+make deb                  build a Debian package in $(BUILD)/
 make clean                remove $(BUILD)/; what set-up put in .deps/ stays
 
 Variables: CC, CFLAGS, CPPFLAGS, LDFLAGS, GLSLC, BUILD, WERROR=1, SANITIZE=address,undefined, V=1
@@ -81,6 +82,7 @@ TARGETS :=
 GENERATED := $(BUILD)/gen/version.h
 
 -include tracepoints/build.mk shaders/build.mk libinfer/build.mk analyzer/build.mk examples/build.mk tests/build.mk
+-include .ci/deb.mk
 
 all: $(TARGETS)
 

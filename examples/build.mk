@@ -17,3 +17,5 @@ $(EXAMPLE_PROGRAMS) $(MINIMAL_GRAPH): $(LIBINFER)
 	$(call say,LINK) $(LINK) $(filter %.o,$^) $(LIBINFER) -Wl,-rpath-link,$(BUILD)/lib $(PROGRAM_LIBS) -lm -o $@
 
 unit-tests: $(EXAMPLE_PROGRAMS) $(MINIMAL_GRAPH)
+
+include examples/lttng/build.mk
