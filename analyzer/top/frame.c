@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <time.h>
 
+/* A narrower terminal has no room for the device's name. */
+enum { WIDE_COLUMNS = 110 };
+
 static double per_second(const struct live *live, uint64_t amount)
 {
     return (double)amount * 1e9 / (double)live->interval_ns;
@@ -39,7 +42,8 @@ static void print_contexts(struct page *page, const struct live *live)
     static const char *const texts[] = {"program", "model", "device"};
     static const char *const numbers[] = {"pid", "decode tok/s", "other tok/s", "ms/run", "GPU %"};
     struct table table = {0};
-    for (size_t i = 0; i < LENGTH_OF(texts); i++)
+    bool wide = page->width >= WIDE_COLUMNS;
+    for (size_t i = 0; i < LENGTH_OF(texts) - !wide; i++)
         table_add_column(&table, texts[i], false);
     for (size_t i = 0; i < LENGTH_OF(numbers); i++)
         table_add_column(&table, numbers[i], true);
@@ -51,7 +55,8 @@ static void print_contexts(struct page *page, const struct live *live)
             continue;
         table_add_cell(&table, "%s", known ? context->event.program : "-");
         table_add_cell(&table, "%s", known ? context->event.model : "-");
-        table_add_cell(&table, "%s", known ? context->event.device : "-");
+        if (wide)
+            table_add_cell(&table, "%s", known ? context->event.device : "-");
         table_add_cell(&table, known ? "%d" : "-", context->event.pid);
         table_add_cell(&table, "%.1f", per_second(live, activity->decode_tokens));
         table_add_cell(&table, "%.1f", per_second(live, activity->other_tokens));
