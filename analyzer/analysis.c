@@ -31,17 +31,40 @@ bool analysis_keep(struct analysis *analysis, const char **text)
     return *text || OUT_OF_MEMORY();
 }
 
-bool analysis_warn(struct analysis *analysis, const char *format, ...)
+static bool add_warning(struct analysis *analysis, const char *format, va_list args)
 {
     char text[PLAIN_TEXT_MAX];
-    va_list args;
-    va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
-    va_end(args);
     const char **warning = LIST_ADD(analysis->warnings);
     if (warning)
         *warning = plain_text_add(&analysis->profile->strings, text);
     return (warning && *warning) || OUT_OF_MEMORY();
+}
+
+bool analysis_warn(struct analysis *analysis, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    bool ok = add_warning(analysis, format, args);
+    va_end(args);
+    return ok;
+}
+
+bool analysis_damage(struct analysis *analysis, const char *format, ...)
+{
+    analysis->damaged = true;
+    va_list args;
+    va_start(args, format);
+    bool ok = add_warning(analysis, format, args);
+    va_end(args);
+    return ok;
+}
+
+bool analysis_give_up(const struct analysis *analysis)
+{
+    for (size_t i = 0; i < analysis->warnings.count; i++)
+        say("%s", analysis->warnings.items[i]);
+    return false;
 }
 
 bool analysis_add_stall(struct analysis *analysis, const struct stall_event *event)
@@ -96,7 +119,7 @@ static bool review_loss(struct analysis *analysis)
         const char *text;
     } kinds[] = {
         {loss->events, "event", "discarded by LTTng: give the channel larger buffers (--subbuf-size, --num-subbuf)"},
-        {loss->packets, "packet", "overwritten or lost by LTTng"},
+        {loss->packets, "packet", "overwritten, lost or unreadable"},
         {loss->runs - loss->undefined_runs, "run", "missing or unreadable, and in no figure"},
         {loss->undefined_runs, "run",
          "left out for want of a plan definition: enable infer:plan, or take a longer slice of the trace"},
@@ -127,9 +150,25 @@ static bool review_phase(struct analysis *analysis, enum phase which)
     return true;
 }
 
+/* The texts are pooled, so their addresses tell. */
+static bool review_mixture(struct analysis *analysis)
+{
+    const struct context_event *first = NULL;
+    for (size_t i = 0; i < analysis->contexts.count; i++) {
+        const struct context_summary *context = &analysis->contexts.items[i];
+        if (!context->described || !context->runs)
+            continue;
+        first = first ? first : &context->event;
+        if (context->event.device != first->device || context->event.model != first->model)
+            return analysis_warn(analysis, "the figures sum different devices or models: "
+                                           "choose with --device, --model or --context");
+    }
+    return true;
+}
+
 bool analysis_review(struct analysis *analysis)
 {
-    bool ok = review_loss(analysis);
+    bool ok = review_loss(analysis) && review_mixture(analysis);
     uint64_t runs = 0;
     for (enum phase phase = 0; ok && phase < PHASE_COUNT; phase++) {
         runs += analysis->profile->phases[phase].runs;
@@ -143,6 +182,8 @@ bool analysis_review(struct analysis *analysis)
     }
     if (!ok || runs)
         return ok;
+    if (selection_is_narrow(&analysis->selection))
+        return analysis_warn(analysis, "no run is in the selection");
     return analysis_warn(analysis, "%s",
                          analysis->phases == ALL_PHASES
                              ? "no run could be counted: did one finish while infer:* was enabled and started?"

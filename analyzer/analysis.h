@@ -2,6 +2,7 @@
 #ifndef ANALYZER_ANALYSIS_H
 #define ANALYZER_ANALYSIS_H
 
+#include "analyzer/selection.h"
 #include "analyzer/watcher.h"
 #include "tracepoints/profile/page.h"
 #include "tracepoints/profile/profile.h"
@@ -39,6 +40,7 @@ struct loss {
 struct analysis {
     struct profile *profile;
     unsigned phases; /* bit p: runs of phase p are wanted */
+    struct selection selection;
     LIST(struct context_summary) contexts;
     LIST(struct stall_summary) stalls;
     LIST(struct error_event) errors; /* the first few */
@@ -54,12 +56,17 @@ struct analysis {
 /* These return false, having said so, when memory ran out. */
 bool analysis_init(struct analysis *analysis, unsigned groupings, unsigned phases);
 bool analysis_warn(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2);
+/* A warning that makes the result incomplete. */
+bool analysis_damage(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2);
 bool analysis_add_stall(struct analysis *analysis, const struct stall_event *event);
 bool analysis_add_error(struct analysis *analysis, const struct error_event *event);
 /* Replaces `*text` with a plain copy that lives as long as the analysis. */
 bool analysis_keep(struct analysis *analysis, const char **text);
 /* Adds the warnings that follow from the figures, once the readers are done. */
 bool analysis_review(struct analysis *analysis);
+
+/* Where nothing could be read, the warnings are the reason. Says them, and returns false. */
+bool analysis_give_up(const struct analysis *analysis);
 
 void analysis_clear(struct analysis *analysis);
 

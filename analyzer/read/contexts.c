@@ -15,7 +15,12 @@ struct joined_context *join_find_context(struct join *join, uint64_t id)
     context->known = true;
     context->claimed.first = UINT64_MAX;
     context->last_begun = FIGURE_UNKNOWN;
+    context->timely.end = UINT64_MAX;
     context->summary.event.context = id;
+    const struct selection *selection = &join->analysis->selection;
+    context->label_matches = selection_matches(selection, CRITERION_LABEL, "");
+    context->refused = !selection_matches(selection, CRITERION_HOST, join->host) ||
+                       !selection_has_context(selection, &context->summary.event, false);
     context->summary.host = join->host;
     context->summary.epoch_ns = join->epoch_ns;
     return analysis_keep(join->analysis, &context->summary.host) ? context : NULL;
@@ -33,6 +38,32 @@ bool join_mark_ended(struct joined_context *context, uint64_t run)
     return ranges_add(&context->ended, run, run + 1) || OUT_OF_MEMORY();
 }
 
+bool join_wants_run(const struct join *join, const char *label, uint64_t time_ns)
+{
+    const struct selection *selection = &join->analysis->selection;
+    return selection_has_time(selection, time_ns) && selection_matches(selection, CRITERION_LABEL, label);
+}
+
+void join_place_run(const struct join *join, struct joined_context *context, uint64_t run, uint64_t time_ns)
+{
+    if (selection_is_before(&join->analysis->selection, time_ns))
+        context->timely.first = max_u64(context->timely.first, run + 1);
+    if (selection_is_after(&join->analysis->selection, time_ns))
+        context->timely.end = min_u64(context->timely.end, run);
+}
+
+bool join_has_judged(const struct join *join, const struct joined_context *context)
+{
+    return context->summary.described || context->refused || !selection_asks(&join->analysis->selection, CRITERION_PID);
+}
+
+/* For a stall or an error that has just come. */
+static bool wants_event(const struct join *join, const struct joined_context *context)
+{
+    return !context->refused && join_has_judged(join, context) && context->label_matches &&
+           selection_has_time(&join->analysis->selection, join->time_ns);
+}
+
 static bool keep_texts(struct analysis *analysis, struct context_event *event)
 {
     const char **texts[] = {&event->program, &event->writer,   &event->build, &event->backend, &event->device,
@@ -45,9 +76,12 @@ static bool keep_texts(struct analysis *analysis, struct context_event *event)
 
 bool join_context(struct join *join, const union event *event)
 {
-    if (event->context.schema > TRACE_SCHEMA)
-        return FAILED("the trace has schema %u, from %s, and this version reads up to %d: use a newer infer-analyze",
-                      event->context.schema, event->context.writer, TRACE_SCHEMA);
+    if (event->context.schema > TRACE_SCHEMA) {
+        if (join->newer.schema)
+            return true;
+        join->newer = (struct context_event){.schema = event->context.schema, .writer = event->context.writer};
+        return analysis_keep(join->analysis, &join->newer.writer);
+    }
     struct joined_context *context = join_find_context(join, event->context.context);
     if (!context)
         return false;
@@ -56,7 +90,10 @@ bool join_context(struct join *join, const union event *event)
         return true;
     context->summary.described = true;
     context->summary.event = event->context;
-    return keep_texts(join->analysis, &context->summary.event);
+    if (!keep_texts(join->analysis, &context->summary.event))
+        return false;
+    context->refused |= !selection_has_context(&join->analysis->selection, &context->summary.event, true);
+    return packed_retry(join, context);
 }
 
 bool join_context_end(struct join *join, const union event *event)
@@ -77,12 +114,46 @@ bool join_run_begin(struct join *join, const union event *event)
         return false;
     uint64_t run = event->run_begin.run;
     join_claim(context, run, run + 1);
-    context->last_begun = context->last_begun == FIGURE_UNKNOWN ? run : max_u64(context->last_begun, run);
-    return WATCH(join->analysis, begin, &event->run_begin, join->time_ns);
+    context->label_matches = selection_matches(&join->analysis->selection, CRITERION_LABEL, event->run_begin.label);
+    if (context->last_begun == FIGURE_UNKNOWN || run > context->last_begun) {
+        context->last_begun = run;
+        context->last_is_wanted = join_wants_run(join, event->run_begin.label, join->time_ns);
+    }
+    return !wants_event(join, context) || WATCH(join->analysis, begin, &event->run_begin, join->time_ns);
+}
+
+bool join_label(struct join *join, const union event *event)
+{
+    struct joined_context *context = join_find_context(join, event->label.context);
+    if (context)
+        context->label_matches = selection_matches(&join->analysis->selection, CRITERION_LABEL, event->label.label);
+    return context;
+}
+
+static bool is_repeat(struct join *join, const struct stall_event *stall)
+{
+    uint64_t hash = id_mix(id_mix(id_mix(1, stall->context), stall->start_ns), stall->duration_ns);
+    uint64_t *slot = &join->recent_stalls[hash % RECENT_STALLS];
+    bool repeat = *slot == hash;
+    *slot = hash;
+    return repeat;
+}
+
+/* A stall of no context is known only by its host and its time. */
+static bool wants_loose_stall(const struct join *join)
+{
+    const struct selection *selection = &join->analysis->selection;
+    return join_wants_run(join, "", join->time_ns) && selection_matches(selection, CRITERION_HOST, join->host) &&
+           !selection_asks(selection, CRITERION_CONTEXT);
 }
 
 bool join_stall(struct join *join, const union event *event)
 {
+    struct joined_context *context = event->stall.context ? join_find_context(join, event->stall.context) : NULL;
+    if (event->stall.context && !context)
+        return false;
+    if (!(context ? wants_event(join, context) : wants_loose_stall(join)) || is_repeat(join, &event->stall))
+        return true;
     return analysis_add_stall(join->analysis, &event->stall) &&
            WATCH(join->analysis, stall, join->host, &event->stall, join->time_ns);
 }
@@ -92,10 +163,11 @@ bool join_error(struct join *join, const union event *event)
     struct joined_context *context = join_find_context(join, event->error.context);
     if (!context)
         return false;
-    if (event->error.run == FIGURE_UNKNOWN)
-        return analysis_add_error(join->analysis, &event->error);
-    return ranges_have(&context->ended, event->error.run) ||
-           (join_mark_ended(context, event->error.run) && analysis_add_error(join->analysis, &event->error));
+    uint64_t run = event->error.run;
+    if (run != FIGURE_UNKNOWN && ranges_have(&context->ended, run))
+        return true;
+    return (run == FIGURE_UNKNOWN || join_mark_ended(context, run)) &&
+           (!wants_event(join, context) || analysis_add_error(join->analysis, &event->error));
 }
 
 /* A session may stop, or a program die, in the middle of a run. That run was not lost. */
@@ -110,11 +182,17 @@ static bool finish_context(struct join *join, struct joined_context *context)
     struct analysis *analysis = join->analysis;
     if (!packed_finish(join, context) || !detail_finish(join, context))
         return false;
+    if (context->refused)
+        return true;
     bool in_flight = is_in_flight(context);
-    uint64_t claimed = context->claimed.end - min_u64(context->claimed.first, context->claimed.end);
-    analysis->loss.runs = figure_add(analysis->loss.runs, claimed - ranges_size(&context->ended) - in_flight);
-    context->summary.in_flight = in_flight ? context->last_begun : FIGURE_UNKNOWN;
-    if (!claimed && !context->summary.described)
+    struct range expected = {max_u64(context->claimed.first, context->timely.first),
+                             min_u64(context->claimed.end - in_flight, context->timely.end)};
+    uint64_t lost = ranges_lack(&context->ended, expected);
+    analysis->loss.runs = figure_add(analysis->loss.runs, lost);
+    context->summary.in_flight = in_flight && context->last_is_wanted ? context->last_begun : FIGURE_UNKNOWN;
+    bool has_part = lost || context->summary.runs || context->summary.in_flight != FIGURE_UNKNOWN;
+    bool is_known = context->summary.described || context->claimed.first < context->claimed.end;
+    if (!has_part && (!is_known || selection_is_narrow(&analysis->selection)))
         return true;
     struct context_summary *summary = LIST_ADD(analysis->contexts);
     if (!summary)
@@ -123,8 +201,25 @@ static bool finish_context(struct join *join, struct joined_context *context)
     return keep_texts(analysis, &summary->event);
 }
 
+/* Beside contexts that can be read, it is a part that cannot: from a newer host, or damaged. */
+static bool review_schema(struct join *join)
+{
+    if (!join->newer.schema)
+        return true;
+    if (!analysis_damage(join->analysis,
+                         "the trace has schema %u, from %s, and this version reads up to %d: use a newer infer-analyze",
+                         join->newer.schema, join->newer.writer, TRACE_SCHEMA))
+        return false;
+    for (size_t i = 0; i < join->contexts.all.count; i++)
+        if (((const struct joined_context *)join->contexts.all.items[i])->summary.described)
+            return true;
+    return analysis_give_up(join->analysis);
+}
+
 bool join_finish(struct join *join)
 {
+    if (!review_schema(join))
+        return false;
     for (size_t i = 0; i < join->contexts.all.count; i++)
         if (!finish_context(join, join->contexts.all.items[i]))
             return false;

@@ -20,6 +20,7 @@ struct timestamp {
 
 struct detail_run {
     uint64_t run;
+    uint64_t time_ns; /* of its first event */
     enum phase phase;
     uint32_t tokens;
     uint32_t steps;
@@ -97,7 +98,9 @@ static bool close_run(struct join *join, struct joined_context *context, struct 
     bool ok = true;
     if (run && !context->packed && run->dispatches.count) {
         ok = join_mark_ended(context, run->run);
-        if (ok && analysis_wants(join->analysis, phase_names[run->phase])) {
+        join_place_run(join, context, run->run, run->time_ns);
+        bool wanted = !context->refused && join_has_judged(join, context) && join_wants_run(join, "", run->time_ns);
+        if (ok && wanted && analysis_wants(join->analysis, phase_names[run->phase])) {
             context->summary.runs++;
             ok = count_run(join->analysis, run) || OUT_OF_MEMORY();
         }
@@ -122,6 +125,7 @@ static bool open_run(struct join *join, uint64_t context_id, uint64_t number, st
         return OUT_OF_MEMORY();
     *run = *slot;
     (*run)->run = number;
+    (*run)->time_ns = (*run)->time_ns ? (*run)->time_ns : join->time_ns;
     return true;
 }
 

@@ -3,21 +3,17 @@
 #ifndef ANALYZER_READ_FIELDS_H
 #define ANALYZER_READ_FIELDS_H
 
-#include "analyzer/read/join.h"
+#include "analyzer/read/records.h"
 
 #include <babeltrace2/babeltrace.h>
 
-/* Zeroed, it is ready. */
+/* Zeroed, it is ready. It lives as long as the decoder's process. */
 struct field_reader {
     struct id_map classes;
     LIST(uint64_t) words;
-    uint64_t our_events;
-    uint64_t other_events;
-    const char *other_name; /* of one of those; it lives as long as the reader */
 };
 
-/* False after saying why reading cannot go on. */
-bool fields_read_event(struct field_reader *reader, const bt_event *event, struct join *join);
-void fields_clear(struct field_reader *reader);
+/* Sets the record's type, kind, text and event, which hold until the next call. False without memory. */
+bool fields_read_event(struct field_reader *reader, const bt_event *event, struct record *record);
 
 #endif

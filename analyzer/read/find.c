@@ -2,84 +2,40 @@
 
 #include "analyzer/message.h"
 
-#include <endian.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* The header of a metadata packet, as the CTF specification lays it out. */
-enum { PACKET_MAGIC = 0x75d11d57, PACKET_SIZE_AT = 28, PACKET_MAJOR_AT = 35, PACKET_HEADER_SIZE = 37 };
-enum { CTF2_RECORD_SEPARATOR = 0x1e };
-
 struct search {
     struct found_traces *found;
     struct analysis *analysis;
-    size_t usable;
-    const char *problem; /* the first warning */
+    size_t traces;
 };
 
-static uint32_t word_at(const unsigned char *header, size_t at, bool big_endian)
+/* A trace that has lost its metadata is still known by its index. NULL for any other file. */
+static const FTSENT *trace_of(const FTSENT *file)
 {
-    uint32_t word;
-    memcpy(&word, header + at, sizeof word);
-    return big_endian ? be32toh(word) : le32toh(word);
+    if (strcmp(file->fts_name, "metadata") == 0)
+        return file->fts_parent;
+    bool is_index = file->fts_level > 1 && strcmp(file->fts_parent->fts_name, "index") == 0 &&
+                    fnmatch("*_[0-9]*.idx", file->fts_name, 0) == 0;
+    return is_index ? file->fts_parent->fts_parent : NULL;
 }
 
-/* babeltrace2 never returns from metadata that ends inside a packet, so that is caught here. */
-static const char *check_packets(FILE *file, off_t size)
+static bool add_trace(struct search *search, const FTSENT *file)
 {
-    static const char ctf2[] = "it is CTF 2, which this build does not read: use LTTng 2.14 or older, or CTF 1.8";
-    unsigned char header[PACKET_HEADER_SIZE] = {0};
-    for (off_t at = 0; at < size;) {
-        size_t length = fseeko(file, at, SEEK_SET) == 0 ? fread(header, 1, sizeof header, file) : 0;
-        bool big_endian = word_at(header, 0, true) == PACKET_MAGIC;
-        bool packet = big_endian || word_at(header, 0, false) == PACKET_MAGIC;
-        if (!at && !packet)
-            return header[0] == CTF2_RECORD_SEPARATOR ? ctf2 : NULL; /* plain text */
-        uint32_t packet_size = word_at(header, PACKET_SIZE_AT, big_endian) / CHAR_BIT;
-        if (length < sizeof header || !packet || packet_size < sizeof header || packet_size > size - at)
-            return "its metadata is cut short or damaged; if the session still runs, `lttng stop` it first";
-        if (header[PACKET_MAJOR_AT] > 1)
-            return ctf2;
-        at += packet_size;
-    }
-    return NULL;
-}
-
-static const char *check_metadata(const FTSENT *entry)
-{
-    if (!entry->fts_statp->st_size)
-        return "its metadata is empty, as while the session runs: `lttng stop` or `lttng destroy` it first";
-    FILE *file = fopen(entry->fts_path, "rbe");
-    if (!file)
-        return strerror(errno);
-    const char *problem = check_packets(file, entry->fts_statp->st_size);
-    fclose(file);
-    return problem;
-}
-
-static bool pass_over(struct search *search, const char *path, const char *problem)
-{
-    struct analysis *analysis = search->analysis;
-    analysis->damaged = true;
-    if (!analysis_warn(analysis, "cannot read %s: %s", path, problem))
-        return false;
-    if (!search->problem)
-        search->problem = analysis->warnings.items[analysis->warnings.count - 1];
-    return true;
-}
-
-static bool add_trace(struct search *search, const FTSENT *metadata)
-{
+    const FTSENT *trace = trace_of(file);
+    if (!trace)
+        return true;
     char folder[PATH_MAX];
     char real[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s", metadata->fts_pathlen - metadata->fts_namelen, metadata->fts_path);
-    const char *problem = realpath(folder, real) ? check_metadata(metadata) : strerror(errno);
-    if (problem)
-        return pass_over(search, folder, problem);
-    search->usable++;
+    snprintf(folder, sizeof folder, "%.*s", trace->fts_pathlen, file->fts_path);
+    if (!realpath(folder, real))
+        return analysis_damage(search->analysis, "cannot read %s: %s", folder, strerror(errno));
+    search->traces++;
     struct found_traces *found = search->found;
     const char *pooled = string_pool_add(&found->pool, real);
     if (pooled && found->pool.count == found->folders.count)
@@ -103,8 +59,8 @@ static bool walk(struct search *search, const char *input)
     bool ok = true;
     for (const FTSENT *entry; ok && (entry = fts_read(tree));) {
         if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)
-            ok = pass_over(search, entry->fts_path, strerror(entry->fts_errno));
-        else if (entry->fts_info == FTS_F && strcmp(entry->fts_name, "metadata") == 0)
+            ok = analysis_damage(search->analysis, "cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));
+        else if (entry->fts_info == FTS_F)
             ok = add_trace(search, entry);
     }
     fts_close(tree);
@@ -121,12 +77,13 @@ bool find_traces(const char *input, struct found_traces *found, struct analysis 
         return FAILED("%s is a file, and a trace is a folder: name the one that `lttng create --output` was given",
                       input);
     struct search search = {.found = found, .analysis = analysis};
+    size_t warnings = analysis->warnings.count;
     if (!walk(&search, input))
         return false;
-    if (search.usable)
+    if (search.traces)
         return true;
-    if (search.problem)
-        return FAILED("%s", search.problem);
+    if (analysis->warnings.count > warnings)
+        return analysis_give_up(analysis);
     return FAILED("%s holds no trace: LTTng writes one only if a program that uses libinfer runs after "
                   "`lttng enable-event -u 'infer:*'` and `lttng start`, where it can reach that session's daemon",
                   input);

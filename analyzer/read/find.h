@@ -6,11 +6,11 @@
 
 /* Zeroed, it is empty. */
 struct found_traces {
-    struct string_pool pool;
+    struct string_pool pool;    /* of the folders, and then of whatever paths its owner adds */
     LIST(const char *) folders; /* real paths, each once */
 };
 
-/* Adds the input's readable traces, and warns of the others. False, after saying why, where it has none. */
+/* Adds the input's traces, and warns of folders that cannot be read. False, after saying why, where it has none. */
 bool find_traces(const char *input, struct found_traces *found, struct analysis *analysis);
 
 void found_traces_clear(struct found_traces *found);

@@ -10,11 +10,17 @@ static int compare_ids(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-void *id_map_get(struct id_map *map, uint64_t id, size_t size)
+void *id_map_find(const struct id_map *map, uint64_t id)
 {
     void **found = tfind(&id, &map->tree, compare_ids);
+    return found ? *found : NULL;
+}
+
+void *id_map_get(struct id_map *map, uint64_t id, size_t size)
+{
+    void *found = id_map_find(map, id);
     if (found)
-        return *found;
+        return found;
     uint64_t *entry = calloc(1, size);
     void **slot = entry ? LIST_ADD(map->all) : NULL;
     if (slot) {

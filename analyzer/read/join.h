@@ -7,6 +7,8 @@
 #include "analyzer/read/id_map.h"
 #include "analyzer/read/payloads.h"
 
+enum { RECENT_STALLS = 1024 };
+
 /* Zeroed but for `analysis`, it is ready. */
 struct join {
     struct analysis *analysis;
@@ -19,6 +21,8 @@ struct join {
     struct payloads run_parts;
     size_t waiting_bytes;
     uint64_t unreadable_runs;
+    uint64_t recent_stalls[RECENT_STALLS]; /* by their hashes: two sessions may both have one */
+    struct context_event newer;            /* the first whose schema is too new; only that and `writer` are set */
 };
 
 union event {
@@ -27,6 +31,7 @@ union event {
     struct plan_event plan;
     struct run_event run_begin;
     struct run_timings_event run_timings;
+    struct label_event label;
     struct stall_event stall;
     struct error_event error;
     struct op_dispatch_event op_dispatch;
@@ -37,6 +42,7 @@ union event {
 bool join_context(struct join *join, const union event *event);
 bool join_context_end(struct join *join, const union event *event);
 bool join_run_begin(struct join *join, const union event *event);
+bool join_label(struct join *join, const union event *event);
 bool join_stall(struct join *join, const union event *event);
 bool join_error(struct join *join, const union event *event);
 /* Counts what was still waiting, and the loss. */
@@ -62,6 +68,10 @@ struct joined_context {
     struct ranges ended;  /* the runs that are accounted for */
     struct range claimed; /* the runs that the trace should hold */
     uint64_t last_begun;  /* or FIGURE_UNKNOWN */
+    struct range timely;  /* the runs that may be within the selected time */
+    bool last_is_wanted;  /* the last to begin is in the selection */
+    bool label_matches;   /* its latest label does */
+    bool refused;         /* it is not in the selection */
     bool closed;
     bool packed; /* it has packed timings, so its detail events add nothing */
     struct id_map uses;
@@ -73,7 +83,15 @@ struct joined_context *join_find_context(struct join *join, uint64_t id);
 /* Notes that the trace should hold the context's runs from `first` to before `end`. */
 void join_claim(struct joined_context *context, uint64_t first, uint64_t end);
 bool join_mark_ended(struct joined_context *context, uint64_t run);
+/* Whether the selection takes a run, as far as its label and time go. */
+bool join_wants_run(const struct join *join, const char *label, uint64_t time_ns);
+/* Notes when a run was, so that loss outside the selected time is not counted. */
+void join_place_run(const struct join *join, struct joined_context *context, uint64_t run, uint64_t time_ns);
+/* Whether enough is known of the context to say that `refused` is final. */
+bool join_has_judged(const struct join *join, const struct joined_context *context);
 
+/* Tries the runs that wait once more. */
+bool packed_retry(struct join *join, struct joined_context *context);
 bool packed_finish(struct join *join, struct joined_context *context);
 /* Frees what only further runs would need. */
 void packed_rest(struct joined_context *context);

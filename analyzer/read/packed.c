@@ -25,7 +25,7 @@ struct plan_use {
     struct joined_context *context;
     struct meter *meter;
     bool sampled;
-    LIST(struct run_timings_event) waiting; /* they own their words */
+    LIST(struct run_timings_event) waiting; /* they own their words, which their label follows */
 };
 
 static size_t bytes_of(const struct run_timings_event *event)
@@ -35,7 +35,8 @@ static size_t bytes_of(const struct run_timings_event *event)
 
 static bool postpone(struct join *join, struct plan_use *use, const struct run_timings_event *event)
 {
-    uint64_t *words = malloc(event->chunk.count * sizeof *words);
+    size_t label_size = strlen(event->run.label) + 1;
+    uint64_t *words = malloc(event->chunk.count * sizeof *words + label_size);
     struct run_timings_event *copy = words ? LIST_ADD(use->waiting) : NULL;
     if (!copy) {
         free(words);
@@ -43,6 +44,7 @@ static bool postpone(struct join *join, struct plan_use *use, const struct run_t
     }
     *copy = *event;
     copy->run.phase = phase_names[phase_named(event->run.phase)];
+    copy->run.label = memcpy(words + event->chunk.count, event->run.label, label_size);
     copy->chunk.words = memcpy(words, event->chunk.words, event->chunk.count * sizeof *words);
     join->waiting_bytes += bytes_of(copy);
     return true;
@@ -52,11 +54,15 @@ static bool take_run(struct join *join, struct plan_use *use, const struct run_t
 {
     struct analysis *analysis = join->analysis;
     may_wait = may_wait && join->waiting_bytes + bytes_of(event) <= WAITING_MAX_BYTES;
-    if (!use->plan->defined) {
+    if (use->context->refused)
+        return true;
+    /* A run that is not wanted is still read: it may be the sample for those that are. */
+    bool wanted = join_wants_run(join, event->run.label, use->context->summary.epoch_ns + event->start_ns);
+    if (!use->plan->defined || !join_has_judged(join, use->context)) {
         if (may_wait)
             return postpone(join, use, event);
-        analysis->loss.runs++;
-        analysis->loss.undefined_runs++;
+        analysis->loss.runs += wanted;
+        analysis->loss.undefined_runs += wanted;
         return true;
     }
     if (!use->meter)
@@ -65,11 +71,13 @@ static bool take_run(struct join *join, struct plan_use *use, const struct run_t
         return OUT_OF_MEMORY();
     const struct run_figures *figures = meter_read(use->meter, event);
     if (!figures) {
-        analysis->loss.runs++;
-        join->unreadable_runs++;
+        analysis->loss.runs += wanted;
+        join->unreadable_runs += wanted;
         return true;
     }
     use->sampled |= figures->stepwise;
+    if (!wanted)
+        return true;
     if (may_wait && !use->sampled && figures->span_ns != FIGURE_UNKNOWN)
         return postpone(join, use, event);
     if (!analysis_wants(analysis, figures->phase))
@@ -108,9 +116,9 @@ static bool define(struct join *join, struct known_plan *plan, const struct chun
     if (problem) {
         desc_clear(&plan->desc);
         bool told = plan->refused;
-        plan->refused = join->analysis->damaged = true;
-        return told || analysis_warn(join->analysis, "a definition of plan %016" PRIx64 " cannot be read: %s", plan->id,
-                                     problem);
+        plan->refused = true;
+        return told || analysis_damage(join->analysis, "a definition of plan %016" PRIx64 " cannot be read: %s",
+                                       plan->id, problem);
     }
     plan->defined = true;
     for (size_t i = 0; i < plan->uses.count; i++)
@@ -162,8 +170,9 @@ bool join_run_timings(struct join *join, const union event *event)
     if (!context)
         return false;
     context->packed = true;
-    if (ranges_have(&context->ended, whole.run.run))
+    if (context->refused || ranges_have(&context->ended, whole.run.run))
         return true;
+    join_place_run(join, context, whole.run.run, context->summary.epoch_ns + whole.start_ns);
     join_claim(context, whole.run.run, whole.run.run + 1);
     enum payload_state state = payloads_add(&join->run_parts, context->id, whole.run.run, &whole.chunk);
     if (state != PAYLOAD_WHOLE)
@@ -173,6 +182,14 @@ bool join_run_timings(struct join *join, const union event *event)
         return OUT_OF_MEMORY();
     return recall(join, use->plan) && join_mark_ended(context, whole.run.run) && take_run(join, use, &whole, true) &&
            (!use->sampled || !use->waiting.count || retry(join, use));
+}
+
+bool packed_retry(struct join *join, struct joined_context *context)
+{
+    for (size_t i = 0; i < context->uses.all.count; i++)
+        if (!retry(join, context->uses.all.items[i]))
+            return false;
+    return true;
 }
 
 bool packed_finish(struct join *join, struct joined_context *context)

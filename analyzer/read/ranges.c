@@ -52,6 +52,16 @@ uint64_t ranges_size(const struct ranges *ranges)
     return size;
 }
 
+uint64_t ranges_lack(const struct ranges *ranges, struct range within)
+{
+    uint64_t lacking = within.end - min_u64(within.first, within.end);
+    for (size_t i = 0; i < ranges->list.count; i++) {
+        uint64_t end = min_u64(ranges->list.items[i].end, within.end);
+        lacking -= end - min_u64(max_u64(ranges->list.items[i].first, within.first), end);
+    }
+    return lacking;
+}
+
 void ranges_clear(struct ranges *ranges)
 {
     free(ranges->list.items);

@@ -18,6 +18,8 @@ struct ranges {
 bool ranges_add(struct ranges *ranges, uint64_t first, uint64_t end);
 bool ranges_have(const struct ranges *ranges, uint64_t value);
 uint64_t ranges_size(const struct ranges *ranges);
+/* How many integers of `within` it lacks. */
+uint64_t ranges_lack(const struct ranges *ranges, struct range within);
 void ranges_clear(struct ranges *ranges);
 
 #endif

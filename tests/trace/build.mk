@@ -12,7 +12,7 @@ $(TRACE_BENCH): $(call objects,tests/trace/bench.c tests/support/trace_model.c) 
 
 $(addprefix $(BUILD)/tests/test_trace_,session record analyzer logger): | $(TRACE_WORKLOAD) $(ANALYZER)
 
-$(BUILD)/tests/test_trace_join: $(call objects,$(addprefix analyzer/,analysis.c message.c \
+$(BUILD)/tests/test_trace_join: $(call objects,$(addprefix analyzer/,analysis.c message.c selection.c \
 	$(addprefix read/,contexts.c detail.c id_map.c packed.c payloads.c ranges.c)))
 $(BUILD)/tests/test_trace_join: private TEST_LIBS += $(PROFILE_LIB)
 

@@ -40,9 +40,9 @@ static void send_timings(uint64_t run, bool stepwise, bool second)
 {
     const uint64_t words[] = {CLOCK_KIND_QUERY | (stepwise ? HEADER_STEPWISE : 0), stamps_pack(0, 200, 0),
                               stamps_pack(0, 100, 0), stamps_pack(0, 30, 0), stamps_pack(0, 100, 0)};
-    ck_assert(
-        join_run_timings(&join, &(union event){.run_timings = {.run = {CONTEXT, run, desc.id, "decode", .tokens = 1},
-                                                               .chunk = half_of(words, stepwise ? 5 : 3, second)}}));
+    ck_assert(join_run_timings(
+        &join, &(union event){.run_timings = {.run = {CONTEXT, run, desc.id, "decode", .tokens = 1, .label = ""},
+                                              .chunk = half_of(words, stepwise ? 5 : 3, second)}}));
 }
 
 /* A word of the script is a letter and a number:
@@ -58,7 +58,7 @@ static void send(char letter, uint64_t number)
     if (strchr("tu", letter))
         send_timings(number, letter != 'u', false);
     if (letter == 'b')
-        ck_assert(join_run_begin(&join, &(union event){.run_begin = {CONTEXT, .run = number}}));
+        ck_assert(join_run_begin(&join, &(union event){.run_begin = {CONTEXT, .run = number, .label = ""}}));
     if (letter == 'f')
         ck_assert(join_error(&join, &(union event){.error = {CONTEXT, number, "device", "lost"}}));
     if (letter == 'e')

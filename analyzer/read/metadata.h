@@ -1,0 +1,20 @@
+/* A trace's metadata file as plain text, with whatever is damaged at its end cut off. */
+#ifndef ANALYZER_READ_METADATA_H
+#define ANALYZER_READ_METADATA_H
+
+#include "tracepoints/profile/support.h"
+
+enum { UUID_SIZE = 16 };
+
+struct metadata {
+    char *text; /* to free(); NULL where nothing is of use */
+    bool has_uuid;
+    unsigned char uuid[UUID_SIZE];
+    bool lttng_packets; /* its streams have the packet header that packets.c knows */
+    uint64_t epoch_ns;  /* when its clock was 0, counted from 1970 */
+};
+
+/* Returns what is wrong with the file and what to do about it, or NULL. Some text may be of use all the same. */
+const char *metadata_load(const char *path, struct metadata *metadata);
+
+#endif
