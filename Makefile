@@ -35,7 +35,7 @@ make test [TESTS=names]   set up, build and run the tests; `make check` leaves o
 make lint                 set up and run the linters; `make format` rewrites the sources
 make check-peer           compare tokens and logits with llama.cpp's; downloads it, and a model
 make fuzz                 fuzz the GGUF and tokenizer parsers; needs clang and its runtime
-make bench-trace          measure the tracer and the analyzer
+make bench-trace          measure the tracer; also bench-analyzer, bench-memory and bench-damage
 make install, uninstall   in PREFIX ($(PREFIX)), under DESTDIR
 make deb                  build a Debian package in $(BUILD)/
 make clean                remove $(BUILD)/; what set-up put in .deps/ stays

@@ -23,9 +23,10 @@ bool command_summary(const struct options *options)
 {
     struct analysis analysis;
     struct run_log log = {0};
-    bool ok = analysis_init(&analysis, 1U << options->by, options->phases) &&
-              run_log_start(&log, &analysis, options->runs) && ctf_read(options->operands, &analysis) &&
-              analysis_review(&analysis) && run_log_finish(&log) && print(options, &analysis);
+    bool ok = analysis_init(&analysis, 1U << options->by, options->phases);
+    analysis.selection = options->selection;
+    ok = ok && run_log_start(&log, &analysis, options->runs) && ctf_read(options->operands, &analysis) &&
+         analysis_review(&analysis) && run_log_finish(&log) && print(options, &analysis);
     run_log_clear(&log);
     analysis_clear(&analysis);
     return ok;

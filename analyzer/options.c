@@ -29,6 +29,10 @@ static const char help[] = "Usage: infer-analyze [summary] [OPTION]... INPUT...\
                            "  -h, --help       print this help\n"
                            "  --version        print the version\n"
                            "\n"
+                           "To take only a part of a trace:\n"
+                           "  --since TIME, --until TIME  '2030-01-31 14:05', +90s from its start, -5m from its end\n"
+                           "  --label, --host, --context, --pid, --program, --device or --model PATTERN\n"
+                           "\n"
                            "For some commands:\n"
                            "  -o, --output DIR   record, snapshot: keep the trace in DIR, which must be new or empty\n"
                            "  --detail           record: also record an event for each dispatch and timestamp\n"
@@ -38,13 +42,28 @@ static const char help[] = "Usage: infer-analyze [summary] [OPTION]... INPUT...\
                            "Exit status: 0 on success, 1 on failure (COMMAND's too), 2 on a usage error.\n";
 
 enum { OPTION_BY = 256, OPTION_PHASE, OPTION_FORMAT, OPTION_VERSION, OPTION_DETAIL, OPTION_RUN, OPTION_COUNT };
+enum { OPTION_SINCE = 512, OPTION_UNTIL, OPTION_CRITERIA };
 
 static const struct option long_options[] = {
-    {"by", required_argument, NULL, OPTION_BY},         {"phase", required_argument, NULL, OPTION_PHASE},
-    {"format", required_argument, NULL, OPTION_FORMAT}, {"output", required_argument, NULL, 'o'},
-    {"detail", no_argument, NULL, OPTION_DETAIL},       {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, OPTION_VERSION},     {"run", required_argument, NULL, OPTION_RUN},
-    {"count", required_argument, NULL, OPTION_COUNT},   {0},
+    {"by", required_argument, NULL, OPTION_BY},
+    {"phase", required_argument, NULL, OPTION_PHASE},
+    {"format", required_argument, NULL, OPTION_FORMAT},
+    {"output", required_argument, NULL, 'o'},
+    {"detail", no_argument, NULL, OPTION_DETAIL},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, OPTION_VERSION},
+    {"run", required_argument, NULL, OPTION_RUN},
+    {"count", required_argument, NULL, OPTION_COUNT},
+    {"since", required_argument, NULL, OPTION_SINCE},
+    {"until", required_argument, NULL, OPTION_UNTIL},
+    {"label", required_argument, NULL, OPTION_CRITERIA + CRITERION_LABEL},
+    {"host", required_argument, NULL, OPTION_CRITERIA + CRITERION_HOST},
+    {"context", required_argument, NULL, OPTION_CRITERIA + CRITERION_CONTEXT},
+    {"pid", required_argument, NULL, OPTION_CRITERIA + CRITERION_PID},
+    {"program", required_argument, NULL, OPTION_CRITERIA + CRITERION_PROGRAM},
+    {"device", required_argument, NULL, OPTION_CRITERIA + CRITERION_DEVICE},
+    {"model", required_argument, NULL, OPTION_CRITERIA + CRITERION_MODEL},
+    {0},
 };
 
 /* The place of the option's argument among `names`, or `count` after saying what it could have been. */
@@ -91,7 +110,15 @@ static bool choose_run(struct run_choice *choice)
 
 static bool apply(int option, const char *word, struct options *options)
 {
+    if (option >= OPTION_CRITERIA) {
+        options->selection.patterns[option - OPTION_CRITERIA] = optarg;
+        return true;
+    }
     switch (option) {
+    case OPTION_SINCE:
+        return moment_parse("--since", optarg, &options->selection.since);
+    case OPTION_UNTIL:
+        return moment_parse("--until", optarg, &options->selection.until);
     case OPTION_BY:
         options->by = choose("--by", grouping_names, GROUPING_COUNT);
         return options->by < GROUPING_COUNT;
@@ -141,6 +168,8 @@ static bool check(const struct options *options)
     if (options->command == COMMAND_TOP || options->command == COMMAND_DOCTOR) {
         if (options->format != formats)
             return FAILED("top and doctor print only text");
+        if (selection_is_narrow(&options->selection))
+            return FAILED("top and doctor read no trace to take a part of");
         return options->command == COMMAND_TOP ? check_pids(options->operands)
                                                : !options->operands[0] || FAILED("doctor takes no operand");
     }

@@ -21,6 +21,7 @@ struct options {
     char **operands; /* inputs, a command, a session or pids; NULL follows the last */
     enum grouping by;
     unsigned phases;
+    struct selection selection;
     const struct format *format;
     const char *output;
     bool detail;

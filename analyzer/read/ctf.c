@@ -149,14 +149,23 @@ static const char *first_unread(const struct ctf *ctf)
     return NULL;
 }
 
+static void start_pass(struct ctf *ctf)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < ctf->readings.all.count; i++) {
+        struct reading *reading = ctf->readings.all.items[i];
+        reading->seen = 0;
+        bytes += reading->header && !reading->header->bad ? reading->header->size : 0;
+    }
+    progress_start(&ctf->progress, bytes);
+}
+
 static enum decode_result decode_all(struct ctf *ctf)
 {
-    for (size_t i = 0; i < ctf->readings.all.count; i++)
-        ((struct reading *)ctf->readings.all.items[i])->seen = 0;
     struct mirror mirror = {0};
     enum decode_result result = DECODE_STOPPED;
     if (fill_mirror(ctf, &mirror)) {
-        progress_start(&ctf->progress, mirror.bytes);
+        start_pass(ctf);
         result = mirror.files ? decoder_run(&ctf->decoder, &mirror, take_record, ctf) : DECODE_DONE;
         progress_stop(&ctf->progress);
     }

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Less is read in the blink of an eye. */
-enum { SMALLEST_BYTES = 8 << 20 };
+/* Less is read before anyone could see the line. */
+enum { SMALLEST_BYTES = 2 << 20 };
 
 /* The cursor is left at the line's start, so that a message writes over it. */
 static void show(const struct progress *progress)

@@ -44,6 +44,20 @@ static void print_context(struct page *page, const struct context_summary *conte
     page_line(page, "build:  %s (%s); timing %s; fusion %s", event->writer, event->build, event->clock, event->fusion);
 }
 
+/* What --context and --pid take, for the first few. */
+static void print_names(struct page *page, const struct context_summary *first, const struct context_summary *end)
+{
+    enum { NAMED = 3 };
+    char names[PAGE_LINE_MAX] = "";
+    size_t count = 0;
+    for (const struct context_summary *context = first; first->described && context < end; context++)
+        if (are_alike(first, context) && count++ < NAMED)
+            snprintf(names + strlen(names), sizeof names - strlen(names), "%s%016" PRIx64 " (pid %" PRId32 ")",
+                     *names ? ", " : "", context->event.context, context->event.pid);
+    if (count)
+        page_line(page, "id:     %s%s", names, count > NAMED ? ", ..." : "");
+}
+
 /* Contexts that differ only in their ids are shown as one. */
 static void print_contexts(struct page *page, const struct analysis *analysis)
 {
@@ -63,6 +77,8 @@ static void print_contexts(struct page *page, const struct analysis *analysis)
             }
         }
         print_context(page, &contexts[i], alike, runs);
+        if (analysis->contexts.count > 1)
+            print_names(page, &contexts[i], contexts + analysis->contexts.count);
     }
 }
 

@@ -130,6 +130,7 @@ static void make_root(void)
     free(path);
     snprintf(root, sizeof root, "/tmp/infer-test-XXXXXX");
     ck_assert(mkdtemp(root));
+    setenv("CHECKOUT", origin, true);
     setenv("LTTNG_HOME", root, true);
     setenv("LTTNG_UST_REGISTER_TIMEOUT", "60000", true);
     static const char *const settings[] = {"INFER_FUSION", "INFER_TIMING", "INFER_TRACE_BUDGET", "INFER_PERF_LOGGER",
@@ -267,6 +268,11 @@ const char *text_of(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+long long decode_runs(const json_t *summary)
+{
+    return integer_of(phase_of(summary, "decode"), "runs");
+}
+
 void assert_json_equal(const json_t *a, const json_t *b)
 {
     ck_assert_msg(json_equal(a, b), "%.1500s\nis not\n%.1500s", json_dumps(a, JSON_ENCODE_ANY),
@@ -295,4 +301,16 @@ void assert_complete(const json_t *summary)
     ck_assert_msg(json_array_size(warnings) == 0, "it warns: %s", json_string_value(json_array_get(warnings, 0)));
     ck_assert(json_is_true(json_object_get(summary, "complete")));
     ck_assert_int_eq(integer_of(json_object_get(summary, "loss"), "runs"), 0);
+}
+
+void assert_incomplete(const json_t *summary, const char *part, const char *other_part)
+{
+    ck_assert(json_is_false(json_object_get(summary, "complete")));
+    const json_t *warnings = json_object_get(summary, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const char *warning = json_string_value(json_array_get(warnings, i));
+        if (strstr(warning, part) && strstr(warning, other_part))
+            return;
+    }
+    ck_abort_msg("no warning has '%s' and '%s': %.2000s", part, other_part, json_dumps(warnings, 0));
 }

@@ -9,10 +9,12 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#define ALWAYS_ON "'infer:*' --loglevel=TRACE_INFO"
+
 #define SHELL_FORMAT __attribute__((format(printf, 1, 2)))
 
-/* Each test of such a case runs in an empty folder, with `workload` and `infer-analyze` on its PATH.
- * The second also has a session daemon, and a name for its session in $SESSION. */
+/* Each test of such a case runs in an empty folder, with `workload` and `infer-analyze` on its PATH,
+ * and the checkout in $CHECKOUT. The second also has a session daemon, and a name for its session in $SESSION. */
 TCase *add_folder_case(Suite *suite, const char *name);
 TCase *add_daemon_case(Suite *suite, const char *name);
 
@@ -62,9 +64,13 @@ json_t *op_of(const json_t *phase, const char *key, const char *value);
 long long integer_of(const json_t *object, const char *key);
 const char *text_of(const json_t *object, const char *key);
 
+long long decode_runs(const json_t *summary);
+
 void assert_json_equal(const json_t *a, const json_t *b);
 /* In every phase the rows' times and the idle time make up the span. */
 void assert_adds_up(const json_t *summary);
 void assert_complete(const json_t *summary);
+/* It is incomplete, and one warning has both parts. */
+void assert_incomplete(const json_t *summary, const char *part, const char *other_part);
 
 #endif

@@ -4,10 +4,13 @@
 #include <infer/stats.h>
 
 #include <jansson.h>
+#include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const char help[] = "Usage: workload cpu|vulkan|split LAYERS [ACTION]...\n"
@@ -17,7 +20,14 @@ static const char help[] = "Usage: workload cpu|vulkan|split LAYERS [ACTION]...\
                            "  cancel          start a run, and stop it from the eval callback\n"
                            "  crash           start a run, and die in it\n"
                            "  stats=FILE      write the decode phase's statistics, for each grouping, as JSON\n"
-                           "The model's name is $WORKLOAD_MODEL, or else 'toy'.\n";
+                           "  label=TEXT      label the runs that follow\n"
+                           "  layers=N        go on with a graph of N layers\n"
+                           "  context=MODEL   go on in a new context, with that name for the model\n"
+                           "  hop=RUNS        decode, and move to the next CPU every few runs\n"
+                           "  spin            print the pid, and decode until stdin ends\n"
+                           "  fork=RUNS       decode in a forked child, and wait for it\n"
+                           "  memory          print the resident memory that no file backs, in KiB\n"
+                           "The model's name is $WORKLOAD_MODEL, or else 'toy'. It keeps $WORKLOAD_PLANS plans.\n";
 
 #ifdef __SANITIZE_ADDRESS__
 /* LTTng-UST 2.13 does not free a filter that is still enabled when the program ends. */
@@ -30,6 +40,9 @@ const char *__lsan_default_suppressions(void)
 
 static struct toy toy;
 static infer_context *context;
+static infer_device *device;
+static infer_device *embedder; /* has the embeddings */
+static infer_context_options settings = INFER_CONTEXT_OPTIONS_INIT;
 
 static void must(infer_status status)
 {
@@ -58,6 +71,84 @@ static void wait_for_line(const char *unused)
     char line[8];
     if (!fgets(line, sizeof line, stdin))
         clearerr(stdin);
+}
+
+static void set_label(const char *text)
+{
+    must(infer_context_set_label(context, text));
+}
+
+static void set_layers(const char *layers)
+{
+    infer_graph_free(toy.graph);
+    must(toy_create(embedder, device, (int)strtol(layers, NULL, 10), &toy));
+}
+
+static void new_context(const char *model)
+{
+    infer_context_free(context);
+    settings.model = model;
+    must(infer_context_create(device, &settings, &context));
+}
+
+static void hop(const char *runs)
+{
+    enum { RUNS_ON_A_CPU = 7, CPUS = 2 };
+    cpu_set_t allowed;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    int cpus[CPUS] = {0};
+    int count = 0;
+    for (int cpu = 0; cpu < CPU_SETSIZE && count < CPUS; cpu++)
+        if (CPU_ISSET(cpu, &allowed))
+            cpus[count++] = cpu;
+    for (long run = 0; count && run < strtol(runs, NULL, 10); run++) {
+        cpu_set_t next;
+        CPU_ZERO(&next);
+        CPU_SET(cpus[run / RUNS_ON_A_CPU % count], &next);
+        sched_setaffinity(0, sizeof next, &next);
+        decode("1");
+    }
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+static void spin(const char *unused)
+{
+    (void)unused;
+    printf("%d\n", getpid());
+    fflush(stdout);
+    do
+        decode("1");
+    while (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 0) <= 0);
+}
+
+static void fork_child(const char *runs)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        static infer_context *volatile inherited; /* not to be used, and no leak */
+        inherited = context;
+        (void)inherited;
+        must(infer_context_create(device, &settings, &context));
+        decode(runs);
+        infer_context_free(context);
+        exit(EXIT_SUCCESS);
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+        exit(EXIT_FAILURE);
+}
+
+static void print_memory(const char *unused)
+{
+    static const char key[] = "RssAnon:";
+    (void)unused;
+    FILE *status = fopen("/proc/self/status", "re");
+    char line[256];
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, key, strlen(key)) == 0)
+            printf("%ld KiB\n", strtol(line + strlen(key), NULL, 10));
+    if (status)
+        fclose(status);
 }
 
 static bool refuse(void *user, infer_context *running, const infer_tensor *node)
@@ -121,8 +212,12 @@ static bool act(const char *action)
     static const struct {
         const char *name;
         void (*run)(const char *value);
-    } actions[] = {{"prefill=", prefill},  {"decode=", decode},   {"pause", wait_for_line},
-                   {"cancel", stop_a_run}, {"crash", stop_a_run}, {"stats=", write_stats}};
+    } actions[] = {
+        {"prefill=", prefill},     {"decode=", decode},     {"pause", wait_for_line}, {"cancel", stop_a_run},
+        {"crash", stop_a_run},     {"stats=", write_stats}, {"label=", set_label},    {"layers=", set_layers},
+        {"context=", new_context}, {"hop=", hop},           {"spin", spin},           {"fork=", fork_child},
+        {"memory", print_memory},
+    };
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strncmp(action, actions[i].name, strlen(actions[i].name)) == 0) {
             actions[i].run(strchr(action, '=') ? strchr(action, '=') + 1 : action);
@@ -137,9 +232,9 @@ static infer_device *open_backend(bool vulkan)
 {
     infer_device_options options = INFER_DEVICE_OPTIONS_INIT;
     options.backend = vulkan ? INFER_BACKEND_VULKAN : INFER_BACKEND_CPU;
-    infer_device *device;
-    must(infer_device_open(&options, &device));
-    return device;
+    infer_device *opened;
+    must(infer_device_open(&options, &opened));
+    return opened;
 }
 
 int main(int argc, char **argv)
@@ -149,13 +244,15 @@ int main(int argc, char **argv)
         return 2;
     }
     infer_device *host = open_backend(false);
-    infer_device *device = open_backend(strcmp(argv[1], "cpu") != 0);
-    infer_context_options options = INFER_CONTEXT_OPTIONS_INIT;
-    options.model = getenv("WORKLOAD_MODEL") ? getenv("WORKLOAD_MODEL") : "toy";
-    options.threads = 1;
-    options.statistics = strncmp(argv[argc - 1], "stats=", strlen("stats=")) == 0;
-    must(infer_context_create(device, &options, &context));
-    must(toy_create(strcmp(argv[1], "split") == 0 ? host : device, device, (int)strtol(argv[2], NULL, 10), &toy));
+    device = open_backend(strcmp(argv[1], "cpu") != 0);
+    embedder = strcmp(argv[1], "split") == 0 ? host : device;
+    const char *model = getenv("WORKLOAD_MODEL");
+    const char *plans = getenv("WORKLOAD_PLANS");
+    settings.threads = 1;
+    settings.plan_capacity = plans ? (uint32_t)strtoul(plans, NULL, 10) : 0;
+    settings.statistics = strncmp(argv[argc - 1], "stats=", strlen("stats=")) == 0;
+    new_context(model ? model : "toy");
+    set_layers(argv[2]);
     bool ok = true;
     for (int i = 3; ok && i < argc; i++)
         ok = act(argv[i]);

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ALWAYS_ON "'infer:*' --loglevel=TRACE_INFO"
 #define DETAIL "'infer:*'"
 #define DETAIL_ONLY "infer:op_dispatch,infer:gpu_timestamp"
 
