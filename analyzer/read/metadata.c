@@ -93,6 +93,9 @@ static void describe(struct metadata *metadata)
     metadata->lttng_packets = metadata->has_uuid;
     for (size_t i = 0; i < LENGTH_OF(signs); i++)
         metadata->lttng_packets &= strstr(metadata->text, signs[i]) != NULL;
+    const char *name = strstr(metadata->text, "\ttrace_name = ");
+    if (name && sscanf(name, " trace_name = \"%255[^\"]", metadata->session) != 1)
+        metadata->session[0] = '\0';
     const char *offset = strstr(metadata->text, offset_key);
     metadata->epoch_ns = offset ? (uint64_t)strtoll(offset + strlen(offset_key), NULL, 10) : 0;
 }

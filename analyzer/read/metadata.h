@@ -10,6 +10,7 @@ struct metadata {
     char *text; /* to free(); NULL where nothing is of use */
     bool has_uuid;
     unsigned char uuid[UUID_SIZE];
+    char session[256];  /* its name, or empty */
     bool lttng_packets; /* its streams have the packet header that packets.c knows */
     uint64_t epoch_ns;  /* when its clock was 0, counted from 1970 */
 };

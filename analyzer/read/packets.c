@@ -1,10 +1,8 @@
 #include "analyzer/read/packets.h"
 
 #include <endian.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <unistd.h>
 
 /* LTTng's packet header and context on a 64-bit little-endian host. Sizes are in bits. */
@@ -24,7 +22,7 @@ struct header {
 #define PACKET_MAGIC UINT32_C(0xc1fc1fc1)
 
 /* LTTng pads a packet to whole pages, so after damage the next one is at a multiple of this. */
-enum { PAGE = 4096, SMALLEST_DEFAULT_BUFFER = 16384 };
+enum { PAGE = 4096 };
 
 static bool read_header(int fd, uint64_t offset, struct header *header)
 {
@@ -82,26 +80,6 @@ static bool add_packet(struct stream_file *file, const struct packet *packet)
     return slot;
 }
 
-/* Linux refuses a read lease on a file that is open for writing. Only its owner or root may ask. */
-static bool has_writer(int fd)
-{
-    fcntl(fd, F_SETSIG, SIGURG); /* should a writer come meanwhile: SIGIO would end us */
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
-        return errno == EAGAIN;
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
-}
-
-/* Until a session stops, only full buffers reach the disk. */
-static bool ends_with_full_buffer(const struct stream_file *file)
-{
-    uint64_t largest = SMALLEST_DEFAULT_BUFFER;
-    for (size_t i = 0; i < file->packets.count; i++)
-        largest = max_u64(largest, file->packets.items[i].size);
-    return !file->packets.count ||
-           (file->packets.items[file->packets.count - 1].size == largest && (largest & (largest - 1)) == 0);
-}
-
 static bool scan(int fd, struct stream_file *file, const unsigned char *uuid)
 {
     for (uint64_t offset = 0; offset < file->size;) {
@@ -115,7 +93,6 @@ static bool scan(int fd, struct stream_file *file, const unsigned char *uuid)
             return false;
         offset += packet.size;
     }
-    file->unflushed = ends_with_full_buffer(file) && has_writer(fd);
     return true;
 }
 

@@ -20,8 +20,7 @@ struct stream_file {
     const char *path;
     uint64_t size;
     LIST(struct packet) packets;
-    bool whole;     /* it is its packets and nothing else */
-    bool unflushed; /* a started session has it open, and holds newer events */
+    bool whole; /* it is its packets and nothing else */
 };
 
 /* The scan and the decoder come to the same ids, each from what it sees. */

@@ -1,6 +1,7 @@
 #include "analyzer/read/survey.h"
 
 #include "analyzer/message.h"
+#include "analyzer/read/running.h"
 #include "tracepoints/profile/summary.h"
 
 #include <dirent.h>
@@ -145,13 +146,11 @@ static bool add_listed(struct survey *survey, struct trace *trace, const char *f
 
 static bool note_running_session(const struct trace *trace, struct analysis *analysis)
 {
-    for (size_t i = 0; i < trace->files.count; i++)
-        if (trace->files.items[i].unflushed)
-            return analysis_damage(analysis,
-                                   "%s is still being written, and the session holds the newest events: "
-                                   "`lttng stop` or `lttng rotate` it first",
-                                   trace->files.items[i].path);
-    return true;
+    const struct stream_file *file = running_stream(trace);
+    return !file || analysis_damage(analysis,
+                                    "%s is still being written, and the session holds the newest events: "
+                                    "`lttng stop` it first, or `lttng rotate` and read the chunk",
+                                    file->path);
 }
 
 static bool add_folders(struct survey *survey, struct trace **owners, struct analysis *analysis)

@@ -15,7 +15,7 @@ static void assert_left_nothing(void)
     ck_assert_str_eq(shell_ok("find . -name 'infer-record-*'"), "");
 }
 
-static long long decode_runs(const char *trace)
+static long long runs_in(const char *trace)
 {
     return integer_of(phase_of(analyze("%s", trace), "decode"), "runs");
 }
@@ -39,7 +39,7 @@ START_TEST(json_is_alone_on_stdout_and_descendants_are_traced)
     assert_json_equal(summary, analyze("a/b"));
     assert_complete(summary);
     ck_assert_uint_eq(json_array_size(json_object_get(summary, "contexts")), 2);
-    ck_assert_int_eq(decode_runs("a"), 5);
+    ck_assert_int_eq(runs_in("a"), 5);
     shell_ok("babeltrace2 a | grep -c infer:op_dispatch");
     json_decref(summary);
 }
@@ -90,7 +90,7 @@ START_TEST(a_signal_ends_the_command_and_the_session)
     ck_assert(WIFEXITED(status) && WEXITSTATUS(status) == 1);
     ASSERT_HAS(shell_ok("cat log"), "was ended by signal");
     ck_assert(!has_session_of(recording.pid));
-    ck_assert_int_eq(decode_runs("trace"), 4);
+    ck_assert_int_eq(runs_in("trace"), 4);
     assert_left_nothing();
 }
 END_TEST
@@ -104,11 +104,11 @@ START_TEST(other_programs_and_sessions_are_left_alone)
     paused_resume(&other);
     shell_ok("workload cpu 1 decode=20");
     ck_assert_int_eq(paused_finish(&recording), 0);
-    ck_assert_int_eq(decode_runs("ours"), 2);
+    ck_assert_int_eq(runs_in("ours"), 2);
     ck_assert_str_eq(shell_ok("find ours -name metadata | wc -l"), "1\n");
     paused_finish(&other);
     shell_ok("lttng destroy | grep $SESSION"); /* it is still the current session */
-    ck_assert_int_eq(decode_runs("trace"), 11);
+    ck_assert_int_eq(runs_in("trace"), 11);
 }
 END_TEST
 
@@ -119,8 +119,8 @@ START_TEST(a_recording_outlives_the_one_that_began_before_it)
     struct paused second = paused_start(RECORD " -o second -- workload cpu 1 pause decode=2 2>/dev/null");
     ck_assert_int_eq(paused_finish(&first), 0);
     ck_assert_int_eq(paused_finish(&second), 0);
-    ck_assert_int_eq(decode_runs("first"), 1);
-    ck_assert_int_eq(decode_runs("second"), 2);
+    ck_assert_int_eq(runs_in("first"), 1);
+    ck_assert_int_eq(runs_in("second"), 2);
     shell_ok("pid=$(sed -n 's/.*lttng-sessiond (pid \\([0-9]*\\)) stays.*/\\1/p' log);"
              "if [ -n \"$pid\" ] && ! lttng --mi xml list | grep -q '<session>'; then kill $pid; fi");
 }

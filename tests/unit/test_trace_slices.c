@@ -243,7 +243,7 @@ START_TEST(a_running_session_is_read_as_far_as_it_is_written)
     ASSERT_HAS(early->err, "`lttng stop`");
     shell_ok("lttng stop $SESSION");
     assert_complete(analyze("trace"));
-    shell_ok("lttng rotate $SESSION && lttng start $SESSION");
+    shell_ok("lttng start $SESSION");
     paused_resume(&workload);
     const json_t *summary = analyze("trace");
     ck_assert_int_eq(decode_runs(summary), 2);
