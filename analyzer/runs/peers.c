@@ -128,10 +128,12 @@ static bool enter(struct peer_groups *groups, struct ranking *ranking, size_t li
 {
     size_t count = ranking->list.count;
     if (!count || (count < limit && groups->bytes <= PEERS_MAX_BYTES)) {
+        size_t capacity = ranking->list.capacity;
         if (!LIST_ADD(ranking->list))
             return false;
+        const struct plan_names *names = entry.run.peers->names;
         groups->bytes +=
-            2 * sizeof entry + (entry.run.peers->names ? entry.run.peers->names->count : 0) * sizeof(float);
+            (ranking->list.capacity - capacity) * sizeof entry + (names ? names->count : 0) * sizeof(float);
     } else if (entry.rank <= ranking->list.items[count - 1].rank) {
         return true;
     }

@@ -4,6 +4,7 @@
 #include "analyzer/top/frame.h"
 
 #include <curses.h>
+#include <errno.h>
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
@@ -115,7 +116,11 @@ static bool show(struct view *view, const struct live *live)
     if (!first)
         putchar('\n');
     bool ok = frame_print(live, stdout, TERMINAL_COLUMNS, PLAIN_ROWS) || OUT_OF_MEMORY();
-    return fflush(stdout) == 0 && ok; /* main() reports the stream */
+    if (fflush(stdout) == 0)
+        return ok;
+    clearerr(stdout); /* by the time that main() looked, errno would be another's */
+    stopping = true;
+    return errno == EPIPE || FAILED("cannot write the output: %s", strerror(errno));
 }
 
 /* It looks at the keys at least once, also when a refresh takes longer than the period. */

@@ -193,6 +193,13 @@ START_TEST(top_prints_frames_where_there_is_no_terminal)
 }
 END_TEST
 
+START_TEST(top_ends_when_its_reader_does)
+{
+    ck_assert_str_eq(shell("TMPDIR=$PWD infer-analyze top --count 100 %d | true", getpid())->err, "");
+    ck_assert_str_eq(shell_ok("ls"), "");
+}
+END_TEST
+
 START_TEST(top_leaves_its_terminal_on_q_and_on_ctrl_c)
 {
     int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
@@ -271,6 +278,7 @@ Suite *test_suite(void)
         report_skip("promtool's check of the metrics", "promtool is not installed; `make setup` fetches it");
     tcase_add_test(tcase, a_snapshot_has_the_last_moments_of_a_running_program);
     tcase_add_test(tcase, top_prints_frames_where_there_is_no_terminal);
+    tcase_add_test(tcase, top_ends_when_its_reader_does);
     tcase_add_loop_test(tcase, top_leaves_its_terminal_on_q_and_on_ctrl_c, 0, 2);
     tcase_add_test(tcase, doctor_passes_a_working_host);
     tcase_add_test(tcase, doctor_says_how_to_mend_a_broken_one);
