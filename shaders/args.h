@@ -203,6 +203,20 @@ struct qkv_args {
     uint share;      /* rows for each workgroup */
 };
 
+struct expert_sum_args {
+    struct head head;
+    struct weights w;
+    uint64_t x;
+    uint64_t ids;
+    uint64_t factors;
+    uint64_t residual;
+    uint64_t dst;
+    uint m;
+    uint w_nb[2];
+    uint experts;
+    uint share; /* rows for each workgroup */
+};
+
 struct to_half_args {
     struct head head;
     uint64_t dst; /* dense, with rows padded to whole units */

@@ -209,7 +209,8 @@ void join_splits(uint query, uint first_head, uint first_part, uint splits)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uint queries = extent(0, args.queries);
     uint kv = extent(1, args.kv);
     uint head_sets = args.kv_heads * (GROUP_HEADS / HEADS);
@@ -253,6 +254,5 @@ void main()
             return;
         join_splits(query, first_head, task * args.splits, splits);
     }
-    if (task == tasks - 1)
-        stamp(1);
+    stamp_end(task == tasks - 1);
 }

@@ -170,7 +170,8 @@ void write_results(uint query, bool live, uint query_head)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uint queries = extent(0, args.queries);
     uint kv = extent(1, args.kv);
     uint heads = args.kv_heads * GROUP_HEADS;
@@ -199,6 +200,5 @@ void main()
         add_values();
     }
     write_results(query, first_query + MY_ROW < queries, query_head);
-    if (GROUP == heads - 1)
-        stamp(1);
+    stamp_end(GROUP == heads - 1);
 }

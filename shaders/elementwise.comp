@@ -57,7 +57,8 @@ void compute(uvec4 i)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uvec4 ne = extents(args.ne);
     uint width = WIDE ? 4 : 1;
     uint per_row = ne.x / width;
@@ -65,5 +66,5 @@ void main()
     uint index = GROUP * THREADS + THREAD;
     if (index < total)
         compute(uvec4(index % per_row * width, unflatten(index / per_row, ne)));
-    stamp_end(div_up(total, THREADS));
+    stamp_end(GROUP == div_up(total, THREADS) - 1);
 }

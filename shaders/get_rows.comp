@@ -9,7 +9,8 @@ layout(constant_id = 3) const bool WIDE = true;
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uint count = extent(0, args.ne[0]);
     uint units = div_up(count, 32);
     uint wanted = extent(1, args.ne[1]);
@@ -27,5 +28,5 @@ void main()
             store_quad(WIDE, dst, quad_position(TYPE, unit, quad), count,
                        exists ? weight_quad(TYPE, WIDE, f, unit, quad) : vec4(0));
     }
-    stamp_end(div_up(total, THREADS));
+    stamp_end(GROUP == div_up(total, THREADS) - 1);
 }

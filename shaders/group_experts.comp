@@ -14,7 +14,8 @@ uint expert_of(uint pair)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     U32 table = U32(args.tiles);
     uint pairs = args.slots * extent(0, args.tokens);
     for (uint expert = THREAD; expert <= args.experts; expert += THREADS)
@@ -44,5 +45,5 @@ void main()
     barrier();
     for (uint pair = THREAD; pair < pairs; pair += THREADS)
         table.at[1 + atomicAdd(cursors[expert_of(pair)], 1)] = pair;
-    stamp_end(1);
+    stamp_end(true);
 }

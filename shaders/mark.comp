@@ -5,18 +5,14 @@
 
 void main()
 {
-    uint index = GROUP * THREADS + THREAD;
-    if (args.mode != MARK_COLLECT) {
-        stamp_start();
-        if (args.mode == MARK_BEGIN && index == 0)
-            U32x4(args.head.run).at[0] = U32x4(args.host).at[0];
+    if (GROUP == ~0u) {
+        stamp(args.mode == MARK_COLLECT ? args.host : args.head.run, 0);
         return;
     }
-#if CLOCK
-    if (index == 0)
-        U32x2(args.host).at[2 + 2 * args.head.stamp] = clockRealtime2x32EXT();
-#endif
-    if (index < args.head.stamp) {
+    uint index = GROUP * THREADS + THREAD;
+    if (args.mode == MARK_BEGIN && index == 0)
+        U32x4(args.head.run).at[0] = U32x4(args.host).at[0];
+    if (args.mode == MARK_COLLECT && index < args.head.stamp) {
         U32x4(args.host).at[1 + index] = U32x4(args.head.run).at[1 + index];
         U32x4(args.head.run).at[1 + index] = uvec4(0);
     }

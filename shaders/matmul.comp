@@ -13,7 +13,8 @@ shared vec4 x_quads[8][TILE_COLUMNS];
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     Tile tile;
     if (!find_tile(1, tile))
         return;
@@ -57,5 +58,5 @@ void main()
             }
         }
     }
-    stamp_end(tile.groups);
+    stamp_end(GROUP == tile.groups - 1);
 }

@@ -122,7 +122,8 @@ void write_matrix(Sums products, uint first_row, uint first_column)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     if (!find_tile(STEP_UNITS, tile))
         return;
     [[unroll]] for (uint i = 0; i < X_LOADS; i++)
@@ -155,5 +156,5 @@ void main()
                     products[i] = apply_epilogue(products[i], sums[c * TEAM_ROWS + r + MATRICES - 1][i]);
             write_matrix(products, tile.first_row + (team_row + r * SIDE) / MATRICES, team_column + c * SIDE);
         }
-    stamp_end(tile.groups);
+    stamp_end(GROUP == tile.groups - 1);
 }

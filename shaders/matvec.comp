@@ -11,6 +11,11 @@ uint first_row;
 uint last_row;
 uint matrix;
 
+float enter_unit(uint unit)
+{
+    return 1;
+}
+
 Fetched fetch_slot(uint type, uint slot, uint unit)
 {
     uint row = min(first_row + slot / MATRICES, last_row);
@@ -22,7 +27,8 @@ Fetched fetch_slot(uint type, uint slot, uint unit)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uvec4 ne = result_extents();
     uint columns = ne.y * ne.z * ne.w;
     uint groups = div_up(ne.x, args.share) * columns;
@@ -48,5 +54,5 @@ void main()
             operand = slot_total(THREAD * 2 + 1, x);
         F32(args.dst).at[result_index(row, column)] = apply_epilogue(product, operand);
     }
-    stamp_end(groups);
+    stamp_end(GROUP == groups - 1);
 }

@@ -18,7 +18,8 @@ layout(constant_id = 12) const uint NB_8 = 0;
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uint nb[MULTI_ADD_TERMS] = {NB_0, NB_1, NB_2, NB_3, NB_4, NB_5, NB_6, NB_7, NB_8};
     uint count = extent(0, args.ne[0]);
     uint quads = div_up(count, 4);
@@ -32,5 +33,5 @@ void main()
             sum += load_quad(WIDE, args.terms[term] + uint64_t(row * nb[term]) * 4, column, count);
         store_quad(WIDE, args.dst + uint64_t(row * args.ne[0]) * 4, column, count, sum);
     }
-    stamp_end(div_up(total, THREADS));
+    stamp_end(GROUP == div_up(total, THREADS) - 1);
 }

@@ -32,6 +32,11 @@ uint row_of(uint slot)
     return pair / (HEAD_SIZE / 2) * HEAD_SIZE + pair_elements(pair % (HEAD_SIZE / 2))[slot % 2];
 }
 
+float enter_unit(uint unit)
+{
+    return 1;
+}
+
 Fetched fetch_slot(uint type, uint slot, uint unit)
 {
     return fetch_unit(type, WIDE, matrix, row_of(slot) * (WIDTH / block_weights(type)), unit, WIDTH);
@@ -41,7 +46,8 @@ Fetched fetch_slot(uint type, uint slot, uint unit)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uvec3 groups = uvec3(div_up(Q_ROWS, args.share), div_up(K_ROWS, args.share), div_up(V_ROWS, args.share));
     uint total = groups.x + groups.y + groups.z;
     if (GROUP >= total)
@@ -75,5 +81,5 @@ void main()
                 store(TYPE_F16, dst, position * row_count + row_of(2 * THREAD + i), values[i]);
         }
     }
-    stamp_end(total);
+    stamp_end(GROUP == total - 1);
 }

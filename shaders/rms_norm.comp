@@ -40,7 +40,8 @@ void write(uint64_t offset, uint index, uint count, vec4 quad, vec4 factors)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uvec4 ne = extents(args.ne);
     uint groups = ne.y * ne.z * ne.w;
     if (GROUP >= groups)
@@ -72,5 +73,5 @@ void main()
         write(offset, 4 * (THREAD + k * THREADS), ne.x, quads[k], scale * factors[k]);
     for (uint index = 4 * (THREAD + KEPT * THREADS); index < ne.x; index += 4 * THREADS)
         write(offset, index, ne.x, load_input(i, index, ne.x), scale * load_weight(weight, index, ne.x));
-    stamp_end(groups);
+    stamp_end(GROUP == groups - 1);
 }

@@ -19,7 +19,8 @@ vec2 load_pair(uint64_t row, uint pair)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uvec4 ne = extents(args.ne);
     uint heads = ne.y * ne.z * ne.w;
     uint groups = div_up(heads, TEAMS);
@@ -53,5 +54,5 @@ void main()
             store(DST_TYPE, args.dst, start + pair_elements(pair).y, turned.y);
         }
     }
-    stamp_end(groups);
+    stamp_end(GROUP == groups - 1);
 }

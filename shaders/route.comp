@@ -7,7 +7,8 @@
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     Row row;
     if (!find_row(row))
         return;
@@ -16,5 +17,5 @@ void main()
         scores[e] = ConstF32(row.x).at[min(THREAD + e * THREADS, EXPERTS - 1)] * args.scale;
     uint64_t offset = uint64_t(row.dense * args.k) * 4;
     route(scores, args.k, args.ids + offset, args.dst + offset);
-    stamp_end(row.groups);
+    stamp_end(GROUP == row.groups - 1);
 }

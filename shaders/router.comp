@@ -13,7 +13,8 @@ const uint LOADS = (QUADS + THREADS - 1) / THREADS;
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     vec4 weighted[LOADS];
     float squares = 0;
     float product = 0;
@@ -38,5 +39,5 @@ void main()
     [[unroll]] for (uint e = 0; e < EACH; e++)
         scores[e] = SharedFloats(args.logits).at[min(THREAD + e * THREADS, EXPERTS - 1)] * args.scale;
     route(scores, args.k, args.ids, args.dst);
-    stamp(1);
+    stamp_end(true);
 }

@@ -7,7 +7,8 @@ layout(constant_id = 2) const uint DST_TYPE = TYPE_F16;
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uvec4 ne = uvec4(extent(0, args.ne[0]), extent(1, args.ne[1]), extent(2, args.ne[2]), 1);
     uint total = ne.x * ne.y * ne.z;
     uint index = GROUP * THREADS + THREAD;
@@ -18,5 +19,5 @@ void main()
         if (id < extent(3, args.rows))
             store(DST_TYPE, row_address(args.dst, uvec3(id, i.yz), bytes_of(DST_TYPE)), index % ne.x, value);
     }
-    stamp_end(div_up(total, THREADS));
+    stamp_end(GROUP == div_up(total, THREADS) - 1);
 }

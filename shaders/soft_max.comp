@@ -14,7 +14,8 @@ float score(Row row, uint64_t mask, uint index)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     Row row;
     if (!find_row(row))
         return;
@@ -31,5 +32,5 @@ void main()
     sum = group_sum(sum);
     for (uint i = THREAD; i < row.count; i += THREADS)
         F32(args.dst).at[row.dense * args.ne[0] + i] = sum == 0 ? 0 : exp(score(row, mask, i) - top) / sum;
-    stamp_end(row.groups);
+    stamp_end(GROUP == row.groups - 1);
 }

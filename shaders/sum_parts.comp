@@ -6,7 +6,8 @@
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uvec4 ne = result_extents();
     uint quads = div_up(ne.x, 4);
     uint total = quads * ne.y * ne.z * ne.w;
@@ -24,5 +25,5 @@ void main()
             sums[j] = apply_epilogue(sums[j], load_operand(min(row + j, ne.x - 1), column));
         store_quad(wide, args.dst + uint64_t(start) * 4, row, ne.x, sums);
     }
-    stamp_end(div_up(total, THREADS));
+    stamp_end(GROUP == div_up(total, THREADS) - 1);
 }

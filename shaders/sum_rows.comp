@@ -5,7 +5,8 @@
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     Row row;
     if (!find_row(row))
         return;
@@ -15,5 +16,5 @@ void main()
     sum = group_sum(sum);
     if (THREAD == 0)
         F32(args.dst).at[row.dense] = sum;
-    stamp_end(row.groups);
+    stamp_end(GROUP == row.groups - 1);
 }

@@ -16,7 +16,8 @@ uvec2 convert(uint64_t row, uint index, uint count)
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uvec4 ne = extents(args.ne);
     uint octets = div_up(args.ne[0], 32) * 4;
     uint total = octets * ne.y * ne.z * ne.w;
@@ -28,5 +29,5 @@ void main()
         U32x4(args.dst).at[dense_row(i, args.ne) * octets + octet] =
             uvec4(convert(row, 8 * octet, ne.x), convert(row, 8 * octet + 4, ne.x));
     }
-    stamp_end(div_up(total, THREADS));
+    stamp_end(GROUP == div_up(total, THREADS) - 1);
 }

@@ -8,7 +8,8 @@ shared uint64_t candidates[THREADS];
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     Row row;
     if (!find_row(row))
         return;
@@ -33,5 +34,5 @@ void main()
             U32(args.dst).at[row.dense * args.k + rank] = ~uint(previous);
         barrier();
     }
-    stamp_end(row.groups);
+    stamp_end(GROUP == row.groups - 1);
 }

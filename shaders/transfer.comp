@@ -5,10 +5,11 @@
 
 void main()
 {
-    stamp_start();
+    if (only_stamps())
+        return;
     uint pieces = (extent_in(args.host, 0, args.count) * args.bytes - 1) / 16 + 1;
     uint index = GROUP * THREADS + THREAD;
     if (index < pieces)
         U32x4(args.to).at[index] = ConstU32x4(args.from).at[index];
-    stamp_end(div_up(pieces, THREADS));
+    stamp_end(GROUP == div_up(pieces, THREADS) - 1);
 }

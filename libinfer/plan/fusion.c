@@ -82,11 +82,16 @@ static struct verdict check_views(const struct step *group, uint32_t m)
 /* A kernel has a member's result only for the links that its pattern names: not for x * x, say. */
 static struct verdict check_links(const struct step *group)
 {
+    const struct pattern *pattern = pattern_of(group->fusion);
     uint32_t links = 0;
-    for (uint32_t m = 0; m < group->member_count; m++)
-        for (int slot = 0; slot < MAX_SRC; slot++)
-            links += group->members[m]->src[slot] && step_has_member(group, origin_of(group->members[m]->src[slot]));
-    bool as_named = links == group->member_count - 1 + pattern_of(group->fusion)->loops;
+    for (uint32_t m = 0; m < group->member_count; m++) {
+        uint32_t reads = 0;
+        for (uint32_t r = 0; r < group->member_count; r++)
+            for (int slot = 0; slot < MAX_SRC; slot++)
+                reads += group->members[r]->src[slot] && origin_of(group->members[r]->src[slot]) == group->members[m];
+        links += pattern->sliced >> m & 1 ? 1 : reads;
+    }
+    bool as_named = links == group->member_count - 1 + pattern->loops;
     return as_named ? allowed : (struct verdict){REASON_MULTIPLE_USES, group->members[0]};
 }
 
@@ -135,7 +140,7 @@ static struct verdict can_fuse(const struct builder *builder, const struct step 
     for (uint32_t m = 0; m < group->member_count && !verdict.reason; m++) {
         if (!(group->written >> m & 1))
             verdict = check_intermediate(builder, group, group->members[m]);
-        if (!verdict.reason)
+        if (!verdict.reason && !(pattern_of(group->fusion)->sliced >> m & 1))
             verdict = check_views(group, m);
         if (!verdict.reason && builder->facts[group->members[m]->index].side != group->side)
             verdict = (struct verdict){REASON_BACKEND, group->members[m]};

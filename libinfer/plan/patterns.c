@@ -169,7 +169,7 @@ static enum fusion_reason check_qkv_and_caches(const struct step *group)
 static enum fusion_reason check_expert_weighting(const struct step *group)
 {
     const infer_tensor *weights = other_operand(group->members[1], group->members[0]);
-    return weights->ne[0] == 1 ? check_elementwise_chain(group) : REASON_SHAPE;
+    return weights->ne[0] == 1 && tensor_same_shape(group->members[1], group->members[0]) ? REASON_NONE : REASON_SHAPE;
 }
 
 /* After SOFT_MAX and TOP_K: the chosen probabilities, divided by their sum. */
@@ -213,17 +213,49 @@ static enum fusion_reason check_router(const struct step *group)
     return reason ? reason : check_routing(group);
 }
 
-/* Goes on only while that cannot cost the adds found so far their fusion. */
+/* Appends the ADD that takes the last member, if that cannot cost the group its fusion. */
+static bool append_safe_add(const struct builder *builder, struct step *group)
+{
+    const infer_tensor *last = group->members[group->member_count - 1];
+    const infer_tensor *next = find_reader(builder, last, OP_ADD);
+    if (!next || last->uses != 1 || last->is_output || (next->src[0] != last && next->src[1] != last) ||
+        !tensor_same_shape(next, last))
+        return false;
+    group->members[group->member_count++] = next;
+    return true;
+}
+
 static bool add_more_adds(const struct builder *builder, struct step *group)
 {
-    while (group->member_count < MULTI_ADD_MAX) {
-        const infer_tensor *last = group->members[group->member_count - 1];
-        const infer_tensor *next = find_reader(builder, last, OP_ADD);
-        if (!next || last->uses != 1 || last->is_output || (next->src[0] != last && next->src[1] != last) ||
-            !tensor_same_shape(next, last))
-            break;
-        group->members[group->member_count++] = next;
-    }
+    while (group->member_count < MULTI_ADD_MAX && append_safe_add(builder, group))
+        ;
+    return true;
+}
+
+/* Whether `view` is that slot of [M, slots, tokens], for every token. */
+static bool is_slot(const infer_tensor *view, const infer_tensor *whole, int64_t slot)
+{
+    return view->op == OP_VIEW && view->src[0] == whole && view->offset == (size_t)slot * whole->nb[1] &&
+           view->ne[0] == whole->ne[0] && view->length[0] == whole->length[0] && view->ne[1] == whole->ne[2] &&
+           view->length[1] == whole->length[2] && view->ne[2] * view->ne[3] == 1 &&
+           (view->ne[1] == 1 || view->nb[1] == whole->nb[2]);
+}
+
+/* After MUL_MAT_ID, MUL and the first ADD: the other slots in order, and then a residual if there is one. */
+static bool add_slot_sum(const struct builder *builder, struct step *group)
+{
+    const infer_tensor *whole = group->members[1];
+    const infer_tensor *first = group->members[2];
+    if (whole->ne[1] + 2 > FUSION_MAX_MEMBERS || whole->ne[1] < 2 || !is_slot(first->src[0], whole, 0) ||
+        !is_slot(first->src[1], whole, 1))
+        return false;
+    for (int64_t slot = 2; slot < whole->ne[1]; slot++)
+        if (!append_safe_add(builder, group) ||
+            !is_slot(other_operand(group->members[slot + 1], group->members[slot]), whole, slot))
+            return false;
+    const infer_tensor *sum = group->members[group->member_count - 1];
+    if (append_safe_add(builder, group) && other_operand(group->members[group->member_count - 1], sum)->base == whole)
+        group->member_count--;
     return true;
 }
 
@@ -277,6 +309,11 @@ static const struct pattern patterns[FUSION_COUNT] = {
                                .chain = {OP_MUL_MAT_ID, OP_GLU},
                                .extend = add_twin_matmul,
                                .check = check_twin_matmuls},
+    [FUSION_MUL_MAT_ID_SUM] = {.name = "MUL_MAT_ID_MUL_MULTI_ADD",
+.chain = {OP_MUL_MAT_ID, OP_MUL, OP_ADD},
+.extend = add_slot_sum,
+.sliced = MEMBER(1),
+.check = check_expert_weighting},
     [FUSION_MUL_MAT_ID_MUL] = {.name = "MUL_MAT_ID_MUL",
                                .chain = {OP_MUL_MAT_ID, OP_MUL},
                                .check = check_expert_weighting},

@@ -4,35 +4,6 @@
 
 #include <stdlib.h>
 
-static int by_buffer(const void *left, const void *right)
-{
-    const infer_tensor *a = *(infer_tensor *const *)left;
-    const infer_tensor *b = *(infer_tensor *const *)right;
-    if (a->buffer->id != b->buffer->id)
-        return a->buffer->id < b->buffer->id ? -1 : 1;
-    return a->index < b->index ? -1 : 1;
-}
-
-/* Conflicts are found by comparing bases, so a buffer that is used twice must have only one. */
-static infer_status merge_buffer_leaves(struct plan *plan)
-{
-    infer_tensor **leaves = calloc(plan->node_count, sizeof *leaves);
-    if (!leaves)
-        return FAIL_NO_MEMORY();
-    size_t count = 0;
-    for (size_t i = 0; i < plan->node_count; i++)
-        if (plan->nodes[i].buffer)
-            leaves[count++] = &plan->nodes[i];
-    qsort(leaves, count, sizeof *leaves, by_buffer);
-    for (size_t i = 1; i < count; i++)
-        if (leaves[i]->buffer == leaves[i - 1]->buffer)
-            leaves[i]->base = leaves[i - 1]->base;
-    for (size_t i = 0; i < plan->node_count; i++)
-        plan->nodes[i].base = plan->nodes[i].base->base;
-    free(leaves);
-    return INFER_OK;
-}
-
 static void note_capacities(struct plan *plan, const infer_tensor *node)
 {
     for (int dim = 0; dim < INFER_MAX_DIMS; dim++) {
@@ -61,7 +32,7 @@ static infer_status copy_nodes(struct builder *builder)
                 node->src[slot] = &plan->nodes[node->src[slot]->index];
         note_capacities(plan, node);
     }
-    return merge_buffer_leaves(plan);
+    return INFER_OK;
 }
 
 infer_status plan_build(const struct plan_request *request, struct plan **plan)

@@ -16,7 +16,7 @@ struct interval {
 enum stamp_method {
     STAMP_NONE,  /* timing is off, or the device has no usable timer: every interval is unknown */
     STAMP_HOST,  /* CLOCK_MONOTONIC around each step */
-    STAMP_CLOCK, /* a step's first workgroup read the start; its last read the end, maybe early */
+    STAMP_CLOCK, /* every step has a start; one that may overlap others has an end too, maybe early */
     STAMP_QUERY, /* timestamps at completion: a step has an end, and no start */
 };
 

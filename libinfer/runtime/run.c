@@ -32,10 +32,23 @@ static bool take_query_sample(const infer_context *context, struct cached_plan *
         cached->query_debt_ns = 0;
         return false;
     }
-    if (cached->query_debt_ns > 0 && context->settings.trace_budget < 1)
-        return false;
-    cached->query_debt_ns = cached->query_cost_ns;
-    return true;
+    return cached->query_debt_ns <= 0 || context->settings.trace_budget >= 1;
+}
+
+/* A sample costs what it added to the run before it, if that had as many tokens, within reason. */
+static void settle_query_debt(const infer_context *context, struct cached_plan *cached, bool sampled)
+{
+    const struct segment_timing *segments = cached->timings.segments;
+    double elapsed = (double)(segments[cached->plan->segment_count - 1].host_end - segments[0].host_start);
+    uint32_t tokens = context->lengths.of[INFER_LENGTH_TOKENS];
+    if (sampled) {
+        double added = cached->plain_ns > 0 && cached->plain_tokens == tokens ? elapsed - cached->plain_ns : 0;
+        cached->query_debt_ns = MIN(MAX(added, cached->query_cost_ns), 4 * cached->query_cost_ns);
+    } else {
+        cached->plain_ns = elapsed;
+        cached->plain_tokens = tokens;
+    }
+    cached->query_debt_ns -= elapsed * context->settings.trace_budget;
 }
 
 static infer_status run_segment(infer_context *context, struct job *job, bool *idle_pending)
@@ -106,9 +119,7 @@ static infer_status run(infer_context *context, const infer_graph *graph, const 
             TRY(observe(context, graph, options, job.segment->observed));
     }
     tracer_run_end(context->tracer, &cached->timings);
-    const struct segment_timing *segments = cached->timings.segments;
-    uint64_t elapsed = segments[plan->segment_count - 1].host_end - segments[0].host_start;
-    cached->query_debt_ns -= (double)elapsed * context->settings.trace_budget;
+    settle_query_debt(context, cached, job.stepwise);
     context->runs++;
     return INFER_OK;
 }

@@ -37,7 +37,7 @@ uint64_t detail_write(const struct run_event *run, const struct run_figures *fig
             .layer = dispatch.label.layer,
             .clock = clock_kind_name(step->clock),
             .start_ns = step->stamps.start,
-            .end_ns = step->stamps.end,
+            .end_ns = step->stamps.end != FIGURE_UNKNOWN ? step->stamps.end : figure_add(step->stamps.start, step->ns),
             .duration_ns = step->ns,
             .marks = step->marks & (MARK_OVERLAPPING | MARK_APPROXIMATE),
         });

@@ -138,7 +138,7 @@ static infer_status take(struct vulkan_device *device, bool on_host, size_t size
 
     uint64_t roomy = on_host ? SLAB_MIN : MIN(MAX(used / 8, SLAB_MIN), SLAB_MAX);
     /* A piece that would leave a large tail gets a slab of its own. */
-    if (4 * least > roomy || add_slab(device, on_host, roomy) != INFER_OK) {
+    if (8 * least > roomy || add_slab(device, on_host, roomy) != INFER_OK) {
         infer_status status = add_slab(device, on_host, least);
         if (status != INFER_OK)
             return FAIL(status, "%s: %.1f MiB more are wanted, and this program holds %.1f of %s's %.1f MiB",

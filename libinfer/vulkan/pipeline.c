@@ -123,13 +123,14 @@ infer_status pipeline_get(struct vulkan_device *device, const struct kernel *ker
 }
 
 void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer commands, VkPipeline pipeline,
-                       const struct dispatch *dispatch)
+                       const struct dispatch *dispatch, bool clock)
 {
-    uint32_t lines = (uint32_t)div_up(dispatch->groups, device->properties.limits.maxComputeWorkGroupCount[0]);
+    uint32_t groups = dispatch->groups + clock; /* one more reads the clock */
+    uint32_t lines = (uint32_t)div_up(groups, device->properties.limits.maxComputeWorkGroupCount[0]);
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     vkCmdPushConstants(commands, device->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof dispatch->args,
                        &dispatch->args);
-    vkCmdDispatch(commands, (uint32_t)div_up(dispatch->groups, lines), lines, 1);
+    vkCmdDispatch(commands, (uint32_t)div_up(groups, lines), lines, 1);
 }
 
 struct dispatch mark_dispatch(uint32_t mode, uint64_t run, uint32_t stamp, uint64_t host)

@@ -16,7 +16,8 @@ enum {
     CONSTANT_NORM = 13, /* dot_rows.glsl, and its epsilon */
     CONSTANT_MATRIX_SIDE = 15,
     CONSTANT_ROPE = 16, /* the seven of rope.glsl */
-    KERNEL_CONSTANTS = 23,
+    CONSTANT_END_STAMP = 23,
+    KERNEL_CONSTANTS,
 };
 
 struct kernel {
@@ -39,6 +40,7 @@ union kernel_args {
     struct rope_args rope;
     struct matmul_args matmul;
     struct qkv_args qkv;
+    struct expert_sum_args expert_sum;
     struct to_half_args to_half;
     struct group_experts_args group_experts;
     struct attention_args attention;
@@ -63,7 +65,7 @@ infer_status pipeline_get(struct vulkan_device *device, const struct kernel *ker
                           bool *built);
 
 void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer commands, VkPipeline pipeline,
-                       const struct dispatch *dispatch);
+                       const struct dispatch *dispatch, bool clock);
 
 /* One of the dispatches that frame a run; see shaders/mark.comp. */
 struct dispatch mark_dispatch(uint32_t mode, uint64_t run, uint32_t stamp, uint64_t host);

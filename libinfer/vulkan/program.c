@@ -12,6 +12,7 @@ struct recorder {
     const struct job *job;
     struct program *program;
     bool stepwise;
+    bool overlapping; /* the steps in hand: a lone one ends where the next starts, and needs no end stamp */
     VkCommandBuffer commands;
     VkQueryPool queries;
     uint32_t next_stamp;
@@ -42,7 +43,7 @@ static infer_status record_dispatch(struct recorder *recorder, struct dispatch *
     }
     dispatch->args.head.run = recorder->program->state.address;
     dispatch->args.head.stamp = recorder->next_stamp++;
-    commands_dispatch(recorder->executor->device, recorder->commands, pipeline, dispatch);
+    commands_dispatch(recorder->executor->device, recorder->commands, pipeline, dispatch, uses(recorder, STAMP_CLOCK));
     return INFER_OK;
 }
 
@@ -76,8 +77,10 @@ static infer_status record_stage(struct recorder *recorder, uint32_t index, uint
     struct slots *slots = &recorder->program->step_slots[index - recorder->job->segment->first_step];
     if (uses(recorder, STAMP_CLOCK))
         *slots = (struct slots){stage ? slots->first : recorder->next_stamp, recorder->next_stamp};
+    bool last = stage + 1 == step->dispatches;
+    lowering.dispatches[stage].kernel.constants[CONSTANT_END_STAMP] = uses(recorder, STAMP_CLOCK) && recorder->overlapping && last;
     TRY(record_dispatch(recorder, &lowering.dispatches[stage]));
-    if (recorder->stepwise && stage + 1 == step->dispatches)
+    if (recorder->stepwise && last)
         slots->last = record_query(recorder);
     return INFER_OK;
 }
@@ -88,8 +91,12 @@ static infer_status record_group(struct recorder *recorder, uint32_t first, uint
 {
     const struct step *steps = recorder->job->plan->steps;
     uint32_t stages = 0;
-    for (uint32_t s = first; s < end; s++)
+    uint32_t working = 0;
+    for (uint32_t s = first; s < end; s++) {
         stages = MAX(stages, steps[s].dispatches);
+        working += steps[s].kind != STEP_VIEW;
+    }
+    recorder->overlapping = working > 1;
     for (uint32_t stage = 0; stage < stages; stage++) {
         uint64_t counters = recorder->next_counter;
         if (stage)

@@ -29,20 +29,23 @@ struct timeline {
     uint64_t origin; /* in ticks */
     uint64_t mask;
     double ns_per_tick;
-    double latest_ns; /* nothing can have happened after it */
+    uint64_t most_ticks; /* nothing can have happened later */
 };
 
 static uint64_t place(const struct timeline *timeline, uint64_t ticks)
 {
-    double ns = (double)((ticks - timeline->origin) & timeline->mask) * timeline->ns_per_tick;
-    return ticks && timeline->origin && ns <= timeline->latest_ns ? (uint64_t)ns : STAMP_UNKNOWN;
+    uint64_t passed = (ticks - timeline->origin) & timeline->mask;
+    if (!ticks || !timeline->origin || passed > timeline->most_ticks)
+        return STAMP_UNKNOWN;
+    return (uint64_t)(int64_t)((double)(int64_t)passed * timeline->ns_per_tick); /* signed converts faster */
 }
 
 /* The first dispatches of a submit overlap, so any of them may be the first to start. */
 static uint64_t earliest_start(const struct interval *stamps, struct slots slots)
 {
+    const uint32_t first_few = 16;
     uint64_t earliest = 0;
-    for (uint32_t i = slots.first; i <= slots.last; i++)
+    for (uint32_t i = slots.first; i <= MIN(slots.last, slots.first + first_few); i++)
         if (stamps[i].start && (!earliest || stamps[i].start < earliest))
             earliest = stamps[i].start;
     return earliest;
@@ -86,8 +89,9 @@ static void read_clock(const struct job *job, struct timeline *timeline)
     }
     for (uint32_t s = 0; s < segment->step_count; s++) {
         struct slots slots = program->step_slots[s];
-        job->timings->steps[segment->first_step + s] =
-            (struct interval){place(timeline, stamps[slots.first].start), place(timeline, stamps[slots.last].end)};
+        if (slots.last) /* a view has none */
+            job->timings->steps[segment->first_step + s] =
+                (struct interval){place(timeline, stamps[slots.first].start), place(timeline, stamps[slots.last].end)};
     }
 }
 
@@ -119,7 +123,7 @@ infer_status read_timings(struct vulkan_executor *executor, const struct job *jo
     /* The bound is loose, so that a clock that is only a little off shows in the report. */
     struct timeline timeline = {.mask = method == STAMP_QUERY ? query_mask(executor->device) : UINT64_MAX,
                                 .ns_per_tick = executor->base.ns_per_tick,
-                                .latest_ns = 2 * (double)elapsed_ns};
+                                .most_ticks = (uint64_t)(2 * (double)elapsed_ns / executor->base.ns_per_tick)};
     if (method == STAMP_QUERY)
         return read_query_pools(executor->device, job, &timeline);
     if (method == STAMP_CLOCK)

@@ -4,8 +4,9 @@
 // An RMS_NORM and its MUL can come first. The norm's scale is the same for the whole row, so it waits
 // until the sums are done, and costs no barrier.
 //
-// The kernel defines WIDE, and this, where a slot is one of the workgroup's rows:
-//   Fetched fetch_slot(uint type, uint slot, uint unit)
+// The kernel defines WIDE, and these:
+//   float enter_unit(uint unit)                            what the thread's products are to be scaled by
+//   Fetched fetch_slot(uint type, uint slot, uint unit)    a slot is one of the workgroup's rows
 
 layout(constant_id = 13) const bool NORM = false;
 layout(constant_id = 14) const float EPSILON = 0;
@@ -114,6 +115,7 @@ void dot_rows(uint type, uint slots, Vector vector)
     for (uint first = 0; first < units; first += THREADS) {
         bool live = first + THREAD < units;
         uint unit = min(first + THREAD, units - 1);
+        float factor = enter_unit(unit);
         // Floats take too many registers to have the next four rows on their way.
         bool ahead = is_quantised(type);
         Fetched next[4];
@@ -132,7 +134,7 @@ void dot_rows(uint type, uint slots, Vector vector)
             vec4 dots;
             [[unroll]] for (uint i = 0; i < 4; i++)
                 dots[i] = unit_dot(type, current[i], unit, x);
-            float sum = team_sum_each(live ? dots : vec4(0));
+            float sum = team_sum_each(live ? dots * factor : vec4(0));
             if (LANE < 4)
                 slot_sums[slot + LANE][TEAM] = first == 0 ? sum : sum + slot_sums[slot + LANE][TEAM];
         }

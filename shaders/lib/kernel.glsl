@@ -26,6 +26,8 @@ layout(constant_id = 0) const uint THREADS = 64;
 // A team is a subgroup of the size that the pipeline asked for, or else just so many neighbours.
 layout(constant_id = 1) const uint LANES = 32;
 const uint TEAMS = THREADS / LANES;
+// A constant, since even an end stamp that is branched around slows a mat-vec by 2%.
+layout(constant_id = 23) const bool END_STAMP = false;
 
 layout(push_constant) uniform Push { ARGS args; };
 
@@ -54,8 +56,9 @@ const float LOWEST = -3.0e38;
 #endif
 #define THREAD (TEAM * LANES + LANE)
 
-// Grids are one line of workgroups, folded only to stay within the device's limit.
-#define GROUP (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)
+// Grids are one line of workgroups, folded only to stay within the device's limit. With the clock, the
+// first is an extra one: see only_stamps().
+#define GROUP (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x - CLOCK)
 
 uint div_up(uint value, uint unit)
 {
@@ -79,25 +82,29 @@ uvec4 extents(uint ne[4])
     return uvec4(extent(0, ne[0]), extent(1, ne[1]), extent(2, ne[2]), extent(3, ne[3]));
 }
 
-void stamp(uint which)
+void stamp(uint64_t block, uint which)
 {
 #if CLOCK
     if (gl_LocalInvocationIndex == 0)
-        U32x2(args.head.run).at[2 + 2 * args.head.stamp + which] = clockRealtime2x32EXT();
+        U32x2(block).at[2 + 2 * args.head.stamp + which] = clockRealtime2x32EXT();
 #endif
 }
 
-void stamp_start()
+// Reading the clock stalls a subgroup, and a short kernel is as slow as its slowest one. So the start
+// is read by a workgroup that has nothing else to do, and for which this is true.
+bool only_stamps()
 {
-    if (GROUP == 0)
-        stamp(0);
+    if (CLOCK == 0 || GROUP != ~0u)
+        return false;
+    stamp(args.head.run, 0);
+    return true;
 }
 
-// `groups` counts the workgroups that have work in this run: the others leave at once.
-void stamp_end(uint groups)
+// `last` is true in the workgroup that should finish last.
+void stamp_end(bool last)
 {
-    if (GROUP == groups - 1)
-        stamp(1);
+    if (END_STAMP && last)
+        stamp(args.head.run, 1);
 }
 
 // Row number `row` of a tensor with those extents, as indices of dimensions 1 to 3.

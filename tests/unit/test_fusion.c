@@ -242,6 +242,21 @@ static void experts_mul(struct build *b)
         infer_mul(product, scene_input(b->scene, DIMS(b->twist == BROADCAST ? HIDDEN : 1, USED, b->tokens), 1)));
 }
 
+static void experts_sum(struct build *b)
+{
+    infer_tensor *ids = scene_ids(b->scene, DIMS(USED, b->tokens), 2, 5, EXPERTS + 1);
+    infer_type type = b->twist == OTHER_TYPE ? INFER_TYPE_F16 : INFER_TYPE_Q6_K;
+    infer_tensor *product = by_expert(b, type, activations(b, WIDTH, USED), ids);
+    infer_tensor *weighted = intermediate(b, infer_mul(product, scene_input(b->scene, DIMS(1, USED, b->tokens), 1)));
+    infer_tensor *sum = NULL;
+    for (size_t i = 0; i < USED; i++) {
+        infer_tensor *slot = infer_view(weighted, shape_of(DIMS(HIDDEN, b->tokens)),
+                                        (size_t[3]){infer_tensor_stride(weighted, 2)}, i * infer_tensor_stride(weighted, 1));
+        sum = sum ? infer_add(sum, slot) : slot;
+    }
+    scene_output(b->scene, b->twist == OTHER_TYPE ? sum : infer_add(scene_input(b->scene, DIMS(HIDDEN, b->tokens), 0.01F), sum));
+}
+
 static void route(struct build *b, infer_tensor *logits)
 {
     int64_t experts = infer_tensor_shape(logits).ne[0];
@@ -277,73 +292,78 @@ enum { ONE = 1 << 0, FEW = 1 << 1, MANY = 1 << 2, ANY = ONE | FEW | MANY };
 static const struct {
     const char *pattern;
     void (*build)(struct build *b);
-    enum twist twist;
     const char *reason; /* on Vulkan; NULL where it applies */
+    enum twist twist;
     unsigned tokens;
 } cases[] = {
-    {"RMS_NORM_MUL", norm_mul, PLAIN, NULL, ANY},
-    {"RMS_NORM_MUL", norm_mul, SWAPPED_OPERANDS, NULL, ANY},
-    {"RMS_NORM_MUL", norm_mul, BROADCAST, NULL, ANY},
-    {"RMS_NORM_MUL", norm_mul, REPEATED, NULL, FEW},
-    {"RMS_NORM_MUL", norm_mul, STRIDED, NULL, ANY},
-    {"RMS_NORM_MUL", two_norms, PLAIN, NULL, FEW},
-    {"RMS_NORM_MUL", norm_mul, SECOND_USER, "multiple_uses", FEW},
-    {"RMS_NORM_MUL", norm_mul, SQUARED, "multiple_uses", FEW},
-    {"RMS_NORM_MUL", norm_mul, FLAGGED, "is_output", FEW},
-    {"RMS_NORM_MUL", norm_mul, VIEW_FLAGGED, "is_output", FEW},
-    {"RMS_NORM_MUL", norm_mul, THROUGH_VIEW, "is_view", FEW},
-    {"RMS_NORM_MUL", norm_mul, GROWN, "shape", FEW},
-    {"RMS_NORM_MUL", norm_mul, SCATTERED, "layout", FEW},
-    {"RMS_NORM_MUL", norm_mul, OVERWRITTEN, "layout", FEW},
-    {"RMS_NORM_MUL", norm_mul, SPLIT, "backend", FEW},
-    {"ADD_RMS_NORM_MUL", add_norm_mul, PLAIN, NULL, ANY},
-    {"ADD_RMS_NORM_MUL", add_norm_mul, STRIDED, NULL, FEW},
-    {"ADD_RMS_NORM_MUL", add_norm_mul, FLAGGED, "is_output", FEW},
-    {"RMS_NORM_MUL_ROPE", norm_mul_rope, PLAIN, NULL, ANY},
-    {"RMS_NORM_MUL_ROPE", norm_mul_rope, NEOX, NULL, FEW},
-    {"RMS_NORM_MUL_ROPE", norm_mul_rope, STRIDED, NULL, FEW},
-    {"RMS_NORM_MUL_ROPE", norm_mul_rope, BROADCAST, "shape", FEW},
-    {"RMS_NORM_MUL_ROPE_VIEW_SET_ROWS", norm_mul_rope_store, NEOX, NULL, ANY},
-    {"RMS_NORM_MUL_ROPE_VIEW_SET_ROWS", norm_mul_rope_store, SECOND_USER, "multiple_uses", FEW},
-    {"ROPE_VIEW_SET_ROWS", rope_store, PLAIN, NULL, ANY},
-    {"ROPE_VIEW_SET_ROWS", rope_store, OTHER_TYPE, NULL, FEW},
-    {"ROPE_VIEW_SET_ROWS", rope_store, FLAGGED, "is_output", FEW},
-    {"ROPE_VIEW_SET_ROWS", rope_store, THROUGH_VIEW, "is_view", FEW},
-    {"MUL_MAT_ADD", matmul_add, PLAIN, NULL, ANY},
-    {"MUL_MAT_ADD", matmul_add, SWAPPED_OPERANDS, NULL, ANY},
-    {"MUL_MAT_ADD", matmul_add, REPEATED, "shape", FEW},
-    {"MUL_MAT_ADD", matmul_add, SCATTERED, "layout", FEW},
-    {"MUL_MAT_ADD", matmul_add, SECOND_USER, "multiple_uses", FEW},
-    {"MUL_MAT_GLU", matmul_glu, PLAIN, NULL, ANY},
-    {"MUL_MAT_GLU", matmul_glu, SWAPPED_OPERANDS, NULL, FEW},
-    {"MUL_MAT_GLU", matmul_glu, OTHER_TYPE, "type", FEW},
-    {"MUL_MAT_GLU", matmul_glu, FLAGGED, "is_output", FEW},
-    {"NORM_MUL_MAT_GLU", norm_matmul_glu, PLAIN, NULL, ONE | FEW},
-    {"NORM_MUL_MAT_GLU", norm_matmul_glu, STRIDED, NULL, FEW},
-    {"NORM_MUL_MAT_GLU", norm_matmul_glu, PLAIN, "shape", MANY},
-    {"NORM_QKV", norm_qkv, PLAIN, NULL, ONE},
-    {"NORM_QKV", norm_qkv, STRIDED, "layout", ONE},
-    {"NORM_QKV", norm_qkv, PLAIN, "shape", FEW},
-    {"NORM_QKV_ROPE_SET_ROWS", norm_qkv_caches, PLAIN, NULL, ONE},
-    {"NORM_QKV_ROPE_SET_ROWS", norm_qkv_caches, NEOX, NULL, ONE},
-    {"NORM_QKV_ROPE_SET_ROWS", norm_qkv_caches, OTHER_TYPE, "type", ONE},
-    {"NORM_QKV_ROPE_SET_ROWS", norm_qkv_caches, PLAIN, "shape", FEW},
-    {"MUL_MAT_ID_GLU", experts_glu, PLAIN, NULL, ANY},
-    {"MUL_MAT_ID_GLU", experts_glu, OTHER_TYPE, "type", FEW},
-    {"MUL_MAT_ID_MUL", experts_mul, PLAIN, NULL, ANY},
-    {"MUL_MAT_ID_MUL", experts_mul, BROADCAST, "shape", FEW},
-    {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, PLAIN, NULL, ANY},
-    {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, REPEATED, NULL, FEW},
-    {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, GROWN, "shape", FEW},
-    {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, SECOND_USER, "multiple_uses", FEW},
-    {"NORM_ROUTER_TOPK_MOE", norm_router, PLAIN, NULL, ONE},
-    {"NORM_ROUTER_TOPK_MOE", norm_router, OTHER_TYPE, "type", ONE},
-    {"NORM_ROUTER_TOPK_MOE", norm_router, STRIDED, "layout", ONE},
-    {"NORM_ROUTER_TOPK_MOE", norm_router, PLAIN, "shape", FEW},
-    {"MULTI_ADD", many_adds, PLAIN, NULL, ANY},
-    {"MULTI_ADD", many_adds, STRIDED, NULL, FEW},
-    {"MULTI_ADD", many_adds, REPEATED, "shape", FEW},
-    {"MULTI_ADD", many_adds, FLAGGED, "is_output", FEW},
+    {"RMS_NORM_MUL", norm_mul, NULL, PLAIN, ANY},
+    {"RMS_NORM_MUL", norm_mul, NULL, SWAPPED_OPERANDS, ANY},
+    {"RMS_NORM_MUL", norm_mul, NULL, BROADCAST, ANY},
+    {"RMS_NORM_MUL", norm_mul, NULL, REPEATED, FEW},
+    {"RMS_NORM_MUL", norm_mul, NULL, STRIDED, ANY},
+    {"RMS_NORM_MUL", two_norms, NULL, PLAIN, FEW},
+    {"RMS_NORM_MUL", norm_mul, "multiple_uses", SECOND_USER, FEW},
+    {"RMS_NORM_MUL", norm_mul, "multiple_uses", SQUARED, FEW},
+    {"RMS_NORM_MUL", norm_mul, "is_output", FLAGGED, FEW},
+    {"RMS_NORM_MUL", norm_mul, "is_output", VIEW_FLAGGED, FEW},
+    {"RMS_NORM_MUL", norm_mul, "is_view", THROUGH_VIEW, FEW},
+    {"RMS_NORM_MUL", norm_mul, "shape", GROWN, FEW},
+    {"RMS_NORM_MUL", norm_mul, "layout", SCATTERED, FEW},
+    {"RMS_NORM_MUL", norm_mul, "layout", OVERWRITTEN, FEW},
+    {"RMS_NORM_MUL", norm_mul, "backend", SPLIT, FEW},
+    {"ADD_RMS_NORM_MUL", add_norm_mul, NULL, PLAIN, ANY},
+    {"ADD_RMS_NORM_MUL", add_norm_mul, NULL, STRIDED, FEW},
+    {"ADD_RMS_NORM_MUL", add_norm_mul, "is_output", FLAGGED, FEW},
+    {"RMS_NORM_MUL_ROPE", norm_mul_rope, NULL, PLAIN, ANY},
+    {"RMS_NORM_MUL_ROPE", norm_mul_rope, NULL, NEOX, FEW},
+    {"RMS_NORM_MUL_ROPE", norm_mul_rope, NULL, STRIDED, FEW},
+    {"RMS_NORM_MUL_ROPE", norm_mul_rope, "shape", BROADCAST, FEW},
+    {"RMS_NORM_MUL_ROPE_VIEW_SET_ROWS", norm_mul_rope_store, NULL, NEOX, ANY},
+    {"RMS_NORM_MUL_ROPE_VIEW_SET_ROWS", norm_mul_rope_store, "multiple_uses", SECOND_USER, FEW},
+    {"ROPE_VIEW_SET_ROWS", rope_store, NULL, PLAIN, ANY},
+    {"ROPE_VIEW_SET_ROWS", rope_store, NULL, OTHER_TYPE, FEW},
+    {"ROPE_VIEW_SET_ROWS", rope_store, "is_output", FLAGGED, FEW},
+    {"ROPE_VIEW_SET_ROWS", rope_store, "is_view", THROUGH_VIEW, FEW},
+    {"MUL_MAT_ADD", matmul_add, NULL, PLAIN, ANY},
+    {"MUL_MAT_ADD", matmul_add, NULL, SWAPPED_OPERANDS, ANY},
+    {"MUL_MAT_ADD", matmul_add, "shape", REPEATED, FEW},
+    {"MUL_MAT_ADD", matmul_add, "layout", SCATTERED, FEW},
+    {"MUL_MAT_ADD", matmul_add, "multiple_uses", SECOND_USER, FEW},
+    {"MUL_MAT_GLU", matmul_glu, NULL, PLAIN, ANY},
+    {"MUL_MAT_GLU", matmul_glu, NULL, SWAPPED_OPERANDS, FEW},
+    {"MUL_MAT_GLU", matmul_glu, "type", OTHER_TYPE, FEW},
+    {"MUL_MAT_GLU", matmul_glu, "is_output", FLAGGED, FEW},
+    {"NORM_MUL_MAT_GLU", norm_matmul_glu, NULL, PLAIN, ONE | FEW},
+    {"NORM_MUL_MAT_GLU", norm_matmul_glu, NULL, STRIDED, FEW},
+    {"NORM_MUL_MAT_GLU", norm_matmul_glu, "shape", PLAIN, MANY},
+    {"NORM_QKV", norm_qkv, NULL, PLAIN, ONE},
+    {"NORM_QKV", norm_qkv, "layout", STRIDED, ONE},
+    {"NORM_QKV", norm_qkv, "shape", PLAIN, FEW},
+    {"NORM_QKV_ROPE_SET_ROWS", norm_qkv_caches, NULL, PLAIN, ONE},
+    {"NORM_QKV_ROPE_SET_ROWS", norm_qkv_caches, NULL, NEOX, ONE},
+    {"NORM_QKV_ROPE_SET_ROWS", norm_qkv_caches, "type", OTHER_TYPE, ONE},
+    {"NORM_QKV_ROPE_SET_ROWS", norm_qkv_caches, "shape", PLAIN, FEW},
+    {"MUL_MAT_ID_GLU", experts_glu, NULL, PLAIN, ANY},
+    {"MUL_MAT_ID_GLU", experts_glu, "type", OTHER_TYPE, FEW},
+    {"MUL_MAT_ID_MUL_MULTI_ADD", experts_sum, NULL, PLAIN, ONE},
+    {"MUL_MAT_ID_MUL_MULTI_ADD", experts_sum, NULL, OTHER_TYPE, ONE},
+    {"MUL_MAT_ID_MUL_MULTI_ADD", experts_sum, "layout", STRIDED, ONE},
+    {"MUL_MAT_ID_MUL_MULTI_ADD", experts_sum, "multiple_uses", SECOND_USER, ONE},
+    {"MUL_MAT_ID_MUL_MULTI_ADD", experts_sum, "shape", PLAIN, FEW},
+    {"MUL_MAT_ID_MUL", experts_mul, NULL, PLAIN, ANY},
+    {"MUL_MAT_ID_MUL", experts_mul, "shape", BROADCAST, FEW},
+    {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, NULL, PLAIN, ANY},
+    {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, NULL, REPEATED, FEW},
+    {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, "shape", GROWN, FEW},
+    {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, "multiple_uses", SECOND_USER, FEW},
+    {"NORM_ROUTER_TOPK_MOE", norm_router, NULL, PLAIN, ONE},
+    {"NORM_ROUTER_TOPK_MOE", norm_router, "type", OTHER_TYPE, ONE},
+    {"NORM_ROUTER_TOPK_MOE", norm_router, "layout", STRIDED, ONE},
+    {"NORM_ROUTER_TOPK_MOE", norm_router, "shape", PLAIN, FEW},
+    {"MULTI_ADD", many_adds, NULL, PLAIN, ANY},
+    {"MULTI_ADD", many_adds, NULL, STRIDED, FEW},
+    {"MULTI_ADD", many_adds, "shape", REPEATED, FEW},
+    {"MULTI_ADD", many_adds, "is_output", FLAGGED, FEW},
 };
 
 static struct scene *run_case(size_t index, infer_device *device, infer_device *cpu, const char *fusion, unsigned size)

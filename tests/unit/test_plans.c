@@ -50,7 +50,6 @@ START_TEST(barriers_stand_only_at_conflicts)
     infer_tensor *b = infer_scale(x, 3);
     infer_tensor *sum = infer_add(a, b);
     infer_tensor *before = infer_add(a, infer_use_buffer(scene->graph, buffer));
-    /* Each use of the buffer is a tensor of its own, and still they conflict. */
     infer_tensor *write = infer_cpy(x, infer_use_buffer(scene->graph, buffer));
     infer_tensor *after = infer_scale(infer_use_buffer(scene->graph, buffer), 2);
     scene_output(scene, before);

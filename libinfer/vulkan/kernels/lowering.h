@@ -108,6 +108,8 @@ struct kernel matvec_kernel(const struct lowering *lowering, const char *shader,
 enum fusion_reason accepts_folded_norm(const struct step *step);
 void lower_qkv(struct lowering *lowering);
 enum fusion_reason accepts_qkv(const struct step *step);
+void lower_expert_sum(struct lowering *lowering);
+enum fusion_reason accepts_expert_sum(const struct step *step);
 
 /* attention.c */
 

@@ -1,4 +1,4 @@
-/* How mat-vecs are spread over the device, and the kernel that makes Q, K and V at once. */
+/* How mat-vecs are spread over the device, and the fused ones that take a single token. */
 #include "vulkan/kernels/lowering.h"
 
 #include <stdio.h>
@@ -10,9 +10,9 @@ struct kernel matvec_kernel(const struct lowering *lowering, const char *shader,
                             uint32_t *share)
 {
     const struct vulkan_device *device = lowering->device;
-    /* Equal passes, where a row is too long for one. */
+    /* Equal passes, where a row is too long for one. A workgroup grows a little to save a second. */
     uint64_t units = div_up((uint64_t)width, 32);
-    uint32_t most = team_threads(device, MAX_THREADS, MAX_THREADS);
+    uint32_t most = team_threads(device, units, units < 2 * (uint64_t)MAX_THREADS ? 2 * MAX_THREADS : MAX_THREADS);
     uint32_t threads = team_threads(device, div_up(units, div_up(units, most)), most);
 
     /* More rows share the cost of a workgroup's activations; fewer keep every core busy. */
@@ -106,4 +106,52 @@ void lower_qkv(struct lowering *lowering)
         args->cache_rows = size_from(dispatch, 0, results[1], 1);
     }
     snprintf(lowering->detail, sizeof lowering->detail, "%ux%u", share, kernel->constants[CONSTANT_THREADS]);
+}
+
+/* What the last ADD brings in besides the experts, or NULL. */
+static const infer_tensor *residual_of(const struct step *step)
+{
+    bool has_one = step->member_count - 2 == step->members[0]->ne[1];
+    return has_one ? other_operand(result_of(step), step->members[step->member_count - 2]) : NULL;
+}
+
+enum fusion_reason accepts_expert_sum(const struct step *step)
+{
+    const infer_tensor *product = step->members[0];
+    const infer_tensor *x = product->src[1];
+    const infer_tensor *factors = other_operand(step->members[1], product);
+    const infer_tensor *residual = residual_of(step);
+    if (product->ne[2] > 1 || x->ne[1] != product->ne[1] || factors->ne[1] != product->ne[1] || x->ne[0] % 32 ||
+        (residual && residual->ne[0] != product->ne[0]))
+        return REASON_SHAPE;
+    bool dense = tensor_is_dense(x) && tensor_is_dense(factors) && (!residual || tensor_is_dense(residual));
+    return dense && is_wide(x, 32) && is_wide(product->src[0], 32) ? REASON_NONE : REASON_LAYOUT;
+}
+
+void lower_expert_sum(struct lowering *lowering)
+{
+    enum { TYPE = 2, SLOTS, SLOT_UNITS, RESIDUAL };
+    const infer_tensor *product = lowering->step->members[0];
+    const infer_tensor *experts = product->src[0];
+    const infer_tensor *residual = residual_of(lowering->step);
+    uint32_t m = (uint32_t)product->ne[0];
+    uint32_t share;
+    struct kernel kernel = matvec_kernel(lowering, "expert_sum", tensor_elements(product->src[1]), m, &share);
+    kernel.constants[TYPE] = experts->type;
+    kernel.constants[SLOTS] = (uint32_t)product->ne[1];
+    kernel.constants[SLOT_UNITS] = (uint32_t)experts->ne[0] / 32;
+    kernel.constants[RESIDUAL] = residual != NULL;
+    add_dispatch(lowering, kernel, div_up(m, share))->args.expert_sum = (struct expert_sum_args){
+        .w = weights_of(lowering, experts),
+        .x = address_of(lowering, product->src[1]),
+        .ids = address_of(lowering, product->src[2]),
+        .factors = address_of(lowering, other_operand(lowering->step->members[1], product)),
+        .residual = address_of(lowering, residual),
+        .dst = address_of(lowering, result_of(lowering->step)),
+        .m = m,
+        .w_nb = {stride_of(experts, 1), stride_of(experts, 2)},
+        .experts = (uint32_t)experts->ne[2],
+        .share = share,
+    };
+    snprintf(lowering->detail, sizeof lowering->detail, "%ux%u", share, kernel.constants[CONSTANT_THREADS]);
 }

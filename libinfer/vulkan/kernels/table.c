@@ -30,6 +30,7 @@ static const struct {
     [FUSION_MUL_MAT_GLU] = {lower_matmul, accepts_matmul},
     [FUSION_MUL_MAT_ADD] = {lower_matmul, accepts_matmul},
     [FUSION_MUL_MAT_ID_GLU] = {lower_matmul, accepts_matmul},
+    [FUSION_MUL_MAT_ID_SUM] = {lower_expert_sum, accepts_expert_sum},
     [FUSION_MUL_MAT_ID_MUL] = {lower_matmul, accepts_matmul},
     [FUSION_TOPK_MOE] = {lower_routing, accepts_routing},
     [FUSION_MULTI_ADD] = {lower_multi_add, accepts_multi_add},

@@ -1,0 +1,53 @@
+// One token's way back from its experts in one dispatch: their down matrices, the weighted sum and the
+// residual. The chosen matrices side by side make one long row, of which each thread has a unit.
+#version 450
+#define ARGS expert_sum_args
+#include "kernel.glsl"
+#include "reduce.glsl"
+#include "weights.glsl"
+
+layout(constant_id = 2) const uint TYPE = 0;
+layout(constant_id = 3) const uint SLOTS = 2;
+layout(constant_id = 4) const uint SLOT_UNITS = 1;
+layout(constant_id = 5) const bool RESIDUAL = false;
+
+const bool WIDE = true;
+
+uint first_row;
+uint last_row;
+uint matrix;
+
+// Units follow each other in x as they do in a row, since each expert's row is whole blocks.
+float enter_unit(uint unit)
+{
+    uint expert = ConstU32(args.ids).at[unit / SLOT_UNITS];
+    bool exists = expert < args.experts;
+    matrix = (exists ? expert : 0) * args.w_nb[1];
+    return exists ? ConstF32(args.factors).at[unit / SLOT_UNITS] : 0;
+}
+
+Fetched fetch_slot(uint type, uint slot, uint unit)
+{
+    uint row = min(first_row + slot, last_row);
+    return fetch_unit(type, WIDE, args.w, matrix + row * args.w_nb[0], unit % SLOT_UNITS, 0);
+}
+
+#include "dot_rows.glsl"
+
+void main()
+{
+    if (only_stamps())
+        return;
+    uint groups = div_up(args.m, args.share);
+    if (GROUP >= groups)
+        return;
+    first_row = GROUP * args.share;
+    last_row = min(first_row + args.share, args.m) - 1;
+    uint row = min(first_row + THREAD, last_row);
+    float residual = RESIDUAL ? ConstF32(args.residual).at[row] : 0;
+    Vector x = Vector(args.x, 0, 32 * SLOTS * SLOT_UNITS);
+    dot_rows(TYPE, args.share, x);
+    if (row == first_row + THREAD)
+        F32(args.dst).at[row] = slot_total(THREAD, x) + residual;
+    stamp_end(GROUP == groups - 1);
+}

@@ -1,0 +1,78 @@
+/* The fusions that each architecture gets on Vulkan, so that none can stop firing unnoticed. */
+#include "plan/fusion.h"
+#include "runtime/context.h"
+#include "tests/support/model_files.h"
+
+#include <string.h>
+
+/* Each preset has two layers. After a prompt's last attention only its last token goes on, so the rest
+ * of that layer fuses as in a decode. */
+static const struct {
+    const char *preset;
+    const char *decode;
+    const char *prefill;
+} expectations[] = {
+    {"tiny", "NORM_QKV_ROPE_SET_ROWS=2 NORM_MUL_MAT_GLU=2 RMS_NORM_MUL=1 MUL_MAT_ADD=4",
+     "NORM_MUL_MAT_GLU=1 RMS_NORM_MUL=4 ROPE_VIEW_SET_ROWS=2 MUL_MAT_GLU=1 MUL_MAT_ADD=4"},
+    {"tiny-phi3", "NORM_QKV_ROPE_SET_ROWS=2 NORM_MUL_MAT_GLU=2 RMS_NORM_MUL=1 MUL_MAT_ADD=4",
+     "NORM_MUL_MAT_GLU=1 RMS_NORM_MUL=4 ROPE_VIEW_SET_ROWS=2 MUL_MAT_GLU=1 MUL_MAT_ADD=4"},
+    /* Its biases keep RoPE out of the projections' dispatch. */
+    {"tiny-qwen2", "NORM_QKV=2 NORM_MUL_MAT_GLU=2 RMS_NORM_MUL=1 ROPE_VIEW_SET_ROWS=2 MUL_MAT_ADD=4",
+     "NORM_MUL_MAT_GLU=1 RMS_NORM_MUL=4 ROPE_VIEW_SET_ROWS=2 MUL_MAT_GLU=1 MUL_MAT_ADD=10"},
+    {"tiny-qwen3",
+     "NORM_QKV=2 NORM_MUL_MAT_GLU=2 RMS_NORM_MUL_ROPE_VIEW_SET_ROWS=2 RMS_NORM_MUL_ROPE=2 RMS_NORM_MUL=1 MUL_MAT_ADD=4",
+     "NORM_MUL_MAT_GLU=1 RMS_NORM_MUL_ROPE_VIEW_SET_ROWS=2 RMS_NORM_MUL_ROPE=2 RMS_NORM_MUL=4 MUL_MAT_GLU=1 MUL_MAT_ADD=4"},
+    {"tiny-mixtral",
+     "NORM_QKV_ROPE_SET_ROWS=2 NORM_ROUTER_TOPK_MOE=2 RMS_NORM_MUL=1 MUL_MAT_ADD=2 MUL_MAT_ID_GLU=2 MUL_MAT_ID_MUL_MULTI_ADD=2",
+     "NORM_ROUTER_TOPK_MOE=1 RMS_NORM_MUL=4 ROPE_VIEW_SET_ROWS=2 MUL_MAT_ADD=2 MUL_MAT_ID_GLU=2 MUL_MAT_ID_MUL_MULTI_ADD=1 MUL_MAT_ID_MUL=1 TOPK_MOE_EARLY_SOFTMAX_NORM=1 MULTI_ADD=1"},
+    {"tiny-qwen3moe",
+     "NORM_QKV=2 NORM_ROUTER_TOPK_MOE=2 RMS_NORM_MUL_ROPE_VIEW_SET_ROWS=2 RMS_NORM_MUL_ROPE=2 RMS_NORM_MUL=1 MUL_MAT_ADD=2 MUL_MAT_ID_GLU=2 MUL_MAT_ID_MUL_MULTI_ADD=2",
+     "NORM_ROUTER_TOPK_MOE=1 RMS_NORM_MUL_ROPE_VIEW_SET_ROWS=2 RMS_NORM_MUL_ROPE=2 RMS_NORM_MUL=4 MUL_MAT_ADD=2 MUL_MAT_ID_GLU=2 MUL_MAT_ID_MUL_MULTI_ADD=1 MUL_MAT_ID_MUL=1 TOPK_MOE_EARLY_SOFTMAX_NORM=1 MULTI_ADD=1"},
+};
+
+/* Counts the steps of the plan for so many tokens, in the catalogue's order. */
+static void assert_fusions(infer_sequence *sequence, size_t tokens, const char *expected)
+{
+    infer_sequence_info info = INFER_SEQUENCE_INFO_INIT;
+    ASSERT_OK(infer_sequence_prepare(sequence, tokens, INFER_LOGITS_LAST));
+    ASSERT_OK(infer_sequence_get_info(sequence, &info));
+    const struct plan *plan = NULL;
+    for (size_t i = 0; i < info.context->plan_count; i++)
+        if (info.context->plans[i]->last_used == info.context->lookups)
+            plan = info.context->plans[i]->plan;
+    ck_assert_ptr_nonnull(plan);
+
+    unsigned counts[FUSION_COUNT] = {0};
+    for (size_t i = 0; i < plan->step_count; i++)
+        counts[plan->steps[i].fusion]++;
+    char found[1024] = "";
+    for (enum fusion fusion = FUSION_NONE + 1; fusion < FUSION_COUNT; fusion++)
+        if (counts[fusion])
+            snprintf(found + strlen(found), sizeof found - strlen(found), " %s=%u", fusion_name(fusion), counts[fusion]);
+    ck_assert_str_eq(found + 1, expected);
+}
+
+START_TEST(each_architecture_gets_its_fusions)
+{
+    make_model(expectations[_i].preset);
+    infer_device *device = open_device(INFER_BACKEND_VULKAN);
+    infer_model *model;
+    infer_sequence *sequence;
+    ASSERT_OK(infer_model_load(device, MODEL, NULL, &model));
+    ASSERT_OK(infer_sequence_create(model, NULL, &sequence));
+    assert_fusions(sequence, 1, expectations[_i].decode);
+    assert_fusions(sequence, 16, expectations[_i].prefill);
+    infer_sequence_free(sequence);
+    infer_model_free(model);
+    close_device(device);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("model fusions");
+    if (vulkan_or_skip("vulkan.architectures"))
+        tcase_add_loop_test(add_folder_case(suite, "vulkan.architectures"), each_architecture_gets_its_fusions, 0,
+                            COUNT(expectations));
+    return suite;
+}
