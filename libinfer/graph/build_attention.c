@@ -29,6 +29,8 @@ static infer_status rope_rule(infer_tensor *node, const void *options)
     const infer_tensor *divisors = node->src[2];
     if (!dim_is_fixed(x, 0) || x->ne[0] % 2)
         return REFUSE("dimension 0 of x must be fixed and even");
+    if (x->ne[0] > INFER_MAX_ROPE_SIZE)
+        return FAIL(INFER_ERROR_LIMIT, "a head is past the limit of %d elements", INFER_MAX_ROPE_SIZE);
     if (!dims_match(node->src[1], 0, x, 2))
         return REFUSE("positions must match dimension 2 of x");
     TRY(read_rope_options(&node->params.rope, options, x->ne[0]));

@@ -18,8 +18,9 @@ typedef struct infer_graph infer_graph;
 typedef struct infer_tensor infer_tensor;
 
 #define INFER_MAX_NODES (1 << 20)
-#define INFER_MAX_NAME 64 /* bytes, with the terminator; longer names are cut */
-#define INFER_MAX_HEAD_SIZE 256
+#define INFER_MAX_NAME 64        /* bytes, with the terminator; longer names are cut */
+#define INFER_MAX_HEAD_SIZE 256  /* in attention */
+#define INFER_MAX_ROPE_SIZE 1024 /* the same, in RoPE */
 #define INFER_MAX_TOP_K 64
 
 INFER_API infer_status infer_graph_create(infer_graph **graph);
