@@ -126,9 +126,16 @@ static void print_ops(struct page *page, const struct live *live, size_t limit)
 
 static void print_trouble(struct page *page, const struct analysis *analysis)
 {
-    for (size_t i = 0; i < analysis->stalls.count; i++)
-        page_line(page, "stalled for %s: %s", duration_text(analysis->stalls.items[i].total_ns).text,
-                  analysis->stalls.items[i].kind);
+    const struct stall_summary *worst = analysis->stalls.items;
+    uint64_t stalled_ns = 0;
+    for (size_t i = 0; i < analysis->stalls.count; i++) {
+        const struct stall_summary *stall = &analysis->stalls.items[i];
+        stalled_ns = figure_add(stalled_ns, stall->total_ns);
+        worst = stall->total_ns > worst->total_ns ? stall : worst;
+    }
+    if (stalled_ns)
+        page_line(page, "stalls: %s, of which %s %s", duration_text(stalled_ns).text, worst->kind,
+                  duration_text(worst->total_ns).text);
     if (analysis->errors.count)
         page_line(page, "%s, the first %s: %s", count_text(analysis->error_count, "error").text,
                   analysis->errors.items[0].status, analysis->errors.items[0].message);

@@ -146,8 +146,11 @@ static bool watch(const struct options *options, struct live *live)
     if (!view.screen && !options->count)
         say("there is no terminal to draw on, so a frame is printed each second, until Ctrl-C or --count");
     bool ok = !view.screen || draw(&view, live);
-    for (uint64_t frame = 0; ok && !stopping && (!options->count || frame < options->count); frame++)
-        ok = wait_for_frame(&view, live) && (stopping || (live_refresh(live) && show(&view, live)));
+    for (uint64_t frame = 0; ok && !stopping && (!options->count || frame < options->count); frame++) {
+        ok = wait_for_frame(&view, live);
+        if (ok && !stopping) /* a signal also makes the reader give up, which is no failure */
+            ok = live_refresh(live) ? show(&view, live) : stopping;
+    }
     close_screen(&view);
     return ok;
 }
