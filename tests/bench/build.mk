@@ -22,3 +22,8 @@ bench-fusion: all
 OVERHEAD_MODELS := $(or $(MODELS),$(patsubst %,$(BENCH_MODELS)/%.q4_k_m.gguf,llama-3.2-1b llama-3-8b qwen3-30b-a3b))
 bench-overhead: all $(BENCH_OVERHEAD) $(OVERHEAD_MODELS)
 	@for model in $(OVERHEAD_MODELS); do tests/bench/overhead.sh $(BUILD) "$$model" || exit; done
+
+.PHONY: check-shapes
+check-shapes: all
+	@for shape in llama-3.2-1b phi-3-mini llama-3-8b; do \
+		$(PYTHON) -B tests/bench/accuracy.py $$shape --bin $(BUILD)/bin --folder $(BENCH_MODELS) || exit; done
