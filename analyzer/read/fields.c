@@ -70,11 +70,11 @@ static bool read_words(struct field_reader *reader, const bt_field *array, struc
     uint64_t count = bt_field_array_get_length(array);
     if (count > UINT32_MAX || !list_grow(&reader->words.items, &reader->words.capacity, count, sizeof(uint64_t)))
         return false;
+    uint64_t *words = reader->words.items;
     for (uint64_t i = 0; i < count; i++)
-        reader->words.items[i] =
-            bt_field_integer_unsigned_get_value(bt_field_array_borrow_element_field_by_index_const(array, i));
+        words[i] = bt_field_integer_unsigned_get_value(bt_field_array_borrow_element_field_by_index_const(array, i));
     chunk->count = (uint32_t)count;
-    chunk->words = reader->words.items;
+    chunk->words = words;
     return true;
 }
 

@@ -226,3 +226,30 @@ bool step_follows(const struct plan_desc *desc, const struct desc_step *step, en
     }
     return false;
 }
+
+/* All that the rules look at in a node. */
+static bool nodes_are_alike(const struct desc_node *a, const struct desc_node *b)
+{
+    if (!a || !b)
+        return a == b;
+    return a->rule == b->rule && strcmp(a->variant, b->variant) == 0 && a->type.block == b->type.block &&
+           a->type.block_bytes == b->type.block_bytes && memcmp(a->size, b->size, sizeof a->size) == 0 &&
+           memcmp(a->axis, b->axis, sizeof a->axis) == 0 && a->reach == b->reach && a->causal == b->causal;
+}
+
+bool steps_cost_alike(const struct plan_desc *desc, const struct desc_step *a, const struct desc_step *b)
+{
+    bool alike = a->kind == b->kind && a->member_count == b->member_count && a->input_count == b->input_count &&
+                 a->written == b->written;
+    for (uint32_t i = 0; alike && i < a->member_count; i++) {
+        alike = nodes_are_alike(desc_member(desc, a, i), desc_member(desc, b, i));
+        for (int operand = 0; alike && operand < DESC_SOURCES; operand++) {
+            const struct desc_node *left = desc_source(desc, desc_member(desc, a, i), operand);
+            const struct desc_node *right = desc_source(desc, desc_member(desc, b, i), operand);
+            alike = nodes_are_alike(left, right);
+            for (uint32_t input = 0; alike && input < a->input_count; input++)
+                alike = (left == desc_input(desc, a, input)) == (right == desc_input(desc, b, input));
+        }
+    }
+    return alike;
+}

@@ -35,4 +35,7 @@ bool step_follows(const struct plan_desc *desc, const struct desc_step *step, en
 
 uint64_t node_elements(const struct desc_node *node, const struct run_lengths *lengths);
 
+/* Whether they cost the same at any lengths, as the same step of two layers does. */
+bool steps_cost_alike(const struct plan_desc *desc, const struct desc_step *a, const struct desc_step *b);
+
 #endif

@@ -2,15 +2,7 @@
 
 #include <stdlib.h>
 
-enum { PRECISION_BITS = 6, PER_DOUBLING = 1 << PRECISION_BITS, GROWTH = 16 };
-
-static uint32_t bucket_of(uint64_t value)
-{
-    if (value < PER_DOUBLING)
-        return (uint32_t)value;
-    uint32_t shift = 63 - PRECISION_BITS - (uint32_t)__builtin_clzll(value);
-    return shift * PER_DOUBLING + (uint32_t)(value >> shift);
-}
+enum { PER_DOUBLING = 1 << HISTOGRAM_PRECISION_BITS, GROWTH = 16 };
 
 static uint64_t middle_of(uint32_t bucket)
 {
@@ -20,7 +12,7 @@ static uint64_t middle_of(uint32_t bucket)
     return ((uint64_t)(bucket % PER_DOUBLING + PER_DOUBLING) << shift) + ((UINT64_C(1) << shift) >> 1);
 }
 
-static bool widen(struct histogram *histogram, uint32_t first, uint32_t end)
+bool histogram_widen(struct histogram *histogram, uint32_t first, uint32_t end)
 {
     if (histogram->size) {
         first = (uint32_t)min_u64(first, histogram->first);
@@ -40,32 +32,15 @@ static bool widen(struct histogram *histogram, uint32_t first, uint32_t end)
     return true;
 }
 
-static void extend_range(struct histogram *histogram, uint64_t min, uint64_t max, uint64_t count)
-{
-    histogram->min = histogram->count ? min_u64(histogram->min, min) : min;
-    histogram->max = max_u64(histogram->max, max);
-    histogram->count += count;
-}
-
-bool histogram_add(struct histogram *histogram, uint64_t value)
-{
-    uint32_t bucket = bucket_of(value);
-    if (bucket - histogram->first >= histogram->size && !widen(histogram, bucket, bucket + 1))
-        return false;
-    histogram->buckets[bucket - histogram->first]++;
-    extend_range(histogram, value, value, 1);
-    return true;
-}
-
 bool histogram_merge(struct histogram *into, const struct histogram *from)
 {
     if (!from->count)
         return true;
-    if (!widen(into, from->first, from->first + from->size))
+    if (!histogram_widen(into, from->first, from->first + from->size))
         return false;
     for (uint32_t i = 0; i < from->size; i++)
         into->buckets[from->first - into->first + i] += from->buckets[i];
-    extend_range(into, from->min, from->max, from->count);
+    histogram_extend(into, from->min, from->max, from->count);
     return true;
 }
 

@@ -15,8 +15,30 @@ struct histogram {
     uint64_t max;
 };
 
+enum { HISTOGRAM_PRECISION_BITS = 6 };
+
+/* These two are for histogram_add(), which is inline because the analyzer calls it for every dispatch. */
+bool histogram_widen(struct histogram *histogram, uint32_t first, uint32_t end);
+
+static inline void histogram_extend(struct histogram *histogram, uint64_t min, uint64_t max, uint64_t count)
+{
+    histogram->min = histogram->count ? min_u64(histogram->min, min) : min;
+    histogram->max = max_u64(histogram->max, max);
+    histogram->count += count;
+}
+
 /* Both return false, and change nothing, without memory. */
-bool histogram_add(struct histogram *histogram, uint64_t value);
+static inline bool histogram_add(struct histogram *histogram, uint64_t value)
+{
+    uint32_t shift = 63 - HISTOGRAM_PRECISION_BITS - (uint32_t)__builtin_clzll(value | 1 << HISTOGRAM_PRECISION_BITS);
+    uint32_t bucket = (shift << HISTOGRAM_PRECISION_BITS) + (uint32_t)(value >> shift);
+    if (bucket - histogram->first >= histogram->size && !histogram_widen(histogram, bucket, bucket + 1))
+        return false;
+    histogram->buckets[bucket - histogram->first]++;
+    histogram_extend(histogram, value, value, 1);
+    return true;
+}
+
 bool histogram_merge(struct histogram *into, const struct histogram *from);
 
 /* The smallest value that `percent` of the values do not exceed; FIGURE_UNKNOWN with none. */

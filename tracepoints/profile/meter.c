@@ -8,6 +8,7 @@ enum { FLOPS_PER_BYTE = 64 };
 /* What is kept of each step that is not a view. */
 struct timed_step {
     struct step_figures *figures;
+    const struct timed_step *twin; /* an earlier step that costs the same, or NULL */
     uint32_t index;
     bool overlaps;
     bool follows_kv;
@@ -46,6 +47,22 @@ void meter_free(struct meter *meter)
     free(meter);
 }
 
+/* The steps that follow the KV length are costed anew for each run, and most layers repeat the first's. */
+static void find_twins(struct meter *meter)
+{
+    enum { KINDS = 16 };
+    const struct desc_step *steps = meter->run.desc->steps.items;
+    const struct timed_step *firsts[KINDS];
+    size_t count = 0;
+    for (struct timed_step *step = meter->timed; step < meter->timed + meter->timed_count; step++) {
+        for (size_t i = 0; step->follows_kv && !step->twin && i < count; i++)
+            if (steps_cost_alike(meter->run.desc, &steps[firsts[i]->index], &steps[step->index]))
+                step->twin = firsts[i];
+        if (step->follows_kv && !step->twin && count < KINDS)
+            firsts[count++] = step;
+    }
+}
+
 struct meter *meter_create(const struct plan_desc *desc)
 {
     struct meter *meter = calloc(1, sizeof *meter);
@@ -75,6 +92,7 @@ struct meter *meter_create(const struct plan_desc *desc)
         }
         meter->submit_ends[submit] = meter->timed_count;
     }
+    find_twins(meter);
     return meter;
 }
 
@@ -86,7 +104,9 @@ static void start_run(struct meter *meter, const struct run_lengths *lengths)
                lengths->of[AXIS_OUTPUTS] != old->of[AXIS_OUTPUTS];
     for (struct timed_step *step = meter->timed; step < meter->timed + meter->timed_count; step++) {
         if (all || step->follows_kv) {
-            struct cost cost = step_cost(meter->run.desc, &meter->run.desc->steps.items[step->index], lengths);
+            const struct timed_step *twin = step->twin;
+            struct cost cost = twin ? (struct cost){twin->figures->flops, twin->figures->bytes, twin->cost_marks}
+                                    : step_cost(meter->run.desc, &meter->run.desc->steps.items[step->index], lengths);
             step->figures->flops = cost.flops;
             step->figures->bytes = cost.bytes;
             step->cost_marks = cost.marks;
@@ -142,17 +162,23 @@ static void weigh_group(struct timed_step *first, struct timed_step *end)
     }
 }
 
-static void charge_group(struct timed_step *first, struct timed_step *end, uint64_t ns, uint8_t marks)
+static void charge_overlapping(struct timed_step *first, struct timed_step *end, uint64_t ns, uint8_t marks)
 {
-    if (end - first == 1) {
-        first->figures->ns = ns;
-        first->figures->marks |= marks;
-    } else {
-        weigh_group(first, end);
-        share_out(first, end, ns, marks | MARK_OVERLAPPING | MARK_APPROXIMATE);
-    }
+    weigh_group(first, end);
+    share_out(first, end, ns, marks | MARK_OVERLAPPING | MARK_APPROXIMATE);
     for (struct timed_step *step = first; step < end; step++)
         step->sample = step->figures->ns;
+}
+
+static inline void charge_group(struct timed_step *first, struct timed_step *end, uint64_t ns, uint8_t marks)
+{
+    if (end - first > 1) {
+        charge_overlapping(first, end, ns, marks);
+        return;
+    }
+    first->sample = first->figures->ns = ns;
+    if (marks)
+        first->figures->marks |= marks;
 }
 
 static struct timed_step *group_end(struct timed_step *first, const struct timed_step *limit)
@@ -164,7 +190,7 @@ static struct timed_step *group_end(struct timed_step *first, const struct timed
 }
 
 /* The earliest start and the latest end. Each is unknown unless every step has it. */
-static struct stamps group_stamps(const struct timed_step *first, const struct timed_step *end)
+static inline struct stamps group_stamps(const struct timed_step *first, const struct timed_step *end)
 {
     struct stamps all = first->figures->stamps;
     for (const struct timed_step *step = first + 1; step < end; step++) {
@@ -184,18 +210,22 @@ static uint64_t clamp(uint64_t time, uint64_t low, uint64_t high)
 /* Each group runs from its start to the next one's. Returns when the first began. */
 static uint64_t charge_by_starts(struct timed_step *first, struct timed_step *limit, struct stamps submit)
 {
-    uint64_t began = clamp(group_stamps(first, group_end(first, limit)).start, submit.start, submit.end);
+    struct timed_step *end = group_end(first, limit);
+    struct stamps own = group_stamps(first, end);
+    uint64_t began = clamp(own.start, submit.start, submit.end);
     uint64_t cursor = submit.start;
-    for (struct timed_step *end; first < limit; first = end) {
-        end = group_end(first, limit);
-        struct stamps own = group_stamps(first, end);
-        uint64_t next = end < limit ? group_stamps(end, group_end(end, limit)).start : submit.end;
-        uint64_t finish = next == FIGURE_UNKNOWN ? own.end : next;
-        if (own.start == FIGURE_UNKNOWN || finish == FIGURE_UNKNOWN)
-            continue;
-        uint64_t start = clamp(own.start, cursor, submit.end);
-        cursor = clamp(finish, start, submit.end);
-        charge_group(first, end, cursor - start, next == FIGURE_UNKNOWN ? MARK_APPROXIMATE : 0);
+    while (first < limit) {
+        struct timed_step *next_end = end < limit ? group_end(end, limit) : limit;
+        struct stamps next = end < limit ? group_stamps(end, next_end) : (struct stamps){submit.end, submit.end};
+        uint64_t finish = next.start == FIGURE_UNKNOWN ? own.end : next.start;
+        if (own.start != FIGURE_UNKNOWN && finish != FIGURE_UNKNOWN) {
+            uint64_t start = clamp(own.start, cursor, submit.end);
+            cursor = clamp(finish, start, submit.end);
+            charge_group(first, end, cursor - start, next.start == FIGURE_UNKNOWN ? MARK_APPROXIMATE : 0);
+        }
+        first = end;
+        end = next_end;
+        own = next;
     }
     return began == FIGURE_UNKNOWN ? submit.start : began;
 }
@@ -226,6 +256,17 @@ static void charge_by_sample(struct timed_step *first, struct timed_step *limit,
     share_out(first, limit, submit.end - submit.start, MARK_ESTIMATED);
 }
 
+static const uint64_t *read_stamps(struct timed_step *first, const struct timed_step *limit, const uint64_t *word,
+                                   uint8_t shift, enum clock_kind clock)
+{
+    for (struct timed_step *step = first; step < limit; step++) {
+        struct step_figures *figures = step->figures;
+        figures->stamps = stamps_unpack(*word++, shift);
+        figures->clock = clock;
+    }
+    return word;
+}
+
 /* `span` grows to hold the submit. Its end becomes unknown if the submit's stamps are unusable. */
 static bool read_submit(struct reading *reading, enum clock_kind clock, bool stepwise, struct stamps *span)
 {
@@ -235,10 +276,8 @@ static bool read_submit(struct reading *reading, enum clock_kind clock, bool ste
     if (reading->end - reading->word < 1 + (stepwise ? limit - first : 0))
         return false;
     struct stamps submit = stamps_unpack(*reading->word++, reading->shift);
-    for (struct timed_step *step = first; stepwise && step < limit; step++) {
-        step->figures->stamps = stamps_unpack(*reading->word++, reading->shift);
-        step->figures->clock = clock;
-    }
+    if (stepwise)
+        reading->word = read_stamps(first, limit, reading->word, reading->shift, clock);
     if (span->end == FIGURE_UNKNOWN || submit.end == FIGURE_UNKNOWN || submit.start > submit.end) {
         span->end = FIGURE_UNKNOWN;
         return true;

@@ -18,8 +18,8 @@ struct binding {
     enum phase phase;
     uint32_t tokens;
     uint32_t outputs;
-    LIST(struct bound_step) steps;
-    LIST(uint32_t) fusions; /* for each place in the profile's list, how many a run adds */
+    LIST(struct bound_step) steps; /* those of one row together */
+    LIST(uint32_t) fusions;        /* for each place in the profile's list, how many a run adds */
 };
 
 struct bound_step {
@@ -246,6 +246,13 @@ static bool bind_step(struct profile *profile, struct binding *binding, const st
     return !is_fused(&label) || bind_fusion(profile, binding, find_fusion(profile, label.name, "", label.members));
 }
 
+static int compare_rows(const void *a, const void *b)
+{
+    uintptr_t left = (uintptr_t)((const struct bound_step *)a)->row;
+    uintptr_t right = (uintptr_t)((const struct bound_step *)b)->row;
+    return (left > right) - (left < right);
+}
+
 static struct binding *create_binding(struct profile *profile, const struct binding *key, const struct run_figures *run)
 {
     const struct plan_desc *desc = run->desc;
@@ -256,6 +263,8 @@ static struct binding *create_binding(struct profile *profile, const struct bind
     bool ok = true;
     for (uint32_t i = 0; ok && i < desc->steps.count; i++)
         ok = bind_step(profile, binding, run, i);
+    if (binding->steps.count)
+        qsort(binding->steps.items, binding->steps.count, sizeof *binding->steps.items, compare_rows);
     for (size_t i = 0; ok && i < desc->decisions.count; i++) {
         const struct desc_decision *decision = &desc->decisions.items[i];
         const struct desc_node *cause = &desc->nodes.items[decision->cause];
@@ -293,22 +302,65 @@ static const struct binding *find_binding(struct profile *profile, const struct 
     return binding;
 }
 
-static bool add_execution(struct row *row, uint32_t dispatches, const struct step_figures *figures)
+struct sums {
+    uint64_t count;
+    uint64_t ns;
+    uint64_t flops;
+    uint64_t bytes;
+};
+
+static inline void add_to(struct sums *sums, const struct step_figures *figures)
 {
-    row->count++;
-    row->dispatches += dispatches;
+    sums->count++;
+    sums->ns = figure_add(sums->ns, figures->ns);
+    sums->flops = figure_add(sums->flops, figures->flops);
+    sums->bytes = figure_add(sums->bytes, figures->bytes);
+}
+
+static void add_uncharged(struct row *row, const struct step_figures *figures)
+{
     row->flops = figure_add(row->flops, figures->flops);
     row->bytes = figure_add(row->bytes, figures->bytes);
     row->marks |= figures->marks;
-    if (figures->ns == FIGURE_UNKNOWN)
-        return true;
-    row->overlapping += (figures->marks & MARK_OVERLAPPING) != 0;
-    row->approximate += (figures->marks & MARK_APPROXIMATE) != 0;
-    row->charged.count++;
-    row->charged.ns = figure_add(row->charged.ns, figures->ns);
-    row->charged.flops = figure_add(row->charged.flops, figures->flops);
-    row->charged.bytes = figure_add(row->charged.bytes, figures->bytes);
-    return (figures->marks & MARK_ESTIMATED) || histogram_add(&row->measured, figures->ns);
+}
+
+static void add_marks(struct row *row, uint8_t marks)
+{
+    row->marks |= marks;
+    row->overlapping += (marks & MARK_OVERLAPPING) != 0;
+    row->approximate += (marks & MARK_APPROXIMATE) != 0;
+}
+
+/* They all have one row. This is the analyzer's inner loop, so the sums stay in registers until its end. */
+static bool add_executions(const struct bound_step *first, const struct bound_step *end,
+                           const struct step_figures *steps)
+{
+    struct row *row = first->row;
+    struct sums charged = {0};
+    uint64_t dispatches = 0;
+    bool ok = true;
+    for (const struct bound_step *bound = first; bound < end; bound++) {
+        const struct step_figures *figures = &steps[bound->step];
+        dispatches += bound->dispatches;
+        if (figures->ns == FIGURE_UNKNOWN) {
+            add_uncharged(row, figures);
+            continue;
+        }
+        add_to(&charged, figures);
+        if (figures->marks)
+            add_marks(row, figures->marks);
+        if (!(figures->marks & MARK_ESTIMATED) && !histogram_add(&row->measured, figures->ns))
+            ok = false;
+    }
+    row->count += (uint64_t)(end - first);
+    row->dispatches += dispatches;
+    row->flops = figure_add(row->flops, charged.flops);
+    row->bytes = figure_add(row->bytes, charged.bytes);
+    row->charged.count += charged.count;
+    row->charged.ns = figure_add(row->charged.ns, charged.ns);
+    row->charged.flops = figure_add(row->charged.flops, charged.flops);
+    row->charged.bytes = figure_add(row->charged.bytes, charged.bytes);
+    return ok;
 }
 
 bool profile_count_run(struct profile *profile, const struct run_figures *run)
@@ -342,9 +394,11 @@ bool profile_add_run(struct profile *profile, const struct run_figures *run)
     if (!binding)
         return false;
     bool ok = profile_count_run(profile, run);
-    for (size_t i = 0; i < binding->steps.count; i++) {
-        const struct bound_step *bound = &binding->steps.items[i];
-        ok &= add_execution(bound->row, bound->dispatches, &run->steps[bound->step]);
+    const struct bound_step *bound = binding->steps.items;
+    for (size_t first = 0, end = 0; first < binding->steps.count; first = end) {
+        while (end < binding->steps.count && bound[end].row == bound[first].row)
+            end++;
+        ok &= add_executions(bound + first, bound + end, run->steps);
     }
     for (size_t i = 0; i < binding->fusions.count; i++)
         profile->fusions.items[i].count += binding->fusions.items[i];
@@ -358,7 +412,8 @@ bool profile_add_step(struct profile *profile, enum phase phase, const struct st
         if (!has_row(profile, by, !dispatches))
             continue;
         struct row *row = find_row(profile, phase, by, label, !dispatches);
-        if (!row || !add_execution(row, dispatches, figures))
+        const struct bound_step bound = {row, 0, dispatches};
+        if (!row || !add_executions(&bound, &bound + 1, figures))
             return false;
     }
     if (!is_fused(label))
