@@ -1,6 +1,7 @@
 #include "analyzer/read/decoder.h"
 
 #include "analyzer/message.h"
+#include "analyzer/read/channel.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The limit is on CPU time, which a busy host does not use up. It allows a tenth of the slowest rate seen. */
+/* The limit is on CPU time, which a busy host does not use up. */
 enum { BASE_SECONDS = 10, BYTES_PER_SECOND = 2 << 20 };
-enum { RECORDS_BETWEEN_CHECKS = 1024, BUFFER_BYTES = 128 << 10, PIPE_BYTES = 1 << 20 };
+enum { RECORDS_BETWEEN_CHECKS = 1024 };
 
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
@@ -53,21 +54,12 @@ static void set_limits(const struct mirror *mirror)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
 
-static FILE *open_buffered(int fd, const char *mode)
-{
-    static char buffer[BUFFER_BYTES];
-    FILE *file = fdopen(fd, mode);
-    if (file)
-        setvbuf(file, buffer, _IOFBF, sizeof buffer);
-    return file;
-}
-
-static _Noreturn void be_child(const struct decoder *decoder, const struct mirror *mirror, int fd)
+static _Noreturn void be_child(const struct decoder *decoder, const struct mirror *mirror, struct channel *channel)
 {
     set_limits(mirror);
     sigprocmask(SIG_UNBLOCK, &decoder->held, NULL);
     dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* the library prints as it aborts, and not plain text */
-    FILE *to = open_buffered(fd, "w");
+    FILE *to = channel_open(channel, true);
     if (to) {
         graph_send(&decoder->classes, mirror, to);
         fflush(to);
@@ -94,23 +86,18 @@ static enum decode_result receive(struct decoder *decoder, FILE *from, record_fn
 
 enum decode_result decoder_run(struct decoder *decoder, const struct mirror *mirror, record_fn *take, void *user)
 {
-    int ends[2] = {-1, -1};
-    pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (child == 0) {
-        close(ends[0]);
-        be_child(decoder, mirror, ends[1]);
-    }
-    FILE *from = child > 0 ? open_buffered(ends[0], "r") : NULL;
+    struct channel channel;
+    pid_t child = channel_create(&channel) ? fork() : -1;
+    if (child == 0)
+        be_child(decoder, mirror, &channel);
+    FILE *from = child > 0 ? channel_open(&channel, false) : NULL;
     if (!from)
         say("cannot start a process to decode the trace: %s", strerror(errno));
-    fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
-    close(ends[1]);
     snprintf(decoder->problem, sizeof decoder->problem, "it crashed, or did not finish");
     enum decode_result result = from ? receive(decoder, from, take, user) : DECODE_STOPPED;
     if (from)
         fclose(from);
-    else
-        close(ends[0]);
+    channel_close(&channel);
     if (child > 0) {
         kill(child, SIGKILL);
         while (waitpid(child, NULL, 0) < 0 && errno == EINTR)

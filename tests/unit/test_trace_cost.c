@@ -229,6 +229,31 @@ START_TEST(tokens_split_a_row_and_the_kv_length_does_not)
 }
 END_TEST
 
+static infer_tensor *three_attentions(void)
+{
+    infer_tensor_set_output(causal());
+    infer_tensor_set_output(windowed());
+    return causal();
+}
+
+START_TEST(like_steps_share_their_cost_and_unlike_ones_do_not)
+{
+    infer_context *context = start(three_attentions);
+    run(context, 1, 5);
+    run(context, 1, 7);
+    uint64_t flops = 0;
+    for (size_t i = 0;; i++) {
+        infer_stats_row row = INFER_STATS_ROW_INIT;
+        if (infer_stats_get_row(context, INFER_PHASE_UNKNOWN, INFER_STATS_BY_OP, i, &row) != INFER_OK)
+            break;
+        flops += row.flops;
+    }
+    ck_assert_uint_eq(flops, UINT64_C(2) * 64 * 4 * (2 * (5 + 7) + 4 + 4));
+    infer_graph_free(graph);
+    infer_context_free(context);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("trace cost");
@@ -236,5 +261,6 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tcase, open_cpu, close_cpu);
     tcase_add_loop_test(tcase, a_step_costs_what_the_formulas_say, 0, sizeof examples / sizeof *examples);
     tcase_add_test(tcase, tokens_split_a_row_and_the_kv_length_does_not);
+    tcase_add_test(tcase, like_steps_share_their_cost_and_unlike_ones_do_not);
     return suite;
 }

@@ -45,8 +45,7 @@ START_TEST(each_chunk_of_a_mebibyte_stands_alone_despite_hops_and_evictions)
     session_destroy();
     paused_finish(&workload);
     for (int chunk = 0; chunk < CHUNKS; chunk++) {
-        long bytes = strtol(
-            shell_ok("cat $(find trace/archives/*-%d -name 'main_*[0-9]') | tr -d '\\0' | wc -c", chunk), NULL, 10);
+        long bytes = strtol(shell_ok("cat $(find trace/archives/*-%d -name 'main_*[0-9]') | wc -c", chunk), NULL, 10);
         ck_assert_int_le(bytes, 1 << 20);
         const json_t *summary = analyze("trace/archives/*-%d", chunk);
         assert_complete(summary);
