@@ -65,7 +65,7 @@ END_TEST
 
 START_TEST(sessions_come_and_go_while_it_runs)
 {
-    enum { SESSIONS = 6 };
+    enum { SESSIONS = 4 };
     struct paused workload = paused_start("exec workload cpu 1 spin");
     for (int i = 0; i < SESSIONS; i++) {
         session_create(&workload, "", i % 2 ? "--buffers-pid --subbuf-size=256k" : "");

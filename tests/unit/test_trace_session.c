@@ -92,6 +92,15 @@ static void check_detail_only(const json_t *full)
     ck_assert_int_eq(integer_of(phase_of(summary, "decode"), "runs"), 6);
 }
 
+/* Each session measures the time of day for itself. */
+static const json_t *without_dates(const json_t *summary)
+{
+    const json_t *runs = json_object_get(summary, "slowest_runs");
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        json_object_del(json_array_get(runs, i), "started");
+    return summary;
+}
+
 /* Channels of one session would land in one trace, so each level has a session of its own. */
 START_TEST(every_level_and_the_statistics_agree)
 {
@@ -110,7 +119,7 @@ START_TEST(every_level_and_the_statistics_agree)
     const json_t *summary = analyze("info");
     check_figures(summary, &setups[_i]);
     check_against_statistics();
-    assert_json_equal(summary, analyze("detail"));
+    assert_json_equal(without_dates(summary), without_dates(analyze("detail")));
     assert_json_equal(json_object_get(summary, "phases"), json_object_get(analyze("info detail info"), "phases"));
     check_detail_only(summary);
     ck_assert_int_eq(count_events("info", "infer:op_dispatch"), 0);
