@@ -27,20 +27,26 @@ median() {
     cut -d ' ' -f "$2" "$work/$1" | sort -g | sed -n "$(((rounds + 1) / 2))p"
 }
 
+# Side by side the two processes slow each other, which CPU time would count as work.
+cpu=$(taskset -p -c $$ | sed 's/.*: //; s/[-,].*//')
+status=0
 per_run=$(infer-analyze record --by backend --format csv workload cpu $layers decode=1 | dispatches_of)
 (($#)) || set -- 10 100
 for millions; do
-    rm -rf "$work/trace" "$work/ours" "$work/theirs"
+    rm -rf "$work/trace" "$work/ours" "$work/theirs" "$work/free"
     dispatches=$(infer-analyze record -o "$work/trace" --by backend --format csv \
         workload cpu $layers "decode=$((millions * 1000000 / per_run + 1))" | dispatches_of)
     for ((i = 0; i < rounds; i++)); do
-        measure theirs babeltrace2 -o dummy "$work/trace"
-        measure ours infer-analyze "$work/trace"
+        measure theirs taskset -c "$cpu" babeltrace2 -o dummy "$work/trace"
+        measure ours taskset -c "$cpu" infer-analyze "$work/trace"
+        measure free infer-analyze "$work/trace"
     done
     awk -v n="$dispatches" -v bytes="$(du -sb "$work/trace" | cut -f1)" -v kib="$(median ours 3)" \
-        -v cpu="$(median ours 1)" -v base="$(median theirs 1)" \
-        -v wall="$(median ours 2)" -v base_wall="$(median theirs 2)" 'BEGIN {
-        printf "%d dispatches, %.2f bytes each; CPU %.2f s against %.2f s (%.2fx); wall %.2f s against %.2f s; %.0f MB\n",
-            n, bytes / n, cpu, base, cpu / base, wall, base_wall, kib * 1024 / 1e6
-        exit bytes / n > 16 || cpu / base > 2 || 2 * kib * 1024 > 100e6 }' # the analyzer is two processes
+        -v ours="$(median ours 1)" -v base="$(median theirs 1)" -v base_wall="$(median theirs 2)" \
+        -v free="$(median free 1)" -v wall="$(median free 2)" 'BEGIN {
+        printf "%d dispatches, %.2f bytes each; %.0f MB\n", n, bytes / n, kib * 1024 / 1e6
+        printf "  on one CPU: %.2f s of CPU time against %.2f s (%.2fx)\n", ours, base, ours / base
+        printf "  on any: %.2f s passed against %.2f s (%.2fx); %.2f s of CPU time\n", wall, base_wall, wall / base_wall, free
+        exit bytes / n > 16 || ours / base > 2 || 2 * kib * 1024 > 100e6 }' || status=1 # the analyzer is two processes
 done
+exit "$status"
