@@ -22,7 +22,7 @@ enum fusion {
     FUSION_MUL_MAT_GLU,                /* MUL_MAT of the gate, MUL_MAT of up, GLU */
     FUSION_MUL_MAT_ADD,                /* MUL_MAT, ADD */
     FUSION_MUL_MAT_ID_GLU,             /* MUL_MAT_ID of the gate, MUL_MAT_ID of up, GLU */
-    FUSION_MUL_MAT_ID_SUM, /* MUL_MAT_ID, MUL, the ADDs of its slots in order, and maybe one ADD more */
+    FUSION_MUL_MAT_ID_SUM,             /* MUL_MAT_ID, MUL, the ADDs of its slots in order, and maybe one ADD more */
     FUSION_MUL_MAT_ID_MUL,             /* MUL_MAT_ID, MUL */
     FUSION_TOPK_MOE,                   /* SOFT_MAX, TOP_K (written too), GET_ROWS, SUM_ROWS, DIV */
     FUSION_MULTI_ADD,                  /* two or more ADDs, each of the one before */

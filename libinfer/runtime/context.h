@@ -30,7 +30,7 @@ struct cached_plan {
     /* Query timing. */
     double query_cost_ns; /* the least that timing every step adds to a run */
     double query_debt_ns; /* the part of it that runs have yet to earn back */
-    double plain_ns; /* the latest run that was not timed so */
+    double plain_ns;      /* the latest run that was not timed so */
     uint32_t plain_tokens;
 };
 

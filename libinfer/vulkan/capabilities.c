@@ -312,10 +312,6 @@ static infer_status survey_and_create(struct survey *survey)
 {
     struct vulkan_device *device = survey->device;
     TRY(require_basics(survey));
-    TRY(VK(vkEnumerateDeviceExtensionProperties, device->physical, NULL, &survey->offered_count, NULL));
-    survey->offered = calloc(survey->offered_count + 1, sizeof *survey->offered);
-    if (!survey->offered)
-        return FAIL_NO_MEMORY();
     TRY(VK(vkEnumerateDeviceExtensionProperties, device->physical, NULL, &survey->offered_count, survey->offered));
     describe(survey);
     decide_capabilities(survey);
@@ -338,8 +334,11 @@ static infer_status survey_and_create(struct survey *survey)
 
 infer_status capabilities_create_device(struct vulkan_device *device)
 {
-    struct survey survey = {.device = device};
-    infer_status status = survey_and_create(&survey);
-    free(survey.offered);
+    uint32_t count;
+    TRY(VK(vkEnumerateDeviceExtensionProperties, device->physical, NULL, &count, NULL));
+    VkExtensionProperties *offered = calloc(count + 1, sizeof *offered);
+    struct survey survey = {.device = device, .offered = offered, .offered_count = count};
+    infer_status status = offered ? survey_and_create(&survey) : FAIL_NO_MEMORY();
+    free(offered);
     return status;
 }

@@ -78,7 +78,8 @@ static infer_status record_stage(struct recorder *recorder, uint32_t index, uint
     if (uses(recorder, STAMP_CLOCK))
         *slots = (struct slots){stage ? slots->first : recorder->next_stamp, recorder->next_stamp};
     bool last = stage + 1 == step->dispatches;
-    lowering.dispatches[stage].kernel.constants[CONSTANT_END_STAMP] = uses(recorder, STAMP_CLOCK) && recorder->overlapping && last;
+    lowering.dispatches[stage].kernel.constants[CONSTANT_END_STAMP] =
+        uses(recorder, STAMP_CLOCK) && recorder->overlapping && last;
     TRY(record_dispatch(recorder, &lowering.dispatches[stage]));
     if (recorder->stepwise && last)
         slots->last = record_query(recorder);

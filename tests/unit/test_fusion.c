@@ -250,11 +250,13 @@ static void experts_sum(struct build *b)
     infer_tensor *weighted = intermediate(b, infer_mul(product, scene_input(b->scene, DIMS(1, USED, b->tokens), 1)));
     infer_tensor *sum = NULL;
     for (size_t i = 0; i < USED; i++) {
-        infer_tensor *slot = infer_view(weighted, shape_of(DIMS(HIDDEN, b->tokens)),
-                                        (size_t[3]){infer_tensor_stride(weighted, 2)}, i * infer_tensor_stride(weighted, 1));
+        infer_tensor *slot =
+            infer_view(weighted, shape_of(DIMS(HIDDEN, b->tokens)), (size_t[3]){infer_tensor_stride(weighted, 2)},
+                       i * infer_tensor_stride(weighted, 1));
         sum = sum ? infer_add(sum, slot) : slot;
     }
-    scene_output(b->scene, b->twist == OTHER_TYPE ? sum : infer_add(scene_input(b->scene, DIMS(HIDDEN, b->tokens), 0.01F), sum));
+    scene_output(b->scene,
+                 b->twist == OTHER_TYPE ? sum : infer_add(scene_input(b->scene, DIMS(HIDDEN, b->tokens), 0.01F), sum));
 }
 
 static void route(struct build *b, infer_tensor *logits)

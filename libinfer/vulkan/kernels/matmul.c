@@ -42,7 +42,7 @@ static struct product product_of(const struct step *step)
 enum fusion_reason accepts_matmul(const struct step *step)
 {
     struct product p = product_of(step);
-    if (p.epilogue == EPILOGUE_GLU)
+    if (p.epilogue != EPILOGUE_ADD && p.epilogue != EPILOGUE_SCALE)
         return norm_weight(step) ? accepts_folded_norm(step) : REASON_NONE;
     bool repeats = p.epilogue == EPILOGUE_ADD ? repeats_by_stride(p.node, p.other) : true;
     for (int dim = 1; dim < 3; dim++)
