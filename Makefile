@@ -36,6 +36,7 @@ make lint                 set up and run the linters; `make format` rewrites the
 make check-peer           compare tokens and logits with llama.cpp's; downloads it, and a model
 make fuzz                 fuzz the GGUF and tokenizer parsers; needs clang and its runtime
 make bench-trace          measure the tracer; also bench-analyzer, bench-memory and bench-damage
+make bench-versus         on a GPU, beside LLAMA_BENCH=path; also bench-fusion, bench-overhead and check-shapes
 make install, uninstall   in PREFIX ($(PREFIX)), under DESTDIR
 make deb                  build a Debian package in $(BUILD)/
 make clean                remove $(BUILD)/; what set-up put in .deps/ stays

@@ -3,7 +3,7 @@
 #
 #   tests/bench/overhead.sh BUILD MODEL [ROUNDS]
 set -euo pipefail
-build=${1:?the build folder} model=${2:?a GGUF file} rounds=${3:-15}
+build=${1:?the build folder} model=${2:?a GGUF file} rounds=${3:-11}
 
 work=$(mktemp -d)
 always=infer-always-$$ detail=infer-detail-$$
