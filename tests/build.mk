@@ -32,4 +32,4 @@ unit-tests: $(UNIT_TESTS)
 
 check: $(TARGETS) $(CHOSEN_TESTS)
 	$(if $(UNKNOWN_TESTS),$(error there is no test $(UNKNOWN_TESTS); there are $(notdir $(TEST_PROGRAMS))))
-	@BUILD=$(BUILD) tests/run.sh $(CHOSEN_TESTS)
+	@BUILD=$(BUILD) SANITIZE=$(SANITIZE) tests/run.sh $(CHOSEN_TESTS)

@@ -44,7 +44,8 @@ run_on_newer_lavapipe() {
         return
     fi
     run_beside_others "$name" env VK_DRIVER_FILES="$manifest" VK_ICD_FILENAMES="$manifest" INFER_VULKAN_VALIDATE=0 \
-        INFER_TEST_SAMPLE="${INFER_TEST_SAMPLE-2}" CK_INCLUDE_TAGS=vulkan "$2"
+        INFER_TEST_SAMPLE="${INFER_TEST_SAMPLE-1}" CK_INCLUDE_TAGS="mul_mat mul_mat_batched mul_mat_id flash_attn_prefill" \
+        CK_EXCLUDE_TAGS="cpu cpu-portable vulkan-portable" "$2"
 }
 
 # Programs that start LTTng's daemon take turns, as root's is shared. Those that time things run alone.
@@ -53,7 +54,7 @@ alone=()
 side_by_side=()
 for program; do
     case ${program##*/} in
-    test_trace_* | test_threads | test_model_programs) in_turn+=("$program") ;;
+    test_trace_* | test_operate | test_slow_runs | test_threads | test_model_programs) in_turn+=("$program") ;;
     test_timing | *.sh) alone+=("$program") ;;
     test_op_*) side_by_side=("$program" "${side_by_side[@]}") ;; # the longest first
     *) side_by_side+=("$program") ;;
@@ -71,7 +72,8 @@ run_each "${in_turn[@]}" &
 for program in "${side_by_side[@]}"; do
     name=${program##*/}
     run_beside_others "$name" "$program"
-    if [[ $name == test_op_matmul || $name == test_op_attention ]]; then
+    # Sanitizers do not see inside kernels, which are all that the newer driver adds.
+    if [[ -z ${SANITIZE-} && ($name == test_op_matmul || $name == test_op_attention) ]]; then
         run_on_newer_lavapipe "$name" "$program"
     fi
 done

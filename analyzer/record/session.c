@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 enum { CLIENT_LIMIT_MS = 60000, DAEMON_LIMIT_MS = 30000, DAEMON_POLL_MS = 10, MAX_ARGUMENTS = 16 };
+enum { HANDOVER_LIMIT_MS = 10000, HANDOVER_PAUSE_MS = 200 };
 enum { MIB = 1 << 20, SUBBUFFERS = 8, SMALLEST_SUBBUFFER = 1 << 15 };
 
 struct text {
@@ -96,7 +97,8 @@ static bool start_daemon(struct session *session)
     static const char *const argv[] = {"lttng-sessiond", "--no-kernel", "--sig-parent", NULL};
     struct text log = in_scratch(session, "daemon.log");
     session->private_daemon = getuid() != 0 && !session->shared;
-    session->daemon = tool_start(argv, session->private_daemon ? session->scratch : NULL, log.text);
+    const char *home = session->private_daemon ? session->scratch : NULL;
+    session->daemon = tool_start(argv, home, log.text);
     if (!session->daemon)
         return false;
     sigset_t ready;
@@ -109,7 +111,16 @@ static bool start_daemon(struct session *session)
         if (tool_wait(session->daemon, 0, &succeeded)) {
             session->daemon = 0;
             /* Someone else's may have won the race. */
-            return list_sessions(session) == SUCCEEDED || FAILED("lttng-sessiond failed: %s", tool_output(log.text));
+            if (list_sessions(session) == SUCCEEDED)
+                return true;
+            /* One that is starting or stopping holds the lock, and does not answer. */
+            if (!strstr(tool_output(log.text), "already running") || waited >= HANDOVER_LIMIT_MS)
+                return FAILED("lttng-sessiond failed: %s", tool_output(log.text));
+            usleep(HANDOVER_PAUSE_MS * 1000);
+            waited += HANDOVER_PAUSE_MS;
+            session->daemon = tool_start(argv, home, log.text);
+            if (!session->daemon)
+                return false;
         }
     }
     tool_stop(session->daemon);

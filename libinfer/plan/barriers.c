@@ -72,7 +72,9 @@ static infer_status group_segment(struct grouping *grouping, struct segment *seg
         size_t count = step_accesses(step, accesses);
         if (previous && step->kind != STEP_VIEW) {
             bool on_device = segment->side == SIDE_DEVICE;
-            bool full = on_device && plan->submits[plan->submit_count - 1].step_count >= SUBMIT_MAX_STEPS;
+            /* A submit waits for a barrier to end at, but not for ever. */
+            bool full = on_device && (plan->submits[plan->submit_count - 1].step_count >= SUBMIT_MAX_STEPS ||
+                                      (submit_work && work > 2 * (double)submit_work));
             /* Uploads stand apart: the run's lengths arrive with the first ones. */
             bool barrier = !on_device || full || (step->kind == STEP_UPLOAD) != (previous->kind == STEP_UPLOAD) ||
                            conflicts_with_group(grouping, accesses, count);

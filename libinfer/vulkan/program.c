@@ -234,6 +234,7 @@ static infer_status create_query_pools(struct vulkan_executor *executor, const s
 
 static infer_status fill(struct vulkan_executor *executor, const struct job *job, struct program *program)
 {
+    uint64_t start = now_ns();
     infer_device *device = &executor->device->base;
     program->submit_count = job->segment->submit_count;
     program->submit_slots = calloc(program->submit_count, sizeof *program->submit_slots);
@@ -247,6 +248,7 @@ static infer_status fill(struct vulkan_executor *executor, const struct job *job
     memset(program->host_block.host, 0, block_size);
     if (executor->base.method == STAMP_QUERY)
         TRY(create_query_pools(executor, job, program));
+    report(executor, STALL_ALLOCATION, "stamps", start); /* zeroing them waits for the shared queue */
     return record(executor, job, program, false);
 }
 

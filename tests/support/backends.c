@@ -10,6 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The portable kernels differ in how they sum, not in how they read each type. */
+enum { PORTABLE_SAMPLE = 2 };
+
 static atomic_uint validation_messages;
 static infer_backend current_backend;
 static infer_device *current_device;
@@ -117,6 +120,19 @@ static const char *lasting_name(const char *backend, const char *name)
     return names[used++];
 }
 
+void add_sample(TCase *tcase, const char *name, const TTest *test, int count, int usual)
+{
+    const char *setting = getenv("INFER_TEST_SAMPLE");
+    int sample = setting ? (int)strtol(setting, NULL, 10) : usual;
+    sample = sample > 0 ? MIN(sample, count) : count;
+    if (sample < count)
+        report_skip(name, "some of its variants; INFER_TEST_SAMPLE=0 runs them all");
+    for (int i = 0; i < sample; i++) {
+        int variant = (2 * i + 1) * count / (2 * sample);
+        tcase_add_loop_test(tcase, test, variant, variant + 1);
+    }
+}
+
 void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int count)
 {
     static const struct {
@@ -129,12 +145,6 @@ void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int 
         {"vulkan", start_vulkan, true},
         {"vulkan-portable", start_vulkan_portable, true},
     };
-    const char *setting = getenv("INFER_TEST_SAMPLE");
-    long sample = setting ? strtol(setting, NULL, 10) : 0;
-    if (sample > 0 && sample < count) {
-        report_skip(name, "all but its first variants, as INFER_TEST_SAMPLE asks");
-        count = (int)sample;
-    }
     for (size_t i = 0; i < COUNT_OF(backends); i++) {
         const char *case_name = lasting_name(backends[i].name, name);
         if (backends[i].needs_vulkan && !vulkan_or_skip(case_name))
@@ -144,7 +154,10 @@ void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int 
         TCase *tcase = add_case(suite, case_name);
         tcase_set_tags(tcase, tags);
         tcase_add_checked_fixture(tcase, backends[i].start, stop);
-        tcase_add_loop_test(tcase, test, 0, count);
+        if (backends[i].needs_vulkan)
+            add_sample(tcase, case_name, test, count, backends[i].start == start_vulkan ? count : PORTABLE_SAMPLE);
+        else
+            tcase_add_loop_test(tcase, test, 0, count);
     }
 }
 

@@ -25,6 +25,10 @@ void close_device(infer_device *device);
  * fast path off. Each is tagged with both halves of its name. `_i` in the test runs from 0 to below `count`. */
 void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int count);
 
+/* Lavapipe compiles kernels slowly. This adds `usual` of a loop test's variants, evenly spread, or as many as
+ * INFER_TEST_SAMPLE asks for, and reports the rest as skipped. */
+void add_sample(TCase *tcase, const char *name, const TTest *test, int count, int usual);
+
 /* Inside such a test: its backend, and a device that is open for as long as it runs. */
 infer_backend test_backend(void);
 infer_device *test_device(void);

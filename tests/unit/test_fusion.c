@@ -491,7 +491,7 @@ Suite *test_suite(void)
     if (vulkan_or_skip("vulkan.catalogue")) {
         TCase *tcase = add_case(suite, "vulkan.catalogue");
         tcase_set_tags(tcase, "vulkan");
-        tcase_add_loop_test(tcase, on_vulkan, 0, COUNT_OF(cases));
+        add_sample(tcase, "vulkan.catalogue", on_vulkan, COUNT_OF(cases), COUNT_OF(cases));
     }
     add_on_each_backend(suite, "list", a_list_allows_only_its_patterns, 1);
     add_on_each_backend(suite, "observer", an_observer_sees_every_node, 1);

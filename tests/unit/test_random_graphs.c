@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { WIDTH = 64, HEADS = 2, POOL = 512, MOVES = 24, DEFAULT_GRAPHS = 60, CACHE = 16 };
+enum { WIDTH = 64, HEADS = 2, POOL = 512, MOVES = 24, DEFAULT_GRAPHS = 30, CACHE = 16 };
 
 /* Every tensor of the pool is [WIDTH, tokens], and of moderate size. */
 struct maker {

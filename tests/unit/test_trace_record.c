@@ -122,7 +122,8 @@ START_TEST(a_recording_outlives_the_one_that_began_before_it)
     ck_assert_int_eq(runs_in("first"), 1);
     ck_assert_int_eq(runs_in("second"), 2);
     shell_ok("pid=$(sed -n 's/.*lttng-sessiond (pid \\([0-9]*\\)) stays.*/\\1/p' log);"
-             "if [ -n \"$pid\" ] && ! lttng --mi xml list | grep -q '<session>'; then kill $pid; fi");
+             "if [ -n \"$pid\" ] && ! lttng --mi xml list | grep -q '<session>'; then kill $pid;"
+             "for i in $(seq 100); do test -e /proc/$pid/fd/0 || break; sleep 0.1; done; fi");
 }
 END_TEST
 
