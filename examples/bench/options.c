@@ -139,8 +139,8 @@ static void take_option(struct options *options, int option, char *value)
         options->warm_up = false;
         break;
     case OPTION_FLASH:
-        if (strcmp(value, "1") != 0)
-            usage_error("flash attention is always on, so -fa takes only 1");
+        if (strcmp(value, "1") != 0 && strcmp(value, "on") != 0)
+            usage_error("flash attention is always on, so -fa takes only 1 or on");
         break;
     case 'o':
         options->format = parse_choice("-o", value, formats, COUNT_OF(formats));

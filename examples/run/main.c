@@ -74,7 +74,8 @@ static bool open_sequence(struct job *job)
     return true;
 }
 
-static bool prefill_into(struct job *job, FILE *file)
+/* Opens the file only once there are logits, so that a refused prompt leaves it as it was. */
+static bool prefill_into(struct job *job, FILE **file)
 {
     size_t vocabulary = job->model_info.vocabulary;
     for (size_t done = 0, count; done < job->prompt.count; done += count) {
@@ -84,7 +85,8 @@ static bool prefill_into(struct job *job, FILE *file)
         if (!ok(infer_sequence_eval(job->sequence, job->prompt.tokens + done, count, INFER_PHASE_PREFILL,
                                     INFER_LOGITS_ALL, &rows)))
             return false;
-        if (fwrite(rows, vocabulary * sizeof *rows, count, file) != count)
+        *file = *file ? *file : fopen(job->options.logits_file, "wb");
+        if (!*file || fwrite(rows, vocabulary * sizeof *rows, count, *file) != count)
             return fail("%s: %s", job->options.logits_file, strerror(errno));
         job->logits = rows + (count - 1) * vocabulary;
     }
@@ -103,11 +105,9 @@ static bool prefill_with_logits(struct job *job)
     const char *path = job->options.logits_file;
     if (is_same_file(job->options.model, path) || is_same_file(job->options.prompt_file, path))
         return fail("--logits would overwrite the input %s", path);
-    FILE *file = fopen(path, "wb");
-    if (!file)
-        return fail("%s: %s", path, strerror(errno));
-    bool success = prefill_into(job, file);
-    if (fclose(file) != 0 && success)
+    FILE *file = NULL;
+    bool success = prefill_into(job, &file);
+    if (file && fclose(file) != 0 && success)
         return fail("%s: %s", path, strerror(errno));
     return success;
 }

@@ -2,7 +2,7 @@
 
 const char program_name[] = "infer-run";
 const char program_help[] =
-    "Usage: infer-run -m MODEL (-p TEXT | -f FILE | --tokens ID,ID,...) [OPTION]...\n"
+    "Usage: infer-run -m MODEL [-p TEXT | -f FILE | --tokens ID,ID,...] [OPTION]...\n"
     "Continue a prompt with a GGUF model, and print the continuation.\n"
     "\n"
     "  -m, --model FILE        the model, or the first part of a split one\n"
@@ -137,8 +137,10 @@ struct options parse_options(int argc, char **argv)
         usage_error("unexpected argument '%s'", argv[optind]);
     if (!options.model)
         usage_error("name a model with -m");
-    if (!!options.prompt + !!options.prompt_file + !!options.token_ids != 1)
+    if (!!options.prompt + !!options.prompt_file + !!options.token_ids > 1)
         usage_error("give one prompt, with -p, -f or --tokens");
+    if (!options.prompt && !options.prompt_file && !options.token_ids)
+        options.prompt = "";
     if (options.tokenize && (options.token_ids || options.logits_file))
         usage_error("--tokenize goes with neither --tokens nor --logits");
     return options;
