@@ -115,6 +115,7 @@ PROGRAMS = $(patsubst $(BUILD)/%,%,$(filter $(BUILD)/bin/infer-%,$(TARGETS)))
 LIBRARIES = $(patsubst $(BUILD)/%,%,$(filter $(BUILD)/lib/%.so,$(TARGETS)))
 HEADERS = $(patsubst libinfer/%,%,$(wildcard libinfer/include/infer/*.h))
 MAN_PAGES = $(wildcard doc/man/*.[1-8])
+COMPLETION = share/bash-completion/completions/infer-analyze
 man_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 
 install: all
@@ -126,10 +127,11 @@ install: all
 	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' libinfer/infer.pc.in | \
 		install -m 644 /dev/stdin "$(ROOT)/lib/pkgconfig/infer.pc"
 	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) "$(ROOT)/$(call man_path,$(page))" &&) true
+	install -D -m 644 analyzer/completion.bash "$(ROOT)/$(COMPLETION)"
 	$(if $(DESTDIR),,if [ "$$(id -u)" = 0 ]; then ldconfig; fi)
 
 uninstall:
-	rm -f $(foreach file,$(PROGRAMS) $(LIBRARIES) $(LIBRARIES:=.0) $(HEADERS) lib/pkgconfig/infer.pc \
+	rm -f $(foreach file,$(PROGRAMS) $(LIBRARIES) $(LIBRARIES:=.0) $(HEADERS) lib/pkgconfig/infer.pc $(COMPLETION) \
 		$(foreach page,$(MAN_PAGES),$(call man_path,$(page))),"$(ROOT)/$(file)")
 	[ ! -d "$(ROOT)/include/infer" ] || rmdir --ignore-fail-on-non-empty "$(ROOT)/include/infer"
 

@@ -2,10 +2,11 @@
 #ifndef ANALYZER_ANALYSIS_H
 #define ANALYZER_ANALYSIS_H
 
+#include "analyzer/roofline/peaks.h"
 #include "analyzer/selection.h"
 #include "analyzer/watcher.h"
+#include "tracepoints/profile/choice.h"
 #include "tracepoints/profile/page.h"
-#include "tracepoints/profile/profile.h"
 
 enum { ALL_PHASES = (1 << PHASE_COUNT) - 1 };
 
@@ -41,6 +42,9 @@ struct analysis {
     struct profile *profile;
     unsigned phases; /* bit p: runs of phase p are wanted */
     struct selection selection;
+    struct row_choice rows;
+    struct peaks peaks;
+    const char *log_phases; /* as the user gave them, or NULL */
     LIST(struct context_summary) contexts;
     LIST(struct stall_summary) stalls;
     LIST(struct error_event) errors; /* the first few */

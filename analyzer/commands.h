@@ -4,11 +4,21 @@
 
 #include "analyzer/options.h"
 
-/* Also runs and export, which differ only in what they print. */
+/* Also runs and the export of metrics, which differ only in what they print. */
 bool command_summary(const struct options *options);
 bool command_record(const struct options *options);
 bool command_snapshot(const struct options *options);
 bool command_top(const struct options *options);
 bool command_doctor(const struct options *options);
+bool command_fusions(const struct options *options);
+bool command_report(const struct options *options);
+bool command_perfetto(const struct options *options);
+
+/* This one returns the exit status. */
+int command_diff(const struct options *options);
+
+/* Starts an analysis with the options' phases, selection, rows and peaks. A command then sets its watcher, and calls
+ * inputs_read() and analysis_review(). analysis_clear() follows, also on failure. */
+bool command_begin(const struct options *options, unsigned groupings, struct analysis *analysis);
 
 #endif

@@ -1,7 +1,7 @@
 /* infer-analyze: read/ turns inputs into an analysis, report/ prints one, and record/ makes a trace. */
 #include "analyzer/commands.h"
 #include "analyzer/message.h"
-#include "analyzer/read/ctf.h"
+#include "analyzer/read/inputs.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,30 +19,52 @@ static bool print(const struct options *options, const struct analysis *analysis
     return FAILED("there is no run to list: that takes the event infer:run_timings");
 }
 
+bool command_begin(const struct options *options, unsigned groupings, struct analysis *analysis)
+{
+    bool ok = analysis_init(analysis, groupings, options->phases);
+    analysis->selection = options->selection;
+    analysis->rows = options->rows;
+    analysis->peaks = options->peaks;
+    analysis->log_phases = options->log_phases;
+    return ok;
+}
+
 bool command_summary(const struct options *options)
 {
     struct analysis analysis;
     struct run_log log = {0};
-    bool ok = analysis_init(&analysis, 1U << options->by, options->phases);
-    analysis.selection = options->selection;
-    ok = ok && run_log_start(&log, &analysis, options->runs) && ctf_read(options->operands, &analysis) &&
-         analysis_review(&analysis) && run_log_finish(&log) && print(options, &analysis);
+    bool ok = command_begin(options, 1U << options->by, &analysis) && run_log_start(&log, &analysis, options->runs) &&
+              inputs_read(options->operands, &analysis) && analysis_review(&analysis) && run_log_finish(&log) &&
+              print(options, &analysis);
     run_log_clear(&log);
     analysis_clear(&analysis);
     return ok;
 }
 
-int main(int argc, char **argv)
+static bool command_export(const struct options *options)
+{
+    return (options->format->kind == FORMAT_PERFETTO ? command_perfetto : command_summary)(options);
+}
+
+static int run_command(const struct options *options)
 {
     static bool (*const commands[COMMAND_COUNT])(const struct options *) = {
-        [COMMAND_SUMMARY] = command_summary, [COMMAND_RECORD] = command_record,     [COMMAND_RUNS] = command_summary,
-        [COMMAND_EXPORT] = command_summary,  [COMMAND_SNAPSHOT] = command_snapshot, [COMMAND_TOP] = command_top,
-        [COMMAND_DOCTOR] = command_doctor,
+        [COMMAND_SUMMARY] = command_summary,   [COMMAND_RECORD] = command_record, [COMMAND_RUNS] = command_summary,
+        [COMMAND_FUSIONS] = command_fusions,   [COMMAND_REPORT] = command_report, [COMMAND_EXPORT] = command_export,
+        [COMMAND_SNAPSHOT] = command_snapshot, [COMMAND_TOP] = command_top,       [COMMAND_DOCTOR] = command_doctor,
     };
+    if (options->command == COMMAND_DIFF)
+        return command_diff(options);
+    return commands[options->command](options) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
     struct options options;
     int status;
     if (options_parse(argc, argv, &options, &status))
-        status = commands[options.command](&options) ? EXIT_SUCCESS : EXIT_FAILURE;
+        status = run_command(&options);
+    options_clear(&options);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         say("cannot write the output: %s", strerror(errno));
         return EXIT_FAILURE;

@@ -4,7 +4,7 @@
 
 #include "tracepoints/profile/page.h"
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, EXIT_SLOWER = 3 };
 
 /* One line, made plain, after the program's name. */
 void say(const char *format, ...) PRINTF_LIKE(1);

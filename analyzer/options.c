@@ -1,94 +1,147 @@
 #include "analyzer/options.h"
 
+#include "analyzer/help.h"
 #include "analyzer/message.h"
+#include "analyzer/read/inputs.h"
 #include "version.h"
 
 #include <errno.h>
 #include <getopt.h>
+#include <math.h>
 #include <stdlib.h>
 
-static const char help[] = "Usage: infer-analyze [summary] [OPTION]... INPUT...\n"
-                           "       infer-analyze record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
-                           "       infer-analyze runs|export [OPTION]... INPUT...\n"
-                           "       infer-analyze snapshot [OPTION]... [SESSION]\n"
-                           "       infer-analyze top [OPTION]... [PID]...\n"
-                           "       infer-analyze doctor\n"
-                           "Show where a model's time went, from an LTTng trace of libinfer.\n"
-                           "\n"
-                           "  summary          read the traces in and below each INPUT folder\n"
-                           "  record           trace COMMAND and its descendants, then print the summary\n"
-                           "  runs             list the runs, with their wall-clock times\n"
-                           "  export           print counters and histograms for Prometheus\n"
-                           "  snapshot         summarise what a flight recorder holds (default SESSION: infer-flight)\n"
-                           "  top              watch running programs, or only each PID, second by second\n"
-                           "  doctor           check that this host can trace, and say how to mend it\n"
-                           "\n"
-                           "  --by ROWS        shape (default), op, layer, node, kernel or backend\n"
-                           "  --phase PHASE    only warmup, prefill, decode, mixed or unknown; may be repeated\n"
-                           "  --format FORMAT  text (default), json, csv or markdown; for export, openmetrics\n"
-                           "  -h, --help       print this help\n"
-                           "  --version        print the version\n"
-                           "\n"
-                           "To take only a part of a trace:\n"
-                           "  --since TIME, --until TIME  '2030-01-31 14:05', +90s from its start, -5m from its end\n"
-                           "  --label, --host, --context, --pid, --program, --device or --model PATTERN\n"
-                           "\n"
-                           "For some commands:\n"
-                           "  -o, --output DIR   record, snapshot: keep the trace in DIR, which must be new or empty\n"
-                           "  --detail           record: also record an event for each dispatch and timestamp\n"
-                           "  --run [CONTEXT:]N  runs: show that run step by step, against the medians\n"
-                           "  --count N          top: stop after N refreshes\n"
-                           "\n"
-                           "Exit status: 0 on success, 1 on failure (COMMAND's too), 2 on a usage error.\n";
+static const char *const command_names[COMMAND_COUNT] = {"summary", "record", "runs",     "diff", "fusions",
+                                                         "report",  "export", "snapshot", "top",  "doctor"};
 
-enum { OPTION_BY = 256, OPTION_PHASE, OPTION_FORMAT, OPTION_VERSION, OPTION_DETAIL, OPTION_RUN, OPTION_COUNT };
-enum { OPTION_SINCE = 512, OPTION_UNTIL, OPTION_CRITERIA };
+#define IN(command) (1U << COMMAND_##command)
+#define ALL_COMMANDS ((1U << COMMAND_COUNT) - 1)
+#define SUMMARIES (IN(SUMMARY) | IN(RECORD) | IN(SNAPSHOT))
+#define READERS (ALL_COMMANDS & ~(IN(TOP) | IN(DOCTOR)))
+#define TABLES (SUMMARIES | IN(DIFF) | IN(FUSIONS))
+#define ROOFLINES (SUMMARIES | IN(REPORT))
 
-static const struct option long_options[] = {
-    {"by", required_argument, NULL, OPTION_BY},
-    {"phase", required_argument, NULL, OPTION_PHASE},
-    {"format", required_argument, NULL, OPTION_FORMAT},
-    {"output", required_argument, NULL, 'o'},
-    {"detail", no_argument, NULL, OPTION_DETAIL},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, OPTION_VERSION},
-    {"run", required_argument, NULL, OPTION_RUN},
-    {"count", required_argument, NULL, OPTION_COUNT},
-    {"since", required_argument, NULL, OPTION_SINCE},
-    {"until", required_argument, NULL, OPTION_UNTIL},
-    {"label", required_argument, NULL, OPTION_CRITERIA + CRITERION_LABEL},
-    {"host", required_argument, NULL, OPTION_CRITERIA + CRITERION_HOST},
-    {"context", required_argument, NULL, OPTION_CRITERIA + CRITERION_CONTEXT},
-    {"pid", required_argument, NULL, OPTION_CRITERIA + CRITERION_PID},
-    {"program", required_argument, NULL, OPTION_CRITERIA + CRITERION_PROGRAM},
-    {"device", required_argument, NULL, OPTION_CRITERIA + CRITERION_DEVICE},
-    {"model", required_argument, NULL, OPTION_CRITERIA + CRITERION_MODEL},
-    {0},
+enum {
+    OPTION_BY = 256,
+    OPTION_PHASE,
+    OPTION_FORMAT,
+    OPTION_SORT,
+    OPTION_TOP,
+    OPTION_FILTER,
+    OPTION_PEAKS,
+    OPTION_PEAK_GBPS,
+    OPTION_PEAK_GFLOPS,
+    OPTION_LAUNCH_US,
+    OPTION_FAIL_ABOVE,
+    OPTION_LOG_PHASES,
+    OPTION_VERSION,
+    OPTION_DETAIL,
+    OPTION_LAYER,
+    OPTION_RUN,
+    OPTION_COUNT,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_CRITERIA
 };
 
-/* The place of the option's argument among `names`, or `count` after saying what it could have been. */
-static size_t choose(const char *option, const char *const *names, size_t count)
+static const struct known_option {
+    const char *name;
+    int argument;
+    int code;
+    unsigned commands;
+} known_options[] = {
+    {"by", required_argument, OPTION_BY, ALL_COMMANDS & ~(IN(FUSIONS) | IN(REPORT) | IN(DOCTOR))},
+    {"phase", required_argument, OPTION_PHASE, READERS | IN(TOP)},
+    {"format", required_argument, OPTION_FORMAT, READERS & ~IN(REPORT)},
+    {"sort", required_argument, OPTION_SORT, TABLES},
+    {"top", required_argument, OPTION_TOP, TABLES},
+    {"filter", required_argument, OPTION_FILTER, TABLES},
+    {"peaks", required_argument, OPTION_PEAKS, ROOFLINES},
+    {"peak-gbps", required_argument, OPTION_PEAK_GBPS, ROOFLINES},
+    {"peak-gflops", required_argument, OPTION_PEAK_GFLOPS, ROOFLINES},
+    {"launch-us", required_argument, OPTION_LAUNCH_US, ROOFLINES},
+    {"fail-above", required_argument, OPTION_FAIL_ABOVE, IN(DIFF)},
+    {"log-phases", required_argument, OPTION_LOG_PHASES, READERS & ~(IN(RECORD) | IN(SNAPSHOT))},
+    {"output", required_argument, 'o', IN(RECORD) | IN(REPORT) | IN(SNAPSHOT)},
+    {"detail", no_argument, OPTION_DETAIL, IN(RECORD)},
+    {"layer", no_argument, OPTION_LAYER, IN(RECORD)},
+    {"help", no_argument, 'h', ALL_COMMANDS},
+    {"version", no_argument, OPTION_VERSION, ALL_COMMANDS},
+    {"run", required_argument, OPTION_RUN, IN(RUNS) | IN(REPORT)},
+    {"count", required_argument, OPTION_COUNT, IN(TOP)},
+    {"since", required_argument, OPTION_SINCE, READERS},
+    {"until", required_argument, OPTION_UNTIL, READERS},
+    {"label", required_argument, OPTION_CRITERIA + CRITERION_LABEL, READERS},
+    {"host", required_argument, OPTION_CRITERIA + CRITERION_HOST, READERS},
+    {"context", required_argument, OPTION_CRITERIA + CRITERION_CONTEXT, READERS},
+    {"pid", required_argument, OPTION_CRITERIA + CRITERION_PID, READERS},
+    {"program", required_argument, OPTION_CRITERIA + CRITERION_PROGRAM, READERS},
+    {"device", required_argument, OPTION_CRITERIA + CRITERION_DEVICE, READERS},
+    {"model", required_argument, OPTION_CRITERIA + CRITERION_MODEL, READERS},
+};
+
+struct name_list {
+    char text[256];
+};
+
+/* Bit i of `set` stands for names[i]. */
+static struct name_list list_names(const char *const *names, unsigned set, const char *last_joint)
 {
-    char list[256] = "";
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(optarg, names[i]) == 0)
-            return i;
-        size_t length = strlen(list);
-        snprintf(list + length, sizeof list - length, "%s%s", !i ? "" : i + 1 < count ? ", " : " or ", names[i]);
+    struct name_list list = {""};
+    for (; set; set &= set - 1) {
+        size_t length = strlen(list.text);
+        const char *joint = !length ? "" : set & (set - 1) ? ", " : last_joint;
+        snprintf(list.text + length, sizeof list.text - length, "%s%s", joint, names[__builtin_ctz(set)]);
     }
-    say("%s takes %s, not '%s'", option, list, optarg);
-    return count;
+    return list;
+}
+
+/* The place of the option's argument among the names in `set`, or -1 after saying what it could have been. */
+static int choose(const char *option, const char *const *names, unsigned set)
+{
+    for (unsigned rest = set; rest; rest &= rest - 1)
+        if (strcmp(optarg, names[__builtin_ctz(rest)]) == 0)
+            return __builtin_ctz(rest);
+    say("%s takes %s, not '%s'", option, list_names(names, set, " or ").text, optarg);
+    return -1;
 }
 
 static bool choose_format(struct options *options)
 {
-    const struct format *table = options->command == COMMAND_EXPORT ? export_formats : formats;
-    size_t count = options->command == COMMAND_EXPORT ? EXPORT_FORMAT_COUNT : FORMAT_COUNT;
-    const char *names[FORMAT_COUNT + EXPORT_FORMAT_COUNT];
-    for (size_t i = 0; i < count; i++)
-        names[i] = table[i].name;
-    options->format = &table[choose("--format", names, count)];
-    return options->format < table + count;
+    const char *names[FORMAT_COUNT];
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        names[i] = formats[i].name;
+    unsigned exports = 1U << FORMAT_OPENMETRICS | 1U << FORMAT_PERFETTO;
+    int place =
+        choose("--format", names, options->command == COMMAND_EXPORT ? exports : (1U << FORMAT_COUNT) - 1 - exports);
+    options->format = &formats[place < 0 ? 0 : place];
+    return place >= 0;
+}
+
+static bool choose_sort(struct options *options)
+{
+    unsigned keys = 1U << SORT_TOTAL | 1U << SORT_COUNT | 1U << SORT_NAME;
+    if (options->command == COMMAND_DIFF)
+        keys |= 1U << SORT_CHANGE | 1U << SORT_PERCENT;
+    else if (options->command == COMMAND_FUSIONS)
+        keys |= 1U << SORT_BYTES;
+    else
+        keys |= 1U << SORT_MEAN | 1U << SORT_P99 | 1U << SORT_FLOPS | 1U << SORT_BYTES;
+    int place = choose("--sort", sort_key_names, keys);
+    options->rows.sort = place < 0 ? SORT_DEFAULT : (enum sort_key)place;
+    return place >= 0;
+}
+
+static bool choose_filter(struct options *options)
+{
+    options_clear(options);
+    int error = regcomp(&options->filter, optarg, REG_EXTENDED | REG_ICASE | REG_NOSUB);
+    if (!error) {
+        options->rows.filter = &options->filter;
+        return true;
+    }
+    char why[128];
+    regerror(error, &options->filter, why, sizeof why);
+    return FAILED("--filter takes a regular expression, not '%s': %s", optarg, why);
 }
 
 static bool read_number(const char *text, uint64_t *number)
@@ -108,43 +161,96 @@ static bool choose_run(struct run_choice *choice)
            FAILED("--run takes a run's number, or a name such as e1297b:12, not '%s'", optarg);
 }
 
-static bool apply(int option, const char *word, struct options *options)
+static bool read_count(const char *option, uint64_t *count)
 {
-    if (option >= OPTION_CRITERIA) {
-        options->selection.patterns[option - OPTION_CRITERIA] = optarg;
-        return true;
-    }
+    return (read_number(optarg, count) && *count) || FAILED("%s takes a number from 1, not '%s'", option, optarg);
+}
+
+static bool read_peak(const char *option, double unit, double *peak)
+{
+    char *end;
+    *peak = strtod(optarg, &end) * unit;
+    return (!*end && *peak > 0 && isfinite(*peak)) || FAILED("%s takes a number above 0, not '%s'", option, optarg);
+}
+
+static bool read_percent(const char *option, double *percent)
+{
+    char *end;
+    *percent = strtod(optarg, &end);
+    return (end != optarg && !end[*end == '%'] && *percent >= 0 && isfinite(*percent)) ||
+           FAILED("%s takes a percentage from 0, not '%s'", option, optarg);
+}
+
+static bool apply(int option, struct options *options)
+{
+    int place;
     switch (option) {
     case OPTION_SINCE:
         return moment_parse("--since", optarg, &options->selection.since);
     case OPTION_UNTIL:
         return moment_parse("--until", optarg, &options->selection.until);
     case OPTION_BY:
-        options->by = choose("--by", grouping_names, GROUPING_COUNT);
-        return options->by < GROUPING_COUNT;
+        place = choose("--by", grouping_names, (1U << GROUPING_COUNT) - 1);
+        options->by = place < 0 ? BY_SHAPE : (enum grouping)place;
+        return place >= 0;
     case OPTION_PHASE:
-        options->phases |= 1U << choose("--phase", phase_names, PHASE_COUNT);
-        return options->phases <= ALL_PHASES;
+        place = choose("--phase", phase_names, ALL_PHASES);
+        options->phases |= place < 0 ? 0 : 1U << place;
+        return place >= 0;
     case OPTION_FORMAT:
         return choose_format(options);
+    case OPTION_SORT:
+        return choose_sort(options);
+    case OPTION_TOP:
+        return read_count("--top", &options->rows.top);
+    case OPTION_FILTER:
+        return choose_filter(options);
+    case OPTION_PEAKS:
+        options->peaks_file = optarg;
+        return true;
+    case OPTION_PEAK_GBPS:
+        return read_peak("--peak-gbps", 1e9, &options->peaks.bytes_per_second);
+    case OPTION_PEAK_GFLOPS:
+        return read_peak("--peak-gflops", 1e9, &options->peaks.flops_per_second);
+    case OPTION_LAUNCH_US:
+        return read_peak("--launch-us", 1e3, &options->peaks.launch_ns);
+    case OPTION_FAIL_ABOVE:
+        return read_percent("--fail-above", &options->fail_above);
+    case OPTION_LOG_PHASES:
+        options->log_phases = optarg;
+        return log_phases_check(optarg);
     case 'o':
         options->output = optarg;
-        return *optarg || FAILED("--output needs a folder's name");
+        return *optarg || FAILED("--output needs a name");
     case OPTION_DETAIL:
         options->detail = true;
         return true;
+    case OPTION_LAYER:
+        options->layer = true;
+        return true;
     case OPTION_RUN:
-        return options->command == COMMAND_RUNS ? choose_run(&options->runs) : FAILED("--run is an option of runs");
+        return choose_run(&options->runs);
     case OPTION_COUNT:
-        if (options->command != COMMAND_TOP)
-            return FAILED("--count is an option of top");
-        return (read_number(optarg, &options->count) && options->count) ||
-               FAILED("--count takes a number from 1, not '%s'", optarg);
-    case ':':
-        return FAILED("%s needs a value", word);
+        return read_count("--count", &options->count);
     default:
-        return optopt && optopt < OPTION_BY ? FAILED("unknown option -%c", optopt) : FAILED("unknown option %s", word);
+        options->selection.patterns[option - OPTION_CRITERIA] = optarg;
+        return true;
     }
+}
+
+/* `word` is the argument in which getopt found the option. */
+static bool take(int option, const char *word, struct options *options)
+{
+    for (const struct known_option *known = known_options; known < known_options + LENGTH_OF(known_options); known++) {
+        if (known->code != option)
+            continue;
+        if (known->commands >> options->command & 1)
+            return apply(option, options);
+        return FAILED("--%s is an option of %s", known->name, list_names(command_names, known->commands, " and ").text);
+    }
+    if (option == ':')
+        return FAILED("%s needs a value", word);
+    return optopt && optopt < OPTION_BY ? FAILED("unknown option -%c", optopt) : FAILED("unknown option %s", word);
 }
 
 static bool check_pids(char *const *pids)
@@ -155,61 +261,78 @@ static bool check_pids(char *const *pids)
     return true;
 }
 
+static bool check_operands(const struct options *options)
+{
+    char *const *operands = options->operands;
+    switch (options->command) {
+    case COMMAND_RECORD:
+        return operands[0] || FAILED("record needs a command to run");
+    case COMMAND_SNAPSHOT:
+        return !operands[0] || !operands[1] || FAILED("snapshot takes one session's name");
+    case COMMAND_TOP:
+        return check_pids(operands);
+    case COMMAND_DOCTOR:
+        return !operands[0] || FAILED("doctor takes no operand");
+    case COMMAND_DIFF:
+        return (operands[0] && operands[1] && !operands[2]) || FAILED("diff takes two inputs: BEFORE and AFTER");
+    default:
+        return operands[0] || FAILED("name a trace folder, or make one with: infer-analyze record -- COMMAND");
+    }
+}
+
 static bool check(const struct options *options)
 {
-    if (options->command == COMMAND_RECORD)
-        return options->operands[0] || FAILED("record needs a command to run");
-    if (options->detail)
-        return FAILED("--detail is an option of record");
-    if (options->command == COMMAND_SNAPSHOT)
-        return !options->operands[0] || !options->operands[1] || FAILED("snapshot takes one session's name");
-    if (options->output)
-        return FAILED("--output is an option of record and snapshot");
-    if (options->command == COMMAND_TOP || options->command == COMMAND_DOCTOR) {
-        if (options->format != formats)
-            return FAILED("top and doctor print only text");
-        if (selection_is_narrow(&options->selection))
-            return FAILED("top and doctor read no trace to take a part of");
-        return options->command == COMMAND_TOP ? check_pids(options->operands)
-                                               : !options->operands[0] || FAILED("doctor takes no operand");
-    }
-    return options->operands[0] || FAILED("name a trace folder, or make one with: infer-analyze record -- COMMAND");
+    const struct peaks *peaks = &options->peaks;
+    if (options->command == COMMAND_REPORT && !options->output)
+        return FAILED("report needs a file to write: -o FILE.html");
+    if (!options->peaks_file && !peaks_are_known(peaks) &&
+        (peaks->bytes_per_second > 0 || peaks->flops_per_second > 0 || peaks->launch_ns > 0))
+        return FAILED("give both --peak-gbps and --peak-gflops, or --peaks");
+    return check_operands(options);
 }
 
 bool options_parse(int argc, char **argv, struct options *options, int *status)
 {
-    static const char *const commands[COMMAND_COUNT] = {
-        [COMMAND_SUMMARY] = "summary", [COMMAND_RECORD] = "record",     [COMMAND_RUNS] = "runs",
-        [COMMAND_EXPORT] = "export",   [COMMAND_SNAPSHOT] = "snapshot", [COMMAND_TOP] = "top",
-        [COMMAND_DOCTOR] = "doctor",
-    };
-    *options = (struct options){0};
+    *options = (struct options){.fail_above = NAN};
     for (enum command command = 0; argc > 1 && command < COMMAND_COUNT; command++) {
-        if (strcmp(argv[1], commands[command]) == 0) {
+        if (strcmp(argv[1], command_names[command]) == 0) {
             options->command = command;
             argc--;
             argv++;
             break;
         }
     }
-    options->format = options->command == COMMAND_EXPORT ? export_formats : formats;
+    options->format = &formats[options->command == COMMAND_EXPORT ? FORMAT_OPENMETRICS : FORMAT_TEXT];
     options->runs.kind = options->command == COMMAND_RUNS ? CHOOSE_ALL : CHOOSE_NONE;
+    struct option long_options[LENGTH_OF(known_options) + 1] = {0};
+    for (size_t i = 0; i < LENGTH_OF(known_options); i++)
+        long_options[i] =
+            (struct option){known_options[i].name, known_options[i].argument, NULL, known_options[i].code};
     /* What follows the recorded command's name is its own. */
     const char *letters = options->command == COMMAND_RECORD ? "+:ho:" : ":ho:";
     bool ok = true;
     for (int option; ok && (option = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
         if (option == 'h' || option == OPTION_VERSION) {
-            fputs(option == 'h' ? help : "infer-analyze " INFER_VERSION " (" INFER_BUILD ")\n", stdout);
+            fputs(option == 'h' ? help_text : "infer-analyze " INFER_VERSION " (" INFER_BUILD ")\n", stdout);
             *status = EXIT_SUCCESS;
             return false;
         }
-        ok = apply(option, argv[optind - 1], options);
+        ok = take(option, argv[optind - 1], options);
     }
     options->operands = argv + optind;
     options->phases = options->phases ? options->phases : ALL_PHASES;
-    if (ok && check(options))
-        return true;
-    fputs("Try 'infer-analyze --help'.\n", stderr);
-    *status = EXIT_USAGE;
-    return false;
+    if (!ok || !check(options)) {
+        fputs("Try 'infer-analyze --help'.\n", stderr);
+        *status = EXIT_USAGE;
+        return false;
+    }
+    *status = EXIT_FAILURE;
+    return !options->peaks_file || peaks_read(options->peaks_file, &options->peaks);
+}
+
+void options_clear(struct options *options)
+{
+    if (options->rows.filter)
+        regfree(&options->filter);
+    options->rows.filter = NULL;
 }

@@ -9,6 +9,9 @@ enum command {
     COMMAND_SUMMARY,
     COMMAND_RECORD,
     COMMAND_RUNS,
+    COMMAND_DIFF,
+    COMMAND_FUSIONS,
+    COMMAND_REPORT,
     COMMAND_EXPORT,
     COMMAND_SNAPSHOT,
     COMMAND_TOP,
@@ -22,14 +25,23 @@ struct options {
     enum grouping by;
     unsigned phases;
     struct selection selection;
+    struct row_choice rows;
+    regex_t filter; /* for rows.filter to point to */
     const struct format *format;
     const char *output;
+    const char *log_phases;
+    const char *peaks_file;
+    struct peaks peaks;
+    double fail_above; /* percent; NaN for none */
     bool detail;
+    bool layer;
     struct run_choice runs;
     uint64_t count; /* of top's frames; 0 for no end */
 };
 
-/* False where there is nothing more to do: it has printed help or a usage error, and set `status`. */
+/* False where there is nothing more to do: it has printed help or an error, and set `status`.
+ * options_clear() follows either way. */
 bool options_parse(int argc, char **argv, struct options *options, int *status);
+void options_clear(struct options *options);
 
 #endif

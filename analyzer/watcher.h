@@ -14,6 +14,8 @@ struct watcher {
     /* Once for each run that is in the figures and has packed timings, in no certain order. */
     bool (*run)(void *user, const struct context_summary *context, const struct run_timings_event *event,
                 const struct run_figures *figures);
+    /* After each run has gone into the profile, whatever it was read from. `figures` may lack `desc` and `steps`. */
+    bool (*counted)(void *user, const struct run_figures *figures);
     bool (*stall)(void *user, const char *host, const struct stall_event *stall, uint64_t time_ns);
     bool (*error)(void *user, const struct error_event *error);
     /* These carry whole definitions from one reading to the next. `recall` returns NULL for one that it lacks. */

@@ -54,7 +54,7 @@ alone=()
 side_by_side=()
 for program; do
     case ${program##*/} in
-    test_trace_* | test_operate | test_slow_runs | test_threads | test_model_programs) in_turn+=("$program") ;;
+    test_trace_* | test_layer* | test_analyze_* | test_operate | test_slow_runs | test_threads | test_model_programs) in_turn+=("$program") ;;
     test_timing | *.sh) alone+=("$program") ;;
     test_op_*) side_by_side=("$program" "${side_by_side[@]}") ;; # the longest first
     *) side_by_side+=("$program") ;;

@@ -88,7 +88,7 @@ static bool count_run(struct analysis *analysis, struct detail_run *run)
         steps++;
     }
     analysis->loss.partial_runs += steps < run->steps;
-    return profile_count_run(analysis->profile, &whole);
+    return profile_count_run(analysis->profile, &whole) && WATCH(analysis, counted, &whole);
 }
 
 static bool close_run(struct join *join, struct joined_context *context, struct detail_run **slot)

@@ -84,7 +84,7 @@ static bool take_run(struct join *join, struct plan_use *use, const struct run_t
         return true;
     use->context->summary.runs++;
     return (profile_add_run(analysis->profile, figures) || OUT_OF_MEMORY()) &&
-           WATCH(analysis, run, &use->context->summary, event, figures);
+           WATCH(analysis, run, &use->context->summary, event, figures) && WATCH(analysis, counted, figures);
 }
 
 static bool retry_once(struct join *join, struct plan_use *use, bool may_wait)

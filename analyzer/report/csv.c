@@ -31,14 +31,15 @@ static void print_value(FILE *out, const json_t *value)
         json_dumpf(value, out, JSON_ENCODE_ANY);
 }
 
-/* Takes the row over, and prints its keys or its values. */
-static bool print_row(FILE *out, json_t *row, bool keys)
+bool csv_print(json_t *row, bool keys, FILE *out)
 {
+    const char *comma = "";
     const char *key;
     json_t *value;
     json_object_foreach(row, key, value)
     {
-        fputc(',', out);
+        fputs(comma, out);
+        comma = ",";
         if (keys)
             fputs(key, out);
         else
@@ -47,6 +48,13 @@ static bool print_row(FILE *out, json_t *row, bool keys)
     fputc('\n', out);
     json_decref(row);
     return row;
+}
+
+/* After the columns that the caller has printed. */
+static bool print_row(FILE *out, json_t *row, bool keys)
+{
+    fputc(',', out);
+    return csv_print(row, keys, out);
 }
 
 bool report_csv(const struct analysis *analysis, enum grouping by, FILE *out)
@@ -58,7 +66,7 @@ bool report_csv(const struct analysis *analysis, enum grouping by, FILE *out)
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         const struct phase_profile *phase = &profile->phases[which];
         uint64_t whole_ns = phase_figures(phase).whole_ns;
-        size_t count = profile_sort(profile, which, by);
+        size_t count = profile_choose(profile, which, by, &analysis->rows);
         for (size_t i = 0; ok && i < count; i++) {
             fprintf(out, "%s,%llu,%s", phase_names[which], (unsigned long long)phase->runs,
                     analysis_is_complete(analysis) ? "true" : "false");

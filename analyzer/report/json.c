@@ -53,11 +53,12 @@ json_t *row_to_json(const struct phase_profile *phase, const struct row *row, ui
     return object_of(members, LENGTH_OF(members));
 }
 
-static json_t *phase_to_json(struct profile *profile, enum phase which, enum grouping by)
+static json_t *phase_to_json(const struct analysis *analysis, enum phase which, enum grouping by)
 {
+    struct profile *profile = analysis->profile;
     const struct phase_profile *phase = &profile->phases[which];
     struct phase_figures totals = phase_figures(phase);
-    size_t count = profile_sort(profile, which, by);
+    size_t count = profile_choose(profile, which, by, &analysis->rows);
     json_t *rows = json_array();
     for (size_t i = 0; i < count; i++)
         append(&rows, row_to_json(phase, phase->rows[by].items[i], totals.whole_ns, by));
@@ -111,7 +112,7 @@ static json_t *pattern_to_json(const struct profile *profile, const char *patter
     return object_of(members, LENGTH_OF(members));
 }
 
-static json_t *context_to_json(const struct context_summary *context)
+json_t *context_to_json(const struct context_summary *context)
 {
     const struct context_event *event = &context->event;
     const struct member members[] = {
@@ -181,7 +182,7 @@ json_t *status_to_json(const struct analysis *analysis)
     return object_of(members, LENGTH_OF(members));
 }
 
-static json_t *analysis_to_json(const struct analysis *analysis, enum grouping by)
+json_t *analysis_to_json(const struct analysis *analysis, enum grouping by)
 {
     struct profile *profile = analysis->profile;
     json_t *contexts = json_array();
@@ -193,7 +194,7 @@ static json_t *analysis_to_json(const struct analysis *analysis, enum grouping b
         append(&contexts, context_to_json(&analysis->contexts.items[i]));
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         if (profile->phases[phase].runs)
-            append(&phases, phase_to_json(profile, phase, by));
+            append(&phases, phase_to_json(analysis, phase, by));
     for (size_t i = 0; i < profile->fusions.count; i++)
         if (profile_starts_pattern(profile, i))
             append(&fusions, pattern_to_json(profile, profile->fusions.items[i].pattern));
@@ -217,7 +218,11 @@ static json_t *analysis_to_json(const struct analysis *analysis, enum grouping b
 
 bool report_json(const struct analysis *analysis, enum grouping by, FILE *out)
 {
-    json_t *root = analysis_to_json(analysis, by);
+    return json_print(analysis_to_json(analysis, by), out);
+}
+
+bool json_print(json_t *root, FILE *out)
+{
     if (!root)
         return false;
     json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(REAL_DIGITS)); /* main() checks the stream */

@@ -11,4 +11,13 @@ json_t *row_to_json(const struct phase_profile *phase, const struct row *row, ui
 /* The fields that every JSON report begins with. NULL without memory. */
 json_t *status_to_json(const struct analysis *analysis);
 
+/* The whole summary. NULL without memory. */
+json_t *analysis_to_json(const struct analysis *analysis, enum grouping by);
+json_t *context_to_json(const struct context_summary *context);
+
+/* Both take the value over, and return whether it was not NULL. */
+bool json_print(json_t *root, FILE *out);
+/* A line of CSV from a flat object: its keys, or its values. No text can become a formula. */
+bool csv_print(json_t *row, bool keys, FILE *out);
+
 #endif

@@ -60,14 +60,14 @@ static void print_table(struct page *page, const struct table *table)
     }
 }
 
-static const struct page_style style = {print_heading, print_line, print_table};
+const struct page_style markdown_style = {print_heading, print_line, print_table};
 
 bool report_markdown(const struct analysis *analysis, enum grouping by, FILE *out)
 {
-    return report_page(analysis, by, &(struct page){.style = &style, .out = out});
+    return report_page(analysis, by, &(struct page){.style = &markdown_style, .out = out});
 }
 
 bool runs_markdown(const struct analysis *analysis, FILE *out)
 {
-    return runs_page(analysis, &(struct page){.style = &style, .out = out});
+    return runs_page(analysis, &(struct page){.style = &markdown_style, .out = out});
 }

@@ -7,13 +7,19 @@
 #include <inttypes.h>
 
 const struct format formats[FORMAT_COUNT] = {
-    {"text", report_text, runs_text},
-    {"json", report_json, runs_json},
-    {"csv", report_csv, runs_csv},
-    {"markdown", report_markdown, runs_markdown},
+    {FORMAT_TEXT, "text", report_text, runs_text},
+    {FORMAT_JSON, "json", report_json, runs_json},
+    {FORMAT_CSV, "csv", report_csv, runs_csv},
+    {FORMAT_MARKDOWN, "markdown", report_markdown, runs_markdown},
+    {FORMAT_OPENMETRICS, "openmetrics", report_openmetrics, NULL},
+    {FORMAT_PERFETTO, "perfetto", NULL, NULL}, /* it is written while the input is read */
 };
 
-const struct format export_formats[EXPORT_FORMAT_COUNT] = {{"openmetrics", report_openmetrics, NULL}};
+struct page page_for(enum format_kind kind, FILE *out)
+{
+    return (struct page){
+        .style = kind == FORMAT_MARKDOWN ? &markdown_style : &terminal_style, .out = out, .width = TERMINAL_COLUMNS};
+}
 
 /* The texts are pooled, so their addresses tell. */
 static bool are_alike(const struct context_summary *a, const struct context_summary *b)
@@ -121,7 +127,7 @@ static void print_errors(struct page *page, const struct analysis *analysis)
 bool report_page(const struct analysis *analysis, enum grouping by, struct page *page)
 {
     print_contexts(page, analysis);
-    summary_print_phases(page, analysis->profile, by);
+    summary_print_phases(page, analysis->profile, by, &analysis->rows);
     summary_print_fusions(page, analysis->profile);
     print_stalls(page, analysis);
     if (analysis->run_log)
@@ -147,10 +153,12 @@ void report_warnings_aside(const struct analysis *analysis)
 
 bool report_text(const struct analysis *analysis, enum grouping by, FILE *out)
 {
-    return report_page(analysis, by, &(struct page){.style = &terminal_style, .out = out, .width = TERMINAL_COLUMNS});
+    struct page page = page_for(FORMAT_TEXT, out);
+    return report_page(analysis, by, &page);
 }
 
 bool runs_text(const struct analysis *analysis, FILE *out)
 {
-    return runs_page(analysis, &(struct page){.style = &terminal_style, .out = out, .width = TERMINAL_COLUMNS});
+    struct page page = page_for(FORMAT_TEXT, out);
+    return runs_page(analysis, &page);
 }

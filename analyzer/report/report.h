@@ -4,20 +4,34 @@
 
 #include "analyzer/analysis.h"
 
-enum { FORMAT_COUNT = 4, EXPORT_FORMAT_COUNT = 1, TERMINAL_COLUMNS = 120 };
+enum { TERMINAL_COLUMNS = 120 };
+
+enum format_kind {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_CSV,
+    FORMAT_MARKDOWN,
+    FORMAT_OPENMETRICS,
+    FORMAT_PERFETTO,
+    FORMAT_COUNT
+};
 
 /* The analysis has rows for `by`. False without memory. */
 typedef bool report_fn(const struct analysis *analysis, enum grouping by, FILE *out);
 
 struct format {
+    enum format_kind kind;
     const char *name;
     report_fn *print;
     bool (*print_runs)(const struct analysis *analysis, FILE *out); /* those that its run_log chose */
 };
 
-/* The first is the default. */
 extern const struct format formats[FORMAT_COUNT];
-extern const struct format export_formats[EXPORT_FORMAT_COUNT];
+
+extern const struct page_style markdown_style;
+
+/* An empty page for FORMAT_TEXT or FORMAT_MARKDOWN. */
+struct page page_for(enum format_kind kind, FILE *out);
 
 report_fn report_text, report_json, report_csv, report_markdown, report_openmetrics;
 

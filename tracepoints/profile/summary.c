@@ -19,8 +19,7 @@ struct short_text count_text(uint64_t count, const char *noun)
     return result;
 }
 
-/* Keeps three digits or more. */
-static int decimals_for(double value)
+int decimals_for(double value)
 {
     return value == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : value >= 0.9995 ? 2 : 3;
 }
@@ -69,18 +68,24 @@ static void append(char *text, const char *format, const char *part)
         snprintf(text + length, PAGE_LINE_MAX - length, format, part);
 }
 
-static void add_name(struct table *table, const struct layout *layout, const struct row *row)
+void summary_name_row(char text[PAGE_LINE_MAX], const struct row *row, enum grouping by)
 {
     const struct step_label *label = &row->label;
-    char text[PAGE_LINE_MAX] = "";
-    append(text, "%s", label->name);
-    if (layout->by == BY_SHAPE && row->dispatches) {
+    snprintf(text, PAGE_LINE_MAX, "%s", label->name);
+    if (by == BY_SHAPE && row->dispatches) {
         append(text, " %s", label->type);
         append(text, " %s", label->role);
         append(text, " %s", label->shape);
     }
-    if (rows_are_ops(layout->by) && strchr(label->members, '+'))
+    if (rows_are_ops(by) && strchr(label->members, '+'))
         append(text, " (%s)", label->members);
+}
+
+static void add_name(struct table *table, const struct layout *layout, const struct row *row)
+{
+    const struct step_label *label = &row->label;
+    char text[PAGE_LINE_MAX];
+    summary_name_row(text, row, layout->by);
     if (layout->by != BY_NODE && !row->dispatches)
         append(text, " (%s)", "no dispatch");
     if (layout->by != BY_NODE && layout->by != BY_BACKEND && layout->split && strcmp(label->backend, "vulkan") != 0)
@@ -183,11 +188,13 @@ static void print_checks(struct page *page, const struct phase_profile *phase, c
 }
 
 /* Returns the marks that its table shows. */
-static unsigned print_phase(struct page *page, struct profile *profile, enum phase which, enum grouping by)
+static unsigned print_phase(struct page *page, struct profile *profile, enum phase which, enum grouping by,
+                            const struct row_choice *choice)
 {
     const struct phase_profile *phase = &profile->phases[which];
     struct layout layout = {.phase = phase, .totals = phase_figures(phase), .by = by};
-    size_t count = profile_sort(profile, which, by);
+    size_t all = profile_sort(profile, which, by);
+    size_t count = profile_choose(profile, which, by, choice);
     struct row *const *rows = phase->rows[by].items;
     unsigned marks = 0;
     for (size_t i = 0; i < count; i++) {
@@ -207,10 +214,12 @@ static unsigned print_phase(struct page *page, struct profile *profile, enum pha
     for (size_t i = 0; i < count; i++)
         (by == BY_NODE ? add_node_row : add_row)(&table, &layout, rows[i]);
     page_table(page, &table);
+    if (count < all)
+        page_line(page, "%zu of %s shown", count, count_text(all, "row").text);
     return by == BY_NODE || layout.totals.steps_ns == FIGURE_UNKNOWN ? 0 : marks;
 }
 
-void summary_print_phases(struct page *page, struct profile *profile, enum grouping by)
+void summary_print_phases(struct page *page, struct profile *profile, enum grouping by, const struct row_choice *choice)
 {
     static const struct {
         unsigned marks;
@@ -223,7 +232,7 @@ void summary_print_phases(struct page *page, struct profile *profile, enum group
     unsigned marks = 0;
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         if (profile->phases[phase].runs)
-            marks |= print_phase(page, profile, phase, by);
+            marks |= print_phase(page, profile, phase, by, choice);
     for (size_t i = 0; i < LENGTH_OF(legend); i++)
         if (marks & legend[i].marks)
             page_line(page, "%s", legend[i].meaning);

@@ -2,11 +2,12 @@
 #ifndef TRACEPOINTS_PROFILE_SUMMARY_H
 #define TRACEPOINTS_PROFILE_SUMMARY_H
 
+#include "tracepoints/profile/choice.h"
 #include "tracepoints/profile/page.h"
-#include "tracepoints/profile/profile.h"
 
 /* Each phase that has runs, and then what the marks in its tables mean. */
-void summary_print_phases(struct page *page, struct profile *profile, enum grouping by);
+void summary_print_phases(struct page *page, struct profile *profile, enum grouping by,
+                          const struct row_choice *choice);
 
 void summary_print_fusions(struct page *page, const struct profile *profile);
 
@@ -20,5 +21,11 @@ struct short_text count_text(uint64_t count, const char *noun);
 
 /* With its unit, such as "3.14 ms". */
 struct short_text duration_text(uint64_t ns);
+
+/* How many to print, to keep three digits or more. */
+int decimals_for(double value);
+
+/* A row as tables name it, such as "MUL_MAT_ADD q6_K ffn_down m=4096 n=1 k=14336 (MUL_MAT+ADD)". */
+void summary_name_row(char text[PAGE_LINE_MAX], const struct row *row, enum grouping by);
 
 #endif

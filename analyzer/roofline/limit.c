@@ -1,0 +1,71 @@
+#include "analyzer/roofline/limit.h"
+
+#include <math.h>
+
+const char *const bound_names[BOUND_COUNT] = {"", "memory", "arithmetic", "launch"};
+
+/* A row of the CPU or of a transfer is not bound by the device's peaks, unless the CPU is the device. */
+static bool is_on_device(const struct phase_profile *phase, const struct row *row)
+{
+    if (strcmp(row->label.name, "UPLOAD") == 0 || strcmp(row->label.name, "DOWNLOAD") == 0)
+        return false;
+    for (enum grouping by = 0; by < GROUPING_COUNT && strcmp(row->label.backend, "vulkan") != 0; by++)
+        for (size_t i = 0; i < phase->rows[by].count; i++)
+            if (strcmp(phase->rows[by].items[i]->label.backend, "vulkan") == 0)
+                return false;
+    return true;
+}
+
+struct limit limit_of(const struct peaks *peaks, const struct phase_profile *phase, const struct row *row)
+{
+    struct limit limit = {BOUND_UNKNOWN, NAN, NAN, NAN};
+    struct row_figures figures = row_figures(phase, row, FIGURE_UNKNOWN);
+    if (!peaks_are_known(peaks) || !row->dispatches || !(figures.mean_ns > 0) || figures.total_ns == FIGURE_UNKNOWN ||
+        isnan(figures.bytes_per_second) || isnan(figures.flops_per_second) || !is_on_device(phase, row))
+        return limit;
+    /* Dispatches that overlap share one launch. */
+    double launches =
+        (double)row->dispatches / (double)row->count * (1 - (double)row->overlapping / (double)row->count);
+    const double floors[BOUND_COUNT] = {
+        [BOUND_MEMORY] = figures.mean_ns * figures.bytes_per_second / peaks->bytes_per_second,
+        [BOUND_ARITHMETIC] = figures.mean_ns * figures.flops_per_second / peaks->flops_per_second,
+        [BOUND_LAUNCH] = peaks->launch_ns * launches,
+    };
+    limit.bound = BOUND_MEMORY;
+    for (enum bound bound = BOUND_ARITHMETIC; bound < BOUND_COUNT; bound++)
+        limit.bound = floors[bound] > floors[limit.bound] ? bound : limit.bound;
+    limit.floor_ns = floors[limit.bound];
+    limit.share = limit.floor_ns / figures.mean_ns;
+    uint64_t runs = phase->spans.count ? phase->spans.count : phase->runs;
+    limit.gain_ns = fmax(1 - limit.share, 0) * (double)figures.total_ns / (double)runs;
+    return limit;
+}
+
+static double whole_gain(const struct profile *profile, const struct gain *gain)
+{
+    return gain->limit.gain_ns * (double)profile->phases[gain->phase].runs;
+}
+
+size_t largest_gains(const struct peaks *peaks, const struct profile *profile, enum grouping by,
+                     struct gain gains[GAINS_SHOWN])
+{
+    size_t count = 0;
+    for (enum phase which = PHASE_PREFILL; which < PHASE_COUNT; which++) {
+        const struct phase_profile *phase = &profile->phases[which];
+        uint64_t whole_ns = phase_figures(phase).whole_ns;
+        for (size_t i = 0; i < phase->rows[by].count; i++) {
+            const struct row *row = phase->rows[by].items[i];
+            struct gain gain = {which, row, limit_of(peaks, phase, row), 0};
+            if (!(gain.limit.gain_ns > 0))
+                continue;
+            gain.share = (1 - gain.limit.share) * row_figures(phase, row, whole_ns).share;
+            size_t place = count < GAINS_SHOWN ? count++ : GAINS_SHOWN;
+            for (; place && whole_gain(profile, &gain) > whole_gain(profile, &gains[place - 1]); place--)
+                if (place < GAINS_SHOWN)
+                    gains[place] = gains[place - 1];
+            if (place < GAINS_SHOWN)
+                gains[place] = gain;
+        }
+    }
+    return count;
+}
