@@ -49,6 +49,18 @@ struct mark_args {
     uint mode;
 };
 
+#define PEAK_LAUNCH 0
+#define PEAK_READ 1
+#define PEAK_ARITHMETIC 2
+#define PEAK_QUADS 8     /* that a thread reads, or independent sums that it keeps */
+#define PEAK_ROUNDS 1024 /* of products for each sum */
+
+struct peak_args {
+    struct head head;
+    uint64_t data;
+    uint groups;
+};
+
 struct transfer_args {
     struct head head;
     uint64_t from;

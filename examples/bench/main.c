@@ -1,4 +1,5 @@
 /* infer-bench: runs every combination of the options, in llama-bench's order. */
+#include "examples/bench/peaks.h"
 #include "examples/bench/report.h"
 
 #include <unistd.h>
@@ -65,7 +66,10 @@ int main(int argc, char **argv)
     bool success = ok(infer_device_open(&options.device, &device));
     for (size_t i = 0; success && i < options.model_count; i++)
         success = run_model(&report, device, options.models[i]);
-    report_end(&report);
+    if (options.peaks)
+        success = success && report_peaks(device, options.format);
+    else
+        report_end(&report);
     infer_device_close(device);
     return exit_code(success);
 }

@@ -6,6 +6,7 @@
 const char program_name[] = "infer-bench";
 const char program_help[] =
     "Usage: infer-bench -m MODEL [OPTION]...\n"
+    "       infer-bench --peaks [-o FORMAT]\n"
     "Measure prompt processing (pp) and text generation (tg), as llama-bench does.\n"
     "\n"
     "These take lists, such as 128,512 or 1-4 or 0-4096+1024 or 1-512*2, and every combination runs:\n"
@@ -22,12 +23,21 @@ const char program_help[] =
     "  -r, --repetitions N     times to repeat each test (default 5)\n"
     "      --delay SECONDS     wait before each test\n"
     "      --no-warmup         skip the warm-up\n"
+    "      --peaks             measure the device's bandwidth, FLOP rate and launch cost, and no model\n"
     "  -fa, --flash-attn 1     accepted for llama-bench's sake: it is always on\n"
     "  -o, --output FORMAT     md (default), json, jsonl or csv\n" DEVICE_HELP
     "  -h, --help              print this help\n"
     "      --version           print the version\n";
 
-enum { OPTION_UBATCH = FIRST_PROGRAM_OPTION, OPTION_GPU_LAYERS, OPTION_PAIR, OPTION_DELAY, OPTION_COLD, OPTION_FLASH };
+enum {
+    OPTION_UBATCH = FIRST_PROGRAM_OPTION,
+    OPTION_GPU_LAYERS,
+    OPTION_PAIR,
+    OPTION_DELAY,
+    OPTION_COLD,
+    OPTION_FLASH,
+    OPTION_PEAKS
+};
 
 static const struct option long_options[] = {
     {"model", required_argument, NULL, 'm'},
@@ -47,6 +57,7 @@ static const struct option long_options[] = {
     {"no-warmup", no_argument, NULL, OPTION_COLD},
     {"flash-attn", required_argument, NULL, OPTION_FLASH},
     {"fa", required_argument, NULL, OPTION_FLASH},
+    {"peaks", no_argument, NULL, OPTION_PEAKS},
     {"output", required_argument, NULL, 'o'},
     DEVICE_OPTIONS,
     CLI_OPTIONS,
@@ -138,6 +149,9 @@ static void take_option(struct options *options, int option, char *value)
     case OPTION_COLD:
         options->warm_up = false;
         break;
+    case OPTION_PEAKS:
+        options->peaks = true;
+        break;
     case OPTION_FLASH:
         if (strcmp(value, "1") != 0 && strcmp(value, "on") != 0)
             usage_error("flash attention is always on, so -fa takes only 1 or on");
@@ -166,7 +180,9 @@ void parse_options(int argc, char **argv, struct options *options)
         take_option(options, option, optarg);
     if (optind < argc)
         usage_error("unexpected argument '%s'", argv[optind]);
-    if (options->model_count == 0)
+    if (options->peaks && (options->model_count || options->format == FORMAT_CSV))
+        usage_error("--peaks takes no model, and prints md, json or jsonl");
+    if (!options->peaks && options->model_count == 0)
         usage_error("name a model with -m");
 
     cpu_set_t cores;

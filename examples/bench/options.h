@@ -23,6 +23,7 @@ struct options {
     uint32_t repetitions;
     uint32_t delay;
     bool warm_up;
+    bool peaks;
     enum format format;
     infer_device_options device;
 };

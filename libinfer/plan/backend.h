@@ -54,6 +54,7 @@ struct device_ops {
     infer_status (*read)(const infer_buffer *buffer, size_t offset, void *data, size_t size);
     infer_status (*create_executor)(infer_device *device, const struct executor_options *options,
                                     struct executor **executor);
+    infer_status (*measure_peaks)(infer_device *device, infer_device_peaks *peaks); /* may be NULL */
 };
 
 /* A backend's own executor struct begins with this. */

@@ -76,3 +76,14 @@ infer_status infer_device_get_feature(const infer_device *device, uint32_t index
     infer_feature_info ours = {.name = feature->name, .detail = feature->detail, .in_use = feature->in_use};
     return sized_write(info, &ours, sizeof ours);
 }
+
+infer_status infer_device_measure_peaks(infer_device *device, infer_device_peaks *peaks)
+{
+    if (!device)
+        return FAIL(INFER_ERROR_ARGUMENT, "the device is NULL");
+    if (!device->ops->measure_peaks)
+        return FAIL(INFER_ERROR_UNSUPPORTED, "peaks are measured on Vulkan devices only, and this is the CPU backend");
+    infer_device_peaks ours = {0};
+    TRY(device->ops->measure_peaks(device, &ours));
+    return sized_write(peaks, &ours, sizeof ours);
+}

@@ -27,6 +27,7 @@ static const struct device_ops ops = {
     .write = planes_write,
     .read = planes_read,
     .create_executor = executor_create,
+    .measure_peaks = peaks_measure,
 };
 
 /* One with timestamps if possible, and then one that a desktop's drawing does not share. */

@@ -97,6 +97,10 @@ void capability_set(struct vulkan_device *device, enum capability capability, bo
 /* Measures the shader clock against timestamp queries, and turns it off if they disagree. */
 infer_status clock_fit(struct vulkan_device *device);
 
+/* peaks.c */
+
+infer_status peaks_measure(infer_device *base, infer_device_peaks *peaks);
+
 /* queue.c */
 
 infer_status queue_set_up(struct vulkan_device *device);

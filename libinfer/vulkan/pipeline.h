@@ -29,6 +29,7 @@ struct kernel {
 union kernel_args {
     struct head head;
     struct mark_args mark;
+    struct peak_args peak;
     struct transfer_args transfer;
     struct elementwise_args elementwise;
     struct multi_add_args multi_add;

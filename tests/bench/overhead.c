@@ -11,20 +11,20 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PROMPT = 512, GENERATED = 128, PROMPTS = 3, MAX_ROUNDS = 99, LONG_STEP_NS = 50000 };
+enum { PROMPT = 512, GENERATED = 128, PROMPTS = 3, WARM_UPS = 24, MAX_ROUNDS = 99, LONG_STEP_NS = 50000 };
 enum session { ALWAYS_ON, DETAIL, NO_SESSION };
 enum test { TG, PP, TEST_COUNT };
 
-/* The first is the baseline. */
+/* The first is the baseline. The second repeats it, to show what the method makes of no difference. */
 static struct setting {
     const char *name;
     infer_timing timing;
     float budget;
     enum session session;
-    infer_sequence *sequence;
     double seconds[TEST_COUNT][MAX_ROUNDS];
 } settings[] = {
     {.name = "`INFER_TIMING=off`", .timing = INFER_TIMING_OFF, .session = NO_SESSION},
+    {.name = "`INFER_TIMING=off` again", .timing = INFER_TIMING_OFF, .session = NO_SESSION},
     {.name = "no session", .timing = INFER_TIMING_CLOCK, .session = NO_SESSION},
     {.name = "always on", .timing = INFER_TIMING_CLOCK, .session = ALWAYS_ON},
     {.name = "detail", .timing = INFER_TIMING_CLOCK, .session = DETAIL},
@@ -62,10 +62,10 @@ static double now(void)
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static double run_test(infer_sequence *sequence, enum test test, infer_phase phase)
+static double run_test(infer_sequence *sequence, enum test test, infer_phase phase, int runs)
 {
     double start = now();
-    for (int i = 0; i < (test == PP ? PROMPTS : GENERATED); i++) {
+    for (int i = 0; i < runs; i++) {
         if (test == PP || i == 0)
             must(infer_sequence_truncate(sequence, 0));
         must(infer_sequence_eval(sequence, test == PP ? tokens : &tokens[i], test == PP ? PROMPT : 1, phase,
@@ -81,8 +81,8 @@ static infer_sequence *open_sequence(infer_model *model, infer_timing timing, fl
     infer_sequence *sequence;
     must(infer_sequence_create(
         model, &(infer_sequence_options){sizeof(infer_sequence_options), PROMPT, PROMPT, &context}, &sequence));
-    for (enum test test = 0; test < TEST_COUNT; test++)
-        run_test(sequence, test, INFER_PHASE_WARMUP);
+    run_test(sequence, PP, INFER_PHASE_WARMUP, 1);
+    run_test(sequence, TG, INFER_PHASE_WARMUP, WARM_UPS);
     return sequence;
 }
 
@@ -102,25 +102,33 @@ static void print_loss(const struct setting *setting, enum test test, int rounds
     printf(" %.2f%% (%.2f to %.2f) |", losses[rounds / 2], losses[outside], losses[rounds - 1 - outside]);
 }
 
+/* A new context gets the memory that the last one left, so that placement favours no setting. */
+static void take_turn(infer_model *model, struct setting *setting, char **sessions, int round)
+{
+    if (setting->session != NO_SESSION)
+        lttng("start", sessions[setting->session]);
+    infer_sequence *sequence = open_sequence(model, setting->timing, setting->budget, false);
+    setting->seconds[TG][round] = run_test(sequence, TG, INFER_PHASE_DECODE, GENERATED);
+    setting->seconds[PP][round] = run_test(sequence, PP, INFER_PHASE_PREFILL, PROMPTS);
+    infer_sequence_free(sequence);
+    if (setting->session != NO_SESSION)
+        lttng("stop", sessions[setting->session]);
+}
+
 static void measure_overhead(infer_model *model, char **sessions, int rounds)
 {
-    for (size_t s = 0; s < SETTING_COUNT; s++)
-        settings[s].sequence = open_sequence(model, settings[s].timing, settings[s].budget, false);
-    for (int r = 0; r < rounds; r++)
-        for (size_t turn = 0; turn < SETTING_COUNT; turn++) {
-            struct setting *setting = &settings[(turn + (size_t)r) % SETTING_COUNT];
-            if (setting->session != NO_SESSION)
-                lttng("start", sessions[setting->session]);
-            /* So that neither the pause nor the last setting's work is billed to this one. */
-            for (int i = 0; i < 16; i++) {
-                must(infer_sequence_truncate(setting->sequence, 0));
-                must(infer_sequence_eval(setting->sequence, tokens, 1, INFER_PHASE_WARMUP, INFER_LOGITS_LAST, NULL));
-            }
-            setting->seconds[TG][r] = run_test(setting->sequence, TG, INFER_PHASE_DECODE);
-            setting->seconds[PP][r] = run_test(setting->sequence, PP, INFER_PHASE_PREFILL);
-            if (setting->session != NO_SESSION)
-                lttng("stop", sessions[setting->session]);
+    /* The order is shuffled, since a turn feels the one before it. Round 0 is done twice, as it compiles kernels. */
+    unsigned short random[3] = {1};
+    size_t order[SETTING_COUNT] = {0};
+    for (int r = -1; r < rounds; r++) {
+        for (size_t i = 0; i < SETTING_COUNT; i++) {
+            size_t other = (size_t)nrand48(random) % (i + 1);
+            order[i] = order[other];
+            order[other] = i;
         }
+        for (size_t turn = 0; turn < SETTING_COUNT; turn++)
+            take_turn(model, &settings[order[turn]], sessions, r < 0 ? 0 : r);
+    }
 
     printf("| loss against %s | tg128 | pp512 |\n| --- | --- | --- |\n", settings[0].name);
     for (size_t s = 1; s < SETTING_COUNT; s++) {
@@ -133,8 +141,6 @@ static void measure_overhead(infer_model *model, char **sessions, int rounds)
         qsort(settings[0].seconds[test], (size_t)rounds, sizeof(double), ascending);
     printf("\nBaseline: tg128 %.0f, pp512 %.0f tokens/s.\n", GENERATED / settings[0].seconds[TG][rounds / 2],
            PROMPT * PROMPTS / settings[0].seconds[PP][rounds / 2]);
-    for (size_t s = 0; s < SETTING_COUNT; s++)
-        infer_sequence_free(settings[s].sequence);
 }
 
 static infer_stats_row row_of(infer_context *context, infer_phase phase, size_t index)
@@ -151,8 +157,8 @@ static void compare_methods(infer_model *model)
                                     open_sequence(model, INFER_TIMING_QUERY, 100, true)};
     infer_sequence_info infos[2] = {INFER_SEQUENCE_INFO_INIT, INFER_SEQUENCE_INFO_INIT};
     for (int turn = 0; turn < 6; turn++) {
-        run_test(sequences[turn % 2], PP, INFER_PHASE_PREFILL);
-        run_test(sequences[turn % 2], TG, INFER_PHASE_DECODE);
+        run_test(sequences[turn % 2], PP, INFER_PHASE_PREFILL, PROMPTS);
+        run_test(sequences[turn % 2], TG, INFER_PHASE_DECODE, GENERATED);
         must(infer_sequence_get_info(sequences[turn % 2], &infos[turn % 2]));
     }
     int steps = 0;

@@ -71,6 +71,23 @@ typedef struct infer_feature_info {
 
 INFER_API infer_status infer_device_get_feature(const infer_device *device, uint32_t index, infer_feature_info *info);
 
+/* The most that a device was seen to do. */
+typedef struct infer_device_peaks {
+    size_t size;
+    double bytes_per_second;     /* read from its memory */
+    double flops_per_second;     /* on cooperative matrices, where they are in use and faster */
+    double f32_flops_per_second; /* without them */
+    double launch_ns;            /* of an empty dispatch and its barrier */
+} infer_device_peaks;
+
+#define INFER_DEVICE_PEAKS_INIT                                                                                        \
+    {                                                                                                                  \
+        .size = sizeof(infer_device_peaks)                                                                             \
+    }
+
+/* For Vulkan devices. It takes about two seconds and up to 1 GiB of the device, which should be otherwise idle. */
+INFER_API infer_status infer_device_measure_peaks(infer_device *device, infer_device_peaks *peaks);
+
 /* A tensor of fixed shape, filled with zeros. The name is what traces show. */
 INFER_API infer_status infer_buffer_create(infer_device *device, const char *name, infer_type type, infer_shape shape,
                                            infer_buffer **buffer);
