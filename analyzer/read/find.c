@@ -7,7 +7,6 @@
 #include <fts.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 struct search {
     struct found_traces *found;
@@ -69,13 +68,6 @@ static bool walk(struct search *search, const char *input)
 
 bool find_traces(const char *input, struct found_traces *found, struct analysis *analysis)
 {
-    struct stat status;
-    if (stat(input, &status) != 0)
-        return FAILED("cannot read %s: %s%s", input, strerror(errno),
-                      errno == ENOENT ? "; name the folder that `lttng create --output` was given" : "");
-    if (!S_ISDIR(status.st_mode))
-        return FAILED("%s is a file, and a trace is a folder: name the one that `lttng create --output` was given",
-                      input);
     struct search search = {.found = found, .analysis = analysis};
     size_t warnings = analysis->warnings.count;
     if (!walk(&search, input))
@@ -85,7 +77,8 @@ bool find_traces(const char *input, struct found_traces *found, struct analysis 
     if (analysis->warnings.count > warnings)
         return analysis_give_up(analysis);
     return FAILED("%s holds no trace: LTTng writes one only if a program that uses libinfer runs after "
-                  "`lttng enable-event -u 'infer:*'` and `lttng start`, where it can reach that session's daemon",
+                  "`lttng enable-event -u 'infer:*'` and `lttng start`, where it can reach that session's daemon. "
+                  "For a log of llama.cpp, name the file",
                   input);
 }
 

@@ -47,8 +47,8 @@ static uint64_t quantity_of(const struct subject *subject, enum quantity quantit
     }
     if (!row)
         return FIGURE_UNKNOWN;
-    const uint64_t values[] = {row->count, row->dispatches, row_figures(phase, row, 0).total_ns, row->flops,
-                               row->bytes};
+    struct row_figures figures = row_figures(phase, row, 0);
+    const uint64_t values[] = {row->count, figures.dispatches, figures.total_ns, row->flops, row->bytes};
     return values[quantity - EXECUTIONS];
 }
 
@@ -157,7 +157,7 @@ static void print_histograms(FILE *out, const struct subjects *subjects)
     print_family(out, runs, "histogram", "The span of one run.");
     for (size_t i = 0; i < subjects->list.count; i++) {
         const struct subject *subject = &subjects->list.items[i];
-        if (!subject->row)
+        if (!subject->row && !subject->phase->averaged)
             print_histogram(out, runs, subject->labels, &subject->phase->spans, subject->phase->span_ns);
     }
     print_family(out, ops, "histogram", "The time of one execution, over those that were measured.");

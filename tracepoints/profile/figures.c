@@ -36,8 +36,10 @@ struct phase_figures phase_figures(const struct phase_profile *phase)
     uint64_t steps_ns = spanned ? phase->span_ns - phase->idle_ns - phase->unattributed_ns : sum_of_rows(phase);
     return (struct phase_figures){
         .span_ns = spanned ? phase->span_ns : FIGURE_UNKNOWN,
+        .span_p50_ns = phase->averaged ? FIGURE_UNKNOWN : histogram_percentile(&phase->spans, 50),
+        .span_p99_ns = phase->averaged ? FIGURE_UNKNOWN : histogram_percentile(&phase->spans, 99),
         .steps_ns = steps_ns,
-        .idle_ns = spanned ? phase->idle_ns : FIGURE_UNKNOWN,
+        .idle_ns = spanned && !phase->logged ? phase->idle_ns : FIGURE_UNKNOWN,
         .unattributed_ns = spanned ? phase->unattributed_ns : FIGURE_UNKNOWN,
         .wall_ns = phase->wall_runs == phase->runs ? phase->wall_ns : FIGURE_UNKNOWN,
         .gap_ns = phase->gaps.count ? phase->gap_ns : FIGURE_UNKNOWN,
@@ -54,7 +56,8 @@ struct row_figures row_figures(const struct phase_profile *phase, const struct r
 {
     uint64_t total = row_total(phase, row);
     return (struct row_figures){
-        .timed = row->measured.count,
+        .timed = phase->logged ? row->count : row->measured.count,
+        .dispatches = phase->logged ? FIGURE_UNKNOWN : row->dispatches,
         .total_ns = total,
         .p50_ns = histogram_percentile(&row->measured, 50),
         .p99_ns = histogram_percentile(&row->measured, 99),

@@ -416,10 +416,54 @@ bool profile_add_step(struct profile *profile, enum phase phase, const struct st
         if (!row || !add_executions(&bound, &bound + 1, figures))
             return false;
     }
-    if (!is_fused(label))
-        return true;
-    struct fusion_count *fusion = find_fusion(profile, label->name, "", label->members);
+    return !is_fused(label) || profile_count_fusion(profile, label->name, label->members, 1);
+}
+
+bool profile_count_fusion(struct profile *profile, const char *pattern, const char *members, uint64_t count)
+{
+    struct fusion_count *fusion = find_fusion(profile, pattern, "", members);
     if (fusion)
-        fusion->count++;
+        fusion->count += count;
     return fusion;
+}
+
+bool profile_add_sum(struct profile *profile, enum phase phase, const struct step_label *label, uint64_t count,
+                     const struct step_figures *sum)
+{
+    for (enum grouping by = 0; by < GROUPING_COUNT; by++) {
+        if (!has_row(profile, by, false) || !(SUMMED_GROUPINGS >> by & 1))
+            continue;
+        struct row *row = find_row(profile, phase, by, label, false);
+        if (!row)
+            return false;
+        add_uncharged(row, sum);
+        row->count += count;
+        row->dispatches = row->charged.count = row->count;
+        row->charged.ns = figure_add(row->charged.ns, sum->ns);
+        row->charged.flops = row->flops;
+        row->charged.bytes = row->bytes;
+    }
+    return !is_fused(label) || profile_count_fusion(profile, label->name, label->members, count);
+}
+
+bool profile_count_logged(struct profile *profile, const struct run_figures *run, uint64_t runs, bool inferred)
+{
+    struct phase_profile *phase = &profile->phases[phase_named(run->phase)];
+    uint64_t tokens = run->lengths.of[AXIS_TOKENS];
+    phase->logged = true;
+    phase->inferred |= inferred;
+    phase->averaged |= runs > 1;
+    phase->runs += runs;
+    phase->stepwise_runs += runs;
+    phase->tokens = figure_add(phase->tokens, tokens ? figure_mul(tokens, runs) : FIGURE_UNKNOWN);
+    phase->span_ns = figure_add(phase->span_ns, run->span_ns);
+    phase->unattributed_ns = figure_add(phase->unattributed_ns, run->unattributed_ns);
+    struct histogram spans = {0};
+    bool ok = histogram_add(&spans, run->span_ns / runs);
+    for (uint32_t i = 0; i < spans.size; i++)
+        spans.buckets[i] *= runs;
+    spans.count *= runs;
+    ok = ok && histogram_merge(&phase->spans, &spans);
+    histogram_clear(&spans);
+    return ok;
 }

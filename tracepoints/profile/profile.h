@@ -47,7 +47,7 @@ struct row {
 
 struct phase_profile {
     uint64_t runs;
-    uint64_t tokens;
+    uint64_t tokens; /* a log may leave it FIGURE_UNKNOWN */
     uint64_t stepwise_runs;
     uint64_t span_ns; /* these three are sums over the runs in `spans` */
     uint64_t idle_ns;
@@ -59,6 +59,9 @@ struct phase_profile {
     struct histogram gaps;
     uint64_t overruns;
     uint64_t worst_overrun_ns;
+    bool logged;   /* it is from a log, which gives only sums: see profile_add_sum() */
+    bool inferred; /* nobody declared the phase of some of its runs */
+    bool averaged; /* some of `spans` are the mean of several runs */
     LIST(struct row *) rows[GROUPING_COUNT];
     void *index[GROUPING_COUNT];
 };
@@ -98,6 +101,15 @@ bool profile_add_step(struct profile *profile, enum phase phase, const struct st
                       const struct step_figures *figures);
 bool profile_count_run(struct profile *profile, const struct run_figures *run);
 
+enum { SUMMED_GROUPINGS = 1 << BY_SHAPE | 1 << BY_OP | 1 << BY_BACKEND };
+
+/* For a log, which has the sums of `count` executions and no single one. Only SUMMED_GROUPINGS get rows, and those
+ * take each execution for one dispatch. `run` has the times of all `runs`, and the tokens of each, or 0. */
+bool profile_add_sum(struct profile *profile, enum phase phase, const struct step_label *label, uint64_t count,
+                     const struct step_figures *sum);
+bool profile_count_fusion(struct profile *profile, const char *pattern, const char *members, uint64_t count);
+bool profile_count_logged(struct profile *profile, const struct run_figures *run, uint64_t runs, bool inferred);
+
 /* Puts the rows in the order of reports, and returns how many of them have a count. */
 size_t profile_sort(struct profile *profile, enum phase phase, enum grouping grouping);
 
@@ -107,6 +119,7 @@ bool profile_starts_pattern(const struct profile *profile, size_t place);
 /* What reports show of a row. An integer may be FIGURE_UNKNOWN, and a double NaN. */
 struct row_figures {
     uint64_t timed;
+    uint64_t dispatches;
     uint64_t total_ns;
     uint64_t p50_ns;
     uint64_t p99_ns;
@@ -119,6 +132,8 @@ struct row_figures {
 
 struct phase_figures {
     uint64_t span_ns;
+    uint64_t span_p50_ns; /* these two are of one run */
+    uint64_t span_p99_ns;
     uint64_t steps_ns;
     uint64_t idle_ns;
     uint64_t unattributed_ns;

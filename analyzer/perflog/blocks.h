@@ -1,0 +1,63 @@
+/* Gathers a log's lines into the blocks that the logger printed, and checks each against its total. */
+#ifndef ANALYZER_PERFLOG_BLOCKS_H
+#define ANALYZER_PERFLOG_BLOCKS_H
+
+#include "analyzer/analysis.h"
+#include "analyzer/perflog/about.h"
+#include "analyzer/perflog/lines.h"
+#include "analyzer/perflog/mend.h"
+#include "analyzer/perflog/names.h"
+
+enum { BLOCK_ROWS_MAX = 10000, COMPLAINTS_SHOWN = 10, PREFIX_MAX = 256 };
+
+struct log_row {
+    const struct log_name *name;
+    uint64_t count;
+    uint64_t ns;
+    uint64_t slack_ns;
+};
+
+struct block {
+    uint64_t number; /* from 1; 0 for no block */
+    uint64_t line;   /* its first */
+    LIST(struct log_row) rows;
+    uint64_t unread_ns; /* what its total has beyond its rows */
+    bool cut;           /* it lacks its start or its end, or exceeds its total */
+    struct cues cues;   /* what was printed before it */
+};
+
+struct block_reader {
+    /* The caller sets these, and zeroes the rest. */
+    struct analysis *analysis;
+    const char *path;
+    void *user;
+    bool (*take)(void *user, struct block *block); /* it takes the rows over */
+
+    struct about about;
+    struct log_names names;
+    uint64_t blocks;
+    uint64_t complaints;
+    bool has_totals;
+    bool says_ms;
+    bool hides_batch;
+
+    struct block open;
+    bool headed;
+    bool has_new_rows; /* ones that the block before it lacks */
+    size_t previous_rows;
+    uint64_t line;
+    uint64_t last_row_line;
+    char prefix[PREFIX_MAX]; /* what stood before the heading, such as a journal's date */
+    char held[MENDED_MAX];   /* lines that the next may complete */
+    uint64_t held_line;
+    bool held_is_row; /* they were taken for a row without a sum */
+};
+
+/* These return false after saying why. */
+bool blocks_read(struct block_reader *reader, struct lines *lines);
+/* A warning about a line, unless there have been too many. */
+bool blocks_complain(struct block_reader *reader, uint64_t line, const char *format, ...) PRINTF_LIKE(3);
+
+void blocks_clear(struct block_reader *reader);
+
+#endif
