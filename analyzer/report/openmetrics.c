@@ -42,7 +42,8 @@ static uint64_t quantity_of(const struct subject *subject, enum quantity quantit
     const struct row *row = subject->row;
     if (quantity < EXECUTIONS) {
         struct phase_figures totals = phase_figures(phase);
-        const uint64_t values[] = {phase->runs, phase->tokens, totals.span_ns, totals.idle_ns, totals.gap_ns};
+        uint64_t tokens = phase->tokens ? phase->tokens : FIGURE_UNKNOWN;
+        const uint64_t values[] = {phase->runs, tokens, totals.span_ns, totals.idle_ns, totals.gap_ns};
         return row ? FIGURE_UNKNOWN : values[quantity];
     }
     if (!row)

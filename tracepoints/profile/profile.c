@@ -453,9 +453,9 @@ bool profile_count_logged(struct profile *profile, const struct run_figures *run
     phase->logged = true;
     phase->inferred |= inferred;
     phase->averaged |= runs > 1;
+    phase->tokens = tokens && (phase->tokens || !phase->runs) ? figure_add(phase->tokens, tokens * runs) : 0;
     phase->runs += runs;
     phase->stepwise_runs += runs;
-    phase->tokens = figure_add(phase->tokens, tokens ? figure_mul(tokens, runs) : FIGURE_UNKNOWN);
     phase->span_ns = figure_add(phase->span_ns, run->span_ns);
     phase->unattributed_ns = figure_add(phase->unattributed_ns, run->unattributed_ns);
     struct histogram spans = {0};

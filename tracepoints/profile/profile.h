@@ -47,7 +47,7 @@ struct row {
 
 struct phase_profile {
     uint64_t runs;
-    uint64_t tokens; /* a log may leave it FIGURE_UNKNOWN */
+    uint64_t tokens; /* 0 for unknown */
     uint64_t stepwise_runs;
     uint64_t span_ns; /* these three are sums over the runs in `spans` */
     uint64_t idle_ns;
