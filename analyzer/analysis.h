@@ -30,6 +30,12 @@ struct stall_summary {
     const char *longest;
 };
 
+/* What the layer passed through unrecorded, for one reason. */
+struct missed_summary {
+    const char *reason;
+    uint64_t count;
+};
+
 struct loss {
     uint64_t runs;           /* that happened, and are in no figure */
     uint64_t undefined_runs; /* those of them whose plan is not in the trace */
@@ -47,6 +53,7 @@ struct analysis {
     const char *log_phases; /* as the user gave them, or NULL */
     LIST(struct context_summary) contexts;
     LIST(struct stall_summary) stalls;
+    LIST(struct missed_summary) missed;
     LIST(struct error_event) errors; /* the first few */
     uint64_t error_count;
     LIST(const char *) warnings;
@@ -64,9 +71,10 @@ bool analysis_warn(struct analysis *analysis, const char *format, ...) PRINTF_LI
 bool analysis_damage(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2);
 bool analysis_add_stall(struct analysis *analysis, const struct stall_event *event);
 bool analysis_add_error(struct analysis *analysis, const struct error_event *event);
+bool analysis_add_missed(struct analysis *analysis, const char *reason, uint64_t count);
 /* Replaces `*text` with a plain copy that lives as long as the analysis. */
 bool analysis_keep(struct analysis *analysis, const char **text);
-/* Adds the warnings that follow from the figures, once the readers are done. */
+/* review.c: adds the warnings that follow from the figures, once the readers are done. */
 bool analysis_review(struct analysis *analysis);
 
 /* Where nothing could be read, the warnings are the reason. Says them, and returns false. */

@@ -6,6 +6,13 @@
 
 struct context_summary;
 
+/* Where and when an event was written. Both times count from 1970. */
+struct origin {
+    const char *host;
+    uint64_t time_ns;
+    uint64_t epoch_ns; /* when the host's CLOCK_MONOTONIC was 0 */
+};
+
 /* Each returns false after saying why reading cannot go on. What they are given holds only for the call.
  * A `time_ns` counts from 1970, and is when the event was written. */
 struct watcher {
@@ -16,14 +23,14 @@ struct watcher {
                 const struct run_figures *figures);
     /* After each run has gone into the profile, whatever it was read from. `figures` may lack `desc` and `steps`. */
     bool (*counted)(void *user, const struct run_figures *figures);
-    bool (*stall)(void *user, const char *host, const struct stall_event *stall, uint64_t time_ns);
-    bool (*error)(void *user, const struct error_event *error);
+    bool (*stall)(void *user, const struct origin *origin, const struct stall_event *stall);
+    bool (*error)(void *user, const struct origin *origin, const struct error_event *error);
     /* These carry whole definitions from one reading to the next. `recall` returns NULL for one that it lacks. */
     bool (*remember)(void *user, uint64_t plan, const struct chunk *definition);
     const struct chunk *(*recall)(void *user, uint64_t plan);
 };
 
-/* Such as WATCH(analysis, error, event). */
+/* Such as WATCH(analysis, counted, figures). */
 #define WATCH(analysis, hook, ...)                                                                                     \
     (!(analysis)->watcher.hook || (analysis)->watcher.hook((analysis)->watcher.user, __VA_ARGS__))
 

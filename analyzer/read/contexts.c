@@ -154,8 +154,8 @@ bool join_stall(struct join *join, const union event *event)
         return false;
     if (!(context ? wants_event(join, context) : wants_loose_stall(join)) || is_repeat(join, &event->stall))
         return true;
-    return analysis_add_stall(join->analysis, &event->stall) &&
-           WATCH(join->analysis, stall, join->host, &event->stall, join->time_ns);
+    struct origin origin = {join->host, join->time_ns, join->epoch_ns};
+    return analysis_add_stall(join->analysis, &event->stall) && WATCH(join->analysis, stall, &origin, &event->stall);
 }
 
 bool join_error(struct join *join, const union event *event)
@@ -166,8 +166,11 @@ bool join_error(struct join *join, const union event *event)
     uint64_t run = event->error.run;
     if (run != FIGURE_UNKNOWN && ranges_have(&context->ended, run))
         return true;
-    return (run == FIGURE_UNKNOWN || join_mark_ended(context, run)) &&
-           (!wants_event(join, context) || analysis_add_error(join->analysis, &event->error));
+    if (run != FIGURE_UNKNOWN && !join_mark_ended(context, run))
+        return false;
+    struct origin origin = {join->host, join->time_ns, join->epoch_ns};
+    return !wants_event(join, context) ||
+           (WATCH(join->analysis, error, &origin, &event->error) && analysis_add_error(join->analysis, &event->error));
 }
 
 /* A session may stop, or a program die, in the middle of a run. That run was not lost. */
@@ -234,6 +237,7 @@ void join_clear(struct join *join)
         packed_clear_context(context);
         detail_clear(context);
         ranges_clear(&context->ended);
+        ranges_clear(&context->missed);
     }
     id_map_clear(&join->contexts);
     packed_clear(join);

@@ -66,6 +66,7 @@ struct joined_context {
     bool known; /* the fields below have their starting values */
     struct context_summary summary;
     struct ranges ended;  /* the runs that are accounted for */
+    struct ranges missed; /* the serials of the infer:missed events that are counted */
     struct range claimed; /* the runs that the trace should hold */
     uint64_t last_begun;  /* or FIGURE_UNKNOWN */
     struct range timely;  /* the runs that may be within the selected time */

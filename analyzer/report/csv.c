@@ -1,5 +1,6 @@
 /* One table: the rows of the JSON, each with its phase. Warnings have no place in it, and go to stderr. */
 #include "analyzer/report/runs.h"
+#include "analyzer/roofline/report.h"
 
 #include <inttypes.h>
 
@@ -61,8 +62,10 @@ bool report_csv(const struct analysis *analysis, enum grouping by, FILE *out)
 {
     static const struct row blank = {.label = {"", "", "", "", "", "", "", "", -1, 0}};
     struct profile *profile = analysis->profile;
+    const struct peaks *peaks = &analysis->peaks;
     fputs("phase,runs,complete", out);
-    bool ok = print_row(out, row_to_json(profile->phases, &blank, 0, by), true);
+    bool ok = print_row(
+        out, row_with_limit(row_to_json(profile->phases, &blank, 0, by), peaks, profile->phases, &blank), true);
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         const struct phase_profile *phase = &profile->phases[which];
         uint64_t whole_ns = phase_figures(phase).whole_ns;
@@ -70,7 +73,8 @@ bool report_csv(const struct analysis *analysis, enum grouping by, FILE *out)
         for (size_t i = 0; ok && i < count; i++) {
             fprintf(out, "%s,%llu,%s", phase_names[which], (unsigned long long)phase->runs,
                     analysis_is_complete(analysis) ? "true" : "false");
-            ok = print_row(out, row_to_json(phase, phase->rows[by].items[i], whole_ns, by), false);
+            const struct row *row = phase->rows[by].items[i];
+            ok = print_row(out, row_with_limit(row_to_json(phase, row, whole_ns, by), peaks, phase, row), false);
         }
     }
     report_warnings_aside(analysis);

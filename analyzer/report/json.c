@@ -1,21 +1,12 @@
 /* doc/json.md describes every field. */
 #include "analyzer/report/json.h"
 
+#include "analyzer/report/members.h"
 #include "analyzer/report/runs.h"
 #include "analyzer/report/values.h"
+#include "analyzer/roofline/report.h"
 
 enum { JSON_SCHEMA = 1, REAL_DIGITS = 15 };
-
-static json_t *split_members(const char *members)
-{
-    json_t *array = json_array();
-    while (*members) {
-        size_t length = strcspn(members, "+");
-        append(&array, json_stringn(members, length));
-        members += length + (members[length] == '+');
-    }
-    return array;
-}
 
 json_t *row_to_json(const struct phase_profile *phase, const struct row *row, uint64_t whole_ns, enum grouping by)
 {
@@ -23,7 +14,7 @@ json_t *row_to_json(const struct phase_profile *phase, const struct row *row, ui
     struct row_figures figures = row_figures(phase, row, whole_ns);
     const struct member members[] = {
         {"name", json_string(label->name)},
-        {"members", split_members(label->members)},
+        {"members", members_to_json(label->members)},
         {"backend", text(label->backend)},
         {"kernel", text(label->kernel)},
         {"type", text(label->type)},
@@ -60,13 +51,15 @@ static json_t *phase_to_json(const struct analysis *analysis, enum phase which, 
     struct phase_figures totals = phase_figures(phase);
     size_t count = profile_choose(profile, which, by, &analysis->rows);
     json_t *rows = json_array();
-    for (size_t i = 0; i < count; i++)
-        append(&rows, row_to_json(phase, phase->rows[by].items[i], totals.whole_ns, by));
+    for (size_t i = 0; i < count; i++) {
+        const struct row *row = phase->rows[by].items[i];
+        append(&rows, row_with_limit(row_to_json(phase, row, totals.whole_ns, by), &analysis->peaks, phase, row));
+    }
     const struct member members[] = {
         {"phase", json_string(phase_names[which])},
         {"runs", figure(phase->runs)},
         {"timed_runs", figure(phase->stepwise_runs)},
-        {"tokens", figure(phase->tokens)},
+        {"tokens", tokens(phase->tokens)},
         {"span_ns", figure(totals.span_ns)},
         {"compute_ns", figure(totals.steps_ns)},
         {"idle_ns", figure(totals.idle_ns)},
@@ -104,7 +97,7 @@ static json_t *pattern_to_json(const struct profile *profile, const char *patter
     }
     const struct member members[] = {
         {"pattern", ok ? json_string(pattern) : NULL},
-        {"members", split_members(ops)},
+        {"members", members_to_json(ops)},
         {"applied", figure(applied)},
         {"declined", declined},
         {"examples", examples},
@@ -168,6 +161,16 @@ static json_t *loss_to_json(const struct loss *loss)
     return object_of(members, LENGTH_OF(members));
 }
 
+static json_t *missed_to_json(const struct analysis *analysis)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < analysis->missed.count; i++) {
+        const struct missed_summary *missed = &analysis->missed.items[i];
+        object = object_with(object, &(struct member){missed->reason, figure(missed->count)}, 1);
+    }
+    return object;
+}
+
 json_t *status_to_json(const struct analysis *analysis)
 {
     json_t *warnings = json_array();
@@ -208,12 +211,13 @@ json_t *analysis_to_json(const struct analysis *analysis, enum grouping by)
         {"phases", phases},
         {"fusions", fusions},
         {"stalls", stalls},
+        {"missed", missed_to_json(analysis)},
         {"error_count", figure(analysis->error_count)},
         {"errors", errors},
         {"slowest_runs", slowest_runs_to_json(analysis->run_log)},
         {"unfinished_runs", unfinished_runs_to_json(analysis->run_log)},
     };
-    return object_with(status_to_json(analysis), members, LENGTH_OF(members));
+    return summary_with_gains(object_with(status_to_json(analysis), members, LENGTH_OF(members)), analysis, by);
 }
 
 bool report_json(const struct analysis *analysis, enum grouping by, FILE *out)

@@ -2,6 +2,7 @@
 
 #include "analyzer/message.h"
 #include "analyzer/report/runs.h"
+#include "analyzer/roofline/report.h"
 #include "tracepoints/profile/summary.h"
 
 #include <inttypes.h>
@@ -47,7 +48,8 @@ static void print_context(struct page *page, const struct context_summary *conte
               event->features);
     page_line(page, "driver: %s", event->driver);
     page_line(page, "model:  %s", *event->model ? event->model : "(not named)");
-    page_line(page, "build:  %s (%s); timing %s; fusion %s", event->writer, event->build, event->clock, event->fusion);
+    page_line(page, "build:  %s (%s); timing %s%s%s", event->writer, event->build, event->clock,
+              *event->fusion ? "; fusion " : "", event->fusion);
 }
 
 /* What --context and --pid take, for the first few. */
@@ -65,7 +67,7 @@ static void print_names(struct page *page, const struct context_summary *first, 
 }
 
 /* Contexts that differ only in their ids are shown as one. */
-static void print_contexts(struct page *page, const struct analysis *analysis)
+void report_contexts(const struct analysis *analysis, struct page *page)
 {
     const struct context_summary *contexts = analysis->contexts.items;
     for (size_t i = 0; i < analysis->contexts.count; i++) {
@@ -88,7 +90,7 @@ static void print_contexts(struct page *page, const struct analysis *analysis)
     }
 }
 
-static void print_stalls(struct page *page, const struct analysis *analysis)
+void report_stalls(const struct analysis *analysis, struct page *page)
 {
     static const char *const numbers[] = {"count", "total ms", "MB", "longest ms"};
     if (!analysis->stalls.count)
@@ -111,7 +113,7 @@ static void print_stalls(struct page *page, const struct analysis *analysis)
     page_table(page, &table);
 }
 
-static void print_errors(struct page *page, const struct analysis *analysis)
+void report_errors(const struct analysis *analysis, struct page *page)
 {
     if (analysis->error_count)
         page_heading(page, "%s in the traced program", count_text(analysis->error_count, "error").text);
@@ -124,16 +126,34 @@ static void print_errors(struct page *page, const struct analysis *analysis)
     }
 }
 
+/* Returns the marks that it showed. */
+static unsigned print_phase(const struct analysis *analysis, enum phase phase, enum grouping by, struct page *page)
+{
+    unsigned marks = summary_print_phase(page, analysis->profile, phase, by, &analysis->rows);
+    roofline_print_phase(analysis, phase, by, page);
+    return marks;
+}
+
+void report_phase(const struct analysis *analysis, enum phase phase, enum grouping by, struct page *page)
+{
+    summary_print_legend(page, print_phase(analysis, phase, by, page));
+}
+
 bool report_page(const struct analysis *analysis, enum grouping by, struct page *page)
 {
-    print_contexts(page, analysis);
-    summary_print_phases(page, analysis->profile, by, &analysis->rows);
+    report_contexts(analysis, page);
+    unsigned marks = 0;
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (analysis->profile->phases[phase].runs)
+            marks |= print_phase(analysis, phase, by, page);
+    summary_print_legend(page, marks);
     summary_print_fusions(page, analysis->profile);
-    print_stalls(page, analysis);
+    report_stalls(analysis, page);
     if (analysis->run_log)
         runs_print_notable(page, analysis->run_log);
-    print_errors(page, analysis);
+    report_errors(analysis, page);
     report_warnings(analysis, page);
+    roofline_print_gains(analysis, by, page);
     return !page->failed;
 }
 

@@ -37,6 +37,11 @@ report_fn report_text, report_json, report_csv, report_markdown, report_openmetr
 
 /* The summary for people, in the page's style. */
 bool report_page(const struct analysis *analysis, enum grouping by, struct page *page);
+/* Its parts. The first has a phase's rows, their limits and the legend. */
+void report_phase(const struct analysis *analysis, enum phase phase, enum grouping by, struct page *page);
+void report_contexts(const struct analysis *analysis, struct page *page);
+void report_stalls(const struct analysis *analysis, struct page *page);
+void report_errors(const struct analysis *analysis, struct page *page);
 void report_warnings(const struct analysis *analysis, struct page *page);
 /* On stderr, for a format that has no place for them. */
 void report_warnings_aside(const struct analysis *analysis);

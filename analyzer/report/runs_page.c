@@ -67,7 +67,7 @@ static void print_unfinished(struct page *page, const struct run_log *log)
     for (size_t i = 0; i < log->unfinished.count; i++) {
         const struct unfinished_run *run = &log->unfinished.items[i];
         add_identity(&table, &(struct run){run->context, run->number, run->started_ns, .phase = run->phase});
-        table_add_cell(&table, "%u", run->tokens);
+        table_add_cell(&table, run->tokens ? "%u" : "-", run->tokens);
         table_add_cell(&table, "%u", run->kv);
         if (run->status)
             table_add_cell(&table, "in flight at an error: %s: %s", run->status, run->message);
@@ -91,7 +91,7 @@ static void add_listed(struct table *table, const struct run *run)
     bool known = comparison.median_ns != FIGURE_UNKNOWN;
     bool slow = explanation.cause_count && (!known || (uint64_t)comparison.excess_ns > comparison.median_ns / 10);
     add_identity(table, run);
-    table_add_cell(table, "%u", run->tokens);
+    table_add_cell(table, run->tokens ? "%u" : "-", run->tokens);
     table_add_cell(table, "%u", run->kv);
     add_ms(table, run->gap_ns);
     add_ms(table, run->time_ns);
@@ -150,7 +150,8 @@ static void print_opened(struct page *page, const struct run *run)
     char why[PAGE_LINE_MAX];
     explain_in_words(&comparison, why);
     page_heading(page, "run %" PRIu64 " of context %016" PRIx64 ": %s, %s, KV %u, started %s UTC", run->number,
-                 run->context, phase_names[run->phase], count_text(run->tokens, "token").text, run->kv,
+                 run->context, phase_names[run->phase],
+                 run->tokens ? count_text(run->tokens, "token").text : "one graph", run->kv,
                  clock_text(run->started_ns).text);
     if (comparison.median_ns == FIGURE_UNKNOWN)
         page_line(page, "it took %s; there are too few like runs for a median", duration_text(run->time_ns).text);

@@ -47,6 +47,12 @@ static inline json_t *figure(uint64_t value)
     return value > INT64_MAX ? json_real((double)value) : json_integer((json_int_t)value);
 }
 
+/* A writer that cannot count tokens gives 0. */
+static inline json_t *tokens(uint64_t count)
+{
+    return count ? figure(count) : json_null();
+}
+
 static inline json_t *real(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();

@@ -23,9 +23,9 @@ struct limit limit_of(const struct peaks *peaks, const struct phase_profile *pha
     if (!peaks_are_known(peaks) || !row->dispatches || !(figures.mean_ns > 0) || figures.total_ns == FIGURE_UNKNOWN ||
         isnan(figures.bytes_per_second) || isnan(figures.flops_per_second) || !is_on_device(phase, row))
         return limit;
-    /* Dispatches that overlap share one launch. */
-    double launches =
-        (double)row->dispatches / (double)row->count * (1 - (double)row->overlapping / (double)row->count);
+    /* A step that overlaps shares its launch with at least one other. */
+    double count = (double)row->count;
+    double launches = (double)row->dispatches / count * (1 - (double)row->overlapping / count / 2);
     const double floors[BOUND_COUNT] = {
         [BOUND_MEMORY] = figures.mean_ns * figures.bytes_per_second / peaks->bytes_per_second,
         [BOUND_ARITHMETIC] = figures.mean_ns * figures.flops_per_second / peaks->flops_per_second,

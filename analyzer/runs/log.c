@@ -11,15 +11,14 @@
 
 struct kept_stall {
     struct stall_event event;
-    const char *host;
-    uint64_t time_ns;
+    struct origin origin;
 };
 
-static bool on_stall(void *user, const char *host, const struct stall_event *event, uint64_t time_ns)
+static bool on_stall(void *user, const struct origin *origin, const struct stall_event *event)
 {
     struct run_log *log = user;
     struct kept_stall *stall = &log->stalls[log->stall_count++ % STALLS_KEPT];
-    *stall = (struct kept_stall){*event, host, time_ns};
+    *stall = (struct kept_stall){*event, *origin};
     return analysis_keep(log->analysis, &stall->event.kind) && analysis_keep(log->analysis, &stall->event.what);
 }
 
@@ -49,8 +48,9 @@ static bool add_unfinished(struct run_log *log, uint64_t context, uint64_t numbe
     return analysis_keep(log->analysis, &run->status) && analysis_keep(log->analysis, &run->message);
 }
 
-static bool on_error(void *user, const struct error_event *error)
+static bool on_error(void *user, const struct origin *origin, const struct error_event *error)
 {
+    (void)origin;
     struct run_log *log = user;
     return log->unfinished.count >= UNFINISHED_RUNS_MAX || add_unfinished(log, error->context, error->run, error);
 }
@@ -61,38 +61,47 @@ static bool gap_is_felt(const struct run *run)
     return (run->phase == PHASE_DECODE || run->phase == PHASE_MIXED) && run->gap_ns != FIGURE_UNKNOWN;
 }
 
+/* How long stalls took before a run's first submit, and from then to its end. */
+struct stalled {
+    uint64_t before;
+    uint64_t during;
+};
+
 /* A stall of no context may be another process's, so it only explains time that counts anyway. */
-static void find_stalls(const struct run_log *log, const struct context_summary *context, uint64_t start,
-                        struct run *run)
+static struct stalled find_stalls(const struct run_log *log, const struct context_summary *context, uint64_t start,
+                                  uint64_t wall, struct run *run)
 {
-    if (run->gap_ns == FIGURE_UNKNOWN && run->number)
-        return;
-    uint64_t since = start - min_u64(start, run->gap_ns);
+    uint64_t since = run->gap_ns == FIGURE_UNKNOWN && run->number ? start : start - min_u64(start, run->gap_ns);
     uint64_t longest = 0;
-    uint64_t total = 0;
+    struct stalled stalled = {0};
     for (uint64_t i = log->stall_count; i && log->stall_count - i < STALLS_KEPT; i--) {
         const struct kept_stall *stall = &log->stalls[(i - 1) % STALLS_KEPT];
         const struct stall_event *event = &stall->event;
-        if (stall->time_ns < context->epoch_ns + since)
+        if (stall->origin.time_ns < context->epoch_ns + since)
             break;
-        bool ours = event->context ? event->context == run->context : gap_is_felt(run) && stall->host == context->host;
-        if (!ours || event->start_ns < since || figure_add(event->start_ns, event->duration_ns) > start)
+        uint64_t end = figure_add(event->start_ns, event->duration_ns);
+        bool during = end > start;
+        bool ours = event->context ? event->context == run->context
+                                   : !during && gap_is_felt(run) && stall->origin.host == context->host;
+        if (!ours || event->start_ns < since || end > figure_add(start, wall))
             continue;
         run->stalls++;
-        total = figure_add(total, event->duration_ns);
+        uint64_t *total = during ? &stalled.during : &stalled.before;
+        *total = figure_add(*total, event->duration_ns);
         if (event->duration_ns >= longest) {
             longest = event->duration_ns;
             run->stall_kind = event->kind;
             run->stall_what = event->what;
         }
     }
-    run->parts[PART_STALLS] = min_u64(min_u64(total, start - since), LONGEST_NS);
+    stalled.before = min_u64(min_u64(stalled.before, start - since), LONGEST_NS);
+    return stalled;
 }
 
-static void divide_time(struct run *run, const struct run_figures *figures)
+static void divide_time(struct run *run, const struct run_figures *figures, uint64_t wall, struct stalled stalled)
 {
     uint64_t *parts = run->parts;
-    uint64_t wall = min_u64(figures->wall_ns, LONGEST_NS);
+    parts[PART_STALLS] = stalled.before;
     if (gap_is_felt(run))
         parts[PART_GAP] = min_u64(run->gap_ns, LONGEST_NS) - parts[PART_STALLS];
     if (figures->span_ns != FIGURE_UNKNOWN) {
@@ -101,6 +110,13 @@ static void divide_time(struct run *run, const struct run_figures *figures)
     }
     parts[PART_WAIT] = wall - parts[PART_STEPS] - parts[PART_IDLE];
     run->time_ns = parts[PART_STALLS] + parts[PART_GAP] + wall;
+    /* A stall in the middle of a run costs only the time in which the device had no work. */
+    for (enum run_part part = PART_IDLE; part <= PART_WAIT; part++) {
+        uint64_t moved = min_u64(stalled.during, parts[part]);
+        stalled.during -= moved;
+        parts[part] -= moved;
+        parts[PART_STALLS] += moved;
+    }
 }
 
 static bool is_chosen(const struct run_choice *choice, uint64_t context, uint64_t number)
@@ -125,8 +141,8 @@ static bool on_run(void *user, const struct context_summary *context, const stru
         .kv = event->run.kv,
         .phase = phase_named(event->run.phase),
     };
-    find_stalls(log, context, event->start_ns, &run);
-    divide_time(&run, figures);
+    uint64_t wall = min_u64(figures->wall_ns, LONGEST_NS);
+    divide_time(&run, figures, wall, find_stalls(log, context, event->start_ns, wall, &run));
     if (!peers_add(&log->groups, &log->analysis->profile->strings, context, figures, &run))
         return OUT_OF_MEMORY();
     if (!is_chosen(&log->choice, run.context, run.number))

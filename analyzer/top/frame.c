@@ -37,6 +37,12 @@ static struct activity sum_activity(const struct live *live)
     return sum;
 }
 
+/* The layer, without its shim, counts none. */
+static bool has_tokens(const struct activity *activity)
+{
+    return activity->decode_tokens || activity->other_tokens;
+}
+
 static void print_contexts(struct page *page, const struct live *live)
 {
     static const char *const texts[] = {"program", "model", "device"};
@@ -58,8 +64,8 @@ static void print_contexts(struct page *page, const struct live *live)
         if (wide)
             table_add_cell(&table, "%s", known ? context->event.device : "-");
         table_add_cell(&table, known ? "%d" : "-", context->event.pid);
-        table_add_cell(&table, "%.1f", per_second(live, activity->decode_tokens));
-        table_add_cell(&table, "%.1f", per_second(live, activity->other_tokens));
+        table_add_cell(&table, has_tokens(activity) ? "%.1f" : "-", per_second(live, activity->decode_tokens));
+        table_add_cell(&table, has_tokens(activity) ? "%.1f" : "-", per_second(live, activity->other_tokens));
         table_add_cell(&table, "%.3f", (double)activity->time_ns / (double)activity->runs / 1e6);
         table_add_cell(&table, "%s", percent_text(live, activity->gpu_ns).text);
     }
@@ -154,13 +160,17 @@ bool frame_print(const struct live *live, FILE *out, size_t width, size_t rows)
     if (!sum.runs) {
         page_heading(&page, "%s UTC  no run has ended in the last second", now);
         print_trouble(&page, &live->analysis);
-        page_line(&page, "A program that uses libinfer shows here as soon as it runs a model.");
+        page_line(&page, "A program that uses libinfer, or the layer, shows here as soon as it runs a model.");
         page_line(&page, "If one is running, `infer-analyze doctor` checks whether you may trace it.");
         return true;
     }
-    page_heading(&page, "%s UTC  %.1f tokens/s decode, %.1f other  GPU busy %s %%", now,
-                 per_second(live, sum.decode_tokens), per_second(live, sum.other_tokens),
-                 percent_text(live, sum.gpu_ns).text);
+    if (has_tokens(&sum))
+        page_heading(&page, "%s UTC  %.1f tokens/s decode, %.1f other  GPU busy %s %%", now,
+                     per_second(live, sum.decode_tokens), per_second(live, sum.other_tokens),
+                     percent_text(live, sum.gpu_ns).text);
+    else
+        page_heading(&page, "%s UTC  %.1f graphs/s  GPU busy %s %%", now, per_second(live, sum.runs),
+                     percent_text(live, sum.gpu_ns).text);
     print_trouble(&page, &live->analysis);
     print_contexts(&page, live);
     print_ops(&page, live, rows);

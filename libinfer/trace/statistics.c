@@ -59,7 +59,7 @@ static void print_summary(struct statistics *statistics)
         const struct context_event *context = statistics->context;
         page_heading(&page, "infer context %016" PRIx64 ": %s%s%s, timing %s", context->context, context->model,
                      *context->model ? " on " : "", context->device, context->clock);
-        summary_print_phases(&page, statistics->logged, BY_SHAPE, &(struct row_choice){0});
+        summary_print_phases(&page, statistics->logged, BY_SHAPE);
         summary_print_fusions(&page, statistics->logged);
         fputc('\n', page.out);
         if (fclose(page.out) == 0)

@@ -183,13 +183,13 @@ static void print_checks(struct page *page, const struct phase_profile *phase, c
         page_line(page, "submit to fence %s%s", duration_text(totals->wall_ns).text, rest);
     }
     if (phase->stepwise_runs && phase->stepwise_runs < phase->runs)
-        page_line(page, "%" PRIu64 " of %s timed step by step", phase->stepwise_runs,
-                  count_text(phase->runs, "run").text);
+        page_line(page, "%" PRIu64 " of %s timed step by step (%.3g%%)", phase->stepwise_runs,
+                  count_text(phase->runs, phase->tokens ? "run" : "graph").text,
+                  100 * (double)phase->stepwise_runs / (double)phase->runs);
 }
 
-/* Returns the marks that its table shows. */
-static unsigned print_phase(struct page *page, struct profile *profile, enum phase which, enum grouping by,
-                            const struct row_choice *choice)
+unsigned summary_print_phase(struct page *page, struct profile *profile, enum phase which, enum grouping by,
+                             const struct row_choice *choice)
 {
     const struct phase_profile *phase = &profile->phases[which];
     struct layout layout = {.phase = phase, .totals = phase_figures(phase), .by = by};
@@ -202,8 +202,11 @@ static unsigned print_phase(struct page *page, struct profile *profile, enum pha
         layout.sampled |= rows[i]->measured.count < rows[i]->count && layout.totals.steps_ns != FIGURE_UNKNOWN;
         marks |= row_figures(phase, rows[i], layout.totals.whole_ns).marks;
     }
-    page_heading(page, "%s: %s, %s", phase_names[which], count_text(phase->runs, "run").text,
-                 count_text(phase->tokens, "token").text);
+    if (phase->tokens)
+        page_heading(page, "%s: %s, %s", phase_names[which], count_text(phase->runs, "run").text,
+                     count_text(phase->tokens, "token").text);
+    else
+        page_heading(page, "%s: %s", phase_names[which], count_text(phase->runs, "graph").text);
     print_span(page, phase, &layout.totals);
     print_checks(page, phase, &layout.totals);
     struct table table = {0};
@@ -219,7 +222,7 @@ static unsigned print_phase(struct page *page, struct profile *profile, enum pha
     return by == BY_NODE || layout.totals.steps_ns == FIGURE_UNKNOWN ? 0 : marks;
 }
 
-void summary_print_phases(struct page *page, struct profile *profile, enum grouping by, const struct row_choice *choice)
+void summary_print_legend(struct page *page, unsigned marks)
 {
     static const struct {
         unsigned marks;
@@ -229,13 +232,18 @@ void summary_print_phases(struct page *page, struct profile *profile, enum group
         {MARK_APPROXIMATE | MARK_ESTIMATED, "~ approximate: rests on a share of an interval, or on an end stamp"},
         {MARK_FLOPS_BOUND | MARK_BYTES_BOUND, "< an upper bound: it depends on data that is not traced"},
     };
-    unsigned marks = 0;
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        if (profile->phases[phase].runs)
-            marks |= print_phase(page, profile, phase, by, choice);
     for (size_t i = 0; i < LENGTH_OF(legend); i++)
         if (marks & legend[i].marks)
             page_line(page, "%s", legend[i].meaning);
+}
+
+void summary_print_phases(struct page *page, struct profile *profile, enum grouping by)
+{
+    unsigned marks = 0;
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (profile->phases[phase].runs)
+            marks |= summary_print_phase(page, profile, phase, by, &(struct row_choice){0});
+    summary_print_legend(page, marks);
 }
 
 static void add_pattern(struct table *table, const struct profile *profile, const char *pattern)

@@ -5,9 +5,12 @@
 #include "tracepoints/profile/choice.h"
 #include "tracepoints/profile/page.h"
 
-/* Each phase that has runs, and then what the marks in its tables mean. */
-void summary_print_phases(struct page *page, struct profile *profile, enum grouping by,
-                          const struct row_choice *choice);
+/* Returns the marks that its table shows. */
+unsigned summary_print_phase(struct page *page, struct profile *profile, enum phase which, enum grouping by,
+                             const struct row_choice *choice);
+void summary_print_legend(struct page *page, unsigned marks);
+/* Every row of each phase that has runs, and then the legend. */
+void summary_print_phases(struct page *page, struct profile *profile, enum grouping by);
 
 void summary_print_fusions(struct page *page, const struct profile *profile);
 
