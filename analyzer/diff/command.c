@@ -47,6 +47,16 @@ static struct line list_phases(const struct side *side)
     return names_text(&names);
 }
 
+/* Those that changed come first, and those that cannot be judged last. */
+static int compare_phases(const void *a, const void *b)
+{
+    static const int ranks[VERDICT_COUNT] = {[VERDICT_NOISE] = 1, [VERDICT_UNLIKE] = 2, [VERDICT_UNKNOWN] = 3};
+    const struct phase_diff *left = a;
+    const struct phase_diff *right = b;
+    int order = ranks[left->verdict] - ranks[right->verdict];
+    return order ? order : (int)left->phase - (int)right->phase;
+}
+
 /* Warm-up measures compilers and caches, so it is compared only when asked for. */
 static bool compare(const struct options *options, struct diff *diff)
 {
@@ -57,6 +67,7 @@ static bool compare(const struct options *options, struct diff *diff)
         return FAILED("there is no phase to compare: %s has %s, and %s has %s", diff->sides[BEFORE].input,
                       list_phases(&diff->sides[BEFORE]).text, diff->sides[AFTER].input,
                       list_phases(&diff->sides[AFTER]).text);
+    qsort(diff->phases, diff->phase_count, sizeof *diff->phases, compare_phases);
     return diff_review(diff);
 }
 

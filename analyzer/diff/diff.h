@@ -19,7 +19,7 @@ struct part {
 };
 
 struct half {
-    LIST(struct part) parts; /* the costliest first */
+    LIST(struct part) parts; /* in the graph's order, or without one the costliest first */
     struct names kernels;
     double count;
     double ns;
@@ -81,6 +81,20 @@ static inline const struct half *row_lead(const struct diff_row *row)
     return &row->halves[row->change == CHANGE_REMOVED || row->change == CHANGE_UNFUSED ? BEFORE : AFTER];
 }
 
+/* The costliest. */
+static inline const struct part *half_main(const struct half *half)
+{
+    const struct part *best = half->parts.items;
+    for (size_t i = 1; i < half->parts.count; i++)
+        best = half->parts.items[i].ns > best->ns ? &half->parts.items[i] : best;
+    return best;
+}
+
+static inline const struct step_label *row_label(const struct diff_row *row)
+{
+    return &half_main(row_lead(row))->label;
+}
+
 static inline struct diff_row *row_at(const struct phase_diff *phase, size_t index)
 {
     return phase->rows.all.items[index];
@@ -96,10 +110,15 @@ static inline bool verdict_is_change(enum verdict verdict)
     return verdict == VERDICT_SLOWER || verdict == VERDICT_FASTER;
 }
 
-/* The significant change, as a fraction of the steady time before. */
+/* What changes are measured against. */
+static inline double phase_steady_ns(const struct phase_diff *phase)
+{
+    return phase->ns[BEFORE] - phase->series[BEFORE]->slow_ns;
+}
+
 static inline double phase_significant_share(const struct phase_diff *phase)
 {
-    return phase->significant_ns / (phase->ns[BEFORE] - phase->series[BEFORE]->slow_ns);
+    return phase->significant_ns / phase_steady_ns(phase);
 }
 
 /* In rows.c. The first two return false when memory ran out. */

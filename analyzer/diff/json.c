@@ -66,7 +66,7 @@ static json_t *flat_row(const struct diff_row *row, enum grouping by)
         {"before_kernels", names_to_json(&before->kernels)},
         {"after_kernels", names_to_json(&after->kernels)},
     };
-    return object_with(label_to_json(&row_lead(row)->parts.items->label, by), members, LENGTH_OF(members));
+    return object_with(label_to_json(row_label(row), by), members, LENGTH_OF(members));
 }
 
 static json_t *series_to_json(const struct diff *diff, const struct phase_diff *phase, int side)

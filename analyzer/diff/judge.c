@@ -4,10 +4,12 @@
 
 #include <math.h>
 
-static const double ROW_EFFECT = 0.04;
-static const double OVERLAP_EFFECT = 0.08; /* its time is only a share of an interval */
-static const double EXECUTION_EFFECT_NS = 150;
-static const double SHARE_EFFECT = 0.002; /* of the run: a row's change below this does not matter */
+static const double ROW_EFFECT = 0.03;
+static const double OVERLAP_EFFECT = 0.08;  /* its time is only a share of an interval */
+static const double TRANSFER_EFFECT = 0.25; /* it rests on the bus, and on the host's memory */
+static const double EXECUTION_EFFECT_NS = 200;
+static const double IDLE_SHARE = 0.005; /* these two are of the whole run */
+static const double LEAST_SHARE = 0.0002;
 static const double MOST_DRIFT = 0.05;
 static const double PHASE_EFFECT = 0.03;
 
@@ -59,12 +61,12 @@ static enum verdict direction(double change)
 static double threshold_of(const struct phase_diff *phase, const struct diff_row *row)
 {
     const struct half *before = &row->halves[BEFORE];
-    double effect = row->overlaps ? OVERLAP_EFFECT : ROW_EFFECT;
-    double drift = phase->drift * row_change(row) > 0 ? fmin(fabs(phase->drift), MOST_DRIFT) : 0;
-    double own = fmax(effect * before->ns, EXECUTION_EFFECT_NS * fmin(before->count, row->halves[AFTER].count));
-    double whole = phase->ns[BEFORE] - phase->series[BEFORE]->slow_ns;
-    /* Rows are many where they are nodes, and then each is a small share. */
-    return fmax(own + drift * before->ns, whole * fmin(SHARE_EFFECT, 0.1 / (double)phase->rows.all.count));
+    const char *ops = row_label(row)->members;
+    bool transfer = strcmp(ops, "UPLOAD") == 0 || strcmp(ops, "DOWNLOAD") == 0;
+    double effect = transfer || row->kind != SITE_STEP ? TRANSFER_EFFECT : row->overlaps ? OVERLAP_EFFECT : ROW_EFFECT;
+    effect += phase->drift * row_change(row) > 0 ? fmin(fabs(phase->drift), MOST_DRIFT) : 0;
+    double own = effect * before->ns + EXECUTION_EFFECT_NS * fmin(before->count, row->halves[AFTER].count);
+    return fmax(own, phase_steady_ns(phase) * (row->kind == SITE_STEP ? LEAST_SHARE : IDLE_SHARE));
 }
 
 static void judge_row(const struct phase_diff *phase, struct diff_row *row)
@@ -131,7 +133,7 @@ void judge_phase(struct phase_diff *phase)
         flagged += verdict_is_change(row->verdict) ? row_change(row) : 0;
     }
     double change = phase->steady_change_ns;
-    double threshold = PHASE_EFFECT * (phase->ns[BEFORE] - phase->series[BEFORE]->slow_ns);
+    double threshold = PHASE_EFFECT * phase_steady_ns(phase);
     phase->margin_ns = hypot(phase_margin(phase, BEFORE), phase_margin(phase, AFTER));
     if (stands_out(change, phase->margin_ns, threshold))
         phase->significant_ns = change;

@@ -75,15 +75,15 @@ static void add_differences(struct line *line, const struct diff_row *row, enum 
 {
     const struct half *before = &row->halves[BEFORE];
     const struct half *after = &row->halves[AFTER];
-    const struct step_label *was = &before->parts.items->label;
-    const struct step_label *is = &after->parts.items->label;
+    const struct step_label *was = &half_main(before)->label;
+    const struct step_label *is = &half_main(after)->label;
     const char *pairs[][SIDES] = {{was->name, is->name},
                                   {was->type, is->type},
                                   {was->role, is->role},
                                   {was->shape, is->shape},
                                   {was->backend, is->backend}};
     const char *joint = "; was ";
-    for (size_t i = 0; before->parts.items->key != after->parts.items->key && i < LENGTH_OF(pairs); i++) {
+    for (size_t i = 0; half_main(before)->key != half_main(after)->key && i < LENGTH_OF(pairs); i++) {
         if (*pairs[i][BEFORE] && strcmp(pairs[i][BEFORE], pairs[i][AFTER]) != 0) {
             line_add(line, "%s%s", joint, pairs[i][BEFORE]);
             joint = " ";
@@ -189,7 +189,7 @@ static unsigned print_rows(struct page *page, const struct phase_diff *phase, en
 
 static void print_verdict(struct page *page, const struct phase_diff *phase)
 {
-    double whole = phase->ns[BEFORE] - phase->series[BEFORE]->slow_ns;
+    double whole = phase_steady_ns(phase);
     double change = phase->ns[AFTER] - phase->ns[BEFORE];
     struct line line = {""};
     line_add(&line, "per run %s -> %s", time_text(phase->ns[BEFORE]).text, time_text(phase->ns[AFTER]).text);

@@ -76,6 +76,7 @@ static void keep_what_is_shared(struct step_label *kept, const struct step_label
             *texts[i] = "";
     if (kept->layer != label->layer)
         kept->layer = -1;
+    kept->node = (uint32_t)min_u64(kept->node, label->node);
 }
 
 static struct part *find_part(struct diff *diff, struct half *half, const struct site *site)
@@ -219,7 +220,10 @@ static int descending(double a, double b)
 
 static int compare_parts(const void *a, const void *b)
 {
-    return descending(((const struct part *)a)->ns, ((const struct part *)b)->ns);
+    const struct part *left = a;
+    const struct part *right = b;
+    int order = descending(right->label.node, left->label.node);
+    return order ? order : descending(left->ns, right->ns);
 }
 
 bool rows_build(struct diff *diff, struct phase_diff *phase)
@@ -267,7 +271,7 @@ static int compare_rows(const void *a, const void *b, void *user)
     enum sort_key key = *(const enum sort_key *)user;
     const struct diff_row *left = *(const struct diff_row *const *)a;
     const struct diff_row *right = *(const struct diff_row *const *)b;
-    int by_name = strverscmp(row_lead(left)->parts.items->label.name, row_lead(right)->parts.items->label.name);
+    int by_name = strverscmp(row_label(left)->name, row_label(right)->name);
     const int orders[] = {key == SORT_DEFAULT ? standing(left) - standing(right) : 0, key == SORT_NAME ? by_name : 0,
                           descending(rank(left, key), rank(right, key)), by_name};
     for (size_t i = 0; i < LENGTH_OF(orders); i++)
