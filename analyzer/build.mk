@@ -11,3 +11,10 @@ $(ANALYZER): $(ANALYZER_OBJECTS) $(PROFILE_LIB)
 
 # It calls into babeltrace2 twice for every dispatch.
 $(call objects,analyzer/read/fields.c): private PART_CFLAGS += -fno-plt
+
+# The report's style sheet and script.
+$(BUILD)/gen/html_assets.h: analyzer/html/embed.sh analyzer/html/report.css analyzer/html/sort.js
+	@mkdir -p $(@D)
+	$(call say,EMBED) sh $^ >$@
+
+$(call objects,analyzer/html/document.c) run-linters: $(BUILD)/gen/html_assets.h
