@@ -35,11 +35,31 @@ static void read_device(struct about *about, const char *at)
     const char *driver = memrchr(at, '(', (size_t)(end - at));
     if (!driver)
         return;
-    about->several_devices |= note(about->device, at, (size_t)(driver - at));
+    if (!about->devices_are_used)
+        about->several_devices |= note(about->device, at, (size_t)(driver - at));
     note(about->driver, driver + 1, (size_t)(end - driver - 1));
     const char *feature = strstr(end, cores);
     if (feature)
         note(about->features, feature, strlen(cores) + strcspn(feature + strlen(cores), " \\\""));
+}
+
+/* "using device Vulkan0 (NAME) ...", where the name may have brackets of its own. */
+static void read_used_device(struct about *about, const char *at)
+{
+    uint64_t number;
+    if (!scan_integer(&at, "", &number) || !scan_text(&at, "("))
+        return;
+    const char *end = at;
+    for (int depth = 1; *end && (depth += (*end == '(') - (*end == ')'));)
+        end++;
+    if (!*end)
+        return;
+    if (!about->devices_are_used) {
+        *about->device = '\0';
+        about->several_devices = false;
+    }
+    about->devices_are_used = true;
+    about->several_devices |= note(about->device, at, (size_t)(end - at));
 }
 
 /* "| llama 8B Q4_0 | 4.33 GiB | 8.03 B | Vulkan | ... | tg128 | 99.00 ± 1.00 |" */
@@ -74,6 +94,9 @@ void about_read(struct about *about, const char *line)
     const char *at = after(line, "ggml_vulkan: ");
     if (at)
         read_device(about, at);
+    at = after(line, "using device Vulkan");
+    if (at)
+        read_used_device(about, at);
     at = after(line, "build: ");
     if (at)
         read_build(about, at);

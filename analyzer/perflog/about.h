@@ -18,6 +18,7 @@ struct about {
     char features[ABOUT_TEXT_MAX];
     char model[ABOUT_TEXT_MAX];
     char build[ABOUT_TEXT_MAX];
+    bool devices_are_used; /* `device` has those that were used, and not all that were found */
     bool several_devices;
     bool several_models;
     bool is_bench;

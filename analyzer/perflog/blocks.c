@@ -10,8 +10,9 @@
 
 enum { QUOTED_MAX = 80 };
 
-bool blocks_complain(struct block_reader *reader, uint64_t line, const char *format, ...)
+PRINTF_LIKE(3) static bool complain(struct block_reader *reader, uint64_t line, const char *format, ...)
 {
+    reader->analysis->damaged = true;
     if (reader->complaints++ >= COMPLAINTS_SHOWN)
         return true;
     char text[PLAIN_TEXT_MAX];
@@ -21,8 +22,6 @@ bool blocks_complain(struct block_reader *reader, uint64_t line, const char *for
     va_end(args);
     return analysis_warn(reader->analysis, "%s, line %" PRIu64 ": %s", reader->path, line, text);
 }
-
-#define DAMAGE(reader, ...) ((reader)->analysis->damaged = true, blocks_complain(reader, __VA_ARGS__))
 
 static int quoted_length(const char *text)
 {
@@ -34,7 +33,7 @@ static bool drop_held(struct block_reader *reader)
 {
     char *held = reader->held;
     bool ok = !*held || reader->held_is_row || !statement_is_broken(held) ||
-              DAMAGE(reader, reader->held_line, "cannot read '%.*s'", quoted_length(held), held);
+              complain(reader, reader->held_line, "cannot read '%.*s'", quoted_length(held), held);
     *held = '\0';
     reader->held_is_row = false;
     return ok;
@@ -67,10 +66,10 @@ static bool check_total(struct block_reader *reader, const struct statement *tot
         return true;
     block->unread_ns = total->ns - min_u64(sum, total->ns);
     block->cut = !reader->headed || !block->unread_ns || !sum;
-    return DAMAGE(reader, reader->line, "the rows of block %" PRIu64 " add up to %s %s than its total of %s%s",
-                  block->number, duration_text(block->unread_ns ? block->unread_ns : sum - total->ns).text,
-                  block->unread_ns ? "less" : "more", duration_text(total->ns).text,
-                  reader->headed ? "" : ": its start is missing");
+    return complain(reader, reader->line, "the rows of block %" PRIu64 " add up to %s %s than its total of %s%s",
+                    block->number, duration_text(block->unread_ns ? block->unread_ns : sum - total->ns).text,
+                    block->unread_ns ? "less" : "more", duration_text(total->ns).text,
+                    reader->headed ? "" : ": its start is missing");
 }
 
 /* Where the build prints no total, a last block is cut short if it only has fewer of the rows of the one before. */
@@ -80,11 +79,11 @@ static bool check_without_total(struct block_reader *reader, bool last)
     bool shorter = last && !reader->has_new_rows && block->rows.count < reader->previous_rows;
     if (reader->has_totals || shorter || !block->rows.count) {
         block->cut = true;
-        return DAMAGE(reader, reader->last_row_line, "block %" PRIu64 " is cut short after this line", block->number);
+        return complain(reader, reader->last_row_line, "block %" PRIu64 " is cut short after this line", block->number);
     }
     block->cut = !reader->headed;
     return reader->headed ||
-           DAMAGE(reader, block->line, "block %" PRIu64 " has no heading, and may lack its start", block->number);
+           complain(reader, block->line, "block %" PRIu64 " has no heading, and may lack its start", block->number);
 }
 
 /* `total` may be NULL. */
@@ -119,9 +118,10 @@ static bool review_name(struct block_reader *reader, const struct log_name *name
                       "read it in parts",
                       reader->path, reader->line, LOG_NAMES_MAX, LOG_NAMES_MAX_BYTES >> 20);
     reader->hides_batch |= name->hides_batch;
-    return name->understood ||
-           blocks_complain(reader, reader->line, "'%.*s' is not a known op and shape; its time is counted",
-                           quoted_length(text), text);
+    return name->understood || reader->strangers++ >= STRANGERS_SHOWN ||
+           analysis_warn(reader->analysis,
+                         "%s, line %" PRIu64 ": '%.*s' has an unknown op, type or shape; its time counts", reader->path,
+                         reader->line, quoted_length(text), text);
 }
 
 static bool add_row(struct block_reader *reader, char *text, const struct statement *statement)
@@ -161,7 +161,7 @@ static bool take_statement(struct block_reader *reader, char *text, const struct
     }
     reader->has_totals = true;
     if (!reader->open.number)
-        return DAMAGE(reader, reader->line, "this total has no block before it");
+        return complain(reader, reader->line, "this total has no block before it");
     return close_block(reader, statement, false);
 }
 
@@ -228,7 +228,12 @@ bool blocks_read(struct block_reader *reader, struct lines *lines)
         if (!read_line(reader, lines->text))
             return false;
     }
-    return drop_held(reader) && close_block(reader, NULL, true);
+    if (!drop_held(reader) || !close_block(reader, NULL, true))
+        return false;
+    uint64_t unshown = max_u64(reader->complaints, COMPLAINTS_SHOWN) - COMPLAINTS_SHOWN +
+                       max_u64(reader->strangers, STRANGERS_SHOWN) - STRANGERS_SHOWN;
+    return !unshown || analysis_warn(reader->analysis, "%s: %s not shown", reader->path,
+                                     count_text(unshown, "more such warning").text);
 }
 
 void blocks_clear(struct block_reader *reader)

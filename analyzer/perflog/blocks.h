@@ -8,7 +8,7 @@
 #include "analyzer/perflog/mend.h"
 #include "analyzer/perflog/names.h"
 
-enum { BLOCK_ROWS_MAX = 10000, COMPLAINTS_SHOWN = 10, PREFIX_MAX = 256 };
+enum { BLOCK_ROWS_MAX = 10000, COMPLAINTS_SHOWN = 10, STRANGERS_SHOWN = 3, PREFIX_MAX = 256 };
 
 struct log_row {
     const struct log_name *name;
@@ -36,7 +36,8 @@ struct block_reader {
     struct about about;
     struct log_names names;
     uint64_t blocks;
-    uint64_t complaints;
+    uint64_t complaints; /* about lines that are damaged */
+    uint64_t strangers;  /* names that are not understood */
     bool has_totals;
     bool says_ms;
     bool hides_batch;
@@ -53,10 +54,8 @@ struct block_reader {
     bool held_is_row; /* they were taken for a row without a sum */
 };
 
-/* These return false after saying why. */
+/* False after saying why. */
 bool blocks_read(struct block_reader *reader, struct lines *lines);
-/* A warning about a line, unless there have been too many. */
-bool blocks_complain(struct block_reader *reader, uint64_t line, const char *format, ...) PRINTF_LIKE(3);
 
 void blocks_clear(struct block_reader *reader);
 

@@ -8,19 +8,23 @@
 /* The logger writes a row's name at once and its figures one by one, so that is where others get in. */
 enum { CUTS_TRIED = 256, SHORTEST_HEAD = 3 };
 
-/* With `by_rate`, the digits of its shape are in doubt, and the logger's rate must bear them out. */
-static bool name_is_sound(char *text, const struct statement *row, bool by_rate)
+static const struct statement nothing;
+
+/* The FLOPs that its rate should rest on; negative where its name is not understood. */
+static double rated_flops(char *text, const struct statement *row)
 {
     text[row->name_end] = '\0';
     const char *name = text + row->start;
-    bool understood = true;
     double flops = 0;
-    for (struct log_op op; understood && log_op_next(&name, &op);) {
-        understood = op.understood;
-        flops += (double)op.rated_flops * (double)row->count;
-    }
+    for (struct log_op op; flops >= 0 && log_op_next(&name, &op);)
+        flops = op.understood ? flops + (double)op.rated_flops * (double)row->count : -1;
     text[row->name_end] = ':';
-    return understood && (!by_rate || fabs(row->rate * (double)row->ns - flops) < flops / 10);
+    return flops;
+}
+
+static bool makes_sense(char *text, const struct statement *found)
+{
+    return found->kind == SAYS_ROW ? rated_flops(text, found) >= 0 : found->kind != SAYS_NOTHING;
 }
 
 /* A console may wrap inside a word, or in place of a space. */
@@ -33,35 +37,53 @@ static struct statement unwrap(const char *head, const char *tail, bool spaced, 
     size_t cut = (size_t)(end - mended);
     stpcpy(stpcpy(end, spaced ? " " : ""), tail);
     struct statement found = statement_find(mended);
-    bool spans = found.start < strcspn(head, "\n") && found.end > cut;
-    return spans && (found.kind != SAYS_ROW || name_is_sound(mended, &found, false)) ? found : (struct statement){0};
+    return found.start < strcspn(head, "\n") && found.end > cut && makes_sense(mended, &found) ? found : nothing;
 }
 
-/* Nothing marks where the other text begins, and it may begin with a digit. So each number beside the cut needs a
- * check: a row's own sum, its rate, or, for a block's total, the rows. */
-static struct statement splice(const char *head, size_t cut, const char *tail, char *mended)
+static bool is_in_number(char c)
 {
-    /* The tail has lost the space that it may have begun with, and no statement needs it. */
-    stpcpy(mempcpy(mended, head, cut), tail);
-    struct statement found = statement_find(mended);
-    if (found.start + SHORTEST_HEAD > cut || found.end <= cut)
-        return (struct statement){0};
-    bool in_name = cut <= found.name_end;
-    bool sound = found.kind == SAYS_TOTAL || (found.kind == SAYS_ROW && (in_name || found.summed) &&
-                                              name_is_sound(mended, &found, in_name && is_digit(head[cut - 1])));
-    return sound ? found : (struct statement){0};
+    return is_digit(c) || c == '.';
+}
+
+/* The other text may begin with a digit, so a number before the cut needs a check: the row's sum or its rate. */
+static bool is_borne_out(char *mended, const struct statement *found, size_t cut)
+{
+    if (found->kind != SAYS_ROW)
+        return true; /* a total is checked against its rows */
+    if (cut > found->name_end)
+        return found->summed;
+    if (!is_digit(mended[cut - 1]))
+        return true;
+    double flops = rated_flops(mended, found);
+    return cut == found->name_end && fabs(found->rate * (double)found->ns - flops) < flops / 10;
+}
+
+/* Nothing marks where the other text begins, so the longest start that makes sense decides. */
+static struct statement splice(const char *head, const char *tail, char *mended)
+{
+    size_t length = strcspn(head, "\n");
+    size_t start = strcspn(head, CAPITALS);
+    struct statement alone = statement_find(tail);
+    size_t shortest = alone.kind && !alone.start ? SHORTEST_HEAD : 1; /* or a stray G would make ELU into GELU */
+    for (size_t cut = length; cut >= start + shortest && length - cut < CUTS_TRIED; cut--) {
+        if (strstr(head + cut, " x ") || strstr(head + length, " us") || statement_is_broken(head + cut))
+            break; /* that would throw the logger's own text away */
+        stpcpy(mempcpy(mended, head, cut), tail);
+        struct statement found = statement_find(mended);
+        bool splits_figure = cut > found.name_end && is_in_number(head[cut - 1]) && is_in_number(*tail);
+        if (found.start == start && found.end > cut && !splits_figure && makes_sense(mended, &found))
+            return is_borne_out(mended, &found, cut) ? found : nothing;
+    }
+    return nothing;
 }
 
 struct statement mend(const char *head, const char *tail, char mended[MENDED_MAX])
 {
-    struct statement found = {0};
-    size_t first = strcspn(head, CAPITALS "\n");
-    if (!is_capital(head[first]) || !strchr(tail, 's') || strlen(head) + strlen(tail) + 2 > MENDED_MAX)
-        return found;
-    for (int spaced = 0; !found.kind && spaced < 2; spaced++)
-        found = unwrap(head, tail, spaced, mended);
-    size_t cut = strcspn(head, "\n");
-    for (size_t tried = 0; !found.kind && cut > first && tried < CUTS_TRIED; tried++)
-        found = splice(head, cut--, tail, mended);
-    return found;
+    /* A statement has a capital at its start, and "us" or "Timings" at its end. */
+    if (!is_capital(head[strcspn(head, CAPITALS "\n")]) || !strchr(tail, 's') ||
+        strlen(head) + strlen(tail) + 2 > MENDED_MAX)
+        return nothing;
+    struct statement found = unwrap(head, tail, false, mended);
+    found = found.kind ? found : unwrap(head, tail, true, mended);
+    return found.kind ? found : splice(head, tail, mended);
 }

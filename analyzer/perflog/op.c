@@ -296,7 +296,7 @@ static void read_op(const char *text, struct log_op *op)
         *op = bare;
         APPEND(op->shape, "%s", text + length + strspn(text + length, " "));
     }
-    op->understood = known && shaped;
+    op->understood = known && shaped && (!*op->type || ggml_bytes(op->type, 0) != FIGURE_UNKNOWN);
     if (fused) {
         fuse(&reading, name);
     } else {

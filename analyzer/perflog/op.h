@@ -13,7 +13,7 @@ struct log_op {
     char shape[LABEL_TEXT_MAX];
     struct cost cost;
     uint64_t rated_flops; /* about what the logger's own rate rests on */
-    bool understood;      /* its words and its shape are all known */
+    bool understood;      /* its words, type and shape are all known */
     bool hides_batch;     /* a matmul of a build that prints neither type nor batch */
     /* Evidence of what the graph was; 0 where there is none. */
     enum { OP_OTHER, OP_WEIGHTS, OP_BATCHED, OP_ATTENTION } role; /* the last two may follow the KV length */

@@ -3,7 +3,6 @@
 
 #include "analyzer/message.h"
 #include "analyzer/perflog/phases.h"
-#include "tracepoints/profile/summary.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -30,6 +29,7 @@ struct perflog {
     bool fused;
     uint64_t most_graphs;
     bool mixes;
+    bool split;                                    /* a token takes several blocks, so their tokens cannot be summed */
     struct stretch stretches[STRETCHES_SHOWN + 1]; /* the last only says that there are more */
     size_t stretch_count;
 };
@@ -77,6 +77,7 @@ static bool count_block(struct perflog *log, const struct block *block, const st
     if (inferred)
         note_inferred(log, block->number, phase);
     log->most_graphs = max_u64(log->most_graphs, workload.graphs);
+    log->split |= graphs_differ(block, next);
     log->mixes |= workload.phase == PHASE_MIXED;
     for (size_t i = 0; i < block->rows.count; i++)
         log->fused |= block->rows.items[i].name->fusions.count || strchr(block->rows.items[i].name->label.members, '+');
@@ -84,7 +85,7 @@ static bool count_block(struct perflog *log, const struct block *block, const st
         return true;
     struct run_figures run = {
         .phase = phase_names[phase],
-        .lengths.of[AXIS_TOKENS] = workload.tokens,
+        .lengths.of[AXIS_TOKENS] = log->split ? 0 : workload.tokens,
         .span_ns = workload.ns,
         .unattributed_ns = block->unread_ns,
         .wall_ns = FIGURE_UNKNOWN,
@@ -201,6 +202,8 @@ static bool tell_caveats(const struct perflog *log)
                                "the number of runs is inferred from the counts"},
         {log->mixes, "a mixed block seems to sum a prompt's graphs and decoding's, and may count as one run: "
                      "log without GGML_VK_PERF_LOGGER_FREQUENCY to part them"},
+        {log->split, "decode blocks differ in their matmuls, as when a model is split between devices or has a draft "
+                     "model: a run is one graph, and not one token"},
         {reader->says_ms, "this build writes 'ms' after microseconds; they are read as microseconds"},
         {reader->hides_batch, "this build does not print a matmul's batch: the FLOPs of attention's matmuls are "
                               "those of one head"},
@@ -226,10 +229,6 @@ static bool read_log(struct perflog *log, FILE *file)
     if (ferror(file))
         return FAILED("cannot read %s: %s", reader->path, strerror(errno));
     if (!settle_cut(log))
-        return false;
-    if (reader->complaints > COMPLAINTS_SHOWN &&
-        !analysis_warn(reader->analysis, "%s: %s not shown", reader->path,
-                       count_text(reader->complaints - COMPLAINTS_SHOWN, "more such warning").text))
         return false;
     if (log->waiting.number)
         return pass_on(log, NULL) && add_context(log) && tell_phases(log) && tell_caveats(log);

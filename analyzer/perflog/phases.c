@@ -77,8 +77,11 @@ static uint64_t count_graphs(const struct block *block)
 struct workload workload_of(const struct block *block)
 {
     struct workload workload = {PHASE_UNKNOWN, .graphs = count_graphs(block), .ns = block->unread_ns};
-    for (size_t i = 0; i < block->rows.count; i++)
-        workload.ns += block->rows.items[i].ns;
+    for (size_t i = 0; i < block->rows.count; i++) {
+        const struct log_row *row = &block->rows.items[i];
+        workload.ns += row->ns;
+        workload.matmuls += row->name->role == OP_WEIGHTS ? row->count / workload.graphs : 0;
+    }
     int role = best_role(block);
     const struct log_name *name = vote(block, role);
     if (is_mixed(block, role, workload.graphs)) {
@@ -108,6 +111,15 @@ bool is_warm_up(struct warmth *warmth, const struct block *block, const struct b
     return second.tokens == first.tokens &&
            (warmth->started ||
             (double)first.ns / (double)first.graphs > warm_up_ratio * (double)second.ns / (double)second.graphs);
+}
+
+bool graphs_differ(const struct block *block, const struct block *next)
+{
+    if (!next || next->cues.starts || block->cut || next->cut || block->unread_ns || next->unread_ns)
+        return false;
+    struct workload first = workload_of(block);
+    struct workload second = workload_of(next);
+    return first.phase == PHASE_DECODE && second.phase == PHASE_DECODE && first.matmuls != second.matmuls;
 }
 
 struct range {

@@ -8,6 +8,7 @@ struct workload {
     enum phase phase; /* never warm-up, which takes the blocks around it to tell */
     uint32_t tokens;  /* of each graph; 0 for unknown */
     uint64_t graphs;  /* more than one with GGML_VK_PERF_LOGGER_FREQUENCY */
+    uint64_t matmuls; /* of weights, in each graph */
     uint64_t ns;      /* of them all */
 };
 
@@ -23,6 +24,9 @@ struct warmth {
 
 /* For each block in turn. `next` is NULL after the last. */
 bool is_warm_up(struct warmth *warmth, const struct block *block, const struct block *next);
+
+/* Whether two decodes in a row are of different graphs, as when a model is split between devices. */
+bool graphs_differ(const struct block *block, const struct block *next);
 
 /* The text is a value of --log-phases. Whether it names that block; if so, it sets `phase`. */
 bool phases_given(const char *text, uint64_t block, enum phase *phase);

@@ -152,7 +152,10 @@ struct statement statement_find(const char *text)
 bool statement_is_broken(const char *text)
 {
     const char *word = text + strcspn(text, CAPITALS "abcdefghijklmnopqrstuvwxyz");
-    if (ggml_is_name(word, word_length(word)) || strstr(text, " us =") || strstr(text, "Total time:"))
+    size_t length = word_length(word);
+    while (length && is_digit(word[length - 1]))
+        length--;
+    if (ggml_is_name(word, length) || strstr(text, " us =") || strstr(text, "Total time:"))
         return true;
     for (const char *colon = text; (colon = strchr(colon, ':')); colon++) {
         const char *at = colon;
