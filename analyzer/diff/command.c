@@ -32,11 +32,15 @@ static bool compare_phase(const struct options *options, struct diff *diff, enum
     if (!before->runs || !after->runs)
         return true;
     struct phase_diff *phase = &diff->phases[diff->phase_count++];
-    *phase = (struct phase_diff){.phase = which, .series = {before, after}, .drift = NAN};
-    if (!rows_build(diff, phase))
-        return OUT_OF_MEMORY();
-    judge_phase(phase);
-    return rows_choose(phase, &options->rows) || OUT_OF_MEMORY();
+    *phase = (struct phase_diff){.phase = which, .series = {before, after}, .by = diff->by};
+    /* The verdict comes from rows by shape, so that it does not depend on --by. */
+    struct phase_diff shapes = *phase;
+    shapes.by = BY_SHAPE;
+    bool ok = rows_build(diff, &shapes) && judge_phase(&shapes) && rows_build(diff, phase);
+    if (ok)
+        judge_regrouped(phase, &shapes);
+    rows_clear(&shapes);
+    return (ok && rows_choose(phase, &options->rows)) || OUT_OF_MEMORY();
 }
 
 static struct line list_phases(const struct side *side)

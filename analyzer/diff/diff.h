@@ -43,9 +43,10 @@ struct diff_row {
 struct phase_diff {
     enum phase phase;
     const struct series *series[SIDES];
+    enum grouping by;
     bool by_nodes;
     bool lengths_vary; /* not all runs have one token count */
-    double drift;      /* the change that most steps share, as a fraction; NaN with too few */
+    double drift;      /* the change that most rows share, as a fraction; NaN with too few */
     struct id_map rows;
     LIST(const struct diff_row *) shown;
     double ns[SIDES];
@@ -127,8 +128,10 @@ bool rows_choose(struct phase_diff *phase, const struct row_choice *choice);
 void rows_clear(struct phase_diff *phase);
 bool row_is_apportioned(const struct diff_row *row);
 
-/* In judge.c. */
-void judge_phase(struct phase_diff *phase);
+/* In judge.c. The first judges a phase and its rows, and returns false when memory ran out. The second gives those
+ * findings to the same phase in other rows, and judges these. */
+bool judge_phase(struct phase_diff *phase);
+void judge_regrouped(struct phase_diff *phase, const struct phase_diff *judged);
 
 /* In review.c: fills `settings` and `status`. It says when memory ran out. */
 bool diff_review(struct diff *diff);

@@ -106,7 +106,7 @@ static json_t *phase_to_json(const struct diff *diff, const struct phase_diff *p
         {"margin_ns", real(phase->margin_ns)},
         {"significant_ns", real(judged ? phase->significant_ns : NAN)},
         {"significant_share", real(judged ? phase_significant_share(phase) : NAN)},
-        {"median_step_share", real(phase->drift)},
+        {"median_row_share", real(phase->drift)},
         {"matched_by", json_string(phase->by_nodes ? "nodes" : "counts")},
         {"row_count", figure(phase->rows.all.count)},
         {"rows", rows},

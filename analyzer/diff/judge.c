@@ -3,9 +3,12 @@
 #include "analyzer/diff/diff.h"
 
 #include <math.h>
+#include <stdlib.h>
+
+enum { FEWEST_FOR_DRIFT = 5 };
 
 static const double ROW_EFFECT = 0.03;
-static const double OVERLAP_EFFECT = 0.08;  /* its time is only a share of an interval */
+static const double SHARED_EFFECT = 0.08;   /* its time is only a share, of an interval or of a row */
 static const double TRANSFER_EFFECT = 0.25; /* it rests on the bus, and on the host's memory */
 static const double EXECUTION_EFFECT_NS = 200;
 static const double IDLE_SHARE = 0.005; /* these two are of the whole run */
@@ -63,7 +66,8 @@ static double threshold_of(const struct phase_diff *phase, const struct diff_row
     const struct half *before = &row->halves[BEFORE];
     const char *ops = row_label(row)->members;
     bool transfer = strcmp(ops, "UPLOAD") == 0 || strcmp(ops, "DOWNLOAD") == 0;
-    double effect = transfer || row->kind != SITE_STEP ? TRANSFER_EFFECT : row->overlaps ? OVERLAP_EFFECT : ROW_EFFECT;
+    bool shared = row->overlaps || row_is_apportioned(row);
+    double effect = transfer || row->kind != SITE_STEP ? TRANSFER_EFFECT : shared ? SHARED_EFFECT : ROW_EFFECT;
     effect += phase->drift * row_change(row) > 0 ? fmin(fabs(phase->drift), MOST_DRIFT) : 0;
     double own = effect * before->ns + EXECUTION_EFFECT_NS * fmin(before->count, row->halves[AFTER].count);
     return fmax(own, phase_steady_ns(phase) * (row->kind == SITE_STEP ? LEAST_SHARE : IDLE_SHARE));
@@ -116,8 +120,26 @@ static double phase_margin(const struct phase_diff *phase, int side)
     return scatter_margin(&whole, series, false);
 }
 
-void judge_phase(struct phase_diff *phase)
+static bool find_drift(struct phase_diff *phase)
 {
+    double *changes = calloc(phase->rows.all.count + 1, sizeof *changes);
+    if (!changes)
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; i < phase->rows.all.count; i++) {
+        const struct diff_row *row = row_at(phase, i);
+        if (row->kind == SITE_STEP && row->change == CHANGE_KEPT && row->halves[BEFORE].ns > 0)
+            changes[count++] = row_change(row) / row->halves[BEFORE].ns;
+    }
+    phase->drift = count < FEWEST_FOR_DRIFT ? NAN : quantile(changes, count, 0.5);
+    free(changes);
+    return true;
+}
+
+bool judge_phase(struct phase_diff *phase)
+{
+    if (!find_drift(phase))
+        return false;
     phase->lengths_vary = lengths_vary(phase);
     double flagged = 0;
     double unlike = 0;
@@ -145,4 +167,17 @@ void judge_phase(struct phase_diff *phase)
         phase->verdict = VERDICT_UNKNOWN;
     else
         phase->verdict = fabs(unlike) > threshold ? VERDICT_UNLIKE : VERDICT_NOISE;
+    return true;
+}
+
+void judge_regrouped(struct phase_diff *phase, const struct phase_diff *judged)
+{
+    phase->lengths_vary = judged->lengths_vary;
+    phase->drift = judged->drift;
+    phase->steady_change_ns = judged->steady_change_ns;
+    phase->margin_ns = judged->margin_ns;
+    phase->significant_ns = judged->significant_ns;
+    phase->verdict = judged->verdict;
+    for (size_t i = 0; i < phase->rows.all.count; i++)
+        judge_row(phase, row_at(phase, i));
 }

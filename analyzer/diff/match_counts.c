@@ -25,6 +25,7 @@ struct pool {
     size_t work_count;
     double count;
     double left;
+    uint64_t home; /* the group for what is left in the end */
 };
 
 /* Such as the 1024 of "m=4096+1024". A list's last number stands for those that would follow it. */
@@ -69,6 +70,7 @@ static bool fill_pools(const struct series *series, int side, struct id_map *poo
         if (pool->label)
             continue;
         pool->side = side;
+        pool->home = pool->id;
         pool->label = &site->label;
         list_work(pool);
     }
@@ -140,6 +142,9 @@ static bool take_members(struct matching *matching, struct pool *taker, const st
             return !took || give(matching, taker, taker->left, group);
         for (size_t i = 0; i < taker->work_count; i++)
             needs[i] -= best.members >> i & 1 ? best.count : 0;
+        /* Two inputs may describe one row differently, and then its count may change too. */
+        if (best.giver->left == best.giver->count && best.giver->work_count == taker->work_count)
+            best.giver->home = group;
         if (!give(matching, best.giver, best.count, group))
             return false;
     }
@@ -181,7 +186,7 @@ bool match_by_counts(struct matching *matching)
     for (size_t i = 0; ok && i < all.count; i++)
         ok = all.items[i]->left == 0 || take_members(matching, all.items[i], &pools[!all.items[i]->side]);
     for (size_t i = 0; ok && i < all.count; i++)
-        ok = give(matching, all.items[i], all.items[i]->left, all.items[i]->id);
+        ok = give(matching, all.items[i], all.items[i]->left, all.items[i]->home);
     free(all.items);
     for (int side = 0; side < SIDES; side++) {
         for (size_t i = 0; i < pools[side].all.count; i++)

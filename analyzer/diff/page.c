@@ -225,8 +225,9 @@ static unsigned print_phase(struct page *page, const struct diff *diff, const st
     page_heading(page, "%s: %s before, %" PRIu64 " after", phase_names[phase->phase],
                  count_text(phase->series[BEFORE]->runs, "run").text, phase->series[AFTER]->runs);
     print_verdict(page, phase);
-    if (fabs(phase->drift) >= NOTABLE_DRIFT && !phase->lengths_vary)
-        page_line(page, "the median step changed by %+.1f%%: where all move together, suspect the clock or other work",
+    if (fabs(phase->drift) >= NOTABLE_DRIFT && verdict_is_change(phase->verdict) && !phase->lengths_vary)
+        page_line(page,
+                  "the median row changed by %+.1f%%: what moves them all is often the device, its clock or other work",
                   phase->drift * 100);
     print_host(page, diff, phase->phase);
     return print_rows(page, phase, diff->by);

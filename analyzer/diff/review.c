@@ -39,6 +39,14 @@ static bool find_settings(struct diff *diff)
     return true;
 }
 
+static bool has_warning(const struct analysis *analysis, const char *text)
+{
+    for (size_t i = 0; i < analysis->warnings.count; i++)
+        if (strcmp(analysis->warnings.items[i], text) == 0)
+            return true;
+    return false;
+}
+
 static bool take_status(struct diff *diff, int side)
 {
     const struct analysis *from = &diff->sides[side].analysis;
@@ -50,8 +58,11 @@ static bool take_status(struct diff *diff, int side)
     status->loss.events += from->loss.events;
     status->loss.packets += from->loss.packets;
     bool ok = true;
-    for (size_t i = 0; ok && i < from->warnings.count; i++)
-        ok = analysis_warn(status, "%s: %s", side_names[side], from->warnings.items[i]);
+    for (size_t i = 0; ok && i < from->warnings.count; i++) {
+        bool shared = has_warning(&diff->sides[!side].analysis, from->warnings.items[i]);
+        if (!shared || side == BEFORE)
+            ok = analysis_warn(status, "%s: %s", shared ? "both" : side_names[side], from->warnings.items[i]);
+    }
     for (enum phase phase = PHASE_WARMUP + 1; ok && phase < PHASE_COUNT; phase++)
         if (diff->sides[side].phases[phase].runs && !diff->sides[!side].phases[phase].runs)
             ok = analysis_warn(status, "%s is not compared: it has runs only %s", phase_names[phase], side_names[side]);

@@ -5,8 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { FEWEST_FOR_DRIFT = 5 };
-
 struct group {
     const struct term *first;
     const struct term *end;
@@ -79,9 +77,10 @@ static void keep_what_is_shared(struct step_label *kept, const struct step_label
     kept->node = (uint32_t)min_u64(kept->node, label->node);
 }
 
-static struct part *find_part(struct diff *diff, struct half *half, const struct site *site)
+static struct part *find_part(struct diff *diff, const struct phase_diff *phase, struct half *half,
+                              const struct site *site)
 {
-    uint64_t key = site_key(site, diff->by);
+    uint64_t key = site_key(site, phase->by);
     for (size_t i = half->parts.count; i--;) {
         if (half->parts.items[i].key == key) {
             keep_what_is_shared(&half->parts.items[i].label, &site->label);
@@ -92,14 +91,14 @@ static struct part *find_part(struct diff *diff, struct half *half, const struct
     if (!part)
         return NULL;
     *part = (struct part){.key = key, .label = site->label};
-    return site->kind != SITE_STEP || name_part(diff->status.profile, &part->label, diff->by) ? part : NULL;
+    return site->kind != SITE_STEP || name_part(diff->status.profile, &part->label, phase->by) ? part : NULL;
 }
 
 static bool add_term(struct diff *diff, const struct phase_diff *phase, struct diff_row *row, const struct term *term)
 {
     const struct site *site = term->site;
     struct half *half = &row->halves[term->side];
-    struct part *part = find_part(diff, half, site);
+    struct part *part = find_part(diff, phase, half, site);
     if (!part)
         return false;
     double count = term->share * site->per_run;
@@ -117,14 +116,15 @@ static bool add_term(struct diff *diff, const struct phase_diff *phase, struct d
 }
 
 /* A site that two groups of one row share is not apportioned after all. */
-static void mark_apportioned(const struct diff *diff, const struct matching *matching, struct diff_row *const *rows)
+static void mark_apportioned(const struct phase_diff *phase, const struct matching *matching,
+                             struct diff_row *const *rows)
 {
     const struct term *terms = matching->terms.items;
     for (size_t i = 0; i < matching->terms.count; i++) {
         for (size_t j = 0; rows[i] && terms[i].share < 1 && j < matching->terms.count; j++) {
             if (terms[j].site == terms[i].site && rows[j] != rows[i]) {
                 struct half *half = &rows[i]->halves[terms[i].side];
-                uint64_t key = site_key(terms[i].site, diff->by);
+                uint64_t key = site_key(terms[i].site, phase->by);
                 for (size_t k = 0; k < half->parts.count; k++)
                     half->parts.items[k].apportioned |= half->parts.items[k].key == key;
                 break;
@@ -142,12 +142,12 @@ static struct diff_row *find_row(struct phase_diff *phase, uint64_t id, enum cha
     return row;
 }
 
-static double time_of(struct group group, int side)
+static bool has_time(struct group group)
 {
-    double ns = 0;
     for (const struct term *term = group.first; term < group.end; term++)
-        ns += term->side == side ? term->share * term->site->per_run * term->site->mean_ns : 0;
-    return ns;
+        if (term->site->mean_ns > 0)
+            return true;
+    return false;
 }
 
 static int compare_terms(const void *a, const void *b)
@@ -169,29 +169,22 @@ static bool add_groups(struct diff *diff, struct phase_diff *phase, struct match
         return true;
     qsort(terms, count, sizeof *terms, compare_terms);
     struct diff_row **rows = calloc(count, sizeof *rows);
-    double *ratios = calloc(count, sizeof *ratios);
-    size_t ratio_count = 0;
-    bool ok = rows && ratios;
+    bool ok = rows;
     for (struct group group = {terms, terms}; ok && group.first < terms + count; group.first = group.end) {
         while (group.end < terms + count && group.end->group == group.first->group)
             group.end++;
-        double ns[SIDES] = {time_of(group, BEFORE), time_of(group, AFTER)};
-        if (group.first->site->kind != SITE_STEP && ns[BEFORE] == 0 && ns[AFTER] == 0)
+        if (group.first->site->kind != SITE_STEP && !has_time(group))
             continue;
-        enum change change = change_of(group, diff->by);
-        if (change == CHANGE_KEPT && ns[BEFORE] > 0 && ns[AFTER] > 0)
-            ratios[ratio_count++] = ns[AFTER] / ns[BEFORE] - 1;
+        enum change change = change_of(group, phase->by);
         uint64_t id;
-        struct diff_row *row = row_id(group, change, diff->by, &id) ? find_row(phase, id, change) : NULL;
+        struct diff_row *row = row_id(group, change, phase->by, &id) ? find_row(phase, id, change) : NULL;
         ok = row;
         for (const struct term *term = group.first; ok && term < group.end; term++)
             ok = add_term(diff, phase, rows[term - terms] = row, term);
     }
     if (ok)
-        mark_apportioned(diff, matching, rows);
-    phase->drift = ratio_count < FEWEST_FOR_DRIFT ? NAN : quantile(ratios, ratio_count, 0.5);
+        mark_apportioned(phase, matching, rows);
     free(rows);
-    free(ratios);
     return ok;
 }
 
@@ -229,7 +222,7 @@ static int compare_parts(const void *a, const void *b)
 bool rows_build(struct diff *diff, struct phase_diff *phase)
 {
     struct matching matching = {.series = {phase->series[BEFORE], phase->series[AFTER]}};
-    bool ok = match(&matching, phase, diff->by) && add_groups(diff, phase, &matching) && add_slow_runs(phase);
+    bool ok = match(&matching, phase, phase->by) && add_groups(diff, phase, &matching) && add_slow_runs(phase);
     free(matching.terms.items);
     for (size_t i = 0; ok && i < phase->rows.all.count; i++) {
         struct diff_row *row = row_at(phase, i);

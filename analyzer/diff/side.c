@@ -8,6 +8,7 @@
 /* The sites of a plan's steps at some lengths. It spares a run all work on strings. */
 struct step_sites {
     uint64_t key;
+    bool has_edges;    /* without them it has no sites, and its runs are taken like a log's */
     struct site *of[]; /* NULL for a view */
 };
 
@@ -142,10 +143,8 @@ static const struct step_sites *find_binding(struct side *side, enum phase phase
     *slot = NULL;
     struct step_sites *binding = calloc(1, sizeof *binding + desc->steps.count * sizeof *binding->of);
     uint64_t *ids = calloc(desc->nodes.count + 1, sizeof *ids);
-    bool has_edges = false;
-    bool ok = (binding && ids && identify_nodes(desc, ids, &has_edges)) || OUT_OF_MEMORY();
-    side->phases[phase].graphless |= !has_edges;
-    for (size_t i = 0; ok && i < desc->steps.count; i++)
+    bool ok = (binding && ids && identify_nodes(desc, ids, &binding->has_edges)) || OUT_OF_MEMORY();
+    for (size_t i = 0; ok && binding->has_edges && i < desc->steps.count; i++)
         if (desc_step_is_timed(&desc->steps.items[i]))
             ok = bind_step(side, &side->phases[phase], run, i, ids, &binding->of[i]);
     free(ids);
@@ -219,16 +218,14 @@ static bool add_rest(struct side *side, struct series *series, const struct run_
     return true;
 }
 
-static bool add_steps(struct side *side, enum phase phase, const struct run_figures *run)
+static void add_steps(const struct series *series, const struct step_sites *binding, const struct run_figures *run)
 {
-    const struct step_sites *binding = find_binding(side, phase, run);
-    for (size_t i = 0; binding && i < run->desc->steps.count; i++) {
+    for (size_t i = 0; i < run->desc->steps.count; i++) {
         if (!binding->of[i])
             continue;
-        charge(&side->phases[phase], binding->of[i], run, 1, run->steps[i].ns);
+        charge(series, binding->of[i], run, 1, run->steps[i].ns);
         binding->of[i]->overlaps |= run->steps[i].marks & MARK_OVERLAPPING;
     }
-    return binding;
 }
 
 /* A run without a plan is known only by what it added to the profile's rows. Unless `take`, that is passed over. */
@@ -271,7 +268,13 @@ static bool add_run(void *user, const struct run_figures *run)
     if (!spanned && !run->stepwise)
         return add_rows(side, phase, run, false);
     count_sample(series, run, runs);
-    return add_rows(side, phase, run, !planned) && (!planned || add_steps(side, phase, run)) &&
+    const struct step_sites *binding = planned ? find_binding(side, phase, run) : NULL;
+    if (planned && !binding)
+        return false;
+    bool by_steps = binding && binding->has_edges;
+    if (by_steps)
+        add_steps(series, binding, run);
+    return add_rows(side, phase, run, !by_steps) &&
            (!spanned ||
             (add_rest(side, series, run, SITE_IDLE, runs) && add_rest(side, series, run, SITE_UNATTRIBUTED, runs)));
 }

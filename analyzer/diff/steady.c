@@ -11,6 +11,8 @@ static const double SLOW_BATCH = 1.15;
 static const double SLOW_SITE = 1.1;
 static const double UNIFORM_SHARE = 0.75;
 
+static const double MOST_CORRELATION = 0.8;
+
 /* Student's t for 99%, from one degree of freedom. */
 static const double student[STRETCHES - 1] = {63.657, 9.925, 5.841, 4.604, 4.032, 3.707,
                                               3.499,  3.355, 3.250, 3.169, 3.106};
@@ -173,7 +175,13 @@ double scatter_margin(const struct scatter *scatter, const struct series *series
     if (scatter->follows_kv && count >= FEWEST_RUNS)
         freedom -= remove_kv_trend(stretches, count, runs);
     double squares = 0;
-    for (size_t i = 0; i < count; i++)
+    double neighbours = 0;
+    for (size_t i = 0; i < count; i++) {
         squares += stretches[i].ns * stretches[i].ns;
-    return student[freedom - 1] * sqrt(squares * (double)count / (double)freedom) / runs;
+        neighbours += i ? stretches[i].ns * stretches[i - 1].ns : 0;
+    }
+    /* Where even neighbouring stretches drift together, they are worth fewer samples. */
+    double correlation = squares > 0 ? fmin(fmax(neighbours / squares, 0), MOST_CORRELATION) : 0;
+    double variance = squares * (double)count / (double)freedom * (1 + correlation) / (1 - correlation);
+    return student[freedom - 1] * sqrt(variance) / runs;
 }
