@@ -33,6 +33,8 @@ static bool compare_phase(const struct options *options, struct diff *diff, enum
         return true;
     struct phase_diff *phase = &diff->phases[diff->phase_count++];
     *phase = (struct phase_diff){.phase = which, .series = {before, after}, .by = diff->by};
+    for (int side = 0; side < SIDES; side++)
+        phase->inferred |= diff->sides[side].analysis.profile->phases[which].inferred;
     /* The verdict comes from rows by shape, so that it does not depend on --by. */
     struct phase_diff shapes = *phase;
     shapes.by = BY_SHAPE;

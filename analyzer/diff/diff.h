@@ -45,6 +45,7 @@ struct phase_diff {
     const struct series *series[SIDES];
     enum grouping by;
     bool by_nodes;
+    bool inferred;     /* on a side, nobody declared the phase */
     bool lengths_vary; /* not all runs have one token count */
     double drift;      /* the change that most rows share, as a fraction; NaN with too few */
     struct id_map rows;

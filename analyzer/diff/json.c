@@ -96,6 +96,7 @@ static json_t *phase_to_json(const struct diff *diff, const struct phase_diff *p
     bool judged = phase->verdict != VERDICT_UNKNOWN;
     const struct member members[] = {
         {"phase", json_string(phase_names[phase->phase])},
+        {"inferred", json_boolean(phase->inferred)},
         {"verdict", json_string(verdict_names[phase->verdict])},
         {"before", series_to_json(diff, phase, BEFORE)},
         {"after", series_to_json(diff, phase, AFTER)},

@@ -51,9 +51,10 @@ static struct range workload_factors(const struct phase_diff *phase, const struc
     return factors;
 }
 
+/* The two are independent, so they add as squares. */
 static bool stands_out(double change, double margin, double threshold)
 {
-    return fabs(change) > margin && fabs(change) > threshold;
+    return fabs(change) > hypot(margin, threshold);
 }
 
 static enum verdict direction(double change)

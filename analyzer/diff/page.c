@@ -222,8 +222,9 @@ static void print_host(struct page *page, const struct diff *diff, enum phase wh
 
 static unsigned print_phase(struct page *page, const struct diff *diff, const struct phase_diff *phase)
 {
-    page_heading(page, "%s: %s before, %" PRIu64 " after", phase_names[phase->phase],
-                 count_text(phase->series[BEFORE]->runs, "run").text, phase->series[AFTER]->runs);
+    page_heading(page, "%s%s: %s before, %" PRIu64 " after", phase_names[phase->phase],
+                 phase->inferred ? " (inferred)" : "", count_text(phase->series[BEFORE]->runs, "run").text,
+                 phase->series[AFTER]->runs);
     print_verdict(page, phase);
     if (fabs(phase->drift) >= NOTABLE_DRIFT && verdict_is_change(phase->verdict) && !phase->lengths_vary)
         page_line(page,

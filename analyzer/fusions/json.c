@@ -49,6 +49,7 @@ json_t *fusions_to_json(const struct fusions *fusions)
         struct phase_figures totals = phase_figures(phase);
         const struct member members[] = {
             {"phase", json_string(phase_names[which])},
+            {"inferred", json_boolean(phase->inferred)},
             {"runs", figure(phase->runs)},
             {"span_ns", figure(totals.span_ns)},
             {"patterns", tallies_to_json(&fusions->phases[which], TALLY_PATTERN, totals.whole_ns)},

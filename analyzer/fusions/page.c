@@ -118,6 +118,8 @@ static void print_phase(struct sheet *sheet)
         page_line(page, "savings, refusals and chains are not known: the input does not have the graph");
     else if (!phase->all[TALLY_REFUSAL].all.count)
         page_line(page, "no pattern was declined");
+    if (phase->joined)
+        page_line(page, "fusions inside rows that join several ops have no time of their own: `summary` counts them");
     if (phase->has_edges && phase->unplanned)
         page_line(page, "some runs came without their graph, and have no part in refusals and chains");
     if (phase->has_edges && !phase->all[TALLY_CHAIN].all.count)
@@ -139,7 +141,8 @@ void fusions_print(const struct fusions *fusions, struct page *page)
         sheet.phase = &fusions->phases[which];
         sheet.runs = (double)phase->runs;
         sheet.whole_ns = whole_ns == FIGURE_UNKNOWN ? NAN : (double)whole_ns;
-        page_heading(page, "%s: fusions per run, over %s", phase_names[which], count_text(phase->runs, "run").text);
+        page_heading(page, "%s%s: fusions per run, over %s", phase_names[which], phase->inferred ? " (inferred)" : "",
+                     count_text(phase->runs, "run").text);
         print_phase(&sheet);
     }
     if (sheet.used & USED_ESTIMATE)

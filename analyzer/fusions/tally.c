@@ -185,7 +185,7 @@ bool fusions_add_run(struct fusions *fusions, const struct run_figures *run)
 {
     enum phase phase = phase_named(run->phase);
     bool planned = run->desc && run->steps;
-    *(planned ? &fusions->phases[phase].planned : &fusions->phases[phase].unplanned) = true;
+    fusions->phases[phase].unplanned |= !planned;
     if (!planned)
         return true;
     const struct plan_tallies *plan = find_plan(fusions, phase, run);
@@ -206,14 +206,16 @@ bool fusions_add_run(struct fusions *fusions, const struct run_figures *run)
 }
 
 /* Without plans, the profile's rows give each pattern's count and time, and nothing tells what it saved. */
-static bool take_rows(struct profile *profile, enum phase which, struct id_map *patterns)
+static bool take_rows(struct profile *profile, enum phase which, struct phase_tallies *tallies)
 {
+    struct id_map *patterns = &tallies->all[TALLY_PATTERN];
     const struct phase_profile *phase = &profile->phases[which];
     id_map_clear(patterns);
     for (size_t i = 0; i < phase->rows[BY_OP].count; i++) {
         const struct row *row = phase->rows[BY_OP].items[i];
         struct step_label label = row->label;
         label.role = "";
+        tallies->joined |= !*label.members;
         if (!row->count || !strchr(label.members, '+'))
             continue;
         struct tally *tally = find_tally(profile, patterns, label);
@@ -309,7 +311,7 @@ bool fusions_finish(struct fusions *fusions)
     struct costs costs = costs_of(analysis);
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         struct phase_tallies *phase = &fusions->phases[which];
-        bool ok = !phase->unplanned || take_rows(analysis->profile, which, &phase->all[TALLY_PATTERN]);
+        bool ok = !phase->unplanned || take_rows(analysis->profile, which, phase);
         for (enum tally_kind kind = 0; ok && kind < TALLY_KINDS; kind++)
             ok = choose(phase, kind, costs, analysis->rows);
         if (!ok)

@@ -28,8 +28,8 @@ struct tally {
 struct phase_tallies {
     struct id_map all[TALLY_KINDS];
     LIST(struct tally *) shown[TALLY_KINDS];
-    bool planned;   /* some runs came with their plan */
-    bool unplanned; /* and some did not */
+    bool unplanned; /* some runs came without their plan */
+    bool joined;    /* a log has rows of several ops that ran at once */
     bool has_edges;
     bool disabled; /* a pattern was switched off */
 };

@@ -13,14 +13,39 @@ enum {
 
 #define SHARED_LOGS "../shared/data/perf-logs"
 
-/* Each line is a folder's name, and the arguments of `scripted` for it. One session records them all, since that is
- * quicker; each process has its own trace in it, named after the program. */
-static void record(const char *lines)
+/* Each is a trace's name, and the arguments of `scripted` for it. */
+static const char scripts[] = "plain\n"
+                              "fused    fused=1\n"
+                              "variant  variant=1 extra=1\n"
+                              "before   runs=300 seed=1 noise=0.01 spike=200\n"
+                              "after    runs=700 seed=2 noise=0.01 up=1.2 cold=50 all=1.005\n"
+                              "brief    runs=20 seed=3 noise=0.03\n"
+                              "cold     runs=5000 seed=4 noise=0.03 all=1.02 cold=100\n"
+                              "spiked   runs=200 seed=5 noise=0.03 all=0.995 spike=7\n"
+                              "uniform  runs=200 seed=7 noise=0.01 all=1.3\n"
+                              "fitful   runs=60 seed=8 noise=0.01 up=5 every=5\n"
+                              "few      runs=5 all=2\n"
+                              "sampled  runs=200 seed=9 noise=0.01 up=2 sample=100\n"
+                              "denser   runs=200 seed=9 noise=0.01 up=2 sample=20\n"
+                              "long     kv=300\n"
+                              "slower   kv=300 up=1.5\n"
+                              "8        tokens=8\n"
+                              "32       tokens=32\n"
+                              "mixed    runs=20 seed=10 noise=0.01 tokens=8 mix=4\n"
+                              "mixed_up runs=40 seed=11 noise=0.01 tokens=8 mix=4 up=1.2\n";
+
+/* A session takes a second, so one records them all. Each process has its own trace, named after the program. */
+static void record_scripts(void)
 {
-    shell_ok("printf '%s' >lines && mkdir bin && infer-analyze record -o all -- sh -c 'while read -r name script; do "
-             "ln -s \"$(command -v scripted)\" bin/$name && bin/$name $script || exit; done <lines' && "
-             "while read -r name script; do mv all/ust/pid/$name-* $name || exit; done <lines",
-             lines);
+    shell_ok("cd \"$LTTNG_HOME\" && printf '%s' >scripts && mkdir bin && infer-analyze record -o all -- sh -c '"
+             "while read -r name script; do ln -s \"$(command -v scripted)\" bin/$name && bin/$name $script || exit;"
+             "done <scripts' && while read -r name script; do mv all/ust/pid/$name-* $name || exit; done <scripts",
+             scripts);
+}
+
+static void go_to_traces(void)
+{
+    ck_assert_int_eq(chdir(".."), 0);
 }
 
 static double number_of(const json_t *object, const char *key)
@@ -90,8 +115,6 @@ static int gate(const char *arguments)
 /* Its share is a tenth, and a cold start, a spike and a drift each move the mean by more. */
 START_TEST(puts_a_slower_kernel_first)
 {
-    record("before runs=300 seed=1 noise=0.01 spike=200\n"
-           "after runs=700 seed=2 noise=0.01 up=1.2 cold=50 all=1.005\n");
     const json_t *phase = checked_diff("before", "after", "decode", "");
     const json_t *first = row_at(phase, 0);
     ck_assert_str_eq(text_of(first, "role"), "ffn_up");
@@ -112,25 +135,19 @@ END_TEST
 
 START_TEST(flags_nothing_between_like_recordings)
 {
-    record("0 runs=20 seed=3 noise=0.03\n"
-           "1 runs=5000 seed=4 noise=0.03 all=1.02 cold=100\n"
-           "2 runs=200 seed=5 noise=0.03 all=0.995 spike=7\n");
-    static const char *const pairs[][2] = {{"0", "1"}, {"1", "2"}, {"2", "0"}};
+    static const char *const pairs[][2] = {{"brief", "cold"}, {"cold", "spiked"}, {"spiked", "brief"}};
     for (size_t i = 0; i < 3; i++) {
         const json_t *phase = checked_diff(pairs[i][0], pairs[i][1], "decode", "");
         ck_assert_uint_eq(count_flagged(phase), 0);
         ck_assert_str_eq(text_of(phase, "verdict"), "noise");
     }
-    ck_assert_int_eq(gate("0 2 1"), 0);
-    ASSERT_HAS(shell_ok("infer-analyze diff 2 1"), "within noise");
+    ck_assert_int_eq(gate("0 spiked cold"), 0);
+    ASSERT_HAS(shell_ok("infer-analyze diff spiked cold"), "within noise");
 }
 END_TEST
 
 START_TEST(finds_what_is_not_one_steady_kernel)
 {
-    record("plain runs=200 seed=6 noise=0.01\n"
-           "uniform runs=200 seed=7 noise=0.01 all=1.3\n"
-           "fitful runs=60 seed=8 noise=0.01 up=5 every=5\n");
     const json_t *phase = checked_diff("plain", "uniform", "decode", "");
     ck_assert_double_eq_tol(number_of(phase, "significant_share"), 0.3, 0.02);
     ck_assert_double_eq_tol(number_of(phase, "median_row_share"), 0.3, 0.02);
@@ -153,20 +170,18 @@ static void assert_credit(const json_t *row, int unfused_ns, int fused_ns)
 
 START_TEST(credits_each_fusion_with_its_own_members)
 {
-    record("off\n"
-           "on fused=1\n");
-    const json_t *phase = checked_diff("off", "on", "decode", "");
+    const json_t *phase = checked_diff("plain", "fused", "decode", "");
     assert_credit(row_of(phase, "name", "RMS_NORM_MUL"), NORM_NS + MUL_NS, NORM_MUL_NS);
     assert_credit(row_of(phase, "role", "attn_output"), OUTPUT_NS + OUTPUT_ADD_NS, OUTPUT_FUSED_NS);
     assert_credit(row_of(phase, "role", "ffn_down"), DOWN_NS + DOWN_ADD_NS, DOWN_FUSED_NS);
     ck_assert_uint_eq(count_flagged(phase), 3);
     static const char *const groupings[] = {"--by op", "--by layer", "--by node", "--by kernel", "--by backend"};
     for (size_t i = 0; i < 5; i++)
-        checked_diff("on", "off", "decode", groupings[i]);
-    const json_t *undone = row_at(phase_of(analyze("diff on off --by op"), "decode"), 0);
+        checked_diff("fused", "plain", "decode", groupings[i]);
+    const json_t *undone = row_at(phase_of(analyze("diff fused plain --by op"), "decode"), 0);
     ck_assert_str_eq(text_of(undone, "name"), "MUL_MAT_ADD");
     ck_assert_str_eq(text_of(undone, "status"), "unfused");
-    ASSERT_HAS(shell_ok("infer-analyze diff off on --by op"), "RMS_NORM_MUL; was 4 RMS_NORM + 4 MUL");
+    ASSERT_HAS(shell_ok("infer-analyze diff plain fused --by op"), "RMS_NORM_MUL; was 4 RMS_NORM + 4 MUL");
 }
 END_TEST
 
@@ -188,80 +203,67 @@ END_TEST
 
 START_TEST(shows_what_else_changed_in_every_format)
 {
-    record("before\n"
-           "after variant=1 extra=1\n");
-    shell_ok("mv after 'after|*'");
-    const json_t *diff = analyze("diff before after*");
+    shell_ok("cp -r variant 'new|*'");
+    const json_t *diff = analyze("diff plain new*");
     const json_t *phase = phase_of(diff, "decode");
     ck_assert_str_eq(text_of(row_at(phase, 0), "status"), "added");
     ck_assert_double_eq(number_of(row_at(phase, 0), "change_ns"), EXTRA_NS);
     ck_assert_uint_eq(json_array_size(json_object_get(diff, "differences")), 1);
-    const char *text = shell_ok("infer-analyze diff after* before");
+    const char *text = shell_ok("infer-analyze diff new* plain");
     ASSERT_HAS(text, "build: two -> one");
     ASSERT_HAS(text, "SCALE f32 256x1; removed");
-    ASSERT_HAS(text, "kernel tiled -> plain");
-    text = shell_ok("infer-analyze diff before after* --format markdown --filter mul_mat --sort total --top 1");
-    ASSERT_HAS(text, "after\\|\\*");
+    text = shell_ok("infer-analyze diff plain new* --format markdown --filter mul_mat --sort total --top 1");
+    ASSERT_HAS(text, "new\\|\\*");
     ASSERT_HAS(text, "| MUL_MAT f32 ffn_down m=256 n=1 k=1024 | 4 | 240 | 240 | 0 |");
     ASSERT_HAS(text, "| 8 other rows |  | 245 | 252 | +7.00 |");
-    text = shell_ok("infer-analyze diff before after* --format csv --top 1");
+    ASSERT_HAS(shell_ok("infer-analyze diff plain variant --format markdown"), "k=256; kernel plain -\\> tiled");
+    text = shell_ok("infer-analyze diff plain new* --format csv --top 1");
     ASSERT_HAS(text, "phase,before_runs,after_runs,complete,name,");
     ASSERT_HAS(text, "\ndecode,100,100,true,\"SCALE\",");
     ASSERT_HAS(text, ",\"'=1+1\",");
-    phase = phase_of(analyze("diff before after* --sort name"), "decode");
+    phase = phase_of(analyze("diff plain new* --sort name"), "decode");
     ck_assert_str_eq(text_of(row_at(phase, 0), "name"), "ADD");
-    ck_assert_str_eq(text_of(row_at(phase_of(analyze("diff before after* --sort count"), "decode"), 0), "name"), "ADD");
+    ck_assert_str_eq(text_of(row_at(phase_of(analyze("diff plain new* --sort count"), "decode"), 0), "name"), "ADD");
 }
 END_TEST
 
 START_TEST(does_not_judge_few_runs)
 {
-    record("many runs=200\n"
-           "denser runs=200 sample=20 up=2 seed=9 noise=0.01\n"
-           "few runs=5 all=2\n"
-           "sampled runs=200 sample=100 up=2 seed=9 noise=0.01\n");
-    const json_t *phase = checked_diff("many", "few", "decode", "");
+    const json_t *phase = checked_diff("plain", "few", "decode", "");
     ck_assert_str_eq(text_of(phase, "verdict"), "unknown");
     ck_assert_uint_eq(count_rows(phase, "unknown"), json_array_size(json_object_get(phase, "rows")));
     ck_assert(json_is_null(json_object_get(row_at(phase, 0), "margin_ns")));
-    ck_assert_int_eq(gate("1 many few"), 1);
+    ck_assert_int_eq(gate("1 plain few"), 1);
     /* Each run has a span, but only two tell about the steps. */
-    phase = checked_diff("many", "sampled", "decode", "");
+    phase = checked_diff("plain", "sampled", "decode", "");
     ck_assert_str_eq(text_of(phase, "verdict"), "slower");
     ck_assert_str_eq(text_of(row_of(phase, "role", "ffn_up"), "verdict"), "unknown");
-    assert_warns(analyze("diff many sampled"), "only 2 of 200 runs after were timed");
-    ck_assert_str_eq(text_of(row_at(checked_diff("many", "denser", "decode", ""), 0), "verdict"), "slower");
+    assert_warns(analyze("diff plain sampled"), "only 2 of 200 runs after were timed");
+    ck_assert_str_eq(text_of(row_at(checked_diff("plain", "denser", "decode", ""), 0), "verdict"), "slower");
 }
 END_TEST
 
 START_TEST(does_not_blame_longer_runs)
 {
-    record("short\n"
-           "8 tokens=8\n"
-           "32 tokens=32\n"
-           "long kv=300\n"
-           "slower kv=300 up=1.5\n");
-    const json_t *phase = checked_diff("short", "long", "decode", "");
+    const json_t *phase = checked_diff("plain", "long", "decode", "");
     ck_assert_str_eq(text_of(row_of(phase, "name", "FLASH_ATTN_EXT"), "verdict"), "unlike");
-    assert_warns(analyze("diff short long"), "KV length of 100 before and 300 after");
-    ck_assert_int_eq(gate("1 short long"), 0);
-    ck_assert_int_eq(gate("4 short slower"), 3);
-    ck_assert_int_eq(gate("6 short slower"), 0);
+    assert_warns(analyze("diff plain long"), "KV length of 100 before and 300 after");
+    ck_assert_int_eq(gate("1 plain long"), 0);
+    ck_assert_int_eq(gate("4 plain slower"), 3);
+    ck_assert_int_eq(gate("6 plain slower"), 0);
 
     phase = checked_diff("8", "32", "prefill", "");
     ck_assert_str_eq(text_of(phase, "verdict"), "unlike");
     ck_assert_str_eq(text_of(row_of(phase, "role", "ffn_up"), "status"), "kept");
     assert_warns(analyze("diff 8 32"), "8 tokens each before and 32 after");
     ck_assert_int_eq(gate("1 8 32"), 1);
-    ASSERT_HAS(shell("infer-analyze diff short 8")->err, "no phase to compare: short has decode, and 8 has prefill");
+    ASSERT_HAS(shell("infer-analyze diff plain 8")->err, "no phase to compare: plain has decode, and 8 has prefill");
 }
 END_TEST
 
 START_TEST(compares_each_length_with_its_like)
 {
-    record("before runs=20 tokens=8 mix=4 noise=0.01 seed=10\n"
-           "after runs=40 tokens=8 mix=4 noise=0.01 seed=11 up=1.2\n");
-    const json_t *phase = checked_diff("before", "after", "prefill", "");
+    const json_t *phase = checked_diff("mixed", "mixed_up", "prefill", "");
     ck_assert_str_eq(text_of(row_at(phase, 0), "shape"), "m=1024 n=32 k=256");
     ck_assert_str_eq(text_of(row_at(phase, 1), "shape"), "m=1024 n=8 k=256");
     ck_assert_uint_eq(count_flagged(phase), 2);
@@ -313,13 +315,12 @@ END_TEST
 START_TEST(sets_a_trace_against_a_log)
 {
     write_unfused_log();
-    record("trace fused=1\n");
-    const json_t *phase = checked_diff("off.log", "trace", "decode", "");
+    const json_t *phase = checked_diff("off.log", "fused", "decode", "");
     ck_assert_str_eq(text_of(phase, "matched_by"), "counts");
     ck_assert_double_eq_tol(number_of(row_of(phase, "role", "ffn_down"), "before_ns"), 4 * 66000, 0.01);
     ck_assert_double_eq_tol(number_of(row_of(phase, "role", "ffn_up"), "change_ns"), 0, 0.01);
     ck_assert_str_eq(text_of(row_of(phase, "name", "RMS_NORM_MUL"), "status"), "added");
-    phase = checked_diff("trace", "off.log", "decode", "--by op");
+    phase = checked_diff("fused", "off.log", "decode", "--by op");
     ck_assert_double_eq_tol(number_of(row_of(phase, "name", "MUL_MAT_ADD"), "after_ns"), 368000, 0.01);
 }
 END_TEST
@@ -345,7 +346,9 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("diff");
-    TCase *traces = add_daemon_case(suite, "traces");
+    TCase *traces = add_folder_case(suite, "traces");
+    tcase_add_unchecked_fixture(traces, record_scripts, NULL);
+    tcase_add_checked_fixture(traces, go_to_traces, NULL);
     tcase_add_test(traces, puts_a_slower_kernel_first);
     tcase_add_test(traces, flags_nothing_between_like_recordings);
     tcase_add_test(traces, finds_what_is_not_one_steady_kernel);
