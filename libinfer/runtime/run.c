@@ -23,12 +23,17 @@ static infer_status check_lengths(const struct plan *plan, const struct lengths 
     return INFER_OK;
 }
 
+static bool uses_queries(const infer_context *context)
+{
+    const struct executor *vulkan = context->executors[SIDE_DEVICE];
+    return vulkan && vulkan->method == STAMP_QUERY;
+}
+
 /* A run whose every step is timed by queries leaves a debt, which the budget's share of the runs
  * after it pays off. A plan starts with none, and so does a listener that has just arrived. */
 static bool take_query_sample(const infer_context *context, struct cached_plan *cached)
 {
-    const struct executor *vulkan = context->executors[SIDE_DEVICE];
-    if (!vulkan || vulkan->method != STAMP_QUERY || !tracer_is_listening(context->tracer)) {
+    if (!uses_queries(context) || !tracer_is_listening(context->tracer)) {
         cached->query_debt_ns = 0;
         return false;
     }
@@ -119,7 +124,8 @@ static infer_status run(infer_context *context, const infer_graph *graph, const 
             TRY(observe(context, graph, options, job.segment->observed));
     }
     tracer_run_end(context->tracer, &cached->timings);
-    settle_query_debt(context, cached, job.stepwise);
+    if (uses_queries(context))
+        settle_query_debt(context, cached, job.stepwise);
     context->runs++;
     return INFER_OK;
 }

@@ -270,8 +270,8 @@ static infer_status require_basics(struct survey *survey)
                                                    .features.shaderInt64 = VK_TRUE};
     survey->features11 =
         (VkPhysicalDeviceVulkan11Features){.sType = offered11.sType, .storageBuffer16BitAccess = VK_TRUE};
-    survey->features12 =
-        (VkPhysicalDeviceVulkan12Features){.sType = survey->offered12.sType, .bufferDeviceAddress = VK_TRUE};
+    survey->features12 = (VkPhysicalDeviceVulkan12Features){
+        .sType = survey->offered12.sType, .bufferDeviceAddress = VK_TRUE, .hostQueryReset = VK_TRUE};
     enable(survey, NULL, &survey->features11);
     enable(survey, NULL, &survey->features12);
     return INFER_OK;

@@ -53,6 +53,7 @@ static infer_status start(struct executor *base, const struct job *job)
     struct program *program = job->program;
     if (job->stepwise && !program->stepwise_commands)
         TRY(program_record_stepwise(executor, job));
+    reset_queries(executor->device, job);
     ((struct run_block *)program->host_block.host)->lengths = job->lengths;
     executor->submitted_at = now_ns();
     return queue_submit(executor->device, job->stepwise ? program->stepwise_commands : program->commands,

@@ -146,7 +146,6 @@ static infer_status record_submit(struct recorder *recorder, size_t index, VkCom
     if (uses(recorder, STAMP_QUERY)) {
         recorder->queries = program->queries[index];
         recorder->next_query = 0;
-        vkCmdResetQueryPool(*commands, recorder->queries, 0, recorder->stepwise ? submit->step_count + 2 : 2);
         record_query(recorder);
     }
     if (index == 0) {

@@ -44,6 +44,8 @@ void program_destroy(struct vulkan_executor *executor, struct program *program);
 /* stamps.c */
 
 infer_status create_queries(struct vulkan_device *device, uint32_t count, VkQueryPool *queries);
+/* Those that the job is about to write, if any. */
+void reset_queries(struct vulkan_device *device, const struct job *job);
 infer_status read_queries(struct vulkan_device *device, VkQueryPool queries, uint32_t count, uint64_t *results);
 /* The time from one query to a later one, across a wrap of the counter too. */
 double query_ns(const struct vulkan_device *device, uint64_t from, uint64_t to);

@@ -9,6 +9,15 @@ infer_status create_queries(struct vulkan_device *device, uint32_t count, VkQuer
     return VK(vkCreateQueryPool, device->handle, &info, NULL, queries);
 }
 
+/* From the host: as a command, it cost an H200 24 us, or ten times the queries themselves. */
+void reset_queries(struct vulkan_device *device, const struct job *job)
+{
+    const struct program *program = job->program;
+    const struct submit *submits = &job->plan->submits[job->segment->first_submit];
+    for (size_t i = 0; program->queries && i < program->submit_count; i++)
+        vkResetQueryPool(device->handle, program->queries[i], 0, job->stepwise ? submits[i].step_count + 2 : 2);
+}
+
 infer_status read_queries(struct vulkan_device *device, VkQueryPool queries, uint32_t count, uint64_t *results)
 {
     return VK(vkGetQueryPoolResults, device->handle, queries, 0, count, count * sizeof *results, results,
