@@ -2,6 +2,7 @@
 #include "analyzer/commands.h"
 #include "analyzer/message.h"
 #include "analyzer/read/inputs.h"
+#include "analyzer/runs/blocks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,12 +12,14 @@ static bool print(const struct options *options, const struct analysis *analysis
     const struct run_log *log = analysis->run_log;
     if (options->command != COMMAND_RUNS)
         return options->format->print(analysis, options->by, stdout) || OUT_OF_MEMORY();
+    if (log->blocks.count)
+        return blocks_print(analysis, options->format->kind, stdout) || OUT_OF_MEMORY();
     if (log->chosen.count || log->unfinished.count)
         return options->format->print_runs(analysis, stdout) || OUT_OF_MEMORY();
     report_warnings_aside(analysis);
     if (log->choice.kind == CHOOSE_ONE)
         return FAILED("there is no such run: `infer-analyze runs` without --run lists those that there are");
-    return FAILED("there is no run to list: that takes the event infer:run_timings");
+    return FAILED("there is no run to list: in a trace, that takes the event infer:run_timings");
 }
 
 bool command_begin(const struct options *options, unsigned groupings, struct analysis *analysis)

@@ -5,10 +5,12 @@
 #include "analyzer/read/inputs.h"
 #include "version.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const char *const command_names[COMMAND_COUNT] = {"summary", "record", "runs",     "diff", "fusions",
                                                          "report",  "export", "snapshot", "top",  "doctor"};
@@ -276,7 +278,8 @@ static bool check_operands(const struct options *options)
     case COMMAND_DIFF:
         return (operands[0] && operands[1] && !operands[2]) || FAILED("diff takes two inputs: BEFORE and AFTER");
     default:
-        return operands[0] || FAILED("name a trace folder, or make one with: infer-analyze record -- COMMAND");
+        return operands[0] ||
+               FAILED("name a trace folder or a log, or make a trace with: infer-analyze record -- COMMAND");
     }
 }
 
@@ -291,11 +294,35 @@ static bool check(const struct options *options)
     return check_operands(options);
 }
 
+/* Whether one letter added, dropped, changed or swapped with the next makes them the same, in any case. */
+static bool is_near(const char *a, const char *b)
+{
+    for (; *a && tolower((unsigned char)*a) == *b; a++)
+        b++;
+    bool both = *a && *b;
+    return strcasecmp(a + (*a != 0), b) == 0 || strcasecmp(a, b + (*b != 0)) == 0 ||
+           (both && strcasecmp(a + 1, b + 1) == 0) ||
+           (both && a[0] == b[1] && a[1] == b[0] && strcasecmp(a + 2, b + 2) == 0);
+}
+
+/* A first word that is no command is an input, unless there is no such file and it looks like a command. */
+static bool check_first_word(const char *word)
+{
+    for (enum command command = 0; *word != '-' && access(word, F_OK) != 0 && command < COMMAND_COUNT; command++) {
+        const char *name = command_names[command];
+        if (is_near(word, name) || (strlen(word) > 3 && strncasecmp(word, name, strlen(word)) == 0))
+            return FAILED("'%s' is neither a command nor a file: did you mean '%s'?", word, name);
+    }
+    return true;
+}
+
 bool options_parse(int argc, char **argv, struct options *options, int *status)
 {
     *options = (struct options){.fail_above = NAN};
+    const char *unknown_word = argc > 1 ? argv[1] : NULL;
     for (enum command command = 0; argc > 1 && command < COMMAND_COUNT; command++) {
         if (strcmp(argv[1], command_names[command]) == 0) {
+            unknown_word = NULL;
             options->command = command;
             argc--;
             argv++;
@@ -310,7 +337,7 @@ bool options_parse(int argc, char **argv, struct options *options, int *status)
             (struct option){known_options[i].name, known_options[i].argument, NULL, known_options[i].code};
     /* What follows the recorded command's name is its own. */
     const char *letters = options->command == COMMAND_RECORD ? "+:ho:" : ":ho:";
-    bool ok = true;
+    bool ok = !unknown_word || check_first_word(unknown_word);
     for (int option; ok && (option = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
         if (option == 'h' || option == OPTION_VERSION) {
             fputs(option == 'h' ? help_text : "infer-analyze " INFER_VERSION " (" INFER_BUILD ")\n", stdout);

@@ -57,7 +57,7 @@ static bool review_phase(struct analysis *analysis, enum phase which)
         !analysis_warn(analysis, "%s: in %s the span exceeds the time from submit to fence; doubt the device's clock",
                        name, count_text(phase->overruns, "run").text))
         return false;
-    if (phase->unattributed_ns &&
+    if (phase->unattributed_ns && !phase->logged &&
         !analysis_warn(analysis, "%s: %s of work is in no row, for want of stamps or of a run timed step by step", name,
                        duration_text(phase->unattributed_ns).text))
         return false;
@@ -77,8 +77,10 @@ static bool review_mixture(struct analysis *analysis)
             continue;
         first = first ? first : &context->event;
         if (context->event.device != first->device || context->event.model != first->model)
-            return analysis_warn(analysis, "the figures sum different devices or models: "
-                                           "choose with --device, --model or --context");
+            return analysis_warn(analysis,
+                                 "the figures sum different devices or models: "
+                                 "%s",
+                                 first->pid ? "choose with --device, --model or --context" : "read each log alone");
     }
     return true;
 }

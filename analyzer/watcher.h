@@ -13,6 +13,18 @@ struct origin {
     uint64_t epoch_ns; /* when the host's CLOCK_MONOTONIC was 0 */
 };
 
+/* What a log of llama.cpp has in place of single runs. */
+struct logged_block {
+    uint64_t context;
+    uint64_t number;
+    uint64_t line;
+    uint64_t runs;
+    uint64_t time_ns;  /* of them all */
+    uint32_t tokens;   /* of each; 0 for unknown */
+    const char *phase; /* one of phase_names */
+    bool inferred;
+};
+
 /* Each returns false after saying why reading cannot go on. What they are given holds only for the call.
  * A `time_ns` counts from 1970, and is when the event was written. */
 struct watcher {
@@ -23,6 +35,7 @@ struct watcher {
                 const struct run_figures *figures);
     /* After each run has gone into the profile, whatever it was read from. `figures` may lack `desc` and `steps`. */
     bool (*counted)(void *user, const struct run_figures *figures);
+    bool (*block)(void *user, const struct logged_block *block);
     bool (*stall)(void *user, const struct origin *origin, const struct stall_event *stall);
     bool (*error)(void *user, const struct origin *origin, const struct error_event *error);
     /* These carry whole definitions from one reading to the next. `recall` returns NULL for one that it lacks. */

@@ -99,7 +99,9 @@ static bool count_block(struct perflog *log, const struct block *block, const st
     analysis->loss.partial_runs += block->cut;
     run.span_ns /= workload.graphs;
     run.unattributed_ns /= workload.graphs;
-    return WATCH(analysis, counted, &run);
+    struct logged_block listed = {log->context, block->number,   block->line, workload.graphs,
+                                  workload.ns,  workload.tokens, run.phase,   inferred};
+    return WATCH(analysis, counted, &run) && WATCH(analysis, block, &listed);
 }
 
 /* Takes the block over; NULL follows the last. */

@@ -44,12 +44,12 @@ static void print_context(struct page *page, const struct context_summary *conte
     }
     page_heading(page, "%s%s%s, %s, %s", event->program, on, context->host, contexts.text,
                  count_text(runs, "run").text);
-    page_line(page, "device: %s (%s%s%s)", event->device, event->backend, *event->features ? "; " : "",
-              event->features);
-    page_line(page, "driver: %s", event->driver);
+    page_line(page, "device: %s (%s%s%s)", *event->device ? event->device : "not named", event->backend,
+              *event->features ? "; " : "", event->features);
+    page_line(page, "driver: %s", *event->driver ? event->driver : "(not named)");
     page_line(page, "model:  %s", *event->model ? event->model : "(not named)");
-    page_line(page, "build:  %s (%s); timing %s%s%s", event->writer, event->build, event->clock,
-              *event->fusion ? "; fusion " : "", event->fusion);
+    page_line(page, "build:  %s (%s); timing %s%s%s", event->writer, *event->build ? event->build : "not named",
+              event->clock, *event->fusion ? "; fusion " : "", event->fusion);
 }
 
 /* What --context and --pid take, for the first few. */
@@ -58,7 +58,7 @@ static void print_names(struct page *page, const struct context_summary *first, 
     enum { NAMED = 3 };
     char names[PAGE_LINE_MAX] = "";
     size_t count = 0;
-    for (const struct context_summary *context = first; first->described && context < end; context++)
+    for (const struct context_summary *context = first; first->event.pid && context < end; context++)
         if (are_alike(first, context) && count++ < NAMED)
             snprintf(names + strlen(names), sizeof names - strlen(names), "%s%016" PRIx64 " (pid %" PRId32 ")",
                      *names ? ", " : "", context->event.context, context->event.pid);

@@ -155,11 +155,29 @@ static bool on_run(void *user, const struct context_summary *context, const stru
     return (kept && (log->choice.kind == CHOOSE_ALL || peers_copy_steps(kept, figures))) || OUT_OF_MEMORY();
 }
 
+static bool on_block(void *user, const struct logged_block *block)
+{
+    struct run_log *log = user;
+    if (log->choice.kind == CHOOSE_NONE)
+        return true;
+    if (log->choice.kind == CHOOSE_ONE)
+        return FAILED("--run needs a trace, since a log has no single steps. For one block's rows, use "
+                      "`infer-analyze --log-phases %" PRIu64 "=unknown --phase unknown`",
+                      max_u64(log->choice.number, 1));
+    if (log->blocks.count == LISTED_RUNS_MAX)
+        return FAILED("there are over %d blocks to list: choose fewer, with --phase", LISTED_RUNS_MAX);
+    struct logged_block *kept = LIST_ADD(log->blocks);
+    if (kept)
+        *kept = *block;
+    return kept || OUT_OF_MEMORY();
+}
+
 bool run_log_start(struct run_log *log, struct analysis *analysis, struct run_choice choice)
 {
     *log = (struct run_log){.choice = choice, .analysis = analysis, .stalls = calloc(STALLS_KEPT, sizeof *log->stalls)};
     analysis->run_log = log;
-    analysis->watcher = (struct watcher){log, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error};
+    analysis->watcher = (struct watcher){
+        log, .begin = on_begin, .run = on_run, .block = on_block, .stall = on_stall, .error = on_error};
     return log->stalls || OUT_OF_MEMORY();
 }
 
@@ -206,6 +224,7 @@ void run_log_clear(struct run_log *log)
     for (size_t i = 0; i < log->chosen.count; i++)
         free(log->chosen.items[i].steps);
     free(log->chosen.items);
+    free(log->blocks.items);
     free(log->unfinished.items);
     free(log->stalls);
     id_map_clear(&log->latest);

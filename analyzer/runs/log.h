@@ -27,6 +27,7 @@ struct run_log {
     /* For reports, after run_log_finish(). */
     struct run_choice choice;
     LIST(struct run) chosen; /* in the order of their starts */
+    LIST(struct logged_block) blocks;
     struct slowest_runs slowest;
     LIST(struct unfinished_run) unfinished; /* the first few that failed, then all that were in flight */
 

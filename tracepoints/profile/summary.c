@@ -152,7 +152,7 @@ static void add_row(struct table *table, const struct layout *layout, const stru
         add_time(table, known(figures.total_ns) / (double)layout->phase->runs, 1e3);
 }
 
-static void print_span(struct page *page, const struct phase_profile *phase, const struct phase_figures *totals)
+static void print_span(struct page *page, const struct phase_figures *totals)
 {
     if (totals->span_ns == FIGURE_UNKNOWN) {
         page_line(page, "total compute time %s", duration_text(totals->steps_ns).text);
@@ -161,10 +161,16 @@ static void print_span(struct page *page, const struct phase_profile *phase, con
     char rest[PAGE_LINE_MAX] = "";
     if (totals->unattributed_ns)
         append(rest, " + unattributed %s", duration_text(totals->unattributed_ns).text);
-    page_line(page, "total compute time %s + idle %s%s = span %s; per run: p50 %s, p99 %s",
-              duration_text(totals->steps_ns).text, duration_text(totals->idle_ns).text, rest,
-              duration_text(totals->span_ns).text, duration_text(histogram_percentile(&phase->spans, 50)).text,
-              duration_text(histogram_percentile(&phase->spans, 99)).text);
+    char idle[PAGE_LINE_MAX] = "";
+    if (totals->idle_ns != FIGURE_UNKNOWN)
+        append(idle, " + idle %s", duration_text(totals->idle_ns).text);
+    if (*idle || *rest)
+        append(rest, " = span %s", duration_text(totals->span_ns).text);
+    if (totals->span_p50_ns != FIGURE_UNKNOWN) {
+        append(rest, "; per run: p50 %s", duration_text(totals->span_p50_ns).text);
+        append(rest, ", p99 %s", duration_text(totals->span_p99_ns).text);
+    }
+    page_line(page, "total compute time %s%s%s", duration_text(totals->steps_ns).text, idle, rest);
 }
 
 static void print_checks(struct page *page, const struct phase_profile *phase, const struct phase_figures *totals)
@@ -199,15 +205,17 @@ unsigned summary_print_phase(struct page *page, struct profile *profile, enum ph
     unsigned marks = 0;
     for (size_t i = 0; i < count; i++) {
         layout.split |= strcmp(rows[i]->label.backend, rows[0]->label.backend) != 0;
-        layout.sampled |= rows[i]->measured.count < rows[i]->count && layout.totals.steps_ns != FIGURE_UNKNOWN;
-        marks |= row_figures(phase, rows[i], layout.totals.whole_ns).marks;
+        struct row_figures figures = row_figures(phase, rows[i], layout.totals.whole_ns);
+        layout.sampled |= figures.timed < rows[i]->count && layout.totals.steps_ns != FIGURE_UNKNOWN;
+        marks |= figures.marks;
     }
+    const char *inferred = phase->inferred ? " (inferred)" : "";
     if (phase->tokens)
-        page_heading(page, "%s: %s, %s", phase_names[which], count_text(phase->runs, "run").text,
+        page_heading(page, "%s%s: %s, %s", phase_names[which], inferred, count_text(phase->runs, "run").text,
                      count_text(phase->tokens, "token").text);
     else
-        page_heading(page, "%s: %s", phase_names[which], count_text(phase->runs, "graph").text);
-    print_span(page, phase, &layout.totals);
+        page_heading(page, "%s%s: %s", phase_names[which], inferred, count_text(phase->runs, "graph").text);
+    print_span(page, &layout.totals);
     print_checks(page, phase, &layout.totals);
     struct table table = {0};
     if (by == BY_NODE)
