@@ -191,6 +191,7 @@ static void print_verdict(struct page *page, const struct phase_diff *phase)
 {
     double whole = phase_steady_ns(phase);
     double change = phase->ns[AFTER] - phase->ns[BEFORE];
+    double percent = fabs(phase_significant_share(phase)) * 100;
     struct line line = {""};
     line_add(&line, "per run %s -> %s", time_text(phase->ns[BEFORE]).text, time_text(phase->ns[AFTER]).text);
     if (whole > 0) {
@@ -201,7 +202,7 @@ static void print_verdict(struct page *page, const struct phase_diff *phase)
             line_add(&line, " +- %.1f%%", phase->margin_ns / whole * 100);
     }
     if (verdict_is_change(phase->verdict))
-        line_add(&line, ": %.1f%% %s", fabs(phase_significant_share(phase)) * 100, marks[phase->verdict]);
+        line_add(&line, ": %.*f%% %s", percent < 0.1 ? 3 : 1, percent, marks[phase->verdict]);
     else if (phase->verdict == VERDICT_UNKNOWN)
         line_add(&line, ": not judged, since that takes %d steady runs on each side", FEWEST_RUNS);
     else

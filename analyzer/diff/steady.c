@@ -38,6 +38,11 @@ static double usual_ratio(const double *amounts, const double *per)
     return quantile(ratios, count, 0.25);
 }
 
+static bool follows_kv(const struct site *site)
+{
+    return strstr(site->label.members, "FLASH_ATTN_EXT") || strstr(site->label.shape, "KV");
+}
+
 /* Then a batch may be slow only because its runs were longer. */
 static bool sites_mix_lengths(const struct series *series)
 {
@@ -52,14 +57,17 @@ static void mark_slow_batches(struct series *series)
 {
     double actual[BATCHES] = {0};
     double expected[BATCHES] = {0};
+    double in_fixed_sites[BATCHES] = {0}; /* attention may be slow only because the cache has grown */
     double in_slow_sites[BATCHES] = {0};
     for (size_t i = 0; i < series->sites.all.count; i++) {
         const struct site *site = site_at(series, i);
         double usual = usual_ratio(site->ns, site->count);
+        double weight = follows_kv(site) ? 0 : usual;
         for (size_t b = 0; b < BATCHES; b++) {
             actual[b] += site->ns[b];
             expected[b] += usual * site->count[b];
-            in_slow_sites[b] += site->ns[b] > SLOW_SITE * usual * site->count[b] ? usual * site->count[b] : 0;
+            in_fixed_sites[b] += weight * site->count[b];
+            in_slow_sites[b] += site->ns[b] > SLOW_SITE * usual * site->count[b] ? weight * site->count[b] : 0;
         }
     }
     double limit = SLOW_BATCH * usual_ratio(actual, expected);
@@ -67,7 +75,7 @@ static void mark_slow_batches(struct series *series)
     size_t spikes = 0;
     for (size_t b = 0; b < series->batch_count; b++) {
         bool slow = expected[b] > 0 && actual[b] > limit * expected[b];
-        series->batches[b].slow = slow && in_slow_sites[b] >= UNIFORM_SHARE * expected[b];
+        series->batches[b].slow = slow && in_slow_sites[b] > UNIFORM_SHARE * in_fixed_sites[b];
         spiked[b] = slow && !series->batches[b].slow;
         spikes += spiked[b];
     }
@@ -102,9 +110,11 @@ void steady_settle(struct series *series)
 
 void scatter_add(struct scatter *scatter, const struct site *site, double share)
 {
-    for (size_t b = 0; b < BATCHES; b++)
+    for (size_t b = 0; b < BATCHES; b++) {
         scatter->ns[b] += share * (site->ns[b] - site->count[b] * site->mean_ns);
-    scatter->follows_kv |= strstr(site->label.members, "FLASH_ATTN_EXT") || strstr(site->label.shape, "KV");
+        scatter->present |= (uint64_t)(site->count[b] > 0) << b;
+    }
+    scatter->follows_kv |= follows_kv(site);
 }
 
 struct stretch {
@@ -113,29 +123,43 @@ struct stretch {
     double kv;
 };
 
-/* An untimed run repeats the shares of the timed one before it, so for a part it cannot begin a stretch. */
-static size_t form_stretches(const struct scatter *scatter, const struct series *series, bool part,
+/* Bit b stands for batch b. */
+struct batch_sets {
+    uint64_t steady;
+    uint64_t starts; /* that may begin a stretch */
+};
+
+/* An untimed run repeats the shares of the timed one before it, so for a part it cannot begin a stretch. A timed one
+ * can even where it was set aside, as it may be for the cost of its queries. */
+static struct batch_sets sort_batches(const struct scatter *scatter, const struct series *series, bool part)
+{
+    bool sampled = part && series->timed < series->runs;
+    struct batch_sets sets = {0};
+    for (size_t b = 0; b < series->batch_count; b++) {
+        const struct batch *batch = &series->batches[b];
+        if (scatter->present && !(scatter->present >> b & 1))
+            continue;
+        sets.steady |= (uint64_t)!batch->slow << b;
+        sets.starts |= (uint64_t)(sampled ? batch->timed > 0 : !batch->slow) << b;
+    }
+    return sets;
+}
+
+static size_t form_stretches(const struct scatter *scatter, const struct series *series, struct batch_sets sets,
                              struct stretch *stretches)
 {
-    const struct batch *batches = series->batches;
-    size_t starts = 0;
-    for (size_t b = 0; b < series->batch_count; b++)
-        starts += !batches[b].slow && (!part || batches[b].timed);
-    /* The timed runs of a sample are slower than the rest, and may all have been set aside. */
-    bool sampled = part && series->timed < series->runs;
-    for (size_t b = 0; sampled && b < series->batch_count; b++)
-        starts += batches[b].slow && batches[b].timed;
+    size_t starts = (size_t)__builtin_popcountll(sets.starts);
     size_t count = min_u64(starts, STRETCHES);
     size_t passed = 0;
     struct stretch *stretch = stretches;
-    for (size_t b = 0; count && b < series->batch_count; b++) {
-        if ((sampled || !batches[b].slow) && (!part || batches[b].timed))
+    for (size_t b = 0; starts && b < series->batch_count; b++) {
+        if (sets.starts >> b & 1)
             stretch = &stretches[passed++ * count / starts];
-        if (batches[b].slow)
-            continue;
-        stretch->ns += scatter->ns[b];
-        stretch->runs += (double)batches[b].runs;
-        stretch->kv += batches[b].kv;
+        if (sets.steady >> b & 1) {
+            stretch->ns += scatter->ns[b];
+            stretch->runs += (double)series->batches[b].runs;
+            stretch->kv += series->batches[b].kv;
+        }
     }
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
@@ -145,15 +169,17 @@ static size_t form_stretches(const struct scatter *scatter, const struct series 
 }
 
 /* Attention grows with the cache on both sides, and that is no noise. Returns whether it fitted a line. */
-static bool remove_kv_trend(struct stretch *stretches, size_t count, double runs)
+static bool remove_kv_trend(struct stretch *stretches, size_t count)
 {
-    double mean_kv = 0;
-    for (size_t i = 0; i < count; i++)
-        mean_kv += stretches[i].kv / runs;
+    struct stretch all = {0};
+    for (size_t i = 0; i < count; i++) {
+        all.kv += stretches[i].kv;
+        all.runs += stretches[i].runs;
+    }
     double product = 0;
     double square = 0;
     for (size_t i = 0; i < count; i++) {
-        stretches[i].kv -= mean_kv * stretches[i].runs;
+        stretches[i].kv -= all.kv / all.runs * stretches[i].runs;
         product += stretches[i].kv * stretches[i].ns;
         square += stretches[i].kv * stretches[i].kv;
     }
@@ -167,13 +193,13 @@ static bool remove_kv_trend(struct stretch *stretches, size_t count, double runs
 double scatter_margin(const struct scatter *scatter, const struct series *series, bool part)
 {
     struct stretch stretches[STRETCHES] = {0};
-    size_t count = form_stretches(scatter, series, part, stretches);
-    double runs = (double)(series->runs - series->slow_runs);
-    if (runs / (double)series->runs * (double)series->samples < FEWEST_RUNS - 0.5 || count < FEWEST_STRETCHES)
+    struct batch_sets sets = sort_batches(scatter, series, part);
+    size_t count = form_stretches(scatter, series, sets, stretches);
+    if (__builtin_popcountll(sets.steady) < FEWEST_RUNS || count < FEWEST_STRETCHES)
         return NAN;
     size_t freedom = count - 1;
     if (scatter->follows_kv && count >= FEWEST_RUNS)
-        freedom -= remove_kv_trend(stretches, count, runs);
+        freedom -= remove_kv_trend(stretches, count);
     double squares = 0;
     double neighbours = 0;
     for (size_t i = 0; i < count; i++) {
@@ -183,5 +209,5 @@ double scatter_margin(const struct scatter *scatter, const struct series *series
     /* Where even neighbouring stretches drift together, they are worth fewer samples. */
     double correlation = squares > 0 ? fmin(fmax(neighbours / squares, 0), MOST_CORRELATION) : 0;
     double variance = squares * (double)count / (double)freedom * (1 + correlation) / (1 - correlation);
-    return student[freedom - 1] * sqrt(variance) / runs;
+    return student[freedom - 1] * sqrt(variance) / (double)(series->runs - series->slow_runs);
 }

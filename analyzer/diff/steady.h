@@ -13,6 +13,7 @@ void steady_settle(struct series *series);
 /* By how much a sum of sites strayed from its mean in each batch. Zeroed, it has no site. */
 struct scatter {
     double ns[BATCHES];
+    uint64_t present; /* bit b: one of them ran in batch b */
     bool follows_kv;
 };
 

@@ -13,11 +13,11 @@
 static const char help[] = "Usage: scripted [NAME=NUMBER]...\n"
                            "  runs, seed    how many, and which noise\n"
                            "  tokens, kv    of each run; with over 1 token the phase is prefill\n"
-                           "  mix           every other run has so many times the tokens\n"
+                           "  mix           one run in `every` has so many times the tokens\n"
                            "  fused         1: RMS_NORM_MUL and MUL_MAT_ADD are applied\n"
                            "  noise         the spread of each step, and of the drift between runs\n"
                            "  all, up       factors for all steps, and for the matmul ffn_up\n"
-                           "  every         `up` holds only in one of so many runs\n"
+                           "  every         with no `mix`, `up` holds only in one of so many runs\n"
                            "  cold          so many runs at the start take four times as long\n"
                            "  spike         in this run one step is held up for 5 ms\n"
                            "  sample        only one of so many runs is timed step by step\n"
@@ -163,7 +163,7 @@ static uint64_t time_of(size_t index, const struct run_event *run, double factor
 {
     const char *name = desc_member(&plan, &plan.steps.items[index], 0)->name;
     double ns = step_ns[index] * run->tokens * factor * (1 + script.noise * normal());
-    if (strcmp(name, "up") == 0 && run->run % (uint64_t)script.every == 0)
+    if (strcmp(name, "up") == 0 && (script.mix > 1 || run->run % (uint64_t)script.every == 0))
         ns *= script.up;
     if (strcmp(name, "attention") == 0)
         ns *= run->kv / 100.0;
@@ -206,7 +206,7 @@ int main(int argc, char **argv)
     infer_trace_plan(&(struct plan_event){context, plan.id, {count, 0, count, words}});
     double drift = 0;
     for (uint64_t run = 0; run < (uint64_t)script.runs; run++) {
-        uint32_t tokens = (uint32_t)(script.tokens * (run % 2 ? script.mix : 1));
+        uint32_t tokens = (uint32_t)(script.tokens * (run % (uint64_t)script.every ? 1 : script.mix));
         drift = 0.9 * drift + 0.3 * script.noise * normal();
         write_run(&(struct run_event){context, run, plan.id, script.tokens > 1 ? "prefill" : "decode", tokens,
                                       (uint32_t)script.kv, 1, "", 0},

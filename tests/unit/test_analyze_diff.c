@@ -31,8 +31,9 @@ static const char scripts[] = "plain\n"
                               "slower   kv=300 up=1.5\n"
                               "8        tokens=8\n"
                               "32       tokens=32\n"
-                              "mixed    runs=20 seed=10 noise=0.01 tokens=8 mix=4\n"
-                              "mixed_up runs=40 seed=11 noise=0.01 tokens=8 mix=4 up=1.2\n";
+                              "mixed    runs=20 seed=10 noise=0.01 tokens=8 mix=4 every=2\n"
+                              "rare     runs=20 seed=12 noise=0.01 tokens=8 mix=4 every=10\n"
+                              "mixed_up runs=40 seed=11 noise=0.01 tokens=8 mix=4 every=2 up=1.2\n";
 
 /* A session takes a second, so one records them all. Each process has its own trace, named after the program. */
 static void record_scripts(void)
@@ -267,6 +268,11 @@ START_TEST(compares_each_length_with_its_like)
     ck_assert_str_eq(text_of(row_at(phase, 0), "shape"), "m=1024 n=32 k=256");
     ck_assert_str_eq(text_of(row_at(phase, 1), "shape"), "m=1024 n=8 k=256");
     ck_assert_uint_eq(count_flagged(phase), 2);
+    /* Another mix of lengths is no change, and two runs of one length are too few. */
+    phase = checked_diff("rare", "mixed", "prefill", "");
+    ck_assert_uint_eq(count_flagged(phase), 0);
+    ck_assert_str_eq(text_of(phase, "verdict"), "unlike");
+    ck_assert_str_eq(text_of(row_of(phase, "shape", "m=1024 n=32 k=256"), "verdict"), "unknown");
 }
 END_TEST
 
