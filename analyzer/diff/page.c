@@ -170,13 +170,18 @@ static unsigned print_rows(struct page *page, const struct phase_diff *phase, en
     table_add_column(&table, "verdict", false);
     unsigned used = 0;
     double rest[SIDES] = {phase->ns[BEFORE], phase->ns[AFTER]};
-    for (size_t i = 0; i < phase->shown.count; i++) {
-        used |= add_row(&table, phase, phase->shown.items[i], by);
+    /* Slow runs are shown in any case, or they would pass for a change in the other rows. */
+    const struct diff_row *slow = id_map_find(&phase->rows, SITE_SLOW_RUNS);
+    size_t others = phase->rows.all.count;
+    for (size_t i = 0; i < phase->shown.count || slow; i++, others--) {
+        const struct diff_row *row = i < phase->shown.count ? phase->shown.items[i] : slow;
+        slow = row == slow ? NULL : slow;
+        used |= add_row(&table, phase, row, by);
         for (int side = 0; side < SIDES; side++)
-            rest[side] -= phase->shown.items[i]->halves[side].ns;
+            rest[side] -= row->halves[side].ns;
     }
-    if (phase->shown.count < phase->rows.all.count) {
-        table_add_cell(&table, "%s", count_text(phase->rows.all.count - phase->shown.count, "other row").text);
+    if (others) {
+        table_add_cell(&table, "%s", count_text(others, "other row").text);
         table_add_cell(&table, "%s", "");
         add_figures(&table, rest, NAN, "");
     }

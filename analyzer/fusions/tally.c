@@ -234,24 +234,20 @@ struct costs {
     double byte_ns;
 };
 
-/* The device's peaks where they are given; or else the quickest that an op ran alone, and the best bandwidth of one. */
-static struct costs costs_of(const struct analysis *analysis)
+/* The quickest that an op ran alone, and the best bandwidth of one. An empty kernel's launch would be far too little.
+ */
+static struct costs costs_of(const struct phase_profile *phase)
 {
     struct costs costs = {NAN, NAN};
-    for (enum phase which = 0; which < PHASE_COUNT; which++) {
-        const struct phase_profile *phase = &analysis->profile->phases[which];
-        for (size_t i = 0; i < phase->rows[BY_OP].count; i++) {
-            const struct row *row = phase->rows[BY_OP].items[i];
-            double bytes_per_second = row_figures(phase, row, FIGURE_UNKNOWN).bytes_per_second;
-            if (!row->dispatches || row->overlapping || !row->measured.count)
-                continue;
-            costs.barrier_ns = fmin(costs.barrier_ns, (double)histogram_percentile(&row->measured, 1));
-            costs.byte_ns = fmin(costs.byte_ns, bytes_per_second > 0 ? 1e9 / bytes_per_second : NAN);
-        }
+    for (size_t i = 0; i < phase->rows[BY_OP].count; i++) {
+        const struct row *row = phase->rows[BY_OP].items[i];
+        double bytes_per_second = row_figures(phase, row, FIGURE_UNKNOWN).bytes_per_second;
+        if (!row->dispatches || row->overlapping || !row->measured.count)
+            continue;
+        costs.barrier_ns = fmin(costs.barrier_ns, (double)histogram_percentile(&row->measured, 1));
+        costs.byte_ns = fmin(costs.byte_ns, bytes_per_second > 0 ? 1e9 / bytes_per_second : NAN);
     }
-    const struct peaks *peaks = &analysis->peaks;
-    return (struct costs){peaks->launch_ns > 0 ? peaks->launch_ns : costs.barrier_ns,
-                          peaks->bytes_per_second > 0 ? 1e9 / peaks->bytes_per_second : costs.byte_ns};
+    return costs;
 }
 
 static double rank(const struct tally *tally, enum sort_key key)
@@ -308,12 +304,11 @@ static bool choose(struct phase_tallies *phase, enum tally_kind kind, struct cos
 bool fusions_finish(struct fusions *fusions)
 {
     const struct analysis *analysis = fusions->analysis;
-    struct costs costs = costs_of(analysis);
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         struct phase_tallies *phase = &fusions->phases[which];
         bool ok = !phase->unplanned || take_rows(analysis->profile, which, phase);
         for (enum tally_kind kind = 0; ok && kind < TALLY_KINDS; kind++)
-            ok = choose(phase, kind, costs, analysis->rows);
+            ok = choose(phase, kind, costs_of(&analysis->profile->phases[which]), analysis->rows);
         if (!ok)
             return OUT_OF_MEMORY();
     }
