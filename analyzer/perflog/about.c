@@ -26,7 +26,6 @@ static const char *after(const char *line, const char *marker)
 /* "ggml_vulkan: 0 = NAME (DRIVER) | uma: 0 | ... | matrix cores: KHR_coopmat" */
 static void read_device(struct about *about, const char *at)
 {
-    static const char cores[] = "matrix cores: ";
     uint64_t number;
     about->cues.starts |= scan_integer(&at, "Found", &number);
     const char *end = strstr(at, ") | uma");
@@ -38,9 +37,6 @@ static void read_device(struct about *about, const char *at)
     if (!about->devices_are_used)
         about->several_devices |= note(about->device, at, (size_t)(driver - at));
     note(about->driver, driver + 1, (size_t)(end - driver - 1));
-    const char *feature = strstr(end, cores);
-    if (feature)
-        note(about->features, feature, strlen(cores) + strcspn(feature + strlen(cores), " \\\""));
 }
 
 /* "using device Vulkan0 (NAME) ...", where the name may have brackets of its own. */
@@ -91,9 +87,13 @@ static void read_build(struct about *about, const char *at)
 
 void about_read(struct about *about, const char *line)
 {
-    const char *at = after(line, "ggml_vulkan: ");
-    if (at)
+    static const char cores[] = "matrix cores: "; /* a console may have wrapped it off the device's line */
+    const char *at = line;
+    while ((at = after(at, "ggml_vulkan: ")))
         read_device(about, at);
+    at = after(line, cores);
+    if (at && *about->driver)
+        note(about->features, at - strlen(cores), strlen(cores) + strspn(at, CAPITALS SMALL_LETTERS DIGITS "_"));
     at = after(line, "using device Vulkan");
     if (at)
         read_used_device(about, at);

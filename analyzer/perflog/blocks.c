@@ -157,12 +157,25 @@ static bool take_statement(struct block_reader *reader, char *text, const struct
         return add_row(reader, text, statement);
     if (statement->kind == SAYS_HEADING) {
         snprintf(reader->prefix, sizeof reader->prefix, "%.*s", (int)statement->start, text);
+        text[statement->start] = '\0';
+        about_read(&reader->about, text);
         return open_block(reader, true);
     }
     reader->has_totals = true;
     if (!reader->open.number)
         return complain(reader, reader->line, "this total has no block before it");
     return close_block(reader, statement, false);
+}
+
+/* A web page may have run several lines into one. */
+static bool take_statements(struct block_reader *reader, char *text, struct statement statement)
+{
+    for (; statement.kind; statement = statement_find(text += statement.end))
+        if (!drop_held(reader) || !take_statement(reader, text, &statement))
+            return false;
+    if (*text)
+        about_read(&reader->about, text);
+    return !reader->open.number || !statement_is_broken(text) || hold(reader, text);
 }
 
 /* Dates and process numbers differ from line to line, so any digits match any others. */
@@ -189,10 +202,11 @@ static bool complete_held(struct block_reader *reader, const char *text, bool *u
         row->ns = statement.ns;
         row->slack_ns = statement.slack_ns;
         reader->has_totals = true;
-        return drop_held(reader);
+        char *rest = mended + statement.end;
+        return drop_held(reader) && take_statements(reader, rest, statement_find(rest));
     }
     *reader->held = '\0';
-    return take_statement(reader, mended, &statement);
+    return take_statements(reader, mended, statement);
 }
 
 static bool read_line(struct block_reader *reader, char *line)
@@ -214,11 +228,7 @@ static bool read_line(struct block_reader *reader, char *line)
         text = line;
         statement = statement_find(text);
     }
-    /* A web page may have run several lines into one. */
-    for (; statement.kind; statement = statement_find(text += statement.end))
-        if (!drop_held(reader) || !take_statement(reader, text, &statement))
-            return false;
-    return !reader->open.number || !statement_is_broken(text) || hold(reader, text);
+    return take_statements(reader, text, statement);
 }
 
 bool blocks_read(struct block_reader *reader, struct lines *lines)

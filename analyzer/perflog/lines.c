@@ -79,6 +79,7 @@ static int read_line(struct lines *lines)
             length--;
             c = ' ';
         }
+        length -= c == '_' && length && text[length - 1] == '\\'; /* Markdown's escape */
         c = c == '\t' ? ' ' : c;
         if (c && (c != ' ' || (length && text[length - 1] != ' ')))
             text[length++] = (char)c;

@@ -177,6 +177,7 @@ static bool add_context(struct perflog *log)
 static bool tell_phases(const struct perflog *log)
 {
     char text[STRETCHES_SHOWN * 64] = "";
+    bool later = log->context > 1; /* of several logs */
     for (size_t i = 0; i < min_u64(log->stretch_count, STRETCHES_SHOWN); i++) {
         const struct stretch *stretch = &log->stretches[i];
         char last[24] = "";
@@ -186,7 +187,8 @@ static bool tell_phases(const struct perflog *log)
                  last, phase_names[stretch->phase]);
     }
     return !*text || analysis_warn(log->reader.analysis,
-                                   "phases and warm-up are inferred, by block: %s%s; --log-phases overrides them", text,
+                                   "%s%sphases and warm-up are inferred, by block: %s%s; --log-phases overrides them",
+                                   later ? log->reader.path : "", later ? ": " : "", text,
                                    log->stretch_count > STRETCHES_SHOWN ? ",... (`runs` lists all)" : "");
 }
 

@@ -54,13 +54,17 @@ static bool is_mixed(const struct block *block, int role, uint64_t graphs)
     return single > allowed && several > allowed;
 }
 
-/* The tallest matrix is the output's, which a graph uses once. Every other count must bear that out. */
+/* The tallest matrix is the output's, which a graph uses once. Every other count must bear that out, and some
+ * must be of several layers, or a few pasted rows would pass for many graphs. */
 static uint64_t count_graphs(const struct block *block)
 {
+    enum { FEWEST_ROWS = 6, FEWEST_NORMS = 5 };
     uint32_t height = 0;
+    uint64_t most = 0;
     uint64_t graphs = 1;
     for (size_t i = 0; i < block->rows.count; i++) {
         const struct log_row *row = &block->rows.items[i];
+        most = max_u64(most, row->count);
         if (row->name->role == OP_WEIGHTS && row->name->height > height) {
             height = row->name->height;
             graphs = row->count;
@@ -71,7 +75,7 @@ static uint64_t count_graphs(const struct block *block)
         if (row->name->hides_batch || (row->name->role <= OP_WEIGHTS && row->count % graphs))
             return 1;
     }
-    return block->cut ? 1 : graphs;
+    return block->cut || block->rows.count < FEWEST_ROWS || most < FEWEST_NORMS * graphs ? 1 : graphs;
 }
 
 struct workload workload_of(const struct block *block)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define DIGITS "0123456789"
+#define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 static inline bool is_digit(char c)

@@ -151,7 +151,7 @@ struct statement statement_find(const char *text)
 
 bool statement_is_broken(const char *text)
 {
-    const char *word = text + strcspn(text, CAPITALS "abcdefghijklmnopqrstuvwxyz");
+    const char *word = text + strcspn(text, CAPITALS SMALL_LETTERS);
     size_t length = word_length(word);
     while (length && is_digit(word[length - 1]))
         length--;

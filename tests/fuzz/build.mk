@@ -2,20 +2,34 @@
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 FUZZ_DIR := $(BUILD)/fuzz
+FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+# The inputs are kilobytes, so an allocation of 16 MiB means that a count was believed.
+FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=16 -artifact_prefix=$(FUZZ_DIR)/ \
+	-print_final_stats=1
 FUZZ_SOURCES := tests/fuzz/fuzz_gguf.c libinfer/graph/types.c $(wildcard libinfer/base/*.c libinfer/model/tokenizer/*.c) \
 	$(patsubst %,libinfer/model/%.c,gguf files architectures config layout rope)
 
 $(FUZZ_DIR)/fuzz_gguf: $(FUZZ_SOURCES) $(wildcard libinfer/model/*.h libinfer/model/*/*.h) | $(BUILD)/gen/version.h
 	@mkdir -p $(@D)
-	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,libpcre2-8) -O1 -g -fsanitize=fuzzer,address,undefined \
-		-fno-sanitize-recover=all $(FUZZ_SOURCES) $(call libs_of,libpcre2-8) -lm -o $@
+	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,libpcre2-8) $(FUZZ_FLAGS) $(FUZZ_SOURCES) \
+		$(call libs_of,libpcre2-8) -lm -o $@
 
 $(FUZZ_DIR)/corpus/%.gguf: $(BUILD)/bin/infer-mkmodel
 	@mkdir -p $(@D)
 	$(call say,MODEL) $< $* $@
 
-# The inputs are kilobytes, so an allocation of 16 MiB means that a count was believed.
-.PHONY: fuzz
-fuzz: $(FUZZ_DIR)/fuzz_gguf $(FUZZ_DIR)/corpus/micro.gguf $(FUZZ_DIR)/corpus/micro-qwen3moe.gguf
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=16 -artifact_prefix=$(FUZZ_DIR)/ \
-		-print_final_stats=1 $(FUZZ_DIR)/corpus
+FUZZ_PERFLOG_SOURCES := tests/fuzz/fuzz_perflog.c analyzer/analysis.c $(wildcard analyzer/perflog/*.c tracepoints/profile/*.c)
+
+$(FUZZ_DIR)/fuzz_perflog: $(FUZZ_PERFLOG_SOURCES) $(wildcard analyzer/*.h analyzer/perflog/*.h tracepoints/profile/*.h)
+	@mkdir -p $(@D)
+	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(FUZZ_FLAGS) $(FUZZ_PERFLOG_SOURCES) -lm -o $@
+
+.PHONY: fuzz fuzz-gguf fuzz-perflog
+fuzz: fuzz-gguf fuzz-perflog
+
+fuzz-gguf: $(FUZZ_DIR)/fuzz_gguf $(FUZZ_DIR)/corpus/micro.gguf $(FUZZ_DIR)/corpus/micro-qwen3moe.gguf
+	$< $(FUZZ_OPTIONS) $(FUZZ_DIR)/corpus
+
+fuzz-perflog: $(FUZZ_DIR)/fuzz_perflog
+	@mkdir -p $(FUZZ_DIR)/logs && cp tests/perflog/*.log $(FUZZ_DIR)/logs
+	$< $(FUZZ_OPTIONS) $(FUZZ_DIR)/logs
