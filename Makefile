@@ -25,10 +25,11 @@ cflags_of = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(1) 2>/dev
 libs_of = $(shell $(PKG_CONFIG) --libs $(1) 2>/dev/null)
 say = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$@';)
 
-.PHONY: help setup demo test lint format clean all run-linters install uninstall FORCE
+.PHONY: help setup demo test lint format clean all run-linters install uninstall layer install-layer FORCE
 
 define HELP
 make                      build into $(BUILD)/bin and $(BUILD)/lib; installs nothing
+make layer, install-layer only the Vulkan layer and the analyzer, which need no shader compiler
 make setup                install what building, running and testing need
 make demo [MODEL=file]    set up, build, trace a model and print the summary
 make test [TESTS=names]   set up, build and run the tests; `make check` leaves out the set-up
@@ -37,6 +38,7 @@ make check-peer           compare tokens and logits with llama.cpp's; downloads 
 make fuzz                 fuzz the GGUF and tokenizer parsers; needs clang and its runtime
 make bench-trace          measure the tracer; also bench-analyzer, bench-memory and bench-damage
 make bench-versus         on a GPU, beside LLAMA_BENCH=path; also bench-fusion, bench-overhead and check-shapes
+make bench-layer          on a GPU, the layer under LLAMA_BIN=folder; also check-layer and check-layer-server
 make install, uninstall   in PREFIX ($(PREFIX)), under DESTDIR
 make deb                  build a Debian package in $(BUILD)/
 make clean                remove $(BUILD)/; what set-up put in .deps/ stays
@@ -73,8 +75,8 @@ format:
 	@.ci/lint --format
 
 ifneq ($(filter-out help clean setup demo test lint format uninstall,$(or $(MAKECMDGOALS),all)),)
-MISSING := $(shell CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' GLSLC='$(GLSLC)' .ci/setup --missing build \
-	$(if $(filter check unit-tests,$(MAKECMDGOALS)),test))
+MISSING := $(shell CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' GLSLC='$(GLSLC)' .ci/setup --missing \
+	$(if $(filter-out layer install-layer,$(or $(MAKECMDGOALS),all)),build,layer) $(if $(filter check unit-tests,$(MAKECMDGOALS)),test))
 $(if $(MISSING),$(error these Debian packages are missing: $(MISSING). `make setup` installs them))
 endif
 
@@ -86,6 +88,7 @@ GENERATED := $(BUILD)/gen/version.h
 -include .ci/deb.mk
 
 all: $(TARGETS)
+layer: $(LAYER) $(ANALYZER)
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/gen/flags | $(GENERATED)
 	@mkdir -p $(@D)
@@ -112,27 +115,35 @@ run-linters: $(GENERATED)
 # What is installed, relative to PREFIX. Programs find the libraries beside them, wherever that is.
 ROOT = $(DESTDIR)$(PREFIX)
 PROGRAMS = $(patsubst $(BUILD)/%,%,$(filter $(BUILD)/bin/infer-%,$(TARGETS)))
-LIBRARIES = $(patsubst $(BUILD)/%,%,$(filter $(BUILD)/lib/%.so,$(TARGETS)))
+LIBRARIES = $(patsubst $(BUILD)/%,%,$(filter $(BUILD)/lib/%.so,$(filter-out $(LAYER),$(TARGETS))))
 HEADERS = $(patsubst libinfer/%,%,$(wildcard libinfer/include/infer/*.h))
 MAN_PAGES = $(wildcard doc/man/*.[1-8])
 COMPLETION = share/bash-completion/completions/infer-analyze
 man_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 
-install: all
-	install -d "$(ROOT)/bin" "$(ROOT)/lib/pkgconfig" "$(ROOT)/include/infer"
-	install -m 755 $(PROGRAMS:%=$(BUILD)/%) "$(ROOT)/bin"
-	install -m 644 $(LIBRARIES:%=$(BUILD)/%.0) "$(ROOT)/lib"
-	cp -P --remove-destination $(LIBRARIES:%=$(BUILD)/%) "$(ROOT)/lib"
-	install -m 644 $(HEADERS:%=libinfer/%) "$(ROOT)/include/infer"
-	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' libinfer/infer.pc.in | \
-		install -m 644 /dev/stdin "$(ROOT)/lib/pkgconfig/infer.pc"
-	$(foreach page,$(MAN_PAGES),install -D -m 644 $(page) "$(ROOT)/$(call man_path,$(page))" &&) true
+# $(call install_files,PROGRAMS,LIBRARIES,MAN_PAGES)
+define install_files
+install -D -m 755 -t "$(ROOT)/bin" $(1:%=$(BUILD)/%)
+install -D -m 644 -t "$(ROOT)/lib" $(2:%=$(BUILD)/%.0)
+cp -P --remove-destination $(2:%=$(BUILD)/%) "$(ROOT)/lib"
+$(foreach page,$(3),install -D -m 644 $(page) "$(ROOT)/$(call man_path,$(page))" &&) true
+$(if $(DESTDIR),,if [ "$$(id -u)" = 0 ]; then ldconfig; fi)
+endef
+
+install-layer: layer
+	$(foreach file,$(LAYER_FILES),install -D -m 644 $(BUILD)/$(file) "$(ROOT)/$(file)" &&) true
 	install -D -m 644 analyzer/completion.bash "$(ROOT)/$(COMPLETION)"
-	$(if $(DESTDIR),,if [ "$$(id -u)" = 0 ]; then ldconfig; fi)
+	$(call install_files,bin/infer-analyze,lib/libinfer-trace.so,doc/man/infer-analyze.1)
+
+install: all install-layer
+	install -D -m 644 -t "$(ROOT)/include/infer" $(HEADERS:%=libinfer/%)
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' libinfer/infer.pc.in | \
+		install -D -m 644 /dev/stdin "$(ROOT)/lib/pkgconfig/infer.pc"
+	$(call install_files,$(PROGRAMS),$(LIBRARIES),$(MAN_PAGES))
 
 uninstall:
-	rm -f $(foreach file,$(PROGRAMS) $(LIBRARIES) $(LIBRARIES:=.0) $(HEADERS) lib/pkgconfig/infer.pc $(COMPLETION) \
-		$(foreach page,$(MAN_PAGES),$(call man_path,$(page))),"$(ROOT)/$(file)")
-	[ ! -d "$(ROOT)/include/infer" ] || rmdir --ignore-fail-on-non-empty "$(ROOT)/include/infer"
+	rm -f $(foreach file,$(PROGRAMS) $(LIBRARIES) $(LIBRARIES:=.0) $(LAYER_FILES) $(HEADERS) lib/pkgconfig/infer.pc \
+		$(COMPLETION) $(foreach page,$(MAN_PAGES),$(call man_path,$(page))),"$(ROOT)/$(file)")
+	for own in include/infer lib/infer; do [ ! -d "$(ROOT)/$$own" ] || rmdir --ignore-fail-on-non-empty "$(ROOT)/$$own"; done
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -2,11 +2,14 @@
 #include "analyzer/commands.h"
 #include "analyzer/message.h"
 #include "analyzer/record/folders.h"
+#include "analyzer/record/layer.h"
 #include "analyzer/record/session.h"
 #include "analyzer/record/tools.h"
+#include "tracepoints/layer/layer.h"
 #include "version.h"
 
 #include <babeltrace2/babeltrace.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -216,7 +219,7 @@ static void check_engine(struct doctor *doctor)
     char path[PATH_MAX];
     if (!find_runner(path)) {
         tell(doctor, "infer-run", NOTE, reinstall,
-             "it is neither beside infer-analyze nor on PATH, so no device was checked");
+             "it is neither beside infer-analyze nor on PATH, so no device was checked. The layer does not need it");
         return;
     }
     if (!run_tool(doctor, path, "--version")) {
@@ -235,6 +238,74 @@ static void check_engine(struct doctor *doctor)
     const char *timing = getenv("INFER_TIMING");
     if (timing && strcmp(timing, "off") == 0)
         tell(doctor, "settings", NOTE, "unset it", "INFER_TIMING is off, so steps are counted and not timed");
+}
+
+/* The loader itself lists the layer's libraries, and runs none of their code. Returns the line of a missing one. */
+static const char *find_missing_library(struct doctor *doctor, const char *library, char line[LINE_MAX_BYTES])
+{
+    char ldd[PATH_MAX];
+    if (!find_program(getenv("PATH"), "ldd", ldd))
+        return NULL;
+    bool listed = run_tool(doctor, ldd, library);
+    FILE *file = fopen(doctor->log, "re");
+    bool missing = false;
+    while (file && !missing && fgets(line, LINE_MAX_BYTES, file))
+        missing = !listed || strstr(line, "not found");
+    if (file)
+        fclose(file);
+    line[missing ? strcspn(line, "\n") : 0] = '\0';
+    return missing ? line + strspn(line, " \t") : NULL;
+}
+
+/* Whether Vulkan's loader lists the layer, with the environment as it is. The analyzer links no Vulkan. */
+static bool loader_lists_layer(void *loader)
+{
+    struct layer_properties {
+        char name[256];
+        uint32_t versions[2];
+        char description[256];
+    } layers[128];
+    int (*enumerate)(uint32_t *, struct layer_properties *) = dlsym(loader, "vkEnumerateInstanceLayerProperties");
+    uint32_t count = LENGTH_OF(layers);
+    if (!enumerate || enumerate(&count, layers) < 0)
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        if (strcmp(layers[i].name, LAYER_NAME) == 0)
+            return true;
+    return false;
+}
+
+/* It comes last, since it leaves the environment as `record --layer` would. */
+static void check_layer(struct doctor *doctor)
+{
+    static const char check[] = "Vulkan layer";
+    static const char reinstall[] = "`make install-layer`, or reinstall the package";
+    struct layer_files files;
+    char line[LINE_MAX_BYTES];
+    const char *missing = layer_find(&files);
+    if (missing) {
+        tell(doctor, check, NOTE, reinstall, "%s is missing, which record --layer needs", missing);
+        return;
+    }
+    missing = find_missing_library(doctor, files.library, line);
+    if (missing) {
+        tell(doctor, check, BROKEN, reinstall, "%s cannot be loaded: %s", files.library, missing);
+        return;
+    }
+    void *loader = dlopen("libvulkan.so.1", RTLD_LAZY | RTLD_NODELETE);
+    if (!loader) {
+        tell(doctor, check, NOTE, "install libvulkan1",
+             "it is installed, but there is no Vulkan loader to check it with");
+        return;
+    }
+    if (loader_lists_layer(loader))
+        tell(doctor, check, FINE, NULL, "any program finds " LAYER_NAME);
+    else if (layer_enable(&files) && loader_lists_layer(loader))
+        tell(doctor, check, FINE, NULL, "record --layer finds it; a service needs VK_ADD_LAYER_PATH=%s", files.folder);
+    else
+        tell(doctor, check, BROKEN, "update the Vulkan loader, or install under /usr or /usr/local",
+             "the Vulkan loader does not accept %s", files.manifest);
+    dlclose(loader);
 }
 
 bool command_doctor(const struct options *options)
@@ -256,6 +327,7 @@ bool command_doctor(const struct options *options)
     check_permissions(&doctor);
     check_buffers(&doctor);
     check_engine(&doctor);
+    check_layer(&doctor);
     folder_remove(scratch);
     struct page page = {.style = &terminal_style, .out = stdout, .width = TERMINAL_COLUMNS};
     page_table(&page, &doctor.table);

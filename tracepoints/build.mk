@@ -15,5 +15,8 @@ $(PROVIDER_LIB).0: $(PROVIDER_OBJECTS)
 $(PROVIDER_LIB): $(PROVIDER_LIB).0
 	@ln -sf $(<F) $@
 
-$(PROFILE_LIB): $(call objects,$(wildcard tracepoints/profile/*.c))
+# Only a program that calls into writer/ takes those members, and so needs the provider.
+$(PROFILE_LIB): $(call objects,$(wildcard tracepoints/profile/*.c tracepoints/writer/*.c))
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
+
+include tracepoints/layer/build.mk

@@ -100,6 +100,14 @@ struct stall_event {
     uint64_t bytes;
 };
 
+/* What the layer could not record, since its previous such event with that reason. */
+struct missed_event {
+    uint64_t context;
+    const char *reason;
+    uint64_t count;
+    uint64_t serial; /* counts the context's events of this kind from 0 */
+};
+
 struct error_event {
     uint64_t context;
     uint64_t run; /* the run that it ended, or FIGURE_UNKNOWN */

@@ -57,7 +57,8 @@ _Noreturn static void become_command(const struct watch *watch, int gate)
     if (watch->child->stdout_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     sigprocmask(SIG_SETMASK, &watch->child->caller_mask, NULL);
-    execvp(watch->child->argv[0], watch->child->argv);
+    if (!watch->child->layer || layer_enable(watch->child->layer))
+        execvp(watch->child->argv[0], watch->child->argv);
     int error = errno;
     send(gate, &error, sizeof error, MSG_NOSIGNAL);
     _exit(EXIT_NOT_STARTED);

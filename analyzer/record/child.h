@@ -2,12 +2,14 @@
 #ifndef ANALYZER_RECORD_CHILD_H
 #define ANALYZER_RECORD_CHILD_H
 
+#include "analyzer/record/layer.h"
 #include "analyzer/record/session.h"
 
 #include <signal.h>
 
 struct child {
     char *const *argv;
+    const struct layer_files *layer; /* or NULL */
     bool stdout_to_stderr;
     sigset_t signals;     /* what we block and read */
     sigset_t caller_mask; /* what the command gets back */

@@ -18,8 +18,9 @@ static bool check_status(const struct child *child)
 static bool summarise(const struct options *options, char *output)
 {
     if (!folder_has_files(output))
-        return FAILED("nothing was traced: neither %s nor a process that it started used libinfer",
-                      options->operands[0]);
+        return FAILED("nothing was traced: neither %s nor a process that it started %s", options->operands[0],
+                      options->layer ? "used a Vulkan device, or libinfer"
+                                     : "used libinfer; for another Vulkan program, add --layer");
     struct options summary = *options;
     summary.operands = (char *[]){output, NULL};
     bool ok = command_summary(&summary);
@@ -43,10 +44,24 @@ static bool record(const struct options *options, struct child *child, const cha
     return check_status(child) && ok;
 }
 
+static bool find_layer(struct layer_files *files)
+{
+    const char *missing = layer_find(files);
+    if (missing)
+        return FAILED("the layer is not installed with this analyzer: %s is missing", missing);
+    if (!layer_can_preload(files))
+        say("warning: tokens are not counted, as a path with a space or a colon cannot be preloaded: %s", files->shim);
+    return true;
+}
+
 bool command_record(const struct options *options)
 {
     /* Other formats are for programs, which could not tell the command's output from ours. */
     struct child child = {.argv = options->operands, .stdout_to_stderr = options->format->print != report_text};
+    struct layer_files layer;
+    if (options->layer && !find_layer(&layer))
+        return false;
+    child.layer = options->layer ? &layer : NULL;
     child_hold_signals(&child);
     char scratch[SCRATCH_MAX];
     if (!folder_make_scratch("record", scratch))

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Traces every program that uses libinfer, now or later, at the always-on level. A process keeps
-# its newest 128 MiB for each CPU.
+# Traces every program that uses libinfer or the layer, now or later, at the always-on level. A process
+# keeps its newest 128 MiB for each CPU.
 #
 #   always-on.sh DIR
 #   lttng stop infer && infer-analyze DIR && lttng start infer    to look

@@ -5,6 +5,7 @@
 #include "plan/plan.h"
 #include "plan/timings.h"
 #include "tracepoints/profile/meter.h"
+#include "tracepoints/writer/definitions.h"
 
 struct traced_plan {
     const struct plan *plan;
@@ -16,10 +17,7 @@ struct traced_plan {
 
     /* The tracer's. */
     struct meter *meter; /* made when it is first needed */
-    struct traced_plan *next;
-    bool announced;      /* the sessions that listen now have had its definition and fusion decisions */
-    bool used;           /* it has run since its latest definition */
-    uint64_t defined_at; /* how many bytes of run events the context had written by then */
+    struct defined_plan defined;
 };
 
 infer_status traced_plan_create(const struct plan *plan, struct traced_plan **traced);

@@ -2,17 +2,17 @@
 #include "trace/tracer.h"
 
 #include "base/util.h"
-#include "trace/definitions.h"
-#include "trace/detail.h"
 #include "trace/flusher.h"
 #include "trace/statistics.h"
+#include "trace/traced_plan.h"
 #include "tracepoints/provider/provider.h"
+#include "tracepoints/writer/detail.h"
+#include "version.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* What a run's events take, less their words and labels. */
-enum { RUN_EVENT_BYTES = 150 };
+enum { FEATURES_TEXT_MAX = 256 };
 
 struct tracer {
     uint64_t context;
@@ -50,8 +50,8 @@ static void catch_up(void *argument)
     if (!traced)
         return;
     tracer->owed.plan = NULL;
-    if (definitions_are_missing(&tracer->definitions, traced))
-        definitions_write(&tracer->definitions, traced, tracer->runs);
+    if (definitions_are_missing(&tracer->definitions, &traced->defined))
+        definitions_write(&tracer->definitions, &traced->defined, tracer->runs);
     if (!tracer->owed.detail && !statistics_wanted(&tracer->statistics))
         return;
     if (!traced->meter)
@@ -70,13 +70,41 @@ static void release(struct tracer *tracer)
     free(tracer);
 }
 
+static void list_features(const infer_device *device, char *text, size_t size)
+{
+    size_t length = 0;
+    text[0] = '\0';
+    for (uint32_t i = 0; i < device->feature_count && length < size; i++)
+        if (device->features[i].in_use)
+            length +=
+                (size_t)snprintf(text + length, size - length, "%s%s", length ? ", " : "", device->features[i].name);
+}
+
+static infer_status describe_context(struct definitions *definitions, const struct tracer_options *options)
+{
+    char features[FEATURES_TEXT_MAX];
+    list_features(options->device, features, sizeof features);
+    const struct context_event event = {
+        .writer = "libinfer " INFER_VERSION,
+        .backend = options->device->backend == INFER_BACKEND_CPU ? "cpu" : "vulkan",
+        .device = options->device->name,
+        .driver = options->device->driver,
+        .features = features,
+        .model = options->model,
+        .fusion = options->fusion,
+        .clock = clock_kind_name(clock_kind_of(options->method)),
+        .ns_per_tick = options->ns_per_tick,
+    };
+    return definitions_init(definitions, &event) ? INFER_OK : FAIL_NO_MEMORY();
+}
+
 infer_status tracer_create(const struct tracer_options *options, struct tracer **tracer)
 {
     struct tracer *created = calloc(1, sizeof *created);
     if (!created)
         return FAIL_NO_MEMORY();
     flusher_init(&created->flusher, catch_up, created);
-    infer_status status = definitions_init(&created->definitions, options);
+    infer_status status = describe_context(&created->definitions, options);
     if (status == INFER_OK)
         status = statistics_init(&created->statistics, options, &created->definitions.context);
     if (status != INFER_OK) {
@@ -110,8 +138,11 @@ bool tracer_is_listening(const struct tracer *tracer)
 infer_status tracer_add_plan(struct tracer *tracer, const struct plan *plan, struct traced_plan **traced)
 {
     TRY(traced_plan_create(plan, traced));
+    struct traced_plan *added = *traced;
+    added->defined =
+        (struct defined_plan){.desc = &added->desc, .words = added->definition, .word_count = added->definition_words};
     lock(tracer);
-    definitions_add(&tracer->definitions, *traced);
+    definitions_add(&tracer->definitions, &added->defined);
     unlock(tracer);
     return INFER_OK;
 }
@@ -120,7 +151,7 @@ void tracer_drop_plan(struct tracer *tracer, struct traced_plan *traced)
 {
     lock(tracer);
     catch_up(tracer);
-    definitions_remove(&tracer->definitions, traced, tracer->runs);
+    definitions_remove(&tracer->definitions, &traced->defined, tracer->runs);
     unlock(tracer);
     traced_plan_free(traced);
 }
@@ -154,7 +185,7 @@ void tracer_run_idle(struct tracer *tracer)
 {
     lock(tracer);
     catch_up(tracer);
-    definitions_write(&tracer->definitions, tracer->running, tracer->runs);
+    definitions_write(&tracer->definitions, &tracer->running->defined, tracer->runs);
     unlock(tracer);
 }
 
@@ -169,7 +200,7 @@ static void write_timings(struct tracer *tracer, struct traced_plan *traced, con
 
     tracer->owed.detail = infer_trace_listeners() & LISTENER_DETAIL;
     if (tracer->owed.detail || statistics_wanted(&tracer->statistics) ||
-        definitions_are_missing(&tracer->definitions, traced)) {
+        definitions_are_missing(&tracer->definitions, &traced->defined)) {
         tracer->owed.plan = traced;
         flusher_request(&tracer->flusher);
     }
@@ -193,7 +224,7 @@ void tracer_fail(struct tracer *tracer, infer_status status, const char *message
 {
     lock(tracer);
     catch_up(tracer);
-    definitions_write(&tracer->definitions, tracer->running, tracer->runs);
+    definitions_write(&tracer->definitions, tracer->running ? &tracer->running->defined : NULL, tracer->runs);
     uint64_t run = tracer->running ? tracer->runs++ : FIGURE_UNKNOWN;
     unlock(tracer);
     tracer->running = NULL;

@@ -18,7 +18,7 @@ enum record_tag {
     RECORD_DECISION,
 };
 
-enum { NODE_FLAG_CAUSAL = 1, NODE_FLAG_OUTPUT = 2 };
+enum { NODE_FLAG_CAUSAL = 1, NODE_FLAG_OUTPUT = 2, NODE_FLAG_OPAQUE = 4 };
 
 /* Returns words to free(), and sets desc->id. NULL without memory. */
 uint64_t *desc_encode(struct plan_desc *desc, uint32_t *count);

@@ -55,7 +55,8 @@ static uint64_t expert_reads(struct costing *costing, int operand)
         return operand_elements(costing, operand);
     if (operand_extent(costing, 2, 1) > 1)
         costing->marks |= MARK_BYTES_BOUND;
-    uint64_t used = min_u64(operand_elements(costing, 2), operand_extent(costing, 0, 2));
+    uint64_t stored = operand_extent(costing, 0, 2); /* 0 where the writer could not tell */
+    uint64_t used = min_u64(operand_elements(costing, 2), stored ? stored : UINT64_MAX);
     return figure_mul(operand_extent(costing, 0, 0) * operand_extent(costing, 0, 1), used);
 }
 
@@ -87,7 +88,7 @@ static uint64_t attention_flops(struct costing *costing)
     if (node->sources[3] != NO_NODE)
         costing->marks |= MARK_FLOPS_BOUND; /* a mask's values are not traced */
     uint64_t per_pair = 2 * (operand_extent(costing, 1, 0) + operand_extent(costing, 2, 0));
-    return figure_mul(figure_mul(pairs, operand_extent(costing, 0, 2)), per_pair);
+    return figure_mul(figure_mul(pairs, operand_extent(costing, 0, 2) * operand_extent(costing, 0, 3)), per_pair);
 }
 
 static uint64_t attention_reads(struct costing *costing, int operand)
@@ -96,7 +97,8 @@ static uint64_t attention_reads(struct costing *costing, int operand)
         return operand_elements(costing, operand);
     uint64_t reach = window_of(costing->node) + operand_extent(costing, 0, 1) - 1;
     uint64_t seen = min_u64(operand_extent(costing, operand, 1), reach);
-    return figure_mul(operand_extent(costing, operand, 0) * seen, operand_extent(costing, operand, 2));
+    return figure_mul(operand_extent(costing, operand, 0) * seen,
+                      operand_extent(costing, operand, 2) * operand_extent(costing, operand, 3));
 }
 
 static uint64_t activation_flops(struct costing *costing, unsigned extra)
@@ -146,6 +148,8 @@ static const struct op_rule rules[] = {
     {"GET_ROWS", 2, FORM_GATHER, .reads = gather_reads},
     {"SET_ROWS", 2, .form = FORM_SCATTER},
     {"ADD", .flops_per_element = 1},
+    {"ADD_ID", .flops_per_element = 1},
+    {"SUB", .flops_per_element = 1},
     {"MUL", .flops_per_element = 1},
     {"DIV", .flops_per_element = 1},
     {"SCALE", .flops_per_element = 1},
@@ -156,6 +160,9 @@ static const struct op_rule rules[] = {
     {"SUM_ROWS", 1, .flops = sum_rows_flops},
     {"ROPE", .flops = rope_flops},
     {"TOP_K", .flops_per_element = 0},
+    {"ARGSORT", .flops_per_element = 0},
+    {"CLAMP", .flops_per_element = 0},
+    {"FILL", .flops_per_element = 0},
     {"CONT", .flops_per_element = 0},
     {"CPY", .flops_per_element = 0},
 };
@@ -196,6 +203,8 @@ struct cost step_cost(const struct plan_desc *desc, const struct desc_step *step
     struct costing costing = {.desc = desc, .lengths = lengths};
     for (uint32_t i = 0; i < step->member_count; i++) {
         costing.node = desc_member(desc, step, i);
+        if (costing.node->opaque)
+            return (struct cost){.flops = FIGURE_UNKNOWN, .bytes = FIGURE_UNKNOWN};
         const struct op_rule *rule = costing.node->rule;
         uint64_t elements = rule->form == FORM_SCATTER ? operand_elements(&costing, 0) : result_elements(&costing);
         uint64_t flops = rule->flops ? rule->flops(&costing) : figure_mul(rule->flops_per_element, elements);
@@ -234,7 +243,8 @@ static bool nodes_are_alike(const struct desc_node *a, const struct desc_node *b
         return a == b;
     return a->rule == b->rule && strcmp(a->variant, b->variant) == 0 && a->type.block == b->type.block &&
            a->type.block_bytes == b->type.block_bytes && memcmp(a->size, b->size, sizeof a->size) == 0 &&
-           memcmp(a->axis, b->axis, sizeof a->axis) == 0 && a->reach == b->reach && a->causal == b->causal;
+           memcmp(a->axis, b->axis, sizeof a->axis) == 0 && a->reach == b->reach && a->causal == b->causal &&
+           a->opaque == b->opaque;
 }
 
 bool steps_cost_alike(const struct plan_desc *desc, const struct desc_step *a, const struct desc_step *b)

@@ -126,6 +126,7 @@ static bool read_node(struct decoder *decoder)
     uint64_t flags = get_varint(decoder);
     node->causal = flags & NODE_FLAG_CAUSAL;
     node->output = flags & NODE_FLAG_OUTPUT;
+    node->opaque = flags & NODE_FLAG_OPAQUE;
     node->reach = get_u32(decoder);
     node->variant = get_string(decoder);
     return true;

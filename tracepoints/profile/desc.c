@@ -29,7 +29,7 @@ static const char *check_node(struct desc_node *node, size_t index)
     for (int i = 0; i < DESC_SOURCES; i++)
         if (node->sources[i] != NO_NODE && node->sources[i] >= index)
             return "a node comes before its operand";
-    node->rule = op_rule_find(node->op);
+    node->rule = op_rule_find(node->opaque ? "" : node->op);
     for (int i = 0; i < node->rule->operands; i++)
         if (node->sources[i] == NO_NODE)
             return "an op lacks an operand";

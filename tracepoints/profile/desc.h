@@ -37,6 +37,7 @@ struct desc_node {
     uint32_t reach;                 /* ROPE: the elements that turn. Attention: the window, or 0. */
     bool causal;
     bool output;
+    bool opaque;                /* a kernel of unknown work; `size` holds its workgroup counts */
     const struct op_rule *rule; /* set by desc_check() */
 };
 

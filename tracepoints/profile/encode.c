@@ -118,7 +118,8 @@ static void put_node(struct encoder *encoder, const struct desc_node *node, uint
         add(&record, (uint64_t)node->size[dim] << 3 | node->axis[dim]);
     for (int i = 0; i < DESC_SOURCES; i++)
         add(&record, node->sources[i] == NO_NODE ? 0 : index - node->sources[i]);
-    add(&record, (node->causal ? NODE_FLAG_CAUSAL : 0) | (node->output ? NODE_FLAG_OUTPUT : 0));
+    add(&record, (node->causal ? NODE_FLAG_CAUSAL : 0) | (node->output ? NODE_FLAG_OUTPUT : 0) |
+                     (node->opaque ? NODE_FLAG_OPAQUE : 0));
     add(&record, node->reach);
     add(&record, string_number(encoder, node->variant));
     put_record(encoder, RECORD_NODE, record.fields, record.count);

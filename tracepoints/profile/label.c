@@ -102,8 +102,21 @@ static void put_dimensions(struct labeller *labeller, const struct desc_node *no
         put_extent(labeller, dim ? "x" : "", node, dim);
 }
 
+static void label_workgroups(struct labeller *labeller, const struct desc_node *node)
+{
+    put(&labeller->storage->shape, "groups=");
+    if (node->size[3])
+        put_dimensions(labeller, node);
+    else
+        put(&labeller->storage->shape, "indirect");
+}
+
 static void label_plain(struct labeller *labeller)
 {
+    if (labeller->heaviest[0]->opaque) {
+        label_workgroups(labeller, labeller->heaviest[0]);
+        return;
+    }
     put_type(labeller, labeller->heaviest[0]);
     put_dimensions(labeller, labeller->heaviest[0]);
 }
@@ -134,6 +147,8 @@ static void label_attention(struct labeller *labeller)
     put_extent(labeller, " n=", queries, 1);
     put_extent(labeller, " heads=", queries, 2);
     put_extent(labeller, "/", keys, 2);
+    if (queries->size[3] > 1)
+        put_extent(labeller, " batch=", queries, 3);
     if (node->causal && node->reach) {
         put(&labeller->storage->shape, " window=");
         put_number(&labeller->storage->shape, node->reach);
@@ -170,7 +185,8 @@ static void label_experts(struct labeller *labeller)
 {
     put_mnk(labeller, 2);
     put_extent(labeller, " experts=", labeller->heaviest[0], 1);
-    put_extent(labeller, "/", operand_of(labeller, 0, 0), 2);
+    if (operand_of(labeller, 0, 0)->size[2])
+        put_extent(labeller, "/", operand_of(labeller, 0, 0), 2);
 }
 
 /* Inside a fusion, such as the routing of experts, a gather only picks a few values. */

@@ -156,9 +156,12 @@ static void weigh_group(struct timed_step *first, struct timed_step *end)
                   step->figures->clock != CLOCK_KIND_QUERY;
         step->weight = stamps->end - stamps->start;
     }
+    bool costed = true;
+    for (struct timed_step *step = first; step < end && !stamped; step++)
+        costed = costed && step->figures->bytes != FIGURE_UNKNOWN;
     for (struct timed_step *step = first; step < end && !stamped; step++) {
         uint64_t flops = step->figures->flops == FIGURE_UNKNOWN ? 0 : step->figures->flops;
-        step->weight = figure_add(step->figures->bytes, flops / FLOPS_PER_BYTE);
+        step->weight = costed ? figure_add(step->figures->bytes, flops / FLOPS_PER_BYTE) : 1;
     }
 }
 

@@ -68,6 +68,11 @@ void infer_trace_stall(const struct stall_event *event)
     lttng_ust_tracepoint(infer, stall, event);
 }
 
+void infer_trace_missed(const struct missed_event *event)
+{
+    lttng_ust_tracepoint(infer, missed, event);
+}
+
 void infer_trace_error(const struct error_event *event)
 {
     lttng_ust_tracepoint(infer, error, event);

@@ -27,6 +27,7 @@ PROVIDER_API void infer_trace_run_begin(const struct run_event *event);
 PROVIDER_API void infer_trace_run_timings(const struct run_timings_event *event);
 PROVIDER_API void infer_trace_label(const struct label_event *event);
 PROVIDER_API void infer_trace_stall(const struct stall_event *event);
+PROVIDER_API void infer_trace_missed(const struct missed_event *event);
 PROVIDER_API void infer_trace_error(const struct error_event *event);
 PROVIDER_API void infer_trace_op_dispatch(const struct op_dispatch_event *event);
 PROVIDER_API void infer_trace_gpu_timestamp(const struct gpu_timestamp_event *event);

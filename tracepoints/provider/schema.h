@@ -71,6 +71,9 @@ EVENT(gpu_timestamp, DEBUG, gpu_timestamp_event,
 
 EVENT(label, INFO, label_event,
     ID(e, context) NUMBER(uint64_t, e, run) TEXT(e, label))
+
+EVENT(missed, INFO, missed_event,
+    ID(e, context) TEXT(e, reason) NUMBER(uint64_t, e, count) NUMBER(uint64_t, e, serial))
 /* clang-format on */
 
 #endif

@@ -1,6 +1,6 @@
 /* The events of the detail level. */
-#ifndef TRACE_DETAIL_H
-#define TRACE_DETAIL_H
+#ifndef TRACEPOINTS_WRITER_DETAIL_H
+#define TRACEPOINTS_WRITER_DETAIL_H
 
 #include "tracepoints/profile/meter.h"
 

@@ -1,4 +1,4 @@
-#include "trace/detail.h"
+#include "tracepoints/writer/detail.h"
 
 #include "tracepoints/profile/label.h"
 #include "tracepoints/provider/provider.h"

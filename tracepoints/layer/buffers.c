@@ -1,0 +1,180 @@
+/* Resets need no hook: nothing can be done with a command buffer that was reset but to begin it, or free it. */
+#include "tracepoints/layer/buffers.h"
+
+#include "tracepoints/layer/kernels.h"
+#include "tracepoints/layer/runs.h"
+
+#include <stdlib.h>
+
+struct pool {
+    uint32_t stamp_bits;
+    LIST(struct buffer *) buffers;
+};
+
+/* A thread records many commands into one buffer. It forgets that buffer whenever any is freed. */
+static atomic_uint_fast64_t frees;
+static _Thread_local struct {
+    VkCommandBuffer handle;
+    struct buffer *buffer;
+    uint64_t frees;
+} latest;
+
+struct buffer *buffer_find_open(struct device *device, VkCommandBuffer handle)
+{
+    uint64_t seen = atomic_load_explicit(&frees, memory_order_relaxed);
+    if (latest.handle != handle || latest.frees != seen || !latest.buffer) {
+        latest.handle = handle;
+        latest.frees = seen;
+        latest.buffer = device_find(device, &device->buffers, handle);
+    }
+    return latest.buffer && latest.buffer->open ? latest.buffer : NULL;
+}
+
+VkResult hook_CreateCommandPool(VkDevice handle, const VkCommandPoolCreateInfo *info,
+                                const VkAllocationCallbacks *allocator, VkCommandPool *created)
+{
+    struct device *device = device_of(handle);
+    VkResult result = device->next.CreateCommandPool(handle, info, allocator, created);
+    struct pool *pool = result == VK_SUCCESS ? calloc(1, sizeof *pool) : NULL;
+    if (!pool)
+        return result;
+    if (info->queueFamilyIndex < MAX_FAMILIES && !(info->flags & VK_COMMAND_POOL_CREATE_PROTECTED_BIT))
+        pool->stamp_bits = device->stamp_bits[info->queueFamilyIndex];
+    pthread_mutex_lock(&device->objects_lock);
+    if (!map_put(&device->pools, *created, pool))
+        free(pool);
+    pthread_mutex_unlock(&device->objects_lock);
+    return result;
+}
+
+static void add_buffer(struct device *device, struct pool *pool, VkCommandBuffer handle)
+{
+    struct buffer *buffer = calloc(1, sizeof *buffer);
+    struct buffer **slot = buffer ? LIST_ADD(pool->buffers) : NULL;
+    if (slot && map_put(&device->buffers, handle, buffer)) {
+        *buffer = (struct buffer){.handle = handle, .pool = pool, .place = pool->buffers.count - 1};
+        *slot = buffer;
+        return;
+    }
+    pool->buffers.count -= slot != NULL;
+    free(buffer);
+}
+
+VkResult hook_AllocateCommandBuffers(VkDevice handle, const VkCommandBufferAllocateInfo *info, VkCommandBuffer *buffers)
+{
+    struct device *device = device_of(handle);
+    VkResult result = device->next.AllocateCommandBuffers(handle, info, buffers);
+    pthread_mutex_lock(&device->objects_lock);
+    struct pool *pool = result == VK_SUCCESS ? map_get(&device->pools, info->commandPool) : NULL;
+    for (uint32_t i = 0; pool && i < info->commandBufferCount; i++)
+        add_buffer(device, pool, buffers[i]);
+    pthread_mutex_unlock(&device->objects_lock);
+    return result;
+}
+
+static void set_open(struct device *device, struct buffer *buffer, bool open)
+{
+    if (open && !buffer->open)
+        atomic_fetch_add_explicit(&device->open_recordings, 1, memory_order_relaxed);
+    if (!open && buffer->open)
+        atomic_fetch_sub_explicit(&device->open_recordings, 1, memory_order_relaxed);
+    buffer->open = open;
+}
+
+/* With the device's lock. The program may only do this to a buffer that has finished. */
+static void drop_recording(struct device *device, struct buffer *buffer)
+{
+    struct recording *recording = buffer->recording;
+    set_open(device, buffer, false);
+    buffer->recording = NULL;
+    if (recording && recording->is.queue)
+        queue_complete(device, recording->is.queue, recording->is.serial);
+    if (recording)
+        recording_release(device, recording);
+}
+
+static void free_buffer(struct device *device, VkCommandBuffer handle)
+{
+    pthread_mutex_lock(&device->objects_lock);
+    struct buffer *buffer = map_remove(&device->buffers, handle);
+    pthread_mutex_unlock(&device->objects_lock);
+    if (!buffer)
+        return;
+    atomic_fetch_add_explicit(&frees, 1, memory_order_relaxed);
+    struct buffer *last = buffer->pool->buffers.items[--buffer->pool->buffers.count];
+    buffer->pool->buffers.items[last->place = buffer->place] = last;
+    pthread_mutex_lock(&device->lock);
+    drop_recording(device, buffer);
+    pthread_mutex_unlock(&device->lock);
+    free(buffer);
+}
+
+void hook_FreeCommandBuffers(VkDevice handle, VkCommandPool pool, uint32_t count, const VkCommandBuffer *buffers)
+{
+    struct device *device = device_of(handle);
+    for (uint32_t i = 0; i < count; i++)
+        free_buffer(device, buffers[i]);
+    device->next.FreeCommandBuffers(handle, pool, count, buffers);
+}
+
+static void free_pool(struct device *device, struct pool *pool)
+{
+    for (size_t i = pool->buffers.count; i-- > 0;)
+        free_buffer(device, pool->buffers.items[i]->handle);
+    free(pool->buffers.items);
+    free(pool);
+}
+
+void hook_DestroyCommandPool(VkDevice handle, VkCommandPool destroyed, const VkAllocationCallbacks *allocator)
+{
+    struct device *device = device_of(handle);
+    pthread_mutex_lock(&device->objects_lock);
+    struct pool *pool = map_remove(&device->pools, destroyed);
+    pthread_mutex_unlock(&device->objects_lock);
+    if (pool)
+        free_pool(device, pool);
+    device->next.DestroyCommandPool(handle, destroyed, allocator);
+}
+
+void buffers_clear(struct device *device)
+{
+    for (size_t i = 0; i < device->pools.capacity; i++)
+        if (device->pools.slots[i].handle)
+            free_pool(device, device->pools.slots[i].value);
+    map_clear(&device->pools, NULL);
+    map_clear(&device->buffers, NULL);
+}
+
+VkResult hook_BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBeginInfo *info)
+{
+    struct device *device = device_of(handle);
+    VkResult result = device->next.BeginCommandBuffer(handle, info);
+    struct buffer *buffer = device_find(device, &device->buffers, handle);
+    bool listening = result == VK_SUCCESS && anyone_listens();
+    if (!buffer || (!listening && !buffer->recording))
+        return result;
+    pthread_mutex_lock(&device->lock);
+    drop_recording(device, buffer);
+    if (listening) {
+        /* Two executions at once would share their queries. */
+        bool alone = !(info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
+        buffer->recording = recording_create(device, alone ? buffer->pool->stamp_bits : 0);
+        runs_note_recording(device);
+    }
+    pthread_mutex_unlock(&device->lock);
+    set_open(device, buffer, buffer->recording);
+    buffer->kernel = &unknown_kernel;
+    buffer->word_count = buffer->label_depth = 0;
+    return result;
+}
+
+VkResult hook_EndCommandBuffer(VkCommandBuffer handle)
+{
+    struct device *device = device_of(handle);
+    struct buffer *buffer = buffer_if_open(device, handle);
+    if (buffer) {
+        recording_end_stretch(device, buffer->recording, handle);
+        set_open(device, buffer, false);
+    }
+    return device->next.EndCommandBuffer(handle);
+}

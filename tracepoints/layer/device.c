@@ -1,0 +1,133 @@
+#include "tracepoints/layer/device.h"
+
+#include "tracepoints/layer/buffers.h"
+#include "tracepoints/layer/kernels.h"
+#include "tracepoints/layer/layer.h"
+#include "tracepoints/layer/reporter.h"
+#include "tracepoints/layer/runs.h"
+#include "tracepoints/profile/stamps.h"
+#include "tracepoints/writer/budget.h"
+#include "version.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+uint64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static double read_budget(void)
+{
+    const char *text = getenv(BUDGET_VARIABLE);
+    double percent = DEFAULT_BUDGET_PERCENT;
+    if (text && *text && !budget_parse(text, &percent))
+        fprintf(stderr, LAYER_NAME ": " BUDGET_COMPLAINT "\n", text, DEFAULT_BUDGET_PERCENT);
+    return percent / 100;
+}
+
+/* Resetting a query needs a family that computes or draws. A group of devices would write each several times. */
+static void find_timed_families(struct device *device, const struct instance *instance, VkPhysicalDevice physical,
+                                const VkDeviceCreateInfo *info)
+{
+    const VkDeviceGroupDeviceCreateInfo *group =
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
+    if (group && group->physicalDeviceCount > 1)
+        return;
+    VkQueueFamilyProperties families[MAX_FAMILIES];
+    uint32_t count = MAX_FAMILIES;
+    instance->get_families(physical, &count, families);
+    for (uint32_t i = 0; i < count; i++)
+        if (families[i].queueFlags & (VK_QUEUE_COMPUTE_BIT | VK_QUEUE_GRAPHICS_BIT))
+            device->stamp_bits[i] = families[i].timestampValidBits;
+}
+
+static bool has_host_reset(const VkDeviceCreateInfo *info)
+{
+    const VkPhysicalDeviceVulkan12Features *core =
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES);
+    const VkPhysicalDeviceHostQueryResetFeatures *own =
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_HOST_QUERY_RESET_FEATURES);
+    return (core && core->hostQueryReset) || (own && own->hostQueryReset);
+}
+
+static bool start_context(struct device *device, const struct instance *instance, VkPhysicalDevice physical)
+{
+    VkPhysicalDeviceDriverProperties driver = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+    VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &driver};
+    instance->get_properties(physical, &all.properties);
+    char driver_text[VK_MAX_DRIVER_NAME_SIZE + VK_MAX_DRIVER_INFO_SIZE];
+    if (instance->get_properties2 && all.properties.apiVersion >= VK_API_VERSION_1_2) {
+        instance->get_properties2(physical, &all);
+        snprintf(driver_text, sizeof driver_text, "%s %s", driver.driverName, driver.driverInfo);
+    } else {
+        snprintf(driver_text, sizeof driver_text, "version 0x%x", all.properties.driverVersion);
+    }
+    device->ns_per_tick = all.properties.limits.timestampPeriod;
+    const struct context_event context = {
+        .writer = LAYER_NAME " " INFER_VERSION,
+        .backend = "vulkan",
+        .device = all.properties.deviceName,
+        .driver = driver_text,
+        .features = device->ggml ? "ggml" : "",
+        .clock = clock_kind_name(CLOCK_KIND_QUERY),
+        .ns_per_tick = device->ns_per_tick,
+    };
+    return reporter_create(device, &context);
+}
+
+struct device *device_create(const struct instance *instance, VkPhysicalDevice physical, const VkDeviceCreateInfo *info)
+{
+    struct device *device = calloc(1, sizeof *device);
+    if (!device)
+        return NULL;
+    pthread_mutex_init(&device->objects_lock, NULL);
+    pthread_mutex_init(&device->lock, NULL);
+    device->ignored = instance->ignored;
+    if (device->ignored)
+        return device;
+    device->ggml = instance->ggml;
+    device->shim = device->ggml ? dlsym(RTLD_DEFAULT, SHIM_SYMBOL) : NULL;
+    device->host_reset = has_host_reset(info);
+    find_timed_families(device, instance, physical, info);
+    if (!start_context(device, instance, physical)) {
+        device_free(device);
+        return NULL;
+    }
+    sampler_init(&device->sampler, read_budget(), device->context);
+    return device;
+}
+
+void device_free(struct device *device)
+{
+    pthread_mutex_lock(&device->lock);
+    queues_complete_all(device);
+    pthread_mutex_unlock(&device->lock);
+    reporter_free(device->reporter);
+    buffers_clear(device);
+    runs_clear(device);
+    queues_clear(device);
+    recordings_clear(device);
+    queries_clear(device);
+    kernels_clear(device);
+    pthread_mutex_destroy(&device->lock);
+    pthread_mutex_destroy(&device->objects_lock);
+    free(device);
+}
+
+VkResult hook_AllocateMemory(VkDevice handle, const VkMemoryAllocateInfo *info, const VkAllocationCallbacks *allocator,
+                             VkDeviceMemory *memory)
+{
+    const struct device *device = device_of(handle);
+    uint64_t start = monotonic_ns();
+    VkResult result = device->next.AllocateMemory(handle, info, allocator, memory);
+    char what[48];
+    snprintf(what, sizeof what, "memory type %u%s", info->memoryTypeIndex, result == VK_SUCCESS ? "" : ", refused");
+    infer_trace_stall(&(struct stall_event){device->context, "allocation", what, start, monotonic_ns() - start,
+                                            result == VK_SUCCESS ? info->allocationSize : 0});
+    return result;
+}

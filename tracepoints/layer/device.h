@@ -1,0 +1,109 @@
+/* What the layer keeps for one VkDevice, which is one context of the trace.
+ *
+ * The program's threads only note what happens: commands.c what is recorded, submits.c and waits.c what runs.
+ * The reporter's thread reads the queries, makes plans and writes the events. */
+#ifndef TRACEPOINTS_LAYER_DEVICE_H
+#define TRACEPOINTS_LAYER_DEVICE_H
+
+#include "tracepoints/layer/hooks.h"
+#include "tracepoints/layer/map.h"
+#include "tracepoints/layer/sampler.h"
+#include "tracepoints/layer/shim/shim.h"
+#include "tracepoints/provider/provider.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { MAX_FAMILIES = 32 };
+
+struct instance {
+    VkInstance handle;
+    PFN_vkGetInstanceProcAddr get_proc;
+    PFN_vkDestroyInstance destroy;
+    PFN_vkGetPhysicalDeviceProperties get_properties;
+    PFN_vkGetPhysicalDeviceProperties2 get_properties2; /* NULL before Vulkan 1.1 */
+    PFN_vkGetPhysicalDeviceQueueFamilyProperties get_families;
+    bool ignored; /* libinfer's, which traces itself */
+    bool ggml;
+};
+
+/* The reasons of `infer:missed`. */
+enum miss { MISS_RECORDED_EARLIER, MISS_NO_QUERIES, MISS_UNNAMED, MISS_NO_MEMORY, MISS_COUNT };
+
+struct device {
+    struct calls next;
+    atomic_uint open_recordings; /* while there is none, commands only pass through */
+    atomic_uint live_runs;       /* while there is none, waits do */
+    VkDevice handle;
+    PFN_vkGetDeviceProcAddr get_proc;
+    bool ignored;
+    bool ggml;
+    bool host_reset; /* the program has enabled hostQueryReset */
+    uint64_t context;
+    double ns_per_tick;
+    uint32_t stamp_bits[MAX_FAMILIES]; /* 0 where a family's command buffers cannot be timed */
+    const struct shim *shim;           /* or NULL */
+    struct reporter *reporter;
+    atomic_uint_fast64_t missed[MISS_COUNT];
+
+    pthread_mutex_t objects_lock; /* no other is taken under it */
+    struct map modules;
+    struct map pipelines;
+    struct map pools;
+    struct map buffers;
+    void *kernels;
+    LIST(struct build) builds;
+
+    pthread_mutex_t lock; /* over the rest, and all that it points to */
+    struct map queues;
+    LIST(struct signal) signals;
+    LIST(struct run *) runs; /* those not yet written, the oldest first */
+    LIST(VkQueryPool) query_pools;
+    struct query_block *free_blocks;
+    struct recording *free_recordings;
+    size_t free_recording_count;
+    struct sampler sampler;
+    bool mid_graph;         /* the latest graph began with nobody listening */
+    uint64_t skipped_batch; /* and was of this batch */
+};
+
+/* entry.c: the device of any of its dispatchable objects. */
+struct device *device_of(const void *object);
+
+/* NULL without memory. Its `next` is for the caller to fill. */
+struct device *device_create(const struct instance *instance, VkPhysicalDevice physical,
+                             const VkDeviceCreateInfo *info);
+/* Writes what is left. The device is idle, and not yet destroyed. */
+void device_free(struct device *device);
+
+uint64_t monotonic_ns(void);
+
+static inline bool anyone_listens(void)
+{
+    return infer_trace_listeners() & (LISTENER_TIMINGS | LISTENER_DETAIL);
+}
+
+static inline void device_miss(struct device *device, enum miss reason, uint64_t count)
+{
+    if (count)
+        atomic_fetch_add_explicit(&device->missed[reason], count, memory_order_relaxed);
+}
+
+static inline void *device_find(struct device *device, const struct map *objects, const void *handle)
+{
+    pthread_mutex_lock(&device->objects_lock);
+    void *value = map_get(objects, handle);
+    pthread_mutex_unlock(&device->objects_lock);
+    return value;
+}
+
+/* The first structure of that type in a pNext chain, or NULL. */
+static inline const void *chain_find(const void *chain, VkStructureType type)
+{
+    const VkBaseInStructure *link = chain;
+    while (link && link->sType != type)
+        link = link->pNext;
+    return link;
+}
+
+#endif

@@ -1,0 +1,100 @@
+/* Which layout each pipeline has. A new one is a row here, and a function in products.c or rows.c. */
+#include "tracepoints/layer/ggml/layouts.h"
+
+enum { MAX_HELPERS = 4 };
+
+/* The first row whose prefix and size both fit decides. */
+static const struct layout products[] = {
+    {"mul_mat_vec_id_", 48, .decode = decode_expert_matvec},
+    {"mul_mat_vec_p021_f16_f32", 28, .decode = decode_matvec_permuted},
+    {"mul_mat_vec_nc_f16_f32", 52, .decode = decode_matvec_strided},
+    {"mul_mat_vec_", 52, .decode = decode_matvec},
+    {"matmul_id_subgroup_", 56, .decode = decode_expert_matmul},
+    {"matmul_id_", 56, .decode = decode_expert_matmul},
+    {"matmul_", 68, .decode = decode_matmul},
+    {"flash_attn_f32_f16", 128, .decode = decode_attention},
+};
+
+static const struct layout others[] = {
+    {"add_rms_", 116, decode_binary, .op = "ADD"},
+    {"add_", 116, decode_binary, .op = "ADD"},
+    {"sub_", 116, decode_binary, .op = "SUB"},
+    {"mul_", 116, decode_binary, .op = "MUL"},
+    {"div_", 116, decode_binary, .op = "DIV"},
+    {"multi_add_rms_", 212, .decode = decode_multi_add},
+    {"multi_add_", 212, .decode = decode_multi_add},
+    {"cpy_", 128, .decode = decode_copy},
+    {"contig_cpy_", 128, .decode = decode_copy},
+    {"scale_", 128, decode_shaped_unary, .op = "SCALE"},
+    {"clamp_", 128, decode_shaped_unary, .op = "CLAMP"},
+    {"silu_", 24, decode_flat_unary, "UNARY", "SILU"},
+    {"gelu_", 24, decode_flat_unary, "UNARY", "GELU"},
+    {"relu_", 24, decode_flat_unary, "UNARY", "RELU"},
+    {"tanh_", 24, decode_flat_unary, "UNARY", "TANH"},
+    {"sigmoid_", 24, decode_flat_unary, "UNARY", "SIGMOID"},
+    {"norm_", 24, decode_norm, .op = "NORM"},
+    {"rms_norm_mul_rope_", 232, decode_rms_norm, .op = "ROPE"},
+    {"rms_norm_mul_partials_", 116, decode_rms_norm, .op = "MUL"},
+    {"rms_norm_mul_", 116, decode_rms_norm, .op = "MUL"},
+    {"rms_norm_partials_", 116, .decode = decode_rms_norm},
+    {"rms_norm_", 116, .decode = decode_rms_norm},
+    {"rope_norm_", 116, .decode = decode_rope},
+    {"rope_neox_", 116, .decode = decode_rope},
+    {"rope_multi_", 116, .decode = decode_rope},
+    {"swiglu_", 64, decode_glu, "GLU", "SILU"},
+    {"geglu_", 64, decode_glu, "GLU", "GELU"},
+    {"swiglu_oai_", 64, decode_glu, "GLU", "SWIGLU_OAI"},
+    {"get_rows_", 116, .decode = decode_get_rows},
+    {"set_rows_", 116, .decode = decode_set_rows},
+    {"soft_max_", 68, .decode = decode_soft_max},
+    {"sum_rows_", 60, .decode = decode_sum_rows},
+    {"argsort_", 36, .decode = decode_argsort},
+    {"topk_moe_", 40, .decode = decode_router},
+};
+
+static bool try_layouts(struct decoding *decoding, const struct layout *layouts, size_t count)
+{
+    const struct dispatch *main = decoding->main;
+    for (const struct layout *layout = layouts; layout < layouts + count; layout++) {
+        if (main->word_count * sizeof *main->words != layout->bytes || !is_kernel(main, layout->prefix))
+            continue;
+        decoding->layout = layout;
+        decoding->w = main->words;
+        decoding->rest = main->kernel->name + strlen(layout->prefix);
+        decoding->taken = 0;
+        const char *rest = decoding->rest;
+        for (size_t i = 0; i < NAME_TYPES; i++)
+            decoding->types[i] = ggml_take_type(&rest);
+        if (layout->decode(decoding))
+            return true;
+    }
+    return false;
+}
+
+static bool may_help(const struct dispatch *dispatch)
+{
+    static const char *const prefixes[] = {"quantize_q8_1", "count_experts", "fa_mask_opt", "dequant_",
+                                           "f32_to_f16",    "cpy_",          "contig_cpy_"};
+    for (size_t i = 0; i < LENGTH_OF(prefixes); i++)
+        if (is_kernel(dispatch, prefixes[i]))
+            return true;
+    return false;
+}
+
+size_t ggml_decode(struct ggml_graph *graph, struct step *step, const struct dispatch *dispatches, size_t count)
+{
+    if (dispatches->kind != DISPATCH_DIRECT)
+        return 0;
+    graph->unnamed += !dispatches->kernel->named;
+    size_t helpers = 0;
+    while (helpers < MAX_HELPERS && helpers + 1 < count && may_help(dispatches + helpers))
+        helpers++;
+    struct decoding decoding = {graph, step, .main = dispatches + helpers, .helpers = helpers,
+                                .following = count - helpers - 1};
+    if (try_layouts(&decoding, products, LENGTH_OF(products))) {
+        step->main = decoding.main;
+        return helpers + 1 + decoding.taken;
+    }
+    decoding = (struct decoding){graph, step, .main = dispatches};
+    return try_layouts(&decoding, others, LENGTH_OF(others));
+}

@@ -1,0 +1,25 @@
+/* The ggml decoder: from its Vulkan backend's pipeline names and push constants to ops, types and shapes.
+ * Neither is a stable interface, so whatever does not fit a known layout is left undecoded. */
+#ifndef TRACEPOINTS_LAYER_GGML_GGML_H
+#define TRACEPOINTS_LAYER_GGML_GGML_H
+
+#include "tracepoints/layer/step.h"
+
+/* The queue label that begins each graph, and is never ended. */
+#define GGML_GRAPH_LABEL "ggml_backend_vk_graph_compute"
+
+/* Zeroed, it is ready. */
+struct ggml_graph {
+    uint32_t unnamed;  /* dispatches */
+    uint32_t experts;  /* that the latest router chose among; 0 before one */
+    const char *phase; /* these two are set by ggml_review() */
+    uint32_t kv;
+};
+
+/* Describes the op that the dispatches begin with, and returns how many it takes. 0 leaves `step` as it was. */
+size_t ggml_decode(struct ggml_graph *graph, struct step *step, const struct dispatch *dispatches, size_t count);
+
+/* Once all are described: finds the phase, and makes the dimensions that are the KV length follow it. */
+void ggml_review(struct ggml_graph *graph, struct plan_desc *desc);
+
+#endif

@@ -1,0 +1,81 @@
+/* What the decoder's files share. */
+#ifndef TRACEPOINTS_LAYER_GGML_LAYOUTS_H
+#define TRACEPOINTS_LAYER_GGML_LAYOUTS_H
+
+#include "tracepoints/layer/ggml/ggml.h"
+
+enum { NAME_TYPES = 3 };
+
+/* An op's main dispatch, and what surrounds it. */
+struct decoding {
+    struct ggml_graph *graph;
+    struct step *step;
+    const struct layout *layout;
+    const struct dispatch *main;
+    const uint32_t *w;                         /* its push constants, of the layout's size */
+    const char *rest;                          /* of its name, after the prefix */
+    const struct desc_type *types[NAME_TYPES]; /* those that the rest begins with; then NULL */
+    size_t helpers;                            /* how many dispatches before it may be preparing its operands */
+    size_t following;                          /* how many there are after it */
+    size_t taken;                              /* of those */
+};
+
+struct layout {
+    const char *prefix;
+    uint32_t bytes; /* of its push constants */
+    /* False, having added nothing to the step, where the values do not fit together. */
+    bool (*decode)(struct decoding *decoding);
+    const char *op;
+    const char *variant;
+};
+
+/* types.c */
+extern const struct desc_type *const ggml_f32, *const ggml_f16, *const ggml_i32;
+/* The type that `*name` begins with, or NULL. Moves past it, and an underscore. */
+const struct desc_type *ggml_take_type(const char **name);
+const struct desc_type *ggml_type_numbered(uint32_t id);
+
+/* products.c: these take helpers. */
+bool decode_matvec(struct decoding *decoding);
+bool decode_matvec_permuted(struct decoding *decoding);
+bool decode_matvec_strided(struct decoding *decoding);
+bool decode_matmul(struct decoding *decoding);
+bool decode_expert_matvec(struct decoding *decoding);
+bool decode_expert_matmul(struct decoding *decoding);
+bool decode_attention(struct decoding *decoding);
+
+/* rows.c */
+bool decode_binary(struct decoding *decoding);
+bool decode_multi_add(struct decoding *decoding);
+bool decode_copy(struct decoding *decoding);
+bool decode_shaped_unary(struct decoding *decoding);
+bool decode_flat_unary(struct decoding *decoding);
+bool decode_norm(struct decoding *decoding);
+bool decode_rms_norm(struct decoding *decoding);
+bool decode_rope(struct decoding *decoding);
+bool decode_glu(struct decoding *decoding);
+bool decode_get_rows(struct decoding *decoding);
+bool decode_set_rows(struct decoding *decoding);
+bool decode_soft_max(struct decoding *decoding);
+bool decode_sum_rows(struct decoding *decoding);
+bool decode_argsort(struct decoding *decoding);
+bool decode_router(struct decoding *decoding);
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool is_kernel(const struct dispatch *dispatch, const char *prefix)
+{
+    return dispatch->kind == DISPATCH_DIRECT && starts_with(dispatch->kernel->name, prefix);
+}
+
+static inline uint64_t elements_of(struct shape shape)
+{
+    return figure_mul((uint64_t)shape.size[0] * shape.size[1], (uint64_t)shape.size[2] * shape.size[3]);
+}
+
+#define SHAPE(a, b, c, d) ((struct shape){{a, b, c, d}})
+
+#endif

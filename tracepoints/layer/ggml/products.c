@@ -1,0 +1,226 @@
+/* Matrix products and attention. `w` is the push constants, by 32-bit word. */
+#include "tracepoints/layer/ggml/layouts.h"
+
+/* What a mat-vec does to its result. */
+enum { FUSED_ADD = 1, FUSED_SECOND_ADD = 2, FUSED_SCALE = 4, FUSED_SECOND_SCALE = 8 };
+
+struct product {
+    const struct desc_type *type; /* of the weights */
+    struct shape weights;
+    struct shape input;
+    struct shape result;
+    uint32_t fused;
+    bool by_expert;
+};
+
+static bool is_copy(const struct dispatch *dispatch)
+{
+    return is_kernel(dispatch, "cpy_") || is_kernel(dispatch, "contig_cpy_");
+}
+
+/* The kernel's name gives the input's type after the weights', unless the two are the same. */
+static const struct desc_type *kernel_input_type(const struct decoding *decoding)
+{
+    return decoding->types[1] ? decoding->types[1] : decoding->types[0];
+}
+
+/* A copy is as likely to be an op of the graph's own. It helps if it makes an operand of a kernel that reads halves. */
+static bool helpers_fit(const struct decoding *decoding, const struct product *product)
+{
+    for (const struct dispatch *helper = decoding->main - decoding->helpers; helper < decoding->main; helper++) {
+        if (is_kernel(helper, "fa_mask_opt") || (is_kernel(helper, "count_experts") && !product->by_expert))
+            return false;
+        if (!is_copy(helper))
+            continue;
+        uint32_t elements = helper->word_count ? helper->words[0] : 0;
+        const struct desc_type *input = decoding->types[0] ? kernel_input_type(decoding) : ggml_f32;
+        bool makes_input = elements == elements_of(product->input) && input->block_bytes == 2;
+        bool makes_weights = elements == elements_of(product->weights) && product->type->block == 1;
+        if (!makes_input && !makes_weights)
+            return false;
+    }
+    return true;
+}
+
+/* What the graph holds, rather than what a helper made of it for the kernel. */
+static const struct desc_type *input_type(const struct decoding *decoding, const struct product *product)
+{
+    if (!decoding->types[0] || decoding->helpers || product->type->block > 1)
+        return ggml_f32;
+    return kernel_input_type(decoding)->block == 1 ? kernel_input_type(decoding) : ggml_f32;
+}
+
+static uint32_t add_fused(struct step *step, const struct product *product, uint32_t result)
+{
+    const uint32_t *size = product->result.size;
+    for (uint32_t flag = FUSED_ADD; flag <= FUSED_SECOND_SCALE; flag <<= 1) {
+        if (!(product->fused & flag))
+            continue;
+        bool adds = flag < FUSED_SCALE;
+        uint32_t operand = step_input(step, ggml_f32, SHAPE(adds ? size[0] : 1, size[1], size[2], size[3]));
+        const char *op = adds ? (product->by_expert ? "ADD_ID" : "ADD") : "MUL";
+        result = step_op(step, op, ggml_f32, product->result, result, operand);
+    }
+    return result;
+}
+
+static bool add_product(struct decoding *decoding, const struct product *product)
+{
+    if (!product->type || !elements_of(product->result) || !elements_of(product->input) ||
+        product->weights.size[0] % product->type->block || product->fused >= 2 * FUSED_SECOND_SCALE ||
+        !helpers_fit(decoding, product))
+        return false;
+    struct step *step = decoding->step;
+    uint32_t weights = step_input(step, product->type, product->weights);
+    uint32_t input = step_input(step, input_type(decoding, product), product->input);
+    const uint32_t *size = product->result.size;
+    uint32_t ids = product->by_expert ? step_input(step, ggml_i32, SHAPE(size[1], size[2], 1, 1)) : NO_NODE;
+    uint32_t result =
+        step_op(step, product->by_expert ? "MUL_MAT_ID" : "MUL_MAT", ggml_f32, product->result, weights, input);
+    step_node(step, result)->sources[2] = ids;
+    add_fused(step, product, result);
+    return true;
+}
+
+/* The next dispatch, if it is of the same kernel and has `value` in that word. */
+static const struct dispatch *take_sequel(struct decoding *decoding, size_t word, uint32_t value)
+{
+    const struct dispatch *next = decoding->main + decoding->taken + 1;
+    if (decoding->taken == decoding->following || next->kind != DISPATCH_DIRECT ||
+        next->kernel != decoding->main->kernel || next->word_count != decoding->main->word_count ||
+        next->words[word] != value || !value)
+        return NULL;
+    decoding->taken++;
+    return next;
+}
+
+static void take_reduction(struct decoding *decoding, const char *name)
+{
+    if (decoding->taken < decoding->following && is_kernel(decoding->main + decoding->taken + 1, name))
+        decoding->taken++;
+}
+
+/* `batches` is the weights' third dimension, the input's, and the ratios of the third and fourth dimensions. */
+static bool add_batched(struct decoding *decoding, uint32_t m, uint32_t n, uint32_t k, uint32_t count,
+                        const uint32_t batches[4], uint32_t fused)
+{
+    if (!batches[1] || !batches[3] || (uint64_t)batches[0] * batches[2] != batches[1] || count % batches[1])
+        return false;
+    uint32_t outer = count / batches[1];
+    return add_product(decoding, &(struct product){decoding->types[0], SHAPE(k, m, batches[0], outer / batches[3]),
+                                                   SHAPE(k, n, batches[1], outer), SHAPE(m, n, batches[1], outer),
+                                                   .fused = fused});
+}
+
+/* k, two strides that equal it, m, three batch strides, what is fused, the first batch, and `batches`. */
+bool decode_matvec(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    uint32_t count = decoding->main->groups[1];
+    for (const struct dispatch *more; (more = take_sequel(decoding, 8, count));)
+        count += more->groups[1];
+    return w[1] == w[0] && !w[8] &&
+           add_batched(decoding, w[3], decoding->main->kernel->constants[2], w[0], count, w + 9, w[7]);
+}
+
+/* k, m, the weights' heads, the input's, two offsets, and what is fused. */
+bool decode_matvec_permuted(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    return w[2] && w[3] % w[2] == 0 &&
+           add_product(decoding, &(struct product){ggml_f16, SHAPE(w[0], w[1], w[2], 1), SHAPE(w[0], 1, w[3], 1),
+                                                   SHAPE(w[1], 1, w[3], 1), .fused = w[6]});
+}
+
+/* k, m, three strides, the input's heads for each of the weights', the input's heads, five more, and what is fused. */
+bool decode_matvec_strided(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    uint32_t outer = decoding->main->groups[0];
+    return w[5] && w[6] % w[5] == 0 && decoding->main->groups[1] == w[1] &&
+           add_product(decoding,
+                       &(struct product){ggml_f16, SHAPE(w[0], w[1], w[6] / w[5], outer), SHAPE(w[0], 1, w[6], outer),
+                                         SHAPE(w[1], 1, w[6], outer), .fused = w[12]});
+}
+
+/* m, n, k, six strides, the first batch, their count, the part of k in a split, `batches`, and n with its padding. */
+bool decode_matmul(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    uint32_t count = decoding->main->groups[2];
+    for (const struct dispatch *more; (more = take_sequel(decoding, 9, count));)
+        count += more->groups[2];
+    take_reduction(decoding, "split_k_reduce");
+    return !w[9] && count == w[10] && w[16] >= w[1] && add_batched(decoding, w[0], w[1], w[2], count, w + 12, 0);
+}
+
+static bool add_by_expert(struct decoding *decoding, uint32_t m, uint32_t k, uint32_t stored, uint32_t used,
+                          uint32_t inputs, uint32_t tokens, uint32_t fused)
+{
+    return (inputs == 1 || inputs == used) &&
+           add_product(decoding,
+                       &(struct product){decoding->types[0], SHAPE(k, m, stored >= used ? stored : 0, 1),
+                                         SHAPE(k, inputs, tokens, 1), SHAPE(m, used, tokens, 1), fused, true});
+}
+
+/* As a mat-vec up to what is fused; then the experts used, a token's inputs, and the token. Each has a dispatch.
+ * How many experts there are is not given, but the router before it chose among them. */
+bool decode_expert_matvec(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    uint32_t tokens = 1;
+    while (take_sequel(decoding, 10, tokens))
+        tokens++;
+    return w[1] == w[0] && !w[10] && decoding->main->groups[1] == w[8] &&
+           add_by_expert(decoding, w[3], w[0], decoding->graph->experts, w[8], w[9], tokens, w[7]);
+}
+
+/* m, the experts used, k, six strides, the experts used again, the tokens, a stride, and a token's inputs. */
+bool decode_expert_matmul(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    return w[1] == w[9] && add_by_expert(decoding, w[0], w[2], decoding->main->groups[2], w[9], w[12], w[10], 0);
+}
+
+/* Newer builds give the types as constants 12 and 13, and their blocks' bytes after them. Older ones end the name so.
+ */
+static const struct desc_type *cache_type(const struct decoding *decoding, size_t which)
+{
+    const uint32_t *constants = decoding->main->kernel->constants;
+    if (constants[14])
+        return ggml_type_numbered(constants[12 + which]);
+    for (const char *at = decoding->rest; *at; at++) {
+        const char *rest = at;
+        const struct desc_type *type = ggml_take_type(&rest);
+        if (type && !*rest)
+            return type;
+    }
+    return NULL;
+}
+
+/* A tile's rows, the KV length, the result's heads, tokens and batch, the heads and batch of the queries, keys and
+ * values, and the mask's rows, heads and batch. The head sizes are constants 3 and 4. */
+bool decode_attention(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    const uint32_t *constants = decoding->main->kernel->constants;
+    const struct desc_type *key_type = cache_type(decoding, 0);
+    const struct desc_type *value_type = cache_type(decoding, 1);
+    struct shape queries = SHAPE(constants[3], w[3], w[5], w[6]);
+    struct shape values = SHAPE(constants[4], w[1], w[9], w[10]);
+    bool helped = !decoding->helpers || (decoding->helpers == 1 && is_kernel(decoding->main - 1, "fa_mask_opt"));
+    if (!helped || !key_type || !value_type || w[2] != w[5] || !w[7] || w[5] % w[7] || !elements_of(queries) ||
+        !elements_of(values))
+        return false;
+    take_reduction(decoding, "fa_split_k_reduce");
+    struct step *step = decoding->step;
+    uint32_t sources[DESC_SOURCES];
+    sources[0] = step_input(step, ggml_f32, queries);
+    sources[1] = step_input(step, key_type, SHAPE(constants[3], w[1], w[7], w[8]));
+    sources[2] = step_input(step, value_type, values);
+    sources[3] = w[11] ? step_input(step, ggml_f16, SHAPE(w[1], w[3], w[12], w[13])) : NO_NODE;
+    uint32_t result =
+        step_op(step, "FLASH_ATTN_EXT", ggml_f32, SHAPE(constants[4], w[5], w[3], w[6]), NO_NODE, NO_NODE);
+    memcpy(step_node(step, result)->sources, sources, sizeof sources);
+    return true;
+}

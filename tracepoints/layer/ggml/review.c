@@ -1,0 +1,110 @@
+/* What only the whole graph tells: its KV length and its phase. */
+#include "tracepoints/layer/ggml/ggml.h"
+
+/* More tokens than this, all with logits, are a text being scored. */
+enum { MOST_DECODED = 64 };
+
+struct facts {
+    uint32_t tokens; /* of one stream, at the first attention; 0 without one */
+    uint32_t streams;
+    uint32_t kv; /* the longest */
+    uint32_t widest;
+    uint32_t outputs;
+    bool stores;
+};
+
+static bool is_op(const struct desc_node *node, const char *op)
+{
+    return node && !node->opaque && strcmp(node->op, op) == 0;
+}
+
+static struct desc_node *head_of(const struct plan_desc *desc, size_t step)
+{
+    return step < desc->steps.count ? (struct desc_node *)desc_member(desc, &desc->steps.items[step], 0) : NULL;
+}
+
+static struct desc_node *operand_of(const struct plan_desc *desc, const struct desc_node *node, int operand)
+{
+    return (struct desc_node *)desc_source(desc, node, operand);
+}
+
+static bool is_masked_soft_max(const struct desc_node *node)
+{
+    return is_op(node, "SOFT_MAX") && node->sources[1] != NO_NODE;
+}
+
+static struct facts gather(const struct plan_desc *desc)
+{
+    struct facts facts = {0};
+    for (const struct desc_node *node = desc->nodes.items; node < desc->nodes.items + desc->nodes.count; node++) {
+        bool flash = is_op(node, "FLASH_ATTN_EXT");
+        if ((flash || is_masked_soft_max(node)) && !facts.tokens) {
+            facts.tokens = operand_of(desc, node, 0)->size[1];
+            facts.streams = node->size[3];
+        }
+        if (flash || is_masked_soft_max(node))
+            facts.kv = (uint32_t)max_u64(facts.kv, flash ? operand_of(desc, node, 1)->size[1] : node->size[0]);
+        facts.stores |= is_op(node, "SET_ROWS");
+        /* The logits are the last product, and the widest. A graph with no output lacks them. */
+        if (is_op(node, "MUL_MAT")) {
+            facts.outputs = node->size[0] >= facts.widest ? node->size[1] * node->size[2] : 0;
+            facts.widest = (uint32_t)max_u64(facts.widest, node->size[0]);
+        }
+    }
+    return facts;
+}
+
+static const char *phase_of(const struct facts *facts)
+{
+    uint64_t tokens = (uint64_t)facts->tokens * facts->streams;
+    if (!tokens || !facts->stores)
+        return "unknown";
+    if (facts->tokens == 1 || (facts->outputs == tokens && tokens <= MOST_DECODED))
+        return "decode";
+    return facts->outputs <= facts->streams || facts->outputs == tokens ? "prefill" : "mixed";
+}
+
+/* Its size is then left out of the plan's hash. */
+static void follow(struct desc_node *node, int dim, uint32_t kv)
+{
+    if (node && node->size[dim] == kv) {
+        node->axis[dim] = AXIS_KV;
+        node->size[dim] = 0;
+    }
+}
+
+static void follow_in_step(struct plan_desc *desc, size_t step, const struct facts *facts)
+{
+    struct desc_node *node = head_of(desc, step);
+    struct desc_node *before = step ? head_of(desc, step - 1) : NULL;
+    struct desc_node *after = head_of(desc, step + 1);
+    uint32_t kv = facts->kv;
+    /* A mask is converted for flash attention. */
+    bool is_mask = is_op(node, "CPY") && strcmp(node->type.name, "f16") == 0 && node->size[1] == facts->tokens;
+    if (is_op(node, "FLASH_ATTN_EXT")) {
+        follow(operand_of(desc, node, 1), 1, kv);
+        follow(operand_of(desc, node, 2), 1, kv);
+        follow(operand_of(desc, node, 3), 0, kv);
+    } else if (is_mask || is_masked_soft_max(node)) {
+        follow(node, 0, kv);
+        follow(operand_of(desc, node, 0), 0, kv);
+        follow(operand_of(desc, node, 1), 0, kv);
+    }
+    if (is_masked_soft_max(node) && is_op(before, "MUL_MAT") && before->size[2] == node->size[2]) {
+        follow(before, 0, kv);
+        follow(operand_of(desc, before, 0), 1, kv);
+    }
+    if (is_masked_soft_max(node) && is_op(after, "MUL_MAT") && after->size[2] == node->size[2]) {
+        follow(operand_of(desc, after, 0), 0, kv);
+        follow(operand_of(desc, after, 1), 0, kv);
+    }
+}
+
+void ggml_review(struct ggml_graph *graph, struct plan_desc *desc)
+{
+    struct facts facts = gather(desc);
+    graph->phase = phase_of(&facts);
+    graph->kv = facts.kv;
+    for (size_t step = 0; facts.kv && step < desc->steps.count; step++)
+        follow_in_step(desc, step, &facts);
+}

@@ -1,0 +1,237 @@
+/* The ops that work on elements and rows. `w` is the push constants, by 32-bit word. */
+#include "tracepoints/layer/ggml/layouts.h"
+
+/* Most begin with a count of elements; then, for each operand and the result, four sizes and four strides. */
+enum { FIRST = 1, SECOND = 9, THIRD = 17, BINARY_WORDS = 29 };
+
+/* ROPE's own. */
+enum { ROPE_ROWS = 1, ROPE_TURNED = 2, ROPE_CACHE_STRIDE = 17, ROPE_SHAPE = 18 };
+
+static struct shape shape_at(const uint32_t *w)
+{
+    return SHAPE(w[0], w[1], w[2], w[3]);
+}
+
+static bool counts(const uint32_t *w, size_t operand)
+{
+    return w[0] && w[0] == elements_of(shape_at(w + operand));
+}
+
+static const struct desc_type *type_or(const struct decoding *decoding, size_t place, const struct desc_type *other)
+{
+    return decoding->types[place] ? decoding->types[place] : other;
+}
+
+/* One operand, and a result of the same type. */
+static bool add_simple(struct decoding *decoding, const char *op, struct shape operand, struct shape result)
+{
+    struct step *step = decoding->step;
+    const struct desc_type *type = decoding->types[0];
+    if (!type || !elements_of(operand))
+        return false;
+    uint32_t node = step_op(step, op, type, result, step_input(step, type, operand), NO_NODE);
+    if (decoding->layout->variant)
+        step_node(step, node)->variant = decoding->layout->variant;
+    return true;
+}
+
+bool decode_binary(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    struct step *step = decoding->step;
+    if (!decoding->types[2] || !counts(w, THIRD))
+        return false;
+    uint32_t first = step_input(step, decoding->types[0], shape_at(w + FIRST));
+    uint32_t second = step_input(step, decoding->types[1], shape_at(w + SECOND));
+    step_op(step, decoding->layout->op, decoding->types[2], shape_at(w + THIRD), first, second);
+    return true;
+}
+
+/* The result's shape. Constant 0 counts the operands. */
+bool decode_multi_add(struct decoding *decoding)
+{
+    struct step *step = decoding->step;
+    struct shape shape = shape_at(decoding->w);
+    uint32_t operands = decoding->main->kernel->constants[0];
+    if (decoding->types[0] != ggml_f32 || operands < 2 || operands > DESC_MAX_MEMBERS || !elements_of(shape))
+        return false;
+    uint32_t sum = step_input(step, ggml_f32, shape);
+    for (uint32_t i = 1; i < operands; i++)
+        sum = step_op(step, "ADD", ggml_f32, shape, sum, step_input(step, ggml_f32, shape));
+    step->fusion = operands > 2 ? "MULTI_ADD" : NULL;
+    return true;
+}
+
+bool decode_copy(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    struct step *step = decoding->step;
+    if (!decoding->types[1] || !counts(w, FIRST) || !counts(w, SECOND))
+        return false;
+    uint32_t source = step_input(step, decoding->types[0], shape_at(w + FIRST));
+    step_op(step, "CPY", decoding->types[1], shape_at(w + SECOND), source, NO_NODE);
+    return true;
+}
+
+bool decode_shaped_unary(struct decoding *decoding)
+{
+    struct shape shape = shape_at(decoding->w + FIRST);
+    return counts(decoding->w, FIRST) && add_simple(decoding, decoding->layout->op, shape, shape);
+}
+
+/* Only a count of elements. */
+bool decode_flat_unary(struct decoding *decoding)
+{
+    struct shape shape = SHAPE(decoding->w[0], 1, 1, 1);
+    return add_simple(decoding, decoding->layout->op, shape, shape);
+}
+
+/* A row's length, and the second dimension. The rest are not given, but there is a workgroup for each row. */
+bool decode_norm(struct decoding *decoding)
+{
+    const uint32_t *groups = decoding->main->groups;
+    struct shape shape = SHAPE(decoding->w[0], decoding->w[1], 1, 1);
+    return (uint64_t)groups[0] * groups[1] * groups[2] < 2 * (uint64_t)decoding->w[1] &&
+           add_simple(decoding, decoding->layout->op, shape, shape);
+}
+
+/* With a stride into the cache, it stores its result there. */
+static void add_rope(struct step *step, const uint32_t *w, const struct desc_type *type, struct shape shape,
+                     uint32_t operand, const char *stored_name)
+{
+    bool stores = w[ROPE_CACHE_STRIDE];
+    uint32_t positions = step_input(step, ggml_i32, SHAPE(shape.size[2], 1, 1, 1));
+    uint32_t rope = step_op(step, "ROPE", stores ? ggml_f32 : type, shape, operand, positions);
+    step_node(step, rope)->reach = w[ROPE_TURNED];
+    if (!stores)
+        return;
+    step_op(step, "SET_ROWS", type, shape, rope, step_input(step, ggml_i32, SHAPE(2, shape.size[2], 1, 1)));
+    step->fusion = stored_name;
+}
+
+bool decode_rope(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    uint64_t rows = (uint64_t)w[ROPE_SHAPE + 1] * w[ROPE_SHAPE + 2];
+    if (!decoding->types[0] || !rows || w[ROPE_ROWS] % rows || w[ROPE_TURNED] > w[ROPE_SHAPE])
+        return false;
+    struct shape shape = SHAPE(w[ROPE_SHAPE], w[ROPE_SHAPE + 1], w[ROPE_SHAPE + 2], (uint32_t)(w[ROPE_ROWS] / rows));
+    uint32_t operand = step_input(decoding->step, decoding->types[0], shape);
+    add_rope(decoding->step, w, type_or(decoding, 1, decoding->types[0]), shape, operand, "ROPE_VIEW_SET_ROWS");
+    return true;
+}
+
+/* The layout's op is the last that is fused with it. A ROPE's words follow its own. */
+bool decode_rms_norm(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    struct step *step = decoding->step;
+    struct shape shape = shape_at(w + FIRST);
+    bool turns = decoding->main->word_count > BINARY_WORDS;
+    if (decoding->types[0] != ggml_f32 || !counts(w, FIRST) || (turns && w[BINARY_WORDS + ROPE_TURNED] > w[FIRST]))
+        return false;
+    uint32_t result = step_op(step, "RMS_NORM", ggml_f32, shape, step_input(step, ggml_f32, shape), NO_NODE);
+    if (decoding->layout->op)
+        result = step_op(step, "MUL", ggml_f32, shape, result, step_input(step, ggml_f32, shape_at(w + SECOND)));
+    if (turns)
+        add_rope(step, w + BINARY_WORDS, type_or(decoding, 1, ggml_f32), shape, result,
+                 "RMS_NORM_MUL_ROPE_VIEW_SET_ROWS");
+    return true;
+}
+
+/* The result's elements, the operand's row, and the result's. */
+bool decode_glu(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    return w[2] && w[0] % w[2] == 0 && (w[1] == w[2] || w[1] == 2 * (uint64_t)w[2]) &&
+           add_simple(decoding, "GLU", SHAPE(w[2], w[0] / w[2], 2, 1), SHAPE(w[2], w[0] / w[2], 1, 1));
+}
+
+/* The name gives the table's type, and then the result's unless that is f16. */
+bool decode_get_rows(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    struct step *step = decoding->step;
+    const struct desc_type *type = decoding->types[0];
+    if (!type || w[FIRST] != w[THIRD] || w[THIRD + 1] != w[SECOND])
+        return false;
+    uint32_t table = step_input(step, type, shape_at(w + FIRST));
+    uint32_t ids = step_input(step, ggml_i32, shape_at(w + SECOND));
+    step_op(step, "GET_ROWS", type_or(decoding, 1, type == ggml_i32 ? type : ggml_f16), shape_at(w + THIRD), table,
+            ids);
+    return true;
+}
+
+/* The name gives the destination's type, and the indices'. */
+bool decode_set_rows(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    struct step *step = decoding->step;
+    if (!decoding->types[1] || decoding->types[2] || !counts(w, FIRST))
+        return false;
+    uint32_t rows = step_input(step, ggml_f32, shape_at(w + FIRST));
+    uint32_t ids = step_input(step, decoding->types[1], shape_at(w + SECOND));
+    step_op(step, "SET_ROWS", decoding->types[0], shape_at(w + FIRST), rows, ids);
+    return true;
+}
+
+/* A row's length, the mask's rows or 0, three sizes, the mask's heads and batch; word 15 counts the rows. */
+bool decode_soft_max(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    struct step *step = decoding->step;
+    uint64_t rows = (uint64_t)w[3] * w[4];
+    if (decoding->types[0] != ggml_f32 || w[0] != w[2] || !rows || w[15] % rows)
+        return false;
+    struct shape shape = SHAPE(w[2], w[3], w[4], (uint32_t)(w[15] / rows));
+    uint32_t operand = step_input(step, ggml_f32, shape);
+    uint32_t mask = w[1] ? step_input(step, type_or(decoding, 1, ggml_f32), SHAPE(w[2], w[3], w[5], w[6])) : NO_NODE;
+    step_op(step, "SOFT_MAX", ggml_f32, shape, operand, mask);
+    return true;
+}
+
+/* Three sizes. There is a workgroup for each row. */
+bool decode_sum_rows(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    const uint32_t *groups = decoding->main->groups;
+    return (uint64_t)groups[0] * groups[1] * groups[2] / 2 < (uint64_t)w[1] * w[2] &&
+           add_simple(decoding, "SUM_ROWS", SHAPE(w[0], w[1], w[2], 1), SHAPE(1, w[1], w[2], 1));
+}
+
+/* A row's length, two words on its padding, and the rows. */
+bool decode_argsort(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    struct step *step = decoding->step;
+    struct shape shape = SHAPE(w[0], w[3], 1, 1);
+    if (decoding->types[0] != ggml_f32 || w[1] < w[0] || !elements_of(shape))
+        return false;
+    step_op(step, "ARGSORT", ggml_i32, shape, step_input(step, ggml_f32, shape), NO_NODE);
+    decoding->graph->experts = w[0];
+    return true;
+}
+
+/* The tokens, the experts, those used, two bounds, the gate, whether there is a bias, and whether it normalises. */
+bool decode_router(struct decoding *decoding)
+{
+    enum { GATE_SOFTMAX };
+    const uint32_t *w = decoding->w;
+    struct step *step = decoding->step;
+    if (!w[0] || !w[2] || w[2] > w[1])
+        return false;
+    decoding->graph->experts = w[1];
+    if (w[5] != GATE_SOFTMAX || w[6])
+        return false;
+    struct shape all = SHAPE(w[1], w[0], 1, 1);
+    struct shape used = SHAPE(w[2], w[0], 1, 1);
+    uint32_t odds = step_op(step, "SOFT_MAX", ggml_f32, all, step_input(step, ggml_f32, all), NO_NODE);
+    uint32_t ids = step_op(step, "TOP_K", ggml_i32, used, odds, NO_NODE);
+    step->written = 1U << 1;
+    uint32_t weights = step_op(step, "GET_ROWS", ggml_f32, used, odds, ids);
+    if (w[7])
+        step_op(step, "DIV", ggml_f32, used, weights,
+                step_op(step, "SUM_ROWS", ggml_f32, SHAPE(1, w[0], 1, 1), weights, NO_NODE));
+    step->fusion = w[7] ? "TOPK_MOE_EARLY_SOFTMAX_NORM" : "TOPK_MOE_EARLY_SOFTMAX";
+    return true;
+}

@@ -1,0 +1,201 @@
+#include "tracepoints/layer/kernels.h"
+
+#include "tracepoints/layer/reporter.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { NAME_MAX_BYTES = 128, IDENTITY_MAX_BYTES = 256 };
+
+struct build {
+    VkPipeline pipeline;
+    const struct kernel *kernel;
+    uint64_t start_ns;
+    uint64_t duration_ns;
+};
+
+const struct kernel unknown_kernel = {.text = "unknown pipeline", .name = "unknown pipeline", .identity = ""};
+
+static int compare_kernels(const void *a, const void *b)
+{
+    return strcmp(((const struct kernel *)a)->text, ((const struct kernel *)b)->text);
+}
+
+/* With the objects' lock. Gives the pipeline a kernel like `model`, but for its name. NULL without memory. */
+static const struct kernel *set_kernel(struct device *device, VkPipeline pipeline, const struct kernel *model,
+                                       const char *name)
+{
+    char made_up[32];
+    snprintf(made_up, sizeof made_up, "spirv_%08" PRIx64, model->code >> 32);
+    bool named = name && *name;
+    name = named ? name : made_up;
+    size_t length = strnlen(name, NAME_MAX_BYTES);
+    size_t identity_size = strlen(model->identity) + 1;
+    struct kernel *kernel = malloc(sizeof *kernel + 2 * (length + 1) + identity_size);
+    if (!kernel)
+        return NULL;
+    *kernel = *model;
+    kernel->named = named;
+    char *text = (char *)(kernel + 1);
+    kernel->name = text;
+    text += sprintf(text, "%.*s", (int)length, name) + 1;
+    kernel->text = text;
+    kernel->identity = text + length + 1;
+    sprintf(text, "%.*s %s", (int)length, name, model->identity);
+    struct kernel **kept = tsearch(kernel, &device->kernels, compare_kernels);
+    if (!kept || *kept != kernel)
+        free(kernel);
+    return kept && map_put(&device->pipelines, pipeline, *kept) ? *kept : NULL;
+}
+
+VkResult hook_CreateShaderModule(VkDevice handle, const VkShaderModuleCreateInfo *info,
+                                 const VkAllocationCallbacks *allocator, VkShaderModule *module)
+{
+    struct device *device = device_of(handle);
+    VkResult result = device->next.CreateShaderModule(handle, info, allocator, module);
+    uint64_t *hash = result == VK_SUCCESS ? malloc(sizeof *hash) : NULL;
+    if (!hash)
+        return result;
+    *hash = hash_data(0, info->pCode, info->codeSize);
+    pthread_mutex_lock(&device->objects_lock);
+    free(map_remove(&device->modules, *module));
+    if (!map_put(&device->modules, *module, hash))
+        free(hash);
+    pthread_mutex_unlock(&device->objects_lock);
+    return result;
+}
+
+void hook_DestroyShaderModule(VkDevice handle, VkShaderModule module, const VkAllocationCallbacks *allocator)
+{
+    struct device *device = device_of(handle);
+    pthread_mutex_lock(&device->objects_lock);
+    free(map_remove(&device->modules, module));
+    pthread_mutex_unlock(&device->objects_lock);
+    device->next.DestroyShaderModule(handle, module, allocator);
+}
+
+/* As in "#0123456789abcdef [32,1,7=4]": a constant whose id is not its place says so. */
+static void describe_stage(const VkPipelineShaderStageCreateInfo *stage, struct kernel *kernel,
+                           char text[IDENTITY_MAX_BYTES])
+{
+    enum { ROOM_FOR_ONE = 64 };
+    const VkSpecializationInfo *info = stage->pSpecializationInfo;
+    char *at = text + sprintf(text, "#%016" PRIx64, kernel->code);
+    if (strcmp(stage->pName, "main") != 0)
+        at += sprintf(at, ":%.*s", ROOM_FOR_ONE, stage->pName);
+    if (!info || !info->mapEntryCount)
+        return;
+    uint64_t rest = 0;
+    for (uint32_t i = 0; i < info->mapEntryCount; i++) {
+        const VkSpecializationMapEntry *entry = &info->pMapEntries[i];
+        uint64_t value = 0;
+        memcpy(&value, (const char *)info->pData + entry->offset, min_u64(entry->size, sizeof value));
+        if (entry->constantID < KERNEL_CONSTANTS)
+            kernel->constants[entry->constantID] = (uint32_t)value;
+        if (at - text > IDENTITY_MAX_BYTES - ROOM_FOR_ONE) {
+            rest = hash_mix(rest + entry->constantID, value) | 1;
+            continue;
+        }
+        at += sprintf(at, "%s", i ? "," : " [");
+        if (entry->constantID != i)
+            at += sprintf(at, "%" PRIu32 "=", entry->constantID);
+        at += sprintf(at, "%" PRIu64, value);
+    }
+    /* Those that found no room must still tell two kernels apart. */
+    sprintf(at, rest ? ",...%016" PRIx64 "]" : "]", rest);
+}
+
+/* With the objects' lock. */
+static const struct kernel *add_pipeline(struct device *device, const VkPipelineShaderStageCreateInfo *stage,
+                                         VkPipeline pipeline)
+{
+    const uint64_t *hash = map_get(&device->modules, stage->module);
+    const VkShaderModuleCreateInfo *code = chain_find(stage->pNext, VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
+    const VkDebugUtilsObjectNameInfoEXT *name =
+        chain_find(stage->pNext, VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT);
+    char identity[IDENTITY_MAX_BYTES];
+    struct kernel model = {.identity = identity};
+    if (hash || code)
+        model.code = hash ? *hash : hash_data(0, code->pCode, code->codeSize);
+    describe_stage(stage, &model, identity);
+    return set_kernel(device, pipeline, &model, name ? name->pObjectName : NULL);
+}
+
+VkResult hook_CreateComputePipelines(VkDevice handle, VkPipelineCache cache, uint32_t count,
+                                     const VkComputePipelineCreateInfo *infos, const VkAllocationCallbacks *allocator,
+                                     VkPipeline *pipelines)
+{
+    struct device *device = device_of(handle);
+    uint64_t start = monotonic_ns();
+    VkResult result = device->next.CreateComputePipelines(handle, cache, count, infos, allocator, pipelines);
+    uint64_t duration = monotonic_ns() - start;
+    bool listening = anyone_listens();
+    pthread_mutex_lock(&device->objects_lock);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct kernel *kernel = pipelines[i] ? add_pipeline(device, &infos[i].stage, pipelines[i]) : NULL;
+        struct build *build = kernel && listening ? LIST_ADD(device->builds) : NULL;
+        if (build)
+            *build = (struct build){pipelines[i], kernel, start + duration / count * i, duration / count};
+    }
+    pthread_mutex_unlock(&device->objects_lock);
+    if (listening) {
+        pthread_mutex_lock(&device->lock);
+        reporter_wake(device->reporter);
+        pthread_mutex_unlock(&device->lock);
+    }
+    return result;
+}
+
+void hook_DestroyPipeline(VkDevice handle, VkPipeline pipeline, const VkAllocationCallbacks *allocator)
+{
+    struct device *device = device_of(handle);
+    pthread_mutex_lock(&device->objects_lock);
+    map_remove(&device->pipelines, pipeline);
+    pthread_mutex_unlock(&device->objects_lock);
+    device->next.DestroyPipeline(handle, pipeline, allocator);
+}
+
+static void name_pipeline(struct device *device, VkPipeline pipeline, const char *name)
+{
+    pthread_mutex_lock(&device->objects_lock);
+    const struct kernel *kernel = map_get(&device->pipelines, pipeline);
+    kernel = kernel ? set_kernel(device, pipeline, kernel, name) : NULL;
+    for (size_t i = device->builds.count; kernel && i-- > 0;) {
+        if (device->builds.items[i].pipeline == pipeline) {
+            device->builds.items[i].kernel = kernel;
+            break;
+        }
+    }
+    pthread_mutex_unlock(&device->objects_lock);
+}
+
+VkResult hook_SetDebugUtilsObjectNameEXT(VkDevice handle, const VkDebugUtilsObjectNameInfoEXT *info)
+{
+    struct device *device = device_of(handle);
+    if (info->objectType == VK_OBJECT_TYPE_PIPELINE)
+        name_pipeline(device, (VkPipeline)info->objectHandle,
+                      info->pObjectName); /* NOLINT(performance-no-int-to-ptr) */
+    return device->next.SetDebugUtilsObjectNameEXT(handle, info);
+}
+
+void kernels_report_builds(struct device *device)
+{
+    pthread_mutex_lock(&device->objects_lock);
+    for (size_t i = 0; i < device->builds.count; i++) {
+        const struct build *build = &device->builds.items[i];
+        infer_trace_stall(&(struct stall_event){device->context, "pipeline", build->kernel->name, build->start_ns,
+                                                build->duration_ns, 0});
+    }
+    device->builds.count = 0;
+    pthread_mutex_unlock(&device->objects_lock);
+}
+
+void kernels_clear(struct device *device)
+{
+    map_clear(&device->modules, free);
+    map_clear(&device->pipelines, NULL);
+    tdestroy(device->kernels, free);
+    free(device->builds.items);
+}

@@ -1,0 +1,13 @@
+/* What the layer and those who start it agree on. */
+#ifndef TRACEPOINTS_LAYER_LAYER_H
+#define TRACEPOINTS_LAYER_LAYER_H
+
+#define LAYER_NAME "VK_LAYER_INFER_trace"
+
+/* Under the prefix, and under the build folder. */
+#define LAYER_MANIFEST_FOLDER "share/vulkan/explicit_layer.d"
+#define LAYER_MANIFEST LAYER_MANIFEST_FOLDER "/VkLayer_infer_trace.json"
+#define LAYER_LIBRARY "lib/infer/libVkLayer_infer_trace.so"
+#define LAYER_SHIM "lib/infer/libinfer-llama-shim.so"
+
+#endif

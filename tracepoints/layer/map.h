@@ -1,0 +1,36 @@
+/* From Vulkan handles to what the layer knows of them. Zeroed, a map is empty. The caller locks. */
+#ifndef TRACEPOINTS_LAYER_MAP_H
+#define TRACEPOINTS_LAYER_MAP_H
+
+#include "tracepoints/profile/support.h"
+
+struct map_entry {
+    const void *handle; /* NULL in an empty slot */
+    void *value;
+};
+
+struct map {
+    struct map_entry *slots;
+    size_t capacity; /* 0, or a power of two */
+    size_t count;
+};
+
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
+uint64_t hash_data(uint64_t hash, const void *data, size_t size);
+
+/* Both return NULL for a handle that is not there. */
+void *map_get(const struct map *map, const void *handle);
+void *map_remove(struct map *map, const void *handle);
+
+/* False without memory. */
+bool map_put(struct map *map, const void *handle, void *value);
+
+/* `release`, unless NULL, gets each value. */
+void map_clear(struct map *map, void (*release)(void *value));
+
+#endif

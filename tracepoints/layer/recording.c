@@ -1,0 +1,253 @@
+#include "tracepoints/layer/recording.h"
+
+#include "tracepoints/layer/runs.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_FREE_RECORDINGS = 256, REUSED_MAX_COMMANDS = 4096, LABEL_MAX_BYTES = 200, MAX_TEXT_BYTES = 1 << 26 };
+
+/* Returns where the new items start. */
+#define APPEND(recording, list, source, length)                                                                        \
+    append(recording, &(recording)->list.items, &(recording)->list.count, &(recording)->list.capacity,                 \
+           sizeof *(recording)->list.items, source, length)
+
+static uint32_t append(struct recording *recording, void *items, size_t *count, size_t *capacity, size_t size,
+                       const void *source, size_t length)
+{
+    size_t start = *count;
+    if (start + length > *capacity && !list_grow(items, capacity, start + length, size))
+        recording->is.broken = true;
+    if (recording->is.broken || !length)
+        return 0;
+    char *memory;
+    memcpy(&memory, items, sizeof memory);
+    memcpy(memory + start * size, source, length * size);
+    *count += length;
+    return (uint32_t)start;
+}
+
+struct recording *recording_create(struct device *device, uint32_t stamp_bits)
+{
+    struct recording *recording = device->free_recordings;
+    if (recording) {
+        device->free_recordings = recording->next;
+        device->free_recording_count--;
+    } else if (!(recording = calloc(1, sizeof *recording))) {
+        return NULL;
+    }
+    recording->commands.count = recording->words.count = recording->texts.count = recording->blocks.count = 0;
+    recording->is = (struct recording_facts){.holders = 1, .stamp_bits = stamp_bits};
+    recording->at = (struct recording_state){0};
+    return recording;
+}
+
+static void free_recording(struct recording *recording)
+{
+    free(recording->commands.items);
+    free(recording->words.items);
+    free(recording->texts.items);
+    free(recording->blocks.items);
+    free(recording);
+}
+
+void recording_release(struct device *device, struct recording *recording)
+{
+    if (--recording->is.holders)
+        return;
+    for (size_t i = 0; i < recording->blocks.count; i++)
+        queries_release(device, recording->blocks.items[i]);
+    if (device->free_recording_count == MAX_FREE_RECORDINGS || recording->commands.capacity > REUSED_MAX_COMMANDS) {
+        free_recording(recording);
+        return;
+    }
+    recording->next = device->free_recordings;
+    device->free_recordings = recording;
+    device->free_recording_count++;
+}
+
+void recordings_clear(struct device *device)
+{
+    for (struct recording *recording; (recording = device->free_recordings);) {
+        device->free_recordings = recording->next;
+        free_recording(recording);
+    }
+}
+
+static const char *label_text(const struct recording *recording, uint32_t label)
+{
+    return label ? recording->texts.items + label - 1 : "";
+}
+
+uint32_t recording_add_label(struct recording *recording, uint32_t outer, const char *name)
+{
+    char text[LABEL_MAX_BYTES];
+    snprintf(text, sizeof text, "%s%s%s", label_text(recording, outer), outer ? "/" : "", name);
+    recording->is.broken |= recording->texts.count > MAX_TEXT_BYTES;
+    uint32_t start = APPEND(recording, texts, text, strlen(text) + 1);
+    return recording->is.broken ? 0 : start + 1;
+}
+
+/* A reset by a command costs the device more than the queries do. Where the host can, it resets at each submit. */
+static bool reserve_queries(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+{
+    size_t count = recording->blocks.count;
+    struct query_block *block = count && !recording->at.lends_block ? recording->blocks.items[count - 1] : NULL;
+    if (!block || block->used == BLOCK_QUERIES) {
+        pthread_mutex_lock(&device->lock);
+        block = queries_take(device);
+        if (block)
+            APPEND(recording, blocks, &block, 1);
+        if (block && recording->is.broken)
+            queries_release(device, block);
+        pthread_mutex_unlock(&device->lock);
+        if (!block || recording->is.broken)
+            return false;
+        recording->at.lends_block = false;
+    }
+    recording->at.left = recording->is.stepwise ? BLOCK_QUERIES - block->used : 2;
+    if (!device->host_reset)
+        device->next.CmdResetQueryPool(buffer, block->pool, block->first + block->used, recording->at.left);
+    return true;
+}
+
+/* The stamp is of when all that came before has finished. One at the top of the pipe would bill it to what follows. */
+static uint32_t write_query(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+{
+    if (recording->is.untimed || !recording->is.stamp_bits ||
+        (!recording->at.left && !reserve_queries(device, recording, buffer))) {
+        recording->is.untimed = true;
+        return NO_QUERY;
+    }
+    size_t place = recording->blocks.count - 1;
+    struct query_block *block = recording->blocks.items[place];
+    device->next.CmdWriteTimestamp(buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, block->pool,
+                                   block->first + block->used);
+    recording->at.left--;
+    return (uint32_t)(place * BLOCK_QUERIES + block->used++);
+}
+
+static struct command *last_command(const struct recording *recording)
+{
+    return &recording->commands.items[recording->commands.count - 1];
+}
+
+static void end_group(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+{
+    if (!recording->is.stepwise || last_command(recording)->end_query != NO_QUERY)
+        return;
+    last_command(recording)->end_query = write_query(device, recording, buffer);
+    recording->is.step_queries++;
+}
+
+void recording_add_barrier(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+{
+    if (recording->at.in_stretch)
+        end_group(device, recording, buffer);
+    recording->at.parted = true;
+}
+
+void recording_end_stretch(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+{
+    if (recording->at.in_stretch && last_command(recording)->end_query == NO_QUERY)
+        last_command(recording)->end_query = write_query(device, recording, buffer);
+    recording->at.in_stretch = false;
+}
+
+/* The first push constants of ggml's kernels are sizes. */
+static uint64_t hash_command(const struct command *command, const uint32_t *words)
+{
+    uint64_t hash = hash_mix((uintptr_t)command->kernel + command->bytes, command->groups[0]);
+    hash = hash_mix(hash, (uint64_t)command->groups[1] << 32 | command->groups[2]);
+    return command->word_count < 2 ? hash : hash_mix(hash, (uint64_t)words[0] << 32 | words[1]);
+}
+
+void recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer, struct command command,
+                   const uint32_t *words)
+{
+    recording->is.broken |= recording->commands.count >= RUN_MAX_COMMANDS;
+    if (recording->is.broken)
+        return;
+    uint64_t hash = hash_command(&command, words);
+    if (!is_transfer(command.kind) && !recording->is.dispatches++)
+        recording->is.opening = hash;
+    if (!is_transfer(command.kind) && !recording->at.chosen) {
+        recording->is.stepwise = runs_choose(device, recording);
+        recording->at.chosen = true;
+    }
+    /* The copies ahead of the first dispatch are one group, as nothing was chosen when their barriers came. */
+    command.opens = !recording->at.in_stretch;
+    command.overlaps = !command.opens && (!recording->at.parted || !recording->at.chosen);
+    command.start_query = command.opens ? write_query(device, recording, buffer) : NO_QUERY;
+    command.end_query = NO_QUERY;
+    if (!command.opens && !command.overlaps) {
+        end_group(device, recording, buffer);
+        recording->is.partial |= !recording->is.stepwise;
+    }
+    command.first_word = APPEND(recording, words, words, command.word_count);
+    APPEND(recording, commands, &command, 1);
+    recording->is.hash = hash_mix(recording->is.hash + command.overlaps, hash);
+    recording->at.in_stretch = !recording->is.broken;
+    recording->at.parted = false;
+}
+
+static uint32_t moved(uint32_t query, uint32_t first_block)
+{
+    return query == NO_QUERY ? query : query + first_block * BLOCK_QUERIES;
+}
+
+void recording_add_secondary(struct device *device, struct recording *recording, const struct recording *secondary,
+                             uint32_t label)
+{
+    struct recording_facts *is = &recording->is;
+    is->broken |= secondary->is.broken || recording->commands.count + secondary->commands.count > RUN_MAX_COMMANDS;
+    uint32_t first_word = APPEND(recording, words, secondary->words.items, secondary->words.count);
+    uint32_t first_text = APPEND(recording, texts, secondary->texts.items, secondary->texts.count);
+    uint32_t first = APPEND(recording, commands, secondary->commands.items, secondary->commands.count);
+    uint32_t first_block = APPEND(recording, blocks, secondary->blocks.items, secondary->blocks.count);
+    if (is->broken)
+        return;
+    pthread_mutex_lock(&device->lock);
+    for (size_t i = 0; i < secondary->blocks.count; i++)
+        secondary->blocks.items[i]->holders++;
+    pthread_mutex_unlock(&device->lock);
+    for (size_t i = 0; i < secondary->commands.count; i++) {
+        struct command *command = &recording->commands.items[first + i];
+        command->label = command->label ? command->label + first_text : label;
+        command->first_word += first_word;
+        command->start_query = moved(command->start_query, first_block);
+        command->end_query = moved(command->end_query, first_block);
+    }
+    if (secondary->blocks.count) {
+        recording->at.lends_block = true;
+        recording->at.left = 0;
+    }
+    if (!is->dispatches && secondary->is.dispatches) {
+        is->opening = secondary->is.opening;
+        is->stepwise = secondary->is.stepwise;
+        is->ahead = secondary->is.ahead;
+        recording->at.chosen = true;
+    }
+    is->dispatches += secondary->is.dispatches;
+    is->step_queries += secondary->is.step_queries;
+    is->unseen += secondary->is.unseen;
+    is->hash = hash_mix(is->hash, secondary->is.hash);
+    is->untimed |= secondary->is.untimed;
+    is->partial |= secondary->is.partial;
+}
+
+struct dispatch recording_dispatch(const struct recording *recording, size_t index)
+{
+    const struct command *command = &recording->commands.items[index];
+    return (struct dispatch){
+        .kind = command->kind,
+        .kernel = command->kernel,
+        .groups = {command->groups[0], command->groups[1], command->groups[2]},
+        .bytes = command->bytes,
+        .words = command->word_count ? recording->words.items + command->first_word : NULL,
+        .word_count = command->word_count,
+        .label = label_text(recording, command->label),
+        .overlaps = command->overlaps,
+        .opens = command->opens,
+    };
+}

@@ -1,0 +1,81 @@
+/* What one command buffer holds, and the queries that the layer adds to it.
+ *
+ * A stretch of commands has a query before and after it. In a recording that is timed step by step, so has each
+ * group of commands between two barriers. A query never falls inside a group, where it could part its commands. */
+#ifndef TRACEPOINTS_LAYER_RECORDING_H
+#define TRACEPOINTS_LAYER_RECORDING_H
+
+#include "tracepoints/layer/dispatch.h"
+#include "tracepoints/layer/queries.h"
+
+#define NO_QUERY UINT32_MAX
+
+/* A query is numbered by its block's place in the recording, times BLOCK_QUERIES, plus its own in the block. */
+struct command {
+    const struct kernel *kernel;
+    uint64_t bytes;
+    uint32_t groups[3];
+    uint32_t label;       /* where its text starts, plus 1; 0 for none */
+    uint32_t first_word;  /* of its push constants */
+    uint32_t start_query; /* where it opens a stretch */
+    uint32_t end_query;   /* where it is the last of a group */
+    uint8_t word_count;
+    uint8_t kind;
+    bool overlaps;
+    bool opens;
+};
+
+struct recording {
+    LIST(struct command) commands;
+    LIST(uint32_t) words;
+    LIST(char) texts;
+    LIST(struct query_block *) blocks;
+    struct recording *next; /* among the free ones */
+
+    struct recording_facts {
+        uint32_t holders;
+        uint32_t stamp_bits; /* 0 where it cannot have queries */
+        uint32_t dispatches;
+        uint32_t step_queries; /* those that only step by step timing needs */
+        uint32_t unseen;       /* secondary command buffers that were recorded before the session */
+        uint64_t opening;      /* a hash of its first dispatch */
+        uint64_t hash;         /* of its commands, roughly */
+        bool broken;           /* memory ran out, or it is too long */
+        bool untimed;          /* a stretch lacks a query */
+        bool partial;          /* a group does */
+        bool stepwise;
+        bool ahead;          /* its thread still had a run open when it was chosen */
+        struct queue *queue; /* these two are of its latest submit */
+        uint64_t serial;
+    } is;
+
+    /* While it is being recorded. */
+    struct recording_state {
+        bool chosen;
+        bool in_stretch;
+        bool parted;      /* a barrier has come since the last command */
+        uint32_t left;    /* the queries of the last block that are reserved, and not yet written */
+        bool lends_block; /* the last block is a secondary command buffer's */
+    } at;
+};
+
+/* These two need the device's lock. The first returns NULL without memory. */
+struct recording *recording_create(struct device *device, uint32_t stamp_bits);
+void recording_release(struct device *device, struct recording *recording);
+void recordings_clear(struct device *device);
+
+/* The rest are called before the command that they stand for is passed on, and without the lock. */
+
+/* Returns what a command's `label` takes. `outer` is the label that it lies within. */
+uint32_t recording_add_label(struct recording *recording, uint32_t outer, const char *name);
+void recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer, struct command command,
+                   const uint32_t *words);
+void recording_add_barrier(struct device *device, struct recording *recording, VkCommandBuffer buffer);
+void recording_end_stretch(struct device *device, struct recording *recording, VkCommandBuffer buffer);
+/* Its commands get `label` where they have none. */
+void recording_add_secondary(struct device *device, struct recording *recording, const struct recording *secondary,
+                             uint32_t label);
+
+struct dispatch recording_dispatch(const struct recording *recording, size_t index);
+
+#endif

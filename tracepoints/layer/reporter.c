@@ -1,0 +1,209 @@
+#include "tracepoints/layer/reporter.h"
+
+#include "tracepoints/layer/kernels.h"
+#include "tracepoints/layer/writer.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+/* It polls for a second after the last submit, so that none in a series pays for waking it. */
+enum { TICK_NS = 20 * 1000 * 1000, SECOND_NS = 1000 * 1000 * 1000, IDLE_TICKS = 50, SLOW_RUN_NS = 2 * TICK_NS };
+
+struct reporter {
+    struct device *device;
+    struct reporter *next; /* of the process's */
+    pid_t owner;           /* a forked child has neither the thread nor the device */
+
+    pthread_mutex_t write_lock; /* over the writer; taken before the device's */
+    struct writer writer;
+
+    /* The device's lock is over the rest. */
+    pthread_cond_t wake;
+    pthread_t thread;
+    bool started;
+    bool stopping;
+    unsigned ticks_left; /* 0 while it waits with no time limit */
+};
+
+static struct reporter *reporters;
+static pthread_mutex_t reporters_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* With the device's lock. Tells of the oldest unfinished run, in case it never ends. Returns whether there is one. */
+static bool announce_unfinished(struct reporter *reporter, uint64_t older_than_ns)
+{
+    const struct device *device = reporter->device;
+    for (size_t i = 0; i < device->runs.count; i++) {
+        struct run *run = device->runs.items[i];
+        if (!run->dispatches)
+            continue;
+        if (!run->end_ns && monotonic_ns() - run->start_ns >= older_than_ns && anyone_listens())
+            writer_begin(&reporter->writer, run);
+        return true;
+    }
+    return false;
+}
+
+/* The device's lock is let go of between any two reads, since a submit needs it. Returns whether a run is left. */
+static bool flush(struct reporter *reporter, bool final)
+{
+    struct device *device = reporter->device;
+    pthread_mutex_lock(&reporter->write_lock);
+    kernels_report_builds(device);
+    pthread_mutex_lock(&device->lock);
+    for (struct run *run; (run = runs_take(device, final));) {
+        for (struct execution *execution = run->first; execution && !run->failure; execution = execution->next) {
+            execution_read(device, execution);
+            pthread_mutex_unlock(&device->lock);
+            pthread_mutex_lock(&device->lock);
+        }
+        pthread_mutex_unlock(&device->lock);
+        writer_write(&reporter->writer, run);
+        pthread_mutex_lock(&device->lock);
+        run_free(device, run);
+    }
+    bool left = announce_unfinished(reporter, final ? 0 : SLOW_RUN_NS);
+    pthread_mutex_unlock(&device->lock);
+    writer_write_missed(&reporter->writer);
+    if (final && !left)
+        writer_end(&reporter->writer);
+    pthread_mutex_unlock(&reporter->write_lock);
+    return left;
+}
+
+static struct timespec time_after(clockid_t clock, long ns)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (struct timespec){now.tv_sec + (now.tv_nsec + ns) / SECOND_NS, (now.tv_nsec + ns) % SECOND_NS};
+}
+
+static void *watch(void *argument)
+{
+    struct reporter *reporter = argument;
+    pthread_mutex_t *lock = &reporter->device->lock;
+    pthread_setname_np(pthread_self(), "infer-layer");
+    pthread_mutex_lock(lock);
+    while (!reporter->stopping) {
+        if (!reporter->ticks_left) {
+            pthread_cond_wait(&reporter->wake, lock);
+            continue;
+        }
+        const struct timespec until = time_after(CLOCK_MONOTONIC, TICK_NS);
+        while (!reporter->stopping && pthread_cond_timedwait(&reporter->wake, lock, &until) == 0)
+            continue;
+        pthread_mutex_unlock(lock);
+        bool left = flush(reporter, false);
+        pthread_mutex_lock(lock);
+        reporter->ticks_left -= !left && !reporter->device->runs.count;
+    }
+    pthread_mutex_unlock(lock);
+    return NULL;
+}
+
+void reporter_wake(struct reporter *reporter)
+{
+    if (!reporter->ticks_left)
+        pthread_cond_signal(&reporter->wake);
+    reporter->ticks_left = IDLE_TICKS;
+    if (reporter->started || reporter->stopping)
+        return;
+    /* The program's signals are not for this thread. */
+    sigset_t all;
+    sigset_t old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    reporter->started = pthread_create(&reporter->thread, NULL, watch, reporter) == 0;
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+}
+
+void reporter_fail(struct device *device, const char *call, VkResult result)
+{
+    pthread_mutex_lock(&device->lock);
+    bool in_a_run = runs_note_failure(device, call, result);
+    pthread_mutex_unlock(&device->lock);
+    flush(device->reporter, false);
+    if (!in_a_run)
+        writer_error(device, FIGURE_UNKNOWN, call, result);
+}
+
+/* A signal handler may call exit() in the middle of a hook, and then the lock never comes. */
+static void finish(struct reporter *reporter)
+{
+    const struct timespec until = time_after(CLOCK_REALTIME, SECOND_NS);
+    if (reporter->owner != getpid() || pthread_mutex_timedlock(&reporter->device->lock, &until) != 0)
+        return;
+    bool has_thread = reporter->started;
+    reporter->started = false;
+    reporter->stopping = true;
+    pthread_cond_signal(&reporter->wake);
+    pthread_mutex_unlock(&reporter->device->lock);
+    if (has_thread)
+        pthread_join(reporter->thread, NULL);
+    flush(reporter, true);
+}
+
+/* Many programs never destroy their device. This comes before the exit handlers of the driver, which was loaded first.
+ */
+static void finish_all(void)
+{
+    if (pthread_mutex_trylock(&reporters_lock) != 0)
+        return;
+    for (struct reporter *reporter = reporters; reporter; reporter = reporter->next)
+        finish(reporter);
+    pthread_mutex_unlock(&reporters_lock);
+}
+
+static void watch_exit(void)
+{
+    atexit(finish_all);
+}
+
+bool reporter_create(struct device *device, const struct context_event *context)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct reporter *reporter = calloc(1, sizeof *reporter);
+    if (!reporter)
+        return false;
+    if (!writer_init(&reporter->writer, device, context)) {
+        writer_clear(&reporter->writer);
+        free(reporter);
+        return false;
+    }
+    reporter->device = device;
+    reporter->owner = getpid();
+    pthread_mutex_init(&reporter->write_lock, NULL);
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&reporter->wake, &attributes);
+    pthread_condattr_destroy(&attributes);
+    device->reporter = reporter;
+    device->context = reporter->writer.definitions.context.context;
+    pthread_once(&once, watch_exit);
+    pthread_mutex_lock(&reporters_lock);
+    reporter->next = reporters;
+    reporters = reporter;
+    pthread_mutex_unlock(&reporters_lock);
+    return true;
+}
+
+void reporter_free(struct reporter *reporter)
+{
+    if (!reporter)
+        return;
+    pthread_mutex_lock(&reporters_lock);
+    struct reporter **link = &reporters;
+    while (*link != reporter)
+        link = &(*link)->next;
+    *link = reporter->next;
+    pthread_mutex_unlock(&reporters_lock);
+    finish(reporter);
+    if (reporter->owner != getpid())
+        return;
+    writer_clear(&reporter->writer);
+    pthread_cond_destroy(&reporter->wake);
+    pthread_mutex_destroy(&reporter->write_lock);
+    free(reporter);
+}

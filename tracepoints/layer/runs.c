@@ -1,0 +1,262 @@
+#include "tracepoints/layer/runs.h"
+
+#include "tracepoints/layer/reporter.h"
+
+#include <stdlib.h>
+
+/* A finished run that nothing has followed for QUIET_NS is over. */
+enum { MAX_RUNS = 4096, QUIET_NS = 40 * 1000 * 1000 };
+
+/* Only the newest runs can be open or unfinished, but how many is not known. */
+#define FOR_EACH_RUN(run, device)                                                                                      \
+    for (struct run **at = (device)->runs.items, *(run);                                                               \
+         at && at < (device)->runs.items + (device)->runs.count && ((run) = *at); at++)
+
+static bool is_open_in(const struct run *run, pthread_t thread)
+{
+    return !run->closed && pthread_equal(run->thread, thread);
+}
+
+static bool is_mine(const struct run *run)
+{
+    return is_open_in(run, pthread_self());
+}
+
+static const struct batch *current_batch(const struct device *device)
+{
+    return device->shim ? device->shim->current() : NULL;
+}
+
+static void close_run(struct device *device, struct run *run)
+{
+    if (!run->closed && run->dispatches)
+        sampler_end_run(&device->sampler, run->opening, run->hash,
+                        (run->end_ns ? run->end_ns : monotonic_ns()) - run->start_ns);
+    run->closed = true;
+}
+
+static struct run *open_run(struct device *device, struct queue *queue)
+{
+    struct run *run = device->runs.count < MAX_RUNS ? calloc(1, sizeof *run) : NULL;
+    struct run **slot = run ? LIST_ADD(device->runs) : NULL;
+    if (!slot) {
+        free(run);
+        return NULL;
+    }
+    const struct batch *batch = current_batch(device);
+    run->queue = queue;
+    run->thread = pthread_self();
+    run->number = FIGURE_UNKNOWN;
+    if (batch)
+        run->batch = *batch;
+    memcpy(run->label, queue_label(queue), strlen(queue_label(queue)));
+    atomic_fetch_add_explicit(&device->live_runs, 1, memory_order_relaxed);
+    return *slot = run;
+}
+
+/* A program that records ahead of its waits would pass one choice on for ever, so such a run lends none. */
+bool runs_choose(struct device *device, struct recording *recording)
+{
+    pthread_mutex_lock(&device->lock);
+    const struct run *open = NULL;
+    FOR_EACH_RUN(run, device)
+    if (is_mine(run) && run->dispatches)
+        open = run;
+    recording->is.ahead = open;
+    bool stepwise = open && (open->held || open->lends)
+                        ? open->stepwise
+                        : sampler_choose(&device->sampler, recording->is.opening, infer_trace_epoch());
+    pthread_mutex_unlock(&device->lock);
+    return stepwise;
+}
+
+void runs_note_recording(struct device *device)
+{
+    const struct batch *batch = current_batch(device);
+    FOR_EACH_RUN(run, device)
+    {
+        if (is_mine(run) && batch && batch->serial != run->batch.serial)
+            close_run(device, run);
+        if (is_mine(run))
+            run->recording = run->held;
+    }
+}
+
+void runs_note_graph(struct device *device, struct queue *queue)
+{
+    const struct batch *batch = current_batch(device);
+    bool joined = false;
+    FOR_EACH_RUN(run, device)
+    {
+        if (is_mine(run) && run->held && run->queue == queue && batch && batch->serial == run->batch.serial)
+            joined = true;
+        else if (is_mine(run))
+            close_run(device, run);
+    }
+    device->mid_graph = !anyone_listens() || (batch && batch->serial == device->skipped_batch);
+    if (device->mid_graph && batch)
+        device->skipped_batch = batch->serial;
+    struct run *run = joined || device->mid_graph ? NULL : open_run(device, queue);
+    if (run)
+        run->held = true;
+}
+
+void runs_note_label(struct device *device, const struct queue *queue)
+{
+    FOR_EACH_RUN(run, device)
+    if (is_mine(run) && run->queue == queue && !run->held)
+        close_run(device, run);
+}
+
+static struct run *find_run(struct device *device, struct queue *queue, const struct recording *recording)
+{
+    FOR_EACH_RUN(run, device)
+    {
+        if (!is_mine(run) || run->queue != queue)
+            continue;
+        if (run->commands + recording->commands.count > RUN_MAX_COMMANDS)
+            close_run(device, run);
+        /* Once a graph has been waited for, a copy is more likely the next one's input than a part of it. */
+        else if (!run->waited || recording->is.dispatches || !run->dispatches || current_batch(device))
+            return run;
+    }
+    return open_run(device, queue);
+}
+
+static void add_execution(struct device *device, struct run *run, struct execution *execution)
+{
+    struct recording *recording = execution->recording;
+    recording->is.holders++;
+    for (size_t i = 0; i < recording->blocks.count; i++)
+        recording->blocks.items[i]->pending = execution;
+    if (!run->first)
+        run->start_ns = monotonic_ns();
+    *(run->first ? &run->last->next : &run->first) = execution;
+    run->last = execution;
+    if (recording->is.dispatches && !run->dispatches) {
+        run->opening = recording->is.opening;
+        run->stepwise = recording->is.stepwise;
+        run->lends = !recording->is.ahead;
+        run->held |= run->batch.serial != 0;
+        sampler_start_run(&device->sampler);
+    }
+    sampler_charge(&device->sampler, recording->is.step_queries);
+    run->commands += (uint32_t)recording->commands.count;
+    run->dispatches += recording->is.dispatches;
+    run->hash = hash_mix(run->hash, recording->is.hash);
+    run->end_ns = 0;
+    run->waited = run->recording = false;
+}
+
+void runs_note_submit(struct device *device, struct queue *queue, struct recording *recording)
+{
+    struct run *run = recording->is.broken ? NULL : find_run(device, queue, recording);
+    size_t ticks = recording->blocks.count * BLOCK_QUERIES;
+    struct execution *execution = run ? malloc(sizeof *execution + ticks * sizeof *execution->ticks) : NULL;
+    if (!execution) {
+        device_miss(device, MISS_NO_MEMORY, 1);
+        return;
+    }
+    *execution = (struct execution){.recording = recording, .progress = {queue, queue->submitted}};
+    add_execution(device, run, execution);
+}
+
+static void note_wait_of(struct device *device, pthread_t thread, bool only_finished)
+{
+    FOR_EACH_RUN(run, device)
+    {
+        if (!is_open_in(run, thread) || !run->first || (only_finished && !run->end_ns))
+            continue;
+        run->waited = true;
+        if (!run->held)
+            close_run(device, run);
+    }
+}
+
+void runs_note_wait(struct device *device)
+{
+    note_wait_of(device, pthread_self(), false);
+}
+
+/* One thread's wait does not cut short what another is still submitting. */
+void runs_note_signal(struct device *device, pthread_t thread)
+{
+    note_wait_of(device, thread, !pthread_equal(thread, pthread_self()));
+}
+
+void runs_note_progress(struct device *device, const struct queue *queue)
+{
+    FOR_EACH_RUN(run, device)
+    if (run->queue == queue && run->last && !run->end_ns && run->last->progress.serial <= queue->completed)
+        run->end_ns = monotonic_ns();
+}
+
+bool runs_note_failure(struct device *device, const char *call, VkResult result)
+{
+    bool any = false;
+    FOR_EACH_RUN(run, device)
+    {
+        if (!run->dispatches || run->end_ns || run->failure || (result != VK_ERROR_DEVICE_LOST && !is_mine(run)))
+            continue;
+        close_run(device, run);
+        run->failure = result;
+        run->failed_call = call;
+        any = true;
+    }
+    return any;
+}
+
+static bool is_over(const struct device *device, const struct run *run)
+{
+    return run->end_ns && !run->recording && monotonic_ns() - run->end_ns >= QUIET_NS &&
+           !(run->batch.serial && device->shim->is_running(run->batch.serial));
+}
+
+struct run *runs_take(struct device *device, bool final)
+{
+    for (size_t i = 0; i < device->runs.count; i++) {
+        struct run *run = device->runs.items[i];
+        if (final || is_over(device, run))
+            close_run(device, run);
+        if (!run->closed || (run->first && !run->end_ns && !run->failure))
+            continue;
+        memmove(&device->runs.items[i], &device->runs.items[i + 1], (--device->runs.count - i) * sizeof run);
+        atomic_fetch_sub_explicit(&device->live_runs, 1, memory_order_relaxed);
+        return run;
+    }
+    return NULL;
+}
+
+static void let_go_of_blocks(struct execution *execution)
+{
+    for (size_t i = 0; i < execution->recording->blocks.count; i++)
+        if (execution->recording->blocks.items[i]->pending == execution)
+            execution->recording->blocks.items[i]->pending = NULL;
+}
+
+void execution_read(struct device *device, struct execution *execution)
+{
+    const struct recording *recording = execution->recording;
+    for (size_t i = 0; !execution->read && i < recording->blocks.count; i++)
+        queries_read(device, recording->blocks.items[i], execution->ticks + i * BLOCK_QUERIES);
+    execution->read = true;
+    let_go_of_blocks(execution);
+}
+
+void run_free(struct device *device, struct run *run)
+{
+    for (struct execution *execution; (execution = run->first);) {
+        run->first = execution->next;
+        let_go_of_blocks(execution);
+        recording_release(device, execution->recording);
+        free(execution);
+    }
+    free(run);
+}
+
+void runs_clear(struct device *device)
+{
+    for (size_t i = 0; i < device->runs.count; i++)
+        run_free(device, device->runs.items[i]);
+    free(device->runs.items);
+}

@@ -1,0 +1,73 @@
+/* Where one run ends and the next begins.
+ *
+ * A run is what one thread submits to one queue between two of its waits. ggml may wait in the middle of a graph,
+ * so a run that began with its label, or within a batch of the shim's, is held open until the next one begins.
+ * Every function but runs_choose() needs the device's lock. */
+#ifndef TRACEPOINTS_LAYER_RUNS_H
+#define TRACEPOINTS_LAYER_RUNS_H
+
+#include "tracepoints/layer/queues.h"
+#include "tracepoints/layer/recording.h"
+
+enum { RUN_MAX_COMMANDS = 1 << 18 };
+
+/* One submit of one command buffer. */
+struct execution {
+    struct recording *recording;
+    struct progress progress;
+    struct execution *next;
+    bool read;
+    uint64_t ticks[]; /* by the recording's numbers for its queries */
+};
+
+struct run {
+    struct queue *queue;
+    pthread_t thread;
+    struct batch batch; /* its serial is 0 without one */
+    char label[QUEUE_LABEL_BYTES];
+    struct execution *first;
+    struct execution *last;
+    uint32_t commands;
+    uint32_t dispatches;
+    uint64_t start_ns;
+    uint64_t end_ns; /* when the program saw all of it finished; 0 before */
+    uint64_t opening;
+    uint64_t hash;
+    bool stepwise; /* as chosen for its first dispatch */
+    bool lends;    /* what its thread records next is taken to be for it too */
+    bool held;
+    bool waited;    /* its thread has, since its latest submit */
+    bool recording; /* likewise */
+    bool closed;
+    VkResult failure;
+    const char *failed_call;
+    uint64_t number; /* FIGURE_UNKNOWN until the reporter gives it one */
+};
+
+/* Whether a recording that has come to its first dispatch is to be timed step by step. */
+bool runs_choose(struct device *device, struct recording *recording);
+
+/* These tell of the calling thread. */
+void runs_note_recording(struct device *device);
+void runs_note_graph(struct device *device, struct queue *queue);
+void runs_note_label(struct device *device, const struct queue *queue);
+void runs_note_submit(struct device *device, struct queue *queue, struct recording *recording);
+void runs_note_wait(struct device *device);
+
+/* Some thread has seen a signal that `thread` submitted. */
+void runs_note_signal(struct device *device, pthread_t thread);
+void runs_note_progress(struct device *device, const struct queue *queue);
+
+/* A lost device fails all that is unfinished; any other error, the thread's open run. Returns whether there was any. */
+bool runs_note_failure(struct device *device, const char *call, VkResult result);
+
+/* Takes the oldest run that can be written off the list, or returns NULL. `final` closes those that are held. */
+struct run *runs_take(struct device *device, bool final);
+
+/* It must have finished. */
+void execution_read(struct device *device, struct execution *execution);
+
+void run_free(struct device *device, struct run *run);
+void runs_clear(struct device *device);
+
+#endif

@@ -1,0 +1,43 @@
+/* Chooses the runs that are timed step by step. It must do so at a run's first dispatch, before the plan is known.
+ *
+ * Queries leave a debt, which the budget's share of run time pays off, and a run is chosen when there is none.
+ * A run that does not look like a repeat may overdraw, or a prompt among many tokens would never be chosen. */
+#ifndef TRACEPOINTS_LAYER_SAMPLER_H
+#define TRACEPOINTS_LAYER_SAMPLER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { SAMPLER_OPENINGS = 64, SAMPLER_SEQUELS = 8, QUERY_COST_NS = 2000 };
+
+/* The runs that began with one dispatch. */
+struct opening {
+    uint64_t hash;
+    uint64_t sequels[SAMPLER_SEQUELS]; /* the hashes of the latest different ones */
+    uint32_t sequel_count;
+    uint64_t latest; /* the sampler's count of runs after the latest */
+    bool repeated;   /* the latest was nothing new */
+};
+
+struct sampler {
+    double budget; /* a share of run time */
+    double debt_ns;
+    uint64_t random;
+    uint64_t runs;
+    unsigned epoch;
+    /* A choice holds until a run starts, since several threads may record for that run. */
+    bool has_chosen;
+    bool choice;
+    struct opening openings[SAMPLER_OPENINGS];
+};
+
+void sampler_init(struct sampler *sampler, double budget, uint64_t seed);
+
+/* `opening` is a hash of the first dispatch. `epoch` changes with each new session, which has seen nothing. */
+bool sampler_choose(struct sampler *sampler, uint64_t opening, unsigned epoch);
+
+void sampler_start_run(struct sampler *sampler);
+void sampler_charge(struct sampler *sampler, uint32_t queries);
+void sampler_end_run(struct sampler *sampler, uint64_t opening, uint64_t hash, uint64_t duration_ns);
+
+#endif

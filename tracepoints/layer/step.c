@@ -1,0 +1,122 @@
+#include "tracepoints/layer/step.h"
+
+#include "tracepoints/profile/label.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char *keep(struct step *step, const char *text)
+{
+    const char *kept = string_pool_add(&step->desc->strings, text);
+    step->failed |= !kept;
+    return kept ? kept : "";
+}
+
+static uint32_t add_node(struct step *step, const char *op, const struct desc_type *type, struct shape shape)
+{
+    struct desc_node *node = step->failed ? NULL : LIST_ADD(step->desc->nodes);
+    step->failed = !node;
+    if (!node)
+        return NO_NODE;
+    *node = (struct desc_node){.op = op, .name = "", .variant = "", .type = *type, .layer = -1};
+    memcpy(node->size, shape.size, sizeof node->size);
+    for (int i = 0; i < DESC_SOURCES; i++)
+        node->sources[i] = NO_NODE;
+    return (uint32_t)step->desc->nodes.count - 1;
+}
+
+struct desc_node *step_node(struct step *step, uint32_t number)
+{
+    return step->failed ? &step->spare : &step->desc->nodes.items[number];
+}
+
+uint32_t step_input(struct step *step, const struct desc_type *type, struct shape shape)
+{
+    step->failed |= step->input_count == DESC_MAX_INPUTS;
+    uint32_t number = add_node(step, "INPUT", type, shape);
+    step_node(step, number)->kind = NODE_INPUT;
+    if (!step->failed)
+        step->inputs[step->input_count++] = number;
+    return number;
+}
+
+uint32_t step_op(struct step *step, const char *op, const struct desc_type *type, struct shape shape, uint32_t first,
+                 uint32_t second)
+{
+    step->failed |= step->member_count == DESC_MAX_MEMBERS;
+    uint32_t number = add_node(step, op, type, shape);
+    step_node(step, number)->sources[0] = first;
+    step_node(step, number)->sources[1] = second;
+    if (!step->failed)
+        step->members[step->member_count++] = number;
+    return number;
+}
+
+/* A dimension has 32 bits, so what is larger is rounded to whole MiB. */
+static struct shape shape_of_bytes(uint64_t bytes)
+{
+    enum { MIB = 1 << 20 };
+    return bytes <= UINT32_MAX ? (struct shape){{(uint32_t)bytes, 1, 1, 1}}
+                               : (struct shape){{MIB, (uint32_t)((bytes + MIB / 2) / MIB), 1, 1}};
+}
+
+void step_describe_plainly(struct step *step, const struct dispatch *dispatch)
+{
+    static const struct desc_type bytes = {"bytes", 1, 1};
+    static const struct desc_type none = {"", 1, 0};
+    const uint32_t *groups = dispatch->groups;
+    uint32_t number;
+    if (is_transfer(dispatch->kind) && dispatch->bytes != FIGURE_UNKNOWN) {
+        struct shape shape = shape_of_bytes(dispatch->bytes);
+        uint32_t source = dispatch->kind == DISPATCH_COPY ? step_input(step, &bytes, shape) : NO_NODE;
+        number = step_op(step, dispatch->kind == DISPATCH_COPY ? "CPY" : "FILL", &bytes, shape, source, NO_NODE);
+    } else {
+        struct shape shape = {{groups[0], groups[1], groups[2], dispatch->kind == DISPATCH_DIRECT}};
+        number = step_op(step, dispatch->kernel ? dispatch->kernel->name : "FILL", &none, shape, NO_NODE, NO_NODE);
+        step_node(step, number)->opaque = true;
+    }
+    const char *label = keep(step, dispatch->label);
+    step_node(step, number)->variant = label;
+}
+
+static const char *fusion_name(struct step *step)
+{
+    char text[LABEL_TEXT_MAX] = "";
+    if (step->fusion || step->member_count < 2)
+        return step->fusion ? step->fusion : "";
+    for (uint32_t i = 0; i < step->member_count; i++)
+        snprintf(text + strlen(text), sizeof text - strlen(text), "%s%s", i ? "_" : "",
+                 step_node(step, step->members[i])->op);
+    return keep(step, text);
+}
+
+/* No tensor's name reaches Vulkan. In its place a decoded step has the label, and the workgroup counts. */
+static const char *node_name(struct step *step, const struct dispatch *main)
+{
+    char text[LABEL_TEXT_MAX];
+    if (main->kind != DISPATCH_DIRECT || step_node(step, step->members[0])->opaque)
+        return keep(step, main->label);
+    snprintf(text, sizeof text, "%s%sgroups=%" PRIu32 "x%" PRIu32 "x%" PRIu32, main->label, *main->label ? " " : "",
+             main->groups[0], main->groups[1], main->groups[2]);
+    return keep(step, text);
+}
+
+bool step_finish(struct step *step, const struct dispatch *dispatches, size_t count)
+{
+    if (step->failed)
+        return false;
+    const struct dispatch *main = step->main ? step->main : dispatches;
+    const char *name = node_name(step, main);
+    step_node(step, step->members[0])->name = name;
+    struct desc_step described = {
+        .kind = DESC_COMPUTE,
+        .fusion = fusion_name(step),
+        .kernel = main->kernel ? main->kernel->text : (main->kind == DISPATCH_COPY ? "copy" : "fill"),
+        .dispatches = (uint32_t)count,
+        .overlaps = dispatches->overlaps,
+        .written = step->written | 1U << (step->member_count - 1),
+        .member_count = step->member_count,
+        .input_count = step->input_count,
+    };
+    return !step->failed && desc_add_step(step->desc, described, step->members, step->inputs);
+}

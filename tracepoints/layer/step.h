@@ -1,0 +1,40 @@
+/* Building one step of a plan's description from the commands that make it up. */
+#ifndef TRACEPOINTS_LAYER_STEP_H
+#define TRACEPOINTS_LAYER_STEP_H
+
+#include "tracepoints/layer/dispatch.h"
+#include "tracepoints/profile/desc.h"
+
+struct shape {
+    uint32_t size[DESC_DIMS];
+};
+
+/* Zeroed but for `desc`, it is ready. Once memory has run out, the functions do nothing. */
+struct step {
+    struct plan_desc *desc;
+    const struct dispatch *main; /* names the kernel; the first, unless it is set */
+    const char *fusion;          /* the members' ops, joined, unless it is set */
+    uint32_t members[DESC_MAX_MEMBERS];
+    uint32_t inputs[DESC_MAX_INPUTS];
+    uint32_t member_count;
+    uint32_t input_count;
+    uint32_t written; /* besides the last member, which always is */
+    struct desc_node spare;
+    bool failed;
+};
+
+/* Both return the node's number. An operand may be NO_NODE. */
+uint32_t step_input(struct step *step, const struct desc_type *type, struct shape shape);
+uint32_t step_op(struct step *step, const char *op, const struct desc_type *type, struct shape shape, uint32_t first,
+                 uint32_t second);
+
+/* It holds until the next node is added. */
+struct desc_node *step_node(struct step *step, uint32_t number);
+
+/* A copy or a fill with its bytes, or a kernel of unknown work. */
+void step_describe_plainly(struct step *step, const struct dispatch *dispatch);
+
+/* Adds it to the description. False where memory ran out. */
+bool step_finish(struct step *step, const struct dispatch *dispatches, size_t count);
+
+#endif

@@ -1,0 +1,38 @@
+/* Turns finished runs into events. One thread at a time uses it. */
+#ifndef TRACEPOINTS_LAYER_WRITER_H
+#define TRACEPOINTS_LAYER_WRITER_H
+
+#include "tracepoints/layer/plans.h"
+#include "tracepoints/layer/runs.h"
+
+struct writer {
+    struct device *device;
+    struct definitions definitions;
+    struct plans plans;
+    LIST(struct dispatch) dispatches; /* these three are of the run being written */
+    LIST(struct stamps) stamps;
+    LIST(uint64_t) words;
+    uint64_t runs; /* that have a number */
+    uint64_t previous_end;
+    uint64_t missed_events;
+    char label[QUEUE_LABEL_BYTES];
+    bool ended;
+};
+
+/* False without memory. Either way, writer_clear() releases it. */
+bool writer_init(struct writer *writer, struct device *device, const struct context_event *context);
+void writer_clear(struct writer *writer);
+
+/* Numbers a run and writes its beginning, unless that has been done. */
+void writer_begin(struct writer *writer, struct run *run);
+
+/* Its executions have been read, unless it failed. */
+void writer_write(struct writer *writer, struct run *run);
+
+void writer_write_missed(struct writer *writer);
+void writer_end(struct writer *writer);
+
+/* Any thread may call this. */
+void writer_error(const struct device *device, uint64_t run, const char *call, VkResult result);
+
+#endif
