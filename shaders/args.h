@@ -13,10 +13,12 @@
 typedef uint32_t uint;
 #endif
 
+#define FOLD_GROUPS 32768 /* in each line of a grid that is too long for one */
+
 struct head {
     uint64_t run; /* the run's lengths, as four words; then a start and an end stamp for each dispatch */
     uint stamp;   /* this dispatch's pair */
-    uint lengths; /* two bits for each size of the kernel: the infer_length that it follows */
+    uint padding;
 };
 
 /* The address is in halves, so that the struct needs no padding. */

@@ -6,6 +6,9 @@
 #include "reduce.glsl"
 #include "weights.glsl"
 
+// Spares a decode the divisions that find its column.
+layout(constant_id = 9) const bool ONE_COLUMN = false;
+
 uint k;
 uint first_row;
 uint last_row;
@@ -30,7 +33,7 @@ void main()
     if (only_stamps())
         return;
     uvec4 ne = result_extents();
-    uint columns = ne.y * ne.z * ne.w;
+    uint columns = ONE_COLUMN ? 1 : ne.y * ne.z * ne.w;
     uint groups = div_up(ne.x, args.share) * columns;
     if (GROUP >= groups)
         return;

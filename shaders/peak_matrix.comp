@@ -8,20 +8,16 @@ void main()
 {
     if (only_stamps() || GROUP >= args.groups)
         return;
-    // No two products have the same operands, so the compiler can neither share nor hoist one.
-    float16_t minus_one = float16_t(ConstF32(args.data).at[0] - 1);
-    Left left = Left(minus_one);
-    Right rights[PEAK_QUADS];
+    // The operands come from memory, so that the compiler cannot fold the loop.
+    float16_t operand = float16_t(ConstF32(args.data).at[0] + 0.5);
+    Left left = Left(operand);
+    Right right = Right(operand);
     Sums sums[PEAK_QUADS];
-    [[unroll]] for (uint i = 0; i < PEAK_QUADS; i++) {
-        rights[i] = Right(minus_one + float16_t(i));
-        sums[i] = Sums(1.0);
-    }
-    for (uint round = 0; round < PEAK_ROUNDS; round++) {
-        left = left * minus_one;
+    [[unroll]] for (uint i = 0; i < PEAK_QUADS; i++)
+        sums[i] = Sums(float(i));
+    for (uint round = 0; round < PEAK_ROUNDS; round++)
         [[unroll]] for (uint i = 0; i < PEAK_QUADS; i++)
-            sums[i] = coopMatMulAdd(left, rights[i], sums[i]);
-    }
+            sums[i] = coopMatMulAdd(left, right, sums[i]);
     float total = 0;
     [[unroll]] for (uint i = 0; i < PEAK_QUADS; i++)
         for (int j = 0; j < sums[i].length(); j++)

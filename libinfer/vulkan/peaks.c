@@ -72,7 +72,8 @@ static infer_status measure(struct vulkan_device *device, const struct memory *d
     double products = (double)groups * THREADS * PEAK_ROUNDS * PEAK_QUADS;
     TRY(time_kernel(device, plain_kernel(PEAK_ARITHMETIC), data, groups, &ns));
     peaks->f32_flops_per_second = peaks->flops_per_second = 2 * 4 * products / ns * 1e9;
-    if (device_can(device, CAN_MATRICES)) {
+    /* A software driver has no matrix instruction, and would hoist the product out of the loop. */
+    if (device_can(device, CAN_MATRICES) && !device->base.software) {
         TRY(time_kernel(device, (struct kernel){"peak_matrix", FORM_MATRIX, {THREADS}}, data, groups, &ns));
         double flops = 2 * pow(device->matrix_side, 3) * products / device->lanes;
         peaks->flops_per_second = fmax(peaks->flops_per_second, flops / ns * 1e9);

@@ -126,11 +126,11 @@ void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer comma
                        const struct dispatch *dispatch, bool clock)
 {
     uint32_t groups = dispatch->groups + clock; /* one more reads the clock */
-    uint32_t lines = (uint32_t)div_up(groups, device->properties.limits.maxComputeWorkGroupCount[0]);
+    uint32_t line = groups <= device->properties.limits.maxComputeWorkGroupCount[0] ? groups : FOLD_GROUPS;
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     vkCmdPushConstants(commands, device->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof dispatch->args,
                        &dispatch->args);
-    vkCmdDispatch(commands, (uint32_t)div_up(groups, lines), lines, 1);
+    vkCmdDispatch(commands, line, (uint32_t)div_up(groups, line), 1);
 }
 
 struct dispatch mark_dispatch(uint32_t mode, uint64_t run, uint32_t stamp, uint64_t host)

@@ -17,6 +17,7 @@ enum {
     CONSTANT_MATRIX_SIDE = 15,
     CONSTANT_ROPE = 16, /* the seven of rope.glsl */
     CONSTANT_END_STAMP = 23,
+    CONSTANT_FOLLOWS,
     KERNEL_CONSTANTS,
 };
 

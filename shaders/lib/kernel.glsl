@@ -28,6 +28,8 @@ layout(constant_id = 1) const uint LANES = 32;
 const uint TEAMS = THREADS / LANES;
 // A constant, since even an end stamp that is branched around slows a mat-vec by 2%.
 layout(constant_id = 23) const bool END_STAMP = false;
+// Two bits for each size of the kernel: the infer_length that it follows.
+layout(constant_id = 24) const uint FOLLOWS = 0;
 
 layout(push_constant) uniform Push { ARGS args; };
 
@@ -56,9 +58,9 @@ const float LOWEST = -3.0e38;
 #endif
 #define THREAD (TEAM * LANES + LANE)
 
-// Grids are one line of workgroups, folded only to stay within the device's limit. With the clock, the
-// first is an extra one: see only_stamps().
-#define GROUP (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x - CLOCK)
+// Grids are one line of workgroups, folded only to stay within the device's limit. The fold's width is fixed, since
+// reading gl_NumWorkGroups delays an H200's kernels by 0.3 us. With the clock, the first is an extra one: see only_stamps().
+#define GROUP (gl_WorkGroupID.y * FOLD_GROUPS + gl_WorkGroupID.x - CLOCK)
 
 uint div_up(uint value, uint unit)
 {
@@ -67,7 +69,7 @@ uint div_up(uint value, uint unit)
 
 uint extent_in(uint64_t lengths, uint size, uint capacity)
 {
-    uint follows = args.head.lengths >> 2 * size & 3;
+    uint follows = FOLLOWS >> 2 * size & 3;
     return follows == 0 ? capacity : ConstU32(lengths).at[follows];
 }
 

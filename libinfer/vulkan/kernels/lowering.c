@@ -80,7 +80,7 @@ struct weights weights_of(const struct lowering *lowering, const infer_tensor *t
 
 uint32_t size_from(struct dispatch *dispatch, int size, const infer_tensor *tensor, int dim)
 {
-    dispatch->args.head.lengths |= (uint32_t)tensor->length[dim] << 2 * size;
+    dispatch->kernel.constants[CONSTANT_FOLLOWS] |= (uint32_t)tensor->length[dim] << 2 * size;
     return (uint32_t)tensor->ne[dim];
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 enum { TYPE = 2, WIDE, BY_EXPERT, EPILOGUE, ACTIVATION, REPEAT_2, REPEAT_3 };
+enum { ONE_COLUMN = 9 };
 enum { TILE_ROWS = 9, TILE_COLUMNS, TEAM_ROWS, TEAM_COLUMNS, STEP_UNITS };
 
 enum { PLAIN_TILE = 64, HELPER_THREADS = 256, MAX_PARTS = 8, PART_MIN_UNITS = 16 };
@@ -104,6 +105,7 @@ static void lower_matvec(struct lowering *lowering, const struct product *p)
     uint32_t rows = slots / p->matrices;
     const infer_tensor *weight = norm_weight(lowering->step);
     kernel.constants[WIDE] = weights_are_wide(p) && is_wide(p->x, 32) && (!weight || is_wide(weight, 32));
+    kernel.constants[ONE_COLUMN] = p->columns == 1;
     struct matmul_args *args = &add_product(lowering, p, kernel, div_up(m, rows) * p->columns)->args.matmul;
     args->share = rows;
     if (weight)
