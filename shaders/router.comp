@@ -37,7 +37,7 @@ void main()
 
     float scores[EACH];
     [[unroll]] for (uint e = 0; e < EACH; e++)
-        scores[e] = SharedFloats(args.logits).at[min(THREAD + e * THREADS, EXPERTS - 1)] * args.scale;
+        scores[e] = SharedFloats(args.logits).at[min(LANE + e * LANES, EXPERTS - 1)] * args.scale;
     route(scores, args.k, args.ids, args.dst);
     stamp_end(true);
 }

@@ -206,3 +206,8 @@ uint sort_key(float value)
     uint bits = value == 0 ? 0 : floatBitsToUint(value);
     return bits >= 0x80000000u ? ~bits : bits | 0x80000000u;
 }
+
+float key_value(uint key)
+{
+    return uintBitsToFloat(key >= 0x80000000u ? key & 0x7fffffffu : ~key);
+}

@@ -4,6 +4,7 @@
 
 #define team_sum subgroupAdd
 #define team_max subgroupMax
+#define team_max_key subgroupMax
 
 // Four sums for little more than the price of one: lane i ends up with that of element i % 4.
 float team_sum_each(vec4 values)
@@ -48,6 +49,17 @@ float team_max(float value)
     for (uint lane = 0; lane < LANES; lane++)
         value = max(value, lane_values[TEAM * LANES + lane].x);
     return value;
+}
+
+// In halves, which floats hold exactly.
+uint team_max_key(uint key)
+{
+    publish(vec4(key >> 16, key & 0xffff, 0, 0));
+    for (uint lane = 0; lane < LANES; lane++) {
+        uvec2 halves = uvec2(lane_values[TEAM * LANES + lane].xy);
+        key = max(key, halves.x << 16 | halves.y);
+    }
+    return key;
 }
 
 #endif

@@ -100,7 +100,7 @@ enum fusion_reason accepts_routing(const struct step *step)
 void lower_routing(struct lowering *lowering)
 {
     uint32_t experts = (uint32_t)lowering->step->members[0]->ne[0];
-    struct kernel kernel = {"route", FORM_PLAIN, {threads_for(lowering->device, experts, ROW_THREADS), 0, experts}};
+    struct kernel kernel = {"route", reducing_form(lowering->device), {lowering->device->lanes, 0, experts}};
     add_row_dispatch(lowering, kernel)->ids = address_of(lowering, find_member(lowering->step, OP_TOP_K));
 }
 
