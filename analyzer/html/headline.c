@@ -6,6 +6,7 @@
 /* FLOPs or bytes, over the rows in which they are known. */
 struct work {
     double amount;
+    double bounded; /* the part of it that is an upper bound */
     double ns;
 };
 
@@ -68,10 +69,11 @@ static void put_compute(const struct view *view)
              note);
 }
 
-static void add_work(struct work *work, uint64_t amount, uint64_t ns)
+static void add_work(struct work *work, uint64_t amount, uint64_t ns, bool bound)
 {
     if (amount != FIGURE_UNKNOWN) {
         work->amount += (double)amount;
+        work->bounded += bound ? (double)amount : 0;
         work->ns += (double)ns;
     }
 }
@@ -87,7 +89,9 @@ static void put_rate(const struct view *view, const char *name, const char *unit
         snprintf(note, sizeof note, "known for %s of the time", percent_text(work.ns / all_ns).text);
     else if (peak > 0)
         snprintf(note, sizeof note, "%.0f%% of the peak, %s", 100 * rate / peak, rate_text(peak, unit).text);
-    put_tile(view->out, name, rate_text(rate, unit).text, note);
+    char title[64];
+    snprintf(title, sizeof title, "%s%s", name, work.bounded > 0.01 * work.amount ? ", at most" : "");
+    put_tile(view->out, title, rate_text(rate, unit).text, note);
 }
 
 void draw_headline(const struct view *view)
@@ -98,8 +102,8 @@ void draw_headline(const struct view *view)
     double all_ns = 0;
     for (size_t i = 0; i < view->row_count; i++) {
         const struct row *row = view->rows[i];
-        add_work(&bytes, row->charged.bytes, row->charged.ns);
-        add_work(&flops, row->charged.flops, row->charged.ns);
+        add_work(&bytes, row->charged.bytes, row->charged.ns, row->marks & MARK_BYTES_BOUND);
+        add_work(&flops, row->charged.flops, row->charged.ns, row->marks & MARK_FLOPS_BOUND);
         all_ns += (double)row->charged.ns;
     }
     put(view->out, "<dl class=\"tiles\">\n");

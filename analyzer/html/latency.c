@@ -10,7 +10,7 @@
 
 static double x_of(const struct plot *plot, const struct series *series, const struct bin *bin)
 {
-    return plot_x(plot, plot->x.low + (double)(bin->slowest.at - series->first));
+    return plot_x(plot, (double)(bin->slowest.at - series->first) + (plot->x.unit == UNIT_NONE));
 }
 
 /* A path cannot take percentages, so these two are drawn in a box that is stretched. */
@@ -75,12 +75,13 @@ static void draw_series(FILE *out, const struct series *series, bool clocked)
 {
     double median = (double)histogram_percentile(&series->times, 50);
     double extent = (double)(series->last - series->first);
+    double margin = fmax(extent / 60, 0.5);
     char since[PAGE_LINE_MAX];
     snprintf(since, sizeof since, "since %s UTC", clock_text(series->first).text);
     struct plot plot = {
         out,
-        clocked ? linear_scale(0, extent, 7, UNIT_NS, since)
-                : linear_scale(1, 1 + extent, 7, UNIT_NONE, "block, in the order of the input"),
+        clocked ? linear_scale(-margin, extent + margin, 7, UNIT_NS, since)
+                : linear_scale(1 - margin, 1 + extent + margin, 7, UNIT_NONE, "block, in the order of the input"),
         time_scale(series, median),
         150,
     };

@@ -18,6 +18,7 @@ static void draw_families(const struct view *view, double whole)
         totals[FAMILY_COUNT] -= total_of(view, i);
     }
     const char *rest = view->phase->unattributed_ns ? "idle or in no row" : "idle";
+    bool roles = totals[FAMILY_FEED_FORWARD] + totals[FAMILY_PROJECTION] > 0;
     put(view->out, "<svg class=\"stack\" width=\"100%%\" height=\"14\" aria-hidden=\"true\">");
     double x = 0;
     for (unsigned i = 0; i <= FAMILY_COUNT; i++) {
@@ -29,7 +30,10 @@ static void draw_families(const struct view *view, double whole)
     put(view->out, "</svg>\n<ul class=\"legend\">");
     for (unsigned i = 0; i <= FAMILY_COUNT; i++)
         if (totals[i] >= 1)
-            put(view->out, "<li><i class=\"f%u\"></i>%s <b>%s</b></li>", i, i < FAMILY_COUNT ? family_names[i] : rest,
+            put(view->out, "<li><i class=\"f%u\"></i>%s <b>%s</b></li>", i,
+                i == FAMILY_COUNT              ? rest
+                : i == FAMILY_MATMUL && !roles ? "matmuls"
+                                               : family_names[i],
                 percent_text(totals[i] / whole).text);
     put(view->out, "</ul>\n");
 }
@@ -53,7 +57,13 @@ static void draw_row(const struct view *view, size_t place, double whole)
 
 void draw_ops(const struct view *view)
 {
-    card_begin(view->out, "ops", "Time by op", "The mean for one run, and its share of the span.");
+    const struct phase_profile *phase = view->phase;
+    char lead[PAGE_LINE_MAX];
+    int length = snprintf(lead, sizeof lead, "The mean for one %s, and its share of the whole.", run_noun(view));
+    if (phase->stepwise_runs && phase->stepwise_runs < phase->runs)
+        snprintf(lead + length, sizeof lead - (size_t)length, " Estimated from the %s timed step by step.",
+                 count_text(phase->stepwise_runs, run_noun(view)).text);
+    card_begin(view->out, "ops", "Time by op", lead);
     double whole = known_or_nan(view->totals.whole_ns);
     if (!view->row_count || !(whole > 0) || total_of(view, 0) <= 0) {
         put_missing(view->out, "No step has a time: timing was off, or no run was timed step by step.");

@@ -63,7 +63,7 @@ static struct ticks ticks_of(const struct scale *scale)
     double decades = log10(scale->high / scale->low);
     for (int i = 0; i < TICKS_MAX; i++) {
         if (scale->step > 0) {
-            add_tick(&ticks, scale, (ceil(scale->low / scale->step) + i) * scale->step);
+            add_tick(&ticks, scale, (ceil(scale->low / scale->step - 1e-9) + i) * scale->step);
             continue;
         }
         double power = pow(10, floor(log10(scale->low)) + i * ceil(decades / 7));

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { DOTS_MAX = 100, HEIGHT = 290, LABEL_HEIGHT = 16, LEADER = 13 /* percent */ };
+enum { DOTS_MAX = 100, HEIGHT = 290, LABEL_HEIGHT = 16, LEADER = 9 /* percent */ };
 
 /* A smaller row would only stretch the axes. */
 #define LEAST_SHARE 0.005
@@ -56,7 +56,9 @@ static struct plot fit_plot(FILE *out, const struct dots *dots, const struct pea
         bottom = fmin(bottom, dot->gflops);
         top = fmax(top, dot->gflops);
     }
-    return (struct plot){out, log_scale(left / 2.5, fmax(right * 3, left * 40), UNIT_NONE, "FLOPs per byte"),
+    left /= 2.5;
+    right = fmax(right * pow(right / left, 0.28), left * 100); /* the labels need room */
+    return (struct plot){out, log_scale(left, right, UNIT_NONE, "FLOPs per byte"),
                          log_scale(bottom / 3.5, top * 2.5, UNIT_NONE, "GFLOP/s"), HEIGHT};
 }
 
@@ -99,28 +101,33 @@ static int highest_first(const void *a, const void *b)
     return (left < right) - (left > right);
 }
 
-static void draw_label(const struct plot *plot, const struct dot *dot, double x, bool leftward)
+/* In the right half there is room for a number or two. */
+static void draw_label(const struct plot *plot, const struct dot *dot, double x)
 {
+    FILE *out = plot->out;
     const struct step_label *label = &dot->row->label;
-    put(plot->out, "<line class=\"leader\" x1=\"%.2f%%\" y1=\"%.1f\" x2=\"%.2f%%\" y2=\"%.1f\"/>",
+    bool roomy = x < 50;
+    put(out, "<line class=\"leader\" x1=\"%.2f%%\" y1=\"%.1f\" x2=\"%.2f%%\" y2=\"%.1f\"/>",
         plot_x(plot, dot->intensity), plot_y(plot, dot->gflops), x, dot->label_y);
-    put(plot->out, "<text class=\"label%s\" x=\"%.2f%%\" dx=\"%d\" y=\"%.1f\"><tspan class=\"strong\">%zu</tspan>",
-        leftward ? " end" : "", x, leftward ? -4 : 4, dot->label_y + 4, dot->rank);
-    put(plot->out, "<tspan class=\"minor\"> %s</tspan>", cut_text(*label->role ? label->role : label->name).text);
+    put(out, "<text class=\"label\" x=\"%.2f%%\" dx=\"4\" y=\"%.1f\"><tspan class=\"strong\">%zu</tspan>", x,
+        dot->label_y + 4, dot->rank);
+    if (roomy)
+        put(out, "<tspan class=\"minor\"> %s</tspan>", cut_text(*label->role ? label->role : label->name).text);
     if (dot->limit.bound != BOUND_UNKNOWN)
-        put(plot->out, " · <tspan class=\"strong\">%.0f%%</tspan> of %s limit", 100 * dot->limit.share,
-            bound_names[dot->limit.bound]);
-    put(plot->out, "</text>\n");
+        put(out, " · %.0f%%", 100 * dot->limit.share);
+    if (dot->limit.bound != BOUND_UNKNOWN && roomy)
+        put(out, "<tspan class=\"minor\"> of %s limit</tspan>", bound_names[dot->limit.bound]);
+    put(out, "</text>\n");
 }
 
 /* Dots crowd together, so the labels of each half stand in a column beside them, one below the other. */
 static void draw_labels(const struct plot *plot, struct dots *dots)
 {
     size_t count = 0;
-    double edges[2] = {0, 100};
+    double columns[2] = {0};
     for (; count < dots->count && dots->items[count].rank <= RANKED_ROWS; count++) {
         double x = plot_x(plot, dots->items[count].intensity);
-        edges[x > 50] = x > 50 ? fmin(edges[1], x - LEADER) : fmax(edges[0], x + LEADER);
+        columns[x > 40] = fmax(columns[x > 40], x + LEADER);
     }
     qsort(dots->items, count, sizeof *dots->items, highest_first);
     double y = 0;
@@ -128,8 +135,7 @@ static void draw_labels(const struct plot *plot, struct dots *dots)
         struct dot *dot = &dots->items[i];
         y = fmax(y + LABEL_HEIGHT, plot_y(plot, dot->gflops));
         dot->label_y = y = fmin(y, HEIGHT - LABEL_HEIGHT * ((double)(count - i) - 0.25));
-        bool leftward = plot_x(plot, dot->intensity) > 50;
-        draw_label(plot, dot, edges[leftward], leftward);
+        draw_label(plot, dot, columns[plot_x(plot, dot->intensity) > 40]);
     }
 }
 
@@ -139,7 +145,9 @@ void draw_roofline(const struct view *view)
     struct dots dots = {0};
     find_dots(view, &dots);
     card_begin(view->out, "roofline", "Roofline",
-               dots.count ? "Rows are numbered as in Time by op. A larger dot takes more time." : "");
+               !dots.count              ? ""
+               : peaks_are_known(peaks) ? "The rows of Time by op, by number, and how much of its limit each reaches."
+                                        : "The rows of Time by op, by number. A larger dot takes more time.");
     if (dots.count) {
         struct plot plot = fit_plot(view->out, &dots, peaks);
         plot_begin(&plot, "Roofline of the costliest rows; the table by shape has their rates");

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { BAND = 16, STEP_BAND = 30, GAP = 6, LANES_DRAWN = 4, CLOSE_UP_ROWS = 16, CLOSE_UP_ROW = 22 };
+enum { BAND = 16, STEP_BAND = 30, GAP = 6, LANES_DRAWN = 4, LAYER_NUMBERS = 40, CLOSE_UP_ROWS = 16, CLOSE_UP_ROW = 22 };
 
 enum band { BAND_HOST, BAND_CPU, BAND_SUBMITS, BAND_DEVICE, BAND_LAYERS, BAND_COUNT };
 
@@ -115,7 +115,9 @@ static const struct kept_slice *draw_layer_band(const struct plot *plot, const s
 {
     const struct kept_slice *middle = run->slices.items + run->slices.count / 2;
     const struct kept_slice *chosen = NULL;
-    double labelled = -INFINITY;
+    int32_t stride = 1;
+    for (size_t i = 0; i < run->slices.count; i++)
+        stride = (int32_t)fmax(stride, floor(run->slices.items[i].layer / (double)LAYER_NUMBERS) + 1);
     for (const struct kept_slice *kept = run->slices.items; kept < run->slices.items + run->slices.count;) {
         if (!is_step(kept)) {
             kept++;
@@ -125,16 +127,15 @@ static const struct kept_slice *draw_layer_band(const struct plot *plot, const s
         if (!chosen || (kept <= middle && (kept->layer >= 0 || chosen->layer < 0)))
             chosen = kept;
         double x = plot_x(plot, ((double)layer.time.start + (double)layer.time.end) / 2);
+        bool wide = (double)(layer.time.end - layer.time.start) * stride > (double)run->end_ns / (2 * LAYER_NUMBERS);
         if (kept->layer >= 0) {
             begin_box(plot, "span", layer.time, top, BAND);
             put(plot->out, "<title>layer %d: %s</title></rect>", kept->layer,
                 time_text((double)(layer.time.end - layer.time.start)).text);
         }
-        if (kept->layer >= 0 && x - labelled > 2) {
-            put(plot->out, "<text class=\"mid small minor\" x=\"%.2f%%\" y=\"%d\">%d</text>\n", x, top + 12,
-                kept->layer);
-            labelled = x;
-        }
+        if (kept->layer >= 0 && kept->layer % stride == 0 && wide)
+            put(plot->out, "<text class=\"mid small\" x=\"%.2f%%\" y=\"%d\">%d</text>\n", x, top + 12, kept->layer);
+
         kept = layer.end;
     }
     return chosen;
