@@ -100,19 +100,27 @@ static void print_header(FILE *out, const char *text, bool numeric)
     put(out, "</th>");
 }
 
-/* An op's name stands out from the type and shape that follow it. */
+/* An op's name stands out from the type and shape that follow it. A chain has several ops. */
 static void print_cell(FILE *out, const char *text, bool numeric)
 {
-    size_t name = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789+");
-    if (numeric) {
-        put(out, "<td class=\"n\">%s</td>", text);
-    } else if (name > 2 && *text >= 'A' && (!text[name] || text[name] == ' ')) {
-        put(out, "<td class=\"op\"><b>");
-        put_escaped(out, text, name);
-        put(out, "</b>%s</td>", text + name);
-    } else {
-        put(out, "<td>%s</td>", text);
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789+";
+    size_t name = strspn(text, letters);
+    if (numeric || name < 3 || *text < 'A' || (text[name] && text[name] != ' ')) {
+        put(out, numeric ? "<td class=\"n\">%s</td>" : "<td>%s</td>", text);
+        return;
     }
+    put(out, "<td class=\"op\">");
+    while (*text) {
+        const char *arrow = strstr(text, " -> ");
+        size_t length = arrow ? (size_t)(arrow - text) + strlen(" -> ") : strlen(text);
+        name = strspn(text, letters);
+        put(out, "<b>");
+        put_escaped(out, text, name);
+        put(out, "</b>");
+        put_escaped(out, text + name, length - name);
+        text += length;
+    }
+    put(out, "</td>");
 }
 
 static void print_table(struct page *page, const struct table *table)

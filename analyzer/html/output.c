@@ -14,6 +14,7 @@ struct target {
     char path[PATH_MAX]; /* where a link leads, so that the link stays */
     char folder[PATH_MAX];
     bool exists;
+    bool is_stream; /* such as /dev/stdout, which must not be replaced */
     struct stat status;
 };
 
@@ -29,17 +30,13 @@ static bool find_target(const char *path, struct target *target)
         return cannot_write(path, errno);
     if (target->exists ? S_ISDIR(target->status.st_mode) : path[strlen(path) - 1] == '/')
         return FAILED("%s is a folder: -o takes the name of a file, such as report.html", path);
-    if (!realpath(path, target->path))
+    bool resolved = realpath(path, target->path);
+    target->is_stream = target->exists && (!resolved || !S_ISREG(target->status.st_mode));
+    if (!resolved)
         snprintf(target->path, sizeof target->path, "%s", path);
     char copy[PATH_MAX];
     snprintf(target->folder, sizeof target->folder, "%s", dirname(memcpy(copy, target->path, sizeof copy)));
     return true;
-}
-
-/* Such as /dev/stdout. It holds nothing that could be lost, and must not be replaced. */
-static bool is_stream(const struct target *target)
-{
-    return target->exists && !S_ISREG(target->status.st_mode);
 }
 
 static bool is_target(const struct target *target, const char *input)
@@ -75,7 +72,7 @@ bool output_check(const struct options *options)
         return true;
     if (!find_target(path, &target))
         return false;
-    if (is_stream(&target))
+    if (target.is_stream)
         return true;
     bool is_input = options->peaks_file && is_target(&target, options->peaks_file);
     for (char *const *input = options->operands; *input; input++)
@@ -126,7 +123,7 @@ bool output_write(const char *path, const char *text, size_t size)
     if (!find_target(path, &target))
         return false;
     int error;
-    if (is_stream(&target)) {
+    if (target.is_stream) {
         error = fill(fopen(path, "we"), text, size, false);
     } else {
         /* No signal may leave the scratch file behind. */
