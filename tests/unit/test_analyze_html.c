@@ -92,7 +92,7 @@ static void check_tables_and_tabs(void)
     ASSERT_PAGE("/incomplete/i.test(document.title + " TEXT_OF("main") ")", "false");
     assert_sorts("GFLOP/s", -1);
     assert_sorts("GFLOP/s", 1);
-    assert_sorts("count", -1);
+    assert_sorts("mean µs", -1);
     ASSERT_PAGE("[" IS_SHOWN(".decode") "," IS_SHOWN(".prefill") "]", "true,false");
     browser_evaluate("document.querySelector('#prefill').click()");
     ASSERT_PAGE("[" IS_SHOWN(".decode") "," IS_SHOWN(".prefill") "]", "false,true");
