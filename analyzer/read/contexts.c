@@ -173,6 +173,18 @@ bool join_error(struct join *join, const union event *event)
            (WATCH(join->analysis, error, &origin, &event->error) && analysis_add_error(join->analysis, &event->error));
 }
 
+bool join_missed(struct join *join, const union event *event)
+{
+    struct joined_context *context = join_find_context(join, event->missed.context);
+    if (!context)
+        return false;
+    uint64_t serial = event->missed.serial;
+    if (serial == UINT64_MAX || ranges_have(&context->missed, serial) || !wants_event(join, context))
+        return true;
+    return (ranges_add(&context->missed, serial, serial + 1) || OUT_OF_MEMORY()) &&
+           analysis_add_missed(join->analysis, event->missed.reason, event->missed.count);
+}
+
 /* A session may stop, or a program die, in the middle of a run. That run was not lost. */
 static bool is_in_flight(const struct joined_context *context)
 {

@@ -34,6 +34,7 @@ union event {
     struct label_event label;
     struct stall_event stall;
     struct error_event error;
+    struct missed_event missed;
     struct op_dispatch_event op_dispatch;
     struct gpu_timestamp_event gpu_timestamp;
 };
@@ -45,6 +46,7 @@ bool join_run_begin(struct join *join, const union event *event);
 bool join_label(struct join *join, const union event *event);
 bool join_stall(struct join *join, const union event *event);
 bool join_error(struct join *join, const union event *event);
+bool join_missed(struct join *join, const union event *event);
 /* Counts what was still waiting, and the loss. */
 bool join_finish(struct join *join);
 void join_clear(struct join *join);

@@ -30,6 +30,7 @@ const struct event_kind event_kinds[] = {
     {"infer:stall", join_stall,
      {F(stall, context), F(stall, kind), F(stall, what), F(stall, start_ns), F(stall, duration_ns), F(stall, bytes)}},
     {"infer:error", join_error, {F(error, context), F(error, run), F(error, status), F(error, message)}},
+    {"infer:missed", join_missed, {F(missed, context), F(missed, reason), F(missed, count), F(missed, serial)}},
     {"infer:op_dispatch", join_op_dispatch,
      {F(op_dispatch, context), F(op_dispatch, run), F(op_dispatch, step), F(op_dispatch, steps), F(op_dispatch, phase),
       F(op_dispatch, tokens), LABEL(op_dispatch.label), F(op_dispatch, dispatches), F(op_dispatch, flops),

@@ -89,6 +89,10 @@ static void append(struct values *values, const char *option, uint64_t value)
 static void append_range(struct values *values, enum axis axis, char *text)
 {
     const char *name = axes[axis].name;
+    if (axis == AXIS_GPU_LAYERS && strcmp(text, "-1") == 0) { /* llama-bench's way to say all */
+        append(values, name, ALL_LAYERS);
+        return;
+    }
     bool multiplies = strchr(text, '*');
     const char *first_text = *text == '-' ? strsep(&text, "") : strsep(&text, "-");
     const char *last_text = text ? strsep(&text, "+*") : first_text;

@@ -68,6 +68,8 @@ void parse_device_option(int option, const char *value, infer_device_options *op
     default:
         exit(exit_code(list_devices()));
     }
+    if (options->backend == INFER_BACKEND_CPU && options->index >= 0)
+        usage_error("--device chooses a Vulkan device, so it does not go with --backend cpu");
 }
 
 struct bar {

@@ -11,7 +11,15 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PROMPT = 512, GENERATED = 128, PROMPTS = 3, WARM_UPS = 24, MAX_ROUNDS = 99, LONG_STEP_NS = 50000 };
+enum {
+    PROMPT = 512,
+    GENERATED = 128,
+    PROMPTS = 3,
+    WARM_UPS = 24,
+    MAX_ROUNDS = 99,
+    MINOR_EVERY = 3,
+    LONG_STEP_NS = 50000
+};
 enum session { ALWAYS_ON, DETAIL, NO_SESSION };
 enum test { TG, PP, TEST_COUNT };
 
@@ -21,15 +29,20 @@ static struct setting {
     infer_timing timing;
     float budget;
     enum session session;
+    bool minor; /* it has a turn only in some rounds */
     double seconds[TEST_COUNT][MAX_ROUNDS];
 } settings[] = {
     {.name = "`INFER_TIMING=off`", .timing = INFER_TIMING_OFF, .session = NO_SESSION},
     {.name = "`INFER_TIMING=off` again", .timing = INFER_TIMING_OFF, .session = NO_SESSION},
     {.name = "no session", .timing = INFER_TIMING_CLOCK, .session = NO_SESSION},
     {.name = "always on", .timing = INFER_TIMING_CLOCK, .session = ALWAYS_ON},
-    {.name = "detail", .timing = INFER_TIMING_CLOCK, .session = DETAIL},
-    {.name = "always on, queries", .timing = INFER_TIMING_QUERY, .budget = 1, .session = ALWAYS_ON},
-    {.name = "always on, queries in every run", .timing = INFER_TIMING_QUERY, .budget = 100, .session = ALWAYS_ON},
+    {.name = "detail", .timing = INFER_TIMING_CLOCK, .session = DETAIL, .minor = true},
+    {.name = "always on, queries", .timing = INFER_TIMING_QUERY, .budget = 1, .session = ALWAYS_ON, .minor = true},
+    {.name = "always on, queries in every run",
+     .timing = INFER_TIMING_QUERY,
+     .budget = 100,
+     .session = ALWAYS_ON,
+     .minor = true},
 };
 
 #define SETTING_COUNT (sizeof settings / sizeof *settings)
@@ -81,8 +94,6 @@ static infer_sequence *open_sequence(infer_model *model, infer_timing timing, fl
     infer_sequence *sequence;
     must(infer_sequence_create(
         model, &(infer_sequence_options){sizeof(infer_sequence_options), PROMPT, PROMPT, &context}, &sequence));
-    run_test(sequence, PP, INFER_PHASE_WARMUP, 1);
-    run_test(sequence, TG, INFER_PHASE_WARMUP, WARM_UPS);
     return sequence;
 }
 
@@ -95,39 +106,53 @@ static int ascending(const void *a, const void *b)
 static void print_loss(const struct setting *setting, enum test test, int rounds)
 {
     double losses[MAX_ROUNDS];
-    for (int r = 0; r < rounds; r++)
-        losses[r] = 100 * (1 - settings[0].seconds[test][r] / setting->seconds[test][r]);
-    qsort(losses, (size_t)rounds, sizeof *losses, ascending);
-    int outside = (int)fmax(floor((rounds - 1.96 * sqrt(rounds) - 1) / 2), 0);
-    printf(" %.2f%% (%.2f to %.2f) |", losses[rounds / 2], losses[outside], losses[rounds - 1 - outside]);
+    int count = 0;
+    for (int r = 0; r < rounds; r += setting->minor ? MINOR_EVERY : 1)
+        losses[count++] = 100 * (1 - settings[0].seconds[test][r] / setting->seconds[test][r]);
+    qsort(losses, (size_t)count, sizeof *losses, ascending);
+    int outside = (int)fmax(floor((count - 1.96 * sqrt(count) - 1) / 2), 0);
+    printf(" %.2f%% (%.2f to %.2f) |", losses[count / 2], losses[outside], losses[count - 1 - outside]);
 }
 
 /* A new context gets the memory that the last one left, so that placement favours no setting. */
-static void take_turn(infer_model *model, struct setting *setting, char **sessions, int round)
+static double take_turn(infer_model *model, const struct setting *setting, enum test test, char **sessions)
 {
     if (setting->session != NO_SESSION)
         lttng("start", sessions[setting->session]);
     infer_sequence *sequence = open_sequence(model, setting->timing, setting->budget, false);
-    setting->seconds[TG][round] = run_test(sequence, TG, INFER_PHASE_DECODE, GENERATED);
-    setting->seconds[PP][round] = run_test(sequence, PP, INFER_PHASE_PREFILL, PROMPTS);
+    run_test(sequence, test, INFER_PHASE_WARMUP, test == TG ? WARM_UPS : 1);
+    double seconds = test == TG ? run_test(sequence, TG, INFER_PHASE_DECODE, GENERATED)
+                                : run_test(sequence, PP, INFER_PHASE_PREFILL, PROMPTS);
     infer_sequence_free(sequence);
     if (setting->session != NO_SESSION)
         lttng("stop", sessions[setting->session]);
+    return seconds;
 }
 
+/* The order is shuffled, since a turn feels the one before it. */
+static void play_round(infer_model *model, enum test test, char **sessions, int round)
+{
+    static unsigned short random[3] = {1};
+    size_t order[SETTING_COUNT] = {0};
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        size_t other = (size_t)nrand48(random) % (i + 1);
+        order[i] = order[other];
+        order[other] = i;
+    }
+    for (size_t turn = 0; turn < SETTING_COUNT; turn++) {
+        struct setting *setting = &settings[order[turn]];
+        if (!setting->minor || round % MINOR_EVERY == 0)
+            setting->seconds[test][round] = take_turn(model, setting, test, sessions);
+    }
+}
+
+/* The tests are kept apart, since a prompt heats the GPU and slows what follows. */
 static void measure_overhead(infer_model *model, char **sessions, int rounds)
 {
-    /* The order is shuffled, since a turn feels the one before it. Round 0 is done twice, as it compiles kernels. */
-    unsigned short random[3] = {1};
-    size_t order[SETTING_COUNT] = {0};
-    for (int r = -1; r < rounds; r++) {
-        for (size_t i = 0; i < SETTING_COUNT; i++) {
-            size_t other = (size_t)nrand48(random) % (i + 1);
-            order[i] = order[other];
-            order[other] = i;
-        }
-        for (size_t turn = 0; turn < SETTING_COUNT; turn++)
-            take_turn(model, &settings[order[turn]], sessions, r < 0 ? 0 : r);
+    for (enum test test = 0; test < TEST_COUNT; test++) {
+        play_round(model, test, sessions, 0); /* it compiles the kernels, and is played again */
+        for (int round = 0; round < rounds; round++)
+            play_round(model, test, sessions, round);
     }
 
     printf("| loss against %s | tg128 | pp512 |\n| --- | --- | --- |\n", settings[0].name);

@@ -10,3 +10,5 @@ $(BUILD)/tests/test_slow_runs: private TEST_LIBS += $(PROFILE_LIB)
 $(BUILD)/tests/test_operate: | $(BUILD)/tests/workload $(ANALYZER) $(BUILD)/bin/infer-run
 
 TEST_PROGRAMS += $(if $(SANITIZE),,tests/operate/test_deb.sh)
+
+$(BUILD)/tests/test_analyze_rows: | $(ANALYZER)

@@ -42,6 +42,10 @@ static const struct command commands[] = {
     {BENCH "-p 0 -n 2 -d 3 -r 1 -fa 1 -ngl 99", 0, " tg2 @ d3 |", ""},
     {BENCH "-p 0 -n 0 -pg 3,2 -r 1 -o csv", 0, ",\"3\",\"2\",\"0\",", ""},
     {BENCH "-p 0 -n 0", 2, NULL, "nothing to measure"},
+    {BENCH "-p 0 -n 1 -r 1 -ngl -1", 0, " tg1 |", ""},
+    {BENCH "-p 0 -n 1 --device 0", 2, NULL, "does not go with --backend cpu"},
+    {BENCH "--peaks", 2, NULL, "--peaks takes no model"},
+    {"infer-bench --peaks --backend cpu", 1, NULL, "on Vulkan devices only"},
     {BENCH "-p 4-2", 2, NULL, "not '2'"},
     {"infer-mkmodel huge out", 2, NULL, "PRESET takes demo, tiny"},
     {"infer-mkmodel tiny no/such", 1, NULL, "no/such: No such file"},
@@ -50,6 +54,9 @@ static const struct command commands[] = {
 
 static const struct command vulkan_commands[] = {
     {"infer-run --list-devices", 0, "in use: ", ""},
+    {"infer-bench --peaks --backend vulkan -o json >peaks && infer-analyze --peaks peaks "
+     "\"$CHECKOUT\"/tests/trace/schema-1",
+     0, "the largest gains", ""},
     {RUN "--backend vulkan -p e --memory-limit 1", 1, NULL, "the weights need 1.5 MiB of device memory"},
     {RUN "--backend vulkan -p e --memory-limit 6 -c 8192", 1, NULL, "the KV cache needs 8.0 MiB"},
     {RUN "--backend vulkan --tokens $(yes 1 | head -4096 | paste -sd,) -b 4096 --memory-limit 12", 1, NULL,

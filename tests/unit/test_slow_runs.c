@@ -14,6 +14,7 @@ struct sketch {
     uint32_t kv;
     uint64_t extra[PART_COUNT]; /* that of the steps goes to the second */
     uint64_t stall_context;
+    uint64_t inner_stall_ns; /* from its first submit */
 };
 
 static struct analysis analysis;
@@ -38,13 +39,20 @@ static void tear_down(void)
     desc_clear(&desc);
 }
 
+static void add_stall(uint64_t owner, uint64_t start, uint64_t duration)
+{
+    struct stall_event stall = {owner, "pipeline", "matvec", start, duration, 0};
+    struct origin origin = {context.host, EPOCH_NS + start + duration, EPOCH_NS};
+    if (duration)
+        ck_assert(WATCH(&analysis, stall, &origin, &stall));
+}
+
 static void play(struct sketch sketch)
 {
     const uint64_t *extra = sketch.extra;
-    struct stall_event stall = {sketch.stall_context, "pipeline", "matvec", now, extra[PART_STALLS], 0};
-    if (stall.duration_ns)
-        ck_assert(WATCH(&analysis, stall, context.host, &stall, EPOCH_NS + now + stall.duration_ns));
     uint64_t gap = GAP_NS + extra[PART_STALLS] + extra[PART_GAP];
+    add_stall(sketch.stall_context, now, extra[PART_STALLS]);
+    add_stall(sketch.stall_context, now + gap, sketch.inner_stall_ns);
     uint64_t span = UINT64_C(3) * STEP_NS + extra[PART_STEPS] + extra[PART_IDLE];
     const struct step_figures steps[] = {{.ns = STEP_NS}, {0}, {.ns = STEP_NS + extra[PART_STEPS]}, {.ns = STEP_NS}};
     struct run_timings_event event = {
@@ -131,6 +139,20 @@ START_TEST(waiting_for_a_prompt_is_not_slowness_but_its_own_stall_is)
 }
 END_TEST
 
+START_TEST(a_stall_inside_a_run_explains_only_its_idle_time)
+{
+    repeat(5, (struct sketch){0});
+    play((struct sketch){.extra = {[PART_STEPS] = EXTRA_NS, [PART_IDLE] = EXTRA_NS},
+                         .stall_context = CONTEXT,
+                         .inner_stall_ns = UINT64_C(2) * EXTRA_NS});
+    const struct run *run = finish()->runs[0].run;
+    ck_assert_uint_eq(run->time_ns, USUAL_NS + 2 * EXTRA_NS);
+    ck_assert_uint_eq(run->parts[PART_STALLS], EXTRA_NS + WAIT_NS);
+    ck_assert_uint_eq(run->parts[PART_STEPS], 3 * STEP_NS + EXTRA_NS);
+    ck_assert_uint_eq(run->parts[PART_IDLE], 0);
+}
+END_TEST
+
 START_TEST(the_slowest_are_in_order_across_groups)
 {
     for (uint32_t i = 0; i < 20; i++) {
@@ -182,6 +204,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, each_cause_is_named, 0, PART_COUNT);
     tcase_add_loop_test(tcase, only_like_runs_are_compared, 0, 3);
     tcase_add_test(tcase, waiting_for_a_prompt_is_not_slowness_but_its_own_stall_is);
+    tcase_add_test(tcase, a_stall_inside_a_run_explains_only_its_idle_time);
     tcase_add_test(tcase, the_slowest_are_in_order_across_groups);
     tcase_add_test(tcase, memory_follows_the_kinds_of_run_and_has_a_limit);
     tcase_add_test(tcase, a_lost_device_names_its_run);

@@ -1,0 +1,40 @@
+#!/bin/bash
+# Holds the bash completion against the infer-analyze on PATH: for each command, it must offer just the options that
+# are taken, and only values that are.
+set -euo pipefail
+# shellcheck source=analyzer/completion.bash
+. "$(dirname "$0")/../../analyzer/completion.bash"
+
+offers() {
+    COMP_WORDS=(infer-analyze "$@")
+    COMP_CWORD=$#
+    _infer_analyze
+    printf '%s\n' "${COMPREPLY[@]}" | sort
+}
+
+same() {
+    [[ $2 == "$3" ]] || { echo "$1: offered '${2//$'\n'/ }', but takes '${3//$'\n'/ }'" >&2 && exit 1; }
+}
+
+# --help ends the command before it does anything. A value that is wrong still shows that the option is known.
+takes() {
+    local said
+    said=$(infer-analyze "$1" "$2" --help --help 2>&1) || true
+    [[ $said != *"is an option of"* && $said != *"unknown option"* ]]
+}
+
+help=$(infer-analyze --help)
+mapfile -t commands < <(sed -nE 's/^  ([a-z]+)  .*/\1/p' <<<"$help" | sort)
+mapfile -t options < <(grep -oE -- '--[a-z][a-z-]+' <<<"$help" | sort -u)
+same commands "$(offers '')" "$(printf '%s\n' "${commands[@]}")"
+for command in "${commands[@]}"; do
+    taken=$(for option in "${options[@]}"; do if takes "$command" "$option"; then echo "$option"; fi; done)
+    same "$command" "$(offers "$command" --)" "$taken"
+    for option in --by --phase --format --sort; do
+        takes "$command" $option || continue
+        values=$(infer-analyze "$command" $option '?' 2>&1 | sed -nE 's/.* takes (.*), not .*/\1/p' || true)
+        same "$command $option" "$(offers "$command" $option '')" "$(sed -E 's/, | or /\n/g' <<<"$values" | sort)"
+    done
+done
+same "--by=k" "$(offers --by = k)" kernel
+same "record --" "$(offers record -- infer-analy | uniq)" infer-analyze
