@@ -184,8 +184,9 @@ START_TEST(a_lost_device_names_its_run)
 {
     ck_assert(WATCH(&analysis, begin, &(struct run_event){CONTEXT, 41, desc.id, "prefill", .tokens = 512, .kv = 900},
                     EPOCH_NS));
-    ck_assert(analysis_add_error(&analysis, &(struct error_event){CONTEXT, 41, "device_lost", "gone"}));
-    ck_assert(analysis_add_error(&analysis, &(struct error_event){CONTEXT, FIGURE_UNKNOWN, "device_lost", "still"}));
+    struct origin origin = {context.host, EPOCH_NS, EPOCH_NS};
+    ck_assert(WATCH(&analysis, error, &origin, &(struct error_event){CONTEXT, 41, "device_lost", "gone"}));
+    ck_assert(WATCH(&analysis, error, &origin, &(struct error_event){CONTEXT, FIGURE_UNKNOWN, "device_lost", "still"}));
     finish();
     ck_assert_uint_eq(runs.unfinished.count, 1);
     const struct unfinished_run *run = runs.unfinished.items;
