@@ -100,10 +100,22 @@ struct offer {
     size_t merit;
 };
 
+/* Writers list the members of one pattern differently, and a log does not know how many ADDs a MULTI_ADD has. */
+static bool is_same_pattern(const struct pool *a, const struct pool *b)
+{
+    return a->work_count && strcmp(a->label->name, b->label->name) == 0 &&
+           strcmp(a->label->members, b->label->members) != 0 && !strstr(a->label->members, "MUL_MAT");
+}
+
 /* Its count is 0 unless the taker needs each of the giver's members. */
 static struct offer weigh(const struct pool *taker, const double *needs, struct pool *giver)
 {
     struct offer offer = {.giver = giver, .count = giver->work_count ? giver->left : 0};
+    if (is_same_pattern(taker, giver)) {
+        for (size_t i = 0; i < taker->work_count; i++)
+            offer.count = needs[i] < NEGLIGIBLE ? 0 : fmin(offer.count, needs[i]);
+        return (struct offer){giver, UINT32_MAX, offer.count, SIZE_MAX};
+    }
     bool same_tokens = true;
     for (const struct work *work = giver->work; offer.count > 0 && work < giver->work + giver->work_count; work++) {
         size_t i = 0;
@@ -124,12 +136,40 @@ static struct offer weigh(const struct pool *taker, const double *needs, struct 
     return offer;
 }
 
+static bool is_offered(const struct pool *taker, const double *needs, size_t member, const struct id_map *givers)
+{
+    for (size_t i = 0; i < givers->all.count; i++) {
+        struct pool *giver = givers->all.items[i];
+        if (weigh(taker, needs, giver).count == 0)
+            continue;
+        for (size_t j = 0; j < giver->work_count; j++)
+            if (is_same_pattern(taker, giver) || is_same_work(&taker->work[member], &giver->work[j]))
+                return true;
+    }
+    return false;
+}
+
+/* A fusion is not set against a stray ADD: the other side must have all of its matmuls, and half of its members. */
+static bool has_counterpart(const struct pool *taker, const double *needs, const struct id_map *givers)
+{
+    size_t offered = 0;
+    for (size_t i = 0; i < taker->work_count; i++) {
+        if (is_offered(taker, needs, i, givers))
+            offered++;
+        else if (taker->work[i].m)
+            return false;
+    }
+    return 2 * offered >= taker->work_count;
+}
+
 static bool take_members(struct matching *matching, struct pool *taker, const struct id_map *givers)
 {
     uint64_t group = id_mix(taker->id, (uint64_t)taker->side + 1);
     double needs[DESC_MAX_MEMBERS];
     for (size_t i = 0; i < DESC_MAX_MEMBERS; i++)
         needs[i] = taker->left;
+    if (!has_counterpart(taker, needs, givers))
+        return true;
     for (bool took = false;; took = true) {
         struct offer best = {0};
         for (size_t i = 0; i < givers->all.count; i++) {

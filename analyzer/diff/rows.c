@@ -27,7 +27,9 @@ static enum change change_of(struct group group, enum grouping by)
     for (const struct term *term = group.first; term < group.end; term++) {
         members[term->side] = (uint32_t)max_u64(members[term->side], term->site->members);
         count[term->side] += term->share * term->site->per_run;
-        alike = alike && strcmp(term->site->label.members, group.first->site->label.members) == 0;
+        const struct step_label *first = &group.first->site->label;
+        const struct step_label *label = &term->site->label;
+        alike = alike && (strcmp(label->members, first->members) == 0 || strcmp(label->name, first->name) == 0);
     }
     if (alike || !members[BEFORE] || !members[AFTER] || by == BY_LAYER || by == BY_BACKEND)
         return CHANGE_KEPT;

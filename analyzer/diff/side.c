@@ -50,9 +50,19 @@ static struct site *find_site(struct side *side, struct series *series, uint64_t
     return site;
 }
 
+/* The Vulkan layer sees each step alone, so that none reads what another computed. */
+static bool has_edges(const struct plan_desc *desc)
+{
+    for (size_t i = 0; i < desc->steps.count; i++)
+        for (uint32_t input = 0; input < desc->steps.items[i].input_count; input++)
+            if (desc_input(desc, &desc->steps.items[i], input)->kind == NODE_COMPUTED)
+                return true;
+    return false;
+}
+
 /* A node is known by its op, name and layer, and by how many such came before it. So it is found again in a graph
  * that has gained or lost other nodes. */
-static bool identify_nodes(const struct plan_desc *desc, uint64_t *ids, bool *has_edges)
+static bool identify_nodes(const struct plan_desc *desc, uint64_t *ids)
 {
     struct namesakes {
         uint64_t id;
@@ -66,10 +76,6 @@ static bool identify_nodes(const struct plan_desc *desc, uint64_t *ids, bool *ha
         if (!namesakes)
             break;
         ids[i] = id_mix(namesakes->id, namesakes->count++);
-        for (int operand = 0; *node->name && node->kind == NODE_COMPUTED && operand < DESC_SOURCES; operand++) {
-            const struct desc_node *source = desc_source(desc, node, operand);
-            *has_edges |= source && source->kind == NODE_COMPUTED;
-        }
     }
     id_map_clear(&all);
     return namesakes || !desc->nodes.count;
@@ -143,7 +149,9 @@ static const struct step_sites *find_binding(struct side *side, enum phase phase
     *slot = NULL;
     struct step_sites *binding = calloc(1, sizeof *binding + desc->steps.count * sizeof *binding->of);
     uint64_t *ids = calloc(desc->nodes.count + 1, sizeof *ids);
-    bool ok = (binding && ids && identify_nodes(desc, ids, &binding->has_edges)) || OUT_OF_MEMORY();
+    bool ok = (binding && ids && identify_nodes(desc, ids)) || OUT_OF_MEMORY();
+    if (ok)
+        binding->has_edges = has_edges(desc);
     for (size_t i = 0; ok && binding->has_edges && i < desc->steps.count; i++)
         if (desc_step_is_timed(&desc->steps.items[i]))
             ok = bind_step(side, &side->phases[phase], run, i, ids, &binding->of[i]);

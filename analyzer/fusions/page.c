@@ -115,7 +115,8 @@ static void print_phase(struct sheet *sheet)
         page_line(page, "fused steps take %.1f%% of a run's %s", fused_ns / sheet->whole_ns * 100,
                   duration_text((uint64_t)(sheet->whole_ns / sheet->runs)).text);
     if (!phase->has_edges)
-        page_line(page, "savings, refusals and chains are not known: the input does not have the graph");
+        page_line(page, "%srefusals and chains are not known: the input does not have the graph",
+                  phase->unplanned ? "savings, " : "");
     else if (!phase->all[TALLY_REFUSAL].all.count)
         page_line(page, "no pattern was declined");
     if (phase->joined)

@@ -202,6 +202,18 @@ START_TEST(credits_the_fusion_of_real_runs)
 }
 END_TEST
 
+START_TEST(compares_detail_events_alone)
+{
+    session_trace("infer:op_dispatch,infer:gpu_timestamp", "INFER_FUSION=off exec workload cpu 2 pause decode=10");
+    shell_ok("infer-analyze record -o on -- workload cpu 2 decode=10");
+    const json_t *phase = phase_of(analyze("diff trace on --by op"), "decode");
+    ck_assert_str_eq(text_of(phase, "matched_by"), "counts");
+    ck_assert_double_eq_tol(number_of(row_of(phase, "name", "RMS_NORM_MUL"), "before_count"), 8, 1e-6);
+    ck_assert_double_eq_tol(number_of(phase, "before_ns"),
+                            number_of(phase_of(analyze("trace"), "decode"), "compute_ns") / 10, 0.01);
+}
+END_TEST
+
 START_TEST(shows_what_else_changed_in_every_format)
 {
     shell_ok("cp -r variant 'new|*'");
@@ -313,6 +325,9 @@ START_TEST(apportions_the_rows_of_a_log)
     ck_assert(json_is_true(json_object_get(row, "apportioned")));
     ck_assert_uint_eq(count_flagged(phase), 1);
     ASSERT_HAS(shell_ok("infer-analyze diff --by op - on.log <off.log"), "was 3 MUL_MAT^ + 3 ADD^");
+    write_log("other.log", "MUL_MAT_ADD MUL_MAT_VEC f32 m=512 n=1 k=256: 3 x 21 us = 63 us\n", 63);
+    phase = checked_diff("off.log", "other.log", "decode", "");
+    ck_assert_str_eq(text_of(row_of(phase, "name", "MUL_MAT_ADD"), "status"), "added"); /* it takes no stray ADDs */
     ck_assert_int_eq(shell("infer-analyze diff - - <off.log")->status, 2);
     ck_assert_int_eq(shell("infer-analyze diff off.log missing")->status, 1);
 }
@@ -365,6 +380,7 @@ Suite *test_suite(void)
     tcase_add_test(traces, does_not_blame_longer_runs);
     tcase_add_test(traces, compares_each_length_with_its_like);
     tcase_add_test(traces, sets_a_trace_against_a_log);
+    tcase_add_test(add_daemon_case(suite, "detail"), compares_detail_events_alone);
     TCase *logs = add_folder_case(suite, "logs");
     tcase_add_test(logs, apportions_the_rows_of_a_log);
     if (access(SHARED_LOGS, R_OK) == 0)
