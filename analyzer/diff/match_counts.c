@@ -25,7 +25,8 @@ struct pool {
     size_t work_count;
     double count;
     double left;
-    uint64_t home; /* the group for what is left in the end */
+    const struct pool *taker; /* the latest that it gave to */
+    uint64_t home;            /* the group for what is left in the end */
 };
 
 /* Such as the 1024 of "m=4096+1024". A list's last number stands for those that would follow it. */
@@ -54,6 +55,11 @@ static void list_work(struct pool *pool)
             work->k = size_in(shape, " k=", matmuls++);
         }
         op += work->length;
+        /* To route tokens, ggml sorts where libinfer picks the largest, and it clamps their sum. */
+        if (strncmp(work->op, "ARGSORT", strlen("ARGSORT")) == 0)
+            *work = (struct work){.op = "TOP_K", .length = strlen("TOP_K")};
+        if (pool->work_count > 1 && strncmp(work->op, "CLAMP", strlen("CLAMP")) == 0)
+            pool->work_count--;
     }
 }
 
@@ -111,6 +117,8 @@ static bool is_same_pattern(const struct pool *a, const struct pool *b)
 static struct offer weigh(const struct pool *taker, const double *needs, struct pool *giver)
 {
     struct offer offer = {.giver = giver, .count = giver->work_count ? giver->left : 0};
+    if (giver->work_count > 1 && giver->taker == taker) /* a fusion holds a smaller one once at most */
+        return (struct offer){0};
     if (is_same_pattern(taker, giver)) {
         for (size_t i = 0; i < taker->work_count; i++)
             offer.count = needs[i] < NEGLIGIBLE ? 0 : fmin(offer.count, needs[i]);
@@ -182,6 +190,7 @@ static bool take_members(struct matching *matching, struct pool *taker, const st
             return !took || give(matching, taker, taker->left, group);
         for (size_t i = 0; i < taker->work_count; i++)
             needs[i] -= best.members >> i & 1 ? best.count : 0;
+        best.giver->taker = taker;
         /* Two inputs may describe one row differently, and then its count may change too. */
         if (best.giver->left == best.giver->count && best.giver->work_count == taker->work_count)
             best.giver->home = group;
