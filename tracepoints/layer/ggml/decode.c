@@ -50,6 +50,13 @@ static const struct layout others[] = {
     {"sum_rows_", 60, .decode = decode_sum_rows},
     {"argsort_", 36, .decode = decode_argsort},
     {"topk_moe_", 40, .decode = decode_router},
+    /* As of build 8224, without the words that were later added at their ends. */
+    {"rms_norm_mul_rope_", 224, decode_rms_norm, .op = "ROPE"},
+    {"rope_norm_", 108, .decode = decode_rope},
+    {"rope_neox_", 108, .decode = decode_rope},
+    {"rope_multi_", 108, .decode = decode_rope},
+    {"swiglu_", 24, decode_glu, "GLU", "SILU"},
+    {"geglu_", 24, decode_glu, "GLU", "GELU"},
 };
 
 static bool try_layouts(struct decoding *decoding, const struct layout *layouts, size_t count)
