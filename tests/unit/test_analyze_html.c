@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #define REPORT "infer-analyze report "
-#define FIXTURE "\"$CHECKOUT/tests/trace/schema-1/trace\""
 #define WRITE_LOG                                                                                                      \
     "for i in 1 2 3; do printf 'Vulkan Timings:\\nMUL_MAT_VEC q4_K m=64 n=1 k=256: 1 x 6 us = 6 us\\n"                 \
     "Total time: 6 us.\\n'; done >perf.log"

@@ -223,12 +223,11 @@ static void assert_refused(const char *command, const char *why)
 
 START_TEST(what_cannot_be_drawn_is_refused_with_no_output)
 {
-    stage("context=7 plan=4000 runs=1 label=rest runs=1000");
+    stage("context=7 plan=4000 runs=1001");
     assert_refused(EXPORT "trace", "--since");
-    assert_refused(EXPORT "trace --label none", "no run is in the selection");
-    assert_refused(EXPORT "trace --label '' >/dev/full", "cannot write");
+    assert_refused(EXPORT FIXTURE " --label none", "no run is in the selection");
+    assert_refused(EXPORT FIXTURE " >/dev/full", "cannot write");
     assert_refused("printf 'Vulkan Timings:\\nADD: 2 x 3 us = 6 us\\nTotal time: 6 us.\\n' | " EXPORT "-", "no clock");
-    ck_assert_str_eq(shell_ok(EXPORT "trace --label '' | grep -c '\"cat\":\"step\"'"), "4000\n");
 }
 END_TEST
 

@@ -4,6 +4,9 @@
 
 #include "tests/support/trace_rig.h"
 
+/* A real trace of a prompt and a few tokens, for a shell command. */
+#define FIXTURE "\"$CHECKOUT/tests/trace/schema-1/trace\""
+
 /* A run's span is its groups', and its host interval has SLACK_NS more. A group's steps begin 1 ns apart. */
 enum { GROUP_NS = 1001, STEP_NS = 900, SLACK_NS = 2000, GAP_NS = 99 };
 
