@@ -36,7 +36,7 @@ static void draw_slow(const struct plot *plot, const struct series *series, bool
         const struct point *run = &bin->slowest;
         if (!bin->count || (double)run->ns <= SLOW * median)
             continue;
-        put(plot->out, "<circle class=\"slow\" cx=\"%.2f%%\" cy=\"%.1f\" r=\"3.5\"><title>", x_of(plot, series, bin),
+        put(plot->out, "<circle class=\"slow\" cx=\"%.2f%%\" cy=\"%.1f\" r=\"4.5\"><title>", x_of(plot, series, bin),
             plot_y(plot, (double)run->ns));
         if (clocked)
             put(plot->out, "run %s, at %s UTC", run_name(run->context, run->run).text, clock_text(run->at).text);

@@ -110,7 +110,7 @@ static struct window take_window(const struct kept_run *run, const struct kept_s
     return window;
 }
 
-/* Also returns the start of the layer that is under way halfway through the steps, or else the step there. */
+/* Returns where the close-up begins: at the layer under way in the middle of the slices, or else at the step there. */
 static const struct kept_slice *draw_layer_band(const struct plot *plot, const struct kept_run *run, int top)
 {
     const struct kept_slice *middle = run->slices.items + run->slices.count / 2;

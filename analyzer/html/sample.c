@@ -48,13 +48,14 @@ static bool keep_slice(struct kept_run *run, struct string_pool *strings, const 
     if (!kept)
         return false;
     struct label_storage storage;
-    struct step_label label = {.name = "", .members = "", .role = "", .layer = -1};
+    struct step_label label = {.name = "", .members = "", .role = "", .shape = "", .layer = -1};
     if (slice->kind == SLICE_STEP)
         label = step_label(desc, &desc->steps.items[slice->index], &figures->lengths, &storage);
     if (slice->kind == SLICE_SEGMENT)
         label.name = desc->segments.items[slice->index].backend;
-    *kept = (struct kept_slice){*slice, plain_text_add(strings, label.name), plain_text_add(strings, label.role),
-                                label.layer, family_of(&label)};
+    *kept = (struct kept_slice){*slice, plain_text_add(strings, label.name),
+                                plain_text_add(strings, *label.role ? label.role : label.shape), label.layer,
+                                family_of(&label)};
     return kept->name && kept->role;
 }
 

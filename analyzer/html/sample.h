@@ -11,7 +11,7 @@ enum { SAMPLE_SIZE = 15, KEPT_SLICES_MAX = 4000 };
 struct kept_slice {
     struct slice slice;
     const char *name;
-    const char *role;
+    const char *role; /* or without one, the shape */
     int32_t layer;
     enum family family;
 };

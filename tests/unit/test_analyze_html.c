@@ -107,6 +107,10 @@ static void check_looks(void)
                     "{\"width\": 360, \"height\": 700, \"deviceScaleFactor\": 1, \"mobile\": false}");
     ASSERT_PAGE("document.documentElement.scrollWidth <= 360", "true");
 
+    browser_command("Emulation.setEmulatedMedia", "{\"media\": \"print\"}");
+    ASSERT_PAGE("[" IS_SHOWN(".decode") "," IS_SHOWN(".prefill") "]", "true,true");
+    browser_command("Emulation.setEmulatedMedia", "{\"media\": \"screen\"}");
+
     /* The script only sorts. */
     shell_ok("sed \"s/script-src '[^']*'/script-src 'none'/\" page.html >still.html");
     browser_open("still.html");

@@ -64,7 +64,7 @@ static void define_plan(uint64_t count)
     *(uint32_t *)must(LIST_ADD(desc.submits)) = steps;
     *(struct desc_segment *)must(LIST_ADD(desc.segments)) = (struct desc_segment){name, 1};
     *(struct desc_decision *)must(LIST_ADD(desc.decisions)) = (struct desc_decision){name, name, 1, 1};
-    uint32_t size;
+    uint32_t size = 0;
     uint64_t *words = must(desc_check(&desc) ? NULL : desc_encode(&desc, &size));
     run.plan = desc.id;
     infer_trace_plan(&(struct plan_event){run.context, run.plan, {size, 0, size, words}});
