@@ -1,6 +1,8 @@
 """Check the layer against llama.cpp itself: the same text, and the FLOPs and times of its own perf logger."""
 
 import argparse
+import itertools
+import json
 import re
 import statistics
 import tempfile
@@ -63,6 +65,20 @@ def our_name(row: Json) -> str:
     return f"{row['type']} {(row['shape'] or '').split('/')[0]}" if row["name"].startswith("MUL_MAT") else ""
 
 
+def idle_after(build: Path, trace: Path, part: list[str]) -> dict[str, list[float]]:
+    """By run, the microseconds from the end of each matmul to the start of the next submit, where one follows it."""
+    command = [build / "bin/infer-analyze", "export", "--format", "perfetto", trace, *part]
+    steps = [event for event in json.loads(run(command).stdout)["traceEvents"] if event.get("cat") == "step"]
+    runs = sum(step["args"]["step"] == 0 for step in steps)
+    idle: dict[str, list[float]] = defaultdict(lambda: [0.0] * runs)
+    index = -1
+    for step, following in itertools.pairwise(steps):
+        index += step["args"]["step"] == 0
+        if following["args"]["step"] and (name := our_name(step["args"] | {"name": step["name"]})):
+            idle[name][index] += max(0, following["ts"] - step["ts"] - step["dur"])
+    return idle
+
+
 def our_phases(build: Path, trace: Path) -> dict[int, Json]:
     """llama-bench runs one size after another, so each is a slice of time."""
     starts: dict[int, str] = {}
@@ -71,8 +87,9 @@ def our_phases(build: Path, trace: Path) -> dict[int, Json]:
     times = list(starts.values())
     phases = {}
     for i, tokens in enumerate(starts):
-        until = ["--until", times[i + 1]] if i + 1 < len(times) else []
-        (phases[tokens],) = analyze(build, trace, "--by", "node", "--since", times[i], *until)["phases"]
+        part = ["--since", times[i], *(["--until", times[i + 1]] if i + 1 < len(times) else [])]
+        (phases[tokens],) = analyze(build, trace, "--by", "node", *part)["phases"]
+        phases[tokens]["idle_after"] = idle_after(build, trace, part)
     return phases
 
 
@@ -92,8 +109,13 @@ def compare(verdicts: Verdicts, title: str, phase: Json, plain: list[list[Entry]
         if logged >= LARGE_SHARE * median_us(graphs):
             us = sum(row["p50_ns"] * row["count"] for row in rows if our_name(row) in family) / runs / 1e3
             mode = "concurrent" if graphs is together else "plain"
-            text = f"{us:.0f} us, {us / logged - 1:+.1%} on the {mode} logger's: {', '.join(sorted(family))}"
-            verdicts.tell(abs(us / logged - 1) <= TIME_TOLERANCE, f"{title}: {text}")
+            error = us / logged - 1
+            text = f"{us:.0f} us, {error:+.1%} on the {mode} logger's"
+            # The logger bills the wait for the next submit to the op before it. To the layer, that is idle time.
+            if error < -TIME_TOLERANCE:
+                error = (us + sum(statistics.median(phase["idle_after"][name]) for name in family)) / logged - 1
+                text += f", and {error:+.1%} only with the idle time after it"
+            verdicts.tell(abs(error) <= TIME_TOLERANCE, f"{title}: {text}: {', '.join(sorted(family))}")
 
 
 def check_text(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> None:

@@ -1,13 +1,19 @@
 """Measure what the layer costs llama-bench's text generation, with no session and with an always-on one."""
 
 import argparse
+import contextlib
 import json
 import math
 import os
+import signal
 import statistics
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
-from llama import Verdicts, layer_environment, parser, record, run
+from llama import Verdicts, analyze, layer_environment, parser, run
 
 LIMITS = {"plain": 0.0, "no session": 0.01, "always-on": 0.02}
 
@@ -25,27 +31,62 @@ def median_interval(values: list[float]) -> tuple[float, float, float]:
     return ordered[dropped], ordered[-1 - dropped], confidence(dropped)
 
 
-def measure(args: argparse.Namespace, model: Path, mode: str, sampled: list[float]) -> float:
-    """One process's tokens a second."""
-    command = [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", args.tokens, "-t", 2]
-    command += ["-r", args.repetitions, "-o", "json"]
-    if mode == "always-on":
-        output, summary = record(args.build, command)
-        (phase,) = summary["phases"]
-        if phase["runs"] != args.tokens * args.repetitions + 1:
-            raise SystemExit(f"the trace has {phase['runs']} runs")
-        sampled.append(phase["timed_runs"] / phase["runs"])
-    else:
-        output = run(command, layer_environment(args.build) if mode == "no session" else {}).stdout
-    return float(statistics.median(json.loads(output)[0]["samples_ts"]))
+class Bench:
+    """A llama-bench that is stopped between two of its tests, so that processes can take turns within seconds."""
+
+    def __init__(self, args: argparse.Namespace, model: Path, mode: str, trace: Path) -> None:
+        # Each test makes a context and warms up before its clock starts, which leaves time for the signal.
+        tests = ",".join(["16"] + [str(args.tokens)] * args.turns)
+        command = [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", tests, "-t", 2, "-r", 1]
+        command = ["sh", "-c", 'echo $$ && exec "$@" -o jsonl', "sh", *command]
+        if mode == "always-on":
+            command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", trace, "--", *command]
+        env = os.environ | (layer_environment(args.build) if mode == "no session" else {})
+        self.process = subprocess.Popen(list(map(str, command)), env=env, stdout=PIPE, stderr=DEVNULL, text=True)
+        self.pid = int(self.read_line())
+
+    def read_line(self) -> str:
+        line = self.process.stdout.readline() if self.process.stdout else ""
+        if not line:
+            raise SystemExit(f"this ended early: {self.process.args!r}")
+        return line
+
+    def take_turn(self) -> float:
+        os.kill(self.pid, signal.SIGCONT)
+        line = self.read_line()
+        os.kill(self.pid, signal.SIGSTOP)
+        return float(json.loads(line)["avg_ts"])
+
+    def finish(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGCONT)
+        self.process.communicate()
+
+
+def play_round(args: argparse.Namespace, model: Path, modes: list[str]) -> tuple[dict[str, float], float]:
+    """Returns each new process's median tokens a second, and the share of runs that were timed step by step."""
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(modes)) as pool:
+        trace = Path(folder, "trace")
+        benches = [Bench(args, model, mode, trace) for mode in modes]
+        try:
+            list(pool.map(Bench.take_turn, benches))
+            turns = [[bench.take_turn() for bench in benches] for _ in range(args.turns)]
+        finally:
+            list(pool.map(Bench.finish, benches))
+        summary = analyze(args.build, trace)
+    (phase,) = summary["phases"]
+    if not summary["complete"] or phase["runs"] != 17 + (args.tokens + 1) * args.turns:
+        raise SystemExit(f"the trace has {phase['runs']} runs: {summary['warnings']}")
+    rates = {mode: statistics.median(turn[i] for turn in turns) for i, mode in enumerate(modes)}
+    return rates, phase["timed_runs"] / phase["runs"]
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--rounds", type=int, default=12, help="processes of each kind, taking turns")
-    options.add_argument("--repetitions", type=int, default=5, help="in a process")
+    options.add_argument("--rounds", type=int, default=15, help="each starts a process of each kind")
+    options.add_argument("--turns", type=int, default=3, help="the tests of one process")
     options.add_argument("--tokens", type=int, default=128)
-    options.add_argument("--cpus", type=int, default=4, help="how many to pin to")
+    options.add_argument("--cpus", type=int, default=8, help="how many to pin to")
     args = options.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-args.cpus :])
     verdicts = Verdicts()
@@ -53,11 +94,14 @@ def main() -> None:
     for model in args.models:
         sampled: list[float] = []
         rates: dict[str, list[float]] = {mode: [] for mode in modes}
-        measure(args, model, "plain", sampled)  # fills the driver's shader cache and the page cache
+        # This fills the driver's shader cache and the page cache.
+        run([args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", 16, "-r", 1])
         for turn in range(args.rounds):
-            for mode in modes[turn % len(modes) :] + modes[: turn % len(modes)]:
-                rates[mode].append(measure(args, model, mode, sampled))
-            print("      ", ", ".join(f"{mode} {rates[mode][-1]:.1f}" for mode in modes), flush=True)
+            medians, share = play_round(args, model, modes[turn % len(modes) :] + modes[: turn % len(modes)])
+            sampled.append(share)
+            for mode in modes:
+                rates[mode].append(medians[mode])
+            print("      ", ", ".join(f"{mode} {medians[mode]:.1f}" for mode in modes), flush=True)
         print(f"       {model.name}: {statistics.median(rates['plain']):.1f} tokens/s plain;", end=" ")
         print(f"{statistics.median(sampled):.1%} of the traced runs were timed step by step")
         for mode in modes[1:]:

@@ -45,10 +45,8 @@ void hook_CmdBindPipeline(VkCommandBuffer handle, VkPipelineBindPoint point, VkP
 {
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
-    if (buffer && point == VK_PIPELINE_BIND_POINT_COMPUTE) {
-        const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
-        buffer->kernel = kernel ? kernel : &unknown_kernel;
-    }
+    if (buffer && point == VK_PIPELINE_BIND_POINT_COMPUTE)
+        buffer->kernel = kernel_of(device, pipeline);
     device->next.CmdBindPipeline(handle, point, pipeline);
 }
 

@@ -86,6 +86,7 @@ struct device *device_create(const struct instance *instance, VkPhysicalDevice p
     if (!device)
         return NULL;
     pthread_mutex_init(&device->objects_lock, NULL);
+    pthread_mutex_init(&device->read_lock, NULL);
     pthread_mutex_init(&device->lock, NULL);
     device->ignored = instance->ignored;
     if (device->ignored)
@@ -115,6 +116,7 @@ void device_free(struct device *device)
     queries_clear(device);
     kernels_clear(device);
     pthread_mutex_destroy(&device->lock);
+    pthread_mutex_destroy(&device->read_lock);
     pthread_mutex_destroy(&device->objects_lock);
     free(device);
 }

@@ -33,7 +33,7 @@ enum miss { MISS_RECORDED_EARLIER, MISS_NO_QUERIES, MISS_UNNAMED, MISS_NO_MEMORY
 struct device {
     struct calls next;
     atomic_uint open_recordings; /* while there is none, commands only pass through */
-    atomic_uint live_runs;       /* while there is none, waits do */
+    atomic_uint live_runs;       /* on either list; while there is none, waits only pass through too */
     VkDevice handle;
     PFN_vkGetDeviceProcAddr get_proc;
     bool ignored;
@@ -46,7 +46,9 @@ struct device {
     struct reporter *reporter;
     atomic_uint_fast64_t missed[MISS_COUNT];
 
-    pthread_mutex_t objects_lock; /* no other is taken under it */
+    pthread_mutex_t read_lock; /* over the results of executions; no other is taken under it */
+
+    pthread_mutex_t objects_lock; /* over the next six; likewise */
     struct map modules;
     struct map pipelines;
     struct map pools;
@@ -57,7 +59,9 @@ struct device {
     pthread_mutex_t lock; /* over the rest, and all that it points to */
     struct map queues;
     LIST(struct signal) signals;
-    LIST(struct run *) runs; /* those not yet written, the oldest first */
+    struct run *runs;     /* open or unfinished; both lists have the oldest first */
+    struct run *finished; /* and not yet written */
+    struct run *last_finished;
     LIST(VkQueryPool) query_pools;
     struct query_block *free_blocks;
     struct recording *free_recordings;

@@ -18,6 +18,27 @@ struct build {
 
 const struct kernel unknown_kernel = {.text = "unknown pipeline", .name = "unknown pipeline", .identity = ""};
 
+/* A lock at every bind would show in a program whose GPU waits for it to record. So a thread remembers what it
+ * has bound, until any pipeline is made, named or destroyed. */
+static atomic_uint_fast64_t changes = 1;
+static _Thread_local struct remembered {
+    VkPipeline pipeline;
+    const struct device *device;
+    const struct kernel *kernel;
+    uint64_t changes;
+} remembered[128];
+
+const struct kernel *kernel_of(struct device *device, VkPipeline pipeline)
+{
+    struct remembered *entry = &remembered[hash_mix(0, (uintptr_t)pipeline) % LENGTH_OF(remembered)];
+    uint64_t seen = atomic_load_explicit(&changes, memory_order_acquire);
+    if (entry->pipeline != pipeline || entry->device != device || entry->changes != seen) {
+        const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
+        *entry = (struct remembered){pipeline, device, kernel ? kernel : &unknown_kernel, seen};
+    }
+    return entry->kernel;
+}
+
 static int compare_kernels(const void *a, const void *b)
 {
     return strcmp(((const struct kernel *)a)->text, ((const struct kernel *)b)->text);
@@ -28,6 +49,7 @@ static const struct kernel *set_kernel(struct device *device, VkPipeline pipelin
                                        const char *name)
 {
     char made_up[32];
+    changes++;
     snprintf(made_up, sizeof made_up, "spirv_%08" PRIx64, model->code >> 32);
     bool named = name && *name;
     name = named ? name : made_up;
@@ -153,6 +175,7 @@ void hook_DestroyPipeline(VkDevice handle, VkPipeline pipeline, const VkAllocati
     struct device *device = device_of(handle);
     pthread_mutex_lock(&device->objects_lock);
     map_remove(&device->pipelines, pipeline);
+    changes++;
     pthread_mutex_unlock(&device->objects_lock);
     device->next.DestroyPipeline(handle, pipeline, allocator);
 }

@@ -1,4 +1,4 @@
-/* Timestamp queries, lent in small blocks. Every function needs the device's lock. */
+/* Timestamp queries, lent in small blocks. Every function but queries_read() needs the device's lock. */
 #ifndef TRACEPOINTS_LAYER_QUERIES_H
 #define TRACEPOINTS_LAYER_QUERIES_H
 
@@ -19,7 +19,7 @@ struct query_block {
 struct query_block *queries_take(struct device *device);
 void queries_release(struct device *device, struct query_block *block);
 
-/* Never waits. A result that is not there becomes FIGURE_UNKNOWN. */
+/* It asks for no wait. A result that is not there becomes FIGURE_UNKNOWN. */
 void queries_read(struct device *device, const struct query_block *block, uint64_t ticks[BLOCK_QUERIES]);
 
 /* Every block has been released before. */

@@ -180,6 +180,7 @@ void recording_add(struct device *device, struct recording *recording, VkCommand
     command.overlaps = !command.opens && (!recording->at.parted || !recording->at.chosen);
     command.start_query = command.opens ? write_query(device, recording, buffer) : NO_QUERY;
     command.end_query = NO_QUERY;
+    recording->is.stretches += command.opens;
     if (!command.opens && !command.overlaps) {
         end_group(device, recording, buffer);
         recording->is.partial |= !recording->is.stepwise;
@@ -229,6 +230,7 @@ void recording_add_secondary(struct device *device, struct recording *recording,
         recording->at.chosen = true;
     }
     is->dispatches += secondary->is.dispatches;
+    is->stretches += secondary->is.stretches;
     is->step_queries += secondary->is.step_queries;
     is->unseen += secondary->is.unseen;
     is->hash = hash_mix(is->hash, secondary->is.hash);

@@ -36,6 +36,7 @@ struct recording {
         uint32_t holders;
         uint32_t stamp_bits; /* 0 where it cannot have queries */
         uint32_t dispatches;
+        uint32_t stretches;
         uint32_t step_queries; /* those that only step by step timing needs */
         uint32_t unseen;       /* secondary command buffers that were recorded before the session */
         uint64_t opening;      /* a hash of its first dispatch */

@@ -34,8 +34,7 @@ static pthread_mutex_t reporters_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool announce_unfinished(struct reporter *reporter, uint64_t older_than_ns)
 {
     const struct device *device = reporter->device;
-    for (size_t i = 0; i < device->runs.count; i++) {
-        struct run *run = device->runs.items[i];
+    for (struct run *run = device->runs; run; run = run->next) {
         if (!run->dispatches)
             continue;
         if (!run->end_ns && monotonic_ns() - run->start_ns >= older_than_ns && anyone_listens())
@@ -45,20 +44,18 @@ static bool announce_unfinished(struct reporter *reporter, uint64_t older_than_n
     return false;
 }
 
-/* The device's lock is let go of between any two reads, since a submit needs it. Returns whether a run is left. */
-static bool flush(struct reporter *reporter, bool final)
+/* The device's lock, which every submit needs, is held only to take a run and to free it. */
+static void flush(struct reporter *reporter, bool final)
 {
     struct device *device = reporter->device;
     pthread_mutex_lock(&reporter->write_lock);
     kernels_report_builds(device);
     pthread_mutex_lock(&device->lock);
-    for (struct run *run; (run = runs_take(device, final));) {
-        for (struct execution *execution = run->first; execution && !run->failure; execution = execution->next) {
-            execution_read(device, execution);
-            pthread_mutex_unlock(&device->lock);
-            pthread_mutex_lock(&device->lock);
-        }
+    runs_close_quiet(device, final);
+    for (struct run *run; (run = runs_take(device));) {
         pthread_mutex_unlock(&device->lock);
+        for (struct execution *execution = run->first; execution && !run->failure; execution = execution->next)
+            execution_read(device, execution);
         writer_write(&reporter->writer, run);
         pthread_mutex_lock(&device->lock);
         run_free(device, run);
@@ -69,7 +66,6 @@ static bool flush(struct reporter *reporter, bool final)
     if (final && !left)
         writer_end(&reporter->writer);
     pthread_mutex_unlock(&reporter->write_lock);
-    return left;
 }
 
 static struct timespec time_after(clockid_t clock, long ns)
@@ -94,9 +90,9 @@ static void *watch(void *argument)
         while (!reporter->stopping && pthread_cond_timedwait(&reporter->wake, lock, &until) == 0)
             continue;
         pthread_mutex_unlock(lock);
-        bool left = flush(reporter, false);
+        flush(reporter, false);
         pthread_mutex_lock(lock);
-        reporter->ticks_left -= !left && !reporter->device->runs.count;
+        reporter->ticks_left -= !reporter->device->live_runs;
     }
     pthread_mutex_unlock(lock);
     return NULL;

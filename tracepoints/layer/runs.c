@@ -5,12 +5,7 @@
 #include <stdlib.h>
 
 /* A finished run that nothing has followed for QUIET_NS is over. */
-enum { MAX_RUNS = 4096, QUIET_NS = 40 * 1000 * 1000 };
-
-/* Only the newest runs can be open or unfinished, but how many is not known. */
-#define FOR_EACH_RUN(run, device)                                                                                      \
-    for (struct run **at = (device)->runs.items, *(run);                                                               \
-         at && at < (device)->runs.items + (device)->runs.count && ((run) = *at); at++)
+enum { MAX_RUNS = 16384, QUIET_NS = 40 * 1000 * 1000 };
 
 static bool is_open_in(const struct run *run, pthread_t thread)
 {
@@ -30,19 +25,34 @@ static const struct batch *current_batch(const struct device *device)
 static void close_run(struct device *device, struct run *run)
 {
     if (!run->closed && run->dispatches)
-        sampler_end_run(&device->sampler, run->opening, run->hash,
+        sampler_end_run(&device->sampler, run->opening, run->hash, 2 * run->stretches,
                         (run->end_ns ? run->end_ns : monotonic_ns()) - run->start_ns);
     run->closed = true;
 }
 
+/* Keeps the list that every hook walks short. Returns its end. */
+static struct run **retire_finished(struct device *device)
+{
+    struct run **link = &device->runs;
+    for (struct run *run; (run = *link);) {
+        if (!run->closed || (run->first && !run->end_ns && !run->failure)) {
+            link = &run->next;
+            continue;
+        }
+        *link = run->next;
+        run->next = NULL;
+        *(device->finished ? &device->last_finished->next : &device->finished) = run;
+        device->last_finished = run;
+    }
+    return link;
+}
+
 static struct run *open_run(struct device *device, struct queue *queue)
 {
-    struct run *run = device->runs.count < MAX_RUNS ? calloc(1, sizeof *run) : NULL;
-    struct run **slot = run ? LIST_ADD(device->runs) : NULL;
-    if (!slot) {
-        free(run);
+    struct run **slot = retire_finished(device);
+    struct run *run = device->live_runs < MAX_RUNS ? calloc(1, sizeof *run) : NULL;
+    if (!run)
         return NULL;
-    }
     const struct batch *batch = current_batch(device);
     run->queue = queue;
     run->thread = pthread_self();
@@ -59,9 +69,9 @@ bool runs_choose(struct device *device, struct recording *recording)
 {
     pthread_mutex_lock(&device->lock);
     const struct run *open = NULL;
-    FOR_EACH_RUN(run, device)
-    if (is_mine(run) && run->dispatches)
-        open = run;
+    for (struct run *run = device->runs; run; run = run->next)
+        if (is_mine(run) && run->dispatches)
+            open = run;
     recording->is.ahead = open;
     bool stepwise = open && (open->held || open->lends)
                         ? open->stepwise
@@ -73,8 +83,7 @@ bool runs_choose(struct device *device, struct recording *recording)
 void runs_note_recording(struct device *device)
 {
     const struct batch *batch = current_batch(device);
-    FOR_EACH_RUN(run, device)
-    {
+    for (struct run *run = device->runs; run; run = run->next) {
         if (is_mine(run) && batch && batch->serial != run->batch.serial)
             close_run(device, run);
         if (is_mine(run))
@@ -86,8 +95,7 @@ void runs_note_graph(struct device *device, struct queue *queue)
 {
     const struct batch *batch = current_batch(device);
     bool joined = false;
-    FOR_EACH_RUN(run, device)
-    {
+    for (struct run *run = device->runs; run; run = run->next) {
         if (is_mine(run) && run->held && run->queue == queue && batch && batch->serial == run->batch.serial)
             joined = true;
         else if (is_mine(run))
@@ -103,15 +111,14 @@ void runs_note_graph(struct device *device, struct queue *queue)
 
 void runs_note_label(struct device *device, const struct queue *queue)
 {
-    FOR_EACH_RUN(run, device)
-    if (is_mine(run) && run->queue == queue && !run->held)
-        close_run(device, run);
+    for (struct run *run = device->runs; run; run = run->next)
+        if (is_mine(run) && run->queue == queue && !run->held)
+            close_run(device, run);
 }
 
 static struct run *find_run(struct device *device, struct queue *queue, const struct recording *recording)
 {
-    FOR_EACH_RUN(run, device)
-    {
+    for (struct run *run = device->runs; run; run = run->next) {
         if (!is_mine(run) || run->queue != queue)
             continue;
         if (run->commands + recording->commands.count > RUN_MAX_COMMANDS)
@@ -142,6 +149,7 @@ static void add_execution(struct device *device, struct run *run, struct executi
     }
     sampler_charge(&device->sampler, recording->is.step_queries);
     run->commands += (uint32_t)recording->commands.count;
+    run->stretches += recording->is.stretches;
     run->dispatches += recording->is.dispatches;
     run->hash = hash_mix(run->hash, recording->is.hash);
     run->end_ns = 0;
@@ -163,8 +171,7 @@ void runs_note_submit(struct device *device, struct queue *queue, struct recordi
 
 static void note_wait_of(struct device *device, pthread_t thread, bool only_finished)
 {
-    FOR_EACH_RUN(run, device)
-    {
+    for (struct run *run = device->runs; run; run = run->next) {
         if (!is_open_in(run, thread) || !run->first || (only_finished && !run->end_ns))
             continue;
         run->waited = true;
@@ -186,16 +193,15 @@ void runs_note_signal(struct device *device, pthread_t thread)
 
 void runs_note_progress(struct device *device, const struct queue *queue)
 {
-    FOR_EACH_RUN(run, device)
-    if (run->queue == queue && run->last && !run->end_ns && run->last->progress.serial <= queue->completed)
-        run->end_ns = monotonic_ns();
+    for (struct run *run = device->runs; run; run = run->next)
+        if (run->queue == queue && run->last && !run->end_ns && run->last->progress.serial <= queue->completed)
+            run->end_ns = monotonic_ns();
 }
 
 bool runs_note_failure(struct device *device, const char *call, VkResult result)
 {
     bool any = false;
-    FOR_EACH_RUN(run, device)
-    {
+    for (struct run *run = device->runs; run; run = run->next) {
         if (!run->dispatches || run->end_ns || run->failure || (result != VK_ERROR_DEVICE_LOST && !is_mine(run)))
             continue;
         close_run(device, run);
@@ -212,19 +218,22 @@ static bool is_over(const struct device *device, const struct run *run)
            !(run->batch.serial && device->shim->is_running(run->batch.serial));
 }
 
-struct run *runs_take(struct device *device, bool final)
+void runs_close_quiet(struct device *device, bool all)
 {
-    for (size_t i = 0; i < device->runs.count; i++) {
-        struct run *run = device->runs.items[i];
-        if (final || is_over(device, run))
+    for (struct run *run = device->runs; run; run = run->next)
+        if (all || is_over(device, run))
             close_run(device, run);
-        if (!run->closed || (run->first && !run->end_ns && !run->failure))
-            continue;
-        memmove(&device->runs.items[i], &device->runs.items[i + 1], (--device->runs.count - i) * sizeof run);
+    retire_finished(device);
+}
+
+struct run *runs_take(struct device *device)
+{
+    struct run *run = device->finished;
+    if (run) {
+        device->finished = run->next;
         atomic_fetch_sub_explicit(&device->live_runs, 1, memory_order_relaxed);
-        return run;
     }
-    return NULL;
+    return run;
 }
 
 static void let_go_of_blocks(struct execution *execution)
@@ -237,10 +246,11 @@ static void let_go_of_blocks(struct execution *execution)
 void execution_read(struct device *device, struct execution *execution)
 {
     const struct recording *recording = execution->recording;
+    pthread_mutex_lock(&device->read_lock);
     for (size_t i = 0; !execution->read && i < recording->blocks.count; i++)
         queries_read(device, recording->blocks.items[i], execution->ticks + i * BLOCK_QUERIES);
     execution->read = true;
-    let_go_of_blocks(execution);
+    pthread_mutex_unlock(&device->read_lock);
 }
 
 void run_free(struct device *device, struct run *run)
@@ -256,7 +266,10 @@ void run_free(struct device *device, struct run *run)
 
 void runs_clear(struct device *device)
 {
-    for (size_t i = 0; i < device->runs.count; i++)
-        run_free(device, device->runs.items[i]);
-    free(device->runs.items);
+    for (struct run *run; (run = runs_take(device));)
+        run_free(device, run);
+    for (struct run *run; (run = device->runs);) {
+        device->runs = run->next;
+        run_free(device, run);
+    }
 }

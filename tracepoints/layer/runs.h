@@ -2,7 +2,7 @@
  *
  * A run is what one thread submits to one queue between two of its waits. ggml may wait in the middle of a graph,
  * so a run that began with its label, or within a batch of the shim's, is held open until the next one begins.
- * Every function but runs_choose() needs the device's lock. */
+ * Every function but runs_choose() and execution_read() needs the device's lock. */
 #ifndef TRACEPOINTS_LAYER_RUNS_H
 #define TRACEPOINTS_LAYER_RUNS_H
 
@@ -21,6 +21,7 @@ struct execution {
 };
 
 struct run {
+    struct run *next;
     struct queue *queue;
     pthread_t thread;
     struct batch batch; /* its serial is 0 without one */
@@ -29,6 +30,7 @@ struct run {
     struct execution *last;
     uint32_t commands;
     uint32_t dispatches;
+    uint32_t stretches;
     uint64_t start_ns;
     uint64_t end_ns; /* when the program saw all of it finished; 0 before */
     uint64_t opening;
@@ -61,10 +63,13 @@ void runs_note_progress(struct device *device, const struct queue *queue);
 /* A lost device fails all that is unfinished; any other error, the thread's open run. Returns whether there was any. */
 bool runs_note_failure(struct device *device, const char *call, VkResult result);
 
-/* Takes the oldest run that can be written off the list, or returns NULL. `final` closes those that are held. */
-struct run *runs_take(struct device *device, bool final);
+/* Closes the runs that have finished and that nothing has followed for a while, or else all. */
+void runs_close_quiet(struct device *device, bool all);
 
-/* It must have finished. */
+/* Hands over the oldest run that can be written, or returns NULL. */
+struct run *runs_take(struct device *device);
+
+/* It must have finished. This needs no lock, and is best done without: some drivers wait in it, asked to or not. */
 void execution_read(struct device *device, struct execution *execution);
 
 void run_free(struct device *device, struct run *run);

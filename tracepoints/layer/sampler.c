@@ -56,9 +56,13 @@ void sampler_charge(struct sampler *sampler, uint32_t queries)
     sampler->debt_ns += factor * QUERY_COST_NS * queries;
 }
 
-void sampler_end_run(struct sampler *sampler, uint64_t opening, uint64_t hash, uint64_t duration_ns)
+/* The queries that every run has come out of the budget too, but half of it is always left for the sample. */
+void sampler_end_run(struct sampler *sampler, uint64_t opening, uint64_t hash, uint32_t span_queries,
+                     uint64_t duration_ns)
 {
-    sampler->debt_ns -= sampler->budget * (double)duration_ns;
+    double earned = sampler->budget * (double)duration_ns;
+    double spent = (double)QUERY_COST_NS * span_queries;
+    sampler->debt_ns -= spent < earned / 2 ? earned - spent : earned / 2;
     if (sampler->debt_ns < 0)
         sampler->debt_ns = 0;
     sampler->random = hash_mix(sampler->random, sampler->runs);

@@ -38,6 +38,8 @@ bool sampler_choose(struct sampler *sampler, uint64_t opening, unsigned epoch);
 
 void sampler_start_run(struct sampler *sampler);
 void sampler_charge(struct sampler *sampler, uint32_t queries);
-void sampler_end_run(struct sampler *sampler, uint64_t opening, uint64_t hash, uint64_t duration_ns);
+/* `span_queries` are those that it would have had, chosen or not. */
+void sampler_end_run(struct sampler *sampler, uint64_t opening, uint64_t hash, uint32_t span_queries,
+                     uint64_t duration_ns);
 
 #endif

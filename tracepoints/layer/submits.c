@@ -24,10 +24,11 @@ static struct submit begin_submit(VkQueue handle)
 static void ready_queries(struct device *device, const struct recording *recording)
 {
     for (size_t i = 0; i < recording->blocks.count; i++) {
-        const struct query_block *block = recording->blocks.items[i];
+        struct query_block *block = recording->blocks.items[i];
         if (block->pending) {
             queue_complete(device, block->pending->progress.queue, block->pending->progress.serial);
             execution_read(device, block->pending);
+            block->pending = NULL;
         }
         if (device->host_reset)
             device->next.ResetQueryPool(device->handle, block->pool, block->first, block->used);
@@ -60,7 +61,7 @@ static void note_buffer(const struct submit *submit, VkCommandBuffer handle)
 
 static bool is_followed(const struct submit *submit)
 {
-    return submit->queue && submit->device->runs.count;
+    return submit->queue && submit->device->runs;
 }
 
 static void note_wait(const struct submit *submit, VkSemaphore semaphore, uint64_t value)

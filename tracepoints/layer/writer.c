@@ -121,7 +121,9 @@ static bool pack(struct writer *writer, const struct run *run, const struct plan
         return false;
     uint8_t shift = event->shift = stamps_shift(line->longest);
     uint64_t *word = writer->words.items;
-    *word++ = line->timed ? CLOCK_KIND_QUERY | (line->stepwise ? HEADER_STEPWISE : 0) : CLOCK_KIND_NONE;
+    uint64_t header =
+        CLOCK_KIND_QUERY | (line->stepwise ? HEADER_STEPWISE : 0) | QUERY_COST_NS << HEADER_QUERY_COST_BIT;
+    *word++ = line->timed ? header : CLOCK_KIND_NONE;
     *word++ = stamps_pack(0, run->end_ns - run->start_ns, shift);
     const struct stamps *stamps = writer->stamps.items;
     const uint32_t *first = plan->firsts.items;

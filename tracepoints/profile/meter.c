@@ -33,6 +33,7 @@ struct reading {
     const uint64_t *word;
     const uint64_t *end;
     uint8_t shift;
+    uint16_t query_cost; /* of the segment */
     size_t submit;
     uint64_t busy_ns;
 };
@@ -249,13 +250,38 @@ static uint64_t charge_by_ends(struct timed_step *first, struct timed_step *limi
     return known ? cursor : submit.end;
 }
 
-static void charge_by_sample(struct timed_step *first, struct timed_step *limit, struct stamps submit)
+/* A query lengthens a short group as much as a long one. So what the sample took more than this submit comes off
+ * each of its groups alike, up to `query_cost`, and never more than three quarters of one. */
+static void discount_queries(struct timed_step *first, struct timed_step *limit, uint64_t ns, uint16_t query_cost)
+{
+    uint64_t sampled = 0;
+    uint64_t groups = 0;
+    for (const struct timed_step *step = first; step < limit; step++) {
+        sampled += step->sample;
+        groups += step == first || !step->overlaps;
+    }
+    uint64_t excess = sampled > ns && groups ? min_u64((sampled - ns) / groups, query_cost) : 0;
+    for (struct timed_step *end; excess && first < limit; first = end) {
+        end = group_end(first, limit);
+        uint64_t whole = 0;
+        for (const struct timed_step *step = first; step < end; step++)
+            whole += step->sample;
+        double kept = 1 - (double)min_u64(excess, whole - whole / 4) / (double)max_u64(whole, 1);
+        for (struct timed_step *step = first; step < end; step++)
+            step->weight = (uint64_t)((double)step->sample * kept + 0.5);
+    }
+}
+
+static void charge_by_sample(struct timed_step *first, struct timed_step *limit, struct stamps submit,
+                             uint16_t query_cost)
 {
     for (struct timed_step *step = first; step < limit; step++) {
         if (step->sample == FIGURE_UNKNOWN)
             return;
         step->weight = step->sample;
     }
+    if (query_cost)
+        discount_queries(first, limit, submit.end - submit.start, query_cost);
     share_out(first, limit, submit.end - submit.start, MARK_ESTIMATED);
 }
 
@@ -292,7 +318,7 @@ static bool read_submit(struct reading *reading, enum clock_kind clock, bool ste
     if (first == limit)
         return true;
     if (!stepwise)
-        charge_by_sample(first, limit, submit);
+        charge_by_sample(first, limit, submit, reading->query_cost);
     else if (clock == CLOCK_KIND_QUERY)
         submit.end = charge_by_ends(first, limit, submit);
     else
@@ -311,6 +337,7 @@ static bool read_segment(struct reading *reading, const struct desc_segment *seg
     struct stamps host = stamps_unpack(*reading->word++, reading->shift);
     enum clock_kind clock = header & HEADER_CLOCK_MASK;
     bool stepwise = header & HEADER_STEPWISE;
+    reading->query_cost = (uint16_t)(header >> HEADER_QUERY_COST_BIT);
     if (clock >= CLOCK_KINDS || host.end == FIGURE_UNKNOWN || host.start > host.end)
         return false;
     struct stamps span = {FIGURE_UNKNOWN, clock == CLOCK_KIND_NONE ? FIGURE_UNKNOWN : 0};

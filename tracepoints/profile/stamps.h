@@ -13,6 +13,9 @@
 
 enum clock_kind { CLOCK_KIND_NONE, CLOCK_KIND_HOST, CLOCK_KIND_DEVICE, CLOCK_KIND_QUERY, CLOCK_KINDS };
 
+/* From this bit on, a header has 16 for the most nanoseconds that a query is taken to add to its group. */
+enum { HEADER_QUERY_COST_BIT = 16 };
+
 enum { HEADER_CLOCK_MASK = 0xff, HEADER_STEPWISE = 0x100, STAMP_MAX_SHIFT = 24 };
 
 static inline const char *clock_kind_name(enum clock_kind kind)

@@ -50,6 +50,25 @@ static const struct desc_type *input_type(const struct decoding *decoding, const
     return kernel_input_type(decoding)->block == 1 ? kernel_input_type(decoding) : ggml_f32;
 }
 
+/* Likewise. The weights are prepared first, so a lone copy of the input's size is the input's. */
+static const struct desc_type *weight_type(const struct decoding *decoding, const struct product *product)
+{
+    static const char *const prefixes[] = {"dequant_", "cpy_", "contig_cpy_"};
+    for (const struct dispatch *helper = decoding->main - decoding->helpers; helper < decoding->main; helper++) {
+        if (is_kernel(helper, "f32_to_f16"))
+            return ggml_f32;
+        if (is_copy(helper) && helper->words[0] == elements_of(product->input) && !is_copy(helper + 1))
+            continue;
+        for (size_t i = 0; i < LENGTH_OF(prefixes); i++) {
+            const char *rest = is_kernel(helper, prefixes[i]) ? helper->kernel->name + strlen(prefixes[i]) : "";
+            const struct desc_type *type = ggml_take_type(&rest);
+            if (type)
+                return type;
+        }
+    }
+    return product->type;
+}
+
 static uint32_t add_fused(struct step *step, const struct product *product, uint32_t result)
 {
     const uint32_t *size = product->result.size;
@@ -71,7 +90,7 @@ static bool add_product(struct decoding *decoding, const struct product *product
         !helpers_fit(decoding, product))
         return false;
     struct step *step = decoding->step;
-    uint32_t weights = step_input(step, product->type, product->weights);
+    uint32_t weights = step_input(step, weight_type(decoding, product), product->weights);
     uint32_t input = step_input(step, input_type(decoding, product), product->input);
     const uint32_t *size = product->result.size;
     uint32_t ids = product->by_expert ? step_input(step, ggml_i32, SHAPE(size[1], size[2], 1, 1)) : NO_NODE;

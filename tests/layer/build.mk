@@ -1,0 +1,42 @@
+# The programs that the layer's tests trace, and its checks against llama.cpp. doc/layer-checks.md gives their method.
+LAYER_COMPUTE := $(BUILD)/tests/compute
+
+$(BUILD)/gen/layer_test_shader.inc: tests/layer/add.comp
+	@mkdir -p $(@D)
+	$(call say,GLSL) $(GLSLC) -Werror -mfmt=c $< -o $@
+
+$(call objects,tests/layer/gpu.c) run-linters: $(BUILD)/gen/layer_test_shader.inc
+
+$(LAYER_COMPUTE): $(call objects,tests/layer/compute.c tests/layer/gpu.c)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) $^ $(call libs_of,vulkan) -o $@
+
+$(BUILD)/tests/liblosing.so: $(call objects,tests/layer/losing.c)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared $^ -o $@
+
+$(BUILD)/tests/test_layer: | $(BUILD)/tests/liblosing.so $(LAYER_COMPUTE) $(LAYER) $(ANALYZER) $(BUILD)/tests/workload
+
+# The parts that need no device are linked in, the shim among them. Behind it is a library with llama.cpp's names.
+$(BUILD)/tests/libfake-llama.so: $(call objects,tests/layer/fake_llama.c)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared -Wl,-soname,$(@F) $^ -o $@
+
+$(BUILD)/tests/test_layer_parts: $(call objects,$(wildcard tracepoints/layer/ggml/*.c) \
+	$(addprefix tracepoints/layer/,map.c plans.c sampler.c step.c shim/shim.c)) | $(BUILD)/tests/libfake-llama.so
+$(BUILD)/tests/test_layer_parts: private TEST_LIBS += $(PROFILE_LIB) $(PROVIDER_LIB) -Wl,-rpath,'$$ORIGIN' \
+	-Wl,--no-as-needed $(BUILD)/tests/libfake-llama.so
+
+LAYER_MODELS = $(or $(MODELS),$(1:%=$(BENCH_MODELS)/%.q4_k_m.gguf))
+LAYER_CHECK = $(PYTHON) -B tests/layer/$(1).py $(filter %.gguf,$^) --build $(BUILD) \
+	--llama '$(or $(LLAMA_BIN),$(error give the folder of llama-bench and its fellows as LLAMA_BIN=...))'
+
+.PHONY: check-layer bench-layer check-layer-server
+check-layer: layer $(call LAYER_MODELS,llama-3-8b qwen3-30b-a3b)
+	@$(call LAYER_CHECK,against_logger)
+
+bench-layer: layer $(call LAYER_MODELS,llama-3-8b)
+	@$(call LAYER_CHECK,overhead)
+
+check-layer-server: layer $(call LAYER_MODELS,llama-3-8b)
+	@$(call LAYER_CHECK,server)

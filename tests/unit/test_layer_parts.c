@@ -1,0 +1,381 @@
+/* The layer's parts that need no device: the ggml decoder, the sampler, the shim and the map. */
+#include "tests/layer/fake_llama.h"
+#include "tests/support/main.h"
+#include "tracepoints/layer/map.h"
+#include "tracepoints/layer/plans.h"
+#include "tracepoints/layer/sampler.h"
+#include "tracepoints/layer/shim/shim.h"
+#include "tracepoints/profile/label.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_DISPATCHES = 16 };
+
+/* Dispatches as llama.cpp recorded them, one a line: the pipeline, its constants, the workgroups, and the bytes and
+ * words of the push constants. Words that are left out are 0. */
+#define HALVES "contig_cpy_f32_f16 [] 1,512,8 128: 2097152 4096 512 1 1 1 4096 2097152 2097152 4096 512 1 1\n"
+#define MATMUL                                                                                                         \
+    "matmul_q6_k_f16_f16acc_aligned_m [256,128,128,64,1] 32,4,1 68: 1024 512 4096 4096 4096 1024 4194304 2097152 "     \
+    "524288 0 1 1024 1 1 1 1 512\n"
+#define MATVEC(n, m, fused)                                                                                            \
+    "mul_mat_vec_q4_k_f32_f32 [128,2," #n "] 2048,1,1 52: 4096 4096 4096 " #m " 0 4096 4096 " #fused " 0 1 1 1 1\n"
+#define MASK(kv) "contig_cpy_f32_f16 [] 1,1,1 128: " #kv " " #kv " 1 1 1 1 0 0 0 " #kv " 1 1 1\n"
+#define STORE "set_rows_f16_i64 [1] 2,1,1 116: 1024 1024 1 1 1 1 1024 1024 1024 1 1 1 1 1 1 1 1 1024 256 1 1\n"
+#define ATTENTION(kv, n, streams)                                                                                      \
+    "flash_attn_f32_f16_aligned_f32acc_cm2 [256,32,32,128,128,0,0,0,32,0,2,0,1,1,2,2] 8,8,1 128: 4 " #kv " 32 " #n     \
+    " " #streams " 32 " #streams " 8 " #streams " 8 " #streams " " #n " 1 " #streams "\n"
+#define ROUTER "topk_moe_f32_7 [32,128,0] 1,1,1 40: 1 128 8 947912704 2139095040 0 0 1\n"
+#define EXPERT(token, fused)                                                                                           \
+    "mul_mat_vec_id_q6_k_f32 [32,2] 1024,8,1 48: 768 768 768 2048 1572864 6144 16384 " #fused " 8 8 " #token " 128\n"
+
+struct graph {
+    struct plans plans;
+    struct definitions definitions;
+    struct kernel kernels[MAX_DISPATCHES];
+    char names[MAX_DISPATCHES][64];
+    uint32_t words[MAX_DISPATCHES][MAX_PUSH_WORDS];
+    struct dispatch dispatches[MAX_DISPATCHES];
+    size_t count;
+};
+
+static const char *read_numbers(const char *text, uint32_t *numbers)
+{
+    for (char *end; *text >= '0' && *text <= '9'; text = end + (*end == ',' || *end == ' '))
+        *numbers++ = (uint32_t)strtoul(text, &end, 10);
+    return text;
+}
+
+static void read_dispatches(struct graph *graph, const char *text)
+{
+    memset(graph->words, 0, sizeof graph->words);
+    for (graph->count = 0; *text; graph->count++) {
+        size_t i = graph->count;
+        struct kernel *kernel = &graph->kernels[i];
+        uint32_t numbers[4];
+        ck_assert_int_eq(sscanf(text, "%63s", graph->names[i]), 1);
+        *kernel = (struct kernel){.text = graph->names[i], .name = graph->names[i], .named = true};
+        text = read_numbers(strchr(text, '[') + 1, kernel->constants);
+        text = read_numbers(read_numbers(text + 2, numbers) + 2, graph->words[i]) + 1;
+        if (i && strcmp(kernel->name, kernel[-1].name) == 0)
+            kernel = (struct kernel *)graph->dispatches[i - 1].kernel;
+        graph->dispatches[i] = (struct dispatch){DISPATCH_DIRECT,
+                                                 kernel,
+                                                 {numbers[0], numbers[1], numbers[2]},
+                                                 .words = graph->words[i],
+                                                 .word_count = numbers[3] / 4,
+                                                 .label = "",
+                                                 .opens = !i};
+    }
+}
+
+static struct plan *plan_of(struct graph *graph, bool ggml)
+{
+    struct plan *plan = plans_find(&graph->plans, &graph->definitions, graph->dispatches, graph->count, ggml, 0);
+    ck_assert_ptr_nonnull(plan);
+    return plan;
+}
+
+static struct plan *decode(struct graph *graph, const char *text)
+{
+    read_dispatches(graph, text);
+    return plan_of(graph, true);
+}
+
+/* Each step as "name type shape: dispatches, FLOPs, bytes". */
+static const char *rows_of(const struct plan *plan)
+{
+    static char text[2048];
+    const struct run_lengths lengths = {{[AXIS_KV] = plan->graph.kv}};
+    char *at = text;
+    for (size_t i = 0; i < plan->desc.steps.count; i++) {
+        const struct desc_step *step = &plan->desc.steps.items[i];
+        struct label_storage storage;
+        struct step_label label = step_label(&plan->desc, step, &lengths, &storage);
+        struct cost cost = step_cost(&plan->desc, step, &lengths);
+        at += sprintf(at, "%s%s %s %s: %u, %" PRId64 ", %" PRId64, i ? "; " : "", label.name, label.type, label.shape,
+                      step->dispatches, (int64_t)cost.flops, (int64_t)cost.bytes);
+    }
+    return text;
+}
+
+/* The figures are worked out from doc/figures.md; -1 is unknown. */
+static const struct {
+    const char *dispatches;
+    const char *rows;
+} examples[] = {
+    {MATVEC(1, 4096, 1), "MUL_MAT_ADD q4_K m=4096 n=1 k=4096: 1, 33558528, 9486336"},
+    {"quantize_q8_1_x4 [32] 192,1,1 8: 24576 192\n"
+     "mul_mat_vec_q4_k_q8_1_f32 [128,1,6] 4096,1,1 52: 4096 4096 4096 4096 0 4096 4096 0 0 1 1 1 1\n",
+     "MUL_MAT q4_K m=4096 n=6 k=4096: 2, 201326592, 9633792"},
+    {HALVES MATMUL "split_k_reduce [] 512,1,1 8: 524288 4\n",
+     "MUL_MAT q6_K m=1024 n=512 k=4096: 3, 4294967296, 13926400"},
+    /* The weights were converted too, and are reported as they are stored. */
+    {"contig_cpy_f32_f16 [] 1,512,1 128: 262144\n"
+     "contig_cpy_f32_f16 [] 1,512,4 128: 1048576\n"
+     "matmul_f16_aligned_m [256] 8,4,1 68: 128 512 2048 2048 2048 128 0 0 0 0 1 256 1 1 1 1 512\n",
+     "MUL_MAT f32 m=128 n=512 k=2048: 3, 268435456, 5505024"},
+    /* A copy of another size is the graph's own. */
+    {MASK(256) MATMUL, "CPY f16 256: 1, 0, 1536; MUL_MAT q6_K m=1024 n=512 k=4096: 1, 4294967296, 13926400"},
+    {MASK(256) ATTENTION(256, 1, 1) "fa_split_k_reduce [32] 32,4,1 24: 128 32 1 1 8 0\n",
+     "CPY f16 KV: 1, 0, 1536; FLASH_ATTN_EXT f16 d=128 n=1 heads=32/8: 2, 4194304, 1081856"},
+    {ATTENTION(256, 1, 2), "FLASH_ATTN_EXT f16 d=128 n=1 heads=32/8 batch=2: 1, 8388608, 2163712"},
+    {"flash_attn_f32_f16 [32,2,32,64,64,1,8,1,8,0,2,0,8,2,34,18] 8,2,1 128: 2 256 4 1 1 4 1 2 1 2 1 1 1 1\n",
+     "FLASH_ATTN_EXT q8_0 d=64 n=1 heads=4/2: 1, 262144, 55808"},
+    {"flash_attn_f32_f16_f32accq8_0 [32,2,32,64,64,1,8,1,8,0,2,0] 8,2,1 128: 2 256 4 1 1 4 1 2 1 2 1 1 1 1\n",
+     "FLASH_ATTN_EXT q8_0 d=64 n=1 heads=4/2: 1, 262144, 72192"},
+    {"mul_mat_vec_p021_f16_f324 [32,4] 1,256,8 28: 128 256 8 32\n"
+     "soft_max_f32 [32] 32,1,1 68: 256 1 256 1 32 1 1 256 256 256 0 0 0 0 32 32\n"
+     "mul_mat_vec_f16_f32_f32 [32,2,1] 64,32,1 52: 256 256 256 128 32768 256 128 0 0 8 32 4 1\n",
+     "MUL_MAT f16 m=KV n=1 k=128 batch=32: 1, 2097152, 573440; SOFT_MAX f32 KVx1x32: 1, 49152, 66560; "
+     "MUL_MAT f16 m=128 n=1 k=KV batch=32: 1, 2097152, 573440"},
+    {ROUTER EXPERT(0, 4), "TOPK_MOE_EARLY_SOFTMAX_NORM f32 128: 1, 656, 576; "
+                          "MUL_MAT_ID_MUL q6_K m=2048 n=1 k=768 experts=8/128: 1, 25182208, 10412096"},
+    /* Two tokens, and then another op. With no router, the experts stored are not known. */
+    {EXPERT(0, 0) EXPERT(1, 0) EXPERT(0, 0), "MUL_MAT_ID q6_K m=2048 n=2 k=768 experts=8: 2, 50331648, 20824128; "
+                                             "MUL_MAT_ID q6_K m=2048 n=1 k=768 experts=8: 1, 25165824, 10412064"},
+    {"count_experts [] 128,1,1 20: 8 512 1 128\n"
+     "matmul_id_subgroup_q4_k_f16_f16acc_aligned_l [256] 6,4,128 56: 768 8 2048 2048 2048 768 0 0 0 8 512 128 1 128\n",
+     "MUL_MAT_ID q4_K m=768 n=512 k=2048 experts=8/128: 2, 12884901888, 130039808"},
+    {"rms_norm_mul_f32 [0,1] 2,1,1 116: 8192 4096 2 1 1 1 4096 8192 8192 4096 1 1 1\n",
+     "RMS_NORM_MUL f32 4096x2: 1, 32768, 81920"},
+    {"rope_norm_f32_f16 [] 16,1,1 116: 0 16 128 0 0 0 0 0 0 0 0 0 0 0 0 0 0 1024 128 8 2\n",
+     "ROPE_VIEW_SET_ROWS f16 128x8x2: 1, 6144, 12312"},
+    {"swiglu_f32_rte [] 1,3,1 24: 1536 512 512 2\n", "GLU f32 512x3: 1, 6144, 18432"},
+    {"multi_add_rms_f32_8 [9] 1,4,1 212: 2048 1 1 1\n", "MULTI_ADD f32 2048: 1, 16384, 81920"},
+    /* Another size, a type that is not known, values that do not fit together, and an op with no layout. */
+    {"mul_mat_vec_q4_k_f32_f32 [128,2,1] 7,1,1 56: 4096 4096 4096 4096 0 0 0 0 0 1 1 1 1\n",
+     "mul_mat_vec_q4_k_f32_f32  groups=7: 1, -1, -1"},
+    {"mul_mat_vec_q9_z_f32_f32 [128,2,1] 7,1,1 52: 4096 4096 4096 4096 0 0 0 0 0 1 1 1 1\n",
+     "mul_mat_vec_q9_z_f32_f32  groups=7: 1, -1, -1"},
+    {"mul_mat_vec_q4_k_f32_f32 [128,2,1] 7,1,1 52: 100 100 100 4096 0 0 0 0 0 1 1 1 1\n",
+     "mul_mat_vec_q4_k_f32_f32  groups=7: 1, -1, -1"},
+    {"im2col_f32 [32] 4,3,1 80: 1\n", "im2col_f32  groups=4x3: 1, -1, -1"},
+};
+
+START_TEST(dispatches_become_ops)
+{
+    static struct graph graph;
+    ck_assert_str_eq(rows_of(decode(&graph, examples[_i].dispatches)), examples[_i].rows);
+    plans_clear(&graph.plans);
+}
+END_TEST
+
+START_TEST(other_programs_are_never_decoded)
+{
+    static struct graph graph;
+    read_dispatches(&graph, "ADD [] 5,1,1 8: 1 2\n" MATVEC(1, 4096, 0));
+    ck_assert_str_eq(rows_of(plan_of(&graph, false)),
+                     "ADD  groups=5: 1, -1, -1; mul_mat_vec_q4_k_f32_f32  groups=2048: 1, -1, -1");
+    plans_clear(&graph.plans);
+}
+END_TEST
+
+/* A later build may put anything in these words. */
+START_TEST(any_words_give_a_plan)
+{
+    static const uint32_t values[] = {0, 1, 2, 3, 255, 256, INT32_MAX, UINT32_MAX};
+    static struct graph graph;
+    uint64_t random = 1;
+    for (int round = 0; round < 4000; round++) {
+        read_dispatches(&graph, examples[round % LENGTH_OF(examples)].dispatches);
+        for (int change = 0; change < 3; change++) {
+            random = hash_mix(random, 1);
+            size_t which = random % graph.count;
+            uint32_t *word =
+                change ? &graph.words[which][random / 16 % 21] : &graph.kernels[which].constants[random / 16 % 16];
+            *word = values[random / 4096 % LENGTH_OF(values)];
+        }
+        const struct plan *plan = plan_of(&graph, true);
+        ck_assert(*rows_of(plan) && plan->firsts.items[plan->desc.steps.count] == graph.count);
+        plans_clear(&graph.plans);
+        graph = (struct graph){0};
+    }
+}
+END_TEST
+
+static const struct {
+    const char *dispatches;
+    const char *phase;
+} phases[] = {
+    {STORE ATTENTION(256, 1, 1) MATVEC(1, 32000, 0), "decode"},
+    {STORE ATTENTION(256, 1, 4) MATVEC(4, 32000, 0), "decode"},
+    {STORE ATTENTION(256, 2, 1) MATVEC(2, 32000, 0), "decode"},
+    {STORE ATTENTION(256, 7, 1) MATVEC(1, 32000, 0), "prefill"},
+    {STORE ATTENTION(256, 7, 1) MATVEC(2, 32000, 0), "mixed"},
+    {STORE ATTENTION(256, 7, 1) MATVEC(7, 14336, 0) MATVEC(7, 4096, 0), "prefill"},
+    {ATTENTION(256, 7, 1) MATVEC(7, 32000, 0), "unknown"},
+    {MATVEC(1, 32000, 0), "unknown"},
+};
+
+START_TEST(a_graph_tells_its_phase)
+{
+    static struct graph graph;
+    ck_assert_str_eq(decode(&graph, phases[_i].dispatches)->graph.phase, phases[_i].phase);
+    plans_clear(&graph.plans);
+}
+END_TEST
+
+START_TEST(the_kv_length_is_no_part_of_a_plan)
+{
+    static struct graph graph;
+    uint64_t id = decode(&graph, MASK(256) ATTENTION(256, 1, 1))->desc.id;
+    const struct plan *longer = decode(&graph, MASK(512) ATTENTION(512, 1, 1));
+    ck_assert_uint_eq(longer->desc.id, id);
+    ck_assert_uint_eq(longer->graph.kv, 512);
+    ck_assert_uint_eq(graph.plans.count, 1);
+    for (uint32_t groups = 1; groups < 2 * MAX_PLANS; groups++) {
+        graph.dispatches[1].groups[2] = groups + 1;
+        ck_assert_uint_ne(plan_of(&graph, true)->desc.id, id);
+    }
+    ck_assert_uint_eq(graph.plans.count, MAX_PLANS);
+    plans_clear(&graph.plans);
+}
+END_TEST
+
+/* Two steps of 50 and 2 us, each of which the sample's query made 2 us longer. */
+START_TEST(an_estimate_leaves_out_the_cost_of_the_sample)
+{
+    static struct graph graph;
+    struct meter *meter = meter_create(&decode(&graph, MATVEC(1, 4096, 0) STORE)->desc);
+    const uint64_t header = CLOCK_KIND_QUERY | QUERY_COST_NS << HEADER_QUERY_COST_BIT;
+    const uint64_t sample[] = {header | HEADER_STEPWISE, 99000, 56000, 52000, 56000};
+    const uint64_t other[] = {header, 99000, 52000};
+    meter_read(meter, &(struct run_timings_event){.chunk = {5, 0, 5, sample}});
+    const struct run_figures *run = meter_read(meter, &(struct run_timings_event){.chunk = {3, 0, 3, other}});
+    ck_assert_uint_eq(run->steps[0].ns, 50000);
+    ck_assert_uint_eq(run->steps[1].ns, 2000);
+    meter_free(meter);
+    plans_clear(&graph.plans);
+}
+END_TEST
+
+enum { RUN_NS = 5000000, STEP_QUERIES = 400, SPAN_QUERIES = 4, RUNS = 40000 };
+
+static bool play(struct sampler *sampler, uint64_t opening, uint64_t hash)
+{
+    bool chosen = sampler_choose(sampler, opening, 1);
+    sampler_start_run(sampler);
+    sampler_charge(sampler, chosen ? STEP_QUERIES : 0);
+    sampler_end_run(sampler, opening, hash, SPAN_QUERIES, RUN_NS);
+    return chosen;
+}
+
+/* With repeats, and with runs that are all new. */
+START_TEST(the_sample_keeps_to_its_budget_and_to_no_period)
+{
+    enum { PERIOD = 20 };
+    struct sampler sampler;
+    sampler_init(&sampler, 0.01, 7);
+    unsigned by_place[PERIOD] = {0};
+    double chosen = 0;
+    for (unsigned run = 0; run < RUNS; run++) {
+        bool timed = play(&sampler, 1, _i ? run : 1);
+        by_place[run % PERIOD] += timed;
+        chosen += timed;
+    }
+    double cost = (chosen * STEP_QUERIES + (double)RUNS * SPAN_QUERIES) * QUERY_COST_NS / ((double)RUNS * RUN_NS);
+    ck_assert_double_eq_tol(cost, 0.01, 0.0005);
+    for (unsigned place = 0; place < PERIOD; place++)
+        ck_assert_double_eq_tol(by_place[place], chosen / PERIOD, 0.4 * chosen / PERIOD);
+}
+END_TEST
+
+START_TEST(a_rare_run_is_chosen)
+{
+    struct sampler sampler;
+    sampler_init(&sampler, 0.01, 7);
+    for (uint64_t request = 0; request < 100; request++) {
+        for (uint64_t part = 0; part < 2; part++)
+            ck_assert(play(&sampler, 2 + request % 3, 1000 + 2 * request + part));
+        /* A plan that changes behind the same first dispatch is timed at its second run. */
+        for (unsigned token = 0; token < 200; token++)
+            ck_assert(play(&sampler, 1, request) || token != 1);
+    }
+    ck_assert(sampler_choose(&sampler, 1, 2));
+}
+END_TEST
+
+extern const struct shim infer_llama_shim_1;
+static struct batch seen;
+
+static void look(void)
+{
+    seen = *infer_llama_shim_1.current();
+    ck_assert(infer_llama_shim_1.is_running(seen.serial));
+}
+
+/* A token is its sequence's digit, with `!` after it if it has logits. */
+static const char *batch_phase(struct fake_context *context, const char *tokens)
+{
+    static const int32_t ids[] = {0, 1, 2};
+    const int32_t *sequences[16];
+    int8_t logits[16];
+    int32_t count = 0;
+    for (; *tokens; tokens += 1 + logits[count++]) {
+        sequences[count] = &ids[*tokens - '0'];
+        logits[count] = (int8_t)(tokens[1] == '!');
+    }
+    ck_assert_int_eq(llama_decode(context, (struct fake_batch){count, .sequences = sequences, .logits = logits}),
+                     count);
+    ck_assert_int_eq(seen.tokens, count);
+    return seen.phase;
+}
+
+START_TEST(the_shim_tells_tokens_and_phase)
+{
+    struct fake_context context = {"toy 1B", look, false};
+    ck_assert_str_eq(batch_phase(&context, "000!"), "prefill");
+    ck_assert_str_eq(batch_phase(&context, "0!1!2!"), "decode");
+    ck_assert_str_eq(batch_phase(&context, "0!0!0!"), "decode");
+    ck_assert_str_eq(batch_phase(&context, "0!111"), "mixed");
+    ck_assert_uint_eq(seen.outputs, 1);
+    ck_assert_str_eq(seen.model, "toy 1B");
+    ck_assert_int_eq(llama_decode(&context, (struct fake_batch){.count = 512}), 512);
+    ck_assert(strcmp(seen.phase, "prefill") == 0 && seen.tokens == 512 && seen.outputs == 1);
+    llama_set_warmup(&context, true);
+    ck_assert(context.warming_up);
+    ck_assert_str_eq(batch_phase(&context, "00!"), "warmup");
+    llama_set_warmup(&context, false);
+    ck_assert_str_eq(batch_phase(&context, "0!"), "decode");
+    ck_assert(!infer_llama_shim_1.current() && !infer_llama_shim_1.is_running(seen.serial));
+}
+END_TEST
+
+START_TEST(the_map_keeps_what_is_not_removed)
+{
+    static char handles[500];
+    static bool present[LENGTH_OF(handles)];
+    struct map map = {0};
+    uint64_t random = 1;
+    unsigned wrong = 0;
+    for (int round = 0; round < 50000; round++) {
+        random = hash_mix(random, 1);
+        size_t i = random % LENGTH_OF(handles);
+        wrong += map_get(&map, &handles[i]) != (present[i] ? &present[i] : NULL);
+        wrong += present[i] ? map_remove(&map, &handles[i]) != &present[i] : !map_put(&map, &handles[i], &present[i]);
+        present[i] = !present[i];
+    }
+    ck_assert_uint_eq(wrong, 0);
+    ck_assert(!map_get(&map, NULL) && !map_remove(&map, NULL));
+    map_clear(&map, NULL);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("layer parts");
+    TCase *tcase = add_case(suite, "parts");
+    tcase_add_loop_test(tcase, dispatches_become_ops, 0, LENGTH_OF(examples));
+    tcase_add_test(tcase, other_programs_are_never_decoded);
+    tcase_add_test(tcase, any_words_give_a_plan);
+    tcase_add_loop_test(tcase, a_graph_tells_its_phase, 0, LENGTH_OF(phases));
+    tcase_add_test(tcase, the_kv_length_is_no_part_of_a_plan);
+    tcase_add_test(tcase, an_estimate_leaves_out_the_cost_of_the_sample);
+    tcase_add_loop_test(tcase, the_sample_keeps_to_its_budget_and_to_no_period, 0, 2);
+    tcase_add_test(tcase, a_rare_run_is_chosen);
+    tcase_add_test(tcase, the_shim_tells_tokens_and_phase);
+    tcase_add_test(tcase, the_map_keeps_what_is_not_removed);
+    return suite;
+}
