@@ -3,6 +3,7 @@
 #include <infer/infer.h>
 
 #include <math.h>
+#include <sched.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -204,6 +205,17 @@ static void compare_methods(infer_model *model)
     infer_sequence_free(sequences[1]);
 }
 
+/* The CPU that takes the GPU's interrupts loses tens of microseconds a token. A thread that stays put gives every
+ * setting the same one. */
+static void stay_on_this_cpu(void)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    if (sched_setaffinity(0, sizeof one, &one) != 0)
+        perror("bench-overhead: cannot stay on one CPU");
+}
+
 int main(int argc, char **argv)
 {
     long rounds = argc == 5 ? strtol(argv[2], NULL, 10) : 0;
@@ -221,6 +233,7 @@ int main(int argc, char **argv)
     for (uint32_t i = 0; i < PROMPT; i++)
         tokens[i] = (infer_token)(i * 7919 % info.vocabulary);
     printf("%s\n\n", info.name);
+    stay_on_this_cpu();
     measure_overhead(model, &argv[3], (int)rounds);
     compare_methods(model);
     infer_model_free(model);
