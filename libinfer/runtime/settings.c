@@ -2,12 +2,12 @@
  * since a typing mistake in a profiler's setting should not take a service down. */
 #include "base/util.h"
 #include "runtime/context.h"
+#include "tracepoints/writer/budget.h"
 
-#include <locale.h>
 #include <stdlib.h>
 #include <strings.h>
 
-enum { DEFAULT_PLAN_CAPACITY = 64, DEFAULT_BUDGET_PERCENT = 1 };
+enum { DEFAULT_PLAN_CAPACITY = 64 };
 
 const char *infer_timing_name(infer_timing timing)
 {
@@ -43,20 +43,11 @@ static bool is_percentage(double value)
 
 static double budget_from_environment(void)
 {
-    const char *value = variable("INFER_TRACE_BUDGET");
-    if (!value)
-        return DEFAULT_BUDGET_PERCENT;
-    /* The program's locale may write 0.5 with a comma. */
-    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", NULL);
-    char *end;
-    double percent = plain ? strtod_l(value, &end, plain) : strtod(value, &end);
-    if (plain)
-        freelocale(plain);
-    if (is_percentage(percent) && (!end[0] || (end[0] == '%' && !end[1])))
-        return percent;
-    log_message(INFER_LOG_WARNING, "INFER_TRACE_BUDGET is '%s', not a percentage above 0 and up to 100; using %d",
-                value, DEFAULT_BUDGET_PERCENT);
-    return DEFAULT_BUDGET_PERCENT;
+    const char *value = variable(BUDGET_VARIABLE);
+    double percent = DEFAULT_BUDGET_PERCENT;
+    if (value && !budget_parse(value, &percent))
+        log_message(INFER_LOG_WARNING, BUDGET_COMPLAINT, value, DEFAULT_BUDGET_PERCENT);
+    return percent;
 }
 
 static infer_status resolve_fusion(const char *option, struct settings *settings)
