@@ -31,4 +31,11 @@ cd "$checkout"
 "${make[@]}" uninstall >"$work/make.log" 2>&1 || { cat "$work/make.log" && false; }
 left=$(find "$stage" ! -type d)
 [[ -z $left ]] || { echo "uninstall left: $left" && false; }
+# The layer and the analyzer alone, on a host with no shader compiler.
+"${make[@]}" install-layer GLSLC=/nonexistent >"$work/make.log" 2>&1 || { cat "$work/make.log" && false; }
+[[ $(ls "$stage$prefix/bin") == infer-analyze && ! -e $stage$prefix/lib/libinfer.so.0 ]]
+"$stage$prefix/bin/infer-analyze" doctor >"$work/doctor.log" 2>&1 || true
+grep -q '^Vulkan layer  *ok' "$work/doctor.log" || { cat "$work/doctor.log" && false; }
+"${make[@]}" -Bn install-layer >"$work/make.log"
+if grep -E ' libinfer/[a-z/_]*\.c|\.comp' "$work/make.log"; then false; fi
 echo "installed, used and uninstalled"

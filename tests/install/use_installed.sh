@@ -18,6 +18,12 @@ libraries=$(ldd "$root/bin/infer-run" | grep libinfer)
     { cat run.log && false; }
 [[ -s logits.bin ]]
 
+# The drop-in's paths are the installed files, and the layer finds its provider from there.
+grep -oE "=$2/.*" "$root/share/infer/infer-layer.conf" | while read -r path; do [[ -e $1${path#=} ]]; done
+manifest=$root/share/vulkan/explicit_layer.d/VkLayer_infer_trace.json
+layer=${manifest%/*}/$(sed -n 's/.*"library_path": "\(.*\)".*/\1/p' "$manifest")
+[[ $(ldd "$layer" | grep -E 'libinfer|libvulkan') == *"libinfer-trace.so.0 => $root/"* ]]
+
 read -ra flags < <(pkg-config --cflags infer)
 for header in "$root"/include/infer/*.h; do
     echo "#include <infer/${header##*/}>" | "${CC:-cc}" -std=c11 -Wall -Wextra -pedantic -Werror "${flags[@]}" -fsyntax-only -x c -

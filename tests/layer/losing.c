@@ -55,11 +55,10 @@ static PFN_vkVoidFunction instance_proc(VkInstance handle, const char *name)
     return strcmp(name, "vkCreateDevice") == 0 ? (PFN_vkVoidFunction)create_device : next_instance_proc(handle, name);
 }
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 __attribute__((visibility("default"))) VkResult
-vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *loader)
+vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *pVersionStruct)
 {
-    loader->pfnGetInstanceProcAddr = instance_proc;
-    loader->pfnGetDeviceProcAddr = device_proc;
+    pVersionStruct->pfnGetInstanceProcAddr = instance_proc;
+    pVersionStruct->pfnGetDeviceProcAddr = device_proc;
     return VK_SUCCESS;
 }

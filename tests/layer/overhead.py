@@ -19,7 +19,7 @@ LIMITS = {"plain": 0.0, "no session": 0.01, "always-on": 0.02}
 
 
 def median_interval(values: list[float]) -> tuple[float, float, float]:
-    """The narrowest order statistics that hold the median with 95% confidence, or else the range; and its confidence."""
+    """The closest order statistics that hold the median with 95% confidence, or the range; and its confidence."""
     ordered, n = sorted(values), len(values)
 
     def confidence(dropped: int) -> float:

@@ -135,7 +135,9 @@ END_TEST
 
 START_TEST(a_graph_of_ggml_outlasts_a_wait_and_is_written_at_exit)
 {
+    setenv("LSAN_OPTIONS", "detect_leaks=0", true); /* it leaves all that it made */
     const json_t *summary = record("", "ggml graphs=4 exit");
+    unsetenv("LSAN_OPTIONS");
     assert_no_loss(summary);
     assert_units(summary, 4, 4);
     ck_assert_int_eq(missed(summary, "unnamed"), 8);
@@ -211,6 +213,23 @@ START_TEST(a_session_comes_and_goes)
 }
 END_TEST
 
+/* No label comes to end the last graph, and a copy follows it. */
+START_TEST(the_last_graph_is_written_while_the_program_idles)
+{
+    struct paused program = paused_start(WITH_LAYER "compute ggml graphs=1 pause graphs=2 copies=1 pause");
+    session_create(&program, "", "");
+    session_start(ALWAYS_ON);
+    paused_resume(&program);
+    usleep(SETTLED_US);
+    session_destroy();
+    ck_assert_int_eq(paused_finish(&program), 0);
+    const json_t *summary = analyze("trace");
+    assert_no_loss(summary);
+    assert_units(summary, 2, 2);
+    ck_assert_int_eq(integer_of(json_find(json_object_get(summary, "stalls"), "kind", "transfer"), "count"), 1);
+}
+END_TEST
+
 START_TEST(a_run_that_hangs_is_in_flight)
 {
     struct paused program = paused_start(WITH_LAYER "compute pause fresh=2 pause hang");
@@ -243,6 +262,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, libinfer_is_not_counted_twice);
     tcase_add_test(tcase, record_keeps_the_environment_and_doctor_finds_the_layer);
     tcase_add_test(tcase, a_session_comes_and_goes);
+    tcase_add_test(tcase, the_last_graph_is_written_while_the_program_idles);
     tcase_add_test(tcase, a_run_that_hangs_is_in_flight);
     return suite;
 }

@@ -53,7 +53,7 @@ static void read_dispatches(struct graph *graph, const char *text)
     for (graph->count = 0; *text; graph->count++) {
         size_t i = graph->count;
         struct kernel *kernel = &graph->kernels[i];
-        uint32_t numbers[4];
+        uint32_t numbers[4] = {0};
         ck_assert_int_eq(sscanf(text, "%63s", graph->names[i]), 1);
         *kernel = (struct kernel){.text = graph->names[i], .name = graph->names[i], .named = true};
         text = read_numbers(strchr(text, '[') + 1, kernel->constants);

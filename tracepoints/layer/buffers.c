@@ -159,7 +159,7 @@ VkResult hook_BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBe
         /* Two executions at once would share their queries. */
         bool alone = !(info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
         buffer->recording = recording_create(device, alone ? buffer->pool->stamp_bits : 0);
-        runs_note_recording(device);
+        runs_note_recording(device, buffer->recording);
     }
     pthread_mutex_unlock(&device->lock);
     set_open(device, buffer, buffer->recording);

@@ -217,14 +217,14 @@ static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_instance_proc(VkInstance han
     return instance->ignored ? next : hook_or(next, name);
 }
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-PROVIDER_API VKAPI_ATTR VkResult VKAPI_CALL vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *loader)
+PROVIDER_API VKAPI_ATTR VkResult VKAPI_CALL
+vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *pVersionStruct)
 {
-    if (loader->loaderLayerInterfaceVersion < 2)
+    if (pVersionStruct->loaderLayerInterfaceVersion < 2)
         return VK_ERROR_INITIALIZATION_FAILED;
-    loader->loaderLayerInterfaceVersion = 2;
-    loader->pfnGetInstanceProcAddr = get_instance_proc;
-    loader->pfnGetDeviceProcAddr = get_device_proc;
-    loader->pfnGetPhysicalDeviceProcAddr = NULL;
+    pVersionStruct->loaderLayerInterfaceVersion = 2;
+    pVersionStruct->pfnGetInstanceProcAddr = get_instance_proc;
+    pVersionStruct->pfnGetDeviceProcAddr = get_device_proc;
+    pVersionStruct->pfnGetPhysicalDeviceProcAddr = NULL;
     return VK_SUCCESS;
 }

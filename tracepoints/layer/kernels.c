@@ -197,9 +197,9 @@ static void name_pipeline(struct device *device, VkPipeline pipeline, const char
 VkResult hook_SetDebugUtilsObjectNameEXT(VkDevice handle, const VkDebugUtilsObjectNameInfoEXT *info)
 {
     struct device *device = device_of(handle);
+    VkPipeline pipeline = (VkPipeline)info->objectHandle; /* NOLINT(performance-no-int-to-ptr) */
     if (info->objectType == VK_OBJECT_TYPE_PIPELINE)
-        name_pipeline(device, (VkPipeline)info->objectHandle,
-                      info->pObjectName); /* NOLINT(performance-no-int-to-ptr) */
+        name_pipeline(device, pipeline, info->pObjectName);
     return device->next.SetDebugUtilsObjectNameEXT(handle, info);
 }
 

@@ -80,14 +80,14 @@ bool runs_choose(struct device *device, struct recording *recording)
     return stepwise;
 }
 
-void runs_note_recording(struct device *device)
+void runs_note_recording(struct device *device, const struct recording *recording)
 {
     const struct batch *batch = current_batch(device);
     for (struct run *run = device->runs; run; run = run->next) {
         if (is_mine(run) && batch && batch->serial != run->batch.serial)
             close_run(device, run);
-        if (is_mine(run))
-            run->recording = run->held;
+        if (is_mine(run) && run->held && !run->awaited)
+            run->awaited = recording;
     }
 }
 
@@ -153,11 +153,17 @@ static void add_execution(struct device *device, struct run *run, struct executi
     run->dispatches += recording->is.dispatches;
     run->hash = hash_mix(run->hash, recording->is.hash);
     run->end_ns = 0;
-    run->waited = run->recording = false;
+    run->waited = false;
+    run->awaited = NULL;
 }
 
 void runs_note_submit(struct device *device, struct queue *queue, struct recording *recording)
 {
+    for (struct run *run = device->runs; run; run = run->next)
+        if (run->awaited == recording)
+            run->awaited = NULL;
+    if (!recording->commands.count && !recording->is.broken)
+        return;
     struct run *run = recording->is.broken ? NULL : find_run(device, queue, recording);
     size_t ticks = recording->blocks.count * BLOCK_QUERIES;
     struct execution *execution = run ? malloc(sizeof *execution + ticks * sizeof *execution->ticks) : NULL;
@@ -214,7 +220,7 @@ bool runs_note_failure(struct device *device, const char *call, VkResult result)
 
 static bool is_over(const struct device *device, const struct run *run)
 {
-    return run->end_ns && !run->recording && monotonic_ns() - run->end_ns >= QUIET_NS &&
+    return run->end_ns && !run->awaited && monotonic_ns() - run->end_ns >= QUIET_NS &&
            !(run->batch.serial && device->shim->is_running(run->batch.serial));
 }
 

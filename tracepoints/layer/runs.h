@@ -38,19 +38,19 @@ struct run {
     bool stepwise; /* as chosen for its first dispatch */
     bool lends;    /* what its thread records next is taken to be for it too */
     bool held;
-    bool waited;    /* its thread has, since its latest submit */
-    bool recording; /* likewise */
+    bool waited; /* its thread has, since its latest submit */
     bool closed;
     VkResult failure;
     const char *failed_call;
-    uint64_t number; /* FIGURE_UNKNOWN until the reporter gives it one */
+    const struct recording *awaited; /* begun by its thread since then, and not yet submitted */
+    uint64_t number;                 /* FIGURE_UNKNOWN until the reporter gives it one */
 };
 
 /* Whether a recording that has come to its first dispatch is to be timed step by step. */
 bool runs_choose(struct device *device, struct recording *recording);
 
 /* These tell of the calling thread. */
-void runs_note_recording(struct device *device);
+void runs_note_recording(struct device *device, const struct recording *recording);
 void runs_note_graph(struct device *device, struct queue *queue);
 void runs_note_label(struct device *device, const struct queue *queue);
 void runs_note_submit(struct device *device, struct queue *queue, struct recording *recording);

@@ -54,8 +54,7 @@ static void note_buffer(const struct submit *submit, VkCommandBuffer handle)
         device_miss(device, MISS_RECORDED_EARLIER, 1);
     } else {
         device_miss(device, MISS_RECORDED_EARLIER, recording->is.unseen);
-        if (recording->commands.count || recording->is.broken)
-            runs_note_submit(device, submit->queue, recording);
+        runs_note_submit(device, submit->queue, recording);
     }
 }
 
