@@ -1,5 +1,6 @@
 /* The report on fusions, for people. Its figures are per run. */
 #include "analyzer/fusions/tally.h"
+#include "analyzer/report/means.h"
 #include "tracepoints/profile/summary.h"
 
 #include <inttypes.h>
@@ -15,6 +16,7 @@ struct sheet {
     struct page *page;
     const struct phase_tallies *phase;
     double runs;
+    double timed_runs;
     double whole_ns;
     bool limited; /* the user has said how many rows to show */
     unsigned used;
@@ -78,7 +80,7 @@ static void add_row(struct table *table, struct sheet *sheet, enum tally_kind ki
         table_add_cell(table, "%s", meaning_of(tally->reason));
         return;
     }
-    add_number(table, "", tally->ns / sheet->runs / 1e3);
+    add_number(table, "", tally->ns / sheet->timed_runs / 1e3);
     add_number(table, "", tally->ns / sheet->whole_ns * 100);
     add_number(table, "", tally->barriers_saved / sheet->runs);
     add_number(table, "", tally->bytes_saved / sheet->runs / 1e6);
@@ -113,7 +115,9 @@ static void print_phase(struct sheet *sheet)
         page_line(page, "no pattern was applied");
     else if (isfinite(fused_ns / sheet->whole_ns))
         page_line(page, "fused steps take %.1f%% of a run's %s", fused_ns / sheet->whole_ns * 100,
-                  duration_text((uint64_t)(sheet->whole_ns / sheet->runs)).text);
+                  duration_text((uint64_t)(sheet->whole_ns / sheet->timed_runs)).text);
+    if (isnan(sheet->whole_ns))
+        page_line(page, "times are not known: the runs were not timed");
     if (!phase->has_edges)
         page_line(page, "%srefusals and chains are not known: the input does not have the graph",
                   phase->unplanned ? "savings, " : "");
@@ -141,6 +145,7 @@ void fusions_print(const struct fusions *fusions, struct page *page)
         uint64_t whole_ns = phase_figures(phase).whole_ns;
         sheet.phase = &fusions->phases[which];
         sheet.runs = (double)phase->runs;
+        sheet.timed_runs = (double)runs_with_times(phase);
         sheet.whole_ns = whole_ns == FIGURE_UNKNOWN ? NAN : (double)whole_ns;
         page_heading(page, "%s%s: fusions per run, over %s", phase_names[which], phase->inferred ? " (inferred)" : "",
                      count_text(phase->runs, "run").text);

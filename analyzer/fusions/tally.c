@@ -13,6 +13,7 @@ struct entry {
     struct chain chain;
     double barriers_saved;
     double bytes_saved;
+    int place;
     bool follows_kv;
 };
 
@@ -73,6 +74,11 @@ static struct tally *find_tally(struct profile *profile, struct id_map *tallies,
     return tally;
 }
 
+static int place_of(const char *backend)
+{
+    return strcmp(backend, "cpu") == 0 ? ON_CPU : ON_DEVICE;
+}
+
 static double bytes_saved(const struct run_figures *run, const struct chain *chain)
 {
     if (chain->length == 1)
@@ -92,6 +98,11 @@ static bool add_entry(struct binder *binder, enum tally_kind kind, struct step_l
     entry->barriers_saved = kind == TALLY_PATTERN ? step_barriers_saved(desc, &desc->steps.items[chain.steps[0]])
                             : kind == TALLY_CHAIN ? (double)chain.length - 1
                                                   : NAN;
+    if (chain.length) {
+        struct label_storage storage;
+        entry->place =
+            place_of(step_label(desc, &desc->steps.items[chain.steps[0]], &binder->run->lengths, &storage).backend);
+    }
     /* What a chain saves is only what its steps but the last write. */
     for (uint32_t i = 0; i + (kind == TALLY_CHAIN) < chain.length; i++)
         entry->follows_kv |= step_follows(desc, &desc->steps.items[chain.steps[i]], AXIS_KV);
@@ -181,6 +192,20 @@ static const struct plan_tallies *find_plan(struct fusions *fusions, enum phase 
     return *slot;
 }
 
+static void add_times(struct tally *tally, const struct chain *chain, const struct run_figures *run)
+{
+    double sum = 0;
+    double most = 0;
+    for (uint32_t step = 0; step < chain->length; step++) {
+        uint64_t ns = run->steps[chain->steps[step]].ns;
+        sum += ns == FIGURE_UNKNOWN ? 0 : (double)ns;
+        most = ns == FIGURE_UNKNOWN ? most : fmax(most, (double)ns);
+    }
+    tally->timed += sum > 0;
+    tally->ns += sum;
+    tally->lesser_ns += sum - most;
+}
+
 bool fusions_add_run(struct fusions *fusions, const struct run_figures *run)
 {
     enum phase phase = phase_named(run->phase);
@@ -195,12 +220,9 @@ bool fusions_add_run(struct fusions *fusions, const struct run_figures *run)
         const struct entry *entry = &plan->entries.items[i];
         struct tally *tally = entry->tally;
         tally->count++;
-        tally->barriers_saved += entry->barriers_saved;
-        tally->bytes_saved += entry->follows_kv ? bytes_saved(run, &entry->chain) : entry->bytes_saved;
-        for (uint32_t step = 0; step < entry->chain.length; step++) {
-            uint64_t ns = run->steps[entry->chain.steps[step]].ns;
-            tally->ns += ns == FIGURE_UNKNOWN ? 0 : (double)ns;
-        }
+        tally->saved[entry->place].barriers += entry->barriers_saved;
+        tally->saved[entry->place].bytes += entry->follows_kv ? bytes_saved(run, &entry->chain) : entry->bytes_saved;
+        add_times(tally, &entry->chain, run);
     }
     return true;
 }
@@ -224,7 +246,7 @@ static bool take_rows(struct profile *profile, enum phase which, struct phase_ta
         uint64_t ns = row_figures(phase, row, FIGURE_UNKNOWN).total_ns;
         tally->count += row->count;
         tally->ns += ns == FIGURE_UNKNOWN ? 0 : (double)ns;
-        tally->barriers_saved = tally->bytes_saved = NAN;
+        tally->saved[ON_DEVICE] = (struct saving){NAN, NAN};
     }
     return true;
 }
@@ -234,20 +256,35 @@ struct costs {
     double byte_ns;
 };
 
-/* The quickest that an op ran alone, and the best bandwidth of one. An empty kernel's launch would be far too little.
- */
-static struct costs costs_of(const struct phase_profile *phase)
+/* The quickest that an op ran alone, and its best bandwidth. An empty kernel's launch would be far too little. */
+static struct costs costs_of(const struct phase_profile *phase, int place)
 {
     struct costs costs = {NAN, NAN};
     for (size_t i = 0; i < phase->rows[BY_OP].count; i++) {
         const struct row *row = phase->rows[BY_OP].items[i];
         double bytes_per_second = row_figures(phase, row, FIGURE_UNKNOWN).bytes_per_second;
-        if (!row->dispatches || row->overlapping || !row->measured.count)
+        if (!row->dispatches || row->overlapping || !row->measured.count || place_of(row->label.backend) != place)
             continue;
         costs.barrier_ns = fmin(costs.barrier_ns, (double)histogram_percentile(&row->measured, 1));
         costs.byte_ns = fmin(costs.byte_ns, bytes_per_second > 0 ? 1e9 / bytes_per_second : NAN);
     }
     return costs;
+}
+
+static void estimate(struct tally *tally, enum tally_kind kind, const struct costs *costs)
+{
+    tally->ns = tally->ns > 0 ? tally->ns : NAN;
+    for (int place = 0; place < PLACES; place++) {
+        const struct saving *saved = &tally->saved[place];
+        tally->barriers_saved += saved->barriers;
+        tally->bytes_saved += saved->bytes;
+        if (saved->barriers != 0 || saved->bytes != 0)
+            tally->ns_saved += saved->barriers * costs[place].barrier_ns + saved->bytes * costs[place].byte_ns;
+    }
+    /* At best, the other steps vanish into the costliest. */
+    double most = tally->lesser_ns / (double)tally->timed * (double)tally->count;
+    if (kind == TALLY_CHAIN && tally->ns_saved > most)
+        tally->ns_saved = most;
 }
 
 static double rank(const struct tally *tally, enum sort_key key)
@@ -279,12 +316,12 @@ static int compare_tallies(const void *a, const void *b, void *user)
     return strcmp(left->members, right->members);
 }
 
-static bool choose(struct phase_tallies *phase, enum tally_kind kind, struct costs costs, struct row_choice choice)
+static bool choose(struct phase_tallies *phase, enum tally_kind kind, const struct costs *costs,
+                   struct row_choice choice)
 {
     for (size_t i = 0; i < phase->all[kind].all.count; i++) {
         struct tally *tally = phase->all[kind].all.items[i];
-        tally->ns = tally->ns > 0 ? tally->ns : NAN;
-        tally->ns_saved = tally->barriers_saved * costs.barrier_ns + tally->bytes_saved * costs.byte_ns;
+        estimate(tally, kind, costs);
         const struct step_label label = {
             tally->name, tally->members, "", tally->reason, "", tally->tensor, "", "", -1, 0};
         if (!choice_takes_label(&choice, &label))
@@ -306,9 +343,11 @@ bool fusions_finish(struct fusions *fusions)
     const struct analysis *analysis = fusions->analysis;
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         struct phase_tallies *phase = &fusions->phases[which];
+        const struct phase_profile *profile = &analysis->profile->phases[which];
+        const struct costs costs[PLACES] = {costs_of(profile, ON_DEVICE), costs_of(profile, ON_CPU)};
         bool ok = !phase->unplanned || take_rows(analysis->profile, which, phase);
         for (enum tally_kind kind = 0; ok && kind < TALLY_KINDS; kind++)
-            ok = choose(phase, kind, costs_of(&analysis->profile->phases[which]), analysis->rows);
+            ok = choose(phase, kind, costs, analysis->rows);
         if (!ok)
             return OUT_OF_MEMORY();
     }

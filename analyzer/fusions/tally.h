@@ -9,6 +9,14 @@ enum tally_kind { TALLY_PATTERN, TALLY_REFUSAL, TALLY_CHAIN, TALLY_KINDS };
 
 enum { FUSIONS_BINDINGS = 256 };
 
+/* A phase may use the CPU beside the device, and what a barrier or a byte costs on one says nothing of the other. */
+enum { ON_DEVICE, ON_CPU, PLACES };
+
+struct saving {
+    double barriers;
+    double bytes;
+};
+
 /* A row of the report. Its texts are plain; its figures are sums over the phase, and NaN where they are not known. */
 struct tally {
     uint64_t id;
@@ -19,7 +27,11 @@ struct tally {
     int32_t layer;      /* that tensor's */
     bool hard;          /* a chain with two matmuls or attentions */
     uint64_t count;
+    uint64_t timed; /* the executions in the next two */
     double ns;
+    double lesser_ns; /* of all its steps but the costliest */
+    struct saving saved[PLACES];
+    /* Set by fusions_finish(). */
     double barriers_saved;
     double bytes_saved;
     double ns_saved; /* an estimate */

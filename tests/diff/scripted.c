@@ -22,10 +22,12 @@ static const char help[] = "Usage: scripted [NAME=NUMBER]...\n"
                            "  spike         in this run one step is held up for 5 ms\n"
                            "  sample        only one of so many runs is timed step by step\n"
                            "  variant       1: another kernel for ffn_up, and another build\n"
-                           "  extra         1: the graph ends in a SCALE\n";
+                           "  extra         1: the graph ends in a SCALE\n"
+                           "  cpu           1: the backend is the CPU\n"
+                           "  untimed       1: timing is off\n";
 
 static struct {
-    double runs, seed, tokens, kv, mix, fused, noise, all, up, every, cold, spike, sample, variant, extra;
+    double runs, seed, tokens, kv, mix, fused, noise, all, up, every, cold, spike, sample, variant, extra, cpu, untimed;
 } script = {.runs = 100, .tokens = 1, .kv = 100, .mix = 1, .all = 1, .up = 1, .every = 1, .spike = -1, .sample = 1};
 
 enum { MAX_STEPS = 64, WIDTH = SCRIPT_WIDTH, FFN = 4 * WIDTH };
@@ -50,7 +52,8 @@ static bool read_setting(const char *argument)
                     {"kv=", &script.kv},         {"mix=", &script.mix},         {"fused=", &script.fused},
                     {"noise=", &script.noise},   {"all=", &script.all},         {"up=", &script.up},
                     {"every=", &script.every},   {"cold=", &script.cold},       {"spike=", &script.spike},
-                    {"sample=", &script.sample}, {"variant=", &script.variant}, {"extra=", &script.extra}};
+                    {"sample=", &script.sample}, {"variant=", &script.variant}, {"extra=", &script.extra},
+                    {"cpu=", &script.cpu},       {"untimed=", &script.untimed}};
     for (size_t i = 0; i < LENGTH_OF(settings); i++) {
         if (strncmp(argument, settings[i].name, strlen(settings[i].name)) == 0) {
             *settings[i].value = strtod(argument + strlen(settings[i].name), NULL);
@@ -150,7 +153,7 @@ static void build_plan(void)
     if (script.extra > 0)
         single(node("SCALE", "=1+1", WIDTH, 0, x, NO_NODE), EXTRA_NS);
     *(uint32_t *)must(LIST_ADD(plan.submits)) = (uint32_t)plan.steps.count;
-    *(struct desc_segment *)must(LIST_ADD(plan.segments)) = (struct desc_segment){"vulkan", 1};
+    *(struct desc_segment *)must(LIST_ADD(plan.segments)) = (struct desc_segment){script.cpu > 0 ? "cpu" : "vulkan", 1};
     must(desc_check(&plan) ? NULL : &plan);
 }
 
@@ -183,6 +186,10 @@ static void write_run(const struct run_event *run, double factor)
     }
     words[1] = words[2] = stamps_pack(0, ns, 0);
     uint32_t count = 3 + (stepwise ? (uint32_t)plan.steps.count : 0);
+    if (script.untimed > 0) {
+        words[0] = CLOCK_KIND_NONE;
+        count = 2;
+    }
     infer_trace_run_timings(&(struct run_timings_event){*run, now_ns, FIGURE_UNKNOWN, 0, {count, 0, count, words}});
     now_ns += ns;
 }

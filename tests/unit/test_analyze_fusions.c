@@ -17,11 +17,23 @@ static const char *name_at(const json_t *phase, const char *table, size_t index)
     return text_of(json_array_get(json_object_get(phase, table), index), "name");
 }
 
+/* Ten runs on a device, ten on a CPU that is 100 times as quick, and ten on the device that were not timed. */
+static void check_unlike_decodes(void)
+{
+    const json_t *norm = find(phase_of(analyze("fusions trace"), "decode"), "patterns", "RMS_NORM_MUL");
+    ck_assert_int_gt(integer_of(norm, "estimated_saved_ns"), 20LL * SCRIPT_LAYERS * NORM_MUL_NS);
+    const char *text = shell_ok("infer-analyze fusions trace --phase decode --format markdown");
+    ASSERT_HAS(text, "of a run's 219 us");
+    ASSERT_HAS(text, "| RMS_NORM_MUL (RMS_NORM+MUL) | 4 | 9.09 |");
+}
+
 START_TEST(sums_patterns_and_chains)
 {
     const long long count = 10LL * SCRIPT_LAYERS;
     const long long row_bytes = 3LL * SCRIPT_WIDTH * sizeof(float);
-    shell_ok("infer-analyze record -o trace -- scripted runs=10 tokens=3 fused=1 extra=1");
+    shell_ok("infer-analyze record -o trace -- sh -c 'for script in \"tokens=3 extra=1\" seed=1 \"cpu=1 all=0.01\" "
+             "untimed=1; do scripted runs=10 fused=1 $script || exit; done'");
+    check_unlike_decodes();
     const json_t *phase = phase_of(analyze("fusions trace"), "prefill");
     const json_t *norm = find(phase, "patterns", "RMS_NORM_MUL");
     ck_assert_int_eq(integer_of(norm, "count"), count);
@@ -36,6 +48,7 @@ START_TEST(sums_patterns_and_chains)
     ck_assert_int_eq(integer_of(chain, "count"), count - 10);
     ck_assert_int_eq(integer_of(chain, "total_ns"), (count - 10) * 3 * (DOWN_FUSED_NS + NORM_MUL_NS));
     ck_assert_int_eq(integer_of(chain, "bytes_saved"), (count - 10) * row_bytes);
+    ck_assert_int_eq(integer_of(chain, "estimated_saved_ns"), (count - 10) * 3 * NORM_MUL_NS); /* all of the lesser */
     ck_assert_str_eq(text_of(chain, "tensor"), "ffn_sum");
     ck_assert_str_eq(name_at(phase, "chains", 0), "MUL_MAT_ADD ffn_down -> RMS_NORM_MUL");
     chain = find(phase, "chains", "MUL_MAT ffn_up -> MUL_MAT_ADD ffn_down");
