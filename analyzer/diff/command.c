@@ -95,7 +95,7 @@ static int gate(const struct diff *diff, double percent)
         const char *name = phase_names[phase->phase];
         if (phase->verdict == VERDICT_UNKNOWN) {
             say("--fail-above cannot judge %s: that takes %d steady runs on each side", name, FEWEST_RUNS);
-        } else if (phase->verdict == VERDICT_UNLIKE && phase->lengths_vary) {
+        } else if (!phase_is_judged(phase)) {
             say("--fail-above cannot judge %s: its runs differ in length", name);
         } else {
             judged = true;
@@ -105,6 +105,10 @@ static int gate(const struct diff *diff, double percent)
             }
         }
     }
+    for (enum phase which = PHASE_WARMUP + 1; which < PHASE_COUNT; which++)
+        for (int side = 0; side < SIDES; side++)
+            if (diff->sides[side].phases[which].runs && !diff->sides[!side].phases[which].runs)
+                say("--fail-above cannot judge %s: %s has no such run", phase_names[which], diff->sides[!side].input);
     return slower ? EXIT_SLOWER : judged ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -112,10 +112,22 @@ static inline bool verdict_is_change(enum verdict verdict)
     return verdict == VERDICT_SLOWER || verdict == VERDICT_FASTER;
 }
 
+/* Idle time that only one side can measure. */
+static inline bool row_is_one_sided(const struct phase_diff *phase, const struct diff_row *row)
+{
+    return row->kind == SITE_IDLE && phase->series[BEFORE]->has_idle != phase->series[AFTER]->has_idle;
+}
+
 /* What changes are measured against. */
 static inline double phase_steady_ns(const struct phase_diff *phase)
 {
     return phase->ns[BEFORE] - phase->series[BEFORE]->slow_ns;
+}
+
+/* Where all runs differ in length, what is left to compare says nothing about them. */
+static inline bool phase_is_judged(const struct phase_diff *phase)
+{
+    return phase->verdict != VERDICT_UNKNOWN && !(phase->verdict == VERDICT_UNLIKE && phase->lengths_vary);
 }
 
 static inline double phase_significant_share(const struct phase_diff *phase)

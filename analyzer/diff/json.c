@@ -93,7 +93,7 @@ static json_t *phase_to_json(const struct diff *diff, const struct phase_diff *p
                                        {"after", parts_to_json(&row->halves[AFTER], diff->by)}};
         append(&rows, object_with(flat_row(row, diff->by), parts, LENGTH_OF(parts)));
     }
-    bool judged = phase->verdict != VERDICT_UNKNOWN;
+    bool judged = phase_is_judged(phase);
     const struct member members[] = {
         {"phase", json_string(phase_names[phase->phase])},
         {"inferred", json_boolean(phase->inferred)},

@@ -77,7 +77,9 @@ static double threshold_of(const struct phase_diff *phase, const struct diff_row
 static void judge_row(const struct phase_diff *phase, struct diff_row *row)
 {
     row->margin_ns = row->threshold_ns = NAN;
-    if (row->kind == SITE_SLOW_RUNS)
+    if (row_is_one_sided(phase, row))
+        row->verdict = VERDICT_UNKNOWN;
+    if (row->kind == SITE_SLOW_RUNS || row_is_one_sided(phase, row))
         return;
     row->margin_ns = hypot(scatter_margin(&row->halves[BEFORE].scatter, phase->series[BEFORE], true),
                            scatter_margin(&row->halves[AFTER].scatter, phase->series[AFTER], true));
@@ -147,7 +149,8 @@ bool judge_phase(struct phase_diff *phase)
     for (size_t i = 0; i < phase->rows.all.count; i++) {
         struct diff_row *row = row_at(phase, i);
         judge_row(phase, row);
-        if (row->kind == SITE_SLOW_RUNS)
+        bool spanned = phase->series[BEFORE]->has_spans && phase->series[AFTER]->has_spans;
+        if (row->kind == SITE_SLOW_RUNS || (row->kind == SITE_IDLE && !spanned))
             continue;
         struct range factors = workload_factors(phase, row);
         bool unjudged = row->verdict == VERDICT_UNKNOWN &&

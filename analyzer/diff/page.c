@@ -10,8 +10,9 @@ enum { NAMED_PARTS = 8 };
 /* What the legend must explain. */
 enum { USED_APPORTIONED = 1 << VERDICT_COUNT, USED_SLOW_RUNS = USED_APPORTIONED << 1 };
 
-/* Less than this is not worth a line. */
+/* A drift is worth a line from this size, and this share of the phase's change. */
 static const double NOTABLE_DRIFT = 0.02;
+static const double DRIFT_EXPLAINS = 1.0 / 3;
 
 static const char *const marks[VERDICT_COUNT] = {"~", "slower", "faster", "unlike", "?"};
 
@@ -105,6 +106,8 @@ static struct line describe(const struct phase_diff *phase, const struct diff_ro
     if (row->kind == SITE_SLOW_RUNS) {
         line_add(&line, ": the excess of %" PRIu64 " before and %" PRIu64 " after", phase->series[BEFORE]->slow_runs,
                  phase->series[AFTER]->slow_runs);
+    } else if (row_is_one_sided(phase, row)) {
+        line_add(&line, "; not measured %s", phase->series[BEFORE]->has_idle ? "after" : "before");
     } else if (regrouped) {
         line_add(&line, row->change == CHANGE_FUSED ? "; was " : "; now ");
         add_members(&line, &row->halves[row->change == CHANGE_FUSED ? BEFORE : AFTER]);
@@ -135,7 +138,7 @@ static void add_figures(struct table *table, const double *ns, double margin, co
     add_time(table, ns[AFTER], ns[AFTER] <= -5 ? "-" : "");
     add_time(table, change, fabs(change) < 5 ? "" : change < 0 ? "-" : "+");
     add_time(table, margin, "");
-    if (ns[BEFORE] > 0)
+    if (ns[BEFORE] >= 0.5) /* less is what rounding left of a difference */
         table_add_cell(table, "%+.1f", change / ns[BEFORE] * 100);
     else
         table_add_cell(table, "-");
@@ -155,8 +158,8 @@ static unsigned add_row(struct table *table, const struct phase_diff *phase, con
     else
         table_add_cell(table, "%s -> %s", before.text, after.text);
     add_figures(table, (const double[]){halves[BEFORE].ns, halves[AFTER].ns}, row->margin_ns, marks[row->verdict]);
-    if (row->kind == SITE_SLOW_RUNS)
-        return USED_SLOW_RUNS;
+    if (row->kind == SITE_SLOW_RUNS || row_is_one_sided(phase, row))
+        return row->kind == SITE_SLOW_RUNS ? USED_SLOW_RUNS : 0;
     return 1U << row->verdict | (row_is_apportioned(row) ? USED_APPORTIONED : 0);
 }
 
@@ -199,8 +202,9 @@ static void print_verdict(struct page *page, const struct phase_diff *phase)
     double percent = fabs(phase_significant_share(phase)) * 100;
     struct line line = {""};
     line_add(&line, "per run %s -> %s", time_text(phase->ns[BEFORE]).text, time_text(phase->ns[AFTER]).text);
-    if (whole > 0) {
+    if (whole > 0)
         line_add(&line, ", %+.1f%%", change / phase->ns[BEFORE] * 100);
+    if (whole > 0 && phase_is_judged(phase)) {
         if (fabs(change / phase->ns[BEFORE] - phase->steady_change_ns / whole) >= 0.0005)
             line_add(&line, "; in steady, like runs %+.1f%%", phase->steady_change_ns / whole * 100);
         if (!isnan(phase->margin_ns))
@@ -232,7 +236,8 @@ static unsigned print_phase(struct page *page, const struct diff *diff, const st
                  phase->inferred ? " (inferred)" : "", count_text(phase->series[BEFORE]->runs, "run").text,
                  phase->series[AFTER]->runs);
     print_verdict(page, phase);
-    if (fabs(phase->drift) >= NOTABLE_DRIFT && verdict_is_change(phase->verdict) && !phase->lengths_vary)
+    if (fabs(phase->drift) >= NOTABLE_DRIFT && verdict_is_change(phase->verdict) && !phase->lengths_vary &&
+        phase->drift / phase_significant_share(phase) >= DRIFT_EXPLAINS)
         page_line(page,
                   "the median row changed by %+.1f%%: what moves them all is often the device, its clock or other work",
                   phase->drift * 100);

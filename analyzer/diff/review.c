@@ -69,6 +69,25 @@ static bool take_status(struct diff *diff, int side)
     return ok;
 }
 
+/* Either would let a reader take two inputs for more alike than they are. */
+static bool review_inputs(struct diff *diff)
+{
+    bool logged[SIDES] = {0};
+    for (int side = 0; side < SIDES; side++) {
+        const struct analysis *analysis = &diff->sides[side].analysis;
+        bool named = false;
+        for (size_t i = 0; i < analysis->contexts.count; i++)
+            named |= analysis->contexts.items[i].runs && analysis->contexts.items[i].described &&
+                     *analysis->contexts.items[i].event.device;
+        if (!named && !analysis_warn(&diff->status, "%s does not name its device, so another one would go unnoticed",
+                                     side_names[side]))
+            return false;
+        logged[side] = analysis->profile->phases[diff->phases[0].phase].logged;
+    }
+    return logged[BEFORE] == logged[AFTER] ||
+           analysis_warn(&diff->status, "a log and a trace are timed differently: the same work takes longer in a log");
+}
+
 static bool are_unlike(double a, double b, double factor)
 {
     return a > 0 && b > 0 && (a > b * factor || b > a * factor);
@@ -88,8 +107,8 @@ static bool review_lengths(struct analysis *status, const struct phase_diff *pha
                              name, tokens[BEFORE], tokens[AFTER]);
     return !are_unlike(kv[BEFORE], kv[AFTER], LIKE_KV) ||
            analysis_warn(status,
-                         "%s: attention is not like for like, with a mean KV length of %.0f before and %.0f after",
-                         name, kv[BEFORE], kv[AFTER]);
+                         "%s: attention is not like for like, with a mean KV length of %.6g before and %.6g after",
+                         name, round(kv[BEFORE] * 10) / 10, round(kv[AFTER] * 10) / 10);
 }
 
 static bool review_samples(struct analysis *status, const struct phase_diff *phase, int side)
@@ -112,7 +131,7 @@ static bool review_samples(struct analysis *status, const struct phase_diff *pha
 
 bool diff_review(struct diff *diff)
 {
-    bool ok = find_settings(diff) && take_status(diff, BEFORE) && take_status(diff, AFTER);
+    bool ok = find_settings(diff) && take_status(diff, BEFORE) && take_status(diff, AFTER) && review_inputs(diff);
     for (const struct phase_diff *phase = diff->phases; ok && phase < diff->phases + diff->phase_count; phase++)
         ok = review_lengths(&diff->status, phase) && review_samples(&diff->status, phase, BEFORE) &&
              review_samples(&diff->status, phase, AFTER);

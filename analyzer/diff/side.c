@@ -276,6 +276,8 @@ static bool add_run(void *user, const struct run_figures *run)
     if (!spanned && !run->stepwise)
         return add_rows(side, phase, run, false);
     count_sample(series, run, runs);
+    series->has_spans |= spanned;
+    series->has_idle |= spanned && !side->analysis.profile->phases[phase].logged;
     const struct step_sites *binding = planned ? find_binding(side, phase, run) : NULL;
     if (planned && !binding)
         return false;

@@ -66,6 +66,8 @@ struct series {
     double kv;
     struct token_range sizes[SIZE_CLASSES]; /* a class ends at each power of two */
     bool graphless;                         /* some runs had no plan, or one that does not say which node reads which */
+    bool has_spans;                         /* detail events alone have none */
+    bool has_idle;                          /* nor has a log, whose rows hide it */
     /* Set by steady_settle(). */
     uint64_t slow_runs;
     double slow_ns; /* what they took beyond the steady means, per run of the phase */

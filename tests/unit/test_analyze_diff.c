@@ -24,6 +24,7 @@ static const char scripts[] = "plain\n"
                               "spiked   runs=200 seed=5 noise=0.03 all=0.995 spike=7\n"
                               "uniform  runs=200 seed=7 noise=0.01 all=1.3\n"
                               "fitful   runs=60 seed=8 noise=0.01 up=5 every=5\n"
+                              "lopsided all=1.025 up=3\n"
                               "few      runs=5 all=2\n"
                               "sampled  runs=200 seed=9 noise=0.01 up=2 sample=100\n"
                               "denser   runs=200 seed=9 noise=0.01 up=2 sample=20\n"
@@ -35,12 +36,15 @@ static const char scripts[] = "plain\n"
                               "rare     runs=20 seed=12 noise=0.01 tokens=8 mix=4 every=10\n"
                               "mixed_up runs=40 seed=11 noise=0.01 tokens=8 mix=4 every=2 up=1.2\n";
 
-/* A session takes a second, so one records them all. Each process has its own trace, named after the program. */
+/* A session takes a second, so one records them all, and real runs with fusion off and on. Each process has its own
+ * trace, named after the program. */
 static void record_scripts(void)
 {
     shell_ok("cd \"$LTTNG_HOME\" && printf '%s' >scripts && mkdir bin && infer-analyze record -o all -- sh -c '"
              "while read -r name script; do ln -s \"$(command -v scripted)\" bin/$name && bin/$name $script || exit;"
-             "done <scripts' && while read -r name script; do mv all/ust/pid/$name-* $name || exit; done <scripts",
+             "done <scripts && for name in off on; do ln -s \"$(command -v workload)\" bin/$name || exit; done &&"
+             "INFER_FUSION=off bin/off cpu 2 prefill=8 decode=40 && bin/on cpu 2 prefill=8 decode=30' >/dev/null &&"
+             "for name in $(ls bin); do mv all/ust/pid/$name-* $name || exit; done",
              scripts);
 }
 
@@ -152,6 +156,8 @@ START_TEST(finds_what_is_not_one_steady_kernel)
     const json_t *phase = checked_diff("plain", "uniform", "decode", "");
     ck_assert_double_eq_tol(number_of(phase, "significant_share"), 0.3, 0.02);
     ck_assert_double_eq_tol(number_of(phase, "median_row_share"), 0.3, 0.02);
+    ASSERT_HAS(shell_ok("infer-analyze diff plain uniform"), "the median row changed by +");
+    ck_assert_ptr_null(strstr(shell_ok("infer-analyze diff plain lopsided"), "median row"));
     phase = checked_diff("plain", "fitful", "decode", "");
     ck_assert_str_eq(text_of(row_at(phase, 0), "role"), "ffn_up");
     ck_assert_double_eq_tol(number_of(row_at(phase, 0), "change_share"), 0.8, 0.05);
@@ -188,8 +194,6 @@ END_TEST
 
 START_TEST(credits_the_fusion_of_real_runs)
 {
-    shell_ok("INFER_FUSION=off infer-analyze record -o off -- workload cpu 2 prefill=8 decode=40");
-    shell_ok("infer-analyze record -o on -- workload cpu 2 prefill=8 decode=30");
     const json_t *phase = checked_diff("off", "on", "decode", "");
     const json_t *row = row_of(phase, "name", "RMS_NORM_MUL");
     ck_assert_str_eq(text_of(phase, "matched_by"), "nodes");
@@ -268,8 +272,12 @@ START_TEST(does_not_blame_longer_runs)
     phase = checked_diff("8", "32", "prefill", "");
     ck_assert_str_eq(text_of(phase, "verdict"), "unlike");
     ck_assert_str_eq(text_of(row_of(phase, "role", "ffn_up"), "status"), "kept");
+    ck_assert(json_is_null(json_object_get(phase, "significant_share")));
     assert_warns(analyze("diff 8 32"), "8 tokens each before and 32 after");
     ck_assert_int_eq(gate("1 8 32"), 1);
+    ASSERT_HAS(shell_ok("infer-analyze diff 8 32"), "+299.9%: not like for like");
+    ASSERT_HAS(shell("mkdir both && cp -r plain 8 both && infer-analyze diff both plain --fail-above 1")->err,
+               "cannot judge prefill: plain has no such run");
     ASSERT_HAS(shell("infer-analyze diff plain 8")->err, "no phase to compare: plain has decode, and 8 has prefill");
 }
 END_TEST
@@ -328,6 +336,11 @@ START_TEST(apportions_the_rows_of_a_log)
     write_log("other.log", "MUL_MAT_ADD MUL_MAT_VEC f32 m=512 n=1 k=256: 3 x 21 us = 63 us\n", 63);
     phase = checked_diff("off.log", "other.log", "decode", "");
     ck_assert_str_eq(text_of(row_of(phase, "name", "MUL_MAT_ADD"), "status"), "added"); /* it takes no stray ADDs */
+    /* These thirds leave a rounding error for the other rows, which were nothing before. */
+    shell_ok("for us in 1 1 2.3; do printf 'Vulkan Timings:\\nADD: 1 x %%s us\\nMUL: 1 x 0.7 us\\nGLU: 1 x 5%%s us\\n' "
+             "$us $us; done >few.log && sed '/^GLU/aCPY: 1 x 1 us' few.log >more.log");
+    ASSERT_HAS(shell_ok("infer-analyze diff few.log more.log --filter 'add|mul|glu' --sort total --format markdown"),
+               "| 1 other row |  | 0 | 1.00 | +1.00 | - | - |");
     ck_assert_int_eq(shell("infer-analyze diff - - <off.log")->status, 2);
     ck_assert_int_eq(shell("infer-analyze diff off.log missing")->status, 1);
 }
@@ -341,6 +354,11 @@ START_TEST(sets_a_trace_against_a_log)
     ck_assert_double_eq_tol(number_of(row_of(phase, "role", "ffn_down"), "before_ns"), 4 * 66000, 0.01);
     ck_assert_double_eq_tol(number_of(row_of(phase, "role", "ffn_up"), "change_ns"), 0, 0.01);
     ck_assert_str_eq(text_of(row_of(phase, "name", "RMS_NORM_MUL"), "status"), "added");
+    ck_assert_str_eq(text_of(row_of(phase, "kind", "idle"), "verdict"), "unknown");
+    const char *text = shell_ok("infer-analyze diff off.log fused");
+    ASSERT_HAS(text, "idle; not measured before");
+    ASSERT_HAS(text, "before does not name its device");
+    ASSERT_HAS(text, "a log and a trace are timed differently");
     phase = checked_diff("fused", "off.log", "decode", "--by op");
     ck_assert_double_eq_tol(number_of(row_of(phase, "name", "MUL_MAT_ADD"), "after_ns"), 368000, 0.01);
 }
