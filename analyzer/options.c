@@ -172,7 +172,8 @@ static bool read_peak(const char *option, double unit, double *peak)
 {
     char *end;
     *peak = strtod(optarg, &end) * unit;
-    return (!*end && *peak > 0 && isfinite(*peak)) || FAILED("%s takes a number above 0, not '%s'", option, optarg);
+    return (!*end && peak_is_sane(*peak)) ||
+           FAILED("%s takes a number above 0 that a device could have, not '%s'", option, optarg);
 }
 
 static bool read_percent(const char *option, double *percent)
@@ -283,6 +284,16 @@ static bool check_operands(const struct options *options)
     }
 }
 
+/* Without a command, an option before it would make it an input. */
+static bool check_command_is_first(const struct options *options)
+{
+    const char *word = options->command == COMMAND_SUMMARY ? options->operands[0] : NULL;
+    for (enum command command = 0; word && command < COMMAND_COUNT; command++)
+        if (strcmp(word, command_names[command]) == 0 && access(word, F_OK) != 0)
+            return FAILED("the command comes before the options: infer-analyze %s [OPTION]...", word);
+    return true;
+}
+
 static bool check(const struct options *options)
 {
     const struct peaks *peaks = &options->peaks;
@@ -291,7 +302,7 @@ static bool check(const struct options *options)
     if (!options->peaks_file && !peaks_are_known(peaks) &&
         (peaks->bytes_per_second > 0 || peaks->flops_per_second > 0 || peaks->launch_ns > 0))
         return FAILED("give both --peak-gbps and --peak-gflops, or --peaks");
-    return check_operands(options);
+    return check_command_is_first(options) && check_operands(options);
 }
 
 /* Whether one letter added, dropped, changed or swapped with the next makes them the same, in any case. */

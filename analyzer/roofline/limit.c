@@ -1,5 +1,7 @@
 #include "analyzer/roofline/limit.h"
 
+#include "analyzer/report/means.h"
+
 #include <math.h>
 
 const char *const bound_names[BOUND_COUNT] = {"", "memory", "arithmetic", "launch"};
@@ -36,9 +38,20 @@ struct limit limit_of(const struct peaks *peaks, const struct phase_profile *pha
         limit.bound = floors[bound] > floors[limit.bound] ? bound : limit.bound;
     limit.floor_ns = floors[limit.bound];
     limit.share = limit.floor_ns / figures.mean_ns;
-    uint64_t runs = phase->spans.count ? phase->spans.count : phase->runs;
-    limit.gain_ns = fmax(1 - limit.share, 0) * (double)figures.total_ns / (double)runs;
+    limit.gain_ns = fmax(1 - limit.share, 0) * (double)figures.total_ns / (double)runs_with_times(phase);
     return limit;
+}
+
+double share_without_limit(const struct peaks *peaks, const struct phase_profile *phase, enum grouping by)
+{
+    uint64_t whole_ns = phase_figures(phase).whole_ns;
+    double share = 0;
+    for (size_t i = 0; i < phase->rows[by].count; i++) {
+        const struct row *row = phase->rows[by].items[i];
+        if (!limit_of(peaks, phase, row).bound)
+            share += fmax(row_figures(phase, row, whole_ns).share, 0);
+    }
+    return share;
 }
 
 static double whole_gain(const struct profile *profile, const struct gain *gain)

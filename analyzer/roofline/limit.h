@@ -18,6 +18,8 @@ struct limit {
 };
 
 struct limit limit_of(const struct peaks *peaks, const struct phase_profile *phase, const struct row *row);
+/* The part of a phase's time in rows whose bound is unknown. */
+double share_without_limit(const struct peaks *peaks, const struct phase_profile *phase, enum grouping by);
 
 enum { GAINS_SHOWN = 3 };
 

@@ -11,8 +11,9 @@ enum { PEAKS_FILE_MAX = 1 << 20 };
 static bool take(const char *path, const json_t *root, const char *key, double *peak)
 {
     double value = json_number_value(json_object_get(root, key));
-    if (value <= 0)
-        return FAILED("%s has no \"%s\" above 0: make the file with `infer-bench --peaks -o json`", path, key);
+    if (!peak_is_sane(value))
+        return FAILED("%s has no \"%s\" that a device could have: make the file with `infer-bench --peaks -o json`",
+                      path, key);
     *peak = *peak > 0 ? *peak : value;
     return true;
 }

@@ -12,6 +12,12 @@ struct peaks {
     char device[256]; /* on which they were measured; empty where they were only given */
 };
 
+/* In any of their units. Beyond this range, figures would overflow. */
+static inline bool peak_is_sane(double peak)
+{
+    return peak >= 1e-3 && peak <= 1e18;
+}
+
 static inline bool peaks_are_known(const struct peaks *peaks)
 {
     return peaks->bytes_per_second > 0 && peaks->flops_per_second > 0;

@@ -5,6 +5,8 @@
 #include "analyzer/roofline/limit.h"
 #include "tracepoints/profile/summary.h"
 
+static const double NOTABLE_SHARE = 0.05;
+
 static void add_columns(struct table *table, const char *name)
 {
     static const char *const numbers[] = {"mean us", "limit us", "of limit %", "to win us/run"};
@@ -67,6 +69,12 @@ void roofline_print_gains(const struct analysis *analysis, enum grouping by, str
     page_line(page, "at %.6g GB/s, %.6g GFLOP/s and %s for a launch", peaks->bytes_per_second / 1e9,
               peaks->flops_per_second / 1e9,
               peaks->launch_ns > 0 ? duration_text((uint64_t)peaks->launch_ns).text : "no cost");
+    for (enum phase which = PHASE_PREFILL; which < PHASE_COUNT; which++) {
+        double share = share_without_limit(peaks, &analysis->profile->phases[which], by);
+        if (share >= NOTABLE_SHARE)
+            page_line(page, "%.0f%% of %s is in rows with no known bound, which may have more to win", 100 * share,
+                      phase_names[which]);
+    }
     if (!count)
         return;
     struct table table = {0};

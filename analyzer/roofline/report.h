@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-void roofline_print_phase(const struct analysis *analysis, enum phase phase, enum grouping by, struct page *page);
+void roofline_print_phase(const struct analysis *analysis, enum phase which, enum grouping by, struct page *page);
 void roofline_print_gains(const struct analysis *analysis, enum grouping by, struct page *page);
 
 /* Warns where the peaks are not those of the traced device. False without memory. */

@@ -108,6 +108,7 @@ static const struct {
     {"--filter '('", 2, "--filter takes a regular expression"},
     {"--peak-gbps 4800", 2, "give both"},
     {"--peak-gbps 4.8TB --peak-gflops 1", 2, "--peak-gbps takes a number above 0"},
+    {"--peak-gbps 1 --peak-gflops 1 --launch-us 1e300", 2, "--launch-us takes a number above 0"},
     {"--fail-above 5", 2, "--fail-above is an option of diff"},
     {"--peaks absent", 1, "cannot read absent"},
     {"--peaks <(echo '| device |')", 1, "is not the output of `infer-bench --peaks -o json`"},
@@ -122,6 +123,20 @@ START_TEST(a_mistake_is_named)
     const struct shell_result *result = shell("bash script");
     ck_assert_int_eq(result->status, mistakes[_i].status);
     ASSERT_HAS(result->err, mistakes[_i].says);
+}
+END_TEST
+
+START_TEST(the_gains_say_what_has_no_bound)
+{
+    ASSERT_HAS(shell_ok("printf 'Vulkan Timings:\\nADD: 1 x 30 us\\nMUL_MAT_VEC f32 m=8 n=1 k=8: 1 x 10 us\\n' | "
+                        "infer-analyze - --peak-gbps 1 --peak-gflops 1"),
+               "75% of decode is in rows with no known bound");
+}
+END_TEST
+
+START_TEST(a_late_command_is_not_taken_for_an_input)
+{
+    ASSERT_HAS(shell("infer-analyze --format json diff a b")->err, "the command comes before the options");
 }
 END_TEST
 
@@ -140,6 +155,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_row_is_set_against_its_bound, 0, LENGTH_OF(limits));
     tcase_add_test(tcase, the_report_ends_with_the_three_largest_gains);
     tcase_add_loop_test(tcase, a_mistake_is_named, 0, LENGTH_OF(mistakes));
+    tcase_add_test(tcase, the_gains_say_what_has_no_bound);
+    tcase_add_test(tcase, a_late_command_is_not_taken_for_an_input);
     tcase_add_test(tcase, completion_offers_what_each_command_takes);
     return suite;
 }
