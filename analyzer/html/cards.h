@@ -4,6 +4,7 @@
 
 #include "analyzer/html/findings.h"
 #include "analyzer/html/markup.h"
+#include "analyzer/report/means.h"
 
 enum { TABLE_ROWS_MAX = 500, RANKED_ROWS = 8 };
 
@@ -52,7 +53,7 @@ static inline const char *series_title(const struct view *view)
 /* The mean for one of the runs that have times. */
 static inline double per_run(const struct view *view, double total)
 {
-    return total / (double)(view->phase->spans.count ? view->phase->spans.count : view->phase->runs);
+    return total / (double)runs_with_times(view->phase);
 }
 
 #endif

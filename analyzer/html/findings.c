@@ -84,6 +84,9 @@ bool findings_start(struct findings *findings, struct run_choice choice)
 bool findings_finish(struct findings *findings)
 {
     if (findings->log.choice.kind == CHOOSE_ONE && findings->chosen_phase == PHASE_COUNT) {
+        for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+            if (findings->analysis.profile->phases[phase].logged)
+                return FAILED("--run draws a run of a trace: a log does not say when each op ran");
         analysis_give_up(&findings->analysis);
         return FAILED("there is no such run to draw: `infer-analyze runs` lists those that there are");
     }

@@ -81,7 +81,7 @@ static void draw_series(FILE *out, const struct series *series, bool clocked)
     struct plot plot = {
         out,
         clocked ? linear_scale(-margin, extent + margin, 7, UNIT_NS, since)
-                : linear_scale(1 - margin, 1 + extent + margin, 7, UNIT_NONE, "block, in the order of the input"),
+                : linear_scale(1 - margin, 1 + extent + margin, 7, UNIT_NONE, "block of this phase"),
         time_scale(series, median),
         150,
     };

@@ -100,11 +100,20 @@ static void print_header(FILE *out, const char *text, bool numeric)
     put(out, "</th>");
 }
 
+/* Of the op's name that begins the text, or of the list of them in a log's joined row. */
+static size_t name_length(const char *text)
+{
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789+";
+    size_t length = strspn(text, letters);
+    while (length && strncmp(text + length, ", ", 2) == 0 && strspn(text + length + 2, letters))
+        length += 2 + strspn(text + length + 2, letters);
+    return length;
+}
+
 /* An op's name stands out from the type and shape that follow it. A chain has several ops. */
 static void print_cell(FILE *out, const char *text, bool numeric)
 {
-    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789+";
-    size_t name = strspn(text, letters);
+    size_t name = name_length(text);
     if (numeric || name < 3 || *text < 'A' || (text[name] && text[name] != ' ')) {
         put(out, numeric ? "<td class=\"n\">%s</td>" : "<td>%s</td>", text);
         return;
@@ -113,7 +122,7 @@ static void print_cell(FILE *out, const char *text, bool numeric)
     while (*text) {
         const char *arrow = strstr(text, " -> ");
         size_t length = arrow ? (size_t)(arrow - text) + strlen(" -> ") : strlen(text);
-        name = strspn(text, letters);
+        name = name_length(text);
         put(out, "<b>");
         put_escaped(out, text, name);
         put(out, "</b>");

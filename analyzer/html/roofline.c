@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { DOTS_MAX = 100, HEIGHT = 290, LABEL_HEIGHT = 16, LEADER = 9 /* percent */ };
+enum { DOTS_MAX = 100, HEIGHT = 290, LABEL_HEIGHT = 16, SHORT_NAME = 20, LEADER = 9 /* percent */ };
 
 /* A smaller row would only stretch the axes. */
 #define LEAST_SHARE 0.005
@@ -106,16 +106,17 @@ static void draw_label(const struct plot *plot, const struct dot *dot, double x)
 {
     FILE *out = plot->out;
     const struct step_label *label = &dot->row->label;
+    const char *name = *label->role ? label->role : label->name;
     bool roomy = x < 50;
     put(out, "<line class=\"leader\" x1=\"%.2f%%\" y1=\"%.1f\" x2=\"%.2f%%\" y2=\"%.1f\"/>",
         plot_x(plot, dot->intensity), plot_y(plot, dot->gflops), x, dot->label_y);
     put(out, "<text class=\"label\" x=\"%.2f%%\" dx=\"4\" y=\"%.1f\"><tspan class=\"strong\">%zu</tspan>", x,
         dot->label_y + 4, dot->rank);
     if (roomy)
-        put(out, "<tspan class=\"minor\"> %s</tspan>", cut_text(*label->role ? label->role : label->name).text);
+        put(out, "<tspan class=\"minor\"> %s</tspan>", cut_text(name).text);
     if (dot->limit.bound != BOUND_UNKNOWN)
         put(out, " · %.0f%%", 100 * dot->limit.share);
-    if (dot->limit.bound != BOUND_UNKNOWN && roomy)
+    if (dot->limit.bound != BOUND_UNKNOWN && roomy && strlen(name) <= SHORT_NAME)
         put(out, "<tspan class=\"minor\"> of %s limit</tspan>", bound_names[dot->limit.bound]);
     put(out, "</text>\n");
 }

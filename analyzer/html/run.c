@@ -135,10 +135,26 @@ static const struct kept_slice *draw_layer_band(const struct plot *plot, const s
         }
         if (kept->layer >= 0 && kept->layer % stride == 0 && wide)
             put(plot->out, "<text class=\"mid small\" x=\"%.2f%%\" y=\"%d\">%d</text>\n", x, top + 12, kept->layer);
-
         kept = layer.end;
     }
     return chosen;
+}
+
+/* Transfers part a layer that two backends share, and a piece may be one small step. */
+static const struct kept_slice *longest_piece(const struct kept_run *run, const struct kept_slice *first)
+{
+    uint64_t longest = 0;
+    for (const struct kept_slice *kept = run->slices.items; kept < run->slices.items + run->slices.count; kept++) {
+        if (!is_step(kept) || kept->layer < 0 || kept->layer != first->layer)
+            continue;
+        struct window piece = take_window(run, kept, KEPT_SLICES_MAX);
+        if (piece.time.end - piece.time.start > longest) {
+            longest = piece.time.end - piece.time.start;
+            first = kept;
+        }
+        kept = piece.end - 1;
+    }
+    return first;
 }
 
 /* Returns the part that it marks for the close-up. */
@@ -159,7 +175,7 @@ static struct window draw_overview(FILE *out, const struct kept_run *run)
             draw_slice(&plot, kept, 0, bands.top[band] + lane_top(kept->slice.lane), slice_height(&kept->slice));
     }
     const struct kept_slice *first = draw_layer_band(&plot, run, bands.top[BAND_LAYERS]);
-    struct window window = first ? take_window(run, first, CLOSE_UP_ROWS) : (struct window){0};
+    struct window window = first ? take_window(run, longest_piece(run, first), CLOSE_UP_ROWS) : (struct window){0};
     if (window.steps) {
         begin_box(&plot, "window", window.time, -3, bands.total);
         put(out, "</rect>\n");

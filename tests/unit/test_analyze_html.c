@@ -106,6 +106,7 @@ static void check_looks(void)
     browser_command("Emulation.setDeviceMetricsOverride",
                     "{\"width\": 360, \"height\": 700, \"deviceScaleFactor\": 1, \"mobile\": false}");
     ASSERT_PAGE("document.documentElement.scrollWidth <= 360", "true");
+    ASSERT_PAGE("document.querySelector('.prefill .tables td.n').getBoundingClientRect().right <= 360", "true");
 
     browser_command("Emulation.setEmulatedMedia", "{\"media\": \"print\"}");
     ASSERT_PAGE("[" IS_SHOWN(".decode") "," IS_SHOWN(".prefill") "]", "true,true");
@@ -144,10 +145,13 @@ END_TEST
 
 START_TEST(a_long_trace_makes_a_short_page_that_shows_its_slow_run)
 {
-    stage("context=7 plan=1 runs=17000 slow=50000 runs=13000 context=7 plan=30000 runs=1");
+    stage("context=7 plan=1 runs=17000 slow=50000 runs=13000 context=7 plan=30000 runs=1 "
+          "context=7 apart=1 plan=4 runs=1");
     shell_ok(REPORT "-o page.html trace --run a1:17000");
     ck_assert_str_eq(shell_ok("grep -c 'circle class=\"slow\".*run a10000:17000,' page.html"), "1\n");
     shell_ok(REPORT "-o other.html trace --context '42*' && grep -q 'Its 26002 shortest' other.html");
+    /* The close-up is of the longer piece of a layer. */
+    ck_assert_str_eq(shell_ok(REPORT "-o - trace --context 'e3*' | grep -c '<li><span class=\"name\">'"), "2\n");
     ck_assert_str_eq(shell_ok("find . -name '*.html' -size +1500k"), "");
     ASSERT_HAS(shell(REPORT "-o none.html trace --run 0")->err, "--run a10000:0 or --run 420000:0");
     ASSERT_HAS(shell(REPORT "-o none.html trace --run 200000")->err, "no such run");
@@ -170,6 +174,7 @@ static const struct {
 } refusals[] = {
     {REPORT "-o old.html nothing", "cannot read nothing"},
     {"ulimit -f 8; " REPORT "-o old.html perf.log", "File too large"},
+    {REPORT "-o old.html perf.log --run 1", "a log does not say"},
     {REPORT "-o perf.log ./perf.log", "is an input"},
     {REPORT "-o link.html perf.log", "is an input"},
     {REPORT "-o perf.log - <perf.log", "is an input"},

@@ -5,6 +5,7 @@
  *   plan=N       of N steps                   slow=NS   one that waits so long    error     one outside any run
  *   group=N      later plans overlap N steps  back=NS   begin the next earlier    begin     one that never ends
  *   clock=N      an enum clock_kind           lose=N    skip so many runs         label=TEXT
+ *   apart=N      in later plans, step N has no layer
  */
 #include "tests/views/stage.h"
 #include "tracepoints/profile/codec.h"
@@ -22,6 +23,7 @@ static struct run_event run = {.phase = "decode", .tokens = 1, .kv = 1, .outputs
 static uint64_t start_ns;
 static uint32_t steps;
 static uint32_t group = 1;
+static uint32_t apart = UINT32_MAX;
 static enum clock_kind clock_kind = CLOCK_KIND_DEVICE;
 
 static uint64_t now_ns(void)
@@ -55,8 +57,8 @@ static void define_plan(uint64_t count)
     steps = (uint32_t)count;
     uint32_t input = add_node(&desc, (struct desc_node){"INPUT", .kind = NODE_BUFFER, .sources = {NO_NODE, NO_NODE}});
     for (uint32_t i = 0; i < steps; i++) {
-        uint32_t member = add_node(
-            &desc, (struct desc_node){"MUL_MAT", .layer = (int32_t)(i / STEPS_PER_LAYER), .sources = {input, input}});
+        int32_t layer = i == apart ? -1 : (int32_t)(i / STEPS_PER_LAYER);
+        uint32_t member = add_node(&desc, (struct desc_node){"MUL_MAT", .layer = layer, .sources = {input, input}});
         struct desc_step step = {DESC_COMPUTE, name, name, 1, i % group, 1, .member_count = 1, .input_count = 1};
         if (!desc_add_step(&desc, step, &member, &input))
             abort();
@@ -114,6 +116,8 @@ static void obey(const char *action)
         define_plan(number);
     else if (is(action, "group="))
         group = (uint32_t)number;
+    else if (is(action, "apart="))
+        apart = (uint32_t)number;
     else if (is(action, "clock="))
         clock_kind = (enum clock_kind)number;
     else if (is(action, "runs="))
