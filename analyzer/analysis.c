@@ -63,7 +63,7 @@ bool analysis_give_up(const struct analysis *analysis)
 {
     for (size_t i = 0; i < analysis->warnings.count; i++)
         say("%s", analysis->warnings.items[i]);
-    return false;
+    return FAILED("nothing is left to report");
 }
 
 bool analysis_add_stall(struct analysis *analysis, const struct stall_event *event)

@@ -77,8 +77,7 @@ static double threshold_of(const struct phase_diff *phase, const struct diff_row
 static void judge_row(const struct phase_diff *phase, struct diff_row *row)
 {
     row->margin_ns = row->threshold_ns = NAN;
-    if (row_is_one_sided(phase, row))
-        row->verdict = VERDICT_UNKNOWN;
+    row->verdict = VERDICT_UNKNOWN;
     if (row->kind == SITE_SLOW_RUNS || row_is_one_sided(phase, row))
         return;
     row->margin_ns = hypot(scatter_margin(&row->halves[BEFORE].scatter, phase->series[BEFORE], true),
@@ -89,8 +88,8 @@ static void judge_row(const struct phase_diff *phase, struct diff_row *row)
     double factor = change > 0 ? factors.high : factors.low;
     double explained = isinf(factor) ? factor : row->halves[BEFORE].ns * (factor - 1);
     if (isnan(row->margin_ns))
-        row->verdict = VERDICT_UNKNOWN;
-    else if (!stands_out(change, row->margin_ns, row->threshold_ns))
+        return;
+    if (!stands_out(change, row->margin_ns, row->threshold_ns))
         row->verdict = VERDICT_NOISE;
     else if (fabs(change) > fabs(explained) && stands_out(change - explained, row->margin_ns, row->threshold_ns))
         row->verdict = direction(change);

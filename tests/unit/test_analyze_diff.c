@@ -129,6 +129,7 @@ START_TEST(puts_a_slower_kernel_first)
     ck_assert_double_lt(number_of(first, "margin_ns"), 0.02 * SCRIPT_LAYERS * UP_NS);
     ck_assert_uint_eq(count_flagged(phase), 1);
     ck_assert_double_gt(number_of(row_of(phase, "kind", "slow_runs"), "change_ns"), 0.1 * RUN_NS);
+    ck_assert_str_eq(text_of(row_of(phase, "kind", "slow_runs"), "verdict"), "unknown");
     ck_assert_str_eq(text_of(phase, "verdict"), "slower");
     ck_assert_int_eq(gate("1 before after"), 3);
     ck_assert_int_eq(gate("1 before after --by backend --filter nothing"), 3);
