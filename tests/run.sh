@@ -12,6 +12,8 @@ trap 'rm -rf "$logs"' EXIT
 trap 'exit 130' INT TERM
 
 export UBSAN_OPTIONS=${UBSAN_OPTIONS-print_stacktrace=1}
+# The tests' tensors are small, so lavapipe spends longer optimising a kernel than running it.
+export GALLIVM_PERF=${GALLIVM_PERF-nopt}
 
 # run NAME COMMAND...: prints the output in one piece, and leaves "passed failed skipped" in a file.
 run() {
@@ -26,8 +28,9 @@ run() {
     printf -- '--- %s: %s, %d s\n%s\n' "$1" "$( ((failed)) && echo FAILED || echo ok)" $((SECONDS - start)) "$(<"$log")"
 }
 
+# The programs that take turns mostly wait for daemons, so they do not count as a core's work.
 run_beside_others() {
-    while (($(jobs -rp | wc -l) >= $(nproc))); do
+    while (($(jobs -rp | grep -cvx "$turns") >= $(nproc))); do
         wait -n
     done
     run "$@" &
@@ -69,6 +72,7 @@ run_each() {
 }
 
 run_each "${in_turn[@]}" &
+turns=$!
 for program in "${side_by_side[@]}"; do
     name=${program##*/}
     run_beside_others "$name" "$program"
