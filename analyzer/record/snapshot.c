@@ -20,7 +20,8 @@ static bool take_snapshot(struct session *session, const char *name, const char 
     if (!session_ask(session, (const char *const[]){"snapshot", "record", "--session", name, output, NULL}, &answer))
         return FAILED("`lttng snapshot record` failed: %s", answer);
     return folder_has_files(output) ||
-           FAILED("session '%s' holds nothing: no program that uses libinfer has run since it started", name);
+           FAILED("session '%s' holds nothing: no program that uses libinfer or the layer has run since it started",
+                  name);
 }
 
 static bool snapshot(const struct options *options, const char *scratch)

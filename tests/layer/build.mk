@@ -22,6 +22,14 @@ $(BUILD)/tests/libfake-llama.so: $(call objects,tests/layer/fake_llama.c)
 	@mkdir -p $(@D)
 	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared -Wl,-soname,$(@F) $^ -o $@
 
+$(BUILD)/tests/libplugin.so: $(call objects,tests/layer/plugin.c) $(BUILD)/tests/libfake-llama.so
+	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared -Wl,-rpath,'$$ORIGIN' $^ -o $@
+
+$(BUILD)/tests/plugin-host: $(call objects,tests/layer/plugin_host.c) | $(BUILD)/tests/libplugin.so
+	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) $^ -o $@
+
+$(BUILD)/tests/test_layer: | $(BUILD)/tests/plugin-host
+
 $(BUILD)/tests/test_layer_parts: $(call objects,$(wildcard tracepoints/layer/ggml/*.c) \
 	$(addprefix tracepoints/layer/,map.c plans.c sampler.c step.c shim/shim.c)) | $(BUILD)/tests/libfake-llama.so
 $(BUILD)/tests/test_layer_parts: private TEST_LIBS += $(PROFILE_LIB) $(PROVIDER_LIB) -Wl,-rpath,'$$ORIGIN' \

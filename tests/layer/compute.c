@@ -7,8 +7,9 @@
  *   losing             likewise: lose the device at the third wait
  *   pause              print the pid, and wait for a line or the end of stdin
  *   label=TEXT         begin a queue label; `label=` ends it
- *   keep               record the command buffer that `kept` submits
+ *   keep               record the command buffers that `kept` and `kept-secondary` use
  *   hang               submit work that waits for the host, and pause before letting it go
+ *   stick              submit work that never starts
  *   exit               leave without destroying anything
  */
 #include "tests/layer/gpu.h"
@@ -22,6 +23,7 @@ enum { THREADS = 3, CHAIN = 100, ONCE = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_
 
 static struct gpu_options options;
 static VkCommandBuffer kept;
+static VkCommandBuffer kept_inner;
 static uint32_t other_hashes;
 
 static void record_triple(const struct lane *lane, VkCommandBuffer buffer, uint32_t term)
@@ -98,16 +100,21 @@ static void reset(const struct lane *lane, uint32_t runs)
     }
 }
 
-/* One secondary command buffer serves each run's primary, before or after the primary's own dispatch. */
-static void secondary(const struct lane *lane, uint32_t runs)
+static VkCommandBuffer record_inner(const struct lane *lane)
 {
     VkCommandBuffer inner = lane_allocate(lane, VK_COMMAND_BUFFER_LEVEL_SECONDARY);
     lane_begin(inner, 0);
     record_pair(lane, inner);
     MUST(vkEndCommandBuffer(inner));
+    return inner;
+}
+
+/* One secondary command buffer serves each run's primary, before or after the primary's own dispatch. */
+static void execute(const struct lane *lane, VkCommandBuffer inner, VkCommandBufferUsageFlags flags, uint32_t runs)
+{
     for (uint32_t i = 0; i < runs; i++) {
         VkCommandBuffer buffer = primary(lane);
-        lane_begin(buffer, ONCE);
+        lane_begin(buffer, flags);
         if (i % 2)
             record_triple(lane, buffer, i);
         vkCmdExecuteCommands(buffer, 1, &inner);
@@ -116,6 +123,44 @@ static void secondary(const struct lane *lane, uint32_t runs)
         MUST(vkEndCommandBuffer(buffer));
         repeat(lane, buffer, 1);
     }
+}
+
+static void secondary(const struct lane *lane, uint32_t runs)
+{
+    execute(lane, record_inner(lane), ONCE, runs);
+}
+
+static void kept_secondary(const struct lane *lane, uint32_t runs)
+{
+    execute(lane, kept_inner, ONCE, runs);
+}
+
+/* Only the primary is for simultaneous use. That is allowed, but the validation layer warns of it. */
+static void lone_secondary(const struct lane *lane, uint32_t runs)
+{
+    execute(lane, record_inner(lane), VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, runs);
+}
+
+/* It waits in a way that neither the layer nor the validation layer follows. */
+static void unseen(const struct lane *lane, uint32_t runs)
+{
+    VkDevice device = lane->gpu->device;
+    VkEvent event;
+    MUST(vkCreateEvent(device, &(VkEventCreateInfo){.sType = VK_STRUCTURE_TYPE_EVENT_CREATE_INFO}, NULL, &event));
+    VkCommandBuffer buffer = primary(lane);
+    lane_begin(buffer, 0);
+    record_triple(lane, buffer, 1);
+    record_pair(lane, buffer);
+    vkCmdSetEvent(buffer, event, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
+    MUST(vkEndCommandBuffer(buffer));
+    for (uint32_t i = 0; i < runs; i++) {
+        lane_submit(lane, buffer, VK_NULL_HANDLE);
+        while (vkGetEventStatus(device, event) == VK_EVENT_RESET)
+            usleep(50);
+        MUST(vkResetEvent(device, event));
+    }
+    MUST(vkDeviceWaitIdle(device));
+    vkDestroyEvent(device, event, NULL);
 }
 
 static void record_halves(const struct lane *lane, const VkCommandBuffer buffers[2])
@@ -300,6 +345,38 @@ static void threads(const struct lane *lane, uint32_t runs)
     }
 }
 
+static void *wait_for(void *lane)
+{
+    lane_wait(lane);
+    return NULL;
+}
+
+/* Another thread waits for each unit, once the next has been submitted. */
+static void watched(const struct lane *lane, uint32_t units)
+{
+    struct lane lanes[] = {*lane, *lane};
+    MUST(vkCreateFence(lane->gpu->device, &(VkFenceCreateInfo){.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, NULL,
+                       &lanes[1].fence));
+    for (uint32_t i = 0; i <= units; i++) {
+        pthread_t thread;
+        if (i < units)
+            lane_submit(lane, record_unit(lane, primary(lane), ONCE, i), lanes[i % 2].fence);
+        if (i && pthread_create(&thread, NULL, wait_for, &lanes[(i - 1) % 2]) == 0)
+            pthread_join(thread, NULL);
+    }
+    vkDestroyFence(lane->gpu->device, lanes[1].fence, NULL);
+}
+
+/* Gives `triple` so many names, one after another. */
+static void names(const struct lane *lane, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%u", i);
+        gpu_name_triple(lane->gpu, name);
+    }
+}
+
 /* A second instance and device take turns with the first. */
 static void devices(const struct lane *lane, uint32_t runs)
 {
@@ -335,17 +412,38 @@ static void hang(const struct lane *lane)
     vkDestroySemaphore(lane->gpu->device, semaphore, NULL);
 }
 
+static void keep(const struct lane *lane)
+{
+    kept = record_unit(lane, primary(lane), 0, 1);
+    kept_inner = record_inner(lane);
+}
+
 static bool obey(const struct lane *lane, const char *action)
 {
     static const struct {
         const char *name;
         void (*run)(const struct lane *, uint32_t runs);
     } actions[] = {
-        {"fresh=", fresh},       {"reused=", reused},       {"kept=", repeat_kept},
-        {"reset=", reset},       {"secondary=", secondary}, {"split=", split},
-        {"graphs=", graphs},     {"pipelined=", pipelined}, {"simultaneous=", simultaneous},
-        {"indirect=", indirect}, {"copies=", copies},       {"chain=", chain},
-        {"threads=", threads},   {"devices=", devices},     {"queues=", queues},
+        {"fresh=", fresh},
+        {"reused=", reused},
+        {"kept=", repeat_kept},
+        {"reset=", reset},
+        {"secondary=", secondary},
+        {"split=", split},
+        {"graphs=", graphs},
+        {"pipelined=", pipelined},
+        {"simultaneous=", simultaneous},
+        {"indirect=", indirect},
+        {"copies=", copies},
+        {"chain=", chain},
+        {"threads=", threads},
+        {"devices=", devices},
+        {"queues=", queues},
+        {"kept-secondary=", kept_secondary},
+        {"lone-secondary=", lone_secondary},
+        {"unseen=", unseen},
+        {"watched=", watched},
+        {"names=", names},
     };
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strncmp(action, actions[i].name, strlen(actions[i].name)) == 0) {
@@ -357,7 +455,9 @@ static bool obey(const struct lane *lane, const char *action)
     if (strcmp(action, "pause") == 0)
         pause_for_line();
     else if (strcmp(action, "keep") == 0)
-        kept = record_unit(lane, primary(lane), 0, 1);
+        keep(lane);
+    else if (strcmp(action, "stick") == 0)
+        submit_on_timeline(gpu->queue, kept, make_timeline(lane), 2);
     else if (strcmp(action, "hang") == 0)
         hang(lane);
     else if (strcmp(action, "exit") == 0)

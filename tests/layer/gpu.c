@@ -80,6 +80,14 @@ static VkPipeline make_pipeline(const struct gpu *gpu, VkShaderModule module, ui
     return pipeline;
 }
 
+void gpu_name_triple(const struct gpu *gpu, const char *text)
+{
+    const VkDebugUtilsObjectNameInfoEXT name = {TYPE(DEBUG_UTILS_OBJECT_NAME_INFO_EXT),
+                                                .objectType = VK_OBJECT_TYPE_PIPELINE,
+                                                .objectHandle = (uint64_t)gpu->triple, .pObjectName = text};
+    MUST(EXTENSION(gpu, vkSetDebugUtilsObjectNameEXT)(gpu->device, &name));
+}
+
 static void make_pipelines(struct gpu *gpu)
 {
     const VkDescriptorSetLayoutBinding binding = {0, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT,
@@ -97,10 +105,7 @@ static void make_pipelines(struct gpu *gpu)
     gpu->triple = make_pipeline(gpu, module, 3);
     gpu->plain = make_pipeline(gpu, module, 5);
     vkDestroyShaderModule(gpu->device, module, NULL);
-    const VkDebugUtilsObjectNameInfoEXT name = {TYPE(DEBUG_UTILS_OBJECT_NAME_INFO_EXT),
-                                                .objectType = VK_OBJECT_TYPE_PIPELINE,
-                                                .objectHandle = (uint64_t)gpu->triple, .pObjectName = "triple"};
-    MUST(EXTENSION(gpu, vkSetDebugUtilsObjectNameEXT)(gpu->device, &name));
+    gpu_name_triple(gpu, "triple");
 }
 
 void gpu_open(struct gpu *gpu, const struct gpu_options *options)

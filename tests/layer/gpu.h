@@ -50,6 +50,7 @@ void must(VkResult result, const char *call);
 
 void gpu_open(struct gpu *gpu, const struct gpu_options *options);
 void gpu_close(struct gpu *gpu);
+void gpu_name_triple(const struct gpu *gpu, const char *text);
 
 void lane_open(struct lane *lane, struct gpu *gpu);
 /* Returns a hash of its numbers. */

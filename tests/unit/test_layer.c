@@ -9,7 +9,8 @@
 #define WITH_LAYER                                                                                                     \
     "exec env VK_ADD_LAYER_PATH=" BUILT "/share/vulkan/explicit_layer.d VK_INSTANCE_LAYERS=VK_LAYER_INFER_trace "
 /* The shim would come ahead of the sanitizer's library. */
-#define RECORD "ASAN_OPTIONS=\"$ASAN_OPTIONS:verify_asan_link_order=0\" infer-analyze record --layer -o trace"
+#define ANY_LINK_ORDER "ASAN_OPTIONS=\"$ASAN_OPTIONS:verify_asan_link_order=0\" "
+#define RECORD ANY_LINK_ORDER "infer-analyze record --layer -o trace"
 
 /* Twice the time within which a run is written. */
 enum { SETTLED_US = 200000 };
@@ -133,6 +134,36 @@ START_TEST(what_cannot_be_timed_is_counted)
 }
 END_TEST
 
+START_TEST(runs_end_however_the_program_waits_and_kernels_are_bounded)
+{
+    shell_ok("INFER_VULKAN_VALIDATE=0 " RECORD
+             " -- compute label=watched watched=6 label= label=unseen unseen=4 label= "
+             "label=lone lone-secondary=2 label= label=named names=66000 fresh=1 label=");
+    /* The first wait comes after two units. */
+    assert_units(analyze("trace --label watched"), 5, 6);
+    assert_units(analyze("trace --label unseen"), 4, 4);
+    assert_units(analyze("trace --label lone"), 2, 2);
+    ck_assert_str_eq(text_of(row_of(analyze("trace --label named"), "groups=4x2"), "name"), "unknown pipeline");
+}
+END_TEST
+
+/* Lavapipe does not return from reading the first run's queries. */
+START_TEST(work_that_is_stuck_does_not_hold_up_exit)
+{
+    shell("LSAN_OPTIONS=detect_leaks=0 INFER_VULKAN_VALIDATE=0 " RECORD
+          " -- sh -c 'timeout -s KILL 10 compute keep fresh=1 stick exit; echo $? >status'");
+    ck_assert_str_eq(shell_ok("cat status"), "0\n");
+}
+END_TEST
+
+START_TEST(the_shim_follows_a_plugin_that_is_loaded_again)
+{
+    ck_assert_str_eq(shell_ok(ANY_LINK_ORDER "LD_PRELOAD=" BUILT "/lib/infer/libinfer-llama-shim.so plugin-host " BUILT
+                                             "/tests/libplugin.so"),
+                     "prefill toy\nwarmup toy\n");
+}
+END_TEST
+
 START_TEST(a_graph_of_ggml_outlasts_a_wait_and_is_written_at_exit)
 {
     setenv("LSAN_OPTIONS", "detect_leaks=0", true); /* it leaves all that it made */
@@ -192,9 +223,9 @@ END_TEST
 
 START_TEST(a_session_comes_and_goes)
 {
-    struct paused program = paused_start(
-        WITH_LAYER
-        "compute host-reset keep fresh=2 pause kept=3 fresh=4 keep kept=2 pause kept=2 fresh=2 pause kept=1 pause");
+    struct paused program =
+        paused_start(WITH_LAYER "compute host-reset keep fresh=2 pause kept=3 fresh=4 keep kept=2 pause "
+                                "kept=2 kept-secondary=2 fresh=2 pause kept=1 pause");
     session_create(&program, "", "");
     session_start(ALWAYS_ON);
     paused_resume(&program);
@@ -257,6 +288,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_small_budget_times_a_sample_and_spans_all);
     tcase_add_test(tcase, each_device_is_a_context);
     tcase_add_test(tcase, what_cannot_be_timed_is_counted);
+    tcase_add_test(tcase, runs_end_however_the_program_waits_and_kernels_are_bounded);
+    tcase_add_test(tcase, work_that_is_stuck_does_not_hold_up_exit);
+    tcase_add_test(tcase, the_shim_follows_a_plugin_that_is_loaded_again);
     tcase_add_test(tcase, a_graph_of_ggml_outlasts_a_wait_and_is_written_at_exit);
     tcase_add_test(tcase, a_lost_device_names_its_run);
     tcase_add_test(tcase, libinfer_is_not_counted_twice);

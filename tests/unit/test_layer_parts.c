@@ -151,6 +151,12 @@ static const struct {
      "mul_mat_vec_q9_z_f32_f32  groups=7: 1, -1, -1"},
     {"mul_mat_vec_q4_k_f32_f32 [128,2,1] 7,1,1 52: 100 100 100 4096 0 0 0 0 0 1 1 1 1\n",
      "mul_mat_vec_q4_k_f32_f32  groups=7: 1, -1, -1"},
+    {"mul_mat_vec_q4_k_f32_f32 [128,2,1] 7,1,1 52: 4096 4096 4096 4096 0 0 0 0 0 1 1 1 2\n",
+     "mul_mat_vec_q4_k_f32_f32  groups=7: 1, -1, -1"},
+    /* A copy of no known size does not make weights of no known size. */
+    {"contig_cpy_f32_f16 [] 2,1,1 0: \n"
+     "mul_mat_vec_id_f16_f32 [32,2] 1024,8,1 48: 768 768 768 2048 1572864 6144 16384 0 8 8 0 128\n",
+     "contig_cpy_f32_f16  groups=2: 1, -1, -1; MUL_MAT_ID f16 m=2048 n=1 k=768 experts=8: 1, 25165824, 25255968"},
     {"im2col_f32 [32] 4,3,1 80: 1\n", "im2col_f32  groups=4x3: 1, -1, -1"},
 };
 
@@ -230,6 +236,23 @@ START_TEST(the_kv_length_is_no_part_of_a_plan)
         ck_assert_uint_ne(plan_of(&graph, true)->desc.id, id);
     }
     ck_assert_uint_eq(graph.plans.count, MAX_PLANS);
+    plans_clear(&graph.plans);
+}
+END_TEST
+
+START_TEST(few_long_plans_are_kept)
+{
+    enum { LENGTH = MAX_KEPT_STEPS / 2 };
+    static struct graph graph;
+    struct dispatch *dispatches = calloc(LENGTH, sizeof *dispatches);
+    ck_assert_ptr_nonnull(dispatches);
+    read_dispatches(&graph, STORE);
+    for (size_t i = 0; i < LENGTH; i++)
+        dispatches[i] = graph.dispatches[0];
+    for (size_t fewer = 0; fewer < 3; fewer++)
+        ck_assert(plans_find(&graph.plans, &graph.definitions, dispatches, LENGTH - fewer, false, 0));
+    ck_assert_uint_eq(graph.plans.count, 2);
+    free(dispatches);
     plans_clear(&graph.plans);
 }
 END_TEST
@@ -372,6 +395,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, any_words_give_a_plan);
     tcase_add_loop_test(tcase, a_graph_tells_its_phase, 0, LENGTH_OF(phases));
     tcase_add_test(tcase, the_kv_length_is_no_part_of_a_plan);
+    tcase_add_test(tcase, few_long_plans_are_kept);
     tcase_add_test(tcase, an_estimate_leaves_out_the_cost_of_the_sample);
     tcase_add_loop_test(tcase, the_sample_keeps_to_its_budget_and_to_no_period, 0, 2);
     tcase_add_test(tcase, a_rare_run_is_chosen);

@@ -47,12 +47,13 @@ VkResult hook_CreateCommandPool(VkDevice handle, const VkCommandPoolCreateInfo *
     return result;
 }
 
-static void add_buffer(struct device *device, struct pool *pool, VkCommandBuffer handle)
+static void add_buffer(struct device *device, struct pool *pool, VkCommandBuffer handle, bool secondary)
 {
     struct buffer *buffer = calloc(1, sizeof *buffer);
     struct buffer **slot = buffer ? LIST_ADD(pool->buffers) : NULL;
     if (slot && map_put(&device->buffers, handle, buffer)) {
-        *buffer = (struct buffer){.handle = handle, .pool = pool, .place = pool->buffers.count - 1};
+        *buffer =
+            (struct buffer){.handle = handle, .pool = pool, .place = pool->buffers.count - 1, .secondary = secondary};
         *slot = buffer;
         return;
     }
@@ -67,7 +68,7 @@ VkResult hook_AllocateCommandBuffers(VkDevice handle, const VkCommandBufferAlloc
     pthread_mutex_lock(&device->objects_lock);
     struct pool *pool = result == VK_SUCCESS ? map_get(&device->pools, info->commandPool) : NULL;
     for (uint32_t i = 0; pool && i < info->commandBufferCount; i++)
-        add_buffer(device, pool, buffers[i]);
+        add_buffer(device, pool, buffers[i], info->level == VK_COMMAND_BUFFER_LEVEL_SECONDARY);
     pthread_mutex_unlock(&device->objects_lock);
     return result;
 }
@@ -87,10 +88,10 @@ static void drop_recording(struct device *device, struct buffer *buffer)
     struct recording *recording = buffer->recording;
     set_open(device, buffer, false);
     buffer->recording = NULL;
-    if (recording && recording->is.queue)
-        queue_complete(device, recording->is.queue, recording->is.serial);
-    if (recording)
-        recording_release(device, recording);
+    if (!recording)
+        return;
+    runs_note_reuse(device, recording);
+    recording_release(device, recording);
 }
 
 static void free_buffer(struct device *device, VkCommandBuffer handle)
@@ -156,9 +157,8 @@ VkResult hook_BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBe
     pthread_mutex_lock(&device->lock);
     drop_recording(device, buffer);
     if (listening) {
-        /* Two executions at once would share their queries. */
-        bool alone = !(info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
-        buffer->recording = recording_create(device, alone ? buffer->pool->stamp_bits : 0);
+        bool shared = info->flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT;
+        buffer->recording = recording_create(device, buffer->pool->stamp_bits, shared, buffer->secondary);
         runs_note_recording(device, buffer->recording);
     }
     pthread_mutex_unlock(&device->lock);

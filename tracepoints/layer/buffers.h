@@ -12,7 +12,8 @@ struct buffer {
     struct pool *pool;
     size_t place;                /* in the pool's list */
     struct recording *recording; /* NULL where it was begun with nobody listening */
-    bool open;                   /* it has a recording, which is not yet ended */
+    bool secondary;
+    bool open; /* it has a recording, which is not yet ended */
     const struct kernel *kernel;
     uint32_t word_count;
     uint32_t words[MAX_PUSH_WORDS];

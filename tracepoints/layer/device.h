@@ -48,12 +48,13 @@ struct device {
 
     pthread_mutex_t read_lock; /* over the results of executions; no other is taken under it */
 
-    pthread_mutex_t objects_lock; /* over the next six; likewise */
+    pthread_mutex_t objects_lock; /* over the next seven; likewise */
     struct map modules;
     struct map pipelines;
     struct map pools;
     struct map buffers;
     void *kernels;
+    size_t kernel_count;
     LIST(struct build) builds;
 
     pthread_mutex_t lock; /* over the rest, and all that it points to */

@@ -9,6 +9,9 @@
 
 enum { NAME_MAX_BYTES = 128, IDENTITY_MAX_BYTES = 256 };
 
+/* Recordings and plans outlive pipelines, so no kernel is freed. A program may make new ones for ever. */
+enum { MAX_KERNELS = 1 << 16 };
+
 struct build {
     VkPipeline pipeline;
     const struct kernel *kernel;
@@ -44,12 +47,14 @@ static int compare_kernels(const void *a, const void *b)
     return strcmp(((const struct kernel *)a)->text, ((const struct kernel *)b)->text);
 }
 
-/* With the objects' lock. Gives the pipeline a kernel like `model`, but for its name. NULL without memory. */
+/* With the objects' lock. Gives the pipeline a kernel like `model`, but for its name.
+ * NULL without memory or room, and then the pipeline is unknown. */
 static const struct kernel *set_kernel(struct device *device, VkPipeline pipeline, const struct kernel *model,
                                        const char *name)
 {
     char made_up[32];
     changes++;
+    map_remove(&device->pipelines, pipeline);
     snprintf(made_up, sizeof made_up, "spirv_%08" PRIx64, model->code >> 32);
     bool named = name && *name;
     name = named ? name : made_up;
@@ -66,8 +71,11 @@ static const struct kernel *set_kernel(struct device *device, VkPipeline pipelin
     kernel->text = text;
     kernel->identity = text + length + 1;
     sprintf(text, "%.*s %s", (int)length, name, model->identity);
-    struct kernel **kept = tsearch(kernel, &device->kernels, compare_kernels);
-    if (!kept || *kept != kernel)
+    struct kernel **kept = device->kernel_count < MAX_KERNELS ? tsearch(kernel, &device->kernels, compare_kernels)
+                                                              : tfind(kernel, &device->kernels, compare_kernels);
+    if (kept && *kept == kernel)
+        device->kernel_count++;
+    else
         free(kernel);
     return kept && map_put(&device->pipelines, pipeline, *kept) ? *kept : NULL;
 }

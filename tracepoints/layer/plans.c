@@ -71,6 +71,14 @@ static void free_plan(struct plan *plan)
     free(plan);
 }
 
+static bool has_room(const struct plans *plans, const struct plan *plan)
+{
+    size_t steps = plan->desc.steps.count;
+    for (size_t i = 0; i < plans->count; i++)
+        steps += plans->kept[i]->desc.steps.count;
+    return !plans->count || (plans->count < MAX_PLANS && steps <= MAX_KEPT_STEPS);
+}
+
 /* Returns its place, or MAX_PLANS without memory. */
 static size_t add_plan(struct plans *plans, struct definitions *definitions, const struct dispatch *dispatches,
                        size_t count, bool ggml, uint64_t next_run)
@@ -90,7 +98,7 @@ static size_t add_plan(struct plans *plans, struct definitions *definitions, con
             return place;
         }
     }
-    if (plans->count == MAX_PLANS) {
+    while (!has_room(plans, plan)) {
         struct plan *oldest = plans->kept[--plans->count];
         definitions_remove(definitions, &oldest->defined, next_run);
         free_plan(oldest);

@@ -15,7 +15,8 @@ struct plan {
     uint64_t key;        /* of the commands, with all their push constants */
 };
 
-enum { MAX_PLANS = 64 };
+/* A step takes about 300 bytes. The latest plan is kept, however long. */
+enum { MAX_PLANS = 64, MAX_KEPT_STEPS = 1 << 17 };
 
 /* Zeroed, it is empty. */
 struct plans {

@@ -27,7 +27,7 @@ static uint32_t append(struct recording *recording, void *items, size_t *count, 
     return (uint32_t)start;
 }
 
-struct recording *recording_create(struct device *device, uint32_t stamp_bits)
+struct recording *recording_create(struct device *device, uint32_t stamp_bits, bool shared, bool secondary)
 {
     struct recording *recording = device->free_recordings;
     if (recording) {
@@ -37,7 +37,8 @@ struct recording *recording_create(struct device *device, uint32_t stamp_bits)
         return NULL;
     }
     recording->commands.count = recording->words.count = recording->texts.count = recording->blocks.count = 0;
-    recording->is = (struct recording_facts){.holders = 1, .stamp_bits = stamp_bits};
+    recording->is =
+        (struct recording_facts){.holders = 1, .stamp_bits = stamp_bits, .shared = shared, .secondary = secondary};
     recording->at = (struct recording_state){0};
     return recording;
 }
@@ -88,7 +89,8 @@ uint32_t recording_add_label(struct recording *recording, uint32_t outer, const 
     return recording->is.broken ? 0 : start + 1;
 }
 
-/* A reset by a command costs the device more than the queries do. Where the host can, it resets at each submit. */
+/* A reset by a command costs the device more than the queries do. Where the host can, it resets at each submit.
+ * But a secondary may be submitted within a primary that the layer does not follow. */
 static bool reserve_queries(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
     size_t count = recording->blocks.count;
@@ -106,7 +108,7 @@ static bool reserve_queries(struct device *device, struct recording *recording, 
         recording->at.lends_block = false;
     }
     recording->at.left = recording->is.stepwise ? BLOCK_QUERIES - block->used : 2;
-    if (!device->host_reset)
+    if (!device->host_reset || recording->is.secondary)
         device->next.CmdResetQueryPool(buffer, block->pool, block->first + block->used, recording->at.left);
     return true;
 }
@@ -114,7 +116,7 @@ static bool reserve_queries(struct device *device, struct recording *recording, 
 /* The stamp is of when all that came before has finished. One at the top of the pipe would bill it to what follows. */
 static uint32_t write_query(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    if (recording->is.untimed || !recording->is.stamp_bits ||
+    if (recording->is.untimed || !recording->is.stamp_bits || recording->is.shared ||
         (!recording->at.left && !reserve_queries(device, recording, buffer))) {
         recording->is.untimed = true;
         return NO_QUERY;

@@ -34,16 +34,18 @@ struct recording {
 
     struct recording_facts {
         uint32_t holders;
-        uint32_t stamp_bits; /* 0 where it cannot have queries */
+        uint32_t stamp_bits; /* 0 where its queue family cannot have queries */
         uint32_t dispatches;
         uint32_t stretches;
         uint32_t step_queries; /* those that only step by step timing needs */
         uint32_t unseen;       /* secondary command buffers that were recorded before the session */
         uint64_t opening;      /* a hash of its first dispatch */
         uint64_t hash;         /* of its commands, roughly */
-        bool broken;           /* memory ran out, or it is too long */
-        bool untimed;          /* a stretch lacks a query */
-        bool partial;          /* a group does */
+        bool shared;           /* for simultaneous use: two executions would share its queries, so it has none */
+        bool secondary;
+        bool broken;  /* memory ran out, or it is too long */
+        bool untimed; /* a stretch lacks a query */
+        bool partial; /* a group does */
         bool stepwise;
         bool ahead;          /* its thread still had a run open when it was chosen */
         struct queue *queue; /* these two are of its latest submit */
@@ -61,7 +63,7 @@ struct recording {
 };
 
 /* These two need the device's lock. The first returns NULL without memory. */
-struct recording *recording_create(struct device *device, uint32_t stamp_bits);
+struct recording *recording_create(struct device *device, uint32_t stamp_bits, bool shared, bool secondary);
 void recording_release(struct device *device, struct recording *recording);
 void recordings_clear(struct device *device);
 

@@ -10,6 +10,7 @@
 
 /* It polls for a second after the last submit, so that none in a series pays for waking it. */
 enum { TICK_NS = 20 * 1000 * 1000, SECOND_NS = 1000 * 1000 * 1000, IDLE_TICKS = 50, SLOW_RUN_NS = 2 * TICK_NS };
+enum { EXIT_LIMIT_NS = 2 * SECOND_NS };
 
 struct reporter {
     struct device *device;
@@ -22,7 +23,7 @@ struct reporter {
     /* The device's lock is over the rest. */
     pthread_cond_t wake;
     pthread_t thread;
-    bool started;
+    bool started; /* and not joined; once it is stopping, this is for the one who joins */
     bool stopping;
     unsigned ticks_left; /* 0 while it waits with no time limit */
 };
@@ -95,6 +96,7 @@ static void *watch(void *argument)
         reporter->ticks_left -= !reporter->device->live_runs;
     }
     pthread_mutex_unlock(lock);
+    flush(reporter, true);
     return NULL;
 }
 
@@ -103,7 +105,7 @@ void reporter_wake(struct reporter *reporter)
     if (!reporter->ticks_left)
         pthread_cond_signal(&reporter->wake);
     reporter->ticks_left = IDLE_TICKS;
-    if (reporter->started || reporter->stopping)
+    if (reporter->stopping || reporter->started)
         return;
     /* The program's signals are not for this thread. */
     sigset_t all;
@@ -124,20 +126,24 @@ void reporter_fail(struct device *device, const char *call, VkResult result)
         writer_error(device, FIGURE_UNKNOWN, call, result);
 }
 
-/* A signal handler may call exit() in the middle of a hook, and then the lock never comes. */
-static void finish(struct reporter *reporter)
+/* With the device's lock, which it releases. */
+static void ask_to_stop(struct reporter *reporter)
 {
-    const struct timespec until = time_after(CLOCK_REALTIME, SECOND_NS);
-    if (reporter->owner != getpid() || pthread_mutex_timedlock(&reporter->device->lock, &until) != 0)
-        return;
-    bool has_thread = reporter->started;
-    reporter->started = false;
     reporter->stopping = true;
     pthread_cond_signal(&reporter->wake);
     pthread_mutex_unlock(&reporter->device->lock);
-    if (has_thread)
-        pthread_join(reporter->thread, NULL);
-    flush(reporter, true);
+}
+
+/* A signal handler may call exit() under any of our locks, and a driver may wait for work that never ends.
+ * So the last runs are left to the thread, and that has a time limit. */
+static void finish_at_exit(struct reporter *reporter)
+{
+    const struct timespec until = time_after(CLOCK_REALTIME, EXIT_LIMIT_NS);
+    if (reporter->owner != getpid() || pthread_mutex_timedlock(&reporter->device->lock, &until) != 0)
+        return;
+    ask_to_stop(reporter);
+    if (reporter->started && pthread_timedjoin_np(reporter->thread, NULL, &until) == 0)
+        reporter->started = false;
 }
 
 /* Many programs never destroy their device. This comes before the exit handlers of the driver, which was loaded first.
@@ -147,7 +153,7 @@ static void finish_all(void)
     if (pthread_mutex_trylock(&reporters_lock) != 0)
         return;
     for (struct reporter *reporter = reporters; reporter; reporter = reporter->next)
-        finish(reporter);
+        finish_at_exit(reporter);
     pthread_mutex_unlock(&reporters_lock);
 }
 
@@ -195,9 +201,13 @@ void reporter_free(struct reporter *reporter)
         link = &(*link)->next;
     *link = reporter->next;
     pthread_mutex_unlock(&reporters_lock);
-    finish(reporter);
     if (reporter->owner != getpid())
         return;
+    pthread_mutex_lock(&reporter->device->lock);
+    ask_to_stop(reporter);
+    if (reporter->started)
+        pthread_join(reporter->thread, NULL);
+    flush(reporter, true);
     writer_clear(&reporter->writer);
     pthread_cond_destroy(&reporter->wake);
     pthread_mutex_destroy(&reporter->write_lock);

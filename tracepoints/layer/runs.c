@@ -175,10 +175,10 @@ void runs_note_submit(struct device *device, struct queue *queue, struct recordi
     add_execution(device, run, execution);
 }
 
-static void note_wait_of(struct device *device, pthread_t thread, bool only_finished)
+static void note_wait_of(struct device *device, pthread_t thread, bool by_another)
 {
     for (struct run *run = device->runs; run; run = run->next) {
-        if (!is_open_in(run, thread) || !run->first || (only_finished && !run->end_ns))
+        if (!is_open_in(run, thread) || !run->first || (by_another && run->held && !run->end_ns))
             continue;
         run->waited = true;
         if (!run->held)
@@ -191,10 +191,22 @@ void runs_note_wait(struct device *device)
     note_wait_of(device, pthread_self(), false);
 }
 
-/* One thread's wait does not cut short what another is still submitting. */
+/* A thread that leaves its waits to another, and keeps ahead of it, would otherwise have one endless run. */
 void runs_note_signal(struct device *device, pthread_t thread)
 {
     note_wait_of(device, thread, !pthread_equal(thread, pthread_self()));
+}
+
+/* Where that is news, the program has waited by means that have no hook, such as an exported fence. */
+void runs_note_reuse(struct device *device, const struct recording *recording)
+{
+    struct queue *queue = recording->is.queue;
+    if (!queue || recording->is.serial <= queue->completed)
+        return;
+    queue_complete(device, queue, recording->is.serial);
+    for (struct run *run = device->runs; run; run = run->next)
+        if (run->queue == queue && !run->held && run->first && run->first->progress.serial <= queue->completed)
+            close_run(device, run);
 }
 
 void runs_note_progress(struct device *device, const struct queue *queue)

@@ -58,6 +58,8 @@ void runs_note_wait(struct device *device);
 
 /* Some thread has seen a signal that `thread` submitted. */
 void runs_note_signal(struct device *device, pthread_t thread);
+/* The program uses a command buffer again, or frees it, so its latest submit has finished. */
+void runs_note_reuse(struct device *device, const struct recording *recording);
 void runs_note_progress(struct device *device, const struct queue *queue);
 
 /* A lost device fails all that is unfinished; any other error, the thread's open run. Returns whether there was any. */

@@ -41,6 +41,8 @@ static void note_buffer(const struct submit *submit, VkCommandBuffer handle)
     const struct buffer *buffer = device_find(device, &device->buffers, handle);
     struct recording *recording = buffer ? buffer->recording : NULL;
     if (recording) {
+        if (!recording->is.shared)
+            runs_note_reuse(device, recording);
         ready_queries(device, recording);
         recording->is.queue = submit->queue;
         recording->is.serial = submit->queue ? ++submit->queue->submitted : 0;

@@ -36,7 +36,7 @@ static bool helpers_fit(const struct decoding *decoding, const struct product *p
         const struct desc_type *input = decoding->types[0] ? kernel_input_type(decoding) : ggml_f32;
         bool makes_input = elements == elements_of(product->input) && input->block_bytes == 2;
         bool makes_weights = elements == elements_of(product->weights) && product->type->block == 1;
-        if (!makes_input && !makes_weights)
+        if (!elements || (!makes_input && !makes_weights))
             return false;
     }
     return true;
@@ -123,7 +123,8 @@ static void take_reduction(struct decoding *decoding, const char *name)
 static bool add_batched(struct decoding *decoding, uint32_t m, uint32_t n, uint32_t k, uint32_t count,
                         const uint32_t batches[4], uint32_t fused)
 {
-    if (!batches[1] || !batches[3] || (uint64_t)batches[0] * batches[2] != batches[1] || count % batches[1])
+    if (!batches[1] || !batches[3] || (uint64_t)batches[0] * batches[2] != batches[1] ||
+        count % ((uint64_t)batches[1] * batches[3]))
         return false;
     uint32_t outer = count / batches[1];
     return add_product(decoding, &(struct product){decoding->types[0], SHAPE(k, m, batches[0], outer / batches[3]),

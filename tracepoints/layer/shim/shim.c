@@ -2,6 +2,8 @@
 #include "tracepoints/layer/shim/shim.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -46,26 +48,75 @@ static bool is_running(uint64_t serial)
 
 EXPORTED const struct shim infer_llama_shim_1 = {current_batch, is_running};
 
+static void *find_in(const char *library, const char *name, const void *own)
+{
+    void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+    void *found = handle ? dlsym(handle, name) : NULL;
+    if (handle)
+        dlclose(handle);
+    return found == own ? NULL : found;
+}
+
 /* A libllama that came with a plug-in is in no global scope, but is among what that plug-in needs. */
-static void *find_real(const char *name, const void *caller)
+static void *find_real(const char *name, const void *caller, const void *own)
 {
     void *found = dlsym(RTLD_NEXT, name);
     Dl_info info;
-    void *plugin = !found && dladdr(caller, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (plugin) {
-        found = dlsym(plugin, name);
-        dlclose(plugin);
+    return !found && dladdr(caller, &info) ? find_in(info.dli_fname, name, own) : found;
+}
+
+struct library {
+    size_t skip;
+    char path[PATH_MAX];
+};
+
+/* No library may be opened from here, so each is fetched by its place. */
+static int fetch_library(struct dl_phdr_info *info, size_t size, void *data)
+{
+    struct library *library = data;
+    (void)size;
+    if (library->skip--)
+        return 0;
+    snprintf(library->path, sizeof library->path, "%s", info->dlpi_name);
+    return 1;
+}
+
+/* After a tail call, the caller seems to be some other library. */
+static void *require_real(const char *name, const void *caller, const void *own)
+{
+    void *found = find_real(name, caller, own);
+    for (size_t place = 0; !found; place++) {
+        struct library library = {.skip = place};
+        if (!dl_iterate_phdr(fetch_library, &library)) {
+            fprintf(stderr, "libinfer-llama-shim: %s was called, and no library has it\n", name);
+            abort();
+        }
+        found = find_in(library.path, name, own);
     }
     return found;
 }
 
-static void *require_real(const char *name, const void *caller, void *own)
+static int count_unloads(struct dl_phdr_info *info, size_t size, void *count)
 {
-    void *found = find_real(name, caller);
-    if (found && found != own)
-        return found;
-    fprintf(stderr, "libinfer-llama-shim: %s was called, and no library has it\n", name);
-    abort();
+    (void)size;
+    *(uint64_t *)count = info->dlpi_subs;
+    return 1;
+}
+
+/* It holds for one caller, until any library is unloaded. */
+struct binding {
+    batch_function *real;
+    const void *caller;
+    uint64_t unloads;
+};
+
+static batch_function *bind_real(struct binding *binding, const char *name, const void *caller, const void *own)
+{
+    uint64_t unloads = 0;
+    dl_iterate_phdr(count_unloads, &unloads);
+    if (binding->caller != caller || binding->unloads != unloads)
+        *binding = (struct binding){require_real(name, caller, own), caller, unloads};
+    return binding->real;
 }
 
 static void describe(const struct llama_batch *batch, struct batch *described)
@@ -93,23 +144,23 @@ static void describe(const struct llama_batch *batch, struct batch *described)
     described->phase = has_decode ? (has_prompt ? "mixed" : "decode") : "prefill";
 }
 
-static void name_model(void *context, const void *caller)
+static void name_model(void *context, const void *real)
 {
     static _Thread_local const void *named;
     if (context == named)
         return;
-    const void *(*get_model)(const void *) = find_real("llama_get_model", caller);
-    int32_t (*describe_model)(const void *, char *, size_t) = find_real("llama_model_desc", caller);
+    const void *(*get_model)(const void *) = find_real("llama_get_model", real, NULL);
+    int32_t (*describe_model)(const void *, char *, size_t) = find_real("llama_model_desc", real, NULL);
     current.model[0] = '\0';
     if (get_model && describe_model)
         describe_model(get_model(context), current.model, sizeof current.model);
     named = context;
 }
 
-static int32_t run_batch(batch_function *real, void *context, const struct llama_batch *batch, const void *caller)
+static int32_t run_batch(batch_function *real, void *context, const struct llama_batch *batch)
 {
     describe(batch, &current);
-    name_model(context, caller);
+    name_model(context, real);
     if (context == warming_up)
         current.phase = "warmup";
     uint64_t serial = current.serial = ++serials;
@@ -124,11 +175,8 @@ static int32_t run_batch(batch_function *real, void *context, const struct llama
 #define BATCH_WRAPPER(name)                                                                                            \
     int32_t name(void *context, struct llama_batch batch)                                                              \
     {                                                                                                                  \
-        static _Thread_local batch_function *real;                                                                     \
-        const void *caller = __builtin_return_address(0);                                                              \
-        if (!real)                                                                                                     \
-            real = require_real(#name, caller, name);                                                                  \
-        return run_batch(real, context, &batch, caller);                                                               \
+        static _Thread_local struct binding binding;                                                                   \
+        return run_batch(bind_real(&binding, #name, __builtin_return_address(0), name), context, &batch);              \
     }
 
 BATCH_WRAPPER(llama_decode)
