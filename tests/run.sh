@@ -12,8 +12,6 @@ trap 'rm -rf "$logs"' EXIT
 trap 'exit 130' INT TERM
 
 export UBSAN_OPTIONS=${UBSAN_OPTIONS-print_stacktrace=1}
-# The tests' tensors are small, so lavapipe spends longer optimising a kernel than running it.
-export GALLIVM_PERF=${GALLIVM_PERF-nopt}
 
 # run NAME COMMAND...: prints the output in one piece, and leaves "passed failed skipped" in a file.
 run() {
