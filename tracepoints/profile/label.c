@@ -104,6 +104,8 @@ static void put_dimensions(struct labeller *labeller, const struct desc_node *no
 
 static void label_workgroups(struct labeller *labeller, const struct desc_node *node)
 {
+    if (!node->size[3] && strcmp(node->op, "FILL") == 0)
+        return; /* of a whole buffer, whose size is not known */
     put(&labeller->storage->shape, "groups=");
     if (node->size[3])
         put_dimensions(labeller, node);
