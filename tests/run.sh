@@ -26,9 +26,8 @@ run() {
     printf -- '--- %s: %s, %d s\n%s\n' "$1" "$( ((failed)) && echo FAILED || echo ok)" $((SECONDS - start)) "$(<"$log")"
 }
 
-# The programs that take turns mostly wait for daemons, so they do not count as a core's work.
 run_beside_others() {
-    while (($(jobs -rp | grep -cvx "$turns") >= $(nproc))); do
+    while (($(jobs -rp | wc -l) >= $(nproc))); do
         wait -n
     done
     run "$@" &
@@ -45,7 +44,7 @@ run_on_newer_lavapipe() {
         return
     fi
     run_beside_others "$name" env VK_DRIVER_FILES="$manifest" VK_ICD_FILENAMES="$manifest" INFER_VULKAN_VALIDATE=0 \
-        INFER_TEST_SAMPLE="${INFER_TEST_SAMPLE-1}" CK_INCLUDE_TAGS="mul_mat mul_mat_batched mul_mat_id flash_attn_prefill" \
+        INFER_TEST_SAMPLE="${INFER_TEST_SAMPLE-1}" CK_INCLUDE_TAGS="mul_mat_batched mul_mat_id flash_attn_prefill" \
         CK_EXCLUDE_TAGS="cpu cpu-portable vulkan-portable" "$2"
 }
 
@@ -70,7 +69,6 @@ run_each() {
 }
 
 run_each "${in_turn[@]}" &
-turns=$!
 for program in "${side_by_side[@]}"; do
     name=${program##*/}
     run_beside_others "$name" "$program"

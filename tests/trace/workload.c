@@ -123,6 +123,9 @@ static void spin(const char *unused)
 
 static void fork_child(const char *runs)
 {
+#ifdef __SANITIZE_ADDRESS__
+    usleep(300000); /* ASan's locks do not survive a fork, and a thread that is just starting holds them */
+#endif
     pid_t child = fork();
     if (child == 0) {
         static infer_context *volatile inherited; /* not to be used, and no leak */
