@@ -22,14 +22,14 @@ static inline infer_status vulkan_check(const char *call, VkResult result)
 struct instance {
     VkInstance handle;
     VkDebugUtilsMessengerEXT messenger;
+    bool has_nvidia; /* among the devices that it has listed */
 };
 
 infer_status instance_create(struct instance *instance);
 void instance_destroy(struct instance *instance);
 
 /* Device `index`, or with -1 the best one. Sets `index` to the choice. */
-infer_status instance_pick(const struct instance *instance, bool allow_software, int32_t *index,
-                           VkPhysicalDevice *physical);
+infer_status instance_pick(struct instance *instance, bool allow_software, int32_t *index, VkPhysicalDevice *physical);
 
 /* Indices into infer_device.features. */
 enum capability { CAN_SUBGROUPS, CAN_INTEGER_DOT, CAN_MATRICES, CAN_CLOCK, CAPABILITY_COUNT };

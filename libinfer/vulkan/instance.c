@@ -2,10 +2,11 @@
 #include "base/util.h"
 #include "vulkan/device.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEVICES = 64 };
+enum { MAX_DEVICES = 64, VENDOR_NVIDIA = 0x10de, NVIDIA_UNLOADS = 8 };
 
 infer_status vulkan_failure(const char *call, VkResult result)
 {
@@ -72,20 +73,33 @@ infer_status instance_create(struct instance *instance)
     return VK(create_messenger, handle, &messenger, NULL, &instance->messenger);
 }
 
+/* The loader unloads a driver with its last instance, and NVIDIA's stops loading after about 30 times. One instance
+ * that is never destroyed keeps it loaded. It is not the first, so that a program may look at devices and then fork. */
+static bool must_stay(const struct instance *instance)
+{
+    static atomic_uint_fast64_t ended;
+    return instance->has_nvidia && ++ended == NVIDIA_UNLOADS;
+}
+
 void instance_destroy(struct instance *instance)
 {
     if (instance->messenger) {
         PFN_vkVoidFunction destroy = vkGetInstanceProcAddr(instance->handle, "vkDestroyDebugUtilsMessengerEXT");
         ((PFN_vkDestroyDebugUtilsMessengerEXT)destroy)(instance->handle, instance->messenger, NULL);
     }
-    vkDestroyInstance(instance->handle, NULL);
+    if (!must_stay(instance))
+        vkDestroyInstance(instance->handle, NULL);
 }
 
-static infer_status list_devices(const struct instance *instance, VkPhysicalDevice devices[MAX_DEVICES],
-                                 uint32_t *count)
+static infer_status list_devices(struct instance *instance, VkPhysicalDevice devices[MAX_DEVICES], uint32_t *count)
 {
     *count = MAX_DEVICES;
     TRY(VK(vkEnumeratePhysicalDevices, instance->handle, count, devices));
+    for (uint32_t i = 0; i < *count; i++) {
+        VkPhysicalDeviceProperties properties;
+        vkGetPhysicalDeviceProperties(devices[i], &properties);
+        instance->has_nvidia |= properties.vendorID == VENDOR_NVIDIA;
+    }
     return *count ? INFER_OK : FAIL(INFER_ERROR_DEVICE, "the installed Vulkan drivers found no device");
 }
 
@@ -115,8 +129,7 @@ static int rank_of(VkPhysicalDevice physical)
     }
 }
 
-infer_status instance_pick(const struct instance *instance, bool allow_software, int32_t *index,
-                           VkPhysicalDevice *physical)
+infer_status instance_pick(struct instance *instance, bool allow_software, int32_t *index, VkPhysicalDevice *physical)
 {
     VkPhysicalDevice devices[MAX_DEVICES];
     uint32_t count;
