@@ -1,33 +1,15 @@
 /* Resets need no hook: nothing can be done with a command buffer that was reset but to begin it, or free it. */
 #include "tracepoints/layer/buffers.h"
 
-#include "tracepoints/layer/kernels.h"
 #include "tracepoints/layer/runs.h"
 
 #include <stdlib.h>
 
-struct pool {
-    uint32_t stamp_bits;
-    LIST(struct buffer *) buffers;
-};
-
-/* A thread records many commands into one buffer. It forgets that buffer whenever any is freed. */
-static atomic_uint_fast64_t frees;
-static _Thread_local struct {
-    VkCommandBuffer handle;
-    struct buffer *buffer;
-    uint64_t frees;
-} latest;
-
-struct buffer *buffer_find_open(struct device *device, VkCommandBuffer handle)
+struct buffer *buffer_find(struct device *device, VkCommandBuffer handle)
 {
-    uint64_t seen = atomic_load_explicit(&frees, memory_order_relaxed);
-    if (latest.handle != handle || latest.frees != seen || !latest.buffer) {
-        latest.handle = handle;
-        latest.frees = seen;
-        latest.buffer = device_find(device, &device->buffers, handle);
-    }
-    return latest.buffer && latest.buffer->open ? latest.buffer : NULL;
+    struct buffer *buffer = device_find(device, &device->buffers, handle);
+    atomic_store_explicit(recent_buffer(device, handle), buffer, memory_order_release);
+    return buffer;
 }
 
 VkResult hook_CreateCommandPool(VkDevice handle, const VkCommandPoolCreateInfo *info,
@@ -47,18 +29,23 @@ VkResult hook_CreateCommandPool(VkDevice handle, const VkCommandPoolCreateInfo *
     return result;
 }
 
+/* With the objects' lock. */
 static void add_buffer(struct device *device, struct pool *pool, VkCommandBuffer handle, bool secondary)
 {
-    struct buffer *buffer = calloc(1, sizeof *buffer);
+    if (!device->spare_buffers)
+        device->spare_buffers = calloc(1, sizeof *device->spare_buffers);
+    struct buffer *buffer = device->spare_buffers;
     struct buffer **slot = buffer ? LIST_ADD(pool->buffers) : NULL;
-    if (slot && map_put(&device->buffers, handle, buffer)) {
-        *buffer =
-            (struct buffer){.handle = handle, .pool = pool, .place = pool->buffers.count - 1, .secondary = secondary};
-        *slot = buffer;
+    if (!slot || !map_put(&device->buffers, handle, buffer)) {
+        pool->buffers.count -= slot != NULL;
         return;
     }
-    pool->buffers.count -= slot != NULL;
-    free(buffer);
+    device->spare_buffers = buffer->next;
+    buffer->handle = handle;
+    buffer->pool = pool;
+    buffer->place = pool->buffers.count - 1;
+    buffer->secondary = secondary;
+    *slot = buffer;
 }
 
 VkResult hook_AllocateCommandBuffers(VkDevice handle, const VkCommandBufferAllocateInfo *info, VkCommandBuffer *buffers)
@@ -101,13 +88,16 @@ static void free_buffer(struct device *device, VkCommandBuffer handle)
     pthread_mutex_unlock(&device->objects_lock);
     if (!buffer)
         return;
-    atomic_fetch_add_explicit(&frees, 1, memory_order_relaxed);
+    buffer->handle = NULL;
     struct buffer *last = buffer->pool->buffers.items[--buffer->pool->buffers.count];
     buffer->pool->buffers.items[last->place = buffer->place] = last;
     pthread_mutex_lock(&device->lock);
     drop_recording(device, buffer);
     pthread_mutex_unlock(&device->lock);
-    free(buffer);
+    pthread_mutex_lock(&device->objects_lock);
+    buffer->next = device->spare_buffers;
+    device->spare_buffers = buffer;
+    pthread_mutex_unlock(&device->objects_lock);
 }
 
 void hook_FreeCommandBuffers(VkDevice handle, VkCommandPool pool, uint32_t count, const VkCommandBuffer *buffers)
@@ -144,13 +134,17 @@ void buffers_clear(struct device *device)
             free_pool(device, device->pools.slots[i].value);
     map_clear(&device->pools, NULL);
     map_clear(&device->buffers, NULL);
+    for (struct buffer *buffer; (buffer = device->spare_buffers);) {
+        device->spare_buffers = buffer->next;
+        free(buffer);
+    }
 }
 
 VkResult hook_BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBeginInfo *info)
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.BeginCommandBuffer(handle, info);
-    struct buffer *buffer = device_find(device, &device->buffers, handle);
+    struct buffer *buffer = buffer_find(device, handle);
     bool listening = result == VK_SUCCESS && anyone_listens();
     if (!buffer || (!listening && !buffer->recording))
         return result;
@@ -164,7 +158,7 @@ VkResult hook_BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBe
     pthread_mutex_unlock(&device->lock);
     set_open(device, buffer, buffer->recording);
     buffer->kernel = &unknown_kernel;
-    buffer->word_count = buffer->label_depth = 0;
+    buffer->label_depth = 0;
     return result;
 }
 

@@ -1,23 +1,35 @@
 /* The hooks of vkCmd calls. With no session, each is a look-up and a jump. */
 #include "tracepoints/layer/buffers.h"
-#include "tracepoints/layer/kernels.h"
 
 static uint32_t current_label(const struct buffer *buffer)
 {
     return buffer->label_depth ? buffer->labels[min_u64(buffer->label_depth, MAX_LABEL_DEPTH) - 1] : 0;
 }
 
-/* Each of these three returns what to pass the call on to. */
+/* Each of these four returns what to pass the call on to. */
 
-static const struct calls *note(VkCommandBuffer handle, struct command command)
+static const struct calls *note_dispatch(VkCommandBuffer handle, enum dispatch_kind kind, uint32_t x, uint32_t y,
+                                         uint32_t z)
 {
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
-    if (buffer) {
-        command.label = current_label(buffer);
-        command.kernel = is_transfer(command.kind) ? NULL : buffer->kernel;
-        command.word_count = is_transfer(command.kind) ? 0 : (uint8_t)buffer->word_count;
-        recording_add(device, buffer->recording, handle, command, buffer->words);
+    struct command *command = buffer ? recording_next(buffer->recording) : NULL;
+    if (command) {
+        *command = (struct command){
+            .kernel = buffer->kernel, .groups = {x, y, z}, .label = current_label(buffer), .kind = kind};
+        recording_add(device, buffer->recording, handle);
+    }
+    return &device->next;
+}
+
+static const struct calls *note_transfer(VkCommandBuffer handle, enum dispatch_kind kind, uint64_t bytes)
+{
+    struct device *device = device_of(handle);
+    struct buffer *buffer = buffer_if_open(device, handle);
+    struct command *command = buffer ? recording_next(buffer->recording) : NULL;
+    if (command) {
+        *command = (struct command){.bytes = bytes, .label = current_label(buffer), .kind = kind};
+        recording_add(device, buffer->recording, handle);
     }
     return &device->next;
 }
@@ -46,7 +58,7 @@ void hook_CmdBindPipeline(VkCommandBuffer handle, VkPipelineBindPoint point, VkP
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
     if (buffer && point == VK_PIPELINE_BIND_POINT_COMPUTE)
-        buffer->kernel = kernel_of(device, pipeline);
+        buffer->kernel = kernel_of(device, &buffer->pool->kernels, pipeline);
     device->next.CmdBindPipeline(handle, point, pipeline);
 }
 
@@ -69,58 +81,54 @@ void hook_CmdPushConstants(VkCommandBuffer handle, VkPipelineLayout layout, VkSh
 {
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
-    if (buffer && device->ggml) {
-        buffer->word_count = offset || size > sizeof buffer->words ? 0 : size / sizeof *buffer->words;
-        memcpy(buffer->words, values, buffer->word_count * sizeof *buffer->words);
-    }
+    if (buffer && device->ggml)
+        recording_set_words(buffer->recording, values,
+                            offset || size > MAX_PUSH_WORDS * sizeof(uint32_t) ? 0 : size / sizeof(uint32_t));
     device->next.CmdPushConstants(handle, layout, stages, offset, size, values);
 }
 
 void hook_CmdDispatch(VkCommandBuffer handle, uint32_t x, uint32_t y, uint32_t z)
 {
-    note(handle, (struct command){.kind = DISPATCH_DIRECT, .groups = {x, y, z}})->CmdDispatch(handle, x, y, z);
+    note_dispatch(handle, DISPATCH_DIRECT, x, y, z)->CmdDispatch(handle, x, y, z);
 }
 
 void hook_CmdDispatchBase(VkCommandBuffer handle, uint32_t base_x, uint32_t base_y, uint32_t base_z, uint32_t x,
                           uint32_t y, uint32_t z)
 {
-    const struct calls *next = note(handle, (struct command){.kind = DISPATCH_DIRECT, .groups = {x, y, z}});
-    next->CmdDispatchBase(handle, base_x, base_y, base_z, x, y, z);
+    note_dispatch(handle, DISPATCH_DIRECT, x, y, z)->CmdDispatchBase(handle, base_x, base_y, base_z, x, y, z);
 }
 
 void hook_CmdDispatchIndirect(VkCommandBuffer handle, VkBuffer counts, VkDeviceSize offset)
 {
-    note(handle, (struct command){.kind = DISPATCH_INDIRECT})->CmdDispatchIndirect(handle, counts, offset);
+    note_dispatch(handle, DISPATCH_INDIRECT, 0, 0, 0)->CmdDispatchIndirect(handle, counts, offset);
 }
 
 void hook_CmdCopyBuffer(VkCommandBuffer handle, VkBuffer from, VkBuffer to, uint32_t count, const VkBufferCopy *regions)
 {
-    struct command command = {.kind = DISPATCH_COPY};
+    uint64_t bytes = 0;
     for (uint32_t i = 0; i < count; i++)
-        command.bytes += regions[i].size;
-    note(handle, command)->CmdCopyBuffer(handle, from, to, count, regions);
+        bytes += regions[i].size;
+    note_transfer(handle, DISPATCH_COPY, bytes)->CmdCopyBuffer(handle, from, to, count, regions);
 }
 
 void hook_CmdCopyBuffer2(VkCommandBuffer handle, const VkCopyBufferInfo2 *info)
 {
-    struct command command = {.kind = DISPATCH_COPY};
+    uint64_t bytes = 0;
     for (uint32_t i = 0; i < info->regionCount; i++)
-        command.bytes += info->pRegions[i].size;
-    note(handle, command)->CmdCopyBuffer2(handle, info);
+        bytes += info->pRegions[i].size;
+    note_transfer(handle, DISPATCH_COPY, bytes)->CmdCopyBuffer2(handle, info);
 }
 
 _Static_assert(VK_WHOLE_SIZE == FIGURE_UNKNOWN, "the sizes of buffers are not followed");
 
 void hook_CmdFillBuffer(VkCommandBuffer handle, VkBuffer to, VkDeviceSize offset, VkDeviceSize size, uint32_t value)
 {
-    note(handle, (struct command){.kind = DISPATCH_FILL, .bytes = size})
-        ->CmdFillBuffer(handle, to, offset, size, value);
+    note_transfer(handle, DISPATCH_FILL, size)->CmdFillBuffer(handle, to, offset, size, value);
 }
 
 void hook_CmdUpdateBuffer(VkCommandBuffer handle, VkBuffer to, VkDeviceSize offset, VkDeviceSize size, const void *data)
 {
-    const struct calls *next = note(handle, (struct command){.kind = DISPATCH_COPY, .bytes = size});
-    next->CmdUpdateBuffer(handle, to, offset, size, data);
+    note_transfer(handle, DISPATCH_COPY, size)->CmdUpdateBuffer(handle, to, offset, size, data);
 }
 
 void hook_CmdPipelineBarrier(VkCommandBuffer handle, VkPipelineStageFlags before, VkPipelineStageFlags after,

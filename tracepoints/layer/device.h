@@ -14,7 +14,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { MAX_FAMILIES = 32 };
+enum { MAX_FAMILIES = 32, RECENT_BUFFERS = 64 };
 
 struct instance {
     VkInstance handle;
@@ -32,8 +32,9 @@ enum miss { MISS_RECORDED_EARLIER, MISS_NO_QUERIES, MISS_UNNAMED, MISS_NO_MEMORY
 
 struct device {
     struct calls next;
-    atomic_uint open_recordings; /* while there is none, commands only pass through */
-    atomic_uint live_runs;       /* on either list; while there is none, waits only pass through too */
+    atomic_uint open_recordings;           /* while there is none, commands only pass through */
+    atomic_uint_fast64_t pipeline_changes; /* counts those made, named and destroyed */
+    atomic_uint live_runs;                 /* on either list; while there is none, waits only pass through too */
     VkDevice handle;
     PFN_vkGetDeviceProcAddr get_proc;
     bool ignored;
@@ -45,14 +46,16 @@ struct device {
     const struct shim *shim;           /* or NULL */
     struct reporter *reporter;
     atomic_uint_fast64_t missed[MISS_COUNT];
+    _Atomic(struct buffer *) recent_buffers[RECENT_BUFFERS]; /* by a hash of the handle; any may be stale */
 
     pthread_mutex_t read_lock; /* over the results of executions; no other is taken under it */
 
-    pthread_mutex_t objects_lock; /* over the next seven; likewise */
+    pthread_mutex_t objects_lock; /* over the next eight; likewise */
     struct map modules;
     struct map pipelines;
     struct map pools;
     struct map buffers;
+    struct buffer *spare_buffers;
     void *kernels;
     size_t kernel_count;
     LIST(struct build) builds;

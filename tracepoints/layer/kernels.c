@@ -21,24 +21,14 @@ struct build {
 
 const struct kernel unknown_kernel = {.text = "unknown pipeline", .name = "unknown pipeline", .identity = ""};
 
-/* A lock at every bind would show in a program whose GPU waits for it to record. So a thread remembers what it
- * has bound, until any pipeline is made, named or destroyed. */
-static atomic_uint_fast64_t changes = 1;
-static _Thread_local struct remembered {
-    VkPipeline pipeline;
-    const struct device *device;
-    const struct kernel *kernel;
-    uint64_t changes;
-} remembered[128];
-
-const struct kernel *kernel_of(struct device *device, VkPipeline pipeline)
+const struct kernel *kernel_find(struct device *device, struct kernel_memo *memo, VkPipeline pipeline)
 {
-    struct remembered *entry = &remembered[hash_mix(0, (uintptr_t)pipeline) % LENGTH_OF(remembered)];
-    uint64_t seen = atomic_load_explicit(&changes, memory_order_acquire);
-    if (entry->pipeline != pipeline || entry->device != device || entry->changes != seen) {
-        const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
-        *entry = (struct remembered){pipeline, device, kernel ? kernel : &unknown_kernel, seen};
-    }
+    uint64_t changes = atomic_load_explicit(&device->pipeline_changes, memory_order_acquire);
+    if (memo->changes != changes)
+        *memo = (struct kernel_memo){.changes = changes};
+    const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
+    struct bound_kernel *entry = memo_entry(memo, pipeline);
+    *entry = (struct bound_kernel){pipeline, kernel ? kernel : &unknown_kernel};
     return entry->kernel;
 }
 
@@ -53,7 +43,7 @@ static const struct kernel *set_kernel(struct device *device, VkPipeline pipelin
                                        const char *name)
 {
     char made_up[32];
-    changes++;
+    device->pipeline_changes++;
     map_remove(&device->pipelines, pipeline);
     snprintf(made_up, sizeof made_up, "spirv_%08" PRIx64, model->code >> 32);
     bool named = name && *name;
@@ -183,7 +173,7 @@ void hook_DestroyPipeline(VkDevice handle, VkPipeline pipeline, const VkAllocati
     struct device *device = device_of(handle);
     pthread_mutex_lock(&device->objects_lock);
     map_remove(&device->pipelines, pipeline);
-    changes++;
+    device->pipeline_changes++;
     pthread_mutex_unlock(&device->objects_lock);
     device->next.DestroyPipeline(handle, pipeline, allocator);
 }

@@ -8,8 +8,30 @@
 /* For a dispatch with no pipeline that the layer knows, as with shader objects. */
 extern const struct kernel unknown_kernel;
 
+/* What has been bound since a pipeline last changed. It saves a lock at every bind. Zeroed, it is empty. */
+struct kernel_memo {
+    uint64_t changes;
+    struct bound_kernel {
+        VkPipeline pipeline;
+        const struct kernel *kernel;
+    } bound[64];
+};
+
+static inline struct bound_kernel *memo_entry(struct kernel_memo *memo, VkPipeline pipeline)
+{
+    return &memo->bound[hash_mix(0, (uintptr_t)pipeline) % LENGTH_OF(memo->bound)];
+}
+
+const struct kernel *kernel_find(struct device *device, struct kernel_memo *memo, VkPipeline pipeline);
+
 /* Never NULL. */
-const struct kernel *kernel_of(struct device *device, VkPipeline pipeline);
+static inline const struct kernel *kernel_of(struct device *device, struct kernel_memo *memo, VkPipeline pipeline)
+{
+    const struct bound_kernel *entry = memo_entry(memo, pipeline);
+    bool current = memo->changes == atomic_load_explicit(&device->pipeline_changes, memory_order_acquire);
+    return current && entry->kernel && entry->pipeline == pipeline ? entry->kernel
+                                                                   : kernel_find(device, memo, pipeline);
+}
 
 /* Writes a stall for each build since the last call. They wait for that, as a name comes after its pipeline. */
 void kernels_report_builds(struct device *device);

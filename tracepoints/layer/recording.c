@@ -12,8 +12,8 @@ enum { MAX_FREE_RECORDINGS = 256, REUSED_MAX_COMMANDS = 4096, LABEL_MAX_BYTES = 
     append(recording, &(recording)->list.items, &(recording)->list.count, &(recording)->list.capacity,                 \
            sizeof *(recording)->list.items, source, length)
 
-static uint32_t append(struct recording *recording, void *items, size_t *count, size_t *capacity, size_t size,
-                       const void *source, size_t length)
+static inline uint32_t append(struct recording *recording, void *items, size_t *count, size_t *capacity, size_t size,
+                              const void *source, size_t length)
 {
     size_t start = *count;
     if (start + length > *capacity && !list_grow(items, capacity, start + length, size))
@@ -134,19 +134,12 @@ static struct command *last_command(const struct recording *recording)
     return &recording->commands.items[recording->commands.count - 1];
 }
 
-static void end_group(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+void recording_end_group(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    if (!recording->is.stepwise || last_command(recording)->end_query != NO_QUERY)
+    if (last_command(recording)->end_query != NO_QUERY)
         return;
     last_command(recording)->end_query = write_query(device, recording, buffer);
     recording->is.step_queries++;
-}
-
-void recording_add_barrier(struct device *device, struct recording *recording, VkCommandBuffer buffer)
-{
-    if (recording->at.in_stretch)
-        end_group(device, recording, buffer);
-    recording->at.parted = true;
 }
 
 void recording_end_stretch(struct device *device, struct recording *recording, VkCommandBuffer buffer)
@@ -156,40 +149,69 @@ void recording_end_stretch(struct device *device, struct recording *recording, V
     recording->at.in_stretch = false;
 }
 
+void recording_set_words(struct recording *recording, const void *words, uint32_t count)
+{
+    if (!recording->at.words_used)
+        recording->words.count -= recording->at.word_count;
+    recording->at.first_word = APPEND(recording, words, words, count);
+    recording->at.word_count = recording->is.broken ? 0 : (uint8_t)count;
+    recording->at.words_used = false;
+}
+
+bool recording_grow(struct recording *recording)
+{
+    if (!recording->is.broken)
+        recording->is.broken = !list_grow(&recording->commands.items, &recording->commands.capacity,
+                                          recording->commands.count + 1, sizeof *recording->commands.items);
+    return !recording->is.broken;
+}
+
 /* The first push constants of ggml's kernels are sizes. */
-static uint64_t hash_command(const struct command *command, const uint32_t *words)
+static uint64_t hash_command(const struct recording *recording, const struct command *command)
 {
     uint64_t hash = hash_mix((uintptr_t)command->kernel + command->bytes, command->groups[0]);
     hash = hash_mix(hash, (uint64_t)command->groups[1] << 32 | command->groups[2]);
-    return command->word_count < 2 ? hash : hash_mix(hash, (uint64_t)words[0] << 32 | words[1]);
+    if (command->word_count < 2)
+        return hash;
+    const uint32_t *words = recording->words.items + command->first_word;
+    return hash_mix(hash, (uint64_t)words[0] << 32 | words[1]);
 }
 
-void recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer, struct command command,
-                   const uint32_t *words)
+static void choose(struct device *device, struct recording *recording, uint64_t hash)
 {
-    recording->is.broken |= recording->commands.count >= RUN_MAX_COMMANDS;
-    if (recording->is.broken)
-        return;
-    uint64_t hash = hash_command(&command, words);
-    if (!is_transfer(command.kind) && !recording->is.dispatches++)
-        recording->is.opening = hash;
-    if (!is_transfer(command.kind) && !recording->at.chosen) {
-        recording->is.stepwise = runs_choose(device, recording);
-        recording->at.chosen = true;
+    recording->is.opening = hash;
+    recording->is.stepwise = runs_choose(device, recording);
+    recording->at.chosen = true;
+}
+
+void recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+{
+    struct command *command = &recording->commands.items[recording->commands.count];
+    bool dispatches = !is_transfer(command->kind);
+    if (dispatches) {
+        command->first_word = recording->at.first_word;
+        command->word_count = recording->at.word_count;
+        recording->at.words_used = true;
+        recording->is.dispatches++;
     }
-    /* The copies ahead of the first dispatch are one group, as nothing was chosen when their barriers came. */
-    command.opens = !recording->at.in_stretch;
-    command.overlaps = !command.opens && (!recording->at.parted || !recording->at.chosen);
-    command.start_query = command.opens ? write_query(device, recording, buffer) : NO_QUERY;
-    command.end_query = NO_QUERY;
-    recording->is.stretches += command.opens;
-    if (!command.opens && !command.overlaps) {
-        end_group(device, recording, buffer);
-        recording->is.partial |= !recording->is.stepwise;
+    uint64_t hash = hash_command(recording, command);
+    if (dispatches && !recording->at.chosen)
+        choose(device, recording, hash);
+    command->start_query = command->end_query = NO_QUERY;
+    if (!recording->at.in_stretch) {
+        command->opens = true;
+        command->start_query = write_query(device, recording, buffer);
+        recording->is.stretches++;
+    } else if (!recording->at.parted || !recording->at.chosen) {
+        /* The copies ahead of the first dispatch are one group, as nothing was chosen when their barriers came. */
+        command->overlaps = true;
+    } else if (recording->is.stepwise) {
+        recording_end_group(device, recording, buffer);
+    } else {
+        recording->is.partial = true;
     }
-    command.first_word = APPEND(recording, words, words, command.word_count);
-    APPEND(recording, commands, &command, 1);
-    recording->is.hash = hash_mix(recording->is.hash + command.overlaps, hash);
+    recording->is.broken |= ++recording->commands.count > RUN_MAX_COMMANDS;
+    recording->is.hash = hash_mix(recording->is.hash + command->overlaps, hash);
     recording->at.in_stretch = !recording->is.broken;
     recording->at.parted = false;
 }
@@ -204,6 +226,7 @@ void recording_add_secondary(struct device *device, struct recording *recording,
 {
     struct recording_facts *is = &recording->is;
     is->broken |= secondary->is.broken || recording->commands.count + secondary->commands.count > RUN_MAX_COMMANDS;
+    recording_set_words(recording, NULL, 0);
     uint32_t first_word = APPEND(recording, words, secondary->words.items, secondary->words.count);
     uint32_t first_text = APPEND(recording, texts, secondary->texts.items, secondary->texts.count);
     uint32_t first = APPEND(recording, commands, secondary->commands.items, secondary->commands.count);

@@ -59,6 +59,9 @@ struct recording {
         bool parted;      /* a barrier has come since the last command */
         uint32_t left;    /* the queries of the last block that are reserved, and not yet written */
         bool lends_block; /* the last block is a secondary command buffer's */
+        bool words_used;  /* a dispatch has the latest push constants, which are the next two */
+        uint8_t word_count;
+        uint32_t first_word;
     } at;
 };
 
@@ -71,9 +74,29 @@ void recordings_clear(struct device *device);
 
 /* Returns what a command's `label` takes. `outer` is the label that it lies within. */
 uint32_t recording_add_label(struct recording *recording, uint32_t outer, const char *name);
-void recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer, struct command command,
-                   const uint32_t *words);
-void recording_add_barrier(struct device *device, struct recording *recording, VkCommandBuffer buffer);
+/* Push constants, for the dispatches that follow. */
+void recording_set_words(struct recording *recording, const void *words, uint32_t count);
+
+bool recording_grow(struct recording *recording);
+
+/* Where the caller writes a command's kind, label, and bytes or kernel and groups. NULL where there is no room. */
+static inline struct command *recording_next(struct recording *recording)
+{
+    bool has_room = recording->commands.count < recording->commands.capacity && !recording->is.broken;
+    return has_room || recording_grow(recording) ? &recording->commands.items[recording->commands.count] : NULL;
+}
+
+/* Takes what was written there. */
+void recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer);
+void recording_end_group(struct device *device, struct recording *recording, VkCommandBuffer buffer);
+
+static inline void recording_add_barrier(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+{
+    if (recording->is.stepwise && recording->at.in_stretch)
+        recording_end_group(device, recording, buffer);
+    recording->at.parted = true;
+}
+
 void recording_end_stretch(struct device *device, struct recording *recording, VkCommandBuffer buffer);
 /* Its commands get `label` where they have none. */
 void recording_add_secondary(struct device *device, struct recording *recording, const struct recording *secondary,
