@@ -1,8 +1,6 @@
 """Check the layer against llama.cpp itself: the same text, and the FLOPs and times of its own perf logger."""
 
 import argparse
-import itertools
-import json
 import re
 import statistics
 import tempfile
@@ -28,6 +26,14 @@ class Entry:
     overlaps: bool
     us: float
     flops: float
+
+
+@dataclass
+class Logs:
+    """The graphs of one size, from the logger's two modes."""
+
+    plain: list[list[Entry]]
+    concurrent: list[list[Entry]]
 
 
 def name_of(match: re.Match[str]) -> str:
@@ -65,20 +71,6 @@ def our_name(row: Json) -> str:
     return f"{row['type']} {(row['shape'] or '').split('/')[0]}" if row["name"].startswith("MUL_MAT") else ""
 
 
-def idle_after(build: Path, trace: Path, part: list[str]) -> dict[str, list[float]]:
-    """By run, the microseconds from the end of each matmul to the start of the next submit, where one follows it."""
-    command = [build / "bin/infer-analyze", "export", "--format", "perfetto", trace, *part]
-    steps = [event for event in json.loads(run(command).stdout)["traceEvents"] if event.get("cat") == "step"]
-    runs = sum(step["args"]["step"] == 0 for step in steps)
-    idle: dict[str, list[float]] = defaultdict(lambda: [0.0] * runs)
-    index = -1
-    for step, following in itertools.pairwise(steps):
-        index += step["args"]["step"] == 0
-        if following["args"]["step"] and (name := our_name(step["args"] | {"name": step["name"]})):
-            idle[name][index] += max(0, following["ts"] - step["ts"] - step["dur"])
-    return idle
-
-
 def our_phases(build: Path, trace: Path) -> dict[int, Json]:
     """llama-bench runs one size after another, so each is a slice of time."""
     starts: dict[int, str] = {}
@@ -89,11 +81,10 @@ def our_phases(build: Path, trace: Path) -> dict[int, Json]:
     for i, tokens in enumerate(starts):
         part = ["--since", times[i], *(["--until", times[i + 1]] if i + 1 < len(times) else [])]
         (phases[tokens],) = analyze(build, trace, "--by", "node", *part)["phases"]
-        phases[tokens]["idle_after"] = idle_after(build, trace, part)
     return phases
 
 
-def compare(verdicts: Verdicts, title: str, phase: Json, plain: list[list[Entry]], together: list[list[Entry]]) -> None:
+def compare_flops(verdicts: Verdicts, title: str, phase: Json, plain: list[list[Entry]]) -> None:
     rows, runs = phase["ops"], phase["runs"]
     verdicts.tell(runs == phase["timed_runs"] == len(plain), f"{title}: {runs} runs, {len(plain)} in the log")
     ours = sum(row["flops"] for row in rows if our_name(row)) / runs
@@ -102,20 +93,28 @@ def compare(verdicts: Verdicts, title: str, phase: Json, plain: list[list[Entry]
     verdicts.tell(abs(error) <= FLOPS_TOLERANCE, f"{title}: matmuls have {ours / 1e9:.3f} GFLOP, {error:+.3%}")
     known = sum(row["total_ns"] for row in rows if row["flops"] is not None) / (phase["span_ns"] - phase["idle_ns"])
     verdicts.tell(known >= KNOWN_SHARE, f"{title}: {known:.2%} of the GPU's time has a known op")
-    overlapping = [f for f in families(together[-1]) if any(e.overlaps and f & set(e.matmuls) for e in together[-1])]
-    alone = [family for family in families(plain[-1]) if not any(family & other for other in overlapping)]
-    for family, graphs in [(f, together) for f in overlapping] + [(f, plain) for f in alone]:
-        logged = median_us(graphs, family)
-        if logged >= LARGE_SHARE * median_us(graphs):
-            us = sum(row["p50_ns"] * row["count"] for row in rows if our_name(row) in family) / runs / 1e3
-            mode = "concurrent" if graphs is together else "plain"
-            error = us / logged - 1
-            text = f"{us:.0f} us, {error:+.1%} on the {mode} logger's"
-            # The logger bills the wait for the next submit to the op before it. To the layer, that is idle time.
-            if error < -TIME_TOLERANCE:
-                error = (us + sum(statistics.median(phase["idle_after"][name]) for name in family)) / logged - 1
-                text += f", and {error:+.1%} only with the idle time after it"
-            verdicts.tell(abs(error) <= TIME_TOLERANCE, f"{title}: {text}: {', '.join(sorted(family))}")
+
+
+def compare_times(verdicts: Verdicts, title: str, phase: Json, free: Logs, held: Logs) -> None:
+    """The logger bills a wait for the host to the op before it, so it is a fair judge only with the queue held."""
+    together = free.concurrent[-1]
+    overlapping = [f for f in families(together) if any(e.overlaps and f & set(e.matmuls) for e in together)]
+    alone = [family for family in families(free.plain[-1]) if not any(family & other for other in overlapping)]
+    for family, mode in [(f, "concurrent") for f in overlapping] + [(f, "plain") for f in alone]:
+        graphs = getattr(free, mode)
+        if median_us(graphs, family) < LARGE_SHARE * median_us(graphs):
+            continue
+        us = sum(row["p50_ns"] * row["count"] for row in phase["ops"] if our_name(row) in family) / phase["runs"] / 1e3
+        errors = [us / median_us(getattr(logs, mode), family) - 1 for logs in (free, held)]
+        text = f"{us:.0f} us, {errors[0]:+.1%} on the {mode} logger's, {errors[1]:+.1%} with its queue held"
+        verdicts.tell(abs(errors[1]) <= TIME_TOLERANCE, f"{title}: {text}: {', '.join(sorted(family))}")
+
+
+def take_logs(command: list[object], env: dict[str, str]) -> dict[int, Logs]:
+    env = env | {"GGML_VK_PERF_LOGGER": "1"}
+    plain = read_log(run(command, env).stderr)
+    concurrent = read_log(run(command, env | {"GGML_VK_PERF_LOGGER_CONCURRENT": "1"}).stderr)
+    return {tokens: Logs(plain[tokens], concurrent[tokens]) for tokens in plain}
 
 
 def check_text(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> None:
@@ -130,12 +129,15 @@ def check_text(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> Non
 
 def check_figures(verdicts: Verdicts, args: argparse.Namespace, model: Path, folder: Path) -> None:
     command = [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", args.prompts, "-n", 8, "-r", args.repetitions]
-    plain = read_log(run(command, {"GGML_VK_PERF_LOGGER": "1"}).stderr)
-    together = read_log(run(command, {"GGML_VK_PERF_LOGGER": "1", "GGML_VK_PERF_LOGGER_CONCURRENT": "1"}).stderr)
+    layers = str(args.build.resolve() / "tests/layers")
+    free = take_logs(command, {})
+    held = take_logs(command, {"VK_ADD_LAYER_PATH": layers, "VK_INSTANCE_LAYERS": "VK_LAYER_TEST_holding"})
     record(args.build, command, folder / model.stem, budget="100")
     phases = our_phases(args.build, folder / model.stem)
     for tokens in [1, *map(int, args.prompts.split(","))]:
-        compare(verdicts, f"{model.name} n={tokens}", phases[tokens], plain[tokens], together[tokens])
+        title = f"{model.name} n={tokens}"
+        compare_flops(verdicts, title, phases[tokens], free[tokens].plain)
+        compare_times(verdicts, title, phases[tokens], free[tokens], held[tokens])
 
 
 def main() -> None:

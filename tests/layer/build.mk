@@ -11,11 +11,15 @@ $(LAYER_COMPUTE): $(call objects,tests/layer/compute.c tests/layer/gpu.c)
 	@mkdir -p $(@D)
 	$(call say,LINK) $(LINK) $^ $(call libs_of,vulkan) -o $@
 
-$(BUILD)/tests/liblosing.so: $(call objects,tests/layer/losing.c)
-	@mkdir -p $(@D)
-	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared $^ -o $@
+TEST_LAYERS := $(BUILD)/tests/layers
 
-$(BUILD)/tests/test_layer: | $(BUILD)/tests/liblosing.so $(LAYER_COMPUTE) $(LAYER) $(ANALYZER) $(BUILD)/tests/workload
+$(TEST_LAYERS)/losing.json $(TEST_LAYERS)/holding.json: $(TEST_LAYERS)/%.json: \
+		$(call objects,tests/layer/%.c tests/layer/small_layer.c) tests/layer/manifest.json.in
+	@mkdir -p $(@D)
+	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared $(filter %.o,$^) -o $(@D)/lib$*.so
+	@sed 's/@NAME@/$*/' tests/layer/manifest.json.in >$@
+
+$(BUILD)/tests/test_layer: | $(TEST_LAYERS)/losing.json $(LAYER_COMPUTE) $(LAYER) $(ANALYZER) $(BUILD)/tests/workload
 
 # The parts that need no device are linked in, the shim among them. Behind it is a library with llama.cpp's names.
 $(BUILD)/tests/libfake-llama.so: $(call objects,tests/layer/fake_llama.c)
@@ -40,7 +44,7 @@ LAYER_CHECK = $(PYTHON) -B tests/layer/$(1).py $(filter %.gguf,$^) --build $(BUI
 	--llama '$(or $(LLAMA_BIN),$(error give the folder of llama-bench and its fellows as LLAMA_BIN=...))'
 
 .PHONY: check-layer bench-layer check-layer-server
-check-layer: layer $(call LAYER_MODELS,llama-3-8b qwen3-30b-a3b)
+check-layer: layer $(TEST_LAYERS)/holding.json $(call LAYER_MODELS,llama-3-8b qwen3-30b-a3b)
 	@$(call LAYER_CHECK,against_logger)
 
 bench-layer: layer $(call LAYER_MODELS,llama-3-8b)

@@ -179,11 +179,7 @@ END_TEST
 START_TEST(a_lost_device_names_its_run)
 {
     const struct shell_result *result =
-        shell("printf '{\"file_format_version\": \"1.2.0\", \"layer\": {\"name\": \"VK_LAYER_TEST_losing\", \"type\": "
-              "\"GLOBAL\","
-              "\"library_path\": \"%%s\", \"api_version\": \"1.3.0\", \"implementation_version\": \"1\", "
-              "\"description\": \"\"}}' " BUILT "/tests/liblosing.so >losing.json && VK_ADD_LAYER_PATH=$PWD " RECORD
-              " -- compute losing fresh=5");
+        shell("VK_ADD_LAYER_PATH=" BUILT "/tests/layers " RECORD " -- compute losing fresh=5");
     ck_assert_int_eq(result->status, 1);
     ASSERT_HAS(result->out, "device, in run 2: the device was lost (vkWaitForFences)");
     assert_units(analyze("trace"), 2, 2);
