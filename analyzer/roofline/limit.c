@@ -11,11 +11,7 @@ static bool is_on_device(const struct phase_profile *phase, const struct row *ro
 {
     if (strcmp(row->label.name, "UPLOAD") == 0 || strcmp(row->label.name, "DOWNLOAD") == 0)
         return false;
-    for (enum grouping by = 0; by < GROUPING_COUNT && strcmp(row->label.backend, "vulkan") != 0; by++)
-        for (size_t i = 0; i < phase->rows[by].count; i++)
-            if (strcmp(phase->rows[by].items[i]->label.backend, "vulkan") == 0)
-                return false;
-    return true;
+    return !phase->has_vulkan_steps || strcmp(row->label.backend, "vulkan") == 0;
 }
 
 struct limit limit_of(const struct peaks *peaks, const struct phase_profile *phase, const struct row *row)

@@ -166,6 +166,7 @@ static struct row *find_row(struct profile *profile, enum phase phase, enum grou
                             bool is_view)
 {
     struct phase_profile *in = &profile->phases[phase];
+    in->has_vulkan_steps = in->has_vulkan_steps || strcmp(label->backend, "vulkan") == 0;
     struct row wanted = {.label = *label, .serial = in->rows[by].count};
     set_key(&wanted, by, is_view);
     if (!name_row(profile, &wanted.label, by))

@@ -64,6 +64,7 @@ struct phase_profile {
     bool averaged; /* some of `spans` are the mean of several runs */
     LIST(struct row *) rows[GROUPING_COUNT];
     void *index[GROUPING_COUNT];
+    bool has_vulkan_steps; /* like the rows, it outlasts a reset */
 };
 
 /* How often a pattern was applied, or declined for one reason. */
