@@ -213,13 +213,34 @@ void session_destroy(void)
     shell_ok("lttng destroy $SESSION");
 }
 
+struct paused session_begin(const char *create, const char *channel, const char *format, ...)
+{
+    FORMAT_COMMAND(command, format);
+    struct paused workload = paused_start("%s", command);
+    session_create(&workload, create, channel);
+    session_start(ALWAYS_ON);
+    return workload;
+}
+
+void session_end(struct paused *workload)
+{
+    ck_assert_int_eq(paused_finish(workload), 0);
+    session_destroy();
+}
+
+void session_add(const struct paused *workload, const char *name, const char *events)
+{
+    shell_ok("s=$SESSION-%s; lttng --no-sessiond create $s --output=\"$PWD/%s\" && lttng track -u -s $s --vpid=%s &&"
+             "lttng enable-event -u -s $s %s && lttng start $s",
+             name, name, workload->line, events);
+}
+
 void session_trace(const char *events, const char *command)
 {
     struct paused workload = paused_start("%s", command);
     session_create(&workload, "", "");
     session_start(events);
-    ck_assert_int_eq(paused_finish(&workload), 0);
-    session_destroy();
+    session_end(&workload);
 }
 
 json_t *analyze(const char *format, ...)

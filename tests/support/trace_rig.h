@@ -50,7 +50,14 @@ void session_create(const struct paused *workload, const char *create, const cha
 /* `events` is what follows `lttng enable-event -u`. */
 void session_start(const char *events);
 void session_destroy(void);
-/* All three, around a workload whose first action is `pause`. */
+/* Starts a workload, and at its first pause a session of ALWAYS_ON events. */
+struct paused session_begin(const char *create, const char *channel, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Lets the workload end, which it must do well, and destroys the session. */
+void session_end(struct paused *workload);
+/* Starts $SESSION-NAME for the same workload, with its output in ./NAME. The test destroys it. */
+void session_add(const struct paused *workload, const char *name, const char *events);
+/* A whole session, around a workload whose first action is `pause`. */
 void session_trace(const char *events, const char *command);
 
 /* The summary in JSON; it lives until the test ends. */

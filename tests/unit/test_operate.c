@@ -36,9 +36,9 @@ static const json_t *item_of(const json_t *object, const char *key, size_t index
 /* Runs 0 to 20, with a pause before run 11. Run 21 is cancelled, and the program dies in run 22. */
 static void trace_an_incident(void)
 {
-    struct paused workload = paused_start("exec workload cpu 1 pause prefill=4 decode=10 pause decode=10 cancel crash");
-    session_create(&workload, "", "--buffers-pid --subbuf-size=256k");
-    session_start(ALWAYS_ON);
+    struct paused workload =
+        session_begin("", "--buffers-pid --subbuf-size=256k",
+                      "exec workload cpu 1 pause prefill=4 decode=10 pause decode=10 cancel crash");
     paused_resume(&workload);
     usleep(PAUSE_US);
     ck_assert(WIFSIGNALED(paused_finish(&workload)));

@@ -89,7 +89,7 @@ static void check_detail_only(const json_t *full)
         json_object_del(json_array_get(theirs, i), "share");
     }
     assert_json_equal(ours, theirs);
-    ck_assert_int_eq(integer_of(phase_of(summary, "decode"), "runs"), 6);
+    ck_assert_int_eq(decode_runs(summary), 6);
 }
 
 /* Each session measures the time of day for itself. */
@@ -108,10 +108,7 @@ START_TEST(every_level_and_the_statistics_agree)
     struct paused workload =
         paused_start("INFER_FUSION=rms_norm_mul %s 2 pause prefill=5 decode=6 stats=stats.json", setups[_i].command);
     for (size_t i = 0; i < 3; i++)
-        shell_ok(
-            "s=$SESSION-%s; lttng --no-sessiond create $s --output=\"$PWD/%s\" && lttng track -u -s $s --vpid=%s &&"
-            "lttng enable-event -u -s $s %s && lttng start $s",
-            levels[i][0], levels[i][0], workload.line, levels[i][1]);
+        session_add(&workload, levels[i][0], levels[i][1]);
     int status = paused_finish(&workload);
     shell_ok("for level in info detail only; do lttng destroy $SESSION-$level; done");
     ck_assert_int_eq(status, 0);
@@ -160,21 +157,17 @@ END_TEST
 /* The first session keeps the events enabled, so only LTTng's word can tell of the second. */
 START_TEST(a_second_session_is_told_everything_again)
 {
-    struct paused workload = paused_start("exec workload cpu 1 decode=5 pause decode=3 pause decode=2 pause");
-    session_create(&workload, "", "");
-    session_start(ALWAYS_ON);
+    struct paused workload = session_begin("", "", "exec workload cpu 1 decode=5 pause decode=3 pause decode=2 pause");
     paused_resume(&workload);
-    shell_ok("s=$SESSION-late; lttng create $s --output=\"$PWD/late\" && lttng track -u -s $s --vpid=%s &&"
-             "lttng enable-event -u -s $s " ALWAYS_ON " && lttng start $s",
-             workload.line);
+    session_add(&workload, "late", ALWAYS_ON);
     paused_resume(&workload);
     shell_ok("lttng destroy $SESSION-late && lttng destroy $SESSION");
     paused_finish(&workload);
     assert_complete(analyze("trace"));
-    ck_assert_int_eq(integer_of(phase_of(analyze("trace"), "decode"), "runs"), 5);
+    ck_assert_int_eq(decode_runs(analyze("trace")), 5);
     const json_t *late = analyze("late");
     assert_complete(late);
-    ck_assert_int_eq(integer_of(phase_of(late, "decode"), "runs"), 2);
+    ck_assert_int_eq(decode_runs(late), 2);
     ck_assert_str_eq(text_of(json_array_get(json_object_get(late, "contexts"), 0), "model"), "toy");
     ck_assert_int_gt(count_events("late", "infer:fusion_decision"), 0);
 }
@@ -190,7 +183,7 @@ START_TEST(an_idle_program_writes_its_last_runs_detail)
              "infer-analyze trace --format json | grep -q '\"complete\": true' && exit; rm -r trace; sleep 0.1; done; "
              "exit 1");
     session_destroy();
-    ck_assert_int_eq(integer_of(phase_of(analyze("trace"), "decode"), "runs"), 1);
+    ck_assert_int_eq(decode_runs(analyze("trace")), 1);
     paused_finish(&workload);
 }
 END_TEST
@@ -216,9 +209,7 @@ END_TEST
 
 START_TEST(a_rotation_chunk_decodes_the_runs_ahead_of_the_definition)
 {
-    struct paused workload = paused_start("exec workload cpu 2 pause decode=1 pause decode=900 pause");
-    session_create(&workload, "", "");
-    session_start(ALWAYS_ON);
+    struct paused workload = session_begin("", "", "exec workload cpu 2 pause decode=1 pause decode=900 pause");
     paused_resume(&workload);
     shell_ok("lttng rotate $SESSION");
     paused_resume(&workload);
@@ -226,24 +217,21 @@ START_TEST(a_rotation_chunk_decodes_the_runs_ahead_of_the_definition)
     paused_finish(&workload);
     const json_t *summary = analyze("trace/archives/*-1");
     assert_complete(summary);
-    ck_assert_int_eq(integer_of(phase_of(summary, "decode"), "runs"), 900);
-    ck_assert_int_eq(integer_of(phase_of(analyze("trace"), "decode"), "runs"), 901);
+    ck_assert_int_eq(decode_runs(summary), 900);
+    ck_assert_int_eq(decode_runs(analyze("trace")), 901);
 }
 END_TEST
 
 START_TEST(runs_that_lttng_does_not_know_it_missed_are_counted)
 {
-    struct paused workload = paused_start("exec workload cpu 1 pause decode=2 pause decode=7 pause decode=3");
-    session_create(&workload, "", "");
-    session_start(ALWAYS_ON);
+    struct paused workload = session_begin("", "", "exec workload cpu 1 pause decode=2 pause decode=7 pause decode=3");
     paused_resume(&workload);
     shell_ok("lttng stop $SESSION");
     paused_resume(&workload);
     shell_ok("lttng start $SESSION");
-    paused_finish(&workload);
-    session_destroy();
+    session_end(&workload);
     const json_t *summary = analyze("trace");
-    ck_assert_int_eq(integer_of(phase_of(summary, "decode"), "runs"), 5);
+    ck_assert_int_eq(decode_runs(summary), 5);
     ck_assert_int_eq(integer_of(json_object_get(summary, "loss"), "runs"), 7);
     ck_assert(json_is_false(json_object_get(summary, "complete")));
     ASSERT_HAS(shell_ok("infer-analyze trace"), "7 runs missing");
@@ -255,11 +243,9 @@ END_TEST
 /* The consumer looks only once a second, so the buffers are sure to fill. */
 START_TEST(discarded_events_are_counted)
 {
-    struct paused workload = paused_start("exec workload cpu 1 pause decode=3000");
-    session_create(&workload, "", "--subbuf-size=16k --num-subbuf=2 --read-timer=1000000");
-    session_start(ALWAYS_ON);
-    paused_finish(&workload);
-    session_destroy();
+    struct paused workload = session_begin("", "--subbuf-size=16k --num-subbuf=2 --read-timer=1000000",
+                                           "exec workload cpu 1 pause decode=3000");
+    session_end(&workload);
     const json_t *summary = analyze("trace");
     ck_assert_int_gt(integer_of(json_object_get(summary, "loss"), "events"), 0);
     ck_assert(json_is_false(json_object_get(summary, "complete")));
@@ -288,11 +274,9 @@ END_TEST
 
 START_TEST(a_large_plan_travels_in_chunks_through_the_smallest_buffers)
 {
-    struct paused workload = paused_start("exec workload cpu 80 pause decode=2");
-    session_create(&workload, "", "--subbuf-size=4k --num-subbuf=256");
-    session_start(ALWAYS_ON);
-    paused_finish(&workload);
-    session_destroy();
+    struct paused workload =
+        session_begin("", "--subbuf-size=4k --num-subbuf=256", "exec workload cpu 80 pause decode=2");
+    session_end(&workload);
     const json_t *summary = analyze("trace --by layer");
     assert_complete(summary);
     assert_adds_up(summary);

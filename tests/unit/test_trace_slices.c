@@ -34,10 +34,9 @@ START_TEST(each_chunk_of_a_mebibyte_stands_alone_despite_hops_and_evictions)
 {
     enum { CHUNKS = 3, RUNS = 1800 };
     struct paused workload =
-        paused_start("WORKLOAD_PLANS=1 exec workload cpu 3 decode=50 pause $(for i in 1 2 3; do "
-                     "echo hop=20 layers=1 hop=780 layers=2 hop=500 layers=3 hop=500 pause; done)");
-    session_create(&workload, "", ROOMY);
-    session_start(ALWAYS_ON);
+        session_begin("", ROOMY,
+                      "WORKLOAD_PLANS=1 exec workload cpu 3 decode=50 pause $(for i in 1 2 3; do "
+                      "echo hop=20 layers=1 hop=780 layers=2 hop=500 layers=3 hop=500 pause; done)");
     for (int chunk = 0; chunk < CHUNKS; chunk++) {
         paused_resume(&workload);
         shell_ok("lttng rotate $SESSION");
@@ -59,10 +58,9 @@ END_TEST
 /* The two CPUs' buffers hold 1 MiB between them, and wrap at different runs. */
 START_TEST(wrapped_snapshots_of_a_hopping_thread_stand_alone_and_overlap_once)
 {
-    struct paused workload = paused_start("WORKLOAD_PLANS=1 exec workload cpu 3 pause hop=2500 layers=2 hop=300 "
-                                          "layers=3 hop=300 pause hop=100 pause");
-    session_create(&workload, "--snapshot", "--subbuf-size=64k --num-subbuf=8");
-    session_start(ALWAYS_ON);
+    struct paused workload = session_begin("--snapshot", "--subbuf-size=64k --num-subbuf=8",
+                                           "WORKLOAD_PLANS=1 exec workload cpu 3 pause hop=2500 layers=2 hop=300 "
+                                           "layers=3 hop=300 pause hop=100 pause");
     paused_resume(&workload);
     shell_ok("lttng snapshot record -s $SESSION -n first");
     paused_resume(&workload);
@@ -82,12 +80,8 @@ END_TEST
 
 START_TEST(two_sessions_of_one_program_count_its_runs_and_stalls_once)
 {
-    struct paused workload = paused_start("exec workload cpu 1 pause decode=4");
-    session_create(&workload, "", "");
-    session_start(ALWAYS_ON);
-    shell_ok("s=$SESSION-twin; lttng create $s --output=\"$PWD/twin\" && lttng track -u -s $s --vpid=%s &&"
-             "lttng enable-event -u -s $s " ALWAYS_ON " && lttng start $s",
-             workload.line);
+    struct paused workload = session_begin("", "", "exec workload cpu 1 pause decode=4");
+    session_add(&workload, "twin", ALWAYS_ON);
     paused_finish(&workload);
     shell_ok("lttng destroy $SESSION-twin && lttng destroy $SESSION");
     const json_t *one = analyze("trace");
@@ -132,13 +126,10 @@ END_TEST
 /* The second chunk's runs come ahead of the context's description. */
 START_TEST(a_choice_waits_for_the_contexts_description)
 {
-    struct paused workload = paused_start("exec workload cpu 2 pause decode=1 pause decode=900");
-    session_create(&workload, "", "");
-    session_start(ALWAYS_ON);
+    struct paused workload = session_begin("", "", "exec workload cpu 2 pause decode=1 pause decode=900");
     paused_resume(&workload);
     shell_ok("lttng rotate $SESSION");
-    paused_finish(&workload);
-    session_destroy();
+    session_end(&workload);
     ck_assert_int_eq(decode_runs(analyze("trace/archives/*-1 --model toy")), 900);
     ck_assert_uint_eq(json_array_size(json_object_get(analyze("trace/archives/*-1 --model other"), "phases")), 0);
 }
@@ -157,10 +148,9 @@ static struct timespec quiet_moment(void)
 
 START_TEST(since_and_until_cut_runs_and_loss)
 {
-    struct paused workload = paused_start("exec workload cpu 1 pause decode=1 pause decode=16 pause decode=1 pause "
-                                          "decode=4 pause decode=8");
-    session_create(&workload, "", "");
-    session_start(ALWAYS_ON);
+    struct paused workload = session_begin("", "",
+                                           "exec workload cpu 1 pause decode=1 pause decode=16 pause decode=1 pause "
+                                           "decode=4 pause decode=8");
     paused_resume(&workload);
     shell_ok("lttng stop $SESSION");
     paused_resume(&workload);
@@ -169,8 +159,7 @@ START_TEST(since_and_until_cut_runs_and_loss)
     struct timespec first = quiet_moment();
     paused_resume(&workload);
     struct timespec second = quiet_moment();
-    paused_finish(&workload);
-    session_destroy();
+    session_end(&workload);
     const json_t *middle = analyze("trace --since @%ld.%09ld --until @%ld.%09ld", first.tv_sec, first.tv_nsec,
                                    second.tv_sec, second.tv_nsec);
     assert_complete(middle);
@@ -221,11 +210,9 @@ END_TEST
 
 START_TEST(the_longest_label_fits_the_smallest_buffers)
 {
-    struct paused workload = paused_start("exec workload cpu 40 pause label=%0127d decode=2", 0);
-    session_create(&workload, "", "--subbuf-size=4k --num-subbuf=256");
-    session_start(ALWAYS_ON);
-    paused_finish(&workload);
-    session_destroy();
+    struct paused workload =
+        session_begin("", "--subbuf-size=4k --num-subbuf=256", "exec workload cpu 40 pause label=%0127d decode=2", 0);
+    session_end(&workload);
     ck_assert_int_eq(decode_runs(analyze("trace --label %0127d", 0)), 2);
     ASSERT_HAS(shell("workload cpu 1 label=%0128d", 0)->err, "a label has at most 127 bytes");
 }
@@ -233,9 +220,7 @@ END_TEST
 
 START_TEST(a_running_session_is_read_as_far_as_it_is_written)
 {
-    struct paused workload = paused_start("exec workload cpu 1 pause decode=2 pause decode=3 pause");
-    session_create(&workload, "", "");
-    session_start(ALWAYS_ON);
+    struct paused workload = session_begin("", "", "exec workload cpu 1 pause decode=2 pause decode=3 pause");
     paused_resume(&workload);
     const struct shell_result *early = shell("infer-analyze trace");
     ck_assert_int_eq(early->status, 1);
