@@ -20,7 +20,7 @@ static json_t *tally_to_json(const struct tally *tally, enum tally_kind kind, ui
         {"layer", tally->layer < 0 ? json_null() : json_integer(tally->layer)},
         {"count", figure(tally->count)},
         {"total_ns", rounded(tally->ns)},
-        {"share", real(whole_ns == FIGURE_UNKNOWN ? NAN : tally->ns / (double)whole_ns)},
+        {"share", real(tally->ns / known_or_nan(whole_ns))},
         {"barriers_saved", rounded(tally->barriers_saved)},
         {"bytes_saved", rounded(tally->bytes_saved)},
         {"estimated_saved_ns", rounded(tally->ns_saved)},

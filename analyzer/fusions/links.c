@@ -158,18 +158,13 @@ bool chains_find(const struct plan_desc *desc, struct chains *chains)
     return ok;
 }
 
-static double known(uint64_t figure)
-{
-    return figure == FIGURE_UNKNOWN ? NAN : (double)figure;
-}
-
 double chain_bytes_saved(const struct plan_desc *desc, const struct chain *chain, const struct run_lengths *lengths)
 {
     double saved = 0;
     for (const struct link *link = chain->links; link < chain->links + chain->length - 1; link++) {
         const struct desc_node *node = &desc->nodes.items[link->tensor];
-        saved +=
-            known(node_elements(node, lengths)) / node->type.block * node->type.block_bytes * (link->shared ? 1 : 2);
+        saved += known_or_nan(node_elements(node, lengths)) / node->type.block * node->type.block_bytes *
+                 (link->shared ? 1 : 2);
     }
     return saved;
 }
@@ -188,7 +183,7 @@ static double bytes_alone(const struct plan_desc *desc, const struct desc_node *
     }
     struct plan_desc alone = *desc;
     alone.links.items = links;
-    return known(step_cost(&alone, &step, lengths).bytes);
+    return known_or_nan(step_cost(&alone, &step, lengths).bytes);
 }
 
 double step_bytes_saved(const struct plan_desc *desc, const struct desc_step *step, const struct run_lengths *lengths)
@@ -196,7 +191,7 @@ double step_bytes_saved(const struct plan_desc *desc, const struct desc_step *st
     double apart = 0;
     for (uint32_t i = 0; i < step->member_count; i++)
         apart += bytes_alone(desc, desc_member(desc, step, i), lengths);
-    return isnan(step_barriers_saved(desc, step)) ? NAN : apart - known(step_cost(desc, step, lengths).bytes);
+    return isnan(step_barriers_saved(desc, step)) ? NAN : apart - known_or_nan(step_cost(desc, step, lengths).bytes);
 }
 
 static bool reads(const struct plan_desc *desc, const struct desc_node *reader, const struct desc_node *node)

@@ -146,7 +146,7 @@ void fusions_print(const struct fusions *fusions, struct page *page)
         sheet.phase = &fusions->phases[which];
         sheet.runs = (double)phase->runs;
         sheet.timed_runs = (double)runs_with_times(phase);
-        sheet.whole_ns = whole_ns == FIGURE_UNKNOWN ? NAN : (double)whole_ns;
+        sheet.whole_ns = known_or_nan(whole_ns);
         page_heading(page, "%s%s: fusions per run, over %s", phase_names[which], phase->inferred ? " (inferred)" : "",
                      count_text(phase->runs, "run").text);
         print_phase(&sheet);

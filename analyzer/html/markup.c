@@ -185,11 +185,6 @@ struct short_text percent_text(double share)
     return result;
 }
 
-double known_or_nan(uint64_t figure)
-{
-    return figure == FIGURE_UNKNOWN ? NAN : (double)figure;
-}
-
 struct short_text cut_text(const char *text)
 {
     enum { KEPT = 24 };

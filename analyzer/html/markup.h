@@ -27,6 +27,4 @@ struct short_text rate_text(double per_second, const char *unit);
 /* Short enough for a label in a chart. */
 struct short_text cut_text(const char *text);
 
-double known_or_nan(uint64_t figure);
-
 #endif

@@ -29,7 +29,7 @@ static void add_number(struct table *table, double value, int decimals, bool sig
 
 static void add_ms(struct table *table, uint64_t ns)
 {
-    add_number(table, ns == FIGURE_UNKNOWN ? NAN : (double)ns / 1e6, 3, false);
+    add_number(table, known_or_nan(ns) / 1e6, 3, false);
 }
 
 static void add_identity(struct table *table, const struct run *run)

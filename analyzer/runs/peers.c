@@ -117,7 +117,7 @@ bool peers_copy_steps(struct run *run, const struct run_figures *figures)
         run->steps = calloc(names->count + 1, sizeof *run->steps);
     for (uint32_t i = 0; run->steps && i < names->count; i++) {
         uint64_t ns = figures->steps[names->steps[i].step].ns;
-        run->steps[i] = ns == FIGURE_UNKNOWN ? NAN : (float)ns;
+        run->steps[i] = (float)known_or_nan(ns);
     }
     return run->steps;
 }

@@ -31,19 +31,17 @@ struct sorting {
     enum sort_key key;
 };
 
-static double known(uint64_t figure)
-{
-    return figure == FIGURE_UNKNOWN ? NAN : (double)figure;
-}
-
 /* What is unknown comes last. */
 static double rank(const struct sorting *sorting, const struct row *row)
 {
     struct row_figures figures = row_figures(sorting->phase, row, FIGURE_UNKNOWN);
     const double values[SORT_KEY_COUNT] = {
-        [SORT_TOTAL] = known(figures.total_ns),  [SORT_COUNT] = (double)row->count,
-        [SORT_MEAN] = figures.mean_ns,           [SORT_P99] = known(figures.p99_ns),
-        [SORT_FLOPS] = figures.flops_per_second, [SORT_BYTES] = figures.bytes_per_second,
+        [SORT_TOTAL] = known_or_nan(figures.total_ns),
+        [SORT_COUNT] = (double)row->count,
+        [SORT_MEAN] = figures.mean_ns,
+        [SORT_P99] = known_or_nan(figures.p99_ns),
+        [SORT_FLOPS] = figures.flops_per_second,
+        [SORT_BYTES] = figures.bytes_per_second,
     };
     return isnan(values[sorting->key]) ? -1 : values[sorting->key];
 }

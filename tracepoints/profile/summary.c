@@ -37,11 +37,6 @@ struct short_text duration_text(uint64_t ns)
     return result;
 }
 
-static double known(uint64_t figure)
-{
-    return figure == FIGURE_UNKNOWN ? NAN : (double)figure;
-}
-
 static void add_number(struct table *table, const char *prefix, double value, int decimals)
 {
     if (isnan(value))
@@ -115,7 +110,7 @@ static void add_node_row(struct table *table, const struct layout *layout, const
     add_name(table, layout, row);
     table_add_cell(table, "%s", label->tensor);
     table_add_cell(table, "%s %s", label->type, *label->shape ? label->shape : "(varies)");
-    add_time(table, known(figures.total_ns), 1e6);
+    add_time(table, known_or_nan(figures.total_ns), 1e6);
     table_add_cell(table, "%" PRIu64, row->count);
     add_time(table, figures.mean_ns, 1e3);
 }
@@ -142,14 +137,14 @@ static void add_row(struct table *table, const struct layout *layout, const stru
     if (layout->sampled)
         table_add_cell(table, "%" PRIu64, figures.timed);
     add_time(table, figures.mean_ns, 1e3);
-    add_time(table, known(figures.p50_ns), 1e3);
-    add_time(table, known(figures.p99_ns), 1e3);
-    add_time(table, known(figures.total_ns), 1e6);
+    add_time(table, known_or_nan(figures.p50_ns), 1e3);
+    add_time(table, known_or_nan(figures.p99_ns), 1e3);
+    add_time(table, known_or_nan(figures.total_ns), 1e6);
     add_number(table, figures.marks & MARK_OVERLAPPING ? "*" : "", figures.share * 100, 1);
     add_rate(table, figures.flops_per_second, figures.marks & MARK_FLOPS_BOUND, approximate);
     add_rate(table, figures.bytes_per_second, figures.marks & MARK_BYTES_BOUND, approximate);
     if (layout->by != BY_SHAPE)
-        add_time(table, known(figures.total_ns) / (double)layout->phase->runs, 1e3);
+        add_time(table, known_or_nan(figures.total_ns) / (double)layout->phase->runs, 1e3);
 }
 
 static void print_span(struct page *page, const struct phase_figures *totals)

@@ -4,6 +4,7 @@
 
 #include "tracepoints/events.h"
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
@@ -32,6 +33,11 @@ static inline uint64_t figure_mul(uint64_t a, uint64_t b)
     uint64_t product;
     return a == FIGURE_UNKNOWN || b == FIGURE_UNKNOWN || __builtin_mul_overflow(a, b, &product) ? FIGURE_UNKNOWN
                                                                                                 : product;
+}
+
+static inline double known_or_nan(uint64_t figure)
+{
+    return figure == FIGURE_UNKNOWN ? NAN : (double)figure;
 }
 
 /* A growing array. Zeroed, it is empty. */
