@@ -142,7 +142,8 @@ def check_figures(verdicts: Verdicts, args: argparse.Namespace, model: Path, fol
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--prompts", default="2,6,512", help="their tokens; none may be 1, or over 512")
+    # The longest comes first: an idle GPU's clock would still be rising during a short one.
+    options.add_argument("--prompts", default="512,2,6", help="their tokens; none may be 1, or over 512")
     options.add_argument("--generated", type=int, default=64, help="the text's tokens")
     options.add_argument("--repetitions", type=int, default=10)
     options.add_argument("--keep", type=Path, help="a folder for the traces")
