@@ -5,10 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A sample of one takes the middle, so that is a type with much to decode. */
 const infer_type weight_types[WEIGHT_TYPE_COUNT] = {
     INFER_TYPE_F32,  INFER_TYPE_F16,  INFER_TYPE_BF16, INFER_TYPE_Q4_0,   INFER_TYPE_Q4_1,
-    INFER_TYPE_Q5_0, INFER_TYPE_Q5_1, INFER_TYPE_Q8_0, INFER_TYPE_Q2_K,   INFER_TYPE_Q3_K,
-    INFER_TYPE_Q4_K, INFER_TYPE_Q5_K, INFER_TYPE_Q6_K, INFER_TYPE_IQ4_NL, INFER_TYPE_IQ4_XS,
+    INFER_TYPE_Q5_0, INFER_TYPE_Q5_1, INFER_TYPE_Q6_K, INFER_TYPE_Q2_K,   INFER_TYPE_Q3_K,
+    INFER_TYPE_Q4_K, INFER_TYPE_Q5_K, INFER_TYPE_Q8_0, INFER_TYPE_IQ4_NL, INFER_TYPE_IQ4_XS,
 };
 
 void *test_alloc(size_t count, size_t size)

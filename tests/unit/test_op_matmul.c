@@ -1,11 +1,14 @@
-/* MUL_MAT and MUL_MAT_ID. A GPU picks its kernel by type and shape, so the cases span both. */
+/* MUL_MAT and MUL_MAT_ID. A GPU picks its kernel by type and shape, so the cases span both.
+ *
+ * Lavapipe takes far longer to compile a pipeline than to run a case. Cases share one where they agree in alignment,
+ * in which sizes are TOKENS(), and for a mat-vec in having one column and in the threads that k needs. */
 #include "base/util.h"
 #include "tests/support/rig.h"
 
 enum { F32_COLUMNS = 8 }; /* past this many, the Vulkan backend may round operands to f16 */
 
-/* What the usual downloads are made of. */
-static const infer_type common_types[] = {INFER_TYPE_Q4_K, INFER_TYPE_F16, INFER_TYPE_Q6_K, INFER_TYPE_Q8_0,
+/* What the usual downloads are made of. A sample of one takes the middle, whose large tiles compile soonest. */
+static const infer_type common_types[] = {INFER_TYPE_Q4_K, INFER_TYPE_F16, INFER_TYPE_Q8_0, INFER_TYPE_Q6_K,
                                           INFER_TYPE_Q4_0};
 
 static double tolerance_for(int64_t columns)
@@ -62,9 +65,9 @@ START_TEST(mul_mat_vec)
 {
     static const struct matmul_case cases[] = {
         {.k = 1, .m = 7, .n = 1}, /* a lone sum could cancel, and have any relative error */
-        {.k = 576, .m = 67, .n = 1},
+        {.k = 800, .m = 67, .n = TOKENS(2), .tokens = 1},
         {.k = 4096, .m = 256, .n = TOKENS(1)},
-        {.k = 14336, .m = 9, .n = 1},
+        {.k = 15648, .m = 9, .n = TOKENS(1)}, /* four passes, the last of them short */
         {.k = 333, .m = 31, .n = 1, .weights = PADDED, .x = PADDED},
         {.k = 896, .m = 130, .n = TOKENS(8), .tokens = 5, .weights = SLICED},
     };
@@ -79,7 +82,7 @@ START_TEST(mul_mat_few_columns)
         {.k = 1024, .m = 33, .n = TOKENS(4), .tokens = 3},
         {.k = 333, .m = 19, .n = 5, .weights = PADDED, .x = PADDED},
         {.k = 14336, .m = 12, .n = 8},
-        {.k = 512, .m = 512, .n = TOKENS(8), .tokens = 1},
+        {.k = 1024, .m = 512, .n = TOKENS(8), .tokens = 1},
     };
     check_mul_mat(common_types[_i], cases, COUNT_OF(cases));
 }
@@ -87,8 +90,8 @@ START_TEST(mul_mat_few_columns)
 START_TEST(mul_mat)
 {
     static const struct matmul_case cases[] = {
-        {.k = 1, .m = 1, .n = 9},
-        {.k = 576, .m = 67, .n = 33, .weights = SLICED},
+        {.k = 1, .m = 1, .n = TOKENS(9)},
+        {.k = 576, .m = 67, .n = TOKENS(33), .weights = SLICED},
         {.k = 333, .m = 31, .n = 9, .weights = PADDED, .x = PADDED},
         {.k = 512, .m = 256, .n = TOKENS(64), .tokens = 33},
     };
@@ -102,7 +105,7 @@ START_TEST(mul_mat_large)
         {.k = 256, .m = 512, .n = TOKENS(512), .tokens = 512},
         {.k = 256, .m = 300, .n = TOKENS(512), .tokens = 1},
         {.k = 14336, .m = 40, .n = TOKENS(16), .tokens = 9}, /* few tiles and a long k, for split-K */
-        {.k = 4096, .m = 256, .n = 33},
+        {.k = 4096, .m = 256, .n = TOKENS(33)},
         {.k = 1, .m = 70001, .n = 1}, /* more rows than one dimension of a dispatch may have */
     };
     /* The last is too slow to be worth it in blocks of 256. */
