@@ -26,11 +26,12 @@ run() {
     printf -- '--- %s: %s, %d s\n%s\n' "$1" "$( ((failed)) && echo FAILED || echo ok)" $((SECONDS - start)) "$(<"$log")"
 }
 
+# These only compute, so they give way to the programs that take turns.
 run_beside_others() {
     while (($(jobs -rp | wc -l) >= $(nproc))); do
         wait -n
     done
-    run "$@" &
+    run "$1" nice -n 5 "${@:2}" &
 }
 
 # Debian's lavapipe has no cooperative matrices, and its validation layer is too old for the one that has.
@@ -56,7 +57,7 @@ for program; do
     case ${program##*/} in
     test_trace_* | test_layer* | test_analyze_* | test_operate | test_slow_runs | test_threads | test_model_programs) in_turn+=("$program") ;;
     test_timing | *.sh) alone+=("$program") ;;
-    test_op_*) side_by_side=("$program" "${side_by_side[@]}") ;; # the longest first
+    test_op_* | test_fusion | test_random_graphs) side_by_side=("$program" "${side_by_side[@]}") ;; # the longest first
     *) side_by_side+=("$program") ;;
     esac
 done
@@ -68,15 +69,19 @@ run_each() {
     done
 }
 
+# Those that take turns mostly wait for the daemon, so the subshell fills every core besides.
 run_each "${in_turn[@]}" &
-for program in "${side_by_side[@]}"; do
-    name=${program##*/}
-    run_beside_others "$name" "$program"
-    # Sanitizers do not see inside kernels, which are all that the newer driver adds.
-    if [[ -z ${SANITIZE-} && ($name == test_op_matmul || $name == test_op_attention) ]]; then
-        run_on_newer_lavapipe "$name" "$program"
-    fi
-done
+(
+    for program in "${side_by_side[@]}"; do
+        name=${program##*/}
+        run_beside_others "$name" "$program"
+        # Sanitizers do not see inside kernels, which are all that the newer driver adds.
+        if [[ -z ${SANITIZE-} && ($name == test_op_matmul || $name == test_op_attention) ]]; then
+            run_on_newer_lavapipe "$name" "$program"
+        fi
+    done
+    wait
+)
 wait
 run_each "${alone[@]}"
 
