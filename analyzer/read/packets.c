@@ -24,6 +24,9 @@ struct header {
 /* LTTng pads a packet to whole pages, so after damage the next one is at a multiple of this. */
 enum { PAGE = 4096 };
 
+/* One part in so many of a default buffer holds our largest event. */
+enum { FULL_WITHIN = 128 };
+
 static bool read_header(int fd, uint64_t offset, struct header *header)
 {
     return pread(fd, header, sizeof *header, (off_t)offset) == sizeof *header && le32toh(header->magic) == PACKET_MAGIC;
@@ -55,6 +58,7 @@ static bool read_packet(int fd, uint64_t offset, uint64_t limit, const unsigned 
         .end = le64toh(header.end),
         .sequence = le64toh(header.sequence),
         .discarded = le64toh(header.discarded),
+        .full = (bits & (bits - 1)) == 0 && content_bits > bits - bits / FULL_WITHIN,
     };
     return bits % CHAR_BIT == 0 && content_bits > sizeof header * CHAR_BIT && content_bits <= bits &&
            packet->size <= limit - offset && packet->begin <= packet->end;

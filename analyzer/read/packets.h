@@ -13,6 +13,7 @@ struct packet {
     uint64_t end;
     uint64_t sequence;
     uint64_t discarded; /* events, since the stream began */
+    bool full;          /* it looks like a buffer that had no room for the next event */
     bool bad;           /* babeltrace2 cannot decode it */
 };
 
@@ -20,7 +21,8 @@ struct stream_file {
     const char *path;
     uint64_t size;
     LIST(struct packet) packets;
-    bool whole; /* it is its packets and nothing else */
+    bool whole;   /* it is its packets and nothing else */
+    bool indexed; /* which a snapshot's files are not */
 };
 
 /* The scan and the decoder come to the same ids, each from what it sees. */

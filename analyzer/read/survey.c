@@ -2,6 +2,7 @@
 
 #include "analyzer/message.h"
 #include "analyzer/read/running.h"
+#include "analyzer/read/tails.h"
 #include "tracepoints/profile/summary.h"
 
 #include <dirent.h>
@@ -100,7 +101,8 @@ static bool add_file(struct survey *survey, struct trace *trace, const char *fol
         return true;
     struct stream_file *file = LIST_ADD(trace->files);
     if (file)
-        *file = (struct stream_file){.path = string_pool_add(&survey->found.pool, path), .size = size};
+        *file =
+            (struct stream_file){.path = string_pool_add(&survey->found.pool, path), .size = size, .indexed = indexed};
     if (!file || !file->path)
         return OUT_OF_MEMORY();
     if (!packets_scan(file, &trace->metadata))
@@ -164,6 +166,9 @@ static bool add_folders(struct survey *survey, struct trace **owners, struct ana
              add_listed(survey, owners[i], folders[i], true, analysis);
     for (size_t i = 0; ok && i < survey->traces.all.count; i++)
         ok = note_running_session(survey->traces.all.items[i], analysis);
+    bool explained = analysis->damaged; /* a cut file and a running session lack their tails too */
+    for (size_t i = 0; ok && !explained && i < survey->traces.all.count; i++)
+        ok = tails_check(survey->traces.all.items[i], analysis);
     return ok;
 }
 

@@ -145,7 +145,9 @@ static void print_trouble(struct page *page, const struct analysis *analysis)
     if (analysis->errors.count)
         page_line(page, "%s, the first %s: %s", count_text(analysis->error_count, "error").text,
                   analysis->errors.items[0].status, analysis->errors.items[0].message);
-    if (!analysis_is_complete(analysis))
+    if (analysis->damaged && analysis->warnings.count)
+        page_line(page, "these figures are incomplete: %s", analysis->warnings.items[0]);
+    else if (!analysis_is_complete(analysis))
         page_line(page, "these figures are incomplete: %s and %s were lost",
                   count_text(analysis->loss.runs, "run").text, count_text(analysis->loss.events, "event").text);
 }

@@ -2,7 +2,7 @@
 TRACE_WORKLOAD := $(BUILD)/tests/workload
 TRACE_BENCH := $(BUILD)/tests/bench-trace
 
-$(TRACE_WORKLOAD): $(call objects,tests/trace/workload.c tests/support/trace_model.c) $(LIBINFER)
+$(TRACE_WORKLOAD): $(call objects,tests/trace/workload.c tests/support/trace_model.c) $(LIBINFER) $(PROVIDER_LIB)
 	@mkdir -p $(@D)
 	$(call say,LINK) $(LINK) $^ -Wl,-rpath-link,$(BUILD)/lib $(call libs_of,jansson) -o $@
 

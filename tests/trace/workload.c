@@ -1,5 +1,6 @@
 /* The program that the tests trace. It obeys its arguments in order. */
 #include "tests/support/trace_model.h"
+#include "tracepoints/provider/provider.h"
 
 #include <infer/stats.h>
 
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +21,7 @@ static const char help[] = "Usage: workload cpu|vulkan|split LAYERS [ACTION]...\
                            "  pause           print the pid, and wait for a line or the end of stdin\n"
                            "  cancel          start a run, and stop it from the eval callback\n"
                            "  crash           start a run, and die in it\n"
+                           "  jam             die in the middle of writing an event\n"
                            "  stats=FILE      write the decode phase's statistics, for each grouping, as JSON\n"
                            "  label=TEXT      label the runs that follow\n"
                            "  layers=N        go on with a graph of N layers\n"
@@ -173,6 +176,21 @@ static void stop_a_run(const char *how)
     toy_run(&toy, context, INFER_PHASE_DECODE, 1, strcmp(how, "crash") == 0 ? die : refuse);
 }
 
+static void be_killed(int number)
+{
+    (void)number;
+    raise(SIGKILL);
+}
+
+/* LTTng has reserved the event's room by the time it reads the words. */
+static void jam(const char *unused)
+{
+    (void)unused;
+    const uint64_t *unreadable = mmap(NULL, sizeof *unreadable, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    signal(SIGSEGV, be_killed);
+    infer_trace_plan(&(struct plan_event){.chunk = {.total = 1, .words = unreadable}});
+}
+
 static json_t *figure(uint64_t value)
 {
     return value == INFER_STATS_UNKNOWN ? json_null() : json_integer((json_int_t)value);
@@ -216,10 +234,20 @@ static bool act(const char *action)
         const char *name;
         void (*run)(const char *value);
     } actions[] = {
-        {"prefill=", prefill},     {"decode=", decode},     {"pause", wait_for_line}, {"cancel", stop_a_run},
-        {"crash", stop_a_run},     {"stats=", write_stats}, {"label=", set_label},    {"layers=", set_layers},
-        {"context=", new_context}, {"hop=", hop},           {"spin", spin},           {"fork=", fork_child},
+        {"prefill=", prefill},
+        {"decode=", decode},
+        {"pause", wait_for_line},
+        {"cancel", stop_a_run},
+        {"crash", stop_a_run},
+        {"stats=", write_stats},
+        {"label=", set_label},
+        {"layers=", set_layers},
+        {"context=", new_context},
+        {"hop=", hop},
+        {"spin", spin},
+        {"fork=", fork_child},
         {"memory", print_memory},
+        {"jam", jam},
     };
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strncmp(action, actions[i].name, strlen(actions[i].name)) == 0) {

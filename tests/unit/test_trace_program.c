@@ -44,9 +44,11 @@ START_TEST(the_program_outlives_a_killed_or_frozen_daemon)
     shell_ok("until [ -n \"$(find trace -name 'main_*[0-9]' -size +0)\" ]; do sleep 0.05; done"); /* it was traced */
     ck_assert_int_eq(kill(-daemon.pid, _i ? SIGSTOP : SIGKILL), 0);
     int status = paused_finish(&workload);
+    int newcomer = shell("LTTNG_UST_REGISTER_TIMEOUT=100 $AS bin/workload cpu 1 decode=1")->status;
     kill(-daemon.pid, SIGKILL);
     paused_finish(&daemon);
     ck_assert_int_eq(status, 0);
+    ck_assert_int_eq(newcomer, 0);
 }
 END_TEST
 

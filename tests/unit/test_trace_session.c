@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define DETAIL "'infer:*'"
 #define DETAIL_ONLY "infer:op_dispatch,infer:gpu_timestamp"
@@ -188,10 +190,16 @@ START_TEST(an_idle_program_writes_its_last_runs_detail)
 }
 END_TEST
 
+/* So that it writes to one CPU's buffer. */
+static void pin(const struct paused *workload)
+{
+    shell_ok("taskset -p -c $(taskset -p -c $$ | sed 's/.*: //; s/[-,].*//') %s", workload->line);
+}
+
 START_TEST(a_wrapped_snapshot_stands_alone)
 {
     struct paused workload = paused_start("exec workload cpu 2 pause decode=12000 pause");
-    shell_ok("taskset -p -c $(taskset -p -c $$ | sed 's/.*: //; s/[-,].*//') %s", workload.line); /* one buffer */
+    pin(&workload);
     session_create(&workload, "--snapshot", "--subbuf-size=256k --num-subbuf=4");
     session_start(ALWAYS_ON);
     paused_resume(&workload);
@@ -253,6 +261,67 @@ START_TEST(discarded_events_are_counted)
 }
 END_TEST
 
+/* The idle CPU's stream ends at the chunk's start, which is no loss either. */
+START_TEST(a_lone_chunk_has_none_of_an_earlier_ones_loss)
+{
+    struct paused workload = session_begin("", "--subbuf-size=16k --num-subbuf=2 --read-timer=200000",
+                                           "exec workload cpu 1 pause decode=3000 pause decode=2 pause");
+    pin(&workload);
+    paused_resume(&workload);
+    shell_ok("lttng stop $SESSION && lttng start $SESSION && lttng rotate $SESSION && sleep 1");
+    paused_resume(&workload);
+    shell_ok("lttng rotate $SESSION");
+    session_end(&workload);
+    ck_assert_int_gt(integer_of(json_object_get(analyze("trace/archives/*-0"), "loss"), "events"), 0);
+    const json_t *summary = analyze("trace/archives/*-1");
+    assert_complete(summary);
+    ck_assert_int_eq(decode_runs(summary), 2);
+}
+END_TEST
+
+START_TEST(a_cleared_session_is_told_everything_again)
+{
+    struct paused workload = session_begin("", "", "exec workload cpu 1 pause decode=5 pause decode=2");
+    paused_resume(&workload);
+    shell_ok("lttng clear $SESSION");
+    session_end(&workload);
+    const json_t *summary = analyze("trace");
+    ck_assert_int_eq(decode_runs(summary), 2);
+    ck_assert_str_eq(text_of(json_array_get(json_object_get(summary, "contexts"), 0), "model"), "toy");
+}
+END_TEST
+
+/* LTTng withholds the packet that was being written, and counts no loss. */
+START_TEST(a_writer_that_is_killed_in_an_event_leaves_an_incomplete_trace)
+{
+    static const struct {
+        const char *create;
+        const char *channel;
+        int runs;
+        const char *says;
+    } cases[] = {
+        {"", "--buffers-pid --subbuf-size=256k", 3, "is empty: its newest events are missing"},
+        {"", "--buffers-pid --subbuf-size=256k", 1000, "before the next stream: its newest events are missing"},
+        {"--snapshot", "--subbuf-size=256k", 1000, "before the next stream: its newest events are missing"},
+    };
+    struct paused workload = session_begin(cases[_i].create, cases[_i].channel,
+                                           "exec workload cpu 1 pause decode=%d pause jam", cases[_i].runs);
+    pin(&workload);
+    paused_resume(&workload);
+    usleep(50000);
+    ck_assert(WIFSIGNALED(paused_finish(&workload)));
+    shell_ok(*cases[_i].create ? "sleep 1 && lttng snapshot record -s $SESSION && lttng destroy --no-wait $SESSION"
+                               : "lttng destroy $SESSION");
+    if (cases[_i].runs == 3) {
+        ASSERT_HAS(shell("infer-analyze trace")->err, cases[_i].says);
+        return;
+    }
+    const json_t *summary = analyze("trace");
+    assert_incomplete(summary, "/main_", cases[_i].says);
+    ck_assert_int_lt(decode_runs(summary), cases[_i].runs);
+}
+END_TEST
+
 START_TEST(runs_with_no_definition_are_counted_as_such)
 {
     session_trace(ALWAYS_ON " --exclude=infer:plan", "exec workload cpu 1 pause decode=4");
@@ -310,6 +379,12 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_rotation_chunk_decodes_the_runs_ahead_of_the_definition);
     tcase_add_test(tcase, runs_that_lttng_does_not_know_it_missed_are_counted);
     tcase_add_test(tcase, discarded_events_are_counted);
+    tcase_add_test(tcase, a_lone_chunk_has_none_of_an_earlier_ones_loss);
+    tcase_add_test(tcase, a_cleared_session_is_told_everything_again);
+    if (sysconf(_SC_NPROCESSORS_CONF) > 1)
+        tcase_add_loop_test(tcase, a_writer_that_is_killed_in_an_event_leaves_an_incomplete_trace, 0, 3);
+    else
+        report_skip("a killed writer", "it shows only beside a second CPU's stream");
     tcase_add_test(tcase, runs_with_no_definition_are_counted_as_such);
     tcase_add_test(tcase, a_filter_picks_steps_by_their_fields);
     tcase_add_test(tcase, a_large_plan_travels_in_chunks_through_the_smallest_buffers);
