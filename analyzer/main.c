@@ -4,7 +4,6 @@
 #include "analyzer/read/inputs.h"
 #include "analyzer/runs/blocks.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 static bool print(const struct options *options, const struct analysis *analysis)
@@ -29,7 +28,7 @@ bool command_begin(const struct options *options, unsigned groupings, struct ana
     analysis->rows = options->rows;
     analysis->peaks = options->peaks;
     analysis->log_phases = options->log_phases;
-    return ok;
+    return ok && (!options->fault || analysis_damage(analysis, "%s", options->fault));
 }
 
 bool command_summary(const struct options *options)
@@ -68,9 +67,5 @@ int main(int argc, char **argv)
     if (options_parse(argc, argv, &options, &status))
         status = run_command(&options);
     options_clear(&options);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        say("cannot write the output: %s", strerror(errno));
-        return EXIT_FAILURE;
-    }
-    return status;
+    return flush_output() ? status : EXIT_FAILURE;
 }

@@ -2,6 +2,7 @@
 
 #include "tracepoints/profile/plain.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 
@@ -14,4 +15,11 @@ void say(const char *format, ...)
     va_end(args);
     plain_text_fix(text);
     fprintf(stderr, "infer-analyze: %s\n", text);
+}
+
+bool flush_output(void)
+{
+    bool ok = fflush(stdout) == 0 && !ferror(stdout);
+    clearerr(stdout);
+    return ok || errno == EPIPE || FAILED("cannot write the output: %s", strerror(errno));
 }

@@ -29,6 +29,7 @@ struct options {
     regex_t filter; /* for rows.filter to point to */
     const struct format *format;
     const char *output;
+    const char *fault; /* what `record` knows to have gone wrong with its trace, or NULL */
     const char *log_phases;
     const char *peaks_file;
     struct peaks peaks;

@@ -120,7 +120,7 @@ static const char *make_plain(char *text, size_t size, bool *usable)
 {
     if (!size)
         return "its metadata is empty, as while the session runs: `lttng stop`, `lttng rotate` or `lttng destroy` "
-               "it first";
+               "it first. If it has ended, its disk was full or its host went down";
     if (is_ctf2(text, size))
         return "it is CTF 2, which needs babeltrace 2.1, and this build reads only CTF 1.8: have LTTng write that, "
                "as versions up to 2.14 do";

@@ -4,7 +4,9 @@
 #include "analyzer/record/child.h"
 #include "analyzer/record/folders.h"
 
+#include <sys/statvfs.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static bool check_status(const struct child *child)
 {
@@ -15,16 +17,30 @@ static bool check_status(const struct child *child)
            FAILED("%s exited with status %d", child->argv[0], WEXITSTATUS(child->status));
 }
 
-static bool summarise(const struct options *options, char *output)
+/* LTTng tells nobody of a write that failed. */
+static const char *find_fault(const char *output, bool session_held)
 {
+    enum { ROOM_BYTES = 1 << 16 };
+    struct statvfs disk;
+    if (statvfs(output, &disk) == 0 && disk.f_blocks &&
+        (uint64_t)(getuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize < ROOM_BYTES)
+        return "the trace's disk is full: name a folder with more room, with -o or TMPDIR";
+    return session_held ? NULL : "the session failed while it recorded, so events may be missing";
+}
+
+static bool summarise(const struct options *options, char *output, const char *fault)
+{
+    if (fault && !folder_has_files(output))
+        return FAILED("%s", fault);
     if (!folder_has_files(output))
         return FAILED("nothing was traced: neither %s nor a process that it started %s", options->operands[0],
                       options->layer ? "used a Vulkan device, or libinfer"
                                      : "used libinfer; for another Vulkan program, add --layer");
     struct options summary = *options;
     summary.operands = (char *[]){output, NULL};
+    summary.fault = fault;
     bool ok = command_summary(&summary);
-    fflush(stdout);
+    ok &= flush_output();
     if (options->output)
         say("the trace is in %s", options->output);
     return ok;
@@ -40,7 +56,8 @@ static bool record(const struct options *options, struct child *child, const cha
     ok &= session_close(&session);
     if (!child->started)
         return false;
-    ok &= summarise(options, output);
+    const char *fault = find_fault(output, ok);
+    ok = summarise(options, output, fault) && !fault;
     return check_status(child) && ok;
 }
 

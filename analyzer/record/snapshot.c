@@ -34,7 +34,7 @@ static bool snapshot(const struct options *options, const char *scratch)
     struct options summary = *options;
     summary.operands = (char *[]){output, NULL};
     bool ok = command_summary(&summary);
-    fflush(stdout);
+    ok &= flush_output();
     if (options->output)
         say("the snapshot is in %s", options->output);
     return ok;

@@ -146,9 +146,23 @@ START_TEST(a_snapshot_has_the_last_moments_of_a_running_program)
     ck_assert_int_eq(integer_of(item_of(analyze("runs kept --run 19999"), "runs", 0), "run"), 19999);
     paused_finish(&workload);
     ASSERT_HAS(shell_ok(ANALYZE " snapshot $SESSION"), ":20001 ");
+    ck_assert_str_eq(shell("TMPDIR=$PWD infer-analyze snapshot $SESSION | true")->err, "");
     ck_assert_str_eq(shell_ok("ls"), "kept\n");
     shell_ok("lttng destroy $SESSION && lttng create $SESSION --output=\"$PWD/unused\"");
     assert_fails(1, "snapshot $SESSION", "is no flight recorder");
+}
+END_TEST
+
+START_TEST(the_always_on_recipe_can_be_read_while_it_runs)
+{
+    struct paused workload = paused_start("exec workload cpu 1 pause decode=4000 pause");
+    shell_ok("'%s/examples/lttng/always-on.sh' \"$PWD/trace\" && lttng track -u -s $SESSION --vpid=%s", checkout,
+             workload.line);
+    paused_resume(&workload);
+    shell_ok("until grep -qs run_timings trace/ust/pid/*-%s-*/metadata; do sleep 0.05; done", workload.line);
+    ck_assert_int_gt(decode_runs(analyze("trace/ust/pid/*-%s-*", workload.line)), 0);
+    shell_ok("lttng destroy --no-wait $SESSION");
+    paused_finish(&workload);
 }
 END_TEST
 
@@ -277,6 +291,7 @@ Suite *test_suite(void)
     else
         report_skip("promtool's check of the metrics", "promtool is not installed; `make setup` fetches it");
     tcase_add_test(tcase, a_snapshot_has_the_last_moments_of_a_running_program);
+    tcase_add_test(tcase, the_always_on_recipe_can_be_read_while_it_runs);
     tcase_add_test(tcase, top_prints_frames_where_there_is_no_terminal);
     tcase_add_test(tcase, top_ends_when_its_reader_does);
     tcase_add_loop_test(tcase, top_leaves_its_terminal_on_q_and_on_ctrl_c, 0, 2);

@@ -76,6 +76,7 @@ static const struct {
     {"truncate -s +10000 " STREAM, STREAM, "10000 bytes left out", 0},
     {"truncate -s -7000 " STREAM " && truncate -s +7000 " STREAM, STREAM, "damaged", 2},
     {"echo notes >x/README", "x/README", "no whole packet", 0},
+    {"rm -r x/index && : >" STREAM, STREAM, "is empty: its newest events are missing", DECODE_RUNS},
     {"rm " STREAM, STREAM, "is missing", DECODE_RUNS},
     {POKE("\\0", "3 * 4096"), STREAM, "4096 bytes left out", 1},                /* the magic number */
     {POKE("\\377\\377", "3 * 4096 + 52"), STREAM, "4096 bytes left out", 1},    /* the content's size */

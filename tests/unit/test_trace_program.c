@@ -65,6 +65,31 @@ START_TEST(the_program_outlives_a_full_disk)
 }
 END_TEST
 
+START_TEST(record_names_a_full_disk)
+{
+    const struct shell_result *result = shell("unshare -m sh -c 'mount -t tmpfs -o size=64k full trace &&"
+                                              "exec infer-analyze record -o trace workload cpu 1 decode=2000'");
+    ck_assert_int_eq(result->status, 1);
+    ASSERT_HAS(result->err, "the trace's disk is full");
+}
+END_TEST
+
+START_TEST(a_recording_whose_daemon_dies_is_incomplete)
+{
+    shell_ok("cp $(command -v infer-analyze) bin");
+    struct paused daemon = start_private_daemon("");
+    const struct shell_result *result =
+        shell("$AS bin/infer-analyze record --format json sh -c 'bin/workload cpu 1 decode=2 &&"
+              "until [ -n \"$(find \"${INFER_RECORD_SOCKET%%/*}\" -name metadata -size +0)\" ]; do sleep 0.02; done; "
+              "kill -9 -%d'",
+              daemon.pid);
+    paused_finish(&daemon);
+    ck_assert_int_eq(result->status, 1);
+    ASSERT_HAS(result->out, "\"complete\": false");
+    ASSERT_HAS(result->out, "the session failed while it recorded");
+}
+END_TEST
+
 START_TEST(sessions_come_and_go_while_it_runs)
 {
     enum { SESSIONS = 4 };
@@ -138,8 +163,11 @@ Suite *test_suite(void)
     TCase *tcase = add_folder_case(suite, "private daemon");
     tcase_add_checked_fixture(tcase, prepare_private_user, NULL);
     tcase_add_loop_test(tcase, the_program_outlives_a_killed_or_frozen_daemon, 0, 2);
-    if (may_mount())
+    if (may_mount()) {
         tcase_add_test(tcase, the_program_outlives_a_full_disk);
+        tcase_add_test(tcase, record_names_a_full_disk);
+    }
+    tcase_add_test(tcase, a_recording_whose_daemon_dies_is_incomplete);
     tcase_add_test(tcase, a_forked_child_is_traced_as_a_process_of_its_own);
     tcase = add_daemon_case(suite, "shared daemon");
     tcase_add_test(tcase, sessions_come_and_go_while_it_runs);
