@@ -126,7 +126,8 @@ static void check_daemon(struct doctor *doctor)
         session_ask(&doctor->session, (const char *const[]){"--mi=xml", "list", FLIGHT_SESSION, NULL}, &answer);
     const char *enabled = exists ? strstr(answer, "<enabled>") : NULL;
     if (!enabled)
-        tell(doctor, "flight recorder", NOTE, "`systemctl enable --now infer-flight-recorder`",
+        tell(doctor, "flight recorder", NOTE,
+             "`systemctl enable --now infer-flight-recorder`, and take snapshots as root",
              "this user has no session " FLIGHT_SESSION ", which snapshot needs");
     else if (strncmp(enabled, "<enabled>true", strlen("<enabled>true")) != 0)
         tell(doctor, "flight recorder", NOTE, "`lttng start " FLIGHT_SESSION "`", "it is stopped");

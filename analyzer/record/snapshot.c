@@ -4,16 +4,17 @@
 #include "analyzer/record/child.h"
 #include "analyzer/record/folders.h"
 
-#define HOW_TO_START "`systemctl start infer-flight-recorder` starts one; see infer-analyze(1)"
+#define HOW_TO_START                                                                                                   \
+    "`systemctl start infer-flight-recorder` starts the host's, which is root's and so needs `sudo infer-analyze "     \
+    "snapshot`; see infer-analyze(1)"
 
 static bool take_snapshot(struct session *session, const char *name, const char *output)
 {
     const char *answer;
     if (!session_find_daemon(session))
-        return FAILED("no session daemon can be reached, so there is no flight recorder: " HOW_TO_START);
+        return FAILED("this user can reach no session daemon, and so no flight recorder: " HOW_TO_START);
     if (!session_ask(session, (const char *const[]){"--mi=xml", "list", "--", name, NULL}, &answer))
-        return FAILED("this user has no session '%s': a flight recorder is its owner's and root's; " HOW_TO_START,
-                      name);
+        return FAILED("this user has no session '%s': " HOW_TO_START, name);
     if (strstr(answer, "<snapshot_mode>0<"))
         return FAILED("session '%s' is no flight recorder: it was created without --snapshot; analyse its folder",
                       name);

@@ -134,6 +134,7 @@ START_TEST(a_snapshot_has_the_last_moments_of_a_running_program)
 {
     struct paused workload = paused_start("exec workload cpu 1 pause decode=20000 pause decode=1 crash");
     assert_fails(1, "snapshot $SESSION", "has no session");
+    assert_fails(1, "snapshot $SESSION", "sudo infer-analyze snapshot");
     shell_ok("SUBBUF_SIZE=128k '%s/examples/lttng/flight-recorder.sh' \"$PWD/unused\" &&"
              "lttng track -u -s $SESSION --vpid=%s && lttng clear $SESSION",
              checkout, workload.line);
