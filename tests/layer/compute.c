@@ -7,6 +7,7 @@
  *   losing             likewise: lose the device at the third wait
  *   pause              print the pid, and wait for a line or the end of stdin
  *   label=TEXT         begin a queue label; `label=` ends it
+ *   name=TEXT          give `triple` that name
  *   keep               record the command buffers that `kept` and `kept-secondary` use
  *   hang               submit work that waits for the host, and pause before letting it go
  *   stick              submit work that never starts
@@ -462,6 +463,8 @@ static bool obey(const struct lane *lane, const char *action)
         hang(lane);
     else if (strcmp(action, "exit") == 0)
         exit(0);
+    else if (strncmp(action, "name=", strlen("name=")) == 0)
+        gpu_name_triple(gpu, action + strlen("name="));
     else if (strcmp(action, "label=") == 0)
         gpu->end_queue_label(gpu->queue);
     else if (strncmp(action, "label=", strlen("label=")) == 0)

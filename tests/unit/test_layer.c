@@ -164,6 +164,17 @@ START_TEST(the_shim_follows_a_plugin_that_is_loaded_again)
 }
 END_TEST
 
+/* The op that it prepares is not known here, so the three share their time. */
+START_TEST(no_query_follows_a_dispatch_that_prepares_an_op)
+{
+    const json_t *summary = record("INFER_TRACE_BUDGET=100", _i ? "ggml name=quantize_q8_1 graphs=1 fresh=2"
+                                                                : "name=quantize_q8_1 graphs=1 fresh=2");
+    assert_adds_up(summary);
+    ck_assert_int_eq(integer_of(row_of(summary, "groups=4x2"), "count"), 3);
+    ck_assert_int_eq(integer_of(row_of(summary, "groups=4x2"), "overlapping"), _i ? 2 : 0);
+}
+END_TEST
+
 START_TEST(a_graph_of_ggml_outlasts_a_wait_and_is_written_at_exit)
 {
     setenv("LSAN_OPTIONS", "detect_leaks=0", true); /* it leaves all that it made */
@@ -287,6 +298,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, runs_end_however_the_program_waits_and_kernels_are_bounded);
     tcase_add_test(tcase, work_that_is_stuck_does_not_hold_up_exit);
     tcase_add_test(tcase, the_shim_follows_a_plugin_that_is_loaded_again);
+    tcase_add_loop_test(tcase, no_query_follows_a_dispatch_that_prepares_an_op, 0, 2);
     tcase_add_test(tcase, a_graph_of_ggml_outlasts_a_wait_and_is_written_at_exit);
     tcase_add_test(tcase, a_lost_device_names_its_run);
     tcase_add_test(tcase, libinfer_is_not_counted_twice);

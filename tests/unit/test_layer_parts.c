@@ -168,6 +168,25 @@ START_TEST(dispatches_become_ops)
 }
 END_TEST
 
+START_TEST(a_dispatch_tells_whether_its_op_goes_on)
+{
+    static struct graph graph;
+    read_dispatches(&graph, MATMUL
+                    "matmul_f16_l [] 8,4,1 68: 128 512 2048 2048 2048 128 0 0 0 0 1 2048\n"
+                    "matmul_id_q4_k_f16_l [] 6,4,128 56: 768 8 2048 2048 2048 768 0 0 0 8 512 128 1 128\n"
+                    "count_experts [] 128,1,1 20: 8 512 1 128\n" HALVES ATTENTION(256, 1, 1) ATTENTION(256, 1, 1));
+    graph.words[5][31] = 1;
+    graph.words[6][31] = 8;
+    char found[MAX_DISPATCHES + 1] = "";
+    for (size_t i = 0; i < graph.count; i++) {
+        const struct dispatch *dispatch = &graph.dispatches[i];
+        sequel_test *test = ggml_sequel_test(dispatch->kernel->name);
+        found[i] = test && test(dispatch->words, dispatch->word_count) ? 'y' : 'n';
+    }
+    ck_assert_str_eq(found, "ynnynny");
+}
+END_TEST
+
 START_TEST(other_programs_are_never_decoded)
 {
     static struct graph graph;
@@ -391,6 +410,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("layer parts");
     TCase *tcase = add_case(suite, "parts");
     tcase_add_loop_test(tcase, dispatches_become_ops, 0, LENGTH_OF(examples));
+    tcase_add_test(tcase, a_dispatch_tells_whether_its_op_goes_on);
     tcase_add_test(tcase, other_programs_are_never_decoded);
     tcase_add_test(tcase, any_words_give_a_plan);
     tcase_add_loop_test(tcase, a_graph_tells_its_phase, 0, LENGTH_OF(phases));

@@ -6,6 +6,9 @@
 
 enum { KERNEL_CONSTANTS = 16, MAX_PUSH_WORDS = 64 };
 
+/* Whether the next dispatch is of the same op as one with these push constants. */
+typedef bool sequel_test(const uint32_t *words, uint32_t count);
+
 /* What a compute pipeline runs. Equal ones are kept once, for as long as their device. */
 struct kernel {
     const char *text;                     /* the name, the SPIR-V's hash and the specialisation constants */
@@ -14,6 +17,7 @@ struct kernel {
     uint32_t constants[KERNEL_CONSTANTS]; /* by id; 0 where none was given */
     uint64_t code;                        /* the SPIR-V's hash */
     bool named;
+    sequel_test *has_sequel; /* or NULL */
 };
 
 enum dispatch_kind { DISPATCH_DIRECT, DISPATCH_INDIRECT, DISPATCH_COPY, DISPATCH_FILL };
@@ -26,7 +30,7 @@ struct dispatch {
     const uint32_t *words; /* the push constants, which are kept only for ggml */
     uint32_t word_count;
     const char *label;
-    bool overlaps; /* no barrier parts it from the one before */
+    bool overlaps; /* no barrier parts it from the one before, but one within an op */
     bool opens;    /* it is the first of a stretch that has its own start and end */
 };
 

@@ -1,5 +1,6 @@
 #include "tracepoints/layer/kernels.h"
 
+#include "tracepoints/layer/ggml/ggml.h"
 #include "tracepoints/layer/reporter.h"
 
 #include <inttypes.h>
@@ -55,6 +56,7 @@ static const struct kernel *set_kernel(struct device *device, VkPipeline pipelin
         return NULL;
     *kernel = *model;
     kernel->named = named;
+    kernel->has_sequel = device->ggml ? ggml_sequel_test(name) : NULL;
     char *text = (char *)(kernel + 1);
     kernel->name = text;
     text += sprintf(text, "%.*s", (int)length, name) + 1;

@@ -166,15 +166,17 @@ bool recording_grow(struct recording *recording)
     return !recording->is.broken;
 }
 
+static const uint32_t *words_of(const struct recording *recording, const struct command *command)
+{
+    return command->word_count ? recording->words.items + command->first_word : NULL;
+}
+
 /* The first push constants of ggml's kernels are sizes. */
-static uint64_t hash_command(const struct recording *recording, const struct command *command)
+static uint64_t hash_command(const struct command *command, const uint32_t *words)
 {
     uint64_t hash = hash_mix((uintptr_t)command->kernel + command->bytes, command->groups[0]);
     hash = hash_mix(hash, (uint64_t)command->groups[1] << 32 | command->groups[2]);
-    if (command->word_count < 2)
-        return hash;
-    const uint32_t *words = recording->words.items + command->first_word;
-    return hash_mix(hash, (uint64_t)words[0] << 32 | words[1]);
+    return command->word_count < 2 ? hash : hash_mix(hash, (uint64_t)words[0] << 32 | words[1]);
 }
 
 static void choose(struct device *device, struct recording *recording, uint64_t hash)
@@ -194,7 +196,8 @@ void recording_add(struct device *device, struct recording *recording, VkCommand
         recording->at.words_used = true;
         recording->is.dispatches++;
     }
-    uint64_t hash = hash_command(recording, command);
+    const uint32_t *words = words_of(recording, command);
+    uint64_t hash = hash_command(command, words);
     if (dispatches && !recording->at.chosen)
         choose(device, recording, hash);
     command->start_query = command->end_query = NO_QUERY;
@@ -214,6 +217,8 @@ void recording_add(struct device *device, struct recording *recording, VkCommand
     recording->is.hash = hash_mix(recording->is.hash + command->overlaps, hash);
     recording->at.in_stretch = !recording->is.broken;
     recording->at.parted = false;
+    recording->at.mid_op =
+        dispatches && command->kernel->has_sequel && command->kernel->has_sequel(words, command->word_count);
 }
 
 static uint32_t moved(uint32_t query, uint32_t first_block)
@@ -271,7 +276,7 @@ struct dispatch recording_dispatch(const struct recording *recording, size_t ind
         .kernel = command->kernel,
         .groups = {command->groups[0], command->groups[1], command->groups[2]},
         .bytes = command->bytes,
-        .words = command->word_count ? recording->words.items + command->first_word : NULL,
+        .words = words_of(recording, command),
         .word_count = command->word_count,
         .label = label_text(recording, command->label),
         .overlaps = command->overlaps,

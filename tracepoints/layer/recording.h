@@ -57,6 +57,7 @@ struct recording {
         bool chosen;
         bool in_stretch;
         bool parted;      /* a barrier has come since the last command */
+        bool mid_op;      /* the last command has a sequel, so no barrier parts the two */
         uint32_t left;    /* the queries of the last block that are reserved, and not yet written */
         bool lends_block; /* the last block is a secondary command buffer's */
         bool words_used;  /* a dispatch has the latest push constants, which are the next two */
@@ -92,6 +93,8 @@ void recording_end_group(struct device *device, struct recording *recording, VkC
 
 static inline void recording_add_barrier(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
+    if (recording->at.mid_op)
+        return;
     if (recording->is.stepwise && recording->at.in_stretch)
         recording_end_group(device, recording, buffer);
     recording->at.parted = true;

@@ -19,6 +19,9 @@ struct ggml_graph {
 /* Describes the op that the dispatches begin with, and returns how many it takes. 0 leaves `step` as it was. */
 size_t ggml_decode(struct ggml_graph *graph, struct step *step, const struct dispatch *dispatches, size_t count);
 
+/* For a pipeline of that name. NULL where each of its dispatches ends an op, or may. */
+sequel_test *ggml_sequel_test(const char *kernel);
+
 /* Once all are described: finds the phase, and makes the dimensions that are the KV length follow it. */
 void ggml_review(struct ggml_graph *graph, struct plan_desc *desc);
 
