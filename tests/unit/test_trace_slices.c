@@ -115,6 +115,20 @@ START_TEST(processes_contexts_and_hosts_are_merged_or_chosen)
 }
 END_TEST
 
+/* The far host's clock is put years back, by one digit of its offset. */
+START_TEST(a_skewed_clock_changes_no_figure)
+{
+    shell_ok("infer-analyze record -o near workload cpu 1 decode=2 && infer-analyze record -o far workload cpu 1 "
+             "decode=3 && sed -i 's/hostname = \"./hostname = \"~/' $(find far -name metadata)");
+    const json_t *before = phase_of(analyze("near far"), "decode");
+    shell_ok("sed -i 's/offset = 1[0-9]/offset = 15/' $(find far -name metadata)");
+    const json_t *summary = analyze("near far");
+    assert_complete(summary);
+    assert_json_equal(phase_of(summary, "decode"), before);
+    ck_assert_int_eq(decode_runs(analyze("near far --since -1h")), 2);
+}
+END_TEST
+
 START_TEST(devices_are_told_apart)
 {
     shell_ok("infer-analyze record -o trace sh -c 'workload cpu 0 decode=1; workload vulkan 0 decode=2'");
@@ -299,7 +313,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, two_sessions_of_one_program_count_its_runs_and_stalls_once);
     tcase_add_test(tcase, processes_contexts_and_hosts_are_merged_or_chosen);
     if (vulkan_or_skip("telling devices apart"))
-        tcase_add_test(tcase, devices_are_told_apart);
+        tcase_add_test(tcase, a_skewed_clock_changes_no_figure);
+    tcase_add_test(tcase, devices_are_told_apart);
     tcase_add_test(tcase, a_choice_waits_for_the_contexts_description);
     tcase_add_test(tcase, since_and_until_cut_runs_and_loss);
     tcase_add_test(tcase, a_bad_time_is_a_usage_error);
