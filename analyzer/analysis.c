@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-enum { MAX_ERRORS = 20, MAX_KINDS = 64 };
+enum { MAX_ERRORS = 20, MAX_STALL_KINDS = 64, MAX_MISSED_REASONS = 64 };
 
 bool analysis_init(struct analysis *analysis, unsigned groupings, unsigned phases)
 {
@@ -66,41 +66,20 @@ bool analysis_give_up(const struct analysis *analysis)
     return FAILED("nothing is left to report");
 }
 
-/* Each item of such a list begins with its kind. */
-_Static_assert(offsetof(struct stall_summary, kind) == 0, "see find_kind()");
-_Static_assert(offsetof(struct missed_summary, reason) == 0, "see find_kind()");
-
-#define FIND_KIND(analysis, list, kind, place)                                                                         \
-    find_kind(analysis, &(list).items, &(list).count, &(list).capacity, sizeof *(list).items, kind, place)
-
-/* Gives the place of that kind's item, which it adds if need be; or MAX_KINDS, where the list is full. */
-static bool find_kind(struct analysis *analysis, void *items, size_t *count, size_t *capacity, size_t item_size,
-                      const char *kind, size_t *place)
-{
-    if (!analysis_keep(analysis, &kind))
-        return false;
-    if (!list_grow(items, capacity, *count + 1, item_size))
-        return OUT_OF_MEMORY();
-    char *item;
-    memcpy(&item, items, sizeof item);
-    for (*place = 0; *place < *count; ++*place, item += item_size)
-        if (memcmp(item, &kind, sizeof kind) == 0)
-            return true;
-    if (*count < MAX_KINDS) {
-        memcpy(memset(item, 0, item_size), &kind, sizeof kind);
-        ++*count;
-    }
-    return true;
-}
-
 bool analysis_add_stall(struct analysis *analysis, const struct stall_event *event)
 {
-    size_t place;
-    if (!FIND_KIND(analysis, analysis->stalls, event->kind, &place))
+    const char *kind = event->kind;
+    if (!analysis_keep(analysis, &kind))
         return false;
-    if (place == MAX_KINDS)
+    size_t place = 0;
+    while (place < analysis->stalls.count && analysis->stalls.items[place].kind != kind)
+        place++;
+    if (place == MAX_STALL_KINDS)
         return true;
+    if (place == analysis->stalls.count && !LIST_ADD(analysis->stalls))
+        return OUT_OF_MEMORY();
     struct stall_summary *stall = &analysis->stalls.items[place];
+    stall->kind = kind;
     stall->count++;
     stall->total_ns = figure_add(stall->total_ns, event->duration_ns);
     stall->bytes = figure_add(stall->bytes, event->bytes);
@@ -124,11 +103,17 @@ bool analysis_add_error(struct analysis *analysis, const struct error_event *eve
 
 bool analysis_add_missed(struct analysis *analysis, const char *reason, uint64_t count)
 {
-    size_t place;
-    if (!FIND_KIND(analysis, analysis->missed, reason, &place))
+    if (!analysis_keep(analysis, &reason))
         return false;
-    if (place < MAX_KINDS)
-        analysis->missed.items[place].count = figure_add(analysis->missed.items[place].count, count);
+    size_t place = 0;
+    while (place < analysis->missed.count && analysis->missed.items[place].reason != reason)
+        place++;
+    if (place == MAX_MISSED_REASONS)
+        return true;
+    if (place == analysis->missed.count && !LIST_ADD(analysis->missed))
+        return OUT_OF_MEMORY();
+    struct missed_summary *missed = &analysis->missed.items[place];
+    *missed = (struct missed_summary){reason, figure_add(missed->count, count)};
     return true;
 }
 
