@@ -231,10 +231,9 @@ END_TEST
 START_TEST(a_session_comes_and_goes)
 {
     struct paused program =
-        paused_start(WITH_LAYER "compute host-reset keep fresh=2 pause kept=3 fresh=4 keep kept=2 pause "
-                                "kept=2 kept-secondary=2 fresh=2 pause kept=1 pause");
-    session_create(&program, "", "");
-    session_start(ALWAYS_ON);
+        session_begin("", "",
+                      WITH_LAYER "compute host-reset keep fresh=2 pause kept=3 fresh=4 keep kept=2 pause "
+                                 "kept=2 kept-secondary=2 fresh=2 pause kept=1 pause");
     paused_resume(&program);
     usleep(SETTLED_US);
     shell_ok("lttng stop $SESSION");
@@ -254,9 +253,7 @@ END_TEST
 /* No label comes to end the last graph, and a copy follows it. */
 START_TEST(the_last_graph_is_written_while_the_program_idles)
 {
-    struct paused program = paused_start(WITH_LAYER "compute ggml graphs=1 pause graphs=2 copies=1 pause");
-    session_create(&program, "", "");
-    session_start(ALWAYS_ON);
+    struct paused program = session_begin("", "", WITH_LAYER "compute ggml graphs=1 pause graphs=2 copies=1 pause");
     paused_resume(&program);
     usleep(SETTLED_US);
     session_destroy();

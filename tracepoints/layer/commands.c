@@ -6,29 +6,17 @@ static uint32_t current_label(const struct buffer *buffer)
     return buffer->label_depth ? buffer->labels[min_u64(buffer->label_depth, MAX_LABEL_DEPTH) - 1] : 0;
 }
 
-/* Each of these four returns what to pass the call on to. */
+/* Each of these three returns what to pass the call on to. */
 
-static const struct calls *note_dispatch(VkCommandBuffer handle, enum dispatch_kind kind, uint32_t x, uint32_t y,
-                                         uint32_t z)
+static inline const struct calls *note(VkCommandBuffer handle, struct command command)
 {
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
-    struct command *command = buffer ? recording_next(buffer->recording) : NULL;
-    if (command) {
-        *command = (struct command){
-            .kernel = buffer->kernel, .groups = {x, y, z}, .label = current_label(buffer), .kind = kind};
-        recording_add(device, buffer->recording, handle);
-    }
-    return &device->next;
-}
-
-static const struct calls *note_transfer(VkCommandBuffer handle, enum dispatch_kind kind, uint64_t bytes)
-{
-    struct device *device = device_of(handle);
-    struct buffer *buffer = buffer_if_open(device, handle);
-    struct command *command = buffer ? recording_next(buffer->recording) : NULL;
-    if (command) {
-        *command = (struct command){.bytes = bytes, .label = current_label(buffer), .kind = kind};
+    struct command *next = buffer ? recording_next(buffer->recording) : NULL;
+    if (next) {
+        *next = command;
+        next->kernel = is_transfer(command.kind) ? NULL : buffer->kernel;
+        next->label = current_label(buffer);
         recording_add(device, buffer->recording, handle);
     }
     return &device->next;
@@ -89,18 +77,19 @@ void hook_CmdPushConstants(VkCommandBuffer handle, VkPipelineLayout layout, VkSh
 
 void hook_CmdDispatch(VkCommandBuffer handle, uint32_t x, uint32_t y, uint32_t z)
 {
-    note_dispatch(handle, DISPATCH_DIRECT, x, y, z)->CmdDispatch(handle, x, y, z);
+    note(handle, (struct command){.kind = DISPATCH_DIRECT, .groups = {x, y, z}})->CmdDispatch(handle, x, y, z);
 }
 
 void hook_CmdDispatchBase(VkCommandBuffer handle, uint32_t base_x, uint32_t base_y, uint32_t base_z, uint32_t x,
                           uint32_t y, uint32_t z)
 {
-    note_dispatch(handle, DISPATCH_DIRECT, x, y, z)->CmdDispatchBase(handle, base_x, base_y, base_z, x, y, z);
+    note(handle, (struct command){.kind = DISPATCH_DIRECT, .groups = {x, y, z}})
+        ->CmdDispatchBase(handle, base_x, base_y, base_z, x, y, z);
 }
 
 void hook_CmdDispatchIndirect(VkCommandBuffer handle, VkBuffer counts, VkDeviceSize offset)
 {
-    note_dispatch(handle, DISPATCH_INDIRECT, 0, 0, 0)->CmdDispatchIndirect(handle, counts, offset);
+    note(handle, (struct command){.kind = DISPATCH_INDIRECT})->CmdDispatchIndirect(handle, counts, offset);
 }
 
 void hook_CmdCopyBuffer(VkCommandBuffer handle, VkBuffer from, VkBuffer to, uint32_t count, const VkBufferCopy *regions)
@@ -108,7 +97,8 @@ void hook_CmdCopyBuffer(VkCommandBuffer handle, VkBuffer from, VkBuffer to, uint
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < count; i++)
         bytes += regions[i].size;
-    note_transfer(handle, DISPATCH_COPY, bytes)->CmdCopyBuffer(handle, from, to, count, regions);
+    note(handle, (struct command){.kind = DISPATCH_COPY, .bytes = bytes})
+        ->CmdCopyBuffer(handle, from, to, count, regions);
 }
 
 void hook_CmdCopyBuffer2(VkCommandBuffer handle, const VkCopyBufferInfo2 *info)
@@ -116,19 +106,21 @@ void hook_CmdCopyBuffer2(VkCommandBuffer handle, const VkCopyBufferInfo2 *info)
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < info->regionCount; i++)
         bytes += info->pRegions[i].size;
-    note_transfer(handle, DISPATCH_COPY, bytes)->CmdCopyBuffer2(handle, info);
+    note(handle, (struct command){.kind = DISPATCH_COPY, .bytes = bytes})->CmdCopyBuffer2(handle, info);
 }
 
 _Static_assert(VK_WHOLE_SIZE == FIGURE_UNKNOWN, "the sizes of buffers are not followed");
 
 void hook_CmdFillBuffer(VkCommandBuffer handle, VkBuffer to, VkDeviceSize offset, VkDeviceSize size, uint32_t value)
 {
-    note_transfer(handle, DISPATCH_FILL, size)->CmdFillBuffer(handle, to, offset, size, value);
+    note(handle, (struct command){.kind = DISPATCH_FILL, .bytes = size})
+        ->CmdFillBuffer(handle, to, offset, size, value);
 }
 
 void hook_CmdUpdateBuffer(VkCommandBuffer handle, VkBuffer to, VkDeviceSize offset, VkDeviceSize size, const void *data)
 {
-    note_transfer(handle, DISPATCH_COPY, size)->CmdUpdateBuffer(handle, to, offset, size, data);
+    note(handle, (struct command){.kind = DISPATCH_COPY, .bytes = size})
+        ->CmdUpdateBuffer(handle, to, offset, size, data);
 }
 
 void hook_CmdPipelineBarrier(VkCommandBuffer handle, VkPipelineStageFlags before, VkPipelineStageFlags after,

@@ -80,12 +80,7 @@ static bool try_layouts(struct decoding *decoding, const struct layout *layouts,
 
 static bool may_help(const struct dispatch *dispatch)
 {
-    static const char *const prefixes[] = {"quantize_q8_1", "count_experts", "fa_mask_opt", "dequant_",
-                                           "f32_to_f16",    "cpy_",          "contig_cpy_"};
-    for (size_t i = 0; i < LENGTH_OF(prefixes); i++)
-        if (is_kernel(dispatch, prefixes[i]))
-            return true;
-    return false;
+    return is_copy(dispatch) || (dispatch->kind == DISPATCH_DIRECT && is_helper(dispatch->kernel->name));
 }
 
 size_t ggml_decode(struct ggml_graph *graph, struct step *step, const struct dispatch *dispatches, size_t count)

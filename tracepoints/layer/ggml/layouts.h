@@ -35,6 +35,9 @@ extern const struct desc_type *const ggml_f32, *const ggml_f16, *const ggml_i32;
 const struct desc_type *ggml_take_type(const char **name);
 const struct desc_type *ggml_type_numbered(uint32_t id);
 
+/* sequels.c: whether a pipeline of that name only ever prepares operands for another. */
+bool is_helper(const char *kernel);
+
 /* products.c: these take helpers. */
 bool decode_matvec(struct decoding *decoding);
 bool decode_matvec_permuted(struct decoding *decoding);
@@ -69,6 +72,11 @@ static inline bool starts_with(const char *text, const char *prefix)
 static inline bool is_kernel(const struct dispatch *dispatch, const char *prefix)
 {
     return dispatch->kind == DISPATCH_DIRECT && starts_with(dispatch->kernel->name, prefix);
+}
+
+static inline bool is_copy(const struct dispatch *dispatch)
+{
+    return is_kernel(dispatch, "cpy_") || is_kernel(dispatch, "contig_cpy_");
 }
 
 static inline uint64_t elements_of(struct shape shape)

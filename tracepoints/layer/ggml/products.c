@@ -13,11 +13,6 @@ struct product {
     bool by_expert;
 };
 
-static bool is_copy(const struct dispatch *dispatch)
-{
-    return is_kernel(dispatch, "cpy_") || is_kernel(dispatch, "contig_cpy_");
-}
-
 /* The kernel's name gives the input's type after the weights', unless the two are the same. */
 static const struct desc_type *kernel_input_type(const struct decoding *decoding)
 {

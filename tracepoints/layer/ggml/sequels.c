@@ -1,5 +1,4 @@
-/* Which dispatches leave their op unfinished. A query at the barrier after one would only add its own cost to the op.
- */
+/* Which dispatches leave their op unfinished. A query after one would only add its own cost to the op. */
 #include "tracepoints/layer/ggml/layouts.h"
 
 static bool always(const uint32_t *words, uint32_t count)
@@ -21,17 +20,20 @@ static bool splits_kv(const uint32_t *words, uint32_t count)
 }
 
 /* A copy may be the graph's own, so it is not among them. */
+bool is_helper(const char *kernel)
+{
+    static const char *const prefixes[] = {"quantize_q8_1", "count_experts", "fa_mask_opt", "dequant_", "f32_to_f16"};
+    for (size_t i = 0; i < LENGTH_OF(prefixes); i++)
+        if (starts_with(kernel, prefixes[i]))
+            return true;
+    return false;
+}
+
 sequel_test *ggml_sequel_test(const char *kernel)
 {
-    static const struct {
-        const char *prefix;
-        sequel_test *test;
-    } kernels[] = {
-        {"quantize_q8_1", always}, {"count_experts", always}, {"fa_mask_opt", always},           {"dequant_", always},
-        {"f32_to_f16", always},    {"matmul_", splits_k},     {"flash_attn_f32_f16", splits_kv},
-    };
-    for (size_t i = 0; i < LENGTH_OF(kernels); i++)
-        if (starts_with(kernel, kernels[i].prefix))
-            return kernels[i].test;
-    return NULL;
+    if (is_helper(kernel))
+        return always;
+    if (starts_with(kernel, "matmul_"))
+        return splits_k;
+    return starts_with(kernel, "flash_attn_f32_f16") ? splits_kv : NULL;
 }
