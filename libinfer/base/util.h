@@ -28,8 +28,7 @@ infer_status array_reserve(void *items, size_t *capacity, size_t count, size_t i
 #define ARRAY_RESERVE(items, capacity, count) array_reserve(&(items), &(capacity), (count), sizeof *(items))
 
 /* Copies a caller's sized struct, which may be NULL, older or newer, over the defaults in `ours`.
- * Callers' padding holds anything. So a new field starts at or past the old sizeof, and brings no padding of its own.
- */
+ * Callers' padding holds anything, so a new field starts at or past the old sizeof, and brings no padding. */
 infer_status sized_read(void *ours, size_t size, const void *theirs);
 
 /* Fills as much of a caller's sized struct as it has. */
