@@ -43,12 +43,14 @@ struct weights {
 
 #define MARK_BEGIN 0   /* copies the lengths from the host */
 #define MARK_STAMP 1   /* only reads the clock */
-#define MARK_COLLECT 2 /* moves the stamps to the host, and clears them */
+#define MARK_COLLECT 2 /* moves stamps to the host, and clears them */
 
 struct mark_args {
     struct head head;
     uint64_t host;
     uint mode;
+    uint first; /* the pairs of stamps to collect */
+    uint count;
 };
 
 #define PEAK_LAUNCH 0

@@ -1,4 +1,4 @@
-// The dispatches that frame a run. args.head.stamp is also how many pairs of stamps come before this one.
+// The dispatches that frame a run.
 #version 450
 #define ARGS mark_args
 #include "kernel.glsl"
@@ -12,8 +12,9 @@ void main()
     uint index = GROUP * THREADS + THREAD;
     if (args.mode == MARK_BEGIN && index == 0)
         U32x4(args.head.run).at[0] = U32x4(args.host).at[0];
-    if (args.mode == MARK_COLLECT && index < args.head.stamp) {
-        U32x4(args.host).at[1 + index] = U32x4(args.head.run).at[1 + index];
-        U32x4(args.head.run).at[1 + index] = uvec4(0);
+    if (args.mode == MARK_COLLECT && index < args.count) {
+        uint pair = 1 + args.first + index;
+        U32x4(args.host).at[pair] = U32x4(args.head.run).at[pair];
+        U32x4(args.head.run).at[pair] = uvec4(0);
     }
 }

@@ -138,6 +138,15 @@ struct dispatch mark_dispatch(uint32_t mode, uint64_t run, uint32_t stamp, uint6
     return (struct dispatch){
         .kernel = {"mark", FORM_PLAIN, {MARK_THREADS}},
         .args.mark = {.head = {.run = run, .stamp = stamp}, .host = host, .mode = mode},
-        .groups = mode == MARK_COLLECT ? stamp / MARK_THREADS + 1 : 1,
+        .groups = 1,
     };
+}
+
+struct dispatch collect_dispatch(uint64_t host, uint32_t first, uint32_t end)
+{
+    struct dispatch collect = mark_dispatch(MARK_COLLECT, 0, 0, host);
+    collect.args.mark.first = first;
+    collect.args.mark.count = end - first;
+    collect.groups += (end - first) / MARK_THREADS;
+    return collect;
 }

@@ -71,5 +71,7 @@ void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer comma
 
 /* One of the dispatches that frame a run; see shaders/mark.comp. */
 struct dispatch mark_dispatch(uint32_t mode, uint64_t run, uint32_t stamp, uint64_t host);
+/* The mark that moves the pairs of stamps from `first` to before `end`. */
+struct dispatch collect_dispatch(uint64_t host, uint32_t first, uint32_t end);
 
 #endif

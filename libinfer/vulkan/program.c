@@ -12,10 +12,11 @@ struct recorder {
     const struct job *job;
     struct program *program;
     bool stepwise;
-    bool overlapping; /* the steps in hand: a lone one ends where the next starts, and needs no end stamp */
+    bool end_stamps; /* for the steps in hand */
     VkCommandBuffer commands;
     VkQueryPool queries;
     uint32_t next_stamp;
+    uint32_t collected; /* the stamps before this one */
     uint32_t next_query;
     uint64_t next_counter;
     uint64_t pipeline_ns; /* reported on their own */
@@ -53,6 +54,13 @@ static infer_status record_mark(struct recorder *recorder, uint32_t mode)
     return record_dispatch(recorder, &mark);
 }
 
+static infer_status record_collect(struct recorder *recorder, uint32_t end)
+{
+    struct dispatch collect = collect_dispatch(recorder->program->host_block.address, recorder->collected, end);
+    recorder->collected = end;
+    return record_dispatch(recorder, &collect);
+}
+
 /* At the bottom of the pipe: a stamp at the top would bill the step that follows. */
 static uint32_t record_query(struct recorder *recorder)
 {
@@ -79,11 +87,18 @@ static infer_status record_stage(struct recorder *recorder, uint32_t index, uint
         *slots = (struct slots){stage ? slots->first : recorder->next_stamp, recorder->next_stamp};
     bool last = stage + 1 == step->dispatches;
     lowering.dispatches[stage].kernel.constants[CONSTANT_END_STAMP] =
-        uses(recorder, STAMP_CLOCK) && recorder->overlapping && last;
+        uses(recorder, STAMP_CLOCK) && recorder->end_stamps && last;
     TRY(record_dispatch(recorder, &lowering.dispatches[stage]));
     if (recorder->stepwise && last)
         slots->last = record_query(recorder);
     return INFER_OK;
+}
+
+static bool computes(const struct step *steps, uint32_t first, uint32_t end)
+{
+    while (first < end && steps[first].kind != STEP_COMPUTE)
+        first++;
+    return first < end;
 }
 
 /* A step's dispatches depend on each other. Recording every step's first, then every step's second,
@@ -97,7 +112,9 @@ static infer_status record_group(struct recorder *recorder, uint32_t first, uint
         stages = MAX(stages, steps[s].dispatches);
         working += steps[s].kind != STEP_VIEW;
     }
-    recorder->overlapping = working > 1;
+    /* A lone step ends where the next starts. Transfers share one link, so their bytes divide their time, and end
+     * stamps would add 2 us to a token's uploads. */
+    recorder->end_stamps = working > 1 && computes(steps, first, end);
     for (uint32_t stage = 0; stage < stages; stage++) {
         uint64_t counters = recorder->next_counter;
         if (stage)
@@ -118,7 +135,7 @@ static bool starts_with_upload(const struct job *job)
     return step->kind == STEP_UPLOAD;
 }
 
-static infer_status record_steps(struct recorder *recorder, const struct submit *submit)
+static infer_status record_steps(struct recorder *recorder, const struct submit *submit, bool last)
 {
     const struct step *steps = recorder->job->plan->steps;
     uint32_t end = submit->first_step + submit->step_count;
@@ -127,7 +144,12 @@ static infer_status record_steps(struct recorder *recorder, const struct submit 
             next++;
         if (first != submit->first_step)
             commands_barrier(recorder->commands);
+        uint32_t written = recorder->next_stamp;
         TRY(record_group(recorder, first, next));
+        /* The stamps so far leave beside the last downloads. Beside a kernel, they would be billed to it. */
+        if (uses(recorder, STAMP_CLOCK) && last && next == end && first != submit->first_step &&
+            !computes(steps, first, end))
+            TRY(record_collect(recorder, written));
     }
     return INFER_OK;
 }
@@ -153,12 +175,12 @@ static infer_status record_submit(struct recorder *recorder, size_t index, VkCom
         if (!starts_with_upload(job))
             commands_barrier(*commands);
     }
-    TRY(record_steps(recorder, submit));
+    TRY(record_steps(recorder, submit, last));
 
     if (uses(recorder, STAMP_CLOCK)) {
         commands_barrier(*commands);
         program->submit_slots[index].last = recorder->next_stamp;
-        TRY(record_mark(recorder, last ? MARK_COLLECT : MARK_STAMP));
+        TRY(last ? record_collect(recorder, recorder->next_stamp) : record_mark(recorder, MARK_STAMP));
     }
     if (last)
         commands_host_barrier(*commands);
@@ -207,7 +229,7 @@ static size_t count_stamps_and_counters(const struct vulkan_executor *executor, 
     const struct step *first = &job->plan->steps[job->segment->first_step];
     size_t most = 0;
     size_t in_group = 0;
-    program->stamp_count = 1 + job->segment->submit_count;
+    program->stamp_count = 2 + job->segment->submit_count; /* of the marks */
     for (const struct step *step = first; step < first + job->segment->step_count; step++) {
         struct lowering lowering = {.device = executor->device, .step = step};
         if (step->kind != STEP_VIEW)

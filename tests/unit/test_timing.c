@@ -15,6 +15,12 @@ enum { NARROW_BITS = 36, RUNS = 6 };
 
 static enum fault fault;
 
+/* With CK_FORK=no, a test would inherit the last one's. */
+static void clear_fault(void)
+{
+    fault = NO_FAULT;
+}
+
 static PFN_vkVoidFunction next(const char *name)
 {
     PFN_vkVoidFunction function;
@@ -129,6 +135,31 @@ START_TEST(the_heavy_step_is_billed)
 }
 END_TEST
 
+START_TEST(uploads_share_their_time_by_bytes)
+{
+    setenv("INFER_TIMING", "clock", true);
+    setenv("INFER_TRACE_BUDGET", "100", true);
+    infer_device *device = open_device(INFER_BACKEND_VULKAN);
+    struct scene *scene = scene_create(device, "on", 1, 1);
+    infer_tensor *large = scene_input(scene, DIMS(4096, 3), 1);
+    scene_output(scene, infer_add(large, scene_input(scene, DIMS(4096), 1)));
+    scene->run.phase = INFER_PHASE_DECODE;
+    for (int i = 0; i < RUNS; i++)
+        scene_run(scene);
+
+    infer_stats_row rows[2] = {INFER_STATS_ROW_INIT, INFER_STATS_ROW_INIT};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        ASSERT_OK(infer_stats_get_row(scene->context, INFER_PHASE_DECODE, INFER_STATS_BY_NODE, i, &rows[i]));
+        ck_assert_str_eq(rows[i].name, "UPLOAD");
+        ck_assert(rows[i].timed == RUNS && rows[i].total_ns > 0 && rows[i].approximate);
+    }
+    ck_assert_double_eq_tol((double)rows[0].total_ns, 3.0 * (double)rows[1].total_ns, 3 * RUNS); /* for rounding */
+    ck_assert_uint_eq(row_of(scene, INFER_PHASE_DECODE, "DOWNLOAD").timed, RUNS);
+    scene_free(scene);
+    close_device(device);
+}
+END_TEST
+
 START_TEST(a_broken_timer_gives_counts_and_no_times)
 {
     fault = _i ? ZEROS : NO_BITS;
@@ -212,6 +243,8 @@ Suite *test_suite(void)
     if (vulkan_or_skip("vulkan.timing")) {
         TCase *tcase = add_case(suite, "vulkan.timing");
         tcase_set_tags(tcase, "vulkan");
+        tcase_add_checked_fixture(tcase, clear_fault, NULL);
+        tcase_add_test(tcase, uploads_share_their_time_by_bytes);
         tcase_add_loop_test(tcase, the_heavy_step_is_billed, 0, COUNT_OF(usable));
         tcase_add_loop_test(tcase, a_broken_timer_gives_counts_and_no_times, 0, 2);
         tcase_add_test(tcase, a_lost_device_fails_the_run);
