@@ -31,6 +31,16 @@ static bool add_slice(struct walk *walk, enum slice_kind kind, uint32_t index, s
     return slice;
 }
 
+/* When the barrier after step `index` was passed, if that is known. */
+static uint64_t next_group_start(const struct run_figures *figures, uint32_t index, uint32_t end, uint64_t submit_end)
+{
+    const struct desc_step *steps = figures->desc->steps.items;
+    while (++index < end)
+        if (desc_step_is_timed(&steps[index]) && !steps[index].overlaps)
+            return figures->steps[index].stamps.start;
+    return submit_end;
+}
+
 static bool add_steps(struct walk *walk, uint32_t end, struct stamps submit)
 {
     uint64_t group_start = submit.start;
@@ -48,6 +58,9 @@ static bool add_steps(struct walk *walk, uint32_t end, struct stamps submit)
             stamps.start = stamps.end == FIGURE_UNKNOWN ? FIGURE_UNKNOWN : group_start;
         } else if (stamps.end == FIGURE_UNKNOWN || stamps.end < stamps.start) {
             stamps.end = figure_add(stamps.start, figures->ns);
+            if (stamps.end != FIGURE_UNKNOWN && figures->marks & MARK_OVERLAPPING)
+                stamps.end =
+                    min_u64(stamps.end, max_u64(stamps.start, next_group_start(walk->figures, i, end, submit.end)));
         }
         if (stamps.start == FIGURE_UNKNOWN || stamps.end == FIGURE_UNKNOWN)
             continue;

@@ -184,6 +184,19 @@ START_TEST(a_segment_is_centered_and_keeps_every_nanosecond)
 }
 END_TEST
 
+START_TEST(a_step_with_no_end_stamp_ends_by_the_next_barrier)
+{
+    stage("context=7 group=2 plan=4 stagger=800 runs=1");
+    export("trace");
+    const long long first = get("submit", "", 0)->start;
+    ck_assert_uint_eq(count("step", "lane 2"), 0);
+    ck_assert_int_eq(get("step", "", 0)->end, first + integer_of(get("step", "", 0)->arguments, "charged_ns"));
+    ck_assert_int_eq(get("step", "", 1)->start, first + 800);
+    ck_assert_int_eq(get("step", "", 1)->end, first + GROUP_NS);
+    ck_assert_int_eq(get("step", "", 3)->end, get("submit", "", 0)->end);
+}
+END_TEST
+
 START_TEST(what_overlaps_takes_other_tracks)
 {
     stage("context=7 group=20 plan=20 runs=1 back=2500 runs=1 stall=1000 stall=900000000");
@@ -239,6 +252,7 @@ Suite *test_suite(void)
     int runnable = vulkan_or_skip("timelines on Vulkan") ? LENGTH_OF(workloads) : 1;
     tcase_add_loop_test(tcase, real_steps_lie_in_their_runs_and_add_up_to_the_summary, 0, runnable);
     tcase_add_test(tcase, a_segment_is_centered_and_keeps_every_nanosecond);
+    tcase_add_test(tcase, a_step_with_no_end_stamp_ends_by_the_next_barrier);
     tcase_add_test(tcase, what_overlaps_takes_other_tracks);
     tcase_add_test(tcase, processes_stay_apart_and_trouble_is_marked);
     tcase_add_test(tcase, what_cannot_be_drawn_is_refused_with_no_output);

@@ -6,6 +6,7 @@
  *   group=N      later plans overlap N steps  back=NS   begin the next earlier    begin     one that never ends
  *   clock=N      an enum clock_kind           lose=N    skip so many runs         label=TEXT
  *   apart=N      in later plans, step N has no layer
+ *   stagger=NS   in later runs, a group's steps begin so far apart, and have no end stamps
  */
 #include "tests/views/stage.h"
 #include "tracepoints/profile/codec.h"
@@ -24,6 +25,7 @@ static uint64_t start_ns;
 static uint32_t steps;
 static uint32_t group = 1;
 static uint32_t apart = UINT32_MAX;
+static uint64_t stagger_ns;
 static enum clock_kind clock_kind = CLOCK_KIND_DEVICE;
 
 static uint64_t now_ns(void)
@@ -83,8 +85,9 @@ static void trace_runs(uint64_t count, uint64_t wait_ns)
     words[1] = stamps_pack(0, wall, 0);
     words[2] = stamps_pack(FIRST_STAMP, FIRST_STAMP + span, 0);
     for (uint32_t i = 0; i < steps; i++) {
-        uint64_t start = FIRST_STAMP + i / group * GROUP_NS + i % group;
-        words[3 + i] = stamps_pack(clock_kind == CLOCK_KIND_QUERY ? FIGURE_UNKNOWN : start, start + STEP_NS, 0);
+        uint64_t start = FIRST_STAMP + i / group * GROUP_NS + i % group * (stagger_ns ? stagger_ns : 1);
+        uint64_t end = stagger_ns ? FIGURE_UNKNOWN : start + STEP_NS;
+        words[3 + i] = stamps_pack(clock_kind == CLOCK_KIND_QUERY ? FIGURE_UNKNOWN : start, end, 0);
     }
     uint32_t size = clock_kind == CLOCK_KIND_NONE ? 2 : steps + 3;
     for (; count; count--, run.run++, start_ns += wall + GAP_NS)
@@ -118,6 +121,8 @@ static void obey(const char *action)
         group = (uint32_t)number;
     else if (is(action, "apart="))
         apart = (uint32_t)number;
+    else if (is(action, "stagger="))
+        stagger_ns = number;
     else if (is(action, "clock="))
         clock_kind = (enum clock_kind)number;
     else if (is(action, "runs="))
