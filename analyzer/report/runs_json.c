@@ -58,6 +58,7 @@ json_t *run_to_json(const struct comparison *comparison)
         {"stall_count", figure(run->stalls)},
         {"stall_kind", text(run->stalls ? run->stall_kind : "")},
         {"stall_what", text(run->stalls ? run->stall_what : "")},
+        {"label", text(run->label ? run->label : "")},
     };
     return object_of(members, LENGTH_OF(members));
 }
@@ -102,6 +103,7 @@ json_t *unfinished_runs_to_json(const struct run_log *log)
             {"kv", figure(run->kv)},
             {"status", text(run->status ? run->status : "")},
             {"message", text(run->status ? run->message : "")},
+            {"label", text(run->label)},
         };
         append(&runs, object_of(members, LENGTH_OF(members)));
     }

@@ -9,15 +9,21 @@
 enum { TABLE_ROWS = 1000 };
 
 /* A header that begins with '>' is over numbers. NULL follows the last. */
-static struct table start_table(const char *const *headers)
+static void add_columns(struct table *table, const char *const *headers)
 {
-    struct table table = {0};
     for (; *headers; headers++)
-        table_add_column(&table, *headers + (**headers == '>'), **headers == '>');
-    return table;
+        table_add_column(table, *headers + (**headers == '>'), **headers == '>');
 }
 
-#define TABLE(...) start_table((const char *const[]){__VA_ARGS__, NULL})
+#define ADD_COLUMNS(table, ...) add_columns(table, (const char *const[]){__VA_ARGS__, NULL})
+
+/* With the columns that add_identity() fills. */
+static struct table start_run_table(bool labelled)
+{
+    struct table table = {0};
+    ADD_COLUMNS(&table, "context:run", "started, UTC", "phase", labelled ? "label" : NULL);
+    return table;
+}
 
 static void add_number(struct table *table, double value, int decimals, bool sign)
 {
@@ -32,22 +38,28 @@ static void add_ms(struct table *table, uint64_t ns)
     add_number(table, known_or_nan(ns) / 1e6, 3, false);
 }
 
-static void add_identity(struct table *table, const struct run *run)
+static void add_identity(struct table *table, const struct run *run, bool labelled)
 {
     table_add_cell(table, "%s", run_name(run->context, run->number).text);
     table_add_cell(table, "%s", clock_text(run->started_ns).text);
     table_add_cell(table, "%s", phase_names[run->phase]);
+    if (labelled)
+        table_add_cell(table, "%s", run->label ? run->label : "");
 }
 
 static void print_slowest(struct page *page, const struct slowest_runs *slowest)
 {
     if (!slowest->count)
         return;
-    struct table table = TABLE("context:run", "started, UTC", "phase", ">time ms", ">median ms", "why it was slower");
+    bool labelled = false;
+    for (size_t i = 0; i < slowest->count; i++)
+        labelled = labelled || slowest->runs[i].run->label;
+    struct table table = start_run_table(labelled);
+    ADD_COLUMNS(&table, ">time ms", ">median ms", "why it was slower");
     for (size_t i = 0; i < slowest->count; i++) {
         char why[PAGE_LINE_MAX];
         explain_in_words(&slowest->runs[i], why);
-        add_identity(&table, slowest->runs[i].run);
+        add_identity(&table, slowest->runs[i].run, labelled);
         add_ms(&table, slowest->runs[i].run->time_ns);
         add_ms(&table, slowest->runs[i].median_ns);
         table_add_cell(&table, "%s", why);
@@ -63,10 +75,15 @@ static void print_unfinished(struct page *page, const struct run_log *log)
 {
     if (!log->unfinished.count)
         return;
-    struct table table = TABLE("context:run", "started, UTC", "phase", ">tokens", ">KV", "what became of it");
+    bool labelled = false;
+    for (size_t i = 0; i < log->unfinished.count; i++)
+        labelled = labelled || *log->unfinished.items[i].label;
+    struct table table = start_run_table(labelled);
+    ADD_COLUMNS(&table, ">tokens", ">KV", "what became of it");
     for (size_t i = 0; i < log->unfinished.count; i++) {
         const struct unfinished_run *run = &log->unfinished.items[i];
-        add_identity(&table, &(struct run){run->context, run->number, run->started_ns, .phase = run->phase});
+        struct run begun = {run->context, run->number, run->started_ns, .phase = run->phase, .label = run->label};
+        add_identity(&table, &begun, labelled);
         table_add_cell(&table, run->tokens ? "%u" : "-", run->tokens);
         table_add_cell(&table, "%u", run->kv);
         if (run->status)
@@ -84,13 +101,13 @@ void runs_print_notable(struct page *page, const struct run_log *log)
     print_unfinished(page, log);
 }
 
-static void add_listed(struct table *table, const struct run *run)
+static void add_listed(struct table *table, const struct run *run, bool labelled)
 {
     struct comparison comparison = peers_compare(run);
     struct explanation explanation = explain(&comparison);
     bool known = comparison.median_ns != FIGURE_UNKNOWN;
     bool slow = explanation.cause_count && (!known || (uint64_t)comparison.excess_ns > comparison.median_ns / 10);
-    add_identity(table, run);
+    add_identity(table, run, labelled);
     table_add_cell(table, run->tokens ? "%u" : "-", run->tokens);
     table_add_cell(table, "%u", run->kv);
     add_ms(table, run->gap_ns);
@@ -101,18 +118,22 @@ static void add_listed(struct table *table, const struct run *run)
 
 static void print_list(struct page *page, const struct run_log *log)
 {
+    bool labelled = false;
+    for (size_t i = 0; i < log->chosen.count; i++)
+        labelled = labelled || log->chosen.items[i].label;
     for (size_t first = 0; first < log->chosen.count; first += TABLE_ROWS) {
-        struct table table = TABLE("context:run", "started, UTC", "phase", ">tokens", ">KV", ">gap ms", ">time ms",
-                                   ">median ms", "slowed by");
+        struct table table = start_run_table(labelled);
+        ADD_COLUMNS(&table, ">tokens", ">KV", ">gap ms", ">time ms", ">median ms", "slowed by");
         for (size_t i = first; i < min_u64(first + TABLE_ROWS, log->chosen.count); i++)
-            add_listed(&table, &log->chosen.items[i]);
+            add_listed(&table, &log->chosen.items[i], labelled);
         page_table(page, &table);
     }
 }
 
 static void print_parts(struct page *page, const struct comparison *comparison)
 {
-    struct table table = TABLE("part", ">time ms", ">median ms", ">excess ms");
+    struct table table = {0};
+    ADD_COLUMNS(&table, "part", ">time ms", ">median ms", ">excess ms");
     bool known = comparison->median_ns != FIGURE_UNKNOWN;
     for (enum run_part part = 0; part < PART_COUNT; part++) {
         double excess = known ? (double)comparison->part_excess_ns[part] : NAN;
@@ -126,7 +147,8 @@ static void print_parts(struct page *page, const struct comparison *comparison)
 
 static void print_steps(struct page *page, const struct comparison *comparison)
 {
-    struct table table = TABLE(">step", ">layer", "op", "tensor", ">time us", ">median us", ">excess us", ">ratio");
+    struct table table = {0};
+    ADD_COLUMNS(&table, ">step", ">layer", "op", "tensor", ">time us", ">median us", ">excess us", ">ratio");
     for (uint32_t i = 0; i < comparison->names->count; i++) {
         const struct step_name *step = &comparison->names->steps[i];
         double ns = comparison->run->steps[i];
@@ -153,6 +175,8 @@ static void print_opened(struct page *page, const struct run *run)
                  run->context, phase_names[run->phase],
                  run->tokens ? count_text(run->tokens, "token").text : "one graph", run->kv,
                  clock_text(run->started_ns).text);
+    if (run->label)
+        page_line(page, "label: %s", run->label);
     if (comparison.median_ns == FIGURE_UNKNOWN)
         page_line(page, "it took %s; there are too few like runs for a median", duration_text(run->time_ns).text);
     else

@@ -1,6 +1,7 @@
 #include "analyzer/runs/log.h"
 
 #include "analyzer/message.h"
+#include "tracepoints/profile/plain.h"
 #include "tracepoints/profile/summary.h"
 
 #include <inttypes.h>
@@ -22,13 +23,25 @@ static bool on_stall(void *user, const struct origin *origin, const struct stall
     return analysis_keep(log->analysis, &stall->event.kind) && analysis_keep(log->analysis, &stall->event.what);
 }
 
+/* Returns `plain`, or NULL for no label. */
+static const char *plain_label(char plain[RUN_LABEL_MAX], const char *label)
+{
+    if (!label || !*label)
+        return NULL;
+    snprintf(plain, RUN_LABEL_MAX, "%s", label);
+    plain_text_fix(plain);
+    return plain;
+}
+
 static bool on_begin(void *user, const struct run_event *event, uint64_t time_ns)
 {
     struct run_log *log = user;
     struct unfinished_run *latest = id_map_get(&log->latest, event->context, sizeof *latest);
-    if (latest && event->run >= latest->number)
+    if (latest && event->run >= latest->number) {
         *latest = (struct unfinished_run){event->context, event->run, time_ns,
                                           event->tokens,  event->kv,  .phase = phase_named(event->phase)};
+        plain_label(latest->label, event->label);
+    }
     return latest || OUT_OF_MEMORY();
 }
 
@@ -132,6 +145,7 @@ static bool on_run(void *user, const struct context_summary *context, const stru
                    const struct run_figures *figures)
 {
     struct run_log *log = user;
+    char label[RUN_LABEL_MAX];
     struct run run = {
         .context = event->run.context,
         .number = event->run.run,
@@ -140,6 +154,7 @@ static bool on_run(void *user, const struct context_summary *context, const stru
         .tokens = event->run.tokens,
         .kv = event->run.kv,
         .phase = phase_named(event->run.phase),
+        .label = plain_label(label, event->run.label),
     };
     uint64_t wall = min_u64(figures->wall_ns, LONGEST_NS);
     divide_time(&run, figures, wall, find_stalls(log, context, event->start_ns, wall, &run));
@@ -149,6 +164,8 @@ static bool on_run(void *user, const struct context_summary *context, const stru
         return true;
     if (log->chosen.count == LISTED_RUNS_MAX)
         return FAILED("there are over %d runs to list: choose fewer, with --since and --until", LISTED_RUNS_MAX);
+    if (run.label && !analysis_keep(log->analysis, &run.label))
+        return false;
     struct run *kept = LIST_ADD(log->chosen);
     if (kept)
         *kept = run;

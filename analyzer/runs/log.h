@@ -19,6 +19,7 @@ struct unfinished_run {
     uint32_t tokens;
     uint32_t kv;
     enum phase phase;
+    char label[RUN_LABEL_MAX];
     const char *status; /* of the error that ended it; NULL where the trace ended first */
     const char *message;
 };

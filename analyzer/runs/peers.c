@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { SAMPLE_RUNS = 31, TOKEN_BITS = 3, KV_BITS = 2, KV_GRAIN = 64 };
@@ -12,6 +13,7 @@ enum { SAMPLE_RUNS = 31, TOKEN_BITS = 3, KV_BITS = 2, KV_GRAIN = 64 };
 struct ranked_run {
     uint64_t rank;
     struct run run;
+    char *label; /* the run's. A pool would keep every request's for good */
 };
 
 /* The runs of the highest ranks, the highest first. */
@@ -122,6 +124,20 @@ bool peers_copy_steps(struct run *run, const struct run_figures *figures)
     return run->steps;
 }
 
+static bool copy_label(struct peer_groups *groups, struct ranked_run *entry)
+{
+    if (!entry->run.label)
+        return true;
+    if (!entry->label) {
+        entry->label = malloc(RUN_LABEL_MAX);
+        groups->bytes += RUN_LABEL_MAX;
+    }
+    if (entry->label)
+        snprintf(entry->label, RUN_LABEL_MAX, "%s", entry->run.label);
+    entry->run.label = entry->label;
+    return entry->label;
+}
+
 /* The last run makes room, and hands on its memory. Once the budget is spent a ranking stops growing. */
 static bool enter(struct peer_groups *groups, struct ranking *ranking, size_t limit, struct ranked_run entry,
                   const struct run_figures *figures)
@@ -139,10 +155,11 @@ static bool enter(struct peer_groups *groups, struct ranking *ranking, size_t li
     }
     struct ranked_run *place = &ranking->list.items[ranking->list.count - 1];
     entry.run.steps = place->run.steps;
+    entry.label = place->label;
     for (; place > ranking->list.items && place[-1].rank < entry.rank; place--)
         place[0] = place[-1];
     *place = entry;
-    return peers_copy_steps(&place->run, figures);
+    return copy_label(groups, place) && peers_copy_steps(&place->run, figures);
 }
 
 bool peers_add(struct peer_groups *groups, struct string_pool *strings, const struct context_summary *context,
@@ -159,8 +176,8 @@ bool peers_add(struct peer_groups *groups, struct string_pool *strings, const st
     if (!histogram_add(&peers->times, run->time_ns))
         return false;
     groups->bytes += (peers->times.size - buckets) * sizeof *peers->times.buckets;
-    return enter(groups, &peers->sample, SAMPLE_RUNS, (struct ranked_run){hash_of(run), *run}, figures) &&
-           enter(groups, &peers->slowest, SLOWEST_RUNS, (struct ranked_run){run->time_ns, *run}, figures);
+    return enter(groups, &peers->sample, SAMPLE_RUNS, (struct ranked_run){hash_of(run), *run, NULL}, figures) &&
+           enter(groups, &peers->slowest, SLOWEST_RUNS, (struct ranked_run){run->time_ns, *run, NULL}, figures);
 }
 
 static int compare_doubles(const void *a, const void *b)
@@ -262,8 +279,10 @@ bool peers_finish(struct peer_groups *groups, struct slowest_runs *slowest)
 
 static void clear_ranking(struct ranking *ranking)
 {
-    for (size_t i = 0; i < ranking->list.count; i++)
+    for (size_t i = 0; i < ranking->list.count; i++) {
         free(ranking->list.items[i].run.steps);
+        free(ranking->list.items[i].label);
+    }
     free(ranking->list.items);
 }
 

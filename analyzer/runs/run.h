@@ -7,6 +7,8 @@
 /* Where a run's time went. The first two come before its first submit. */
 enum run_part { PART_STALLS, PART_GAP, PART_STEPS, PART_IDLE, PART_WAIT, PART_COUNT };
 
+enum { RUN_LABEL_MAX = 128 }; /* as libinfer's, with the terminator */
+
 struct step_name {
     const char *name;
     const char *role;
@@ -34,6 +36,7 @@ struct run {
     uint32_t kv;
     enum phase phase;
     uint32_t stalls;
+    const char *label;      /* NULL for none */
     const char *stall_kind; /* these two are of the longest */
     const char *stall_what;
     struct peers *peers; /* NULL where there was no room for them */

@@ -283,6 +283,13 @@ long long integer_of(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
+const json_t *item_of(const json_t *object, const char *key, size_t index)
+{
+    const json_t *item = json_array_get(json_object_get(object, key), index);
+    ck_assert_msg(item, "'%s' has no item %zu", key, index);
+    return item;
+}
+
 const char *text_of(const json_t *object, const char *key)
 {
     ck_assert_msg(json_is_string(json_object_get(object, key)), "'%s' is not text", key);

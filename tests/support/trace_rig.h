@@ -70,6 +70,7 @@ json_t *phase_of(const json_t *summary, const char *phase);
 json_t *op_of(const json_t *phase, const char *key, const char *value);
 long long integer_of(const json_t *object, const char *key);
 const char *text_of(const json_t *object, const char *key);
+const json_t *item_of(const json_t *object, const char *key, size_t index);
 
 long long decode_runs(const json_t *summary);
 

@@ -26,19 +26,13 @@ static void assert_fails(int status, const char *arguments, const char *message)
     ck_assert_str_eq(result->out, "");
 }
 
-static const json_t *item_of(const json_t *object, const char *key, size_t index)
-{
-    const json_t *item = json_array_get(json_object_get(object, key), index);
-    ck_assert_msg(item, "'%s' has no item %zu", key, index);
-    return item;
-}
-
 /* Runs 0 to 20, with a pause before run 11. Run 21 is cancelled, and the program dies in run 22. */
 static void trace_an_incident(void)
 {
     struct paused workload =
         session_begin("", "--buffers-pid --subbuf-size=256k",
-                      "exec workload cpu 1 pause prefill=4 decode=10 pause decode=10 cancel crash");
+                      "exec workload cpu 1 pause prefill=4 decode=10 pause label=late decode=1 label=next decode=9 "
+                      "cancel label=fatal crash");
     paused_resume(&workload);
     usleep(PAUSE_US);
     ck_assert(WIFSIGNALED(paused_finish(&workload)));
@@ -90,7 +84,10 @@ START_TEST(an_incident_is_explained_run_by_run)
     ck_assert_int_eq(integer_of(item_of(summary, "unfinished_runs", 0), "run"), 21);
     ck_assert_str_eq(text_of(item_of(summary, "unfinished_runs", 0), "status"), "cancelled");
     ck_assert_int_eq(integer_of(item_of(summary, "unfinished_runs", 1), "run"), 22);
-    ASSERT_HAS(shell_ok("infer-analyze trace"), "host gap +");
+    ck_assert_str_eq(text_of(paused, "label"), "late");
+    ck_assert_str_eq(text_of(item_of(summary, "unfinished_runs", 1), "label"), "fatal");
+    const char *text = shell_ok("infer-analyze trace");
+    ck_assert(strstr(text, "host gap +") && strstr(text, " late ") && strstr(text, " fatal "));
     check_listing(before);
     check_opened_run(text_of(paused, "context"));
 }

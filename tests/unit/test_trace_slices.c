@@ -218,6 +218,13 @@ START_TEST(labels_choose_runs_and_stay_text)
     ck_assert_int_eq(decode_runs(analyze("trace --label '*'")), 27);
     ck_assert_int_eq(decode_runs(analyze("trace --label ''")), 4);
     ck_assert_str_eq(shell_ok("babeltrace2 trace | grep -ac infer:label"), "4\n");
+    const json_t *listed = analyze("runs trace");
+    ck_assert_str_eq(text_of(item_of(listed, "runs", 2), "label"), "request-2");
+    ck_assert(json_is_null(json_object_get(item_of(listed, "runs", 3), "label")));
+    ck_assert_str_eq(text_of(item_of(listed, "runs", 7), "label"), "?[2J?");
+    ck_assert_str_eq(shell_ok("infer-analyze runs trace | grep -c ' request-1 '"), "17\n");
+    ASSERT_HAS(shell_ok("infer-analyze runs trace --run 2"), "label: request-2");
+    ck_assert(!strstr(shell_ok("infer-analyze runs trace --label ''"), "label"));
     ck_assert(!strpbrk(shell_ok("infer-analyze trace && infer-analyze runs trace"), "\033\377"));
 }
 END_TEST
