@@ -16,9 +16,9 @@ static int compare_word(const void *key, const void *item)
     return order ? order : -(name[word->length] != '\0');
 }
 
-/* The tables are in strcmp()'s order. */
+/* The tables are in strcmp()'s order. The key has parentheses of its own, as bsearch() may be a macro. */
 #define FIND(table, text, length)                                                                                      \
-    bsearch(&(struct word){text, length}, table, LENGTH_OF(table), sizeof *(table), compare_word)
+    bsearch((&(struct word){text, length}), table, LENGTH_OF(table), sizeof *(table), compare_word)
 
 bool ggml_is_op(const char *word, size_t length)
 {
