@@ -184,10 +184,19 @@ static bool read_percent(const char *option, double *percent)
            FAILED("%s takes a percentage from 0, not '%s'", option, optarg);
 }
 
-static bool apply(int option, struct options *options)
+/* A second one would drop the first in silence, where a second --phase adds to it. */
+static bool read_pattern(const char *name, const char **pattern)
+{
+    if (*pattern)
+        return FAILED("--%s may be given once; a shell pattern can match several", name);
+    *pattern = optarg;
+    return true;
+}
+
+static bool apply(const struct known_option *known, struct options *options)
 {
     int place;
-    switch (option) {
+    switch (known->code) {
     case OPTION_SINCE:
         return moment_parse("--since", optarg, &options->selection.since);
     case OPTION_UNTIL:
@@ -236,8 +245,7 @@ static bool apply(int option, struct options *options)
     case OPTION_COUNT:
         return read_count("--count", &options->count);
     default:
-        options->selection.patterns[option - OPTION_CRITERIA] = optarg;
-        return true;
+        return read_pattern(known->name, &options->selection.patterns[known->code - OPTION_CRITERIA]);
     }
 }
 
@@ -248,7 +256,7 @@ static bool take(int option, const char *word, struct options *options)
         if (known->code != option)
             continue;
         if (known->commands >> options->command & 1)
-            return apply(option, options);
+            return apply(known, options);
         return FAILED("--%s is an option of %s", known->name, list_names(command_names, known->commands, " and ").text);
     }
     if (option == ':')

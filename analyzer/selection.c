@@ -53,7 +53,8 @@ static bool parse_date(const char *text, uint64_t *ns)
     uint64_t fraction = read_fraction(&rest, SECOND_NS);
     struct tm zone = {0};
     bool local = !*rest;
-    rest = local ? rest : strptime(rest, "%z", &zone);
+    if (!local)
+        rest = strcmp(rest, " UTC") == 0 ? "" : strptime(rest, "%z", &zone);
     int day = date.tm_mday;
     time_t seconds = local ? mktime(&date) : timegm(&date) - zone.tm_gmtoff;
     *ns = figure_add(figure_mul((uint64_t)seconds, SECOND_NS), fraction);
@@ -115,7 +116,9 @@ bool selection_has_context(const struct selection *selection, const struct conte
     char pid[16];
     snprintf(id, sizeof id, "%016" PRIx64, context->context);
     snprintf(pid, sizeof pid, "%" PRId32, context->pid);
-    return selection_matches(selection, CRITERION_CONTEXT, id) &&
+    const char *start = selection->patterns[CRITERION_CONTEXT]; /* tables of runs show no more than that */
+    bool named = start && *start && strncasecmp(id, start, strlen(start)) == 0;
+    return (named || selection_matches(selection, CRITERION_CONTEXT, id)) &&
            (!described || (selection_matches(selection, CRITERION_PID, pid) &&
                            selection_matches(selection, CRITERION_PROGRAM, context->program) &&
                            selection_matches(selection, CRITERION_DEVICE, context->device) &&

@@ -105,6 +105,8 @@ START_TEST(processes_contexts_and_hosts_are_merged_or_chosen)
     const json_t *big = json_find(json_object_get(all, "contexts"), "model", "big");
     ASSERT_HAS(shell_ok("infer-analyze near"), text_of(big, "id"));
     ck_assert_int_eq(decode_runs(analyze("near far --context %s", text_of(big, "id"))), 2);
+    ck_assert_int_eq(decode_runs(analyze("near far --context %.6s", text_of(big, "id"))), 2);
+    ck_assert_int_eq(shell("infer-analyze near far --model toy --model big")->status, 2);
     ck_assert_int_eq(decode_runs(analyze("near far --pid %lld", integer_of(big, "pid"))), 3);
     ck_assert_int_eq(decode_runs(analyze("near far --model toy --host '%s'", text_of(big, "host"))), 5);
     const json_t *far = analyze("near far --host '~*' --program workload");
@@ -186,6 +188,9 @@ START_TEST(since_and_until_cut_runs_and_loss)
     ck_assert_int_eq(integer_of(json_object_get(early, "loss"), "runs"), 16);
     ck_assert_int_eq(decode_runs(analyze("trace --since $(TZ=EAST-2 date -d @%ld.%09ld +%%FT%%T.%%N%%:z)",
                                          second.tv_sec, second.tv_nsec)),
+                     8);
+    ck_assert_int_eq(decode_runs(analyze("trace --since \"$(date -ud @%ld.%09ld '+%%F %%T.%%N UTC')\"", second.tv_sec,
+                                         second.tv_nsec)),
                      8);
     ck_assert_int_eq(decode_runs(analyze("trace --since -1h --until +1d")), 14);
     ASSERT_HAS(shell_ok("infer-analyze trace --since +1h"), "no run is in the selection");
