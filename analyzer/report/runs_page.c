@@ -85,7 +85,7 @@ static void print_unfinished(struct page *page, const struct run_log *log)
         struct run begun = {run->context, run->number, run->started_ns, .phase = run->phase, .label = run->label};
         add_identity(&table, &begun, labelled);
         table_add_cell(&table, run->tokens ? "%u" : "-", run->tokens);
-        table_add_cell(&table, "%u", run->kv);
+        table_add_cell(&table, run->kv ? "%u" : "-", run->kv);
         if (run->status)
             table_add_cell(&table, "in flight at an error: %s: %s", run->status, run->message);
         else
@@ -109,7 +109,7 @@ static void add_listed(struct table *table, const struct run *run, bool labelled
     bool slow = explanation.cause_count && (!known || (uint64_t)comparison.excess_ns > comparison.median_ns / 10);
     add_identity(table, run, labelled);
     table_add_cell(table, run->tokens ? "%u" : "-", run->tokens);
-    table_add_cell(table, "%u", run->kv);
+    table_add_cell(table, run->kv ? "%u" : "-", run->kv);
     add_ms(table, run->gap_ns);
     add_ms(table, run->time_ns);
     add_ms(table, comparison.median_ns);
@@ -171,9 +171,11 @@ static void print_opened(struct page *page, const struct run *run)
     struct comparison comparison = peers_compare(run);
     char why[PAGE_LINE_MAX];
     explain_in_words(&comparison, why);
-    page_heading(page, "run %" PRIu64 " of context %016" PRIx64 ": %s, %s, KV %u, started %s UTC", run->number,
-                 run->context, phase_names[run->phase],
-                 run->tokens ? count_text(run->tokens, "token").text : "one graph", run->kv,
+    char kv[24] = "";
+    if (run->kv)
+        snprintf(kv, sizeof kv, ", KV %u", run->kv);
+    page_heading(page, "run %" PRIu64 " of context %016" PRIx64 ": %s, %s%s, started %s UTC", run->number, run->context,
+                 phase_names[run->phase], run->tokens ? count_text(run->tokens, "token").text : "one graph", kv,
                  clock_text(run->started_ns).text);
     if (run->label)
         page_line(page, "label: %s", run->label);

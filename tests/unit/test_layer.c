@@ -279,6 +279,8 @@ START_TEST(a_run_that_hangs_is_in_flight)
     const json_t *summary = analyze("trace");
     assert_units(summary, 2, 2);
     ck_assert_int_eq(integer_of(json_array_get(json_object_get(summary, "contexts"), 0), "in_flight"), 2);
+    const json_t *hung = json_array_get(json_object_get(summary, "unfinished_runs"), 0);
+    ck_assert(json_is_null(json_object_get(hung, "kv")));
     ck_assert_str_eq(shell_ok("babeltrace2 trace | grep -c 'infer:op_dispatch.*name = \"triple\"'"), "2\n");
 }
 END_TEST
