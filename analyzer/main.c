@@ -31,12 +31,23 @@ bool command_begin(const struct options *options, unsigned groupings, struct ana
     return ok && (!options->fault || analysis_damage(analysis, "%s", options->fault));
 }
 
+static bool read_inputs(const struct options *options, struct analysis *analysis)
+{
+    analysis->may_be_empty = options->if_empty;
+    if (!inputs_read(options->operands, analysis))
+        return false;
+    if (!options->if_empty || analysis->contexts.count || analysis->stalls.count || analysis->missed.count ||
+        analysis->error_count || selection_is_narrow(&analysis->selection))
+        return true;
+    return analysis->damaged ? analysis_give_up(analysis) : FAILED("%s", options->if_empty);
+}
+
 bool command_summary(const struct options *options)
 {
     struct analysis analysis;
     struct run_log log = {0};
     bool ok = command_begin(options, 1U << options->by, &analysis) && run_log_start(&log, &analysis, options->runs) &&
-              inputs_read(options->operands, &analysis) && analysis_review(&analysis) && run_log_finish(&log) &&
+              read_inputs(options, &analysis) && analysis_review(&analysis) && run_log_finish(&log) &&
               print(options, &analysis);
     run_log_clear(&log);
     analysis_clear(&analysis);

@@ -29,7 +29,8 @@ struct options {
     regex_t filter; /* for rows.filter to point to */
     const struct format *format;
     const char *output;
-    const char *fault; /* what `record` knows to have gone wrong with its trace, or NULL */
+    const char *fault;    /* what `record` knows to have gone wrong with its trace, or NULL */
+    const char *if_empty; /* what it knows an empty trace to mean, or NULL */
     const char *log_phases;
     const char *peaks_file;
     struct peaks peaks;

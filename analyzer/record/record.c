@@ -39,6 +39,9 @@ static bool summarise(const struct options *options, char *output, const char *f
     struct options summary = *options;
     summary.operands = (char *[]){output, NULL};
     summary.fault = fault;
+    summary.if_empty = options->layer ? "nothing was traced: the command gave no work to a Vulkan device. llama.cpp "
+                                        "uses the CPU where it finds no GPU: see its --list-devices"
+                                      : "nothing was traced: the command loaded libinfer, and ran no model";
     bool ok = command_summary(&summary);
     ok &= flush_output();
     if (options->output)

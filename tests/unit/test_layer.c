@@ -265,6 +265,14 @@ START_TEST(the_last_graph_is_written_while_the_program_idles)
 }
 END_TEST
 
+START_TEST(a_command_that_leaves_vulkan_idle_is_told_so)
+{
+    const struct shell_result *result = shell(RECORD " infer-run --version");
+    ck_assert_int_eq(result->status, 1);
+    ASSERT_HAS(result->err, "gave no work to a Vulkan device");
+}
+END_TEST
+
 START_TEST(a_run_that_hangs_is_in_flight)
 {
     struct paused program = paused_start(WITH_LAYER "compute pause fresh=2 pause hang");
@@ -305,5 +313,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_session_comes_and_goes);
     tcase_add_test(tcase, the_last_graph_is_written_while_the_program_idles);
     tcase_add_test(tcase, a_run_that_hangs_is_in_flight);
+    tcase_add_test(tcase, a_command_that_leaves_vulkan_idle_is_told_so);
     return suite;
 }

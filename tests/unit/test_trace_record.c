@@ -55,6 +55,7 @@ START_TEST(a_failure_is_reported_with_what_was_traced)
         {"-- sh -c 'workload cpu 1 decode=2 cancel; exit 7'", "cancelled, in run 2", "sh exited with status 7"},
         {"-- workload cpu 1 decode=2 crash", "was in flight", "workload was ended by signal 9"},
         {"-- true", "", "nothing was traced"},
+        {"-- infer-run --version", "", "loaded libinfer, and ran no model"},
         {"-- ./absent", "", "cannot run ./absent: No such file"},
         {"-o .. -- true", "", "is not an empty folder"},
     };
@@ -135,7 +136,7 @@ Suite *test_suite(void)
     tcase_add_test(alone, json_is_alone_on_stdout_and_descendants_are_traced);
     tcase_add_test(alone, missing_tools_are_named);
     TCase *shared = add_daemon_case(suite, "with a daemon");
-    tcase_add_loop_test(shared, a_failure_is_reported_with_what_was_traced, 0, 5);
+    tcase_add_loop_test(shared, a_failure_is_reported_with_what_was_traced, 0, 6);
     tcase_add_loop_test(shared, a_signal_ends_the_command_and_the_session, 0, 2);
     tcase_add_test(shared, other_programs_and_sessions_are_left_alone);
     tcase_add_test(add_folder_case(suite, "two at once"), a_recording_outlives_the_one_that_began_before_it);
