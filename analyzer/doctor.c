@@ -1,6 +1,7 @@
 /* infer-analyze doctor: checks what tracing needs, changes nothing, and says how to mend what is amiss. */
 #include "analyzer/commands.h"
 #include "analyzer/message.h"
+#include "analyzer/read/graph.h"
 #include "analyzer/record/folders.h"
 #include "analyzer/record/layer.h"
 #include "analyzer/record/session.h"
@@ -76,7 +77,7 @@ static long version_in(const char *text)
 /* Returns whether it runs at all. */
 static bool check_lttng_tool(struct doctor *doctor, const char *name)
 {
-    static const char install[] = "install lttng-tools 2.13 or 2.14";
+    static const char install[] = "install lttng-tools 2.13 or later";
     char path[PATH_MAX];
     if (!find_program(getenv("PATH"), name, path)) {
         tell(doctor, name, BROKEN, install, "it is not on PATH");
@@ -87,11 +88,16 @@ static bool check_lttng_tool(struct doctor *doctor, const char *name)
         return false;
     }
     long version = version_in(tool_output(doctor->log));
-    const char *fault = version < 213   ? ", which is too old for the tracepoints' library"
-                        : version > 214 ? ", whose CTF 2 traces this analyzer does not read"
-                                        : NULL;
-    tell(doctor, name, fault ? BROKEN : FINE, fault ? install : NULL, "version %ld.%ld%s", version / 100, version % 100,
-         fault ? fault : "");
+    const char *fault = "";
+    const char *remedy = NULL;
+    if (version < 213) {
+        fault = ", which is too old for the tracepoints' library";
+        remedy = install;
+    } else if (version > 214 && !graph_reads_ctf2()) {
+        fault = ", whose CTF 2 traces this babeltrace2 does not read";
+        remedy = "install babeltrace 2.1 or later, or start lttng-sessiond with --default-trace-format=ctf-1.8";
+    }
+    tell(doctor, name, remedy ? BROKEN : FINE, remedy, "version %ld.%ld%s", version / 100, version % 100, fault);
     return true;
 }
 

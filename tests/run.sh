@@ -55,7 +55,7 @@ alone=()
 side_by_side=()
 for program; do
     case ${program##*/} in
-    test_analyze_rows | test_trace_damage) side_by_side+=("$program") ;; # they only read traces
+    test_analyze_rows | test_trace_damage | test_trace_ctf2) side_by_side+=("$program") ;; # they only read traces
     test_trace_* | test_layer* | test_analyze_* | test_operate | test_slow_runs | test_threads | test_model_programs) in_turn+=("$program") ;;
     test_timing | *.sh) alone+=("$program") ;;
     test_op_* | test_fusion | test_random_graphs) side_by_side=("$program" "${side_by_side[@]}") ;; # the longest first

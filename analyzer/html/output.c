@@ -46,10 +46,10 @@ static bool is_target(const struct target *target, const char *input)
            status.st_dev == target->status.st_dev && status.st_ino == target->status.st_ino;
 }
 
-/* CTF's metadata is a packet, in either byte order, or text. */
+/* CTF's metadata is a packet, in either byte order, or text of version 1.8 or 2. */
 static bool is_trace(const char *folder, const char *up)
 {
-    static const char *const starts[] = {"\x57\x1d\xd1\x75", "\x75\xd1\x1d\x57", "/* C"};
+    static const char *const starts[] = {"\x57\x1d\xd1\x75", "\x75\xd1\x1d\x57", "/* C", "\x1e"};
     char path[PATH_MAX + 16];
     snprintf(path, sizeof path, "%s%s/metadata", folder, up);
     struct stat status;
@@ -59,7 +59,7 @@ static bool is_trace(const char *folder, const char *up)
     char start[4];
     bool found = fread(start, sizeof start, 1, file) != 1; /* it is empty while a session runs */
     for (size_t i = 0; !found && i < LENGTH_OF(starts); i++)
-        found = memcmp(start, starts[i], sizeof start) == 0;
+        found = memcmp(start, starts[i], strlen(starts[i])) == 0;
     fclose(file);
     return found;
 }

@@ -5,8 +5,14 @@
 
 #include <limits.h>
 
+/* CTF 2 needs version 1 of babeltrace2's message protocol, in which a trace has this in place of a UUID. */
+enum { CTF2_PROTOCOL = 1 };
+/* NOLINTNEXTLINE(readability-redundant-declaration): version 2.0 lacks it */
+__attribute__((weak)) const char *bt_trace_get_uid(const bt_trace *trace);
+
 struct graph {
     const struct graph_classes *classes;
+    uint64_t protocol;
     bt_graph *graph;
     const bt_component_filter *muxer;
     uint64_t connected; /* of the muxer's ports */
@@ -20,6 +26,11 @@ struct open_stream {
     uint64_t trace;
     uint64_t packet; /* the latest to begin */
 };
+
+bool graph_reads_ctf2(void)
+{
+    return bt_trace_get_uid && bt_get_maximal_mip_version() >= CTF2_PROTOCOL;
+}
 
 static bool load_plugin(const char *name, const bt_plugin **plugin)
 {
@@ -63,14 +74,26 @@ static bool add_source(struct graph *graph, const char *folder)
     return true;
 }
 
+/* 0 where it has no UUID. */
+static uint64_t id_of_trace(const struct graph *graph, const bt_trace *trace)
+{
+    if (graph->protocol < CTF2_PROTOCOL) {
+        bt_uuid uuid = bt_trace_get_uuid(trace);
+        return uuid ? trace_id(uuid) : 0;
+    }
+    const char *text = bt_trace_get_uid(trace);
+    unsigned char uuid[UUID_SIZE];
+    return text && uuid_parse(text, uuid) ? trace_id(uuid) : 0;
+}
+
 static struct open_stream *find_stream(struct graph *graph, const bt_stream *stream, struct record *record)
 {
     struct open_stream *open = id_map_get(&graph->streams, (uintptr_t)stream, sizeof *open);
     if (!open)
         return NULL;
     if (!open->trace) {
-        bt_uuid uuid = bt_trace_get_uuid(bt_stream_borrow_trace_const(stream));
-        open->trace = uuid ? trace_id(uuid) : open->address;
+        uint64_t id = id_of_trace(graph, bt_stream_borrow_trace_const(stream));
+        open->trace = id ? id : open->address;
     }
     record->trace = open->trace;
     record->packet = open->packet;
@@ -157,7 +180,7 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
 
 static bool run(struct graph *graph, const struct mirror *mirror)
 {
-    graph->graph = bt_graph_create(0);
+    graph->graph = bt_graph_create(graph->protocol);
     if (!graph->graph || bt_graph_add_filter_component(graph->graph, graph->classes->muxer, "muxer", NULL,
                                                        BT_LOGGING_LEVEL_NONE, &graph->muxer))
         return false;
@@ -185,7 +208,7 @@ static const char *take_error(void)
 
 void graph_send(const struct graph_classes *classes, const struct mirror *mirror, FILE *to)
 {
-    struct graph graph = {.classes = classes, .to = to};
+    struct graph graph = {.classes = classes, .protocol = mirror->has_ctf2 ? CTF2_PROTOCOL : 0, .to = to};
     bool ok = run(&graph, mirror);
     record_send(to, &(struct record){.type = ok ? SENT_ALL : SENT_FAILURE, .text = ok ? "" : take_error()});
 }

@@ -16,6 +16,9 @@ struct graph_classes {
     const bt_component_class_filter *muxer;
 };
 
+/* It is the library on this host that decides, not the one of the build. */
+bool graph_reads_ctf2(void);
+
 /* False after saying why. */
 bool graph_classes_load(struct graph_classes *classes);
 void graph_classes_clear(struct graph_classes *classes);

@@ -38,6 +38,7 @@ bool mirror_add_trace(struct mirror *mirror, const struct trace *trace)
     if (mkdir(path, S_IRWXU) != 0)
         return cannot_write(path);
     snprintf(path, sizeof path, "%s/%zu/metadata", mirror->root, mirror->traces++);
+    mirror->has_ctf2 |= trace->metadata.ctf2;
     FILE *file = fopen(path, "we");
     if (!file)
         return cannot_write(path);

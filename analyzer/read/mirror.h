@@ -12,6 +12,7 @@ struct mirror {
     size_t files;
     size_t packets;
     uint64_t bytes;
+    bool has_ctf2;
 };
 
 bool mirror_add_trace(struct mirror *mirror, const struct trace *trace);

@@ -1,6 +1,7 @@
 #include "analyzer/read/survey.h"
 
 #include "analyzer/message.h"
+#include "analyzer/read/graph.h"
 #include "analyzer/read/running.h"
 #include "analyzer/read/tails.h"
 #include "tracepoints/profile/summary.h"
@@ -30,6 +31,12 @@ static bool add_metadata(struct survey *survey, const char *folder, struct analy
     snprintf(path, sizeof path, "%s/metadata", folder);
     struct metadata metadata;
     const char *problem = metadata_load(path, &metadata);
+    if (metadata.ctf2 && !graph_reads_ctf2()) {
+        problem = "it is CTF 2, which needs babeltrace 2.1 or later: read it on a host that has that, or record with "
+                  "`lttng create --trace-format=ctf-1.8`";
+        free(metadata.text);
+        metadata.text = NULL;
+    }
     bool ok =
         !problem || analysis_damage(analysis, "cannot read %s%s: %s", metadata.text ? "all of " : "", path, problem);
     if (!metadata.text)

@@ -14,6 +14,7 @@ lttng create "$session" --output="$output"
 lttng enable-channel -u -s "$session" --buffers-pid --subbuf-size=512k --num-subbuf=4 \
     --tracefile-size=16M --tracefile-count=8 infer
 # Else the metadata, without which nothing can be read, waits for the program's end: too late, if the host goes down.
-lttng enable-channel -u -s "$session" --buffers-pid --switch-timer=1s metadata
+lttng enable-channel -u -s "$session" --buffers-pid --switch-timer=1s metadata ||
+    echo "always-on.sh: going on; this LTTng writes the metadata only at a stop, a rotation or the program's end" >&2
 lttng enable-event -u -s "$session" -c infer 'infer:*' --loglevel=TRACE_INFO
 lttng start "$session"

@@ -283,6 +283,11 @@ long long integer_of(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
+bool babeltrace_reads_ctf2(void)
+{
+    return !strstr(shell_ok("babeltrace2 --version"), "Babeltrace 2.0.");
+}
+
 const json_t *item_of(const json_t *object, const char *key, size_t index)
 {
     const json_t *item = json_array_get(json_object_get(object, key), index);

@@ -60,6 +60,9 @@ void session_add(const struct paused *workload, const char *name, const char *ev
 /* A whole session, around a workload whose first action is `pause`. */
 void session_trace(const char *events, const char *command);
 
+/* Whether this host's babeltrace2 is 2.1 or later. */
+bool babeltrace_reads_ctf2(void);
+
 /* The summary in JSON; it lives until the test ends. */
 json_t *analyze(const char *format, ...) SHELL_FORMAT;
 

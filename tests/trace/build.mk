@@ -19,7 +19,7 @@ $(TRACE_BENCH): $(call objects,tests/trace/bench.c tests/support/trace_model.c) 
 
 $(addprefix $(BUILD)/tests/test_trace_,session record analyzer logger): | $(TRACE_WORKLOAD) $(ANALYZER)
 
-$(addprefix $(BUILD)/tests/test_trace_,slices damage program): | $(TRACE_WORKLOAD) $(ANALYZER)
+$(addprefix $(BUILD)/tests/test_trace_,slices damage ctf2 program): | $(TRACE_WORKLOAD) $(ANALYZER)
 $(BUILD)/tests/test_trace_program: | $(BUILD)/tests/reload $(BUILD)/bin/infer-run $(BUILD)/bin/infer-mkmodel
 
 $(BUILD)/tests/test_trace_join: $(call objects,$(addprefix analyzer/,analysis.c message.c selection.c \

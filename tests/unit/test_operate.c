@@ -157,6 +157,10 @@ START_TEST(the_always_on_recipe_can_be_read_while_it_runs)
     shell_ok("'%s/examples/lttng/always-on.sh' \"$PWD/trace\" && lttng track -u -s $SESSION --vpid=%s", checkout,
              workload.line);
     paused_resume(&workload);
+    if (shell("lttng --mi=xml list $SESSION | grep -q CTF_2")->status == 0) {
+        report_skip("reading the always-on recipe while it runs", "this LTTng holds the metadata back until a stop");
+        shell_ok("lttng stop $SESSION");
+    }
     shell_ok("until grep -qs run_timings trace/ust/pid/*-%s-*/metadata; do sleep 0.05; done", workload.line);
     ck_assert_int_gt(decode_runs(analyze("trace/ust/pid/*-%s-*", workload.line)), 0);
     shell_ok("lttng destroy --no-wait $SESSION");
@@ -181,7 +185,7 @@ static void read_until(FILE *from, const char *part)
 static void assert_top_cleans_up(struct paused *top)
 {
     ck_assert_int_eq(paused_finish(top), 0);
-    ck_assert_int_ne(shell("lttng --no-sessiond list | grep ' infer-top-%d-'", top->pid)->status, 0);
+    ck_assert_int_ne(shell("lttng --no-sessiond --mi=xml list | grep '>infer-top-%d-'", top->pid)->status, 0);
     ck_assert_str_eq(shell_ok("ls"), "");
 }
 
@@ -190,7 +194,7 @@ START_TEST(top_prints_frames_where_there_is_no_terminal)
     struct paused workload = paused_start("exec workload cpu 1 pause decode=3 pause prefill=2 pause decode=1 pause");
     struct paused top = paused_start(ANALYZE " top %s 2>/dev/null", workload.line);
     ASSERT_HAS(top.line, "no run has ended");
-    shell_ok("lttng list | grep ' infer-top-%d-'", top.pid);
+    shell_ok("lttng --mi=xml list | grep '>infer-top-%d-'", top.pid);
     paused_resume(&workload);
     read_until(top.from, "tokens/s decode");
     read_until(top.from, "workload  toy");
@@ -242,14 +246,15 @@ END_TEST
 
 START_TEST(doctor_says_how_to_mend_a_broken_one)
 {
+    bool too_new = !babeltrace_reads_ctf2();
     shell_ok("printf '#!/bin/sh\\necho 2.15.0' >lttng-sessiond && chmod +x lttng-sessiond");
     const struct shell_result *result = shell(
         "a=$(command -v infer-analyze); VK_DRIVER_FILES=/absent VK_ICD_FILENAMES=/absent PATH=$PWD \"$a\" doctor");
     ck_assert_int_eq(result->status, 1);
     ASSERT_HAS(result->out, "it is not on PATH. To mend: install lttng-tools");
-    ASSERT_HAS(result->out, "version 2.15, whose CTF 2");
+    ASSERT_HAS(result->out, too_new ? "version 2.15, whose CTF 2" : "version 2.15\n");
     ASSERT_HAS(result->out, "vulkan: none");
-    ASSERT_HAS(result->err, "2 of the checks failed");
+    ASSERT_HAS(result->err, too_new ? "2 of the checks failed" : "1 of the checks failed");
 }
 END_TEST
 

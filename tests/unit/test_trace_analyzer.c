@@ -126,7 +126,6 @@ static const struct {
     {"mkdir x;", "x", 1, "x holds no trace"},
     {"mkdir x; touch x/metadata;", "x", 1, "`lttng stop`"},
     {"mkdir x; echo hello >x/metadata;", "x", 1, "no CTF trace"},
-    {"mkdir x; printf '\\036{}' >x/metadata;", "x", 1, "CTF 2"},
     {"cp -r " TRACE " x; truncate -s 1000 $(find x -name metadata);", "x", 1, "metadata is cut short"},
     {"", TRACE " >/dev/full", 1, "cannot write the output"},
 };

@@ -130,7 +130,6 @@ static const char *const hopeless[][2] = {
     {": >x/metadata", "`lttng stop`"},
     {"rm x/metadata", "metadata file is missing"},
     {"truncate -s 1000 x/metadata", "metadata is cut short"},
-    {"printf '\\2' | dd of=x/metadata bs=1 seek=35 conv=notrunc", "CTF 2, which needs babeltrace 2.1"},
     {"sed -i 's/typealias/typeali}s/' x/metadata", "x/metadata: it is damaged"},
     {"truncate -s 100 x/main_*", "x/main_0 has no whole packet"},
     {"export TMPDIR=absent", "set TMPDIR"},

@@ -92,12 +92,15 @@ START_TEST(two_sessions_of_one_program_count_its_runs_and_stalls_once)
 }
 END_TEST
 
+/* For the metadata of CTF 1.8 and of CTF 2. */
+#define RENAME_HOST "sed -Ei 's/(hostname( =|\":) \")./\\1~/' $(find far -name metadata)"
+#define TURN_CLOCK_BACK "sed -Ei 's/(offset =|\"seconds\":) 1[0-9]/\\1 15/' $(find far -name metadata)"
+
 START_TEST(processes_contexts_and_hosts_are_merged_or_chosen)
 {
     shell_ok(
         "infer-analyze record -o near sh -c 'workload cpu 1 decode=1 context=big decode=2; workload cpu 1 decode=4'"
-        "&& infer-analyze record -o far workload cpu 1 decode=8 &&"
-        "sed -i 's/hostname = \"./hostname = \"~/' $(find far -name metadata)");
+        "&& infer-analyze record -o far workload cpu 1 decode=8 &&" RENAME_HOST);
     const json_t *all = analyze("near far");
     ck_assert_int_eq(decode_runs(all), 15);
     ck_assert_uint_eq(json_array_size(json_object_get(all, "contexts")), 4);
@@ -121,9 +124,9 @@ END_TEST
 START_TEST(a_skewed_clock_changes_no_figure)
 {
     shell_ok("infer-analyze record -o near workload cpu 1 decode=2 && infer-analyze record -o far workload cpu 1 "
-             "decode=3 && sed -i 's/hostname = \"./hostname = \"~/' $(find far -name metadata)");
+             "decode=3 &&" RENAME_HOST);
     const json_t *before = phase_of(analyze("near far"), "decode");
-    shell_ok("sed -i 's/offset = 1[0-9]/offset = 15/' $(find far -name metadata)");
+    shell_ok(TURN_CLOCK_BACK);
     const json_t *summary = analyze("near far");
     assert_complete(summary);
     assert_json_equal(phase_of(summary, "decode"), before);
@@ -290,9 +293,10 @@ START_TEST(the_relays_folder_is_read)
         ports[0], ports[1], ports[2], ports[0], ports[1]);
     for (int runs = 3; runs <= 4; runs++) {
         struct paused workload = paused_start("exec workload cpu 1 pause decode=%d", runs);
-        shell_ok("lttng create $SESSION --set-url=net://127.0.0.1:%d:%d/%d && lttng track -u -s $SESSION --vpid=%s &&"
-                 "lttng enable-channel -u -s $SESSION main",
-                 ports[0], ports[1], runs, workload.line);
+        shell_ok(
+            "lttng create $SESSION --set-url=net://127.0.0.1:%d:%d/%d && lttng enable-channel -u -s $SESSION main &&"
+            "lttng track -u -s $SESSION --vpid=%s",
+            ports[0], ports[1], runs, workload.line);
         session_start(ALWAYS_ON);
         paused_finish(&workload);
         session_destroy();
