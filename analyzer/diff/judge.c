@@ -31,11 +31,23 @@ static void widen(struct range *range, double value)
     *range = (struct range){fmin(range->low, value), fmax(range->high, value)};
 }
 
+/* Where the mix of lengths differs, what is left of one row is set against any other shape of its op. */
+static bool is_paired_by_chance(const struct phase_diff *phase, const struct diff_row *row)
+{
+    const struct half *before = &row->halves[BEFORE];
+    const struct half *after = &row->halves[AFTER];
+    return phase->lengths_vary && !phase->by_nodes && phase->by == BY_SHAPE && row->change == CHANGE_KEPT &&
+           before->parts.count && after->parts.count &&
+           strcmp(half_main(before)->label.shape, half_main(after)->label.shape) != 0;
+}
+
 /* The factors by which the row's time could change only because the runs are of other lengths. */
 static struct range workload_factors(const struct phase_diff *phase, const struct diff_row *row)
 {
     const struct half *before = &row->halves[BEFORE];
     const struct half *after = &row->halves[AFTER];
+    if (is_paired_by_chance(phase, row))
+        return (struct range){0, INFINITY};
     struct range factors = {1, 1};
     if (phase->lengths_vary) {
         widen(&factors, ratio(after->tokens, before->tokens));

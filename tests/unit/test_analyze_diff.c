@@ -347,6 +347,18 @@ START_TEST(apportions_the_rows_of_a_log)
 }
 END_TEST
 
+START_TEST(does_not_judge_one_shape_by_another_of_other_lengths)
+{
+    write_log("two.log", "RMS_NORM(64,4,2,1): 4 x 50 us = 200 us\nMUL_MAT_VEC f32 m=256 n=2 k=256: 4 x 20 us = 80 us\n",
+              280);
+    write_log("one.log", "RMS_NORM(256,1,1,1): 4 x 5 us = 20 us\nMUL_MAT_VEC f32 m=256 n=1 k=256: 4 x 20 us = 80 us\n",
+              100);
+    const json_t *phase = phase_of(analyze("diff two.log one.log --log-phases 1-=decode"), "decode");
+    ck_assert_str_eq(text_of(row_of(phase, "name", "RMS_NORM"), "verdict"), "unlike");
+    ck_assert_uint_eq(count_flagged(phase), 0);
+}
+END_TEST
+
 START_TEST(sets_a_trace_against_a_log)
 {
     write_unfused_log();
@@ -398,6 +410,7 @@ Suite *test_suite(void)
     tcase_add_test(traces, does_not_judge_few_runs);
     tcase_add_test(traces, does_not_blame_longer_runs);
     tcase_add_test(traces, compares_each_length_with_its_like);
+    tcase_add_test(traces, does_not_judge_one_shape_by_another_of_other_lengths);
     tcase_add_test(traces, sets_a_trace_against_a_log);
     tcase_add_test(add_daemon_case(suite, "detail"), compares_detail_events_alone);
     TCase *logs = add_folder_case(suite, "logs");
