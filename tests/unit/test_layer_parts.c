@@ -130,6 +130,12 @@ static const struct {
      "mul_mat_vec_f16_f32_f32 [32,2,1] 64,32,1 52: 256 256 256 128 32768 256 128 0 0 8 32 4 1\n",
      "MUL_MAT f16 m=KV n=1 k=128 batch=32: 1, 2097152, 573440; SOFT_MAX f32 KVx1x32: 1, 49152, 66560; "
      "MUL_MAT f16 m=128 n=1 k=KV batch=32: 1, 2097152, 573440"},
+    /* Another op has been moved into the attention. */
+    {"mul_mat_vec_p021_f16_f324 [32,4] 1,256,8 28: 128 256 8 32\n"
+     "swiglu_f32_rte [] 1,3,1 24: 1536 512 512 2\n"
+     "soft_max_f32 [32] 32,1,1 68: 256 1 256 1 32 1 1 256 256 256 0 0 0 0 32 32\n",
+     "MUL_MAT f16 m=KV n=1 k=128 batch=32: 1, 2097152, 573440; GLU f32 512x3: 1, 6144, 18432; "
+     "SOFT_MAX f32 KVx1x32: 1, 49152, 66560"},
     {ROUTER EXPERT(0, 4), "TOPK_MOE_EARLY_SOFTMAX_NORM f32 128: 1, 656, 576; "
                           "MUL_MAT_ID_MUL q6_K m=2048 n=1 k=768 experts=8/128: 1, 25182208, 10412096"},
     /* Two tokens, and then another op. With no router, the experts stored are not known. */

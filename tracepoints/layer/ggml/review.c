@@ -4,6 +4,9 @@
 /* More tokens than this, all with logits, are a text being scored. */
 enum { MOST_DECODED = 64 };
 
+/* ggml moves other ops in between those of an attention. */
+enum { MOST_STEPS_APART = 4 };
+
 struct facts {
     uint32_t tokens; /* of one stream, at the first attention; 0 without one */
     uint32_t streams;
@@ -73,11 +76,22 @@ static void follow(struct desc_node *node, int dim, uint32_t kv)
     }
 }
 
+/* The nearest product over the softmax's heads, before it with a `direction` of -1 or after it with 1; or NULL. */
+static struct desc_node *product_beside(const struct plan_desc *desc, size_t soft_max, int direction)
+{
+    for (ptrdiff_t apart = 1; apart <= MOST_STEPS_APART; apart++) {
+        struct desc_node *node = head_of(desc, soft_max + (size_t)(apart * direction));
+        if (is_op(node, "MUL_MAT") && node->size[2] == head_of(desc, soft_max)->size[2])
+            return node;
+    }
+    return NULL;
+}
+
 static void follow_in_step(struct plan_desc *desc, size_t step, const struct facts *facts)
 {
     struct desc_node *node = head_of(desc, step);
-    struct desc_node *before = step ? head_of(desc, step - 1) : NULL;
-    struct desc_node *after = head_of(desc, step + 1);
+    struct desc_node *before = is_masked_soft_max(node) ? product_beside(desc, step, -1) : NULL;
+    struct desc_node *after = is_masked_soft_max(node) ? product_beside(desc, step, 1) : NULL;
     uint32_t kv = facts->kv;
     /* A mask is converted for flash attention. */
     bool is_mask = is_op(node, "CPY") && strcmp(node->type.name, "f16") == 0 && node->size[1] == facts->tokens;
@@ -90,11 +104,11 @@ static void follow_in_step(struct plan_desc *desc, size_t step, const struct fac
         follow(operand_of(desc, node, 0), 0, kv);
         follow(operand_of(desc, node, 1), 0, kv);
     }
-    if (is_masked_soft_max(node) && is_op(before, "MUL_MAT") && before->size[2] == node->size[2]) {
+    if (before) {
         follow(before, 0, kv);
         follow(operand_of(desc, before, 0), 1, kv);
     }
-    if (is_masked_soft_max(node) && is_op(after, "MUL_MAT") && after->size[2] == node->size[2]) {
+    if (after) {
         follow(operand_of(desc, after, 0), 0, kv);
         follow(operand_of(desc, after, 1), 0, kv);
     }
