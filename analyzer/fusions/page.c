@@ -152,8 +152,8 @@ void fusions_print(const struct fusions *fusions, struct page *page)
         print_phase(&sheet);
     }
     if (sheet.used & USED_ESTIMATE)
-        page_line(page,
-                  "~ an estimate, from barriers and bytes: to measure it, diff against a trace with INFER_FUSION=off");
+        page_line(page, "~ an estimate, from barriers and bytes: to measure it, diff against a trace with "
+                        "INFER_FUSION=off, or ggml's GGML_VK_DISABLE_FUSION=1");
     if (sheet.used & USED_HARD)
         page_line(page,
                   "(hard) joins two matmuls or attentions, so one kernel would have to wait for all its workgroups");

@@ -247,7 +247,8 @@ void draw_run(const struct view *view)
     char lead[PAGE_LINE_MAX];
     char lengths[96] = "";
     if (run->tokens)
-        snprintf(lengths, sizeof lengths, "%s, KV length %u, ", count_text(run->tokens, "token").text, run->kv);
+        snprintf(lengths, sizeof lengths, run->kv ? "%s, KV length %u, " : "%s, ",
+                 count_text(run->tokens, "token").text, run->kv);
     snprintf(lead, sizeof lead, "Run %s, at %s UTC: %s%s from submit to fence.",
              run_name(run->context, run->number).text, clock_text(run->started_ns).text, lengths,
              time_text((double)run->wall_ns).text);

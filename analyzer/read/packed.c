@@ -2,6 +2,7 @@
  * is outside the query sample and ahead of every run that is in it. */
 #include "analyzer/message.h"
 #include "analyzer/read/join.h"
+#include "tracepoints/layer/layer.h"
 #include "tracepoints/profile/codec.h"
 
 #include <inttypes.h>
@@ -50,6 +51,15 @@ static bool postpone(struct join *join, struct plan_use *use, const struct run_t
     return true;
 }
 
+/* Without the shim's token count, the layer has only the graph's shapes to tell a phase by. */
+static void note_inferred_phase(struct analysis *analysis, const struct context_event *context,
+                                const struct run_event *run)
+{
+    if (!run->tokens && phase_named(run->phase) != PHASE_UNKNOWN &&
+        strncmp(context->writer, LAYER_NAME, strlen(LAYER_NAME)) == 0)
+        analysis->profile->phases[phase_named(run->phase)].inferred = true;
+}
+
 static bool take_run(struct join *join, struct plan_use *use, const struct run_timings_event *event, bool may_wait)
 {
     struct analysis *analysis = join->analysis;
@@ -83,6 +93,7 @@ static bool take_run(struct join *join, struct plan_use *use, const struct run_t
     if (!analysis_wants(analysis, figures->phase))
         return true;
     use->context->summary.runs++;
+    note_inferred_phase(analysis, &use->context->summary.event, &event->run);
     return (profile_add_run(analysis->profile, figures) || OUT_OF_MEMORY()) &&
            WATCH(analysis, run, &use->context->summary, event, figures) && WATCH(analysis, counted, figures);
 }

@@ -105,8 +105,8 @@ static void add_listed(struct table *table, const struct run *run, bool labelled
 {
     struct comparison comparison = peers_compare(run);
     struct explanation explanation = explain(&comparison);
-    bool known = comparison.median_ns != FIGURE_UNKNOWN;
-    bool slow = explanation.cause_count && (!known || (uint64_t)comparison.excess_ns > comparison.median_ns / 10);
+    uint64_t usual_ns = comparison.median_ns != FIGURE_UNKNOWN ? comparison.median_ns : run->time_ns;
+    bool slow = explanation.cause_count && (uint64_t)comparison.excess_ns > usual_ns / 10;
     add_identity(table, run, labelled);
     table_add_cell(table, run->tokens ? "%u" : "-", run->tokens);
     table_add_cell(table, run->kv ? "%u" : "-", run->kv);

@@ -152,8 +152,8 @@ static bool on_run(void *user, const struct context_summary *context, const stru
     event_slice(events, tracks_get(&timeline->tracks, run.owner, TRACK_RUNS, run.set, 0), "run", event->run.phase,
                 time.start, time.end);
     event_text(events, "run", run_name(event->run.context, event->run.run).text);
-    event_number(events, "tokens", event->run.tokens);
-    event_number(events, "kv", event->run.kv);
+    event_number(events, "tokens", event->run.tokens ? event->run.tokens : FIGURE_UNKNOWN);
+    event_number(events, "kv", event->run.kv ? event->run.kv : FIGURE_UNKNOWN);
     event_text(events, "label", event->run.label);
     event_number(events, "span_ns", figures->span_ns);
     event_number(events, "between_runs_ns", event->gap_ns);

@@ -7,7 +7,7 @@ $(ANALYZER_ARCHIVE): $(filter-out %/analyzer/main.o,$(ANALYZER_OBJECTS))
 
 $(BUILD)/tests/test_slow_runs: $(ANALYZER_ARCHIVE)
 $(BUILD)/tests/test_slow_runs: private TEST_LIBS += $(PROFILE_LIB)
-$(BUILD)/tests/test_operate: | $(BUILD)/tests/workload $(ANALYZER) $(BUILD)/bin/infer-run
+$(BUILD)/tests/test_operate: | $(BUILD)/tests/workload $(BUILD)/tests/stage $(ANALYZER) $(BUILD)/bin/infer-run
 
 TEST_PROGRAMS += $(if $(SANITIZE),,tests/operate/test_deb.sh)
 

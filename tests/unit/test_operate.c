@@ -1,5 +1,5 @@
 /* The operator's commands, on real sessions: runs, export, snapshot, top and doctor. */
-#include "tests/support/trace_rig.h"
+#include "tests/views/stage.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,7 +10,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define ALWAYS_ON "'infer:*' --loglevel=TRACE_INFO"
 /* So that a scratch folder that is left behind shows. */
 #define ANALYZE "TMPDIR=$PWD exec infer-analyze"
 
@@ -90,6 +89,24 @@ START_TEST(an_incident_is_explained_run_by_run)
     ck_assert(strstr(text, "host gap +") && strstr(text, " late ") && strstr(text, " fatal "));
     check_listing(before);
     check_opened_run(text_of(paused, "context"));
+}
+END_TEST
+
+START_TEST(a_run_with_no_median_is_not_slowed_by_a_trifle)
+{
+    stage("context=7 plan=4 stall=10 slow=1000000000");
+    ck_assert_int_eq(integer_of(item_of(analyze("runs trace"), "runs", 0), "stalls_ns"), 10);
+    ck_assert(!strstr(shell_ok("infer-analyze runs trace"), "traced stalls"));
+}
+END_TEST
+
+START_TEST(the_layers_phases_are_inferred_without_its_shim)
+{
+    setenv("STAGE_NAME", "VK_LAYER_INFER_trace 1.0", true);
+    stage("context=7 plan=4 label=shim runs=1 label=bare tokens=0 runs=1");
+    unsetenv("STAGE_NAME");
+    ck_assert(json_is_false(json_object_get(phase_of(analyze("trace --label shim"), "decode"), "inferred")));
+    ck_assert(json_is_true(json_object_get(phase_of(analyze("trace --label bare"), "decode"), "inferred")));
 }
 END_TEST
 
@@ -288,6 +305,8 @@ Suite *test_suite(void)
         abort();
     TCase *tcase = add_daemon_case(suite, "operate");
     tcase_add_test(tcase, an_incident_is_explained_run_by_run);
+    tcase_add_test(tcase, a_run_with_no_median_is_not_slowed_by_a_trifle);
+    tcase_add_test(tcase, the_layers_phases_are_inferred_without_its_shim);
     tcase_add_test(tcase, metrics_agree_with_the_summary);
     if (find_promtool())
         tcase_add_test(tcase, promtool_accepts_the_metrics_whatever_the_names);

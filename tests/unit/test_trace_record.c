@@ -77,7 +77,7 @@ END_TEST
 
 static bool has_session_of(pid_t recorder)
 {
-    return shell("lttng --no-sessiond list | grep -q ' infer-record-%d-'", recorder)->status == 0;
+    return shell("lttng --no-sessiond --mi=xml list | grep -q '>infer-record-%d-'", recorder)->status == 0;
 }
 
 START_TEST(a_signal_ends_the_command_and_the_session)

@@ -5,7 +5,7 @@
  *   plan=N       of N steps                   slow=NS   one that waits so long    error     one outside any run
  *   group=N      later plans overlap N steps  back=NS   begin the next earlier    begin     one that never ends
  *   clock=N      an enum clock_kind           lose=N    skip so many runs         label=TEXT
- *   apart=N      in later plans, step N has no layer
+ *   apart=N      in later plans, step N has no layer                                  tokens=N  of later runs
  *   stagger=NS   in later runs, a group's steps begin so far apart, and have no end stamps
  */
 #include "tests/views/stage.h"
@@ -123,6 +123,8 @@ static void obey(const char *action)
         apart = (uint32_t)number;
     else if (is(action, "stagger="))
         stagger_ns = number;
+    else if (is(action, "tokens="))
+        run.tokens = (uint32_t)number;
     else if (is(action, "clock="))
         clock_kind = (enum clock_kind)number;
     else if (is(action, "runs="))
