@@ -57,7 +57,10 @@ static void watch_log(void *user, infer_log_level level, const char *message)
 
 infer_device *open_device(infer_backend backend)
 {
+    /* Under TSan the layer's locks would order our threads and hide their races, and pass for deadlocks themselves. */
+#ifndef __SANITIZE_THREAD__
     setenv("INFER_VULKAN_VALIDATE", "1", false);
+#endif
     infer_set_log(watch_log, NULL);
     infer_device_options options = INFER_DEVICE_OPTIONS_INIT;
     options.backend = backend;

@@ -16,8 +16,8 @@
  * With INFER_TEST_NEED_VULKAN set it is always true, so that the test fails instead. */
 bool vulkan_or_skip(const char *test);
 
-/* Vulkan opens under the validation layer unless INFER_VULKAN_VALIDATE=0, and close_device() fails the test
- * if the layer said anything. Free the device's buffers and contexts first, so that their end is checked too. */
+/* Vulkan opens under the validation layer, unless INFER_VULKAN_VALIDATE=0 or the build has TSan, and close_device()
+ * fails the test if the layer said anything. Free buffers and contexts first, so that their end is checked too. */
 infer_device *open_device(infer_backend backend);
 void close_device(infer_device *device);
 
