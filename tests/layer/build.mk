@@ -21,7 +21,7 @@ $(TEST_LAYERS)/losing.json $(TEST_LAYERS)/holding.json: $(TEST_LAYERS)/%.json: \
 
 $(BUILD)/tests/test_layer: | $(TEST_LAYERS)/losing.json $(LAYER_COMPUTE) $(LAYER) $(ANALYZER) $(BUILD)/tests/workload
 
-# The parts that need no device are linked in, the shim among them. Behind it is a library with llama.cpp's names.
+# Behind the shim is a library with llama.cpp's names.
 $(BUILD)/tests/libfake-llama.so: $(call objects,tests/layer/fake_llama.c)
 	@mkdir -p $(@D)
 	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared -Wl,-soname,$(@F) $^ -o $@
@@ -34,10 +34,12 @@ $(BUILD)/tests/plugin-host: $(call objects,tests/layer/plugin_host.c) | $(BUILD)
 
 $(BUILD)/tests/test_layer: | $(BUILD)/tests/plugin-host
 
+$(BUILD)/tests/test_shim: $(SHIM_OBJECTS) | $(BUILD)/tests/libfake-llama.so
+$(BUILD)/tests/test_shim: private TEST_LIBS += -Wl,-rpath,'$$ORIGIN' -Wl,--no-as-needed $(BUILD)/tests/libfake-llama.so
+
 $(BUILD)/tests/test_layer_parts: $(call objects,$(wildcard tracepoints/layer/ggml/*.c) \
-	$(addprefix tracepoints/layer/,map.c plans.c sampler.c step.c shim/shim.c)) | $(BUILD)/tests/libfake-llama.so
-$(BUILD)/tests/test_layer_parts: private TEST_LIBS += $(PROFILE_LIB) $(PROVIDER_LIB) -Wl,-rpath,'$$ORIGIN' \
-	-Wl,--no-as-needed $(BUILD)/tests/libfake-llama.so
+	$(addprefix tracepoints/layer/,map.c plans.c sampler.c step.c))
+$(BUILD)/tests/test_layer_parts: private TEST_LIBS += $(PROFILE_LIB) $(PROVIDER_LIB)
 
 LAYER_MODELS = $(or $(MODELS),$(1:%=$(BENCH_MODELS)/%.q4_k_m.gguf))
 LAYER_CHECK = $(PYTHON) -B tests/layer/$(1).py $(filter %.gguf,$^) --build $(BUILD) \

@@ -296,6 +296,22 @@ static void indirect(const struct lane *lane, uint32_t runs)
     repeat(lane, buffer, runs);
 }
 
+/* A dispatch under the three labels that newer builds of ggml give it. */
+static void labelled(const struct lane *lane, uint32_t runs)
+{
+    static const char *const labels[] = {"submit 7", "SSM_SCAN mamba_out-3", "triple (4,2,1)"};
+    VkCommandBuffer buffer = primary(lane);
+    lane_begin(buffer, 0);
+    for (size_t i = 0; i < sizeof labels / sizeof *labels; i++)
+        lane->gpu->begin_label(
+            buffer, &(VkDebugUtilsLabelEXT){VK_STRUCTURE_TYPE_DEBUG_UTILS_LABEL_EXT, .pLabelName = labels[i]});
+    record_triple(lane, buffer, 1);
+    for (size_t i = 0; i < sizeof labels / sizeof *labels; i++)
+        lane->gpu->end_label(buffer);
+    MUST(vkEndCommandBuffer(buffer));
+    repeat(lane, buffer, runs);
+}
+
 static void copies(const struct lane *lane, uint32_t runs)
 {
     VkCommandBuffer buffer = primary(lane);
@@ -445,6 +461,7 @@ static bool obey(const struct lane *lane, const char *action)
         {"unseen=", unseen},
         {"watched=", watched},
         {"names=", names},
+        {"labelled=", labelled},
     };
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strncmp(action, actions[i].name, strlen(actions[i].name)) == 0) {

@@ -8,6 +8,54 @@ int32_t llama_decode(struct fake_context *context, struct fake_batch batch)
     return batch.count;
 }
 
+int32_t llama_process(struct fake_context *context, int type, struct fake_opaque_batch *batch)
+{
+    (void)type;
+    context->inside();
+    return batch->count;
+}
+
+static int32_t add(struct fake_opaque_batch *batch)
+{
+    return batch->count < batch->room ? batch->count++ : -1;
+}
+
+int32_t llama_batch_ext_add(struct fake_opaque_batch *batch, int32_t sequence)
+{
+    (void)sequence;
+    return add(batch);
+}
+
+int32_t llama_batch_ext_add_token(struct fake_opaque_batch *batch, int32_t sequence, int32_t token)
+{
+    (void)sequence, (void)token;
+    return add(batch);
+}
+
+/* This one comes through the shim twice, as a library's calls of its own exports do. */
+int32_t llama_batch_ext_add_embd(struct fake_opaque_batch *batch, int32_t sequence, struct fake_embedding embedding)
+{
+    batch->width = embedding.width;
+    return llama_batch_ext_add(batch, sequence);
+}
+
+bool llama_batch_ext_set_output_logits(struct fake_opaque_batch *batch, int32_t index, bool output)
+{
+    (void)output;
+    return index >= 0 && index < batch->count;
+}
+
+bool llama_batch_ext_set_output_embd(struct fake_opaque_batch *batch, int32_t index, bool output)
+{
+    (void)output;
+    return index >= 0 && index < batch->count;
+}
+
+void llama_batch_ext_free(struct fake_opaque_batch *batch)
+{
+    batch->room = 0;
+}
+
 void llama_set_warmup(struct fake_context *context, bool warmup)
 {
     context->warming_up = warmup;

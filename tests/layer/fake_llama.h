@@ -13,6 +13,18 @@ struct fake_batch {
     const int8_t *logits;
 };
 
+struct fake_opaque_batch {
+    int32_t count;
+    int32_t room;
+    size_t width; /* of the latest embedding */
+};
+
+struct fake_embedding {
+    const float *data;
+    size_t rows;
+    size_t width;
+};
+
 struct fake_context {
     const char *model;
     void (*inside)(void); /* called while a batch is evaluated */
@@ -20,8 +32,16 @@ struct fake_context {
 };
 
 #pragma GCC visibility push(default)
-/* Returns the batch's count. */
+/* Both return the batch's count. */
 int32_t llama_decode(struct fake_context *context, struct fake_batch batch);
+int32_t llama_process(struct fake_context *context, int type, struct fake_opaque_batch *batch);
+/* These return the new token's index, or -1 where there is no room. */
+int32_t llama_batch_ext_add(struct fake_opaque_batch *batch, int32_t sequence);
+int32_t llama_batch_ext_add_token(struct fake_opaque_batch *batch, int32_t sequence, int32_t token);
+int32_t llama_batch_ext_add_embd(struct fake_opaque_batch *batch, int32_t sequence, struct fake_embedding embedding);
+bool llama_batch_ext_set_output_logits(struct fake_opaque_batch *batch, int32_t index, bool output);
+bool llama_batch_ext_set_output_embd(struct fake_opaque_batch *batch, int32_t index, bool output);
+void llama_batch_ext_free(struct fake_opaque_batch *batch);
 void llama_set_warmup(struct fake_context *context, bool warmup);
 const char *llama_get_model(const struct fake_context *context);
 int32_t llama_model_desc(const char *model, char *text, size_t size);

@@ -175,6 +175,15 @@ START_TEST(no_query_follows_a_dispatch_that_prepares_an_op)
 }
 END_TEST
 
+START_TEST(of_the_labels_of_ggml_only_an_ops_is_kept)
+{
+    ck_assert_str_eq(text_of(row_of(record("", "ggml labelled=2"), "groups=4x2"), "role"), "SSM_SCAN");
+    const json_t *row = row_of(analyze("trace --by node"), "groups=4x2");
+    ck_assert_str_eq(text_of(row, "tensor"), "mamba_out-3");
+    ck_assert_int_eq(integer_of(row, "layer"), 3);
+}
+END_TEST
+
 START_TEST(a_graph_of_ggml_outlasts_a_wait_and_is_written_at_exit)
 {
     setenv("LSAN_OPTIONS", "detect_leaks=0", true); /* it leaves all that it made */
@@ -299,6 +308,7 @@ Suite *test_suite(void)
     TCase *tcase = add_daemon_case(suite, "layer");
     tcase_add_loop_test(tcase, every_dispatch_is_counted_and_timed_once, 0, 2);
     tcase_add_test(tcase, rows_tell_pipelines_labels_and_copies);
+    tcase_add_test(tcase, of_the_labels_of_ggml_only_an_ops_is_kept);
     tcase_add_test(tcase, a_small_budget_times_a_sample_and_spans_all);
     tcase_add_test(tcase, each_device_is_a_context);
     tcase_add_test(tcase, what_cannot_be_timed_is_counted);

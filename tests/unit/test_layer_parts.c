@@ -1,10 +1,8 @@
-/* The layer's parts that need no device: the ggml decoder, the sampler, the shim and the map. */
-#include "tests/layer/fake_llama.h"
+/* The layer's parts that need no device: the ggml decoder, the sampler and the map. */
 #include "tests/support/main.h"
 #include "tracepoints/layer/map.h"
 #include "tracepoints/layer/plans.h"
 #include "tracepoints/layer/sampler.h"
-#include "tracepoints/layer/shim/shim.h"
 #include "tracepoints/profile/label.h"
 
 #include <inttypes.h>
@@ -14,7 +12,7 @@
 enum { MAX_DISPATCHES = 16 };
 
 /* Dispatches as llama.cpp recorded them, one a line: the pipeline, its constants, the workgroups, and the bytes and
- * words of the push constants. Words that are left out are 0. */
+ * words of the push constants. Words that are left out are 0. A line that begins with # labels those after it. */
 #define HALVES "contig_cpy_f32_f16 [] 1,512,8 128: 2097152 4096 512 1 1 1 4096 2097152 2097152 4096 512 1 1\n"
 #define MATMUL                                                                                                         \
     "matmul_q6_k_f16_f16acc_aligned_m [256,128,128,64,1] 32,4,1 68: 1024 512 4096 4096 4096 1024 4194304 2097152 "     \
@@ -29,12 +27,19 @@ enum { MAX_DISPATCHES = 16 };
 #define ROUTER "topk_moe_f32_7 [32,128,0] 1,1,1 40: 1 128 8 947912704 2139095040 0 0 1\n"
 #define EXPERT(token, fused)                                                                                           \
     "mul_mat_vec_id_q6_k_f32 [32,2] 1024,8,1 48: 768 768 768 2048 1572864 6144 16384 " #fused " 8 8 " #token " 128\n"
+/* Of build 11669. */
+#define NEW_HALVES "contig_cpy_f32_f16 [] 1,20,1 120: 10240 256 40 1 1 1 256 10240 10240 256 40 1 1\n"
+#define NEW_MATMUL(constants)                                                                                          \
+    "matmul_quant_f16_f16acc_aligned_0 [" constants "] 4,2,1 68: 128 40 256 256 256 128 0 0 0 0 1 256 1 1 1 1 40\n"
+#define NEW_Q8_MATMUL NEW_MATMUL("32,32,32,32,32,32,2,8,8,8,8,1,8")
+#define UNPACK "dequant_q8_0_transpose [] 1,1,1 20: 128 8 256 0 262144\n"
 
 struct graph {
     struct plans plans;
     struct definitions definitions;
     struct kernel kernels[MAX_DISPATCHES];
     char names[MAX_DISPATCHES][64];
+    char labels[MAX_DISPATCHES][64];
     uint32_t words[MAX_DISPATCHES][MAX_PUSH_WORDS];
     struct dispatch dispatches[MAX_DISPATCHES];
     size_t count;
@@ -50,8 +55,13 @@ static const char *read_numbers(const char *text, uint32_t *numbers)
 static void read_dispatches(struct graph *graph, const char *text)
 {
     memset(graph->words, 0, sizeof graph->words);
+    const char *label = "";
     for (graph->count = 0; *text; graph->count++) {
         size_t i = graph->count;
+        if (sscanf(text, "#%63[^\n]", graph->labels[i]) == 1) {
+            label = graph->labels[i];
+            text += strlen(label) + 2;
+        }
         struct kernel *kernel = &graph->kernels[i];
         uint32_t numbers[4] = {0};
         ck_assert_int_eq(sscanf(text, "%63s", graph->names[i]), 1);
@@ -65,7 +75,7 @@ static void read_dispatches(struct graph *graph, const char *text)
                                                  {numbers[0], numbers[1], numbers[2]},
                                                  .words = graph->words[i],
                                                  .word_count = numbers[3] / 4,
-                                                 .label = "",
+                                                 .label = label,
                                                  .opens = !i};
     }
 }
@@ -150,6 +160,30 @@ static const struct {
      "ROPE_VIEW_SET_ROWS f16 128x8x2: 1, 6144, 12312"},
     {"swiglu_f32_rte [] 1,3,1 24: 1536 512 512 2\n", "GLU f32 512x3: 1, 6144, 18432"},
     {"multi_add_rms_f32_8 [9] 1,4,1 212: 2048 1 1 1\n", "MULTI_ADD f32 2048: 1, 16384, 81920"},
+    /* Build 11669. The weights' type is a constant, in one of two places. */
+    {"#MUL_MAT Kcur-0\n" NEW_HALVES NEW_Q8_MATMUL, "MUL_MAT q8_0 m=128 n=40 k=256: 2, 2621440, 96256"},
+    {NEW_MATMUL("256,128,128,64,1,1,32,14,210"), "MUL_MAT q6_K m=128 n=40 k=256: 1, 2621440, 88320"},
+    {NEW_MATMUL("256,128,128,64,1,1,32,14,144"), "matmul_quant_f16_f16acc_aligned_0  groups=4x2: 1, -1, -1"},
+    {NEW_MATMUL("32,32,32,32,32,32,2,8,8,8,8,1,99"), "matmul_quant_f16_f16acc_aligned_0  groups=4x2: 1, -1, -1"},
+    /* The labels say that this copy is an op of the graph's. */
+    {"#CPY half\n" NEW_HALVES "#MUL_MAT Kcur-0\n" NEW_Q8_MATMUL,
+     "CPY f16 256x40: 1, 0, 61440; MUL_MAT q8_0 m=128 n=40 k=256: 1, 2621440, 96256"},
+    {"matmul_id_subgroup_quant_f16_f16acc_1 [0,0,0,0,0,0,0,0,0,0,0,1,12] 6,160,1 60: 768 8 2048 2048 2048 768 0 0 0 8 "
+     "512 128 1 128 321\n",
+     "MUL_MAT_ID q4_K m=768 n=512 k=2048 experts=8/128: 1, 12884901888, 130039808"},
+    {"#FLASH_ATTN_EXT node_28\n" UNPACK UNPACK ATTENTION(256, 1, 1),
+     "FLASH_ATTN_EXT q8_0 d=128 n=1 heads=32/8: 3, 4194304, 590336"},
+    {"flash_attn_f32_f16 [32,2,32,64,64,1,8,1,8,0,18,0,1,1,2,2] 8,2,1 128: 2 256 4 1 1 4 1 2 1 2 1 1 1 1\n",
+     "flash_attn_f32_f16  groups=8x2: 1, -1, -1"},
+    {"rope_norm_f32_f16 [] 16,1,1 120: 0 16 128 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 1024 128 8 2\n",
+     "ROPE_VIEW_SET_ROWS f16 128x8x2: 1, 6144, 12312"},
+    {"set_rows_f16_f16_i64 [1] 2,1,1 116: 1024 1024 1 1 1 1 1024 1024 1024 1 1 1 1\n", "SET_ROWS f16 1024: 1, 0, 4104"},
+    {"cpy_transpose_16 [] 1,1,1 120: 512 32 16 1 1 0 0 0 0 32 16 1 1\n", "CPY 16-bit 32x16: 1, 0, 2048"},
+    {"norm_f32 [] 3,1,1 120: 1152 384 3 1 1\n", "NORM f32 384x3: 1, 5760, 9216"},
+    {"silu_mul_f32 [] 1,1,1 116: 512 256 2 1 1 0 0 0 0 256 1 1 1 0 0 0 0 256 2 1 1\n",
+     "SILU_MUL f32 256x2: 1, 2048, 5120"},
+    {"rms_norm_mul_add_f32 [0,1] 2,1,1 116: 8192 4096 2 1 1 1 4096 8192 8192 4096 1 1 1\n",
+     "RMS_NORM_MUL_ADD f32 4096x2: 1, 40960, 114688"},
     /* Another size, a type that is not known, values that do not fit together, and an op with no layout. */
     {"mul_mat_vec_q4_k_f32_f32 [128,2,1] 7,1,1 56: 4096 4096 4096 4096 0 0 0 0 0 1 1 1 1\n",
      "mul_mat_vec_q4_k_f32_f32  groups=7: 1, -1, -1"},
@@ -170,6 +204,41 @@ START_TEST(dispatches_become_ops)
 {
     static struct graph graph;
     ck_assert_str_eq(rows_of(decode(&graph, examples[_i].dispatches)), examples[_i].rows);
+    plans_clear(&graph.plans);
+}
+END_TEST
+
+START_TEST(labels_give_tensors_roles_and_layers)
+{
+    static const struct {
+        const char *dispatches;
+        const char *tensor;
+        const char *role;
+        int layer;
+    } steps[] = {
+        {"#IM2COL node_1\nim2col_f32 [32] 4,3,1 80: 1\n", "node_1", "IM2COL", -1},
+        {"#MUL_MAT Qcur-12\n" MATVEC(1, 4096, 0), "Qcur-12", "Qcur", 12},
+        {"#MUL_MAT+ADD node_30\n" MATVEC(1, 4096, 1), "node_30", "", 12},
+        {"#SET_ROWS cache_v_l12 (view)\n" STORE, "cache_v_l12 (view)", "", 12},
+        {"#MUL_MAT node_55\n" MATVEC(1, 4096, 0), "node_55", "", -1},
+        {"#CPY norm-13\n" HALVES, "norm-13", "", 13},
+        {"#MUL_MAT result_output\n" MATVEC(1, 4096, 0), "result_output", "result_output", -1},
+        {"#MUL_MAT \n" MATVEC(1, 4096, 0), "", "", -1},
+        {"#CPY big-99999999999\n" HALVES, "big-99999999999", "", -1},
+    };
+    static struct graph graph;
+    char text[2048] = "";
+    for (size_t i = 0; i < LENGTH_OF(steps); i++)
+        snprintf(text + strlen(text), sizeof text - strlen(text), "%s", steps[i].dispatches);
+    const struct plan_desc *desc = &decode(&graph, text)->desc;
+    ck_assert_uint_eq(desc->steps.count, LENGTH_OF(steps));
+    for (size_t i = 0; i < LENGTH_OF(steps); i++) {
+        struct label_storage storage;
+        struct step_label label = step_label(desc, &desc->steps.items[i], &(struct run_lengths){0}, &storage);
+        ck_assert_str_eq(label.tensor, steps[i].tensor);
+        ck_assert_str_eq(label.role, steps[i].role);
+        ck_assert_int_eq(label.layer, steps[i].layer);
+    }
     plans_clear(&graph.plans);
 }
 END_TEST
@@ -345,52 +414,6 @@ START_TEST(a_rare_run_is_chosen)
 }
 END_TEST
 
-extern const struct shim infer_llama_shim_1;
-static struct batch seen;
-
-static void look(void)
-{
-    seen = *infer_llama_shim_1.current();
-    ck_assert(infer_llama_shim_1.is_running(seen.serial));
-}
-
-/* A token is its sequence's digit, with `!` after it if it has logits. */
-static const char *batch_phase(struct fake_context *context, const char *tokens)
-{
-    static const int32_t ids[] = {0, 1, 2};
-    const int32_t *sequences[16];
-    int8_t logits[16];
-    int32_t count = 0;
-    for (; *tokens; tokens += 1 + logits[count++]) {
-        sequences[count] = &ids[*tokens - '0'];
-        logits[count] = (int8_t)(tokens[1] == '!');
-    }
-    ck_assert_int_eq(llama_decode(context, (struct fake_batch){count, .sequences = sequences, .logits = logits}),
-                     count);
-    ck_assert_int_eq(seen.tokens, count);
-    return seen.phase;
-}
-
-START_TEST(the_shim_tells_tokens_and_phase)
-{
-    struct fake_context context = {"toy 1B", look, false};
-    ck_assert_str_eq(batch_phase(&context, "000!"), "prefill");
-    ck_assert_str_eq(batch_phase(&context, "0!1!2!"), "decode");
-    ck_assert_str_eq(batch_phase(&context, "0!0!0!"), "decode");
-    ck_assert_str_eq(batch_phase(&context, "0!111"), "mixed");
-    ck_assert_uint_eq(seen.outputs, 1);
-    ck_assert_str_eq(seen.model, "toy 1B");
-    ck_assert_int_eq(llama_decode(&context, (struct fake_batch){.count = 512}), 512);
-    ck_assert(strcmp(seen.phase, "prefill") == 0 && seen.tokens == 512 && seen.outputs == 1);
-    llama_set_warmup(&context, true);
-    ck_assert(context.warming_up);
-    ck_assert_str_eq(batch_phase(&context, "00!"), "warmup");
-    llama_set_warmup(&context, false);
-    ck_assert_str_eq(batch_phase(&context, "0!"), "decode");
-    ck_assert(!infer_llama_shim_1.current() && !infer_llama_shim_1.is_running(seen.serial));
-}
-END_TEST
-
 START_TEST(the_map_keeps_what_is_not_removed)
 {
     static char handles[500];
@@ -416,6 +439,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("layer parts");
     TCase *tcase = add_case(suite, "parts");
     tcase_add_loop_test(tcase, dispatches_become_ops, 0, LENGTH_OF(examples));
+    tcase_add_test(tcase, labels_give_tensors_roles_and_layers);
     tcase_add_test(tcase, a_dispatch_tells_whether_its_op_goes_on);
     tcase_add_test(tcase, other_programs_are_never_decoded);
     tcase_add_test(tcase, any_words_give_a_plan);
@@ -425,7 +449,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_estimate_leaves_out_the_cost_of_the_sample);
     tcase_add_loop_test(tcase, the_sample_keeps_to_its_budget_and_to_no_period, 0, 2);
     tcase_add_test(tcase, a_rare_run_is_chosen);
-    tcase_add_test(tcase, the_shim_tells_tokens_and_phase);
     tcase_add_test(tcase, the_map_keeps_what_is_not_removed);
     return suite;
 }

@@ -1,5 +1,6 @@
 # The Vulkan layer and its shim. They need Vulkan's headers, but neither its loader, libinfer nor a shader compiler.
 LAYER_OBJECTS := $(call objects,$(wildcard tracepoints/layer/*.c tracepoints/layer/ggml/*.c))
+SHIM_OBJECTS := $(call objects,$(wildcard tracepoints/layer/shim/*.c))
 LAYER_FILES := lib/infer/libVkLayer_infer_trace.so lib/infer/libinfer-llama-shim.so \
 	share/vulkan/explicit_layer.d/VkLayer_infer_trace.json
 LAYER := $(LAYER_FILES:%=$(BUILD)/%)
@@ -12,12 +13,12 @@ $(BUILD)/lib/infer/libVkLayer_infer_trace.so: $(LAYER_OBJECTS) $(PROFILE_LIB) $(
 	@mkdir -p $(@D)
 	$(call say,LINK) $(LINK) -shared -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN/..' $^ -o $@
 
-$(BUILD)/lib/infer/libinfer-llama-shim.so: $(call objects,tracepoints/layer/shim/shim.c)
+$(BUILD)/lib/infer/libinfer-llama-shim.so: $(SHIM_OBJECTS)
 	@mkdir -p $(@D)
 	$(call say,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -shared $^ -o $@
 
 # Programs that were not built with a sanitizer load the shim too.
-$(call objects,tracepoints/layer/shim/shim.c): private SANITIZERS :=
+$(SHIM_OBJECTS): private SANITIZERS :=
 
 $(BUILD)/share/vulkan/explicit_layer.d/VkLayer_infer_trace.json: tracepoints/layer/manifest.json.in Makefile
 	@mkdir -p $(@D)

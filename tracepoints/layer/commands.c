@@ -1,5 +1,6 @@
 /* The hooks of vkCmd calls. With no session, each is a look-up and a jump. */
 #include "tracepoints/layer/buffers.h"
+#include "tracepoints/layer/ggml/ggml.h"
 
 static uint32_t current_label(const struct buffer *buffer)
 {
@@ -187,9 +188,12 @@ void hook_CmdBeginDebugUtilsLabelEXT(VkCommandBuffer handle, const VkDebugUtilsL
 {
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
-    if (buffer && buffer->label_depth < MAX_LABEL_DEPTH)
+    if (buffer && buffer->label_depth < MAX_LABEL_DEPTH) {
+        uint32_t outer = current_label(buffer);
+        bool tells = !device->ggml || ggml_is_op_label(label->pLabelName);
         buffer->labels[buffer->label_depth] =
-            recording_add_label(buffer->recording, current_label(buffer), label->pLabelName);
+            tells ? recording_add_label(buffer->recording, outer, label->pLabelName) : outer;
+    }
     if (buffer)
         buffer->label_depth++;
     device->next.CmdBeginDebugUtilsLabelEXT(handle, label);

@@ -29,9 +29,9 @@ struct dispatch {
     uint64_t bytes;        /* of a copy or a fill */
     const uint32_t *words; /* the push constants, which are kept only for ggml */
     uint32_t word_count;
-    const char *label;
-    bool overlaps; /* no barrier parts it from the one before, but one within an op */
-    bool opens;    /* it is the first of a stretch that has its own start and end */
+    const char *label; /* the commands inside one label share the pointer */
+    bool overlaps;     /* no barrier parts it from the one before, but one within an op */
+    bool opens;        /* it is the first of a stretch that has its own start and end */
 };
 
 static inline bool is_transfer(enum dispatch_kind kind)

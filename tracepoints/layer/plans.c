@@ -44,6 +44,8 @@ static bool describe(struct plan *plan, const struct dispatch *dispatches, size_
             step_describe_plainly(&step, dispatches + at);
             taken = 1;
         }
+        if (ggml)
+            ggml_name_step(&step, dispatches[at].label);
         if (!step_finish(&step, dispatches + at, taken) || !add_first(plan, at))
             return false;
         desc->submits.items[desc->submits.count - 1]++;

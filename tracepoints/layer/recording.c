@@ -83,7 +83,11 @@ static const char *label_text(const struct recording *recording, uint32_t label)
 uint32_t recording_add_label(struct recording *recording, uint32_t outer, const char *name)
 {
     char text[LABEL_MAX_BYTES];
-    snprintf(text, sizeof text, "%s%s%s", label_text(recording, outer), outer ? "/" : "", name);
+    if (outer)
+        snprintf(text, sizeof text, "%s/%s", label_text(recording, outer), name);
+    else /* ggml has one for each op, so this must be quick */
+        memccpy(text, name, '\0', sizeof text);
+    text[sizeof text - 1] = '\0';
     recording->is.broken |= recording->texts.count > MAX_TEXT_BYTES;
     uint32_t start = APPEND(recording, texts, text, strlen(text) + 1);
     return recording->is.broken ? 0 : start + 1;

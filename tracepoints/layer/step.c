@@ -12,6 +12,13 @@ static const char *keep(struct step *step, const char *text)
     return kept ? kept : "";
 }
 
+const char *step_keep(struct step *step, const char *text, size_t length)
+{
+    char part[LABEL_TEXT_MAX];
+    snprintf(part, sizeof part, "%.*s", (int)length, text);
+    return keep(step, part);
+}
+
 static uint32_t add_node(struct step *step, const char *op, const struct desc_type *type, struct shape shape)
 {
     struct desc_node *node = step->failed ? NULL : LIST_ADD(step->desc->nodes);
@@ -90,14 +97,15 @@ static const char *fusion_name(struct step *step)
     return keep(step, text);
 }
 
-/* No tensor's name reaches Vulkan. In its place a decoded step has the label, and the workgroup counts. */
 static const char *node_name(struct step *step, const struct dispatch *main)
 {
     char text[LABEL_TEXT_MAX];
+    if (step->tensor)
+        return keep(step, step->tensor);
     if (main->kind != DISPATCH_DIRECT || step_node(step, step->members[0])->opaque)
         return keep(step, main->label);
-    snprintf(text, sizeof text, "%s%sgroups=%" PRIu32 "x%" PRIu32 "x%" PRIu32, main->label, *main->label ? " " : "",
-             main->groups[0], main->groups[1], main->groups[2]);
+    snprintf(text, sizeof text, "groups=%" PRIu32 "x%" PRIu32 "x%" PRIu32, main->groups[0], main->groups[1],
+             main->groups[2]);
     return keep(step, text);
 }
 

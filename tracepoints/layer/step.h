@@ -14,6 +14,7 @@ struct step {
     struct plan_desc *desc;
     const struct dispatch *main; /* names the kernel; the first, unless it is set */
     const char *fusion;          /* the members' ops, joined, unless it is set */
+    const char *tensor;          /* its name; the label, or a decoded step's workgroup counts, unless it is set */
     uint32_t members[DESC_MAX_MEMBERS];
     uint32_t inputs[DESC_MAX_INPUTS];
     uint32_t member_count;
@@ -27,6 +28,9 @@ struct step {
 uint32_t step_input(struct step *step, const struct desc_type *type, struct shape shape);
 uint32_t step_op(struct step *step, const char *op, const struct desc_type *type, struct shape shape, uint32_t first,
                  uint32_t second);
+
+/* A copy that lasts as long as the description. */
+const char *step_keep(struct step *step, const char *text, size_t length);
 
 /* It holds until the next node is added. */
 struct desc_node *step_node(struct step *step, uint32_t number);

@@ -154,6 +154,7 @@ static const struct op_rule rules[] = {
     {"DIV", .flops_per_element = 1},
     {"SCALE", .flops_per_element = 1},
     {"RMS_NORM", .flops_per_element = 3},
+    {"NORM", .flops_per_element = 5},
     {"UNARY", .flops = unary_flops},
     {"GLU", .flops = glu_flops},
     {"SOFT_MAX", .flops = soft_max_flops},

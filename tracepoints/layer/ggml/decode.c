@@ -3,12 +3,14 @@
 
 enum { MAX_HELPERS = 4 };
 
-/* The first row whose prefix and size both fit decides. */
+/* The first row whose prefix, size and values all fit decides. */
 static const struct layout products[] = {
     {"mul_mat_vec_id_", 48, .decode = decode_expert_matvec},
     {"mul_mat_vec_p021_f16_f32", 28, .decode = decode_matvec_permuted},
     {"mul_mat_vec_nc_f16_f32", 52, .decode = decode_matvec_strided},
     {"mul_mat_vec_", 52, .decode = decode_matvec},
+    {"matmul_id_subgroup_", 60, .decode = decode_expert_matmul},
+    {"matmul_id_", 60, .decode = decode_expert_matmul},
     {"matmul_id_subgroup_", 56, .decode = decode_expert_matmul},
     {"matmul_id_", 56, .decode = decode_expert_matmul},
     {"matmul_", 68, .decode = decode_matmul},
@@ -50,6 +52,31 @@ static const struct layout others[] = {
     {"sum_rows_", 60, .decode = decode_sum_rows},
     {"argsort_", 36, .decode = decode_argsort},
     {"topk_moe_", 40, .decode = decode_router},
+    /* As of build 11669. */
+    {"cpy_", 120, .decode = decode_copy},
+    {"cpy_transpose_", 120, .decode = decode_copy},
+    {"cpy_transpose_02_", 120, .decode = decode_copy},
+    {"contig_cpy_", 120, .decode = decode_copy},
+    {"scale_", 120, decode_shaped_unary, .op = "SCALE"},
+    {"clamp_", 120, decode_shaped_unary, .op = "CLAMP"},
+    {"norm_", 120, decode_shaped_unary, .op = "NORM"},
+    {"silu_", 120, decode_shaped_unary, "UNARY", "SILU"},
+    {"gelu_", 120, decode_shaped_unary, "UNARY", "GELU"},
+    {"relu_", 120, decode_shaped_unary, "UNARY", "RELU"},
+    {"tanh_", 120, decode_shaped_unary, "UNARY", "TANH"},
+    {"sigmoid_", 120, decode_shaped_unary, "UNARY", "SIGMOID"},
+    {"silu_mul_", 116, decode_unary_product, "SILU_MUL", "SILU"},
+    {"gelu_mul_", 116, decode_unary_product, "GELU_MUL", "GELU"},
+    {"sigmoid_mul_", 116, decode_unary_product, "SIGMOID_MUL", "SIGMOID"},
+    {"rms_norm_mul_add_", 116, decode_rms_norm, .op = "ADD"},
+    {"rms_norm_mul_add_partials_", 116, decode_rms_norm, .op = "ADD"},
+    {"rms_norm_mul_rope_", 236, decode_rms_norm, .op = "ROPE"},
+    {"rope_norm_", 120, .decode = decode_rope},
+    {"rope_neox_", 120, .decode = decode_rope},
+    {"rope_multi_", 120, .decode = decode_rope},
+    {"swiglu_", 108, decode_glu, "GLU", "SILU"},
+    {"geglu_", 108, decode_glu, "GLU", "GELU"},
+    {"swiglu_oai_", 108, decode_glu, "GLU", "SWIGLU_OAI"},
     /* As of build 8224, without the words that were later added at their ends. */
     {"rms_norm_mul_rope_", 224, decode_rms_norm, .op = "ROPE"},
     {"rope_norm_", 108, .decode = decode_rope},
@@ -58,6 +85,27 @@ static const struct layout others[] = {
     {"swiglu_", 24, decode_glu, "GLU", "SILU"},
     {"geglu_", 24, decode_glu, "GLU", "GELU"},
 };
+
+/* Constant 12 is its number. In the kernels for NV_cooperative_matrix2 that is 7, and 8 has a block's bytes. */
+static const struct desc_type *type_in_constants(const uint32_t *constants)
+{
+    const struct desc_type *type = ggml_type_numbered(constants[constants[12] ? 12 : 7]);
+    return type && type->block > 1 && (constants[12] || constants[8] == type->block_bytes) ? type : NULL;
+}
+
+/* One shader may serve many types of weights, and then has "quant" in the place of theirs. */
+static void read_types(struct decoding *decoding)
+{
+    static const char any[] = "quant_";
+    const char *rest = decoding->rest;
+    size_t count = 0;
+    if (starts_with(rest, any)) {
+        decoding->types[count++] = type_in_constants(decoding->main->kernel->constants);
+        rest += strlen(any);
+    }
+    while (count < NAME_TYPES)
+        decoding->types[count++] = ggml_take_type(&rest);
+}
 
 static bool try_layouts(struct decoding *decoding, const struct layout *layouts, size_t count)
 {
@@ -69,9 +117,7 @@ static bool try_layouts(struct decoding *decoding, const struct layout *layouts,
         decoding->w = main->words;
         decoding->rest = main->kernel->name + strlen(layout->prefix);
         decoding->taken = 0;
-        const char *rest = decoding->rest;
-        for (size_t i = 0; i < NAME_TYPES; i++)
-            decoding->types[i] = ggml_take_type(&rest);
+        read_types(decoding);
         if (layout->decode(decoding))
             return true;
     }
@@ -83,11 +129,21 @@ static bool may_help(const struct dispatch *dispatch)
     return is_copy(dispatch) || (dispatch->kind == DISPATCH_DIRECT && is_helper(dispatch->kernel->name));
 }
 
+/* How many may be of one op. Where there are no labels, that is all of them. */
+static size_t count_alike(const struct dispatch *dispatches, size_t count)
+{
+    size_t alike = *dispatches->label ? 1 : count;
+    while (alike < count && dispatches[alike].label == dispatches->label)
+        alike++;
+    return alike;
+}
+
 size_t ggml_decode(struct ggml_graph *graph, struct step *step, const struct dispatch *dispatches, size_t count)
 {
     if (dispatches->kind != DISPATCH_DIRECT)
         return 0;
     graph->unnamed += !dispatches->kernel->named;
+    count = count_alike(dispatches, count);
     size_t helpers = 0;
     while (helpers < MAX_HELPERS && helpers + 1 < count && may_help(dispatches + helpers))
         helpers++;

@@ -5,8 +5,14 @@
 
 #include "tracepoints/layer/step.h"
 
-/* The queue label that begins each graph, and is never ended. */
+/* The queue label that begins each graph. Older builds never end it. */
 #define GGML_GRAPH_LABEL "ggml_backend_vk_graph_compute"
+
+/* Its other labels in a command buffer only number the submits and repeat the dispatches. */
+static inline bool ggml_is_op_label(const char *label)
+{
+    return *label >= 'A' && *label <= 'Z';
+}
 
 /* Zeroed, it is ready. */
 struct ggml_graph {
@@ -19,10 +25,14 @@ struct ggml_graph {
 /* Describes the op that the dispatches begin with, and returns how many it takes. 0 leaves `step` as it was. */
 size_t ggml_decode(struct ggml_graph *graph, struct step *step, const struct dispatch *dispatches, size_t count);
 
+/* Gives a described step the tensor, layer and role that its label tells of, if it has one. */
+void ggml_name_step(struct step *step, const char *label);
+
 /* For a pipeline of that name. NULL where each of its dispatches ends an op, or may. */
 sequel_test *ggml_sequel_test(const char *kernel);
 
-/* Once all are described: finds the phase, and makes the dimensions that are the KV length follow it. */
+/* Once all are described: finds the phase and further layers, and makes the dimensions that are the KV length follow
+ * it. */
 void ggml_review(struct ggml_graph *graph, struct plan_desc *desc);
 
 #endif

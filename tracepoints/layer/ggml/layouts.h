@@ -14,7 +14,7 @@ struct decoding {
     const struct dispatch *main;
     const uint32_t *w;                         /* its push constants, of the layout's size */
     const char *rest;                          /* of its name, after the prefix */
-    const struct desc_type *types[NAME_TYPES]; /* those that the rest begins with; then NULL */
+    const struct desc_type *types[NAME_TYPES]; /* those that the constants and the rest give; then NULL */
     size_t helpers;                            /* how many dispatches before it may be preparing its operands */
     size_t following;                          /* how many there are after it */
     size_t taken;                              /* of those */
@@ -30,9 +30,11 @@ struct layout {
 };
 
 /* types.c */
-extern const struct desc_type *const ggml_f32, *const ggml_f16, *const ggml_i32;
+extern const struct desc_type *const ggml_f32, *const ggml_f16, *const ggml_i32, *const ggml_i64;
 /* The type that `*name` begins with, or NULL. Moves past it, and an underscore. */
 const struct desc_type *ggml_take_type(const char **name);
+/* For "16" or "32"; otherwise NULL. */
+const struct desc_type *ggml_type_of_width(const char *bits);
 const struct desc_type *ggml_type_numbered(uint32_t id);
 
 /* sequels.c: whether a pipeline of that name only ever prepares operands for another. */
@@ -53,6 +55,7 @@ bool decode_multi_add(struct decoding *decoding);
 bool decode_copy(struct decoding *decoding);
 bool decode_shaped_unary(struct decoding *decoding);
 bool decode_flat_unary(struct decoding *decoding);
+bool decode_unary_product(struct decoding *decoding);
 bool decode_norm(struct decoding *decoding);
 bool decode_rms_norm(struct decoding *decoding);
 bool decode_rope(struct decoding *decoding);

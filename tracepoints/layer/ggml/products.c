@@ -4,6 +4,9 @@
 /* What a mat-vec does to its result. */
 enum { FUSED_ADD = 1, FUSED_SECOND_ADD = 2, FUSED_SCALE = 4, FUSED_SECOND_SCALE = 8 };
 
+/* Such an attention reads an unknown part of the cache. */
+enum { ATTENTION_SPARSE = 16 };
+
 struct product {
     const struct desc_type *type; /* of the weights */
     struct shape weights;
@@ -19,13 +22,14 @@ static const struct desc_type *kernel_input_type(const struct decoding *decoding
     return decoding->types[1] ? decoding->types[1] : decoding->types[0];
 }
 
-/* A copy is as likely to be an op of the graph's own. It helps if it makes an operand of a kernel that reads halves. */
+/* With no label to tell, a copy is as likely to be an op of the graph's own. It helps if it makes an operand of a
+ * kernel that reads halves. */
 static bool helpers_fit(const struct decoding *decoding, const struct product *product)
 {
     for (const struct dispatch *helper = decoding->main - decoding->helpers; helper < decoding->main; helper++) {
         if (is_kernel(helper, "fa_mask_opt") || (is_kernel(helper, "count_experts") && !product->by_expert))
             return false;
-        if (!is_copy(helper))
+        if (!is_copy(helper) || (*helper->label && helper->word_count))
             continue;
         uint32_t elements = helper->word_count ? helper->words[0] : 0;
         const struct desc_type *input = decoding->types[0] ? kernel_input_type(decoding) : ggml_f32;
@@ -45,7 +49,13 @@ static const struct desc_type *input_type(const struct decoding *decoding, const
     return kernel_input_type(decoding)->block == 1 ? kernel_input_type(decoding) : ggml_f32;
 }
 
-/* Likewise. The weights are prepared first, so a lone copy of the input's size is the input's. */
+static const struct desc_type *type_after(const struct dispatch *helper, const char *prefix)
+{
+    const char *rest = is_kernel(helper, prefix) ? helper->kernel->name + strlen(prefix) : "";
+    return ggml_take_type(&rest);
+}
+
+/* As `input_type`. The weights are prepared first, so a lone copy of the input's size is the input's. */
 static const struct desc_type *weight_type(const struct decoding *decoding, const struct product *product)
 {
     static const char *const prefixes[] = {"dequant_", "cpy_", "contig_cpy_"};
@@ -55,8 +65,7 @@ static const struct desc_type *weight_type(const struct decoding *decoding, cons
         if (is_copy(helper) && helper->words[0] == elements_of(product->input) && !is_copy(helper + 1))
             continue;
         for (size_t i = 0; i < LENGTH_OF(prefixes); i++) {
-            const char *rest = is_kernel(helper, prefixes[i]) ? helper->kernel->name + strlen(prefixes[i]) : "";
-            const struct desc_type *type = ggml_take_type(&rest);
+            const struct desc_type *type = type_after(helper, prefixes[i]);
             if (type)
                 return type;
         }
@@ -190,11 +199,13 @@ bool decode_expert_matvec(struct decoding *decoding)
            add_by_expert(decoding, w[3], w[0], decoding->graph->experts, w[8], w[9], tokens, w[7]);
 }
 
-/* m, the experts used, k, six strides, the experts used again, the tokens, a stride, and a token's inputs. */
+/* m, the experts used, k, six strides, the experts used again, the tokens, a stride, and a token's inputs. The experts
+ * stored follow in the longer layout; the shorter has a layer of workgroups for each. */
 bool decode_expert_matmul(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
-    return w[1] == w[9] && add_by_expert(decoding, w[0], w[2], decoding->main->groups[2], w[9], w[12], w[10], 0);
+    uint32_t stored = decoding->main->word_count > 14 ? w[13] : decoding->main->groups[2];
+    return w[1] == w[9] && add_by_expert(decoding, w[0], w[2], stored, w[9], w[12], w[10], 0);
 }
 
 /* Newer builds give the types as constants 12 and 13, and their blocks' bytes after them. Older ones end the name so.
@@ -202,6 +213,9 @@ bool decode_expert_matmul(struct decoding *decoding)
 static const struct desc_type *cache_type(const struct decoding *decoding, size_t which)
 {
     const uint32_t *constants = decoding->main->kernel->constants;
+    /* A long prompt's keys and values are unpacked first. */
+    if (decoding->helpers > which && is_kernel(decoding->main - decoding->helpers + which, "dequant_"))
+        return type_after(decoding->main - decoding->helpers + which, "dequant_");
     if (constants[14])
         return ggml_type_numbered(constants[12 + which]);
     for (const char *at = decoding->rest; *at; at++) {
@@ -214,7 +228,7 @@ static const struct desc_type *cache_type(const struct decoding *decoding, size_
 }
 
 /* A tile's rows, the KV length, the result's heads, tokens and batch, the heads and batch of the queries, keys and
- * values, and the mask's rows, heads and batch. The head sizes are constants 3 and 4. */
+ * values, and the mask's rows, heads and batch. The head sizes are constants 3 and 4, and 10 has flags. */
 bool decode_attention(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
@@ -223,9 +237,10 @@ bool decode_attention(struct decoding *decoding)
     const struct desc_type *value_type = cache_type(decoding, 1);
     struct shape queries = SHAPE(constants[3], w[3], w[5], w[6]);
     struct shape values = SHAPE(constants[4], w[1], w[9], w[10]);
-    bool helped = !decoding->helpers || (decoding->helpers == 1 && is_kernel(decoding->main - 1, "fa_mask_opt"));
-    if (!helped || !key_type || !value_type || w[2] != w[5] || !w[7] || w[5] % w[7] || !elements_of(queries) ||
-        !elements_of(values))
+    bool helped = !decoding->helpers || *decoding->main->label ||
+                  (decoding->helpers == 1 && is_kernel(decoding->main - 1, "fa_mask_opt"));
+    if (!helped || constants[10] & ATTENTION_SPARSE || !key_type || !value_type || w[2] != w[5] || !w[7] ||
+        w[5] % w[7] || !elements_of(queries) || !elements_of(values))
         return false;
     take_reduction(decoding, "fa_split_k_reduce");
     struct step *step = decoding->step;

@@ -1,4 +1,4 @@
-/* What only the whole graph tells: its KV length and its phase. */
+/* What only the whole graph tells: its KV length, its phase, and the layers of unnamed tensors. */
 #include "tracepoints/layer/ggml/ggml.h"
 
 /* More tokens than this, all with logits, are a text being scored. */
@@ -114,8 +114,28 @@ static void follow_in_step(struct plan_desc *desc, size_t step, const struct fac
     }
 }
 
+static void set_layer(struct plan_desc *desc, size_t step, int32_t layer)
+{
+    for (uint32_t i = 0; i < desc->steps.items[step].member_count; i++)
+        ((struct desc_node *)desc_member(desc, &desc->steps.items[step], i))->layer = layer;
+}
+
+/* What lies between two steps of one layer is of that layer too. */
+static void fill_layers(struct plan_desc *desc)
+{
+    for (size_t step = 0, known = 0; step < desc->steps.count; step++) {
+        int32_t layer = head_of(desc, step)->layer;
+        if (layer < 0)
+            continue;
+        for (size_t between = known + 1; head_of(desc, known)->layer == layer && between < step; between++)
+            set_layer(desc, between, layer);
+        known = step;
+    }
+}
+
 void ggml_review(struct ggml_graph *graph, struct plan_desc *desc)
 {
+    fill_layers(desc);
     struct facts facts = gather(desc);
     graph->phase = phase_of(&facts);
     graph->kv = facts.kv;

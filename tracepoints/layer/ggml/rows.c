@@ -4,8 +4,8 @@
 /* Most begin with a count of elements; then, for each operand and the result, four sizes and four strides. */
 enum { FIRST = 1, SECOND = 9, THIRD = 17, BINARY_WORDS = 29 };
 
-/* ROPE's own. */
-enum { ROPE_ROWS = 1, ROPE_TURNED = 2, ROPE_CACHE_STRIDE = 17, ROPE_SHAPE = 18 };
+/* ROPE's own. Its longest layout has one more word ahead of the cache's stride. */
+enum { ROPE_ROWS = 1, ROPE_TURNED = 2, ROPE_CACHE_STRIDE = 17, ROPE_SHAPE = 18, ROPE_LONGEST = 30 };
 
 static struct shape shape_at(const uint32_t *w)
 {
@@ -62,14 +62,16 @@ bool decode_multi_add(struct decoding *decoding)
     return true;
 }
 
+/* The name gives both types, or only the bits of an element that is not converted. */
 bool decode_copy(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
-    if (!decoding->types[1] || !counts(w, FIRST) || !counts(w, SECOND))
+    const struct desc_type *either = ggml_type_of_width(decoding->rest);
+    if (!type_or(decoding, 1, either) || !counts(w, FIRST) || !counts(w, SECOND))
         return false;
-    uint32_t source = step_input(step, decoding->types[0], shape_at(w + FIRST));
-    step_op(step, "CPY", decoding->types[1], shape_at(w + SECOND), source, NO_NODE);
+    uint32_t source = step_input(step, type_or(decoding, 0, either), shape_at(w + FIRST));
+    step_op(step, "CPY", type_or(decoding, 1, either), shape_at(w + SECOND), source, NO_NODE);
     return true;
 }
 
@@ -86,6 +88,20 @@ bool decode_flat_unary(struct decoding *decoding)
     return add_simple(decoding, decoding->layout->op, shape, shape);
 }
 
+/* The activation of the first operand, times the second. The layout's op is the fusion's name. */
+bool decode_unary_product(struct decoding *decoding)
+{
+    const uint32_t *w = decoding->w;
+    struct step *step = decoding->step;
+    struct shape shape = shape_at(w + FIRST);
+    if (!counts(w, FIRST) || !counts(w, THIRD) || !add_simple(decoding, "UNARY", shape, shape))
+        return false;
+    const struct desc_type *type = decoding->types[0];
+    step_op(step, "MUL", type, shape, step->members[0], step_input(step, type, shape_at(w + SECOND)));
+    step->fusion = decoding->layout->op;
+    return true;
+}
+
 /* A row's length, and the second dimension. The rest are not given, but there is a workgroup for each row. */
 bool decode_norm(struct decoding *decoding)
 {
@@ -95,29 +111,41 @@ bool decode_norm(struct decoding *decoding)
            add_simple(decoding, decoding->layout->op, shape, shape);
 }
 
-/* With a stride into the cache, it stores its result there. */
-static void add_rope(struct step *step, const uint32_t *w, const struct desc_type *type, struct shape shape,
+struct rope {
+    uint32_t rows;
+    uint32_t turned;
+    bool stores; /* its result into the cache */
+    const uint32_t *sizes;
+};
+
+static struct rope read_rope(const struct dispatch *main, size_t first)
+{
+    const uint32_t *w = main->words + first;
+    const uint32_t *later = w + (main->word_count - first == ROPE_LONGEST);
+    return (struct rope){w[ROPE_ROWS], w[ROPE_TURNED], later[ROPE_CACHE_STRIDE], later + ROPE_SHAPE};
+}
+
+static void add_rope(struct step *step, struct rope rope, const struct desc_type *type, struct shape shape,
                      uint32_t operand, const char *stored_name)
 {
-    bool stores = w[ROPE_CACHE_STRIDE];
     uint32_t positions = step_input(step, ggml_i32, SHAPE(shape.size[2], 1, 1, 1));
-    uint32_t rope = step_op(step, "ROPE", stores ? ggml_f32 : type, shape, operand, positions);
-    step_node(step, rope)->reach = w[ROPE_TURNED];
-    if (!stores)
+    uint32_t turned = step_op(step, "ROPE", rope.stores ? ggml_f32 : type, shape, operand, positions);
+    step_node(step, turned)->reach = rope.turned;
+    if (!rope.stores)
         return;
-    step_op(step, "SET_ROWS", type, shape, rope, step_input(step, ggml_i32, SHAPE(2, shape.size[2], 1, 1)));
+    step_op(step, "SET_ROWS", type, shape, turned, step_input(step, ggml_i32, SHAPE(2, shape.size[2], 1, 1)));
     step->fusion = stored_name;
 }
 
 bool decode_rope(struct decoding *decoding)
 {
-    const uint32_t *w = decoding->w;
-    uint64_t rows = (uint64_t)w[ROPE_SHAPE + 1] * w[ROPE_SHAPE + 2];
-    if (!decoding->types[0] || !rows || w[ROPE_ROWS] % rows || w[ROPE_TURNED] > w[ROPE_SHAPE])
+    struct rope rope = read_rope(decoding->main, 0);
+    uint64_t rows = (uint64_t)rope.sizes[1] * rope.sizes[2];
+    if (!decoding->types[0] || !rows || rope.rows % rows || rope.turned > rope.sizes[0])
         return false;
-    struct shape shape = SHAPE(w[ROPE_SHAPE], w[ROPE_SHAPE + 1], w[ROPE_SHAPE + 2], (uint32_t)(w[ROPE_ROWS] / rows));
+    struct shape shape = SHAPE(rope.sizes[0], rope.sizes[1], rope.sizes[2], (uint32_t)(rope.rows / rows));
     uint32_t operand = step_input(decoding->step, decoding->types[0], shape);
-    add_rope(decoding->step, w, type_or(decoding, 1, decoding->types[0]), shape, operand, "ROPE_VIEW_SET_ROWS");
+    add_rope(decoding->step, rope, type_or(decoding, 1, decoding->types[0]), shape, operand, "ROPE_VIEW_SET_ROWS");
     return true;
 }
 
@@ -133,8 +161,10 @@ bool decode_rms_norm(struct decoding *decoding)
     uint32_t result = step_op(step, "RMS_NORM", ggml_f32, shape, step_input(step, ggml_f32, shape), NO_NODE);
     if (decoding->layout->op)
         result = step_op(step, "MUL", ggml_f32, shape, result, step_input(step, ggml_f32, shape_at(w + SECOND)));
+    if (decoding->layout->op && strcmp(decoding->layout->op, "ADD") == 0)
+        step_op(step, "ADD", ggml_f32, shape, result, step_input(step, ggml_f32, shape));
     if (turns)
-        add_rope(step, w + BINARY_WORDS, type_or(decoding, 1, ggml_f32), shape, result,
+        add_rope(step, read_rope(decoding->main, BINARY_WORDS), type_or(decoding, 1, ggml_f32), shape, result,
                  "RMS_NORM_MUL_ROPE_VIEW_SET_ROWS");
     return true;
 }
@@ -162,16 +192,17 @@ bool decode_get_rows(struct decoding *decoding)
     return true;
 }
 
-/* The name gives the destination's type, and the indices'. */
+/* The name gives the destination's type and the indices'. Newer builds put the rows' first. */
 bool decode_set_rows(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
-    if (!decoding->types[1] || decoding->types[2] || !counts(w, FIRST))
+    const struct desc_type *const *last_two = decoding->types + (decoding->types[2] != NULL);
+    if ((last_two[1] != ggml_i32 && last_two[1] != ggml_i64) || !counts(w, FIRST))
         return false;
-    uint32_t rows = step_input(step, ggml_f32, shape_at(w + FIRST));
-    uint32_t ids = step_input(step, decoding->types[1], shape_at(w + SECOND));
-    step_op(step, "SET_ROWS", decoding->types[0], shape_at(w + FIRST), rows, ids);
+    uint32_t rows = step_input(step, decoding->types[2] ? decoding->types[0] : ggml_f32, shape_at(w + FIRST));
+    uint32_t ids = step_input(step, last_two[1], shape_at(w + SECOND));
+    step_op(step, "SET_ROWS", last_two[0], shape_at(w + FIRST), rows, ids);
     return true;
 }
 

@@ -11,9 +11,11 @@ static const struct desc_type types[] = {
     [19] = {"iq1_s", 256, 50},   [20] = {"iq4_nl", 32, 18},   [21] = {"iq3_s", 256, 110}, [22] = {"iq2_s", 256, 82},
     [23] = {"iq4_xs", 256, 136}, [26] = {"i32", 1, 4},        [27] = {"i64", 1, 8},       [29] = {"iq1_m", 256, 56},
     [30] = {"bf16", 1, 2},       [39] = {"mxfp4", 32, 17},    [40] = {"nvfp4", 64, 36},   [41] = {"q1_0", 128, 18},
+    [34] = {"tq1_0", 256, 54},   [35] = {"tq2_0", 256, 66},   [42] = {"q2_0", 64, 18},
 };
 
-const struct desc_type *const ggml_f32 = &types[0], *const ggml_f16 = &types[1], *const ggml_i32 = &types[26];
+const struct desc_type *const ggml_f32 = &types[0], *const ggml_f16 = &types[1], *const ggml_i32 = &types[26],
+                              *const ggml_i64 = &types[27];
 
 const struct desc_type *ggml_take_type(const char **name)
 {
@@ -25,6 +27,14 @@ const struct desc_type *ggml_take_type(const char **name)
         }
     }
     return NULL;
+}
+
+const struct desc_type *ggml_type_of_width(const char *bits)
+{
+    static const struct desc_type widths[] = {{"16-bit", 1, 2}, {"32-bit", 1, 4}};
+    if (strcmp(bits, "16") == 0)
+        return &widths[0];
+    return strcmp(bits, "32") == 0 ? &widths[1] : NULL;
 }
 
 const struct desc_type *ggml_type_numbered(uint32_t id)

@@ -1,18 +1,18 @@
 /* Preloaded ahead of libllama. It needs nothing but libc, as every descendant of the traced command loads it. */
-#include "tracepoints/layer/shim/shim.h"
+#include "tracepoints/layer/shim/binding.h"
+#include "tracepoints/layer/shim/copies.h"
 
-#include <dlfcn.h>
-#include <limits.h>
-#include <link.h>
 #include <stdatomic.h>
 #include <stddef.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* A few tokens that all have logits are a draft being checked, and no prompt. */
-enum { SEQUENCES = 256, RUNNING_SLOTS = 256, LONGEST_DRAFT = 32 };
+/* Declares `real`, the function that the wrapper of that name stands in front of. */
+#define FIND_REAL(name)                                                                                                \
+    static _Thread_local struct binding binding;                                                                       \
+    __typeof__(name) *real = bind_real(&binding, #name, __builtin_return_address(0), name)
+
+enum { RUNNING_SLOTS = 256 };
 
 /* As llama.h has it. It is passed in memory, so an older, longer one gets through whole. */
 struct llama_batch {
@@ -23,12 +23,24 @@ struct llama_batch {
     uint64_t older[2];
 };
 
-typedef int32_t batch_function(void *context, struct llama_batch batch);
-typedef void warmup_function(void *context, bool warmup);
+struct llama_embd {
+    const float *data;
+    size_t rows;
+    size_t width;
+};
 
-EXPORTED batch_function llama_decode;
-EXPORTED batch_function llama_encode;
-EXPORTED warmup_function llama_set_warmup;
+EXPORTED int32_t llama_decode(void *context, struct llama_batch batch);
+EXPORTED int32_t llama_encode(void *context, struct llama_batch batch);
+EXPORTED void llama_set_warmup(void *context, bool warmup);
+
+/* What newer builds use instead. */
+EXPORTED int32_t llama_process(void *context, int type, void *batch);
+EXPORTED int32_t llama_batch_ext_add(void *batch, int32_t sequence);
+EXPORTED int32_t llama_batch_ext_add_token(void *batch, int32_t sequence, int32_t token);
+EXPORTED int32_t llama_batch_ext_add_embd(void *batch, int32_t sequence, struct llama_embd embedding);
+EXPORTED bool llama_batch_ext_set_output_logits(void *batch, int32_t index, bool output);
+EXPORTED bool llama_batch_ext_set_output_embd(void *batch, int32_t index, bool output);
+EXPORTED void llama_batch_ext_free(void *batch);
 
 static _Thread_local struct batch current;
 static _Thread_local bool in_batch;
@@ -48,102 +60,6 @@ static bool is_running(uint64_t serial)
 
 EXPORTED const struct shim infer_llama_shim_1 = {current_batch, is_running};
 
-static void *find_in(const char *library, const char *name, const void *own)
-{
-    void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-    void *found = handle ? dlsym(handle, name) : NULL;
-    if (handle)
-        dlclose(handle);
-    return found == own ? NULL : found;
-}
-
-/* A libllama that came with a plug-in is in no global scope, but is among what that plug-in needs. */
-static void *find_real(const char *name, const void *caller, const void *own)
-{
-    void *found = dlsym(RTLD_NEXT, name);
-    Dl_info info;
-    return !found && dladdr(caller, &info) ? find_in(info.dli_fname, name, own) : found;
-}
-
-struct library {
-    size_t skip;
-    char path[PATH_MAX];
-};
-
-/* No library may be opened from here, so each is fetched by its place. */
-static int fetch_library(struct dl_phdr_info *info, size_t size, void *data)
-{
-    struct library *library = data;
-    (void)size;
-    if (library->skip--)
-        return 0;
-    snprintf(library->path, sizeof library->path, "%s", info->dlpi_name);
-    return 1;
-}
-
-/* After a tail call, the caller seems to be some other library. */
-static void *require_real(const char *name, const void *caller, const void *own)
-{
-    void *found = find_real(name, caller, own);
-    for (size_t place = 0; !found; place++) {
-        struct library library = {.skip = place};
-        if (!dl_iterate_phdr(fetch_library, &library)) {
-            fprintf(stderr, "libinfer-llama-shim: %s was called, and no library has it\n", name);
-            abort();
-        }
-        found = find_in(library.path, name, own);
-    }
-    return found;
-}
-
-static int count_unloads(struct dl_phdr_info *info, size_t size, void *count)
-{
-    (void)size;
-    *(uint64_t *)count = info->dlpi_subs;
-    return 1;
-}
-
-/* It holds for one caller, until any library is unloaded. */
-struct binding {
-    batch_function *real;
-    const void *caller;
-    uint64_t unloads;
-};
-
-static batch_function *bind_real(struct binding *binding, const char *name, const void *caller, const void *own)
-{
-    uint64_t unloads = 0;
-    dl_iterate_phdr(count_unloads, &unloads);
-    if (binding->caller != caller || binding->unloads != unloads)
-        *binding = (struct binding){require_real(name, caller, own), caller, unloads};
-    return binding->real;
-}
-
-static void describe(const struct llama_batch *batch, struct batch *described)
-{
-    struct {
-        uint32_t tokens;
-        uint32_t outputs;
-    } sequences[SEQUENCES] = {0};
-    bool has_prompt = false;
-    bool has_decode = false;
-    described->tokens = described->outputs = 0;
-    for (int32_t i = 0; i < batch->count; i++) {
-        uint32_t id = batch->sequences && batch->sequences[i] ? (uint32_t)batch->sequences[i][0] % SEQUENCES : 0;
-        bool output = batch->logits ? batch->logits[i] : i == batch->count - 1;
-        sequences[id].tokens++;
-        sequences[id].outputs += output;
-        described->tokens++;
-        described->outputs += output;
-    }
-    for (size_t id = 0; id < SEQUENCES; id++)
-        if (sequences[id].tokens)
-            *(sequences[id].outputs == sequences[id].tokens && sequences[id].tokens <= LONGEST_DRAFT ? &has_decode
-                                                                                                     : &has_prompt) =
-                true;
-    described->phase = has_decode ? (has_prompt ? "mixed" : "decode") : "prefill";
-}
-
 static void name_model(void *context, const void *real)
 {
     static _Thread_local const void *named;
@@ -157,34 +73,112 @@ static void name_model(void *context, const void *real)
     named = context;
 }
 
-static int32_t run_batch(batch_function *real, void *context, const struct llama_batch *batch)
+/* False inside another, as when one of libllama's entries calls the next. */
+static bool begin_batch(void *context, const void *real, const struct tally *tally)
 {
-    describe(batch, &current);
+    if (in_batch)
+        return false;
+    tally_describe(tally, &current);
     name_model(context, real);
     if (context == warming_up)
         current.phase = "warmup";
-    uint64_t serial = current.serial = ++serials;
-    running[serial % RUNNING_SLOTS] = serial;
+    current.serial = ++serials;
+    running[current.serial % RUNNING_SLOTS] = current.serial;
     in_batch = true;
-    int32_t result = real(context, *batch);
+    return true;
+}
+
+static void end_batch(void)
+{
+    uint64_t serial = current.serial;
     in_batch = false;
     atomic_compare_exchange_strong(&running[serial % RUNNING_SLOTS], &serial, 0);
+}
+
+static int32_t run_plain_batch(__typeof__(llama_decode) *real, void *context, const struct llama_batch *batch)
+{
+    struct tally tally = {0};
+    for (int32_t i = 0; i < batch->count; i++)
+        tally_add(&tally, batch->sequences && batch->sequences[i] ? (uint8_t)batch->sequences[i][0] : 0,
+                  batch->logits ? batch->logits[i] : i == batch->count - 1);
+    bool begun = begin_batch(context, real, &tally);
+    int32_t result = real(context, *batch);
+    if (begun)
+        end_batch();
     return result;
 }
 
-#define BATCH_WRAPPER(name)                                                                                            \
-    int32_t name(void *context, struct llama_batch batch)                                                              \
-    {                                                                                                                  \
-        static _Thread_local struct binding binding;                                                                   \
-        return run_batch(bind_real(&binding, #name, __builtin_return_address(0), name), context, &batch);              \
-    }
+int32_t llama_decode(void *context, struct llama_batch batch)
+{
+    FIND_REAL(llama_decode);
+    return run_plain_batch(real, context, &batch);
+}
 
-BATCH_WRAPPER(llama_decode)
-BATCH_WRAPPER(llama_encode)
+int32_t llama_encode(void *context, struct llama_batch batch)
+{
+    FIND_REAL(llama_encode);
+    return run_plain_batch(real, context, &batch);
+}
 
 void llama_set_warmup(void *context, bool warmup)
 {
-    warmup_function *real = require_real("llama_set_warmup", __builtin_return_address(0), llama_set_warmup);
+    FIND_REAL(llama_set_warmup);
     warming_up = warmup ? context : NULL;
     real(context, warmup);
+}
+
+int32_t llama_process(void *context, int type, void *batch)
+{
+    FIND_REAL(llama_process);
+    struct tally tally = {0};
+    bool begun = copies_tally(batch, &tally) && begin_batch(context, real, &tally);
+    int32_t result = real(context, type, batch);
+    if (begun)
+        end_batch();
+    return result;
+}
+
+int32_t llama_batch_ext_add(void *batch, int32_t sequence)
+{
+    FIND_REAL(llama_batch_ext_add);
+    int32_t index = real(batch, sequence);
+    copies_note_token(batch, index, sequence);
+    return index;
+}
+
+int32_t llama_batch_ext_add_token(void *batch, int32_t sequence, int32_t token)
+{
+    FIND_REAL(llama_batch_ext_add_token);
+    int32_t index = real(batch, sequence, token);
+    copies_note_token(batch, index, sequence);
+    return index;
+}
+
+int32_t llama_batch_ext_add_embd(void *batch, int32_t sequence, struct llama_embd embedding)
+{
+    FIND_REAL(llama_batch_ext_add_embd);
+    int32_t index = real(batch, sequence, embedding);
+    copies_note_token(batch, index, sequence);
+    return index;
+}
+
+bool llama_batch_ext_set_output_logits(void *batch, int32_t index, bool output)
+{
+    FIND_REAL(llama_batch_ext_set_output_logits);
+    copies_note_output(batch, index, output);
+    return real(batch, index, output);
+}
+
+bool llama_batch_ext_set_output_embd(void *batch, int32_t index, bool output)
+{
+    FIND_REAL(llama_batch_ext_set_output_embd);
+    copies_note_output(batch, index, output);
+    return real(batch, index, output);
+}
+
+void llama_batch_ext_free(void *batch)
+{
+    FIND_REAL(llama_batch_ext_free);
+    copies_forget(batch);
+    real(batch);
 }

@@ -8,7 +8,7 @@
 /* A change to these structures takes a new name. */
 #define SHIM_SYMBOL "infer_llama_shim_1"
 
-/* One call of llama_decode() or llama_encode(). It holds no token. */
+/* One call of llama_decode(), llama_encode() or llama_process(). It holds no token. */
 struct batch {
     uint64_t serial; /* counts from 1 */
     const char *phase;

@@ -1,0 +1,133 @@
+/* The shim, linked in ahead of a library with llama.cpp's names. */
+#include "tests/layer/fake_llama.h"
+#include "tests/support/main.h"
+#include "tracepoints/layer/shim/shim.h"
+
+extern const struct shim infer_llama_shim_1;
+static struct batch seen;
+
+static void look(void)
+{
+    const struct batch *current = infer_llama_shim_1.current();
+    seen = current ? *current : (struct batch){.phase = "none"};
+    ck_assert(!current || infer_llama_shim_1.is_running(seen.serial));
+}
+
+/* A token is its sequence's digit, with `!` after it if it has logits. */
+static const char *batch_phase(struct fake_context *context, const char *tokens)
+{
+    static const int32_t ids[] = {0, 1, 2};
+    const int32_t *sequences[16];
+    int8_t logits[16];
+    int32_t count = 0;
+    for (; *tokens; tokens += 1 + logits[count++]) {
+        sequences[count] = &ids[*tokens - '0'];
+        logits[count] = (int8_t)(tokens[1] == '!');
+    }
+    ck_assert_int_eq(llama_decode(context, (struct fake_batch){count, .sequences = sequences, .logits = logits}),
+                     count);
+    ck_assert_int_eq(seen.tokens, count);
+    return seen.phase;
+}
+
+START_TEST(the_shim_tells_tokens_and_phase)
+{
+    struct fake_context context = {"toy 1B", look, false};
+    ck_assert_str_eq(batch_phase(&context, "000!"), "prefill");
+    ck_assert_str_eq(batch_phase(&context, "0!1!2!"), "decode");
+    ck_assert_str_eq(batch_phase(&context, "0!0!0!"), "decode");
+    ck_assert_str_eq(batch_phase(&context, "0!111"), "mixed");
+    ck_assert_uint_eq(seen.outputs, 1);
+    ck_assert_str_eq(seen.model, "toy 1B");
+    ck_assert_int_eq(llama_decode(&context, (struct fake_batch){.count = 512}), 512);
+    ck_assert(strcmp(seen.phase, "prefill") == 0 && seen.tokens == 512 && seen.outputs == 1);
+    llama_set_warmup(&context, true);
+    ck_assert(context.warming_up);
+    ck_assert_str_eq(batch_phase(&context, "00!"), "warmup");
+    llama_set_warmup(&context, false);
+    ck_assert_str_eq(batch_phase(&context, "0!"), "decode");
+    ck_assert(!infer_llama_shim_1.current() && !infer_llama_shim_1.is_running(seen.serial));
+}
+END_TEST
+
+static void assert_processed(struct fake_opaque_batch *batch, const char *phase, uint32_t tokens, uint32_t outputs)
+{
+    struct fake_context context = {"toy 1B", look, false};
+    ck_assert_int_eq(llama_process(&context, 1, batch), batch->count);
+    ck_assert_str_eq(seen.phase, phase);
+    ck_assert_uint_eq(seen.tokens, tokens);
+    ck_assert_uint_eq(seen.outputs, outputs);
+    ck_assert_ptr_null(infer_llama_shim_1.current());
+}
+
+START_TEST(opaque_batches_are_followed_as_they_are_filled)
+{
+    enum { LONG = 3000 };
+    struct fake_opaque_batch prompt = {.room = LONG};
+    struct fake_opaque_batch tokens = {.room = LONG};
+    for (int32_t i = 0; i < LONG; i++) {
+        ck_assert_int_eq(llama_batch_ext_add_token(&prompt, 0, 7), i);
+        if (i < 3)
+            ck_assert(llama_batch_ext_set_output_logits(&tokens, llama_batch_ext_add(&tokens, i), true));
+    }
+    ck_assert_int_eq(llama_batch_ext_add_token(&prompt, 0, 7), -1);
+    ck_assert(llama_batch_ext_set_output_embd(&prompt, LONG - 1, true));
+    ck_assert(!llama_batch_ext_set_output_logits(&prompt, LONG, true));
+    ck_assert(!llama_batch_ext_set_output_logits(&prompt, -1, true));
+    assert_processed(&prompt, "prefill", LONG, 1);
+    assert_processed(&tokens, "decode", 3, 3);
+
+    ck_assert_int_eq(llama_batch_ext_add_embd(&tokens, 3, (struct fake_embedding){NULL, 1, 64}), 3);
+    ck_assert_uint_eq(tokens.width, 64);
+    assert_processed(&tokens, "mixed", 4, 3);
+
+    tokens.count = 0; /* as clearing does, which the shim does not see */
+    llama_batch_ext_add_token(&tokens, 0, 7);
+    assert_processed(&tokens, "prefill", 1, 0);
+    llama_batch_ext_free(&prompt);
+    llama_batch_ext_free(&tokens);
+}
+END_TEST
+
+START_TEST(a_batch_that_was_not_seen_whole_is_not_described)
+{
+    struct fake_opaque_batch batch = {.room = 8};
+    llama_batch_ext_add(&batch, 0);
+    batch.count++;
+    llama_batch_ext_add(&batch, 0);
+    assert_processed(&batch, "none", 0, 0);
+
+    batch.count = 0;
+    llama_batch_ext_add(&batch, 0);
+    llama_batch_ext_free(&batch);
+    ck_assert_int_eq(batch.room, 0);
+    assert_processed(&batch, "none", 0, 0);
+}
+END_TEST
+
+static void process_inside(void)
+{
+    struct fake_opaque_batch batch = {.room = 1};
+    llama_batch_ext_add(&batch, 0);
+    llama_process(&(struct fake_context){"toy 1B", look, false}, 1, &batch);
+    llama_batch_ext_free(&batch);
+    look();
+}
+
+START_TEST(one_entry_that_calls_another_is_one_batch)
+{
+    struct fake_context context = {"toy 1B", process_inside, false};
+    ck_assert_str_eq(batch_phase(&context, "0!1!"), "decode");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("shim");
+    TCase *tcase = add_case(suite, "shim");
+    tcase_add_test(tcase, the_shim_tells_tokens_and_phase);
+    tcase_add_test(tcase, opaque_batches_are_followed_as_they_are_filled);
+    tcase_add_test(tcase, a_batch_that_was_not_seen_whole_is_not_described);
+    tcase_add_test(tcase, one_entry_that_calls_another_is_one_batch);
+    return suite;
+}
