@@ -13,8 +13,9 @@ trap 'exit 1' INT TERM
 
 {
     lttng create "$session" --output="$output"
-    lttng track -u -s "$session" --vpid="$pid"
     lttng enable-event -u -s "$session" infer:gpu_timestamp --filter="duration_ns > $limit_ns"
+    # Not earlier, or LTTng 2.16 would give the session its small per-process buffers.
+    lttng track -u -s "$session" --vpid="$pid"
     lttng start "$session"
     sleep 5
     lttng stop "$session"

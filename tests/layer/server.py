@@ -66,8 +66,8 @@ def prepared_session(pid: int, trace: Path) -> Iterator[str]:
     name = f"infer-layer-check-{os.getpid()}"
     run(["lttng", "--no-sessiond", "create", name, "--output", trace])
     try:
-        run(["lttng", "track", "-u", "-s", name, f"--vpid={pid}"])
         run(["lttng", "enable-event", "-u", "-s", name, "infer:*", "--loglevel=TRACE_INFO"])
+        run(["lttng", "track", "-u", "-s", name, f"--vpid={pid}"])
         yield name
     finally:
         run(["lttng", "destroy", name])

@@ -196,11 +196,12 @@ TCase *add_daemon_case(Suite *suite, const char *name)
     return tcase;
 }
 
+/* The channel comes first: where `track` does, LTTng 2.16 makes every buffer per process. */
 void session_create(const struct paused *workload, const char *create, const char *channel)
 {
-    shell_ok("lttng --no-sessiond create $SESSION --output=\"$PWD/trace\" %s && lttng track -u -s $SESSION --vpid=%s &&"
-             "lttng enable-channel -u -s $SESSION %s main",
-             create, workload->line, channel);
+    shell_ok("lttng --no-sessiond create $SESSION --output=\"$PWD/trace\" %s &&"
+             "lttng enable-channel -u -s $SESSION %s main && lttng track -u -s $SESSION --vpid=%s",
+             create, channel, workload->line);
 }
 
 void session_start(const char *events)
@@ -230,9 +231,9 @@ void session_end(struct paused *workload)
 
 void session_add(const struct paused *workload, const char *name, const char *events)
 {
-    shell_ok("s=$SESSION-%s; lttng --no-sessiond create $s --output=\"$PWD/%s\" && lttng track -u -s $s --vpid=%s &&"
-             "lttng enable-event -u -s $s %s && lttng start $s",
-             name, name, workload->line, events);
+    shell_ok("s=$SESSION-%s; lttng --no-sessiond create $s --output=\"$PWD/%s\" && lttng enable-event -u -s $s %s &&"
+             "lttng track -u -s $s --vpid=%s && lttng start $s",
+             name, name, events, workload->line);
 }
 
 void session_trace(const char *events, const char *command)

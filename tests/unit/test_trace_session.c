@@ -292,11 +292,14 @@ START_TEST(a_cleared_session_is_told_everything_again)
 END_TEST
 
 /* LTTng withholds the packet that was being written, and counts no loss. */
+/* A newer LTTng would mend the buffer within seconds. */
+#define NO_WATCHDOG "$(lttng --version | grep -q ' 2\\.1[34]\\.' || echo --watchdog-timer=0)"
+
 START_TEST(a_writer_that_is_killed_in_an_event_leaves_an_incomplete_trace)
 {
-    struct paused workload =
-        session_begin(_i ? "--snapshot" : "", _i ? "--subbuf-size=256k" : "--buffers-pid --subbuf-size=256k",
-                      "exec workload cpu 1 pause decode=1000 pause jam");
+    struct paused workload = session_begin(_i ? "--snapshot" : "",
+                                           _i ? "--subbuf-size=256k " NO_WATCHDOG : "--buffers-pid --subbuf-size=256k",
+                                           "exec workload cpu 1 pause decode=1000 pause jam");
     pin(&workload);
     paused_resume(&workload);
     usleep(50000);
