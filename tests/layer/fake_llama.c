@@ -15,6 +15,11 @@ int32_t llama_process(struct fake_context *context, int type, struct fake_opaque
     return batch->count;
 }
 
+void *llama_batch_ext_init(void *context)
+{
+    return context;
+}
+
 static int32_t add(struct fake_opaque_batch *batch)
 {
     return batch->count < batch->room ? batch->count++ : -1;
@@ -32,11 +37,11 @@ int32_t llama_batch_ext_add_token(struct fake_opaque_batch *batch, int32_t seque
     return add(batch);
 }
 
-/* This one comes through the shim twice, as a library's calls of its own exports do. */
 int32_t llama_batch_ext_add_embd(struct fake_opaque_batch *batch, int32_t sequence, struct fake_embedding embedding)
 {
+    (void)sequence;
     batch->width = embedding.width;
-    return llama_batch_ext_add(batch, sequence);
+    return add(batch);
 }
 
 bool llama_batch_ext_set_output_logits(struct fake_opaque_batch *batch, int32_t index, bool output)

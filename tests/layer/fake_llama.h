@@ -35,6 +35,8 @@ struct fake_context {
 /* Both return the batch's count. */
 int32_t llama_decode(struct fake_context *context, struct fake_batch batch);
 int32_t llama_process(struct fake_context *context, int type, struct fake_opaque_batch *batch);
+/* Returns its argument. */
+void *llama_batch_ext_init(void *context);
 /* These return the new token's index, or -1 where there is no room. */
 int32_t llama_batch_ext_add(struct fake_opaque_batch *batch, int32_t sequence);
 int32_t llama_batch_ext_add_token(struct fake_opaque_batch *batch, int32_t sequence, int32_t token);

@@ -12,7 +12,8 @@
 enum { MAX_DISPATCHES = 16 };
 
 /* Dispatches as llama.cpp recorded them, one a line: the pipeline, its constants, the workgroups, and the bytes and
- * words of the push constants. Words that are left out are 0. A line that begins with # labels those after it. */
+ * words of the push constants. Words that are left out are 0. A line that begins with # labels those after it, and
+ * the pipeline "fill" is that command. */
 #define HALVES "contig_cpy_f32_f16 [] 1,512,8 128: 2097152 4096 512 1 1 1 4096 2097152 2097152 4096 512 1 1\n"
 #define MATMUL                                                                                                         \
     "matmul_q6_k_f16_f16acc_aligned_m [256,128,128,64,1] 32,4,1 68: 1024 512 4096 4096 4096 1024 4194304 2097152 "     \
@@ -77,6 +78,8 @@ static void read_dispatches(struct graph *graph, const char *text)
                                                  .word_count = numbers[3] / 4,
                                                  .label = label,
                                                  .opens = !i};
+        if (strcmp(kernel->name, "fill") == 0)
+            graph->dispatches[i] = (struct dispatch){DISPATCH_FILL, .bytes = 64, .label = label, .opens = !i};
     }
 }
 
@@ -171,6 +174,27 @@ static const struct {
     {"matmul_id_subgroup_quant_f16_f16acc_1 [0,0,0,0,0,0,0,0,0,0,0,1,12] 6,160,1 60: 768 8 2048 2048 2048 768 0 0 0 8 "
      "512 128 1 128 321\n",
      "MUL_MAT_ID q4_K m=768 n=512 k=2048 experts=8/128: 1, 12884901888, 130039808"},
+    /* Float experts, and an input that is padded. */
+    {"#MUL_MAT_ID ffn_moe_down-3\n"
+     "count_experts [] 1,1,1 40: 2 16\n"
+     "contig_cpy_f32_f16 [] 1,48,1 120: 24576\n"
+     "fill [] 0,0,0 0: \n"
+     "cpy_f32_f16 [] 1,6,1 120: 3072\n"
+     "matmul_id_subgroup_f16_1 [] 1,4,1 60: 64 2 96 96 128 64 0 0 0 2 16 4 2 4 9\n",
+     "MUL_MAT_ID f32 m=64 n=16 k=96 experts=2/4: 5, 393216, 118912"},
+    /* An input of halves that is only gathered; then one that is longer than this part of the product. */
+    {"#MUL_MAT x\ncpy_16 [] 1,20,1 120: 10240\n" NEW_Q8_MATMUL, "MUL_MAT q8_0 m=128 n=40 k=256: 2, 2621440, 75776"},
+    {"#MUL_MAT x\ncontig_cpy_f32_f16 [] 1,40,1 120: 20480\n" NEW_Q8_MATMUL,
+     "MUL_MAT q8_0 m=128 n=40 k=256: 2, 2621440, 96256"},
+    {"flash_attn_f32_bf16 [32,2,32,64,64,1,8,1,8,0,2,0,30,30,2,2] 8,2,1 128: 2 256 4 1 1 4 1 2 1 2 1 1 1 1\n",
+     "FLASH_ATTN_EXT bf16 d=64 n=1 heads=4/2: 1, 262144, 133632"},
+    /* One kernel serves SUM_ROWS, SUM and MEAN. */
+    {"sum_rows_f32 [32] 128,1,1 60: 256 128 1\n", "SUM_ROWS f32 1x128: 1, 32768, 131584"},
+    {"sum_rows_f32 [32] 1,1,1 60: 32768 128 1\n", "sum_rows_f32  groups=1: 1, -1, -1"},
+    {"#MEAN x\nsum_rows_f32 [32] 128,1,1 60: 256 128 1\n", "sum_rows_f32  groups=128: 1, -1, -1"},
+    {"rms_norm_mul_rope_f32_f16 [0,1] 2,1,1 236: 128 64 2 1 1 0 0 0 0 64 1 1 1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 "
+     "2 2 64 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 128 64 2 1\n",
+     "RMS_NORM_MUL_ROPE_VIEW_SET_ROWS f16 64x2: 1, 896, 1036"},
     {"#FLASH_ATTN_EXT node_28\n" UNPACK UNPACK ATTENTION(256, 1, 1),
      "FLASH_ATTN_EXT q8_0 d=128 n=1 heads=32/8: 3, 4194304, 590336"},
     {"flash_attn_f32_f16 [32,2,32,64,64,1,8,1,8,0,18,0,1,1,2,2] 8,2,1 128: 2 256 4 1 1 4 1 2 1 2 1 1 1 1\n",
@@ -223,6 +247,7 @@ START_TEST(labels_give_tensors_roles_and_layers)
         {"#MUL_MAT node_55\n" MATVEC(1, 4096, 0), "node_55", "", -1},
         {"#CPY norm-13\n" HALVES, "norm-13", "", 13},
         {"#MUL_MAT result_output\n" MATVEC(1, 4096, 0), "result_output", "result_output", -1},
+        {"#PAD padded-20\nfill [] 0,0,0 0: \n", "padded-20", "PAD", 20},
         {"#MUL_MAT \n" MATVEC(1, 4096, 0), "", "", -1},
         {"#CPY big-99999999999\n" HALVES, "big-99999999999", "", -1},
     };

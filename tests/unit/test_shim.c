@@ -3,6 +3,14 @@
 #include "tests/support/main.h"
 #include "tracepoints/layer/shim/shim.h"
 
+#include <pthread.h>
+#include <sched.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 extern const struct shim infer_llama_shim_1;
 static struct batch seen;
 
@@ -64,6 +72,7 @@ START_TEST(opaque_batches_are_followed_as_they_are_filled)
 {
     enum { LONG = 3000 };
     struct fake_opaque_batch prompt = {.room = LONG};
+    ck_assert_ptr_eq(llama_batch_ext_init(&prompt), &prompt);
     struct fake_opaque_batch tokens = {.room = LONG};
     for (int32_t i = 0; i < LONG; i++) {
         ck_assert_int_eq(llama_batch_ext_add_token(&prompt, 0, 7), i);
@@ -105,19 +114,60 @@ START_TEST(a_batch_that_was_not_seen_whole_is_not_described)
 }
 END_TEST
 
-static void process_inside(void)
+static jmp_buf handler;
+
+static void throw(void)
 {
-    struct fake_opaque_batch batch = {.room = 1};
-    llama_batch_ext_add(&batch, 0);
-    llama_process(&(struct fake_context){"toy 1B", look, false}, 1, &batch);
-    llama_batch_ext_free(&batch);
-    look();
+    longjmp(handler, 1);
 }
 
-START_TEST(one_entry_that_calls_another_is_one_batch)
+START_TEST(a_batch_that_ends_in_an_exception_is_followed_by_the_next)
 {
-    struct fake_context context = {"toy 1B", process_inside, false};
-    ck_assert_str_eq(batch_phase(&context, "0!1!"), "decode");
+    if (!setjmp(handler))
+        batch_phase(&(struct fake_context){"toy 1B", throw, false}, "000!");
+    if (_i)
+        assert_processed(&(struct fake_opaque_batch){0}, "none", 0, 0);
+    else
+        ck_assert_str_eq(batch_phase(&(struct fake_context){"toy 1B", look, false}, "0!"), "decode");
+}
+END_TEST
+
+static atomic_bool started, stop;
+
+static void *fill_batches(void *unused)
+{
+    struct fake_opaque_batch batch = {.room = 1};
+    for (; !stop; started = true) {
+        batch.count = 0;
+        llama_batch_ext_add(&batch, 0);
+    }
+    llama_batch_ext_free(&batch);
+    return unused;
+}
+
+START_TEST(a_child_can_fill_a_batch_whatever_another_thread_did_at_the_fork)
+{
+    enum { FORKS = 20, HANG_SECONDS = 60 };
+    struct fake_opaque_batch batch = {.room = 2};
+    llama_batch_ext_add(&batch, 0);
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, fill_batches, NULL), 0);
+    while (!started) /* a sanitizer's allocator does not outlast a fork, and the first token allocates */
+        sched_yield();
+    int status = 0;
+    for (int i = 0; i < FORKS && !status; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            signal(SIGALRM, SIG_DFL);
+            alarm(HANG_SECONDS);
+            _exit(llama_batch_ext_add(&batch, 0) != 1);
+        }
+        ck_assert_int_eq(waitpid(child, &status, 0), child);
+    }
+    stop = true;
+    pthread_join(thread, NULL);
+    llama_batch_ext_free(&batch);
+    ck_assert_int_eq(status, 0);
 }
 END_TEST
 
@@ -128,6 +178,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_shim_tells_tokens_and_phase);
     tcase_add_test(tcase, opaque_batches_are_followed_as_they_are_filled);
     tcase_add_test(tcase, a_batch_that_was_not_seen_whole_is_not_described);
-    tcase_add_test(tcase, one_entry_that_calls_another_is_one_batch);
+    tcase_add_loop_test(tcase, a_batch_that_ends_in_an_exception_is_followed_by_the_next, 0, 2);
+    tcase_add_test(tcase, a_child_can_fill_a_batch_whatever_another_thread_did_at_the_fork);
     return suite;
 }

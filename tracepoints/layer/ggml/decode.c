@@ -15,6 +15,7 @@ static const struct layout products[] = {
     {"matmul_id_", 56, .decode = decode_expert_matmul},
     {"matmul_", 68, .decode = decode_matmul},
     {"flash_attn_f32_f16", 128, .decode = decode_attention},
+    {"flash_attn_f32_bf16", 128, .decode = decode_attention},
 };
 
 static const struct layout others[] = {
@@ -126,6 +127,8 @@ static bool try_layouts(struct decoding *decoding, const struct layout *layouts,
 
 static bool may_help(const struct dispatch *dispatch)
 {
+    if (dispatch->kind == DISPATCH_FILL) /* it clears an operand's padding, if a label puts it in the op */
+        return *dispatch->label;
     return is_copy(dispatch) || (dispatch->kind == DISPATCH_DIRECT && is_helper(dispatch->kernel->name));
 }
 

@@ -53,7 +53,7 @@ void ggml_name_step(struct step *step, const char *label)
     for (uint32_t i = 0; i < step->member_count; i++)
         step_node(step, step->members[i])->layer = layer_of(name);
     struct desc_node *head = step_node(step, step->members[0]);
-    if (head->opaque)
+    if (strcmp(head->variant, label) == 0) /* a kernel that is not known, a copy or a fill */
         head->variant = step_keep(step, label, ops);
     else if (starts_with(head->op, "MUL_MAT"))
         head->variant = step_keep(step, name.text, role_length(name));

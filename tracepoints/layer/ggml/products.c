@@ -41,34 +41,45 @@ static bool helpers_fit(const struct decoding *decoding, const struct product *p
     return true;
 }
 
+/* The type that a helper converts from, or NULL where its name does not say. */
+static const struct desc_type *source_type(const struct dispatch *helper)
+{
+    static const char *const prefixes[] = {"dequant_", "cpy_", "contig_cpy_"};
+    for (size_t i = 0; i < LENGTH_OF(prefixes); i++) {
+        const char *rest = is_kernel(helper, prefixes[i]) ? helper->kernel->name + strlen(prefixes[i]) : NULL;
+        if (rest)
+            return ggml_take_type(&rest);
+    }
+    return is_kernel(helper, "f32_to_f16") ? ggml_f32 : NULL;
+}
+
+/* The weights are prepared first, so the last copy of the input's size is the input's. NULL where there is none. */
+static const struct dispatch *input_copy(const struct decoding *decoding, const struct product *product)
+{
+    const struct dispatch *found = NULL;
+    for (const struct dispatch *helper = decoding->main - decoding->helpers; helper < decoding->main; helper++)
+        if (is_copy(helper) && helper->words[0] == elements_of(product->input))
+            found = helper;
+    return found;
+}
+
 /* What the graph holds, rather than what a helper made of it for the kernel. */
 static const struct desc_type *input_type(const struct decoding *decoding, const struct product *product)
 {
-    if (!decoding->types[0] || decoding->helpers || product->type->block > 1)
-        return ggml_f32;
-    return kernel_input_type(decoding)->block == 1 ? kernel_input_type(decoding) : ggml_f32;
+    const struct dispatch *copy = input_copy(decoding, product);
+    bool converted = copy ? source_type(copy) == ggml_f32 : decoding->helpers || product->type->block > 1;
+    return !decoding->types[0] || converted || kernel_input_type(decoding)->block > 1 ? ggml_f32
+                                                                                      : kernel_input_type(decoding);
 }
 
-static const struct desc_type *type_after(const struct dispatch *helper, const char *prefix)
-{
-    const char *rest = is_kernel(helper, prefix) ? helper->kernel->name + strlen(prefix) : "";
-    return ggml_take_type(&rest);
-}
-
-/* As `input_type`. The weights are prepared first, so a lone copy of the input's size is the input's. */
+/* Likewise. */
 static const struct desc_type *weight_type(const struct decoding *decoding, const struct product *product)
 {
-    static const char *const prefixes[] = {"dequant_", "cpy_", "contig_cpy_"};
     for (const struct dispatch *helper = decoding->main - decoding->helpers; helper < decoding->main; helper++) {
-        if (is_kernel(helper, "f32_to_f16"))
-            return ggml_f32;
-        if (is_copy(helper) && helper->words[0] == elements_of(product->input) && !is_copy(helper + 1))
-            continue;
-        for (size_t i = 0; i < LENGTH_OF(prefixes); i++) {
-            const struct desc_type *type = type_after(helper, prefixes[i]);
-            if (type)
-                return type;
-        }
+        bool other = is_copy(helper) &&
+                     (helper == input_copy(decoding, product) || helper->words[0] != elements_of(product->weights));
+        if (!other && source_type(helper))
+            return source_type(helper);
     }
     return product->type;
 }
@@ -215,7 +226,7 @@ static const struct desc_type *cache_type(const struct decoding *decoding, size_
     const uint32_t *constants = decoding->main->kernel->constants;
     /* A long prompt's keys and values are unpacked first. */
     if (decoding->helpers > which && is_kernel(decoding->main - decoding->helpers + which, "dequant_"))
-        return type_after(decoding->main - decoding->helpers + which, "dequant_");
+        return source_type(decoding->main - decoding->helpers + which);
     if (constants[14])
         return ggml_type_numbered(constants[12 + which]);
     for (const char *at = decoding->rest; *at; at++) {

@@ -221,12 +221,15 @@ bool decode_soft_max(struct decoding *decoding)
     return true;
 }
 
-/* Three sizes. There is a workgroup for each row. */
+/* Three sizes. There is a workgroup for each row, unless the kernel is doing a SUM. A MEAN shows only by its label. */
 bool decode_sum_rows(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     const uint32_t *groups = decoding->main->groups;
-    return (uint64_t)groups[0] * groups[1] * groups[2] / 2 < (uint64_t)w[1] * w[2] &&
+    const char *label = decoding->main->label;
+    uint64_t workgroups = (uint64_t)groups[0] * groups[1] * groups[2];
+    uint64_t rows = (uint64_t)w[1] * w[2];
+    return workgroups >= rows && workgroups / 2 < rows && (!*label || starts_with(label, "SUM_ROWS")) &&
            add_simple(decoding, "SUM_ROWS", SHAPE(w[0], w[1], w[2], 1), SHAPE(1, w[1], w[2], 1));
 }
 

@@ -35,5 +35,5 @@ sequel_test *ggml_sequel_test(const char *kernel)
         return always;
     if (starts_with(kernel, "matmul_"))
         return splits_k;
-    return starts_with(kernel, "flash_attn_f32_f16") ? splits_kv : NULL;
+    return starts_with(kernel, "flash_attn_f32_") ? splits_kv : NULL;
 }

@@ -3,8 +3,11 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+static atomic_uint_fast64_t known_unloads;
 
 static void *find_in(const char *library, const char *name, const void *own)
 {
@@ -54,17 +57,21 @@ static void *require_real(const char *name, const void *caller, const void *own)
     return found;
 }
 
-static int count_unloads(struct dl_phdr_info *info, size_t size, void *count)
+static int count_unloads(struct dl_phdr_info *info, size_t size, void *unused)
 {
-    (void)size;
-    *(uint64_t *)count = info->dlpi_subs;
+    (void)size, (void)unused;
+    known_unloads = info->dlpi_subs;
     return 1;
+}
+
+void bindings_review(void)
+{
+    dl_iterate_phdr(count_unloads, NULL);
 }
 
 void *bind_real(struct binding *binding, const char *name, const void *caller, const void *own)
 {
-    uint64_t unloads = 0;
-    dl_iterate_phdr(count_unloads, &unloads);
+    uint64_t unloads = known_unloads;
     if (binding->caller != caller || binding->unloads != unloads)
         *binding = (struct binding){require_real(name, caller, own), caller, unloads};
     return binding->real;

@@ -22,6 +22,21 @@ struct copy {
 static struct copy *copies;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void give_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor)) static void outlast_forks(void)
+{
+    pthread_atfork(take_lock, give_lock, give_lock);
+}
+
 static struct copy **link_to(const void *batch)
 {
     struct copy **link = &copies;
@@ -56,7 +71,7 @@ void copies_note_token(const void *batch, int32_t index, int32_t sequence)
 {
     if (index < 0)
         return;
-    pthread_mutex_lock(&lock);
+    take_lock();
     struct copy **link = link_to(batch);
     if ((size_t)index <= (*link ? (*link)->count : 0) && make_room(link, batch, (size_t)index)) {
         (*link)->tokens[index] = (struct token){(uint8_t)sequence, false};
@@ -64,31 +79,31 @@ void copies_note_token(const void *batch, int32_t index, int32_t sequence)
     } else {
         drop(link);
     }
-    pthread_mutex_unlock(&lock);
+    give_lock();
 }
 
 void copies_note_output(const void *batch, int32_t index, bool output)
 {
-    pthread_mutex_lock(&lock);
+    take_lock();
     struct copy *copy = *link_to(batch);
     if (copy && (size_t)index < copy->count)
         copy->tokens[index].output = output;
-    pthread_mutex_unlock(&lock);
+    give_lock();
 }
 
 void copies_forget(const void *batch)
 {
-    pthread_mutex_lock(&lock);
+    take_lock();
     drop(link_to(batch));
-    pthread_mutex_unlock(&lock);
+    give_lock();
 }
 
 bool copies_tally(const void *batch, struct tally *tally)
 {
-    pthread_mutex_lock(&lock);
+    take_lock();
     const struct copy *copy = *link_to(batch);
     for (size_t i = 0; copy && i < copy->count; i++)
         tally_add(tally, copy->tokens[i].sequence, copy->tokens[i].output);
-    pthread_mutex_unlock(&lock);
+    give_lock();
     return copy;
 }

@@ -35,6 +35,7 @@ EXPORTED void llama_set_warmup(void *context, bool warmup);
 
 /* What newer builds use instead. */
 EXPORTED int32_t llama_process(void *context, int type, void *batch);
+EXPORTED void *llama_batch_ext_init(void *context);
 EXPORTED int32_t llama_batch_ext_add(void *batch, int32_t sequence);
 EXPORTED int32_t llama_batch_ext_add_token(void *batch, int32_t sequence, int32_t token);
 EXPORTED int32_t llama_batch_ext_add_embd(void *batch, int32_t sequence, struct llama_embd embedding);
@@ -73,11 +74,9 @@ static void name_model(void *context, const void *real)
     named = context;
 }
 
-/* False inside another, as when one of libllama's entries calls the next. */
-static bool begin_batch(void *context, const void *real, const struct tally *tally)
+/* The last may not have been ended: an exception passes over the wrappers. */
+static void begin_batch(void *context, const void *real, const struct tally *tally)
 {
-    if (in_batch)
-        return false;
     tally_describe(tally, &current);
     name_model(context, real);
     if (context == warming_up)
@@ -85,7 +84,6 @@ static bool begin_batch(void *context, const void *real, const struct tally *tal
     current.serial = ++serials;
     running[current.serial % RUNNING_SLOTS] = current.serial;
     in_batch = true;
-    return true;
 }
 
 static void end_batch(void)
@@ -101,40 +99,51 @@ static int32_t run_plain_batch(__typeof__(llama_decode) *real, void *context, co
     for (int32_t i = 0; i < batch->count; i++)
         tally_add(&tally, batch->sequences && batch->sequences[i] ? (uint8_t)batch->sequences[i][0] : 0,
                   batch->logits ? batch->logits[i] : i == batch->count - 1);
-    bool begun = begin_batch(context, real, &tally);
+    begin_batch(context, real, &tally);
     int32_t result = real(context, *batch);
-    if (begun)
-        end_batch();
+    end_batch();
     return result;
 }
 
 int32_t llama_decode(void *context, struct llama_batch batch)
 {
+    bindings_review();
     FIND_REAL(llama_decode);
     return run_plain_batch(real, context, &batch);
 }
 
 int32_t llama_encode(void *context, struct llama_batch batch)
 {
+    bindings_review();
     FIND_REAL(llama_encode);
     return run_plain_batch(real, context, &batch);
 }
 
 void llama_set_warmup(void *context, bool warmup)
 {
+    bindings_review();
     FIND_REAL(llama_set_warmup);
     warming_up = warmup ? context : NULL;
     real(context, warmup);
+}
+
+/* Those that follow need a batch, so no libllama that was loaded anew reaches them before this. */
+void *llama_batch_ext_init(void *context)
+{
+    bindings_review();
+    FIND_REAL(llama_batch_ext_init);
+    return real(context);
 }
 
 int32_t llama_process(void *context, int type, void *batch)
 {
     FIND_REAL(llama_process);
     struct tally tally = {0};
-    bool begun = copies_tally(batch, &tally) && begin_batch(context, real, &tally);
+    in_batch = false;
+    if (copies_tally(batch, &tally))
+        begin_batch(context, real, &tally);
     int32_t result = real(context, type, batch);
-    if (begun)
-        end_batch();
+    end_batch();
     return result;
 }
 
