@@ -75,10 +75,11 @@ static const struct desc_type *input_type(const struct decoding *decoding, const
 /* Likewise. */
 static const struct desc_type *weight_type(const struct decoding *decoding, const struct product *product)
 {
-    for (const struct dispatch *helper = decoding->main - decoding->helpers; helper < decoding->main; helper++) {
-        bool other = is_copy(helper) &&
-                     (helper == input_copy(decoding, product) || helper->words[0] != elements_of(product->weights));
-        if (!other && source_type(helper))
+    const struct dispatch *input = input_copy(decoding, product);
+    const struct dispatch *end = input ? input : decoding->main;
+    for (const struct dispatch *helper = decoding->main - decoding->helpers; helper < end; helper++) {
+        bool fits = !is_copy(helper) || helper->words[0] == elements_of(product->weights);
+        if (fits && source_type(helper))
             return source_type(helper);
     }
     return product->type;
