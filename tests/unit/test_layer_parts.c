@@ -28,7 +28,7 @@ enum { MAX_DISPATCHES = 16 };
 #define ROUTER "topk_moe_f32_7 [32,128,0] 1,1,1 40: 1 128 8 947912704 2139095040 0 0 1\n"
 #define EXPERT(token, fused)                                                                                           \
     "mul_mat_vec_id_q6_k_f32 [32,2] 1024,8,1 48: 768 768 768 2048 1572864 6144 16384 " #fused " 8 8 " #token " 128\n"
-/* Of build 11669. */
+/* These, and the other examples of build 11669, are made up to fit its layouts. */
 #define NEW_HALVES "contig_cpy_f32_f16 [] 1,20,1 120: 10240 256 40 1 1 1 256 10240 10240 256 40 1 1\n"
 #define NEW_MATMUL(constants)                                                                                          \
     "matmul_quant_f16_f16acc_aligned_0 [" constants "] 4,2,1 68: 128 40 256 256 256 128 0 0 0 0 1 256 1 1 1 1 40\n"
@@ -245,6 +245,9 @@ START_TEST(labels_give_tensors_roles_and_layers)
         {"#MUL_MAT+ADD node_30\n" MATVEC(1, 4096, 1), "node_30", "", 12},
         {"#SET_ROWS cache_v_l12 (view)\n" STORE, "cache_v_l12 (view)", "", 12},
         {"#MUL_MAT node_55\n" MATVEC(1, 4096, 0), "node_55", "", -1},
+        {"#ROPE+VIEW+SET_ROWS Kcur-13\nrope_norm_f32_f16 [] 16,1,1 116: 0 16 128 0 0 0 0 0 0 0 0 0 0 0 0 0 0 1024 128 "
+         "8 2\n",
+         "Kcur-13", "", 13},
         {"#CPY norm-13\n" HALVES, "norm-13", "", 13},
         {"#MUL_MAT result_output\n" MATVEC(1, 4096, 0), "result_output", "result_output", -1},
         {"#PAD padded-20\nfill [] 0,0,0 0: \n", "padded-20", "PAD", 20},

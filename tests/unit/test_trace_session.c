@@ -291,10 +291,10 @@ START_TEST(a_cleared_session_is_told_everything_again)
 }
 END_TEST
 
-/* LTTng withholds the packet that was being written, and counts no loss. */
 /* A newer LTTng would mend the buffer within seconds. */
 #define NO_WATCHDOG "$(lttng --version | grep -q ' 2\\.1[34]\\.' || echo --watchdog-timer=0)"
 
+/* LTTng withholds the packet that was being written, and counts no loss. */
 START_TEST(a_writer_that_is_killed_in_an_event_leaves_an_incomplete_trace)
 {
     struct paused workload = session_begin(_i ? "--snapshot" : "",

@@ -120,15 +120,15 @@ static void set_layer(struct plan_desc *desc, size_t step, int32_t layer)
         ((struct desc_node *)desc_member(desc, &desc->steps.items[step], i))->layer = layer;
 }
 
-/* What lies between two steps of one layer is of that layer too. */
+/* A step is of the layer of its first member, and so is what lies between two steps of one layer. */
 static void fill_layers(struct plan_desc *desc)
 {
     for (size_t step = 0, known = 0; step < desc->steps.count; step++) {
         int32_t layer = head_of(desc, step)->layer;
         if (layer < 0)
             continue;
-        for (size_t between = known + 1; head_of(desc, known)->layer == layer && between < step; between++)
-            set_layer(desc, between, layer);
+        for (size_t at = head_of(desc, known)->layer == layer ? known : step; at <= step; at++)
+            set_layer(desc, at, layer);
         known = step;
     }
 }
