@@ -17,7 +17,7 @@ SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all 
 INCLUDES := -I. -Ilibinfer -Ilibinfer/include -I$(BUILD)/gen
 COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE $(INCLUDES) $(WARNINGS) $(PART_CFLAGS)
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) -pthread -Wl,--as-needed -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS) \
-	$(if $(findstring address,$(SANITIZE)),-fPIC tests/keep_loaded.c)
+	$(if $(findstring address,$(SANITIZE)),-fPIC tests/programs/keep_loaded.c)
 
 # $(call objects,SOURCES), $(call cflags_of,PACKAGES), $(call libs_of,PACKAGES)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -1,5 +1,5 @@
-ANALYZER_PACKAGES := babeltrace2 jansson ncursesw
-ANALYZER_OBJECTS := $(call objects,$(wildcard analyzer/*.c analyzer/*/*.c))
+ANALYZER_PACKAGES := babeltrace2 glib-2.0 jansson ncursesw
+ANALYZER_OBJECTS := $(call objects,$(shell find analyzer -name "*.c"))
 ANALYZER := $(BUILD)/bin/infer-analyze
 TARGETS += $(ANALYZER)
 
@@ -10,11 +10,11 @@ $(ANALYZER): $(ANALYZER_OBJECTS) $(PROFILE_LIB)
 	$(call say,LINK) $(LINK) $^ $(call libs_of,$(ANALYZER_PACKAGES)) -lm -o $@
 
 # It calls into babeltrace2 twice for every dispatch.
-$(call objects,analyzer/read/fields.c): private PART_CFLAGS += -fno-plt
+$(call objects,analyzer/input/ctf/fields.c): private PART_CFLAGS += -fno-plt
 
 # The report's style sheet and script.
-$(BUILD)/gen/html_assets.h: analyzer/html/embed.sh analyzer/html/report.css analyzer/html/sort.js
+$(BUILD)/gen/html_assets.h: analyzer/output/html/embed.sh analyzer/output/html/report.css analyzer/output/html/sort.js
 	@mkdir -p $(@D)
 	$(call say,EMBED) sh $^ >$@
 
-$(call objects,analyzer/html/document.c) run-linters: $(BUILD)/gen/html_assets.h
+$(call objects,analyzer/output/html/document.c) run-linters: $(BUILD)/gen/html_assets.h

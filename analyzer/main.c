@@ -1,8 +1,8 @@
 /* infer-analyze: read/ turns inputs into an analysis, report/ prints one, and record/ makes a trace. */
-#include "analyzer/commands.h"
-#include "analyzer/message.h"
-#include "analyzer/read/inputs.h"
-#include "analyzer/runs/blocks.h"
+#include "analyzer/base/message.h"
+#include "analyzer/commands/commands.h"
+#include "analyzer/input/inputs.h"
+#include "analyzer/output/blocks.h"
 
 #include <stdlib.h>
 
@@ -28,18 +28,19 @@ bool command_begin(const struct options *options, unsigned groupings, struct ana
     analysis->rows = options->rows;
     analysis->peaks = options->peaks;
     analysis->log_phases = options->log_phases;
-    return ok && (!options->fault || analysis_damage(analysis, "%s", options->fault));
+    return ok && (!options->fault || diagnostics_damage(&analysis->diagnostics, "%s", options->fault));
 }
 
 static bool read_inputs(const struct options *options, struct analysis *analysis)
 {
     analysis->may_be_empty = options->if_empty;
-    if (!inputs_read(options->operands, analysis))
+    if (!command_read(options->operands, analysis))
         return false;
     if (!options->if_empty || analysis->contexts.count || analysis->stalls.count || analysis->missed.count ||
         analysis->error_count || selection_is_narrow(&analysis->selection))
         return true;
-    return analysis->damaged ? analysis_give_up(analysis) : FAILED("%s", options->if_empty);
+    return analysis->diagnostics.damaged ? diagnostics_give_up(&analysis->diagnostics)
+                                         : FAILED("%s", options->if_empty);
 }
 
 bool command_summary(const struct options *options)

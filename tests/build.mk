@@ -1,35 +1,47 @@
 TEST_PACKAGES := check jansson
-UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
-SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
 SUPPORT_ARCHIVE := $(BUILD)/obj/tests/support.a
+ANALYZER_ARCHIVE := $(BUILD)/obj/tests/analyzer.a
+suites_in = $(patsubst tests/$(1)/%.c,$(BUILD)/tests/%,$(wildcard tests/$(1)/test_*.c))
+UNIT_TESTS := $(call suites_in,unit)
+SYSTEM_TESTS := $(call suites_in,system)
 
-$(BUILD)/obj/tests/%.o: private PART_CFLAGS += $(VULKAN_CFLAGS) $(call cflags_of,$(TEST_PACKAGES))
+$(BUILD)/obj/tests/%.o: private PART_CFLAGS += $(VULKAN_CFLAGS) $(call cflags_of,$(TEST_PACKAGES) $(ANALYZER_PACKAGES))
 
-$(SUPPORT_ARCHIVE): $(SUPPORT_OBJECTS)
+$(SUPPORT_ARCHIVE): $(call objects,$(wildcard tests/support/*.c))
+$(ANALYZER_ARCHIVE): $(filter-out %/analyzer/main.o,$(ANALYZER_OBJECTS))
+$(SUPPORT_ARCHIVE) $(ANALYZER_ARCHIVE):
+	@mkdir -p $(@D)
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
 
 # Check forks for each test. Without LTTng's fork wrapper, a child that exits cancels the parent's
 # listener threads by their stale handles, and may crash. Under TSan nothing forks.
-TEST_LIBS := $(call libs_of,$(TEST_PACKAGES)) \
+TEST_LIBS := $(call libs_of,$(TEST_PACKAGES) $(ANALYZER_PACKAGES)) \
 	$(if $(findstring thread,$(SANITIZE)),,-Wl$(comma)--no-as-needed -llttng-ust-fork)
 
-$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(SUPPORT_ARCHIVE) $(LIBINFER_ARCHIVE) $(LIBINFER_NEEDS)
-	@mkdir -p $(@D)
-	$(call say,LINK) $(LINK) $^ $(LIBINFER_LIBS) $(TEST_LIBS) -o $@
+# A suite may call any part of the product. The linker takes from each archive only what it uses.
+SUITE_NEEDS := $(SUPPORT_ARCHIVE) $(ANALYZER_ARCHIVE) $(LIBINFER_ARCHIVE) $(LIBINFER_NEEDS)
+define link_suite
+@mkdir -p $(@D)
+$(call say,LINK) $(LINK) $(filter %.o,$^) $(SUITE_NEEDS) $(LIBINFER_LIBS) $(TEST_LIBS) -o $@
+endef
 
-# What `make test` runs. A folder's build.mk may add to it, or give its checks a target of their own.
-TEST_PROGRAMS := $(UNIT_TESTS)
--include $(wildcard tests/*/build.mk)
+$(filter-out %/test_shim,$(UNIT_TESTS)): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(SUITE_NEEDS) | $(ANALYZER)
+	$(link_suite)
 
-CHOSEN_TESTS := $(if $(TESTS),$(filter $(addprefix %/,$(TESTS)),$(TEST_PROGRAMS)),$(TEST_PROGRAMS))
-UNKNOWN_TESTS := $(filter-out $(notdir $(TEST_PROGRAMS)),$(TESTS))
+$(SYSTEM_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/system/%.o $(SUITE_NEEDS) | $(TARGETS) test-programs
+	$(link_suite)
 
-$(BUILD)/tests/test_threads: | $(ANALYZER)
+include $(wildcard tests/*/build.mk)
+
+# A program built with plain flags cannot load a sanitized library, so nothing is installed from such a build.
+ALL_TESTS := $(UNIT_TESTS) $(SYSTEM_TESTS) \
+	$(filter-out $(if $(SANITIZE),%/test_install.sh %/test_deb.sh),$(wildcard tests/system/test_*.sh))
+CHOSEN_TESTS := $(if $(TESTS),$(filter $(addprefix %/,$(TESTS)),$(ALL_TESTS)),$(ALL_TESTS))
+UNKNOWN_TESTS := $(filter-out $(notdir $(ALL_TESTS)),$(TESTS))
 
 .PHONY: unit-tests check
-unit-tests: $(UNIT_TESTS)
+unit-tests: $(UNIT_TESTS) $(SYSTEM_TESTS)
 
 check: $(TARGETS) $(CHOSEN_TESTS)
-	$(if $(UNKNOWN_TESTS),$(error there is no test $(UNKNOWN_TESTS); there are $(notdir $(TEST_PROGRAMS))))
+	$(if $(UNKNOWN_TESTS),$(error there is no test $(UNKNOWN_TESTS); there are $(notdir $(ALL_TESTS))))
 	@BUILD=$(BUILD) SANITIZE=$(SANITIZE) tests/run.sh $(CHOSEN_TESTS)

@@ -26,12 +26,17 @@ run() {
     printf -- '--- %s: %s, %d s\n%s\n' "$1" "$( ((failed)) && echo FAILED || echo ok)" $((SECONDS - start)) "$(<"$log")"
 }
 
-# These only compute, so they give way to the programs that take turns.
-run_beside_others() {
-    while (($(jobs -rp | wc -l) >= $(nproc))); do
+# run_among LIMIT NAME COMMAND...: in the background, once fewer than LIMIT others run.
+run_among() {
+    while (($(jobs -rp | wc -l) >= $1)); do
         wait -n
     done
-    run "$1" nice -n 5 "${@:2}" &
+    run "${@:2}" &
+}
+
+# These only compute, so they give way to the system tests.
+run_beside_others() {
+    run_among "$(nproc)" "$1" nice -n 5 "${@:2}"
 }
 
 # Debian's lavapipe has no cooperative matrices, and its validation layer is too old for the one that has.
@@ -49,31 +54,31 @@ run_on_newer_lavapipe() {
         CK_EXCLUDE_TAGS="cpu cpu-portable vulkan-portable" "$2"
 }
 
-# Programs that start LTTng's daemon take turns, as root's is shared. Those that time things run alone.
-in_turn=()
-alone=()
-side_by_side=()
+unit=()
+system=()
+alone=() # those that time things
 for program; do
-    case ${program##*/} in
-    test_analyze_rows | test_trace_damage | test_trace_ctf2) side_by_side+=("$program") ;; # they only read traces
-    test_trace_* | test_layer* | test_analyze_* | test_operate | test_slow_runs | test_threads | test_model_programs) in_turn+=("$program") ;;
-    test_timing | *.sh) alone+=("$program") ;;
-    test_op_* | test_fusion | test_random_graphs) side_by_side=("$program" "${side_by_side[@]}") ;; # the longest first
-    *) side_by_side+=("$program") ;;
-    esac
+    name=${program##*/}
+    if [[ $name == test_timing ]]; then
+        alone+=("$program")
+    elif [[ -e tests/system/${name%.sh}.c || -e tests/system/$name ]]; then
+        system+=("$program")
+    elif [[ $name == test_op_* || $name == test_fusion || $name == test_random_graphs ]]; then
+        unit=("$program" "${unit[@]}") # the longest first
+    else
+        unit+=("$program")
+    fi
 done
 
-run_each() {
-    local program
-    for program; do
-        run "${program##*/}" "$program"
-    done
-}
-
-# Those that take turns mostly wait for the daemon, so the subshell fills every core besides.
-run_each "${in_turn[@]}" &
+# System tests mostly wait for their daemons, so the unit tests fill every core besides.
 (
-    for program in "${side_by_side[@]}"; do
+    for program in "${system[@]}"; do
+        run_among "$(($(nproc) + 1))" "${program##*/}" tests/system/private-daemon.sh "$program"
+    done
+    wait
+) &
+(
+    for program in "${unit[@]}"; do
         name=${program##*/}
         run_beside_others "$name" "$program"
         # Sanitizers do not see inside kernels, which are all that the newer driver adds.
@@ -84,7 +89,9 @@ run_each "${in_turn[@]}" &
     wait
 )
 wait
-run_each "${alone[@]}"
+for program in "${alone[@]}"; do
+    run "${program##*/}" "$program"
+done
 
 awk '{ passed += $1; failed += $2; skipped += $3 }
     END { printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped; exit failed || !passed }' "$logs"/*.counts

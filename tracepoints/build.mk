@@ -1,5 +1,6 @@
-# What writers and readers of the trace share. Only provider/ needs LTTng.
-PROVIDER_OBJECTS := $(call objects,$(wildcard tracepoints/provider/*.c))
+# What writers and readers of the trace share. Only emit/provider/ needs LTTng.
+PROVIDER_OBJECTS := $(call objects,$(wildcard tracepoints/emit/provider/*.c))
+TRACEPOINTS_SOURCES := $(wildcard $(patsubst %,tracepoints/%/*.c,base schema ggml attribution profile table emit))
 PROVIDER_LIB := $(BUILD)/lib/libinfer-trace.so
 PROFILE_LIB := $(BUILD)/obj/libinfer-profile.a
 TARGETS += $(PROVIDER_LIB)
@@ -15,8 +16,8 @@ $(PROVIDER_LIB).0: $(PROVIDER_OBJECTS)
 $(PROVIDER_LIB): $(PROVIDER_LIB).0
 	@ln -sf $(<F) $@
 
-# Only a program that calls into writer/ takes those members, and so needs the provider.
-$(PROFILE_LIB): $(call objects,$(wildcard tracepoints/profile/*.c tracepoints/writer/*.c))
+# Only a program that calls into emit/ takes those members, and so needs the provider.
+$(PROFILE_LIB): $(call objects,$(TRACEPOINTS_SOURCES))
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
 
 include tracepoints/layer/build.mk

@@ -2,7 +2,7 @@
  * since a typing mistake in a profiler's setting should not take a service down. */
 #include "base/util.h"
 #include "runtime/context.h"
-#include "tracepoints/writer/budget.h"
+#include "tracepoints/emit/budget.h"
 
 #include <stdlib.h>
 #include <strings.h>

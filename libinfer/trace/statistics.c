@@ -1,6 +1,6 @@
 #include "trace/statistics.h"
 
-#include "tracepoints/profile/summary.h"
+#include "tracepoints/table/summary.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "trace/traced_plan.h"
 
 #include "base/util.h"
-#include "tracepoints/profile/codec.h"
+#include "tracepoints/schema/codec.h"
 
 #include <stdlib.h>
 

@@ -4,8 +4,8 @@
 
 #include "plan/plan.h"
 #include "plan/timings.h"
-#include "tracepoints/profile/meter.h"
-#include "tracepoints/writer/definitions.h"
+#include "tracepoints/attribution/attribution.h"
+#include "tracepoints/emit/definitions.h"
 
 struct traced_plan {
     const struct plan *plan;

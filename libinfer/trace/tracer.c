@@ -5,8 +5,8 @@
 #include "trace/flusher.h"
 #include "trace/statistics.h"
 #include "trace/traced_plan.h"
-#include "tracepoints/provider/provider.h"
-#include "tracepoints/writer/detail.h"
+#include "tracepoints/emit/detail.h"
+#include "tracepoints/emit/provider/provider.h"
 #include "version.h"
 
 #include <stdio.h>

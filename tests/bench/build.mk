@@ -27,3 +27,5 @@ bench-overhead: all $(BENCH_OVERHEAD) $(OVERHEAD_MODELS)
 check-shapes: all
 	@for shape in llama-3.2-1b phi-3-mini llama-3-8b; do \
 		$(PYTHON) -B tests/bench/accuracy.py $$shape --bin $(BUILD)/bin --folder $(BENCH_MODELS) || exit; done
+
+include tests/bench/tools.mk

@@ -18,9 +18,10 @@ $(FUZZ_DIR)/corpus/%.gguf: $(BUILD)/bin/infer-mkmodel
 	@mkdir -p $(@D)
 	$(call say,MODEL) $< $* $@
 
-FUZZ_PERFLOG_SOURCES := tests/fuzz/fuzz_perflog.c analyzer/analysis.c $(wildcard analyzer/perflog/*.c tracepoints/profile/*.c)
+FUZZ_PERFLOG_SOURCES := tests/fuzz/fuzz_perflog.c $(filter-out tracepoints/emit/%,$(TRACEPOINTS_SOURCES)) \
+	$(wildcard analyzer/base/*.c analyzer/input/perflog/*.c)
 
-$(FUZZ_DIR)/fuzz_perflog: $(FUZZ_PERFLOG_SOURCES) $(wildcard analyzer/*.h analyzer/perflog/*.h tracepoints/profile/*.h)
+$(FUZZ_DIR)/fuzz_perflog: $(FUZZ_PERFLOG_SOURCES) $(wildcard analyzer/*/*.h analyzer/input/*/*.h tracepoints/*/*.h)
 	@mkdir -p $(@D)
 	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(FUZZ_FLAGS) $(FUZZ_PERFLOG_SOURCES) -lm -o $@
 
@@ -31,5 +32,5 @@ fuzz-gguf: $(FUZZ_DIR)/fuzz_gguf $(FUZZ_DIR)/corpus/micro.gguf $(FUZZ_DIR)/corpu
 	$< $(FUZZ_OPTIONS) $(FUZZ_DIR)/corpus
 
 fuzz-perflog: $(FUZZ_DIR)/fuzz_perflog
-	@mkdir -p $(FUZZ_DIR)/logs && cp tests/perflog/*.log $(FUZZ_DIR)/logs
+	@mkdir -p $(FUZZ_DIR)/logs && cp tests/data/perflog/*.log $(FUZZ_DIR)/logs
 	$< $(FUZZ_OPTIONS) $(FUZZ_DIR)/logs

@@ -1,6 +1,6 @@
 /* Reads the input as a log of llama.cpp, and checks that the rows add up to the runs' time. */
-#include "analyzer/message.h"
-#include "analyzer/perflog/perflog.h"
+#include "analyzer/base/message.h"
+#include "analyzer/input/perflog/perflog.h"
 
 #include <stdlib.h>
 

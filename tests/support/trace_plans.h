@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_TRACE_PLANS_H
 #define TESTS_SUPPORT_TRACE_PLANS_H
 
-#include "tracepoints/profile/desc.h"
+#include "tracepoints/schema/desc.h"
 
 /* Each letter of `layout` is a step, and step i computes 256 * (i + 1) floats from an input of as many:
  *

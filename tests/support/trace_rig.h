@@ -1,4 +1,4 @@
-/* Real LTTng sessions around tests/trace/workload.c, and the analyzer's view of them. */
+/* Real LTTng sessions around tests/programs/workload.c, and the analyzer's view of them. */
 #ifndef TESTS_SUPPORT_TRACE_RIG_H
 #define TESTS_SUPPORT_TRACE_RIG_H
 

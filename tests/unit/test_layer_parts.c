@@ -1,9 +1,9 @@
 /* The layer's parts that need no device: the ggml decoder, the sampler and the map. */
 #include "tests/support/main.h"
+#include "tracepoints/attribution/label.h"
 #include "tracepoints/layer/map.h"
 #include "tracepoints/layer/plans.h"
 #include "tracepoints/layer/sampler.h"
-#include "tracepoints/profile/label.h"
 
 #include <inttypes.h>
 #include <stdio.h>

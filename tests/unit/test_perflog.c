@@ -1,12 +1,12 @@
 /* infer-analyze on logs of llama.cpp, as a user runs it. */
 #include "tests/support/trace_rig.h"
-#include "tracepoints/profile/support.h"
+#include "tracepoints/base/support.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-#define LOG "$CHECKOUT/tests/perflog/current.log"
-#define OLD "$CHECKOUT/tests/perflog/old.log"
+#define LOG "$CHECKOUT/tests/data/perflog/current.log"
+#define OLD "$CHECKOUT/tests/data/perflog/old.log"
 
 static const json_t *member(const json_t *object, const char *key)
 {

@@ -1,7 +1,7 @@
 /* The shim, linked in ahead of a library with llama.cpp's names. */
-#include "tests/layer/fake_llama.h"
+#include "tests/programs/layer/fake_llama.h"
 #include "tests/support/main.h"
-#include "tracepoints/layer/shim/shim.h"
+#include "tracepoints/shim/shim.h"
 
 #include <pthread.h>
 #include <sched.h>

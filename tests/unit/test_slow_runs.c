@@ -1,6 +1,6 @@
 /* Which runs are called slow, and why, given times that a real session gives only by chance. */
-#include "analyzer/runs/explain.h"
-#include "analyzer/runs/log.h"
+#include "analyzer/analysis/runs/explain.h"
+#include "analyzer/analysis/runs/log.h"
 #include "tests/support/main.h"
 #include "tests/support/trace_plans.h"
 
@@ -16,6 +16,8 @@ struct sketch {
     uint64_t stall_context;
     uint64_t inner_stall_ns; /* from its first submit */
 };
+
+#define WATCH(analysis, hook, ...) (analysis)->watcher.hook((analysis)->watcher.user, __VA_ARGS__)
 
 static struct analysis analysis;
 static struct run_log runs;
@@ -66,7 +68,7 @@ static void play(struct sketch sketch)
                                   .wall_ns = span + WAIT_NS + extra[PART_WAIT],
                                   .stepwise = true,
                                   .steps = steps};
-    if (!WATCH(&analysis, run, &context, &event, &figures))
+    if (!WATCH(&analysis, run, &(struct joined_run){&context, &figures, .event = &event}))
         ck_abort();
     now += gap + figures.wall_ns;
 }
@@ -176,7 +178,7 @@ START_TEST(memory_follows_the_kinds_of_run_and_has_a_limit)
     play((struct sketch){.extra[PART_GAP] = EXTRA_NS});
     ck_assert_uint_eq(finish()->slow, 1);
     ck_assert_uint_eq(runs.groups.all.count, 1);
-    ck_assert_ptr_nonnull(strstr(analysis.warnings.items[0], "4 runs could not be compared"));
+    ck_assert_ptr_nonnull(strstr(analysis.diagnostics.warnings.items[0], "4 runs could not be compared"));
 }
 END_TEST
 

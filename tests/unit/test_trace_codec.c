@@ -2,8 +2,8 @@
 #include "tests/support/backends.h"
 #include "tests/support/data.h"
 #include "tests/support/trace_model.h"
-#include "tracepoints/profile/codec.h"
 #include "tracepoints/profile/profile.h"
+#include "tracepoints/schema/codec.h"
 
 #include "runtime/context.h"
 #include "trace/traced_plan.h"

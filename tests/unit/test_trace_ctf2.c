@@ -1,14 +1,14 @@
 /* A committed trace in CTF 2, from LTTng 2.16. Babeltrace 2.1 reads it, and an older one must refuse it well. */
 #include "tests/support/trace_rig.h"
-#include "tracepoints/profile/support.h"
+#include "tracepoints/base/support.h"
 
 enum { DECODE_RUNS = 60, RUNS_IN_A_PACKET = 14 };
 
-#define OLDER "\"$CHECKOUT\"/tests/trace/schema-1/trace"
+#define OLDER "\"$CHECKOUT\"/tests/data/schema-1/trace"
 
 static void copy_sample(void)
 {
-    shell_ok("cp -r \"$CHECKOUT\"/tests/trace/ctf-2 x && chmod -R u+w x");
+    shell_ok("cp -r \"$CHECKOUT\"/tests/data/ctf-2 x && chmod -R u+w x");
 }
 
 static bool readable_or_refused(const char *test)

@@ -1,13 +1,13 @@
 /* A committed trace of schema 1: as it is, and with each kind of damage. */
 #include "tests/support/trace_rig.h"
-#include "tracepoints/profile/support.h"
+#include "tracepoints/base/support.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SAMPLE "\"$CHECKOUT\"/tests/trace/schema-1"
+#define SAMPLE "\"$CHECKOUT\"/tests/data/schema-1"
 /* It is the one of the two streams that does not hold the definitions' first copy. */
 #define STREAM "x/main_1"
 #define FINGERPRINT "find x -printf '%p %s %T@ %l\\n' -type f -exec cksum {} + | sort"
@@ -48,7 +48,7 @@ START_TEST(the_committed_trace_reads_as_it_always_has)
 {
     const json_t *summary = analyze("x");
     ck_assert_int_eq(decode_runs(summary), DECODE_RUNS);
-    ck_assert_msg(has_expected(summary, NULL), "the summary of tests/trace/schema-1 differs from expected.json");
+    ck_assert_msg(has_expected(summary, NULL), "the summary of tests/data/schema-1 differs from expected.json");
     ck_assert_int_eq(decode_runs(analyze("x --label second")), DECODE_RUNS / 2);
 }
 END_TEST

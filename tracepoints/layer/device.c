@@ -1,12 +1,12 @@
 #include "tracepoints/layer/device.h"
 
+#include "tracepoints/emit/budget.h"
 #include "tracepoints/layer/buffers.h"
 #include "tracepoints/layer/kernels.h"
 #include "tracepoints/layer/layer.h"
 #include "tracepoints/layer/reporter.h"
 #include "tracepoints/layer/runs.h"
-#include "tracepoints/profile/stamps.h"
-#include "tracepoints/writer/budget.h"
+#include "tracepoints/schema/stamps.h"
 #include "version.h"
 
 #include <dlfcn.h>

@@ -5,11 +5,11 @@
 #ifndef TRACEPOINTS_LAYER_DEVICE_H
 #define TRACEPOINTS_LAYER_DEVICE_H
 
+#include "tracepoints/emit/provider/provider.h"
 #include "tracepoints/layer/hooks.h"
 #include "tracepoints/layer/map.h"
 #include "tracepoints/layer/sampler.h"
-#include "tracepoints/layer/shim/shim.h"
-#include "tracepoints/provider/provider.h"
+#include "tracepoints/shim/shim.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

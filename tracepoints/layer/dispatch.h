@@ -2,7 +2,7 @@
 #ifndef TRACEPOINTS_LAYER_DISPATCH_H
 #define TRACEPOINTS_LAYER_DISPATCH_H
 
-#include "tracepoints/profile/support.h"
+#include "tracepoints/base/support.h"
 
 enum { KERNEL_CONSTANTS = 16, MAX_PUSH_WORDS = 64 };
 

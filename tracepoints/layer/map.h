@@ -2,7 +2,7 @@
 #ifndef TRACEPOINTS_LAYER_MAP_H
 #define TRACEPOINTS_LAYER_MAP_H
 
-#include "tracepoints/profile/support.h"
+#include "tracepoints/base/support.h"
 
 struct map_entry {
     const void *handle; /* NULL in an empty slot */

@@ -1,7 +1,7 @@
 #include "tracepoints/layer/plans.h"
 
 #include "tracepoints/layer/map.h"
-#include "tracepoints/profile/codec.h"
+#include "tracepoints/schema/codec.h"
 
 #include <stdlib.h>
 

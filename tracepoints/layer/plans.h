@@ -2,9 +2,9 @@
 #ifndef TRACEPOINTS_LAYER_PLANS_H
 #define TRACEPOINTS_LAYER_PLANS_H
 
+#include "tracepoints/attribution/attribution.h"
+#include "tracepoints/emit/definitions.h"
 #include "tracepoints/layer/ggml/ggml.h"
-#include "tracepoints/profile/meter.h"
-#include "tracepoints/writer/definitions.h"
 
 struct plan {
     struct plan_desc desc;

@@ -1,6 +1,6 @@
 #include "tracepoints/layer/step.h"
 
-#include "tracepoints/profile/label.h"
+#include "tracepoints/attribution/label.h"
 
 #include <inttypes.h>
 #include <stdio.h>

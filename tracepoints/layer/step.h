@@ -3,7 +3,7 @@
 #define TRACEPOINTS_LAYER_STEP_H
 
 #include "tracepoints/layer/dispatch.h"
-#include "tracepoints/profile/desc.h"
+#include "tracepoints/schema/desc.h"
 
 struct shape {
     uint32_t size[DESC_DIMS];

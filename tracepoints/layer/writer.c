@@ -2,7 +2,7 @@
  * it has heard of, and still hears of one that hangs. */
 #include "tracepoints/layer/writer.h"
 
-#include "tracepoints/writer/detail.h"
+#include "tracepoints/emit/detail.h"
 
 #include <stdio.h>
 #include <stdlib.h>

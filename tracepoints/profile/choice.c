@@ -1,6 +1,6 @@
 #include "tracepoints/profile/choice.h"
 
-#include "tracepoints/profile/page.h"
+#include "tracepoints/table/page.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef TRACEPOINTS_PROFILE_HISTOGRAM_H
 #define TRACEPOINTS_PROFILE_HISTOGRAM_H
 
-#include "tracepoints/profile/support.h"
+#include "tracepoints/base/support.h"
 
 /* Zeroed, it is empty. It keeps only the range of buckets that it has needed. */
 struct histogram {

@@ -1,7 +1,7 @@
 #include "tracepoints/profile/profile.h"
 
-#include "tracepoints/profile/label.h"
-#include "tracepoints/profile/plain.h"
+#include "tracepoints/attribution/label.h"
+#include "tracepoints/base/plain_text.h"
 
 #include <search.h>
 #include <stdio.h>
@@ -102,11 +102,11 @@ static const char **label_text(struct step_label *label, size_t index)
     return texts[index];
 }
 
-bool profile_keep_label(struct profile *profile, struct step_label *label)
+bool label_keep(struct string_pool *pool, struct step_label *label)
 {
     for (size_t i = 0; i < LABEL_TEXTS; i++) {
         const char **text = label_text(label, i);
-        *text = plain_text_add(&profile->strings, *text);
+        *text = plain_text_add(pool, *text);
         if (!*text)
             return false;
     }
@@ -233,7 +233,7 @@ static bool bind_step(struct profile *profile, struct binding *binding, const st
     const struct desc_step *step = &run->desc->steps.items[index];
     struct label_storage storage;
     struct step_label label = step_label(run->desc, step, &run->lengths, &storage);
-    if (!profile_keep_label(profile, &label))
+    if (!label_keep(&profile->strings, &label))
         return false;
     for (enum grouping by = 0; by < GROUPING_COUNT; by++) {
         if (!has_row(profile, by, !step->dispatches))

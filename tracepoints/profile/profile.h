@@ -2,8 +2,8 @@
 #ifndef TRACEPOINTS_PROFILE_PROFILE_H
 #define TRACEPOINTS_PROFILE_PROFILE_H
 
+#include "tracepoints/attribution/attribution.h"
 #include "tracepoints/profile/histogram.h"
-#include "tracepoints/profile/meter.h"
 
 /* In the order of reports. */
 enum phase { PHASE_WARMUP, PHASE_PREFILL, PHASE_DECODE, PHASE_MIXED, PHASE_UNKNOWN, PHASE_COUNT };
@@ -97,7 +97,7 @@ bool profile_add_run(struct profile *profile, const struct run_figures *run);
 
 /* For a reader that has steps but no plan. It has the profile keep each label's texts, adds the steps,
  * and then counts the run. */
-bool profile_keep_label(struct profile *profile, struct step_label *label);
+bool label_keep(struct string_pool *pool, struct step_label *label);
 bool profile_add_step(struct profile *profile, enum phase phase, const struct step_label *label, uint32_t dispatches,
                       const struct step_figures *figures);
 bool profile_count_run(struct profile *profile, const struct run_figures *run);

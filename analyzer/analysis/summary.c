@@ -1,0 +1,147 @@
+#include "analyzer/analysis/summary.h"
+
+#include "analyzer/base/message.h"
+#include "tracepoints/base/plain_text.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+enum { MAX_ERRORS = 20, MAX_STALL_KINDS = 64, MAX_MISSED_REASONS = 64 };
+
+bool analysis_init(struct analysis *analysis, unsigned groupings, unsigned phases)
+{
+    *analysis = (struct analysis){.profile = profile_create(groupings), .phases = phases};
+    return analysis->profile || OUT_OF_MEMORY();
+}
+
+void analysis_clear(struct analysis *analysis)
+{
+    profile_free(analysis->profile);
+    free(analysis->contexts.items);
+    free(analysis->stalls.items);
+    free(analysis->missed.items);
+    free(analysis->errors.items);
+    diagnostics_clear(&analysis->diagnostics);
+}
+
+bool analysis_keep(struct analysis *analysis, const char **text)
+{
+    *text = plain_text_add(&analysis->profile->strings, *text ? *text : "");
+    return *text || OUT_OF_MEMORY();
+}
+
+static bool add_stall(void *user, const struct origin *origin, const struct stall_event *event)
+{
+    (void)origin;
+    struct analysis *analysis = user;
+    const char *kind = event->kind;
+    if (!analysis_keep(analysis, &kind))
+        return false;
+    size_t place = 0;
+    while (place < analysis->stalls.count && analysis->stalls.items[place].kind != kind)
+        place++;
+    if (place == MAX_STALL_KINDS)
+        return true;
+    if (place == analysis->stalls.count && !LIST_ADD(analysis->stalls))
+        return OUT_OF_MEMORY();
+    struct stall_summary *stall = &analysis->stalls.items[place];
+    stall->kind = kind;
+    stall->count++;
+    stall->total_ns = figure_add(stall->total_ns, event->duration_ns);
+    stall->bytes = figure_add(stall->bytes, event->bytes);
+    if (stall->longest && event->duration_ns <= stall->longest_ns)
+        return true;
+    stall->longest_ns = event->duration_ns;
+    stall->longest = event->what;
+    return analysis_keep(analysis, &stall->longest);
+}
+
+static bool add_error(void *user, const struct origin *origin, const struct error_event *event)
+{
+    (void)origin;
+    struct analysis *analysis = user;
+    if (analysis->error_count++ >= MAX_ERRORS)
+        return true;
+    struct error_event *error = LIST_ADD(analysis->errors);
+    if (!error)
+        return OUT_OF_MEMORY();
+    *error = *event;
+    return analysis_keep(analysis, &error->status) && analysis_keep(analysis, &error->message);
+}
+
+static bool add_missed(void *user, const struct missed_event *event)
+{
+    struct analysis *analysis = user;
+    const char *reason = event->reason;
+    if (!analysis_keep(analysis, &reason))
+        return false;
+    size_t place = 0;
+    while (place < analysis->missed.count && analysis->missed.items[place].reason != reason)
+        place++;
+    if (place == MAX_MISSED_REASONS)
+        return true;
+    if (place == analysis->missed.count && !LIST_ADD(analysis->missed))
+        return OUT_OF_MEMORY();
+    struct missed_summary *missed = &analysis->missed.items[place];
+    *missed = (struct missed_summary){reason, figure_add(missed->count, event->count)};
+    return true;
+}
+
+static void add_block(struct profile *profile, const struct joined_run *run)
+{
+    const struct logged_block *block = run->block;
+    for (size_t i = 0; i < block->rows.count; i++) {
+        const struct logged_row *row = &block->rows.items[i];
+        struct step_label label = *row->label;
+        need_memory(label_keep(&profile->strings, &label) &&
+                    profile_add_sum(profile, phase_named(block->phase), &label, row->count, &row->sum));
+    }
+    for (size_t i = 0; i < block->fusions.count; i++) {
+        const struct logged_fusion *fusion = &block->fusions.items[i];
+        const char *pattern = plain_text_add(&profile->strings, fusion->pattern);
+        const char *members = plain_text_add(&profile->strings, fusion->members);
+        need_memory(pattern && members && profile_count_fusion(profile, pattern, members, fusion->count));
+    }
+    struct run_figures sum = *run->figures;
+    sum.span_ns = block->time_ns;
+    sum.unattributed_ns = block->unattributed_ns;
+    need_memory(profile_count_logged(profile, &sum, block->runs, block->inferred));
+}
+
+static bool add_run(void *user, const struct joined_run *run)
+{
+    struct profile *profile = ((struct analysis *)user)->profile;
+    enum phase phase = phase_named(run->figures->phase);
+    profile->phases[phase].inferred |= run->inferred;
+    for (const struct detail_step *step = run->steps; step && step < run->steps + run->step_count; step++) {
+        struct step_label label = step->label;
+        need_memory(label_keep(&profile->strings, &label) &&
+                    profile_add_step(profile, phase, &label, step->dispatches, &step->figures));
+    }
+    if (run->block)
+        add_block(profile, run);
+    else
+        need_memory((run->event ? profile_add_run : profile_count_run)(profile, run->figures));
+    return true;
+}
+
+static bool add_context(void *user, const struct context_summary *context)
+{
+    struct analysis *analysis = user;
+    struct context_summary *kept = LIST_ADD(analysis->contexts);
+    need_memory(kept);
+    *kept = *context;
+    struct context_event *event = &kept->event;
+    const char **texts[] = {&kept->host,     &event->program, &event->writer, &event->build,
+                            &event->backend, &event->device,  &event->driver, &event->features,
+                            &event->model,   &event->fusion,  &event->clock};
+    for (size_t i = 0; i < LENGTH_OF(texts); i++)
+        need_memory(analysis_keep(analysis, texts[i]));
+    return true;
+}
+
+struct subscriber analysis_subscriber(struct analysis *analysis)
+{
+    return (struct subscriber){analysis,           .run = add_run,       .stall = add_stall,
+                               .error = add_error, .missed = add_missed, .context_end = add_context};
+}

@@ -1,0 +1,38 @@
+/* Places a run's segments, submits and steps on the host's clock. doc/timeline.md gives the rules. */
+#ifndef ANALYZER_ANALYSIS_TIMELINE_LAYOUT_H
+#define ANALYZER_ANALYSIS_TIMELINE_LAYOUT_H
+
+#include "tracepoints/attribution/attribution.h"
+
+enum { LANES = 16, NO_LANE = LANES };
+
+/* When each lane is next free. Zeroed, all are. */
+struct lanes {
+    uint64_t free_from[LANES];
+};
+
+/* Takes the first lane that is free from `start`; NO_LANE if none is. */
+uint8_t lanes_take(struct lanes *lanes, uint64_t start, uint64_t end);
+
+enum slice_kind { SLICE_SEGMENT, SLICE_SUBMIT, SLICE_STEP };
+
+struct slice {
+    enum slice_kind kind;
+    uint32_t index; /* among the plan's segments, submits or steps */
+    uint64_t start; /* both in ns from the run's start */
+    uint64_t end;
+    uint64_t doubt_ns; /* how far it may lie to either side */
+    uint8_t lane;      /* of a step; a device and the CPU each have their own */
+    bool on_device;
+};
+
+/* Zeroed, it is empty. A segment comes before its submits, and a submit before its steps. */
+struct layout {
+    LIST(struct slice) slices;
+    uint64_t end; /* of the last slice; past the run's fence only where the device's clock is wrong */
+};
+
+/* Replaces what the layout held. `figures` are the meter's for `event`. False without memory. */
+bool layout_run(struct layout *layout, const struct run_timings_event *event, const struct run_figures *figures);
+
+#endif

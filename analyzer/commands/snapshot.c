@@ -1,0 +1,53 @@
+/* infer-analyze snapshot: has a flight recorder write out what it holds, and summarises that. */
+#include "analyzer/base/message.h"
+#include "analyzer/commands/commands.h"
+#include "analyzer/commands/record/child.h"
+#include "analyzer/lttng/folders.h"
+
+#define HOW_TO_START                                                                                                   \
+    "`systemctl start infer-flight-recorder` starts the host's, which is root's and so needs `sudo infer-analyze "     \
+    "snapshot`; see infer-analyze(1)"
+
+static bool take_snapshot(struct session *session, const char *name, const char *output)
+{
+    const char *answer;
+    if (!session_find_daemon(session))
+        return FAILED("this user can reach no session daemon, and so no flight recorder: " HOW_TO_START);
+    if (!session_ask(session, (const char *const[]){"--mi=xml", "list", "--", name, NULL}, &answer))
+        return FAILED("this user has no session '%s': " HOW_TO_START, name);
+    if (strstr(answer, "<snapshot_mode>0<"))
+        return FAILED("session '%s' is no flight recorder: it was created without --snapshot; analyse its folder",
+                      name);
+    if (!session_ask(session, (const char *const[]){"snapshot", "record", "--session", name, output, NULL}, &answer))
+        return FAILED("`lttng snapshot record` failed: %s", answer);
+    return folder_has_files(output) ||
+           FAILED("session '%s' holds nothing: no program that uses libinfer or the layer has run since it started",
+                  name);
+}
+
+static bool snapshot(const struct options *options, const char *scratch)
+{
+    char output[PATH_MAX];
+    struct session session = {.scratch = scratch};
+    if (!folder_prepare_output(options->output, scratch, output) ||
+        !take_snapshot(&session, options->operands[0] ? options->operands[0] : FLIGHT_SESSION, output))
+        return false;
+    struct options summary = *options;
+    summary.operands = (char *[]){output, NULL};
+    bool ok = command_summary(&summary);
+    ok &= flush_output();
+    if (options->output)
+        say("the snapshot is in %s", options->output);
+    return ok;
+}
+
+bool command_snapshot(const struct options *options)
+{
+    char scratch[SCRATCH_MAX];
+    child_hold_signals(&(struct child){0}); /* so that Ctrl-C ends the reading, and the folder is still removed */
+    if (!folder_make_scratch("snapshot", scratch))
+        return false;
+    bool ok = snapshot(options, scratch);
+    folder_remove(scratch);
+    return ok;
+}

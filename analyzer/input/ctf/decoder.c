@@ -1,0 +1,107 @@
+#include "analyzer/input/ctf/decoder.h"
+
+#include "analyzer/base/message.h"
+#include "analyzer/input/ctf/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The limit is on CPU time, which a busy host does not use up. */
+enum { BASE_SECONDS = 10, BYTES_PER_SECOND = 2 << 20 };
+enum { RECORDS_BETWEEN_CHECKS = 1024 };
+
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+bool decoder_open(struct decoder *decoder)
+{
+    sigemptyset(&decoder->held);
+    for (size_t i = 0; i < LENGTH_OF(ending_signals); i++) {
+        struct sigaction action;
+        if (sigaction(ending_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&decoder->held, ending_signals[i]);
+    }
+    decoder->holds_signals = sigprocmask(SIG_BLOCK, &decoder->held, &decoder->old_mask) == 0;
+    return graph_classes_load(&decoder->classes);
+}
+
+void decoder_close(struct decoder *decoder)
+{
+    graph_classes_clear(&decoder->classes);
+    if (decoder->holds_signals)
+        sigprocmask(SIG_SETMASK, &decoder->old_mask, NULL);
+}
+
+static bool is_interrupted(const struct decoder *decoder)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    sigandset(&pending, &pending, &decoder->held);
+    return !sigisemptyset(&pending) && !FAILED("interrupted");
+}
+
+/* Per-process buffers make a file for each process and CPU, and all are open at once. */
+static void set_limits(const struct mirror *mirror)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    rlim_t seconds = BASE_SECONDS + mirror->traces + mirror->bytes / BYTES_PER_SECOND;
+    setrlimit(RLIMIT_CPU, &(struct rlimit){seconds, seconds + 1});
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+}
+
+static _Noreturn void be_child(const struct decoder *decoder, const struct mirror *mirror, struct channel *channel)
+{
+    set_limits(mirror);
+    sigprocmask(SIG_UNBLOCK, &decoder->held, NULL);
+    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* the library prints as it aborts, and not plain text */
+    FILE *to = channel_open(channel, true);
+    if (to) {
+        graph_send(&decoder->classes, mirror, to);
+        fflush(to);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+static enum decode_result receive(struct decoder *decoder, FILE *from, record_fn *take, void *user)
+{
+    struct record record;
+    struct record_body body = {0};
+    enum decode_result result = DECODE_FAILED;
+    for (uint64_t count = 1; result == DECODE_FAILED && record_receive(from, &record, &body); count++) {
+        if (record.type == SENT_FAILURE)
+            snprintf(decoder->problem, sizeof decoder->problem, "%s", record.text);
+        else if (record.type == SENT_ALL)
+            result = DECODE_DONE;
+        else if (!take(user, &record) || (count % RECORDS_BETWEEN_CHECKS == 0 && is_interrupted(decoder)))
+            result = DECODE_STOPPED;
+    }
+    free(body.words);
+    return result == DECODE_FAILED && is_interrupted(decoder) ? DECODE_STOPPED : result;
+}
+
+enum decode_result decoder_run(struct decoder *decoder, const struct mirror *mirror, record_fn *take, void *user)
+{
+    struct channel channel;
+    pid_t child = channel_create(&channel) ? fork() : -1;
+    if (child == 0)
+        be_child(decoder, mirror, &channel);
+    FILE *from = child > 0 ? channel_open(&channel, false) : NULL;
+    if (!from)
+        say("cannot start a process to decode the trace: %s", strerror(errno));
+    snprintf(decoder->problem, sizeof decoder->problem, "it crashed, or did not finish");
+    enum decode_result result = from ? receive(decoder, from, take, user) : DECODE_STOPPED;
+    if (from)
+        fclose(from);
+    channel_close(&channel);
+    if (child > 0) {
+        kill(child, SIGKILL);
+        while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
+            continue;
+    }
+    return result;
+}

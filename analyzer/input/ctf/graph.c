@@ -1,0 +1,214 @@
+#include "analyzer/input/ctf/graph.h"
+
+#include "analyzer/base/message.h"
+#include "analyzer/input/ctf/fields.h"
+
+#include <limits.h>
+
+/* CTF 2 needs version 1 of babeltrace2's message protocol, in which a trace has this in place of a UUID. */
+enum { CTF2_PROTOCOL = 1 };
+/* NOLINTNEXTLINE(readability-redundant-declaration): version 2.0 lacks it */
+__attribute__((weak)) const char *bt_trace_get_uid(const bt_trace *trace);
+
+struct graph {
+    const struct graph_classes *classes;
+    uint64_t protocol;
+    bt_graph *graph;
+    const bt_component_filter *muxer;
+    uint64_t connected; /* of the muxer's ports */
+    struct field_reader fields;
+    struct id_map streams;
+    FILE *to;
+};
+
+struct open_stream {
+    uint64_t address;
+    uint64_t trace;
+    uint64_t packet; /* the latest to begin */
+};
+
+bool graph_reads_ctf2(void)
+{
+    return bt_trace_get_uid && bt_get_maximal_mip_version() >= CTF2_PROTOCOL;
+}
+
+static bool load_plugin(const char *name, const bt_plugin **plugin)
+{
+    if (bt_plugin_find(name, BT_TRUE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, plugin) == BT_PLUGIN_FIND_STATUS_OK)
+        return true;
+    bt_current_thread_clear_error();
+    return FAILED("babeltrace2's plugin '%s' is missing: install babeltrace2, or set BABELTRACE_PLUGIN_PATH", name);
+}
+
+bool graph_classes_load(struct graph_classes *classes)
+{
+    if (!load_plugin("ctf", &classes->ctf) || !load_plugin("utils", &classes->utils))
+        return false;
+    classes->source = bt_plugin_borrow_source_component_class_by_name_const(classes->ctf, "fs");
+    classes->muxer = bt_plugin_borrow_filter_component_class_by_name_const(classes->utils, "muxer");
+    return (classes->source && classes->muxer) ||
+           FAILED("babeltrace2's plugins lack source.ctf.fs or filter.utils.muxer");
+}
+
+void graph_classes_clear(struct graph_classes *classes)
+{
+    bt_plugin_put_ref(classes->utils);
+    bt_plugin_put_ref(classes->ctf);
+}
+
+static bool add_source(struct graph *graph, const char *folder)
+{
+    bt_value *params = bt_value_map_create();
+    bt_value *inputs;
+    const bt_component_source *source;
+    if (!params || bt_value_map_insert_empty_array_entry(params, "inputs", &inputs) ||
+        bt_value_array_append_string_element(inputs, folder) ||
+        bt_graph_add_source_component(graph->graph, graph->classes->source, folder, params, BT_LOGGING_LEVEL_NONE,
+                                      &source))
+        return false;
+    for (uint64_t i = 0; i < bt_component_source_get_output_port_count(source); i++)
+        if (bt_graph_connect_ports(
+                graph->graph, bt_component_source_borrow_output_port_by_index_const(source, i),
+                bt_component_filter_borrow_input_port_by_index_const(graph->muxer, graph->connected++), NULL))
+            return false;
+    return true;
+}
+
+/* 0 where it has no UUID. */
+static uint64_t id_of_trace(const struct graph *graph, const bt_trace *trace)
+{
+    if (graph->protocol < CTF2_PROTOCOL) {
+        bt_uuid uuid = bt_trace_get_uuid(trace);
+        return uuid ? trace_id(uuid) : 0;
+    }
+    const char *text = bt_trace_get_uid(trace);
+    unsigned char uuid[UUID_SIZE];
+    return text && uuid_parse(text, uuid) ? trace_id(uuid) : 0;
+}
+
+static struct open_stream *find_stream(struct graph *graph, const bt_stream *stream, struct record *record)
+{
+    struct open_stream *open = id_map_get(&graph->streams, (uintptr_t)stream, sizeof *open);
+    if (!open)
+        return NULL;
+    if (!open->trace) {
+        uint64_t id = id_of_trace(graph, bt_stream_borrow_trace_const(stream));
+        open->trace = id ? id : open->address;
+    }
+    record->trace = open->trace;
+    record->packet = open->packet;
+    return open;
+}
+
+static bool begin_packet(struct graph *graph, const bt_message *message, struct record *record)
+{
+    const bt_stream *stream = bt_packet_borrow_stream_const(bt_message_packet_beginning_borrow_packet_const(message));
+    const bt_stream_class *class = bt_stream_borrow_class_const(stream);
+    struct open_stream *open = find_stream(graph, stream, record);
+    if (!open)
+        return false;
+    uint64_t begin = open->packet; /* without a time, its place in the stream tells it from the others */
+    if (bt_stream_class_packets_have_beginning_default_clock_snapshot(class))
+        begin = bt_clock_snapshot_get_value(bt_message_packet_beginning_borrow_default_clock_snapshot_const(message));
+    open->packet = packet_id(stream_id(open->trace, bt_stream_class_get_id(class), bt_stream_get_id(stream)), begin);
+    return true;
+}
+
+static const bt_stream *read_event(struct graph *graph, const bt_message *message, struct record *record)
+{
+    if (bt_message_event_borrow_stream_class_default_clock_class_const(message)) {
+        const bt_clock_snapshot *clock = bt_message_event_borrow_default_clock_snapshot_const(message);
+        int64_t ns = 0;
+        if (bt_clock_snapshot_get_ns_from_origin(clock, &ns))
+            bt_current_thread_clear_error();
+        record->time_ns = (uint64_t)ns;
+        record->clock = bt_clock_snapshot_get_value(clock);
+    }
+    const bt_event *event = bt_message_event_borrow_event_const(message);
+    return fields_read_event(&graph->fields, event, record) ? bt_event_borrow_stream_const(event) : NULL;
+}
+
+static bool send_message(struct graph *graph, const bt_message *message)
+{
+    struct record record = {.type = SENT_DISCARDS, .text = ""};
+    const bt_stream *stream;
+    uint64_t count;
+    switch (bt_message_get_type(message)) {
+    case BT_MESSAGE_TYPE_EVENT:
+        stream = read_event(graph, message, &record);
+        break;
+    case BT_MESSAGE_TYPE_PACKET_BEGINNING:
+        return begin_packet(graph, message, &record);
+    case BT_MESSAGE_TYPE_PACKET_END:
+        record.type = SENT_PACKET_END;
+        stream = bt_packet_borrow_stream_const(bt_message_packet_end_borrow_packet_const(message));
+        break;
+    case BT_MESSAGE_TYPE_DISCARDED_EVENTS: /* with no count, there was at least one */
+        record.lost_events = bt_message_discarded_events_get_count(message, &count) ? count : 1;
+        stream = bt_message_discarded_events_borrow_stream_const(message);
+        break;
+    case BT_MESSAGE_TYPE_DISCARDED_PACKETS:
+        record.lost_packets = bt_message_discarded_packets_get_count(message, &count) ? count : 1;
+        stream = bt_message_discarded_packets_borrow_stream_const(message);
+        break;
+    default:
+        return true;
+    }
+    if (!stream || !find_stream(graph, stream, &record))
+        return false;
+    record_send(graph->to, &record);
+    return !ferror_unlocked(graph->to);
+}
+
+static bt_graph_simple_sink_component_consume_func_status consume(bt_message_iterator *iterator, void *argument)
+{
+    bt_message_array_const messages;
+    uint64_t count;
+    bt_message_iterator_next_status status = bt_message_iterator_next(iterator, &messages, &count);
+    if (status == BT_MESSAGE_ITERATOR_NEXT_STATUS_AGAIN)
+        return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK;
+    if (status == BT_MESSAGE_ITERATOR_NEXT_STATUS_END)
+        return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END;
+    bool ok = status == BT_MESSAGE_ITERATOR_NEXT_STATUS_OK;
+    for (uint64_t i = 0; ok && i < count; i++) {
+        ok = send_message(argument, messages[i]);
+        bt_message_put_ref(messages[i]);
+    }
+    return ok ? BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK
+              : BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_ERROR;
+}
+
+static bool run(struct graph *graph, const struct mirror *mirror)
+{
+    graph->graph = bt_graph_create(graph->protocol);
+    if (!graph->graph || bt_graph_add_filter_component(graph->graph, graph->classes->muxer, "muxer", NULL,
+                                                       BT_LOGGING_LEVEL_NONE, &graph->muxer))
+        return false;
+    for (size_t i = 0; i < mirror->traces; i++) {
+        char folder[PATH_MAX];
+        snprintf(folder, sizeof folder, "%s/%zu", mirror->root, i);
+        if (!add_source(graph, folder))
+            return false;
+    }
+    const bt_component_sink *sink;
+    return !bt_graph_add_simple_sink_component(graph->graph, "sink", NULL, consume, NULL, graph, &sink) &&
+           !bt_graph_connect_ports(graph->graph, bt_component_filter_borrow_output_port_by_index_const(graph->muxer, 0),
+                                   bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) &&
+           bt_graph_run(graph->graph) == BT_GRAPH_RUN_STATUS_OK;
+}
+
+/* The first cause is the deepest. */
+static const char *take_error(void)
+{
+    const bt_error *error = bt_current_thread_take_error();
+    return error && bt_error_get_cause_count(error)
+               ? bt_error_cause_get_message(bt_error_borrow_cause_by_index(error, 0))
+               : "no reason given";
+}
+
+void graph_send(const struct graph_classes *classes, const struct mirror *mirror, FILE *to)
+{
+    struct graph graph = {.classes = classes, .protocol = mirror->has_ctf2 ? CTF2_PROTOCOL : 0, .to = to};
+    bool ok = run(&graph, mirror);
+    record_send(to, &(struct record){.type = ok ? SENT_ALL : SENT_FAILURE, .text = ok ? "" : take_error()});
+}

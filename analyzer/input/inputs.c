@@ -1,0 +1,89 @@
+#include "analyzer/input/inputs.h"
+
+#include "analyzer/base/message.h"
+#include "analyzer/input/ctf/ctf.h"
+#include "analyzer/input/perflog/perflog.h"
+#include "analyzer/input/perflog/phases.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_stdin(const char *input)
+{
+    return strcmp(input, "-") == 0;
+}
+
+static bool look_at(const char *input, struct stat *status)
+{
+    if ((is_stdin(input) ? fstat(STDIN_FILENO, status) : stat(input, status)) == 0)
+        return true;
+    return FAILED("cannot read %s: %s%s", input, strerror(errno),
+                  errno == ENOENT ? "; name the folder that `lttng create --output` was given, or a log" : "");
+}
+
+/* As a run that is in two traces counts once. */
+static bool came_before(char *const *inputs, char *const *input)
+{
+    struct stat status;
+    struct stat other;
+    for (; inputs < input && look_at(*input, &status); inputs++)
+        if (look_at(*inputs, &other) && other.st_dev == status.st_dev && other.st_ino == status.st_ino)
+            return true;
+    return false;
+}
+
+static bool read_log(const char *input, uint64_t context, struct reader *reader)
+{
+    if (is_stdin(input))
+        return perflog_read(stdin, "stdin", context, reader);
+    FILE *file = fopen(input, "rbe");
+    if (!file)
+        return FAILED("cannot read %s: %s", input, strerror(errno));
+    bool ok = perflog_read(file, input, context, reader);
+    fclose(file);
+    return ok;
+}
+
+static bool read_logs(char *const *inputs, struct reader *reader)
+{
+    if (reader->needs_plans)
+        return FAILED("a log names no layer, node or kernel: use --by shape, op or backend");
+    if (selection_is_narrow(reader->selection))
+        return FAILED("a log has no dates, labels or contexts to choose by: use --phase, and --log-phases to say "
+                      "which blocks have that phase");
+    uint64_t logs = 0;
+    for (char *const *input = inputs; *input; input++)
+        if (!came_before(inputs, input) && !read_log(*input, ++logs, reader))
+            return false;
+    return true;
+}
+
+bool inputs_read(char *const *inputs, struct reader *reader)
+{
+    const char *log = NULL;
+    const char *trace = NULL;
+    for (char *const *input = inputs; *input; input++) {
+        struct stat status;
+        if (!look_at(*input, &status))
+            return false;
+        *(S_ISDIR(status.st_mode) && !is_stdin(*input) ? &trace : &log) = *input;
+    }
+    if (log && trace)
+        return FAILED("%s is a file and %s a folder: a log and a trace are timed differently, and cannot be summed; "
+                      "`infer-analyze diff` compares them",
+                      log, trace);
+    if (log)
+        return read_logs(inputs, reader);
+    return ctf_read(inputs, reader) &&
+           (!reader->log_phases ||
+            diagnostics_warn(reader->diagnostics, "--log-phases does not apply to a trace, which has its own"));
+}
+
+bool log_phases_check(const char *text)
+{
+    return phases_reach(text) ||
+           FAILED("--log-phases takes blocks, counted from 1, and their phases (warmup, prefill, decode, mixed or "
+                  "unknown), such as 1=warmup,2-3=prefill,4-=decode, not '%s'",
+                  text);
+}

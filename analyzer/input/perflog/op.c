@@ -1,0 +1,331 @@
+/* doc/llama-cpp-logs.md gives the forms of names, and the formulas. */
+#include "analyzer/input/perflog/op.h"
+
+#include "analyzer/input/perflog/ggml.h"
+#include "analyzer/input/perflog/scan.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { FLOAT_BYTES = 4, PART_MAX = 512 };
+
+#define APPEND(text, ...) snprintf((text) + strlen(text), sizeof(text) - strlen(text), __VA_ARGS__)
+
+struct reading {
+    struct log_op *op;
+    const char *at; /* what follows the op's name */
+    bool vector;    /* that name ended in _VEC */
+    uint64_t width; /* these two are of the result */
+    uint64_t elements;
+};
+
+static uint64_t product(uint64_t a, uint64_t b, uint64_t c)
+{
+    return figure_mul(figure_mul(a, b), c);
+}
+
+static uint32_t narrow(uint64_t value)
+{
+    return value < UINT32_MAX ? (uint32_t)value : 0;
+}
+
+static bool scan_dimensions(const char **at, const char *before, uint64_t size[DESC_DIMS])
+{
+    for (int dim = 0; dim < DESC_DIMS; dim++)
+        if (!scan_integer(at, dim ? "," : before, &size[dim]))
+            return false;
+    return scan_text(at, ")");
+}
+
+static uint64_t put_dimensions(struct log_op *op, const uint64_t size[DESC_DIMS])
+{
+    int last = DESC_DIMS - 1;
+    while (last > 0 && size[last] == 1)
+        last--;
+    for (int dim = 0; dim <= last; dim++)
+        APPEND(op->shape, "%s%" PRIu64, dim ? "x" : "", size[dim]);
+    return figure_mul(product(size[0], size[1], size[2]), size[3]);
+}
+
+struct matmul {
+    uint64_t m, n, k, batch;
+    uint64_t experts; /* stored; 0 where the line does not say */
+};
+
+/* "q4_K m=768 n=8 k=2048 n_expert=128 batch=512", down to "m=768 k=2048". */
+static bool scan_matmul(struct reading *reading, struct matmul *size)
+{
+    struct log_op *op = reading->op;
+    const char **at = &reading->at;
+    *size = (struct matmul){.n = 1, .batch = 1};
+    const char *m = strstr(*at, "m=");
+    *at += strspn(*at, " ");
+    size_t length = m ? min_u64(strcspn(*at, " "), (size_t)(m - *at)) : sizeof op->type;
+    if (length >= sizeof op->type)
+        return false;
+    APPEND(op->type, "%.*s", (int)length, *at);
+    *at += length;
+    if (!scan_integer(at, "m=", &size->m) || !(scan_integer(at, "n=", &size->n) || reading->vector) ||
+        !scan_integer(at, "k=", &size->k))
+        return false;
+    scan_integer(at, "n_expert=", &size->experts);
+    scan_integer(at, "batch=", &size->batch);
+    op->hides_batch = !length;
+    reading->width = size->m;
+    reading->elements = product(size->m, size->n, size->batch);
+    op->cost.flops = op->rated_flops = figure_mul(2 * size->k, reading->elements);
+    return true;
+}
+
+/* llama.cpp keeps activations as F32. */
+static uint64_t matmul_bytes(const struct reading *reading, const struct matmul *size, uint64_t matrices)
+{
+    uint64_t floats = figure_add(product(size->k, size->n, size->batch), reading->elements);
+    return figure_add(ggml_bytes(reading->op->type, product(size->m, size->k, matrices)),
+                      figure_mul(floats, FLOAT_BYTES));
+}
+
+static bool read_matmul(struct reading *reading)
+{
+    struct log_op *op = reading->op;
+    struct matmul size;
+    if (!scan_matmul(reading, &size))
+        return false;
+    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64, size.m, size.n, size.k);
+    op->cost.bytes = matmul_bytes(reading, &size, size.batch);
+    op->role = size.batch > 1 ? OP_BATCHED : OP_WEIGHTS;
+    op->tokens = narrow(size.n);
+    op->height = narrow(size.m);
+    if (size.batch > 1) {
+        APPEND(op->shape, " batch=%" PRIu64, size.batch);
+        op->cost.marks |= MARK_BYTES_BOUND; /* several of the batch may share a matrix */
+    }
+    return true;
+}
+
+/* The logger's n is the experts used, and its batch the tokens. */
+static bool read_experts(struct reading *reading)
+{
+    struct log_op *op = reading->op;
+    struct matmul size;
+    if (!scan_matmul(reading, &size))
+        return false;
+    if (op->hides_batch) {
+        APPEND(op->shape, "m=%" PRIu64 " k=%" PRIu64, size.m, size.k);
+        op->cost.flops = FIGURE_UNKNOWN;
+        return true;
+    }
+    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64 " experts=%" PRIu64, size.m, size.batch, size.k, size.n);
+    if (size.experts)
+        APPEND(op->shape, "/%" PRIu64, size.experts);
+    uint64_t used = size.n * size.batch;
+    op->cost.bytes = matmul_bytes(reading, &size, size.experts ? min_u64(used, size.experts) : used);
+    op->cost.marks |= MARK_BYTES_BOUND; /* the experts may share one input, and the tokens their experts */
+    op->role = OP_WEIGHTS;
+    op->tokens = narrow(size.batch);
+    return true;
+}
+
+/* The KV length in the line is padded, and the mask's values are not in it. */
+static bool read_attention(struct reading *reading)
+{
+    enum { RESULT, Q, K, V, MASK, TENSORS };
+    static const char *const names[TENSORS] = {"dst(", "q(", "k(", "v(", "m("};
+    struct log_op *op = reading->op;
+    uint64_t size[TENSORS][DESC_DIMS];
+    for (int i = 0; i < TENSORS; i++)
+        if ((i && !scan_text(&reading->at, ",")) || !scan_dimensions(&reading->at, names[i], size[i]))
+            return false;
+    const uint64_t *q = size[Q];
+    APPEND(op->shape, "d=%" PRIu64, size[K][0]);
+    if (size[V][0] != size[K][0])
+        APPEND(op->shape, "/%" PRIu64, size[V][0]);
+    APPEND(op->shape, " n=%" PRIu64 " heads=%" PRIu64 "/%" PRIu64, q[1], q[2], size[K][2]);
+    if (q[3] > 1)
+        APPEND(op->shape, " batch=%" PRIu64, q[3]);
+    op->cost.flops = op->rated_flops = product(2 * (size[K][0] + size[V][0]), size[K][1], product(q[1], q[2], q[3]));
+    op->cost.marks |= size[MASK][0] ? MARK_FLOPS_BOUND : 0;
+    op->role = OP_ATTENTION;
+    op->tokens = narrow(q[1] * q[3]);
+    op->sequences = narrow(q[3]);
+    return true;
+}
+
+static bool read_norm(struct reading *reading)
+{
+    struct log_op *op = reading->op;
+    uint64_t size[DESC_DIMS];
+    if (!scan_dimensions(&reading->at, "(", size))
+        return false;
+    APPEND(op->type, "f32");
+    reading->width = size[0];
+    reading->elements = put_dimensions(op, size);
+    op->cost.flops = figure_mul(op_rule_find("RMS_NORM")->flops_per_element, reading->elements);
+    op->cost.bytes = product(2, FLOAT_BYTES, reading->elements);
+    return true;
+}
+
+static bool read_top_k(struct reading *reading)
+{
+    uint64_t k;
+    uint64_t size[DESC_DIMS];
+    if (!scan_integer(&reading->at, "K=", &k) || !scan_dimensions(&reading->at, "(", size))
+        return false;
+    put_dimensions(reading->op, size);
+    APPEND(reading->op->shape, " k=%" PRIu64, k);
+    return true;
+}
+
+static bool read_convolution(struct reading *reading)
+{
+    struct log_op *op = reading->op;
+    const char **at = &reading->at;
+    struct matmul size;
+    if (!scan_integer(at, "M=Cout=", &size.m) || !scan_text(at, ",") || !scan_integer(at, "K=Cin*KW*KH=", &size.k) ||
+        !scan_text(at, ",") || !scan_integer(at, "N=N*OW*OH=", &size.n))
+        return false;
+    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64, size.m, size.n, size.k);
+    op->cost.flops = op->rated_flops = product(2 * size.m, size.n, size.k);
+    return true;
+}
+
+static bool read_shape(struct reading *reading, const char *name)
+{
+    static const struct {
+        const char *name;
+        bool (*read)(struct reading *);
+    } forms[] = {
+        {"MUL_MAT", read_matmul},
+        {"MUL_MAT_ID", read_experts},
+        {"FLASH_ATTN_EXT", read_attention},
+        {"RMS_NORM", read_norm},
+        {"TOP_K", read_top_k},
+        {"CONV_2D", read_convolution},
+        {"CONV_TRANSPOSE_2D", read_convolution},
+    };
+    for (size_t i = 0; *reading->at && i < LENGTH_OF(forms); i++)
+        if (strcmp(name, forms[i].name) == 0)
+            return forms[i].read(reading) && !*reading->at;
+    return !*reading->at && strncmp(name, "MUL_MAT", strlen("MUL_MAT")) != 0;
+}
+
+/* Those that only move data have no FLOPs at any shape. */
+static uint64_t shapeless_flops(const char *name)
+{
+    const struct op_rule *rule = op_rule_find(name);
+    return rule->flops || rule->flops_per_element ? FIGURE_UNKNOWN : 0;
+}
+
+/* A member after the first works on the first one's result, whose shape is in the line. */
+static void add_member(struct reading *reading, const char *member)
+{
+    struct cost *cost = &reading->op->cost;
+    bool adds = strcmp(member, "ADD") == 0 || strcmp(member, "ADD_ID") == 0;
+    if (adds || strcmp(member, "MUL") == 0) {
+        /* An addend may be a bias or a whole tensor. A factor is a norm's weights, or one for each expert. */
+        uint64_t rows = reading->width ? reading->elements / reading->width : FIGURE_UNKNOWN;
+        uint64_t floats = adds ? reading->elements : reading->op->role == OP_OTHER ? reading->width : rows;
+        cost->flops = figure_add(cost->flops, reading->elements);
+        cost->bytes = figure_add(cost->bytes, figure_mul(floats, FLOAT_BYTES));
+        cost->marks |= adds && rows > 1 ? MARK_BYTES_BOUND : 0;
+        return;
+    }
+    bool turns = strcmp(member, "ROPE") == 0; /* at most every element */
+    cost->flops = figure_add(cost->flops, turns ? figure_mul(3, reading->elements) : shapeless_flops(member));
+    cost->marks |= turns ? MARK_FLOPS_BOUND : 0;
+    cost->bytes = FIGURE_UNKNOWN;
+}
+
+/* A fusion of a newer build is usually named after its members. */
+static void guess_members(struct log_op *op, const char *first)
+{
+    const char *rest = op->name;
+    while (*rest) {
+        size_t length = strlen(rest);
+        while (length && !((!rest[length] || rest[length] == '_') && ggml_is_op(rest, length)))
+            length--;
+        if (!length)
+            break;
+        if (strncmp(rest, "VIEW", length) != 0)
+            APPEND(op->members, "%s%.*s", *op->members ? "+" : "", (int)length, rest);
+        rest += length + (rest[length] == '_');
+    }
+    if (*rest || !strchr(op->members, '+') || strncmp(op->members, first, strlen(first)) != 0)
+        snprintf(op->members, sizeof op->members, "%s+?", first);
+}
+
+static void fuse(struct reading *reading, const char *first)
+{
+    struct log_op *op = reading->op;
+    const char *members = ggml_fusion_members(op->name, strlen(op->name));
+    if (members)
+        APPEND(op->members, "%s", members);
+    else
+        guess_members(op, first);
+    op->understood &= !strchr(op->members, '?');
+    char list[sizeof op->members];
+    memcpy(list, op->members, sizeof list);
+    char *rest = list;
+    strsep(&rest, "+");
+    while (rest)
+        add_member(reading, strsep(&rest, "+"));
+}
+
+/* `text` is "[FUSION ]OP[SHAPE]". */
+static void read_op(const char *text, struct log_op *op)
+{
+    static const char vector[] = "_VEC";
+    size_t length = word_length(text);
+    APPEND(op->name, "%.*s", (int)length, text);
+    size_t second = text[length] == ' ' ? word_length(text + length + 1) : 0;
+    bool fused = second > 1 && text[length + 1 + second] != '=';
+    if (fused) {
+        text += length + 1;
+        length = second;
+    }
+    struct reading reading = {op, text + length, .width = FIGURE_UNKNOWN, .elements = FIGURE_UNKNOWN};
+    bool known = ggml_is_op(text, length);
+    reading.vector =
+        known && length > strlen(vector) && !strncmp(text + length - strlen(vector), vector, strlen(vector));
+    char name[sizeof op->name];
+    snprintf(name, sizeof name, "%.*s", (int)(length - (reading.vector ? strlen(vector) : 0)), text);
+    op->cost = (struct cost){shapeless_flops(name), FIGURE_UNKNOWN, 0};
+    const struct log_op bare = *op;
+    bool shaped = read_shape(&reading, name);
+    if (!shaped) {
+        *op = bare;
+        APPEND(op->shape, "%s", text + length + strspn(text + length, " "));
+    }
+    op->understood = known && shaped && (!*op->type || ggml_bytes(op->type, 0) != FIGURE_UNKNOWN);
+    if (fused) {
+        fuse(&reading, name);
+    } else {
+        memcpy(op->name, name, sizeof name);
+        APPEND(op->members, "%s", name);
+    }
+}
+
+/* Shapes have commas too, but no op's name after them. */
+static const char *find_end(const char *text)
+{
+    for (const char *comma = text; (comma = strchr(comma, ',')); comma++) {
+        const char *word = comma + 1 + (comma[1] == ' ');
+        size_t length = word_length(word);
+        if (length > 1 && word[length] != '=')
+            return comma;
+    }
+    return text + strlen(text);
+}
+
+bool log_op_next(const char **name, struct log_op *op)
+{
+    if (!**name)
+        return false;
+    const char *end = find_end(*name);
+    char text[PART_MAX];
+    snprintf(text, sizeof text, "%.*s", (int)(end - *name), *name);
+    *op = (struct log_op){0};
+    read_op(text, op);
+    *name = end + strspn(end, ", ");
+    return true;
+}

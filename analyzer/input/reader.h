@@ -1,0 +1,91 @@
+/* What every input is given, and what it hands on: a trace's events, or a log's blocks. */
+#ifndef ANALYZER_INPUT_READER_H
+#define ANALYZER_INPUT_READER_H
+
+#include "analyzer/base/diagnostics.h"
+#include "analyzer/base/selection.h"
+#include "tracepoints/attribution/attribution.h"
+
+/* Where and when an event was written. Both times count from 1970. */
+struct origin {
+    const char *host;
+    uint64_t time_ns;
+    uint64_t epoch_ns; /* when the host's CLOCK_MONOTONIC was 0 */
+};
+
+enum event_type {
+    EVENT_CONTEXT,
+    EVENT_CONTEXT_END,
+    EVENT_PLAN,
+    EVENT_RUN_BEGIN,
+    EVENT_RUN_TIMINGS,
+    EVENT_LABEL,
+    EVENT_STALL,
+    EVENT_ERROR,
+    EVENT_MISSED,
+    EVENT_OP_DISPATCH,
+    EVENT_GPU_TIMESTAMP,
+};
+
+union event {
+    struct context_event context;
+    struct context_end_event context_end;
+    struct plan_event plan;
+    struct run_event run_begin;
+    struct run_timings_event run_timings;
+    struct label_event label;
+    struct stall_event stall;
+    struct error_event error;
+    struct missed_event missed;
+    struct op_dispatch_event op_dispatch;
+    struct gpu_timestamp_event gpu_timestamp;
+};
+
+/* The sum of `count` executions. */
+struct logged_row {
+    const struct step_label *label;
+    uint64_t count;
+    struct step_figures sum;
+};
+
+/* A fusion inside a row that joins several ops. */
+struct logged_fusion {
+    const char *pattern;
+    const char *members;
+    uint64_t count;
+};
+
+/* What a log of llama.cpp has in place of single runs. */
+struct logged_block {
+    uint64_t context;
+    uint64_t number;
+    uint64_t line;
+    uint64_t runs;
+    uint64_t time_ns;  /* of them all */
+    uint32_t tokens;   /* of each; 0 for unknown */
+    const char *phase; /* one of phase_names */
+    bool inferred;     /* the phase is a guess from the shapes */
+    bool cut;          /* some of its rows are missing */
+    bool split;        /* a token takes several blocks, so their tokens cannot be summed */
+    uint64_t unattributed_ns;
+    LIST(struct logged_row) rows;
+    LIST(struct logged_fusion) fusions;
+};
+
+/* Each returns false after saying why reading cannot go on. What they are given holds only for the call. */
+struct sink {
+    void *user;
+    bool (*event)(void *user, enum event_type type, const union event *event, const struct origin *origin);
+    bool (*block)(void *user, const struct logged_block *block);
+};
+
+struct reader {
+    struct sink sink;
+    struct diagnostics *diagnostics;
+    struct selection *selection; /* its relative times become absolute */
+    const char *log_phases;      /* as the user gave them, or NULL */
+    bool needs_plans;            /* the caller groups by what no log has, such as layers */
+    bool may_be_empty;           /* inputs with no event are no failure: a live view reads idle seconds too */
+};
+
+#endif

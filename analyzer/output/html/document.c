@@ -1,0 +1,204 @@
+/* The page as a whole. Its tabs are radio buttons, so that they work with scripts off. */
+#include "analyzer/analysis/roofline/limit.h"
+#include "analyzer/analysis/runs/explain.h"
+#include "analyzer/output/html/cards.h"
+#include "analyzer/output/roofline.h"
+#include "analyzer/output/runs.h"
+#include "html_assets.h"
+#include "version.h"
+
+static const enum phase tab_order[PHASE_COUNT] = {PHASE_DECODE, PHASE_MIXED, PHASE_PREFILL, PHASE_UNKNOWN,
+                                                  PHASE_WARMUP};
+
+#define FIELD(name) offsetof(struct context_summary, name)
+
+/* What the contexts that ran say in that field: `several` if they differ, and "" if none says. The texts are pooled. */
+static const char *shared_text(const struct analysis *analysis, size_t field, const char *several)
+{
+    const char *shared = "";
+    for (size_t i = 0; i < analysis->contexts.count; i++) {
+        const struct context_summary *context = &analysis->contexts.items[i];
+        const char *text = *(const char *const *)((const char *)context + field);
+        if (!context->runs || !text || !*text)
+            continue;
+        if (*shared && shared != text)
+            return several;
+        shared = text;
+    }
+    return shared;
+}
+
+static const char *title_of(const struct analysis *analysis)
+{
+    const char *model = shared_text(analysis, FIELD(event.model), "Several models");
+    return *model ? model : "Where the time went";
+}
+
+static void put_head(const struct analysis *analysis, FILE *out)
+{
+    put(out,
+        "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src '%s'; script-src '%s'; "
+        "img-src data:; base-uri 'none'; form-action 'none'\">\n"
+        "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+        "<link rel=\"icon\" href=\"data:,\">\n<title>%s%s · infer</title>\n<style>",
+        report_css_hash, sort_js_hash,
+        diagnostics_are_complete(&analysis->diagnostics) ? "" : "Incomplete: ", title_of(analysis));
+    fwrite(report_css, 1, sizeof report_css, out);
+    put(out, "</style></head>\n");
+}
+
+static void put_fact(FILE *out, const char *name, const char *value)
+{
+    if (*value)
+        put(out, "<div><dt>%s</dt><dd>%s</dd></div>", name, value);
+}
+
+static void put_header(const struct findings *findings, FILE *out)
+{
+    const struct analysis *analysis = &findings->analysis;
+    put(out, "<header><div><p class=\"brand\">infer <span>performance report</span></p><h1>%s</h1></div>\n<dl>",
+        title_of(analysis));
+    put_fact(out, "Device", shared_text(analysis, FIELD(event.device), "several"));
+    put_fact(out, "Program", shared_text(analysis, FIELD(event.program), "several"));
+    put_fact(out, "Host", shared_text(analysis, FIELD(host), "several"));
+    uint64_t first = UINT64_MAX;
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (findings->phases[phase].by_clock.times.count)
+            first = min_u64(first, findings->phases[phase].by_clock.first);
+    if (first != UINT64_MAX) {
+        struct short_text time = clock_text(first);
+        *strrchr(time.text, '.') = '\0';
+        put_fact(out, "First run, UTC", time.text);
+    }
+    put(out, "</dl></header>\n");
+}
+
+static void put_alerts(const struct analysis *analysis, struct page *page)
+{
+    FILE *out = page->out;
+    if (analysis->diagnostics.warnings.count || !diagnostics_are_complete(&analysis->diagnostics)) {
+        bool complete = diagnostics_are_complete(&analysis->diagnostics);
+        put(out, "<section class=\"alert%s\" role=\"alert\"><h2>%s</h2><ul>\n", complete ? "" : " grave",
+            complete ? "Warnings" : "These figures are incomplete");
+        for (size_t i = 0; i < min_u64(analysis->diagnostics.warnings.count, TABLE_ROWS_MAX); i++)
+            put(out, "<li>%s</li>\n", analysis->diagnostics.warnings.items[i]);
+        if (analysis->diagnostics.warnings.count > TABLE_ROWS_MAX)
+            put(out, "<li>and %zu more</li>\n", analysis->diagnostics.warnings.count - TABLE_ROWS_MAX);
+        put(out, "</ul></section>\n");
+    }
+    if (analysis->error_count) {
+        put(out, "<section class=\"alert grave\" role=\"alert\">");
+        report_errors(analysis, page);
+        put(out, "</section>\n");
+    }
+}
+
+/* Sorts the phase's rows. They hold until a table is printed. */
+static struct view view_of(const struct findings *findings, enum phase which, FILE *out)
+{
+    struct profile *profile = findings->analysis.profile;
+    const struct phase_profile *phase = &profile->phases[which];
+    size_t count = profile_sort(profile, which, BY_SHAPE);
+    return (struct view){
+        out,  findings, which, phase, &findings->phases[which], phase_figures(phase), phase->rows[BY_SHAPE].items,
+        count};
+}
+
+/* A table with one row for all, such as "no layer", says nothing. */
+static void put_tables(const struct view *view, struct page *page)
+{
+    static const enum grouping groupings[] = {BY_SHAPE, BY_OP, BY_LAYER, BY_KERNEL};
+    card_begin(view->out, "tables wide", "All rows", "");
+    for (size_t i = 0; i < LENGTH_OF(groupings); i++) {
+        if (i && view->phase->rows[groupings[i]].count < 2)
+            continue;
+        put(view->out, "<details%s><summary>By %s</summary>\n", i ? "" : " open", grouping_names[groupings[i]]);
+        report_phase(&view->findings->analysis, view->which, groupings[i], page);
+        put(view->out, "</details>\n");
+    }
+    card_end(view->out);
+}
+
+static void put_tabs(const struct findings *findings, FILE *out)
+{
+    enum phase shown = findings->chosen_phase;
+    put(out, "<div class=\"tabs\" role=\"radiogroup\" aria-label=\"Phase\">\n");
+    for (const enum phase *phase = tab_order; phase < tab_order + PHASE_COUNT; phase++) {
+        struct view view = view_of(findings, *phase, out);
+        if (!view.phase->runs)
+            continue;
+        shown = shown == PHASE_COUNT ? *phase : shown;
+        put(out, "<label><input type=\"radio\" name=\"phase\" id=\"%s\"%s><b>%s</b> %s%s", phase_names[*phase],
+            shown == *phase ? " checked" : "", phase_names[*phase], view.phase->inferred ? "(inferred) " : "",
+            count_text(view.phase->runs, run_noun(&view)).text);
+        if (series_of(view.runs)->sum_ns > 0 && *phase != PHASE_WARMUP)
+            put(out, " · %s", speed_text(&view).text);
+        put(out, "</label>\n");
+    }
+    put(out, "</div>\n");
+}
+
+static void put_phase(const struct view *view, struct page *page)
+{
+    put(view->out, "<div class=\"phase %s\"><h2>%s</h2>\n", phase_names[view->which], phase_names[view->which]);
+    draw_headline(view);
+    draw_ops(view);
+    draw_roofline(view);
+    draw_latency(view);
+    draw_layers(view);
+    draw_run(view);
+    put_tables(view, page);
+    put(view->out, "</div>\n");
+}
+
+static void put_whole_input(const struct findings *findings, struct page *page)
+{
+    const struct analysis *analysis = &findings->analysis;
+    FILE *out = page->out;
+    put(out, "<h2 class=\"part\">All phases</h2>\n");
+    struct gain gains[GAINS_SHOWN];
+    if (largest_gains(&analysis->peaks, analysis->profile, BY_SHAPE, gains)) {
+        card_begin(out, "gains", "Distance from the limits", "");
+        roofline_print_gains(analysis, BY_SHAPE, page);
+        card_end(out);
+    }
+    card_begin(out, "fusions", "Fusions", "");
+    fusions_print(findings->fusions, page);
+    card_end(out);
+    if (findings->log.slowest.count || findings->log.unfinished.count || analysis->stalls.count) {
+        card_begin(out, "delays", "Delays", "");
+        runs_print_notable(page, &findings->log);
+        report_stalls(analysis, page);
+        card_end(out);
+    }
+    if (analysis->contexts.count) {
+        card_begin(out, "contexts", "What was traced", "");
+        report_contexts(analysis, page);
+        card_end(out);
+    }
+}
+
+bool draw_document(const struct findings *findings, FILE *out)
+{
+    struct page page = html_page(out);
+    put_head(&findings->analysis, out);
+    put(out, "<body>");
+    put_header(findings, out);
+    put(out, "<main>\n");
+    put_alerts(&findings->analysis, &page);
+    put_tabs(findings, out);
+    for (const enum phase *phase = tab_order; phase < tab_order + PHASE_COUNT; phase++) {
+        struct view view = view_of(findings, *phase, out);
+        if (view.phase->runs)
+            put_phase(&view, &page);
+    }
+    put_whole_input(findings, &page);
+    put(out,
+        "</main>\n<footer>Written by infer-analyze %s (%s). This file is complete in itself, and loads nothing."
+        "</footer>\n<script>",
+        INFER_VERSION, INFER_BUILD);
+    fwrite(sort_js, 1, sizeof sort_js, out);
+    put(out, "</script></body></html>\n");
+    return !page.failed;
+}

@@ -1,0 +1,36 @@
+# Benchmarks of the tracer and the analyzer, and the layer's checks against llama.cpp.
+$(BUILD)/tests/bench-trace: $(call objects,tests/bench/tracer.c tests/support/trace_model.c) $(LIBINFER_ARCHIVE) \
+		$(LIBINFER_NEEDS)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) $^ $(LIBINFER_LIBS) -o $@
+
+.PHONY: bench-trace bench-analyzer bench-memory bench-damage bench-diff
+bench-trace: $(BUILD)/tests/bench-trace $(BUILD)/tests/workload $(ANALYZER)
+	@tests/bench/tracer.sh $(BUILD)
+
+bench-analyzer: $(BUILD)/tests/workload $(ANALYZER)
+	@tests/bench/analyzer.sh $(BUILD) $(MILLIONS)
+
+bench-memory: $(BUILD)/tests/workload $(ANALYZER)
+	@tests/bench/memory.sh $(BUILD)
+
+bench-damage: $(BUILD)/tests/test_trace_damage
+	@INFER_TEST_CORRUPTIONS=1000 CK_RUN_CASE=seeded $<
+
+PAIRS ?= 10
+bench-diff: all
+	@tests/bench/diff.sh $(BUILD) $(PAIRS) $(or $(COMMAND),$(error give what to record as COMMAND='...'))
+
+LAYER_MODELS = $(or $(MODELS),$(1:%=$(BENCH_MODELS)/%.q4_k_m.gguf))
+LAYER_CHECK = $(PYTHON) -B tests/bench/layer/$(1).py $(filter %.gguf,$^) --build $(BUILD) \
+	--llama '$(or $(LLAMA_BIN),$(error give the folder of llama-bench and its fellows as LLAMA_BIN=...))'
+
+.PHONY: check-layer bench-layer check-layer-server
+check-layer: layer $(BUILD)/tests/layers/holding.json $(call LAYER_MODELS,llama-3-8b qwen3-30b-a3b)
+	@$(call LAYER_CHECK,against_logger)
+
+bench-layer: layer $(call LAYER_MODELS,llama-3-8b)
+	@$(call LAYER_CHECK,overhead)
+
+check-layer-server: layer $(call LAYER_MODELS,llama-3-8b)
+	@$(call LAYER_CHECK,server)

@@ -1,0 +1,49 @@
+# The programs that the system tests trace, and the libraries and layers that those load.
+WORKLOAD := $(BUILD)/tests/workload
+TEST_LAYERS := $(BUILD)/tests/layers
+LINK_SHARED = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared
+
+.PHONY: test-programs
+test-programs: $(addprefix $(BUILD)/tests/,workload reload scripted stage compute plugin-host) $(TEST_LAYERS)/losing.json
+
+$(WORKLOAD): $(call objects,tests/programs/workload.c tests/support/trace_model.c) $(LIBINFER) $(PROVIDER_LIB)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) $^ -Wl,-rpath-link,$(BUILD)/lib $(call libs_of,jansson) -o $@
+
+$(BUILD)/tests/plugin.so: $(call objects,tests/programs/plugin.c tests/support/trace_model.c) $(LIBINFER)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK_SHARED) -Wl,-rpath,'$$ORIGIN/../lib' $^ -o $@
+
+$(BUILD)/tests/reload: $(call objects,tests/programs/reload.c) | $(BUILD)/tests/plugin.so
+	$(call say,LINK) $(LINK) $^ -o $@
+
+$(BUILD)/tests/scripted $(BUILD)/tests/stage: $(BUILD)/tests/%: $(BUILD)/obj/tests/programs/%.o $(LIBINFER_NEEDS)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) $^ -lm -o $@
+
+$(BUILD)/gen/layer_test_shader.inc: tests/programs/layer/add.comp
+	@mkdir -p $(@D)
+	$(call say,GLSL) $(GLSLC) -Werror -mfmt=c $< -o $@
+
+$(call objects,tests/programs/layer/gpu.c) run-linters: $(BUILD)/gen/layer_test_shader.inc
+
+$(BUILD)/tests/compute: $(call objects,tests/programs/layer/compute.c tests/programs/layer/gpu.c)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) $^ $(call libs_of,vulkan) -o $@
+
+$(TEST_LAYERS)/%.json: $(call objects,tests/programs/layer/%.c tests/programs/layer/small_layer.c) \
+		tests/programs/layer/manifest.json.in
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK_SHARED) $(filter %.o,$^) -o $(@D)/lib$*.so
+	@sed 's/@NAME@/$*/' $(filter %.in,$^) >$@
+
+# Behind the shim is a library with llama.cpp's names.
+$(BUILD)/tests/libfake-llama.so: $(call objects,tests/programs/layer/fake_llama.c)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK_SHARED) -Wl,-soname,$(@F) $^ -o $@
+
+$(BUILD)/tests/libplugin.so: $(call objects,tests/programs/layer/plugin.c) $(BUILD)/tests/libfake-llama.so
+	$(call say,LINK) $(LINK_SHARED) -Wl,-rpath,'$$ORIGIN' $^ -o $@
+
+$(BUILD)/tests/plugin-host: $(call objects,tests/programs/layer/plugin_host.c) | $(BUILD)/tests/libplugin.so
+	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) $^ -o $@

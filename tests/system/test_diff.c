@@ -1,0 +1,423 @@
+/* `infer-analyze diff`, on real traces whose times tests/programs/scripted.c decides, on real runs, and on logs. */
+#include "tests/programs/scripted.h"
+#include "tests/support/trace_rig.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LAYER_NS = NORM_NS + MUL_NS + ATTENTION_NS + OUTPUT_NS + OUTPUT_ADD_NS + UP_NS + DOWN_NS + DOWN_ADD_NS,
+    RUN_NS = SCRIPT_LAYERS * LAYER_NS + IDLE_NS,
+};
+
+#define SHARED_LOGS "../shared/data/perf-logs"
+
+/* Each is a trace's name, and the arguments of `scripted` for it. */
+static const char scripts[] = "plain\n"
+                              "fused    fused=1\n"
+                              "variant  variant=1 extra=1\n"
+                              "before   runs=300 seed=1 noise=0.01 spike=200\n"
+                              "after    runs=700 seed=2 noise=0.01 up=1.2 cold=50 all=1.005\n"
+                              "brief    runs=20 seed=3 noise=0.03\n"
+                              "cold     runs=5000 seed=4 noise=0.03 all=1.02 cold=100\n"
+                              "spiked   runs=200 seed=5 noise=0.03 all=0.995 spike=7\n"
+                              "uniform  runs=200 seed=7 noise=0.01 all=1.3\n"
+                              "fitful   runs=60 seed=8 noise=0.01 up=5 every=5\n"
+                              "lopsided all=1.025 up=3\n"
+                              "few      runs=5 all=2\n"
+                              "sampled  runs=200 seed=9 noise=0.01 up=2 sample=100\n"
+                              "denser   runs=200 seed=9 noise=0.01 up=2 sample=20\n"
+                              "long     kv=300\n"
+                              "slower   kv=300 up=1.5\n"
+                              "8        tokens=8\n"
+                              "32       tokens=32\n"
+                              "mixed    runs=20 seed=10 noise=0.01 tokens=8 mix=4 every=2\n"
+                              "rare     runs=20 seed=12 noise=0.01 tokens=8 mix=4 every=10\n"
+                              "mixed_up runs=40 seed=11 noise=0.01 tokens=8 mix=4 every=2 up=1.2\n";
+
+/* A session takes a second, so one records them all, and real runs with fusion off and on. Each process has its own
+ * trace, named after the program. */
+static void record_scripts(void)
+{
+    shell_ok("cd \"$LTTNG_HOME\" && printf '%s' >scripts && mkdir bin && infer-analyze record -o all -- sh -c '"
+             "while read -r name script; do ln -s \"$(command -v scripted)\" bin/$name && bin/$name $script || exit;"
+             "done <scripts && for name in off on; do ln -s \"$(command -v workload)\" bin/$name || exit; done &&"
+             "INFER_FUSION=off bin/off cpu 2 prefill=8 decode=40 && bin/on cpu 2 prefill=8 decode=30' >/dev/null &&"
+             "for name in $(ls bin); do mv all/ust/pid/$name-* $name || exit; done",
+             scripts);
+}
+
+static void go_to_traces(void)
+{
+    ck_assert_int_eq(chdir(".."), 0);
+}
+
+static double number_of(const json_t *object, const char *key)
+{
+    ck_assert_msg(json_is_number(json_object_get(object, key)), "'%s' is not a number", key);
+    return json_number_value(json_object_get(object, key));
+}
+
+static json_t *row_at(const json_t *phase, size_t index)
+{
+    return json_array_get(json_object_get(phase, "rows"), index);
+}
+
+static json_t *row_of(const json_t *phase, const char *key, const char *value)
+{
+    json_t *row = json_find(json_object_get(phase, "rows"), key, value);
+    ck_assert_msg(row, "no row has the %s '%s'", key, value);
+    return row;
+}
+
+static size_t count_rows(const json_t *phase, const char *verdict)
+{
+    size_t count = 0;
+    for (size_t i = 0; row_at(phase, i); i++)
+        count += strcmp(text_of(row_at(phase, i), "verdict"), verdict) == 0;
+    return count;
+}
+
+static size_t count_flagged(const json_t *phase)
+{
+    return count_rows(phase, "slower") + count_rows(phase, "faster");
+}
+
+static void assert_warns(const json_t *diff, const char *part)
+{
+    const json_t *warnings = json_object_get(diff, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        if (strstr(json_string_value(json_array_get(warnings, i)), part))
+            return;
+    ck_abort_msg("no warning has '%s'", part);
+}
+
+/* A phase of the diff, whose rows are checked to add up to what each input's own summary says. */
+static json_t *checked_diff(const char *before, const char *after, const char *phase_name, const char *options)
+{
+    json_t *phase = phase_of(analyze("diff %s %s %s", before, after, options), phase_name);
+    const char *inputs[] = {before, after};
+    const char *keys[] = {"before_ns", "after_ns", "change_ns"};
+    for (size_t key = 0; key < 3; key++) {
+        double sum = 0;
+        for (size_t i = 0; row_at(phase, i); i++)
+            sum += number_of(row_at(phase, i), keys[key]);
+        ck_assert_double_eq_tol(sum, number_of(phase, keys[key]), 0.01);
+        if (key < 2) {
+            const json_t *summary = phase_of(analyze("%s", inputs[key]), phase_name);
+            ck_assert_double_eq_tol(sum, number_of(summary, "span_ns") / number_of(summary, "runs"), 1e-4 * sum);
+        }
+    }
+    return phase;
+}
+
+static int gate(const char *arguments)
+{
+    return shell("infer-analyze diff --fail-above %s", arguments)->status;
+}
+
+/* Its share is a tenth, and a cold start, a spike and a drift each move the mean by more. */
+START_TEST(puts_a_slower_kernel_first)
+{
+    const json_t *phase = checked_diff("before", "after", "decode", "");
+    const json_t *first = row_at(phase, 0);
+    ck_assert_str_eq(text_of(first, "role"), "ffn_up");
+    ck_assert_str_eq(text_of(first, "verdict"), "slower");
+    ck_assert_double_eq_tol(number_of(first, "change_ns"), 0.206 * SCRIPT_LAYERS * UP_NS,
+                            number_of(first, "margin_ns"));
+    ck_assert_double_lt(number_of(first, "margin_ns"), 0.02 * SCRIPT_LAYERS * UP_NS);
+    ck_assert_uint_eq(count_flagged(phase), 1);
+    ck_assert_double_gt(number_of(row_of(phase, "kind", "slow_runs"), "change_ns"), 0.1 * RUN_NS);
+    ck_assert_str_eq(text_of(row_of(phase, "kind", "slow_runs"), "verdict"), "unknown");
+    ck_assert_str_eq(text_of(phase, "verdict"), "slower");
+    ck_assert_int_eq(gate("1 before after"), 3);
+    ck_assert_int_eq(gate("1 before after --by backend --filter nothing"), 3);
+    ck_assert_int_eq(gate("3 before after"), 0);
+    ck_assert_int_eq(gate("0 after before"), 0);
+    ck_assert_str_eq(text_of(row_at(checked_diff("after", "before", "decode", "--by node"), 0), "tensor"), "up");
+}
+END_TEST
+
+START_TEST(flags_nothing_between_like_recordings)
+{
+    static const char *const pairs[][2] = {{"brief", "cold"}, {"cold", "spiked"}, {"spiked", "brief"}};
+    for (size_t i = 0; i < 3; i++) {
+        const json_t *phase = checked_diff(pairs[i][0], pairs[i][1], "decode", "");
+        ck_assert_uint_eq(count_flagged(phase), 0);
+        ck_assert_str_eq(text_of(phase, "verdict"), "noise");
+    }
+    ck_assert_int_eq(gate("0 spiked cold"), 0);
+    ASSERT_HAS(shell_ok("infer-analyze diff spiked cold"), "within noise");
+}
+END_TEST
+
+START_TEST(finds_what_is_not_one_steady_kernel)
+{
+    const json_t *phase = checked_diff("plain", "uniform", "decode", "");
+    ck_assert_double_eq_tol(number_of(phase, "significant_share"), 0.3, 0.02);
+    ck_assert_double_eq_tol(number_of(phase, "median_row_share"), 0.3, 0.02);
+    ASSERT_HAS(shell_ok("infer-analyze diff plain uniform"), "the median row changed by +");
+    ck_assert_ptr_null(strstr(shell_ok("infer-analyze diff plain lopsided"), "median row"));
+    phase = checked_diff("plain", "fitful", "decode", "");
+    ck_assert_str_eq(text_of(row_at(phase, 0), "role"), "ffn_up");
+    ck_assert_double_eq_tol(number_of(row_at(phase, 0), "change_share"), 0.8, 0.05);
+    ck_assert_uint_eq(count_flagged(phase), 1);
+}
+END_TEST
+
+static void assert_credit(const json_t *row, int unfused_ns, int fused_ns)
+{
+    ck_assert_str_eq(text_of(row, "status"), "fused");
+    ck_assert_str_eq(text_of(row, "verdict"), "faster");
+    ck_assert_double_eq_tol(number_of(row, "before_ns"), SCRIPT_LAYERS * unfused_ns, 0.01);
+    ck_assert_double_eq_tol(number_of(row, "after_ns"), SCRIPT_LAYERS * fused_ns, 0.01);
+    ck_assert_uint_eq(json_array_size(json_object_get(row, "before")), 2);
+    ck_assert(json_is_false(json_object_get(row, "apportioned")));
+}
+
+START_TEST(credits_each_fusion_with_its_own_members)
+{
+    const json_t *phase = checked_diff("plain", "fused", "decode", "");
+    assert_credit(row_of(phase, "name", "RMS_NORM_MUL"), NORM_NS + MUL_NS, NORM_MUL_NS);
+    assert_credit(row_of(phase, "role", "attn_output"), OUTPUT_NS + OUTPUT_ADD_NS, OUTPUT_FUSED_NS);
+    assert_credit(row_of(phase, "role", "ffn_down"), DOWN_NS + DOWN_ADD_NS, DOWN_FUSED_NS);
+    ck_assert_uint_eq(count_flagged(phase), 3);
+    static const char *const groupings[] = {"--by op", "--by layer", "--by node", "--by kernel", "--by backend"};
+    for (size_t i = 0; i < 5; i++)
+        checked_diff("fused", "plain", "decode", groupings[i]);
+    const json_t *undone = row_at(phase_of(analyze("diff fused plain --by op"), "decode"), 0);
+    ck_assert_str_eq(text_of(undone, "name"), "MUL_MAT_ADD");
+    ck_assert_str_eq(text_of(undone, "status"), "unfused");
+    ASSERT_HAS(shell_ok("infer-analyze diff plain fused --by op"), "RMS_NORM_MUL; was 4 RMS_NORM + 4 MUL");
+}
+END_TEST
+
+START_TEST(credits_the_fusion_of_real_runs)
+{
+    const json_t *phase = checked_diff("off", "on", "decode", "");
+    const json_t *row = row_of(phase, "name", "RMS_NORM_MUL");
+    ck_assert_str_eq(text_of(phase, "matched_by"), "nodes");
+    ck_assert_str_eq(text_of(row, "status"), "fused");
+    ck_assert_double_eq(number_of(row, "before_count"), 8);
+    ck_assert_double_eq(number_of(row, "after_count"), 4);
+    ck_assert_double_eq(number_of(row_of(phase, "name", "RMS_NORM"), "before_count"), 1); /* it is an output */
+    ck_assert_ptr_null(json_find(json_object_get(phase, "rows"), "status", "removed"));
+    ck_assert_ptr_null(json_find(json_object_get(phase, "rows"), "status", "added"));
+}
+END_TEST
+
+START_TEST(compares_detail_events_alone)
+{
+    session_trace("infer:op_dispatch,infer:gpu_timestamp", "INFER_FUSION=off exec workload cpu 2 pause decode=10");
+    shell_ok("infer-analyze record -o on -- workload cpu 2 decode=10");
+    const json_t *phase = phase_of(analyze("diff trace on --by op"), "decode");
+    ck_assert_str_eq(text_of(phase, "matched_by"), "counts");
+    ck_assert_double_eq_tol(number_of(row_of(phase, "name", "RMS_NORM_MUL"), "before_count"), 8, 1e-6);
+    ck_assert_double_eq_tol(number_of(phase, "before_ns"),
+                            number_of(phase_of(analyze("trace"), "decode"), "compute_ns") / 10, 0.01);
+}
+END_TEST
+
+START_TEST(shows_what_else_changed_in_every_format)
+{
+    shell_ok("cp -r variant 'new|*'");
+    const json_t *diff = analyze("diff plain new*");
+    const json_t *phase = phase_of(diff, "decode");
+    ck_assert_str_eq(text_of(row_at(phase, 0), "status"), "added");
+    ck_assert_double_eq(number_of(row_at(phase, 0), "change_ns"), EXTRA_NS);
+    ck_assert_uint_eq(json_array_size(json_object_get(diff, "differences")), 1);
+    const char *text = shell_ok("infer-analyze diff new* plain");
+    ASSERT_HAS(text, "build: two -> one");
+    ASSERT_HAS(text, "SCALE f32 256x1; removed");
+    text = shell_ok("infer-analyze diff plain new* --format markdown --filter mul_mat --sort total --top 1");
+    ASSERT_HAS(text, "new\\|\\*");
+    ASSERT_HAS(text, "| MUL_MAT f32 ffn_down m=256 n=1 k=1024 | 4 | 240 | 240 | 0 |");
+    ASSERT_HAS(text, "| 8 other rows |  | 245 | 252 | +7.00 |");
+    ASSERT_HAS(shell_ok("infer-analyze diff plain variant --format markdown"), "k=256; kernel plain -\\> tiled");
+    text = shell_ok("infer-analyze diff plain new* --format csv --top 1");
+    ASSERT_HAS(text, "phase,before_runs,after_runs,complete,name,");
+    ASSERT_HAS(text, "\ndecode,100,100,true,\"SCALE\",");
+    ASSERT_HAS(text, ",\"'=1+1\",");
+    phase = phase_of(analyze("diff plain new* --sort name"), "decode");
+    ck_assert_str_eq(text_of(row_at(phase, 0), "name"), "ADD");
+    ck_assert_str_eq(text_of(row_at(phase_of(analyze("diff plain new* --sort count"), "decode"), 0), "name"), "ADD");
+}
+END_TEST
+
+START_TEST(does_not_judge_few_runs)
+{
+    const json_t *phase = checked_diff("plain", "few", "decode", "");
+    ck_assert_str_eq(text_of(phase, "verdict"), "unknown");
+    ck_assert_uint_eq(count_rows(phase, "unknown"), json_array_size(json_object_get(phase, "rows")));
+    ck_assert(json_is_null(json_object_get(row_at(phase, 0), "margin_ns")));
+    ck_assert_int_eq(gate("1 plain few"), 1);
+    /* Each run has a span, but only two tell about the steps. */
+    phase = checked_diff("plain", "sampled", "decode", "");
+    ck_assert_str_eq(text_of(phase, "verdict"), "slower");
+    ck_assert_str_eq(text_of(row_of(phase, "role", "ffn_up"), "verdict"), "unknown");
+    assert_warns(analyze("diff plain sampled"), "only 2 of 200 runs after were timed");
+    ck_assert_str_eq(text_of(row_at(checked_diff("plain", "denser", "decode", ""), 0), "verdict"), "slower");
+}
+END_TEST
+
+START_TEST(does_not_blame_longer_runs)
+{
+    const json_t *phase = checked_diff("plain", "long", "decode", "");
+    ck_assert_str_eq(text_of(row_of(phase, "name", "FLASH_ATTN_EXT"), "verdict"), "unlike");
+    assert_warns(analyze("diff plain long"), "KV length of 100 before and 300 after");
+    ck_assert_int_eq(gate("1 plain long"), 0);
+    ck_assert_int_eq(gate("4 plain slower"), 3);
+    ck_assert_int_eq(gate("6 plain slower"), 0);
+
+    phase = checked_diff("8", "32", "prefill", "");
+    ck_assert_str_eq(text_of(phase, "verdict"), "unlike");
+    ck_assert_str_eq(text_of(row_of(phase, "role", "ffn_up"), "status"), "kept");
+    ck_assert(json_is_null(json_object_get(phase, "significant_share")));
+    assert_warns(analyze("diff 8 32"), "8 tokens each before and 32 after");
+    ck_assert_int_eq(gate("1 8 32"), 1);
+    ASSERT_HAS(shell_ok("infer-analyze diff 8 32"), "+299.9%: not like for like");
+    ASSERT_HAS(shell("mkdir both && cp -r plain 8 both && infer-analyze diff both plain --fail-above 1")->err,
+               "cannot judge prefill: plain has no such run");
+    ASSERT_HAS(shell("infer-analyze diff plain 8")->err, "no phase to compare: plain has decode, and 8 has prefill");
+}
+END_TEST
+
+START_TEST(compares_each_length_with_its_like)
+{
+    const json_t *phase = checked_diff("mixed", "mixed_up", "prefill", "");
+    ck_assert_str_eq(text_of(row_at(phase, 0), "shape"), "m=1024 n=32 k=256");
+    ck_assert_str_eq(text_of(row_at(phase, 1), "shape"), "m=1024 n=8 k=256");
+    ck_assert_uint_eq(count_flagged(phase), 2);
+    /* Another mix of lengths is no change, and two runs of one length are too few. */
+    phase = checked_diff("rare", "mixed", "prefill", "");
+    ck_assert_uint_eq(count_flagged(phase), 0);
+    ck_assert_str_eq(text_of(phase, "verdict"), "unlike");
+    ck_assert_str_eq(text_of(row_of(phase, "shape", "m=1024 n=32 k=256"), "verdict"), "unknown");
+}
+END_TEST
+
+static void write_log(const char *name, const char *rows, int total_us)
+{
+    FILE *file = fopen(name, "we");
+    ck_assert(file);
+    for (int block = 0; block < 10; block++)
+        fprintf(file, "----------------\nVulkan Timings:\nCPY: 1 x 4 us = 4 us\n%sTotal time: %d us.\n", rows,
+                4 + total_us);
+    fclose(file);
+}
+
+static void write_unfused_log(void)
+{
+    write_log("off.log",
+              "ADD: 8 x 6 us = 48 us\n"
+              "MUL_MAT_VEC f32 m=256 n=1 k=256: 4 x 20 us = 80 us\n"
+              "MUL_MAT_VEC f32 m=1024 n=1 k=256: 4 x 12 us = 48 us\n"
+              "MUL_MAT_VEC f32 m=256 n=1 k=1024: 4 x 60 us = 240 us\n",
+              416);
+}
+
+START_TEST(apportions_the_rows_of_a_log)
+{
+    write_unfused_log();
+    write_log("on.log",
+              "ADD: 5 x 6 us = 30 us\n"
+              "MUL_MAT_ADD MUL_MAT_VEC f32 m=256 n=1 k=256: 3 x 21 us = 63 us\n"
+              "MUL_MAT_VEC f32 m=256 n=1 k=256: 1 x 20 us = 20 us\n"
+              "MUL_MAT_VEC f32 m=1024 n=1 k=256: 4 x 12 us = 48 us\n"
+              "MUL_MAT_VEC f32 m=256 n=1 k=1024: 4 x 60 us = 240 us\n",
+              401);
+    const json_t *phase = checked_diff("off.log", "on.log", "decode", "");
+    const json_t *row = row_at(phase, 0);
+    ck_assert_str_eq(text_of(row, "status"), "fused");
+    ck_assert_double_eq_tol(number_of(row, "before_ns"), 3 * 26000, 0.01);
+    ck_assert(json_is_true(json_object_get(row, "apportioned")));
+    ck_assert_uint_eq(count_flagged(phase), 1);
+    ASSERT_HAS(shell_ok("infer-analyze diff --by op - on.log <off.log"), "was 3 MUL_MAT^ + 3 ADD^");
+    write_log("other.log", "MUL_MAT_ADD MUL_MAT_VEC f32 m=512 n=1 k=256: 3 x 21 us = 63 us\n", 63);
+    phase = checked_diff("off.log", "other.log", "decode", "");
+    ck_assert_str_eq(text_of(row_of(phase, "name", "MUL_MAT_ADD"), "status"), "added"); /* it takes no stray ADDs */
+    /* These thirds leave a rounding error for the other rows, which were nothing before. */
+    shell_ok("for us in 1 1 2.3; do printf 'Vulkan Timings:\\nADD: 1 x %%s us\\nMUL: 1 x 0.7 us\\nGLU: 1 x 5%%s us\\n' "
+             "$us $us; done >few.log && sed '/^GLU/aCPY: 1 x 1 us' few.log >more.log");
+    ASSERT_HAS(shell_ok("infer-analyze diff few.log more.log --filter 'add|mul|glu' --sort total --format markdown"),
+               "| 1 other row |  | 0 | 1.00 | +1.00 | - | - |");
+    ck_assert_int_eq(shell("infer-analyze diff - - <off.log")->status, 2);
+    ck_assert_int_eq(shell("infer-analyze diff off.log missing")->status, 1);
+}
+END_TEST
+
+START_TEST(does_not_judge_one_shape_by_another_of_other_lengths)
+{
+    write_log("two.log", "RMS_NORM(64,4,2,1): 4 x 50 us = 200 us\nMUL_MAT_VEC f32 m=256 n=2 k=256: 4 x 20 us = 80 us\n",
+              280);
+    write_log("one.log", "RMS_NORM(256,1,1,1): 4 x 5 us = 20 us\nMUL_MAT_VEC f32 m=256 n=1 k=256: 4 x 20 us = 80 us\n",
+              100);
+    const json_t *phase = phase_of(analyze("diff two.log one.log --log-phases 1-=decode"), "decode");
+    ck_assert_str_eq(text_of(row_of(phase, "name", "RMS_NORM"), "verdict"), "unlike");
+    ck_assert_uint_eq(count_flagged(phase), 0);
+}
+END_TEST
+
+START_TEST(sets_a_trace_against_a_log)
+{
+    write_unfused_log();
+    const json_t *phase = checked_diff("off.log", "fused", "decode", "");
+    ck_assert_str_eq(text_of(phase, "matched_by"), "counts");
+    ck_assert_double_eq_tol(number_of(row_of(phase, "role", "ffn_down"), "before_ns"), 4 * 66000, 0.01);
+    ck_assert_double_eq_tol(number_of(row_of(phase, "role", "ffn_up"), "change_ns"), 0, 0.01);
+    ck_assert_str_eq(text_of(row_of(phase, "name", "RMS_NORM_MUL"), "status"), "added");
+    ck_assert_str_eq(text_of(row_of(phase, "kind", "idle"), "verdict"), "unknown");
+    const char *text = shell_ok("infer-analyze diff off.log fused");
+    ASSERT_HAS(text, "idle; not measured before");
+    ASSERT_HAS(text, "before does not name its device");
+    ASSERT_HAS(text, "a log and a trace are timed differently");
+    phase = checked_diff("fused", "off.log", "decode", "--by op");
+    ck_assert_double_eq_tol(number_of(row_of(phase, "name", "MUL_MAT_ADD"), "after_ns"), 368000, 0.01);
+}
+END_TEST
+
+START_TEST(credits_the_fusions_of_real_logs)
+{
+    const json_t *phase = checked_diff("$CHECKOUT/" SHARED_LOGS "/dense-unfused.log",
+                                       "$CHECKOUT/" SHARED_LOGS "/dense.log", "decode", "--by op");
+    static const struct {
+        const char *name;
+        int count;
+    } fusions[] = {{"RMS_NORM_MUL", 65}, {"MUL_MAT_ADD", 63}, {"ROPE_VIEW_SET_ROWS", 32}};
+    for (size_t i = 0; i < 3; i++) {
+        const json_t *row = row_of(phase, "name", fusions[i].name);
+        ck_assert_str_eq(text_of(row, "status"), "fused");
+        ck_assert_double_eq_tol(number_of(row, "before_count"), 2 * fusions[i].count, 1e-6);
+        ck_assert_double_lt(number_of(row, "change_ns"), -100e3);
+    }
+    ck_assert_ptr_null(json_find(json_object_get(phase, "rows"), "status", "removed"));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("diff");
+    TCase *traces = add_folder_case(suite, "traces");
+    tcase_add_unchecked_fixture(traces, record_scripts, NULL);
+    tcase_add_checked_fixture(traces, go_to_traces, NULL);
+    tcase_add_test(traces, puts_a_slower_kernel_first);
+    tcase_add_test(traces, flags_nothing_between_like_recordings);
+    tcase_add_test(traces, finds_what_is_not_one_steady_kernel);
+    tcase_add_test(traces, credits_each_fusion_with_its_own_members);
+    tcase_add_test(traces, credits_the_fusion_of_real_runs);
+    tcase_add_test(traces, shows_what_else_changed_in_every_format);
+    tcase_add_test(traces, does_not_judge_few_runs);
+    tcase_add_test(traces, does_not_blame_longer_runs);
+    tcase_add_test(traces, compares_each_length_with_its_like);
+    tcase_add_test(traces, does_not_judge_one_shape_by_another_of_other_lengths);
+    tcase_add_test(traces, sets_a_trace_against_a_log);
+    tcase_add_test(add_daemon_case(suite, "detail"), compares_detail_events_alone);
+    TCase *logs = add_folder_case(suite, "logs");
+    tcase_add_test(logs, apportions_the_rows_of_a_log);
+    if (access(SHARED_LOGS, R_OK) == 0)
+        tcase_add_test(logs, credits_the_fusions_of_real_logs);
+    else
+        report_skip("credits_the_fusions_of_real_logs", "there is no " SHARED_LOGS);
+    return suite;
+}

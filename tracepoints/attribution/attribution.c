@@ -1,0 +1,396 @@
+#include "tracepoints/attribution/attribution.h"
+
+#include <stdlib.h>
+
+/* About what a GPU computes in the time that it takes to move one byte. */
+enum { FLOPS_PER_BYTE = 64 };
+
+/* What is kept of each step that is not a view. */
+struct timed_step {
+    struct step_figures *figures;
+    const struct timed_step *twin; /* an earlier step that costs the same, or NULL */
+    uint32_t index;
+    bool overlaps;
+    bool follows_kv;
+    uint8_t cost_marks;
+    uint64_t sample; /* its time in the latest run that measured it, or FIGURE_UNKNOWN */
+    uint64_t weight; /* scratch, for share_out() */
+};
+
+struct meter {
+    struct run_figures run;
+    struct step_figures *steps;
+    struct timed_step *timed;
+    uint32_t timed_count;
+    uint32_t *submit_ends; /* for each submit, where its part of `timed` ends */
+    bool costed;
+    uint64_t view_ns; /* what the views' figures hold */
+};
+
+/* A walk through one run's words. */
+struct reading {
+    struct meter *meter;
+    const uint64_t *word;
+    const uint64_t *end;
+    uint8_t shift;
+    uint16_t query_cost; /* of the segment */
+    size_t submit;
+    uint64_t busy_ns;
+};
+
+void meter_free(struct meter *meter)
+{
+    if (!meter)
+        return;
+    free(meter->steps);
+    free(meter->timed);
+    free(meter->submit_ends);
+    free(meter);
+}
+
+/* The steps that follow the KV length are costed anew for each run, and most layers repeat the first's. */
+static void find_twins(struct meter *meter)
+{
+    enum { KINDS = 16 };
+    const struct desc_step *steps = meter->run.desc->steps.items;
+    const struct timed_step *firsts[KINDS];
+    size_t count = 0;
+    for (struct timed_step *step = meter->timed; step < meter->timed + meter->timed_count; step++) {
+        for (size_t i = 0; step->follows_kv && !step->twin && i < count; i++)
+            if (steps_cost_alike(meter->run.desc, &steps[firsts[i]->index], &steps[step->index]))
+                step->twin = firsts[i];
+        if (step->follows_kv && !step->twin && count < KINDS)
+            firsts[count++] = step;
+    }
+}
+
+struct meter *meter_create(const struct plan_desc *desc)
+{
+    struct meter *meter = calloc(1, sizeof *meter);
+    if (!meter)
+        return NULL;
+    meter->steps = calloc(desc->steps.count + 1, sizeof *meter->steps);
+    meter->timed = calloc(desc->steps.count + 1, sizeof *meter->timed);
+    meter->submit_ends = calloc(desc->submits.count + 1, sizeof *meter->submit_ends);
+    if (!meter->steps || !meter->timed || !meter->submit_ends) {
+        meter_free(meter);
+        return NULL;
+    }
+    meter->run.desc = desc;
+    meter->run.steps = meter->steps;
+    uint32_t index = 0;
+    for (size_t submit = 0; submit < desc->submits.count; submit++) {
+        for (uint32_t i = 0; i < desc->submits.items[submit]; i++, index++) {
+            const struct desc_step *step = &desc->steps.items[index];
+            if (desc_step_is_timed(step))
+                meter->timed[meter->timed_count++] = (struct timed_step){
+                    .figures = &meter->steps[index],
+                    .index = index,
+                    .overlaps = step->overlaps,
+                    .follows_kv = step_follows(desc, step, AXIS_KV),
+                    .sample = FIGURE_UNKNOWN,
+                };
+        }
+        meter->submit_ends[submit] = meter->timed_count;
+    }
+    find_twins(meter);
+    return meter;
+}
+
+/* Brings the costs up to date, and forgets the previous run's times. */
+static void start_run(struct meter *meter, const struct run_lengths *lengths)
+{
+    const struct run_lengths *old = &meter->run.lengths;
+    bool all = !meter->costed || lengths->of[AXIS_TOKENS] != old->of[AXIS_TOKENS] ||
+               lengths->of[AXIS_OUTPUTS] != old->of[AXIS_OUTPUTS];
+    for (struct timed_step *step = meter->timed; step < meter->timed + meter->timed_count; step++) {
+        if (all || step->follows_kv) {
+            const struct timed_step *twin = step->twin;
+            struct cost cost = twin ? (struct cost){twin->figures->flops, twin->figures->bytes, twin->cost_marks}
+                                    : step_cost(meter->run.desc, &meter->run.desc->steps.items[step->index], lengths);
+            step->figures->flops = cost.flops;
+            step->figures->bytes = cost.bytes;
+            step->cost_marks = cost.marks;
+        }
+        step->figures->ns = FIGURE_UNKNOWN;
+        step->figures->marks = step->cost_marks;
+        step->figures->clock = CLOCK_KIND_NONE;
+    }
+    meter->costed = true;
+    meter->run.lengths = *lengths;
+}
+
+static void set_view_times(struct meter *meter, uint64_t ns)
+{
+    const struct plan_desc *desc = meter->run.desc;
+    for (size_t i = 0; ns != meter->view_ns && i < desc->steps.count; i++)
+        if (!desc_step_is_timed(&desc->steps.items[i]))
+            meter->steps[i].ns = ns;
+    meter->view_ns = ns;
+}
+
+/* Divides `ns` in proportion to the weights, with nothing lost to rounding. */
+static void share_out(struct timed_step *first, struct timed_step *end, uint64_t ns, uint8_t marks)
+{
+    double total = 0;
+    for (struct timed_step *step = first; step < end; step++)
+        total += (double)step->weight;
+    double passed = 0;
+    uint64_t given = 0;
+    for (struct timed_step *step = first; step < end; step++) {
+        passed += (double)step->weight;
+        double part = total > 0 ? passed / total : (double)(step + 1 - first) / (double)(end - first);
+        uint64_t upto = step + 1 == end ? ns : min_u64(ns, (uint64_t)((double)ns * part + 0.5));
+        step->figures->ns = upto - given;
+        step->figures->marks |= marks;
+        given = upto;
+    }
+}
+
+/* A query comes after all that was submitted before it, so it cannot tell overlapping steps apart. */
+static void weigh_group(struct timed_step *first, struct timed_step *end)
+{
+    bool stamped = true;
+    for (struct timed_step *step = first; step < end; step++) {
+        const struct stamps *stamps = &step->figures->stamps;
+        stamped = stamped && stamps->end != FIGURE_UNKNOWN && stamps->start <= stamps->end &&
+                  step->figures->clock != CLOCK_KIND_QUERY;
+        step->weight = stamps->end - stamps->start;
+    }
+    bool costed = true;
+    for (struct timed_step *step = first; step < end && !stamped; step++)
+        costed = costed && step->figures->bytes != FIGURE_UNKNOWN;
+    for (struct timed_step *step = first; step < end && !stamped; step++) {
+        uint64_t flops = step->figures->flops == FIGURE_UNKNOWN ? 0 : step->figures->flops;
+        step->weight = costed ? figure_add(step->figures->bytes, flops / FLOPS_PER_BYTE) : 1;
+    }
+}
+
+static void charge_overlapping(struct timed_step *first, struct timed_step *end, uint64_t ns, uint8_t marks)
+{
+    weigh_group(first, end);
+    share_out(first, end, ns, marks | MARK_OVERLAPPING | MARK_APPROXIMATE);
+    for (struct timed_step *step = first; step < end; step++)
+        step->sample = step->figures->ns;
+}
+
+static inline void charge_group(struct timed_step *first, struct timed_step *end, uint64_t ns, uint8_t marks)
+{
+    if (end - first > 1) {
+        charge_overlapping(first, end, ns, marks);
+        return;
+    }
+    first->sample = first->figures->ns = ns;
+    if (marks)
+        first->figures->marks |= marks;
+}
+
+static struct timed_step *group_end(struct timed_step *first, const struct timed_step *limit)
+{
+    struct timed_step *end = first + 1;
+    while (end < limit && end->overlaps)
+        end++;
+    return end;
+}
+
+/* The earliest start and the latest end. Each is unknown unless every step has it. */
+static inline struct stamps group_stamps(const struct timed_step *first, const struct timed_step *end)
+{
+    struct stamps all = first->figures->stamps;
+    for (const struct timed_step *step = first + 1; step < end; step++) {
+        const struct stamps *stamps = &step->figures->stamps;
+        bool known = all.start != FIGURE_UNKNOWN && stamps->start != FIGURE_UNKNOWN;
+        all.start = known ? min_u64(all.start, stamps->start) : FIGURE_UNKNOWN;
+        all.end = max_u64(all.end, stamps->end);
+    }
+    return all;
+}
+
+static uint64_t clamp(uint64_t time, uint64_t low, uint64_t high)
+{
+    return time == FIGURE_UNKNOWN ? time : min_u64(max_u64(time, low), high);
+}
+
+/* Each group runs from its start to the next one's. Returns when the first began. */
+static uint64_t charge_by_starts(struct timed_step *first, struct timed_step *limit, struct stamps submit)
+{
+    struct timed_step *end = group_end(first, limit);
+    struct stamps own = group_stamps(first, end);
+    uint64_t began = clamp(own.start, submit.start, submit.end);
+    uint64_t cursor = submit.start;
+    while (first < limit) {
+        struct timed_step *next_end = end < limit ? group_end(end, limit) : limit;
+        struct stamps next = end < limit ? group_stamps(end, next_end) : (struct stamps){submit.end, submit.end};
+        uint64_t finish = next.start == FIGURE_UNKNOWN ? own.end : next.start;
+        if (own.start != FIGURE_UNKNOWN && finish != FIGURE_UNKNOWN) {
+            uint64_t start = clamp(own.start, cursor, submit.end);
+            cursor = clamp(finish, start, submit.end);
+            charge_group(first, end, cursor - start, next.start == FIGURE_UNKNOWN ? MARK_APPROXIMATE : 0);
+        }
+        first = end;
+        end = next_end;
+        own = next;
+    }
+    return began == FIGURE_UNKNOWN ? submit.start : began;
+}
+
+/* Each group runs from the end of the one before to its own. Returns when the last ended. */
+static uint64_t charge_by_ends(struct timed_step *first, struct timed_step *limit, struct stamps submit)
+{
+    uint64_t cursor = submit.start;
+    bool known = true;
+    for (struct timed_step *end; first < limit; first = end) {
+        end = group_end(first, limit);
+        uint64_t finish = clamp(group_stamps(first, end).end, cursor, submit.end);
+        if (known && finish != FIGURE_UNKNOWN)
+            charge_group(first, end, finish - cursor, 0);
+        known = finish != FIGURE_UNKNOWN;
+        cursor = known ? finish : cursor;
+    }
+    return known ? cursor : submit.end;
+}
+
+/* A query lengthens a short group as much as a long one. So what the sample took more than this submit comes off
+ * each of its groups alike, up to `query_cost`, and never more than three quarters of one. */
+static void discount_queries(struct timed_step *first, struct timed_step *limit, uint64_t ns, uint16_t query_cost)
+{
+    uint64_t sampled = 0;
+    uint64_t groups = 0;
+    for (const struct timed_step *step = first; step < limit; step++) {
+        sampled += step->sample;
+        groups += step == first || !step->overlaps;
+    }
+    uint64_t excess = sampled > ns && groups ? min_u64((sampled - ns) / groups, query_cost) : 0;
+    for (struct timed_step *end; excess && first < limit; first = end) {
+        end = group_end(first, limit);
+        uint64_t whole = 0;
+        for (const struct timed_step *step = first; step < end; step++)
+            whole += step->sample;
+        double kept = 1 - (double)min_u64(excess, whole - whole / 4) / (double)max_u64(whole, 1);
+        for (struct timed_step *step = first; step < end; step++)
+            step->weight = (uint64_t)((double)step->sample * kept + 0.5);
+    }
+}
+
+static void charge_by_sample(struct timed_step *first, struct timed_step *limit, struct stamps submit,
+                             uint16_t query_cost)
+{
+    for (struct timed_step *step = first; step < limit; step++) {
+        if (step->sample == FIGURE_UNKNOWN)
+            return;
+        step->weight = step->sample;
+    }
+    if (query_cost)
+        discount_queries(first, limit, submit.end - submit.start, query_cost);
+    share_out(first, limit, submit.end - submit.start, MARK_ESTIMATED);
+}
+
+static const uint64_t *read_stamps(struct timed_step *first, const struct timed_step *limit, const uint64_t *word,
+                                   uint8_t shift, enum clock_kind clock)
+{
+    for (struct timed_step *step = first; step < limit; step++) {
+        struct step_figures *figures = step->figures;
+        figures->stamps = stamps_unpack(*word++, shift);
+        figures->clock = clock;
+    }
+    return word;
+}
+
+/* `span` grows to hold the submit. Its end becomes unknown if the submit's stamps are unusable. */
+static bool read_submit(struct reading *reading, enum clock_kind clock, bool stepwise, struct stamps *span)
+{
+    struct meter *meter = reading->meter;
+    struct timed_step *first = meter->timed + (reading->submit ? meter->submit_ends[reading->submit - 1] : 0);
+    struct timed_step *limit = meter->timed + meter->submit_ends[reading->submit];
+    if (reading->end - reading->word < 1 + (stepwise ? limit - first : 0))
+        return false;
+    struct stamps submit = stamps_unpack(*reading->word++, reading->shift);
+    if (stepwise)
+        reading->word = read_stamps(first, limit, reading->word, reading->shift, clock);
+    if (span->end == FIGURE_UNKNOWN || submit.end == FIGURE_UNKNOWN || submit.start > submit.end) {
+        span->end = FIGURE_UNKNOWN;
+        return true;
+    }
+    /* A submit may begin before the one ahead of it has drained; that time is charged once. */
+    submit.start = max_u64(submit.start, span->end);
+    submit.end = max_u64(submit.end, submit.start);
+    *span = (struct stamps){min_u64(span->start, submit.start), submit.end};
+    if (first == limit)
+        return true;
+    if (!stepwise)
+        charge_by_sample(first, limit, submit, reading->query_cost);
+    else if (clock == CLOCK_KIND_QUERY)
+        submit.end = charge_by_ends(first, limit, submit);
+    else
+        submit.start = charge_by_starts(first, limit, submit);
+    reading->busy_ns += submit.end - submit.start;
+    return true;
+}
+
+/* Adds the segment's span to the run's. */
+static bool read_segment(struct reading *reading, const struct desc_segment *segment)
+{
+    struct run_figures *run = &reading->meter->run;
+    if (reading->end - reading->word < 2)
+        return false;
+    uint64_t header = *reading->word++;
+    struct stamps host = stamps_unpack(*reading->word++, reading->shift);
+    enum clock_kind clock = header & HEADER_CLOCK_MASK;
+    bool stepwise = header & HEADER_STEPWISE;
+    reading->query_cost = (uint16_t)(header >> HEADER_QUERY_COST_BIT);
+    if (clock >= CLOCK_KINDS || host.end == FIGURE_UNKNOWN || host.start > host.end)
+        return false;
+    struct stamps span = {FIGURE_UNKNOWN, clock == CLOCK_KIND_NONE ? FIGURE_UNKNOWN : 0};
+    for (uint32_t i = 0; i < segment->submit_count; i++, reading->submit++)
+        if (clock != CLOCK_KIND_NONE && !read_submit(reading, clock, stepwise, &span))
+            return false;
+    uint64_t span_ns = span.end == FIGURE_UNKNOWN ? FIGURE_UNKNOWN : span.end - min_u64(span.start, span.end);
+    uint64_t allowed = host.end - host.start + (UINT64_C(2) << reading->shift); /* both were rounded */
+    if (span_ns != FIGURE_UNKNOWN && span_ns > allowed)
+        run->overrun_ns = max_u64(run->overrun_ns, span_ns - (host.end - host.start));
+    run->span_ns = figure_add(run->span_ns, span_ns);
+    run->wall_ns = max_u64(run->wall_ns, host.end);
+    run->stepwise = run->stepwise && stepwise;
+    return true;
+}
+
+static void balance(struct meter *meter, uint64_t busy_ns)
+{
+    struct run_figures *run = &meter->run;
+    bool spanned = run->span_ns != FIGURE_UNKNOWN;
+    uint64_t charged = 0;
+    for (struct timed_step *step = meter->timed; step < meter->timed + meter->timed_count; step++) {
+        if (!spanned)
+            step->figures->ns = FIGURE_UNKNOWN; /* or the phase's steps would outgrow its span */
+        if (step->figures->ns != FIGURE_UNKNOWN)
+            charged += step->figures->ns;
+    }
+    /* Only the host's clock covers all the segments of a split run. */
+    if (run->desc->segments.count > 1)
+        run->span_ns = max_u64(run->span_ns, run->wall_ns);
+    run->stepwise = run->stepwise && spanned;
+    run->idle_ns = spanned ? run->span_ns - busy_ns : FIGURE_UNKNOWN;
+    run->unattributed_ns = spanned ? busy_ns - charged : FIGURE_UNKNOWN;
+    set_view_times(meter, spanned ? 0 : FIGURE_UNKNOWN);
+}
+
+const struct run_figures *meter_read(struct meter *meter, const struct run_timings_event *event)
+{
+    if (event->shift > STAMP_MAX_SHIFT)
+        return NULL;
+    struct run_figures *run = &meter->run;
+    start_run(meter,
+              &(struct run_lengths){
+                  {[AXIS_TOKENS] = event->run.tokens, [AXIS_KV] = event->run.kv, [AXIS_OUTPUTS] = event->run.outputs}});
+    run->phase = event->run.phase;
+    run->gap_ns = event->gap_ns;
+    run->span_ns = run->wall_ns = run->overrun_ns = 0;
+    run->stepwise = true;
+    const uint64_t *words = event->chunk.words;
+    struct reading reading = {.meter = meter, .word = words, .end = words + event->chunk.count, .shift = event->shift};
+    for (size_t i = 0; i < run->desc->segments.count; i++)
+        if (!read_segment(&reading, &run->desc->segments.items[i]))
+            return NULL;
+    balance(meter, reading.busy_ns);
+    return run;
+}

@@ -1,0 +1,44 @@
+/* Attribution: turns a run's stamps into the time, FLOPs and bytes of each step.
+ * doc/figures.md gives the rules. */
+#ifndef TRACEPOINTS_ATTRIBUTION_ATTRIBUTION_H
+#define TRACEPOINTS_ATTRIBUTION_ATTRIBUTION_H
+
+#include "tracepoints/attribution/cost.h"
+#include "tracepoints/schema/stamps.h"
+
+/* Any figure may be FIGURE_UNKNOWN. */
+struct step_figures {
+    uint64_t ns;
+    uint64_t flops;
+    uint64_t bytes;
+    uint8_t marks;
+    uint8_t clock; /* enum clock_kind; NONE where the step has no stamps in this run */
+    struct stamps stamps;
+};
+
+/* Where the span is known, it is the steps' times plus idle_ns plus unattributed_ns. */
+struct run_figures {
+    const struct plan_desc *desc;
+    const char *phase;
+    struct run_lengths lengths;
+    uint64_t span_ns;
+    uint64_t idle_ns;
+    uint64_t unattributed_ns; /* work whose steps could not be told apart */
+    uint64_t wall_ns;         /* on the host, from the first submit to the last fence */
+    uint64_t gap_ns;
+    uint64_t overrun_ns; /* the most by which a segment's span exceeds its own time on the host */
+    bool stepwise;       /* every segment was timed step by step */
+    const struct step_figures *steps;
+};
+
+/* One context's runs of one plan. `desc` must outlive it. */
+struct meter;
+
+struct meter *meter_create(const struct plan_desc *desc);
+void meter_free(struct meter *meter);
+
+/* `event` holds all of the run's words. The figures hold until the next call.
+ * NULL where the words do not fit the plan. */
+const struct run_figures *meter_read(struct meter *meter, const struct run_timings_event *event);
+
+#endif

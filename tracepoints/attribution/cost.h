@@ -1,0 +1,41 @@
+/* FLOPs and bytes, from traced shapes and a run's real lengths. doc/figures.md gives the formulas. */
+#ifndef TRACEPOINTS_ATTRIBUTION_COST_H
+#define TRACEPOINTS_ATTRIBUTION_COST_H
+
+#include "tracepoints/schema/desc.h"
+
+struct cost {
+    uint64_t flops; /* FIGURE_UNKNOWN where a member's op has no formula */
+    uint64_t bytes;
+    uint8_t marks; /* MARK_FLOPS_BOUND, MARK_BYTES_BOUND */
+};
+
+/* Where an op's type and shape come from. A fused step takes those of its members of the last form here. */
+enum op_form { FORM_PLAIN, FORM_GATHER, FORM_SCATTER, FORM_ATTENTION, FORM_MATMUL, FORM_EXPERTS };
+
+struct costing;
+
+struct op_rule {
+    const char *name;
+    int operands; /* how many the functions rely on */
+    enum op_form form;
+    unsigned flops_per_element;          /* of the result, where there is no `flops` */
+    uint64_t (*flops)(struct costing *); /* or NULL */
+    /* The elements that it reads of an operand; NULL where that is all of each. */
+    uint64_t (*reads)(struct costing *, int operand);
+};
+
+/* An op that this version does not know gets a rule with unknown FLOPs. */
+const struct op_rule *op_rule_find(const char *name);
+
+struct cost step_cost(const struct plan_desc *desc, const struct desc_step *step, const struct run_lengths *lengths);
+
+/* Whether the cost may change with that length. */
+bool step_follows(const struct plan_desc *desc, const struct desc_step *step, enum axis axis);
+
+uint64_t node_elements(const struct desc_node *node, const struct run_lengths *lengths);
+
+/* Whether they cost the same at any lengths, as the same step of two layers does. */
+bool steps_cost_alike(const struct plan_desc *desc, const struct desc_step *a, const struct desc_step *b);
+
+#endif

@@ -1,0 +1,162 @@
+/* A run has a definition of its plan at most REPEAT_BYTES before it, and another at most that far
+ * after it. So a slice twice as long holds one of the two, wherever it was cut. */
+#include "tracepoints/emit/definitions.h"
+
+#include "tracepoints/emit/provider/provider.h"
+#include "tracepoints/schema/codec.h"
+#include "version.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { REPEAT_BYTES = 256 * 1024, CONTEXT_TEXT_MAX = 256 };
+
+static uint64_t random_id(void)
+{
+    static _Atomic uint64_t serial;
+    uint64_t id;
+    if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        uint64_t seed[] = {(uint64_t)now.tv_sec, (uint64_t)now.tv_nsec, (uint64_t)getpid(), serial++, (uintptr_t)&id};
+        id = desc_hash(seed, LENGTH_OF(seed));
+    }
+    return id ? id : 1;
+}
+
+/* Cut short, so that the event fits the smallest sub-buffer. */
+bool definitions_set_text(struct definitions *definitions, const char **field, const char *text)
+{
+    char cut[CONTEXT_TEXT_MAX];
+    snprintf(cut, sizeof cut, "%s", text ? text : "");
+    const char *kept = string_pool_add(&definitions->strings, cut);
+    if (kept)
+        *field = kept;
+    return kept;
+}
+
+bool definitions_init(struct definitions *definitions, const struct context_event *context)
+{
+    struct context_event *event = &definitions->context;
+    *event = *context;
+    event->context = random_id();
+    event->schema = TRACE_SCHEMA;
+    event->program = program_invocation_short_name;
+    event->build = INFER_BUILD;
+    const char **texts[] = {&event->program,  &event->writer, &event->backend, &event->device, &event->driver,
+                            &event->features, &event->model,  &event->fusion,  &event->clock};
+    for (size_t i = 0; i < LENGTH_OF(texts); i++)
+        if (!definitions_set_text(definitions, texts[i], *texts[i]))
+            return false;
+    return true;
+}
+
+void definitions_clear(struct definitions *definitions)
+{
+    string_pool_clear(&definitions->strings);
+}
+
+/* Returns whether anyone listens. A new session has been told nothing. */
+static bool notice_sessions(struct definitions *definitions)
+{
+    unsigned epoch = infer_trace_epoch();
+    bool listening = infer_trace_listeners() & LISTENER_DEFINITIONS;
+    if (epoch != definitions->epoch || listening != definitions->listening) {
+        definitions->epoch = epoch;
+        definitions->listening = listening;
+        definitions->announced = false;
+        for (struct defined_plan *plan = definitions->plans; plan; plan = plan->next)
+            plan->announced = false;
+    }
+    return listening;
+}
+
+static void write_decisions(const struct definitions *definitions, const struct plan_desc *desc)
+{
+    for (size_t i = 0; i < desc->decisions.count; i++) {
+        const struct desc_decision *decision = &desc->decisions.items[i];
+        const struct desc_node *first = &desc->nodes.items[decision->first];
+        const struct desc_node *cause = &desc->nodes.items[decision->cause];
+        infer_trace_fusion_decision(&(struct fusion_decision_event){
+            .context = definitions->context.context,
+            .plan = desc->id,
+            .pattern = decision->pattern,
+            .applied = !*decision->reason,
+            .reason = decision->reason,
+            .tensor = *first->name ? first->name : first->op,
+            .cause = *cause->name ? cause->name : cause->op,
+            .layer = first->layer,
+        });
+    }
+}
+
+static void write_plan(const struct definitions *definitions, struct defined_plan *plan)
+{
+    infer_trace_plan(&(struct plan_event){
+        .context = definitions->context.context,
+        .plan = plan->desc->id,
+        .chunk = {.total = plan->word_count, .count = plan->word_count, .words = plan->words},
+    });
+    if (!plan->announced)
+        write_decisions(definitions, plan->desc);
+    plan->announced = true;
+    plan->used = false;
+    plan->defined_at = definitions->position;
+}
+
+static void write_context_if_due(struct definitions *definitions, uint64_t next_run)
+{
+    if (definitions->announced && definitions->position - definitions->defined_at < REPEAT_BYTES)
+        return;
+    definitions->context.run = next_run;
+    definitions->context.pid = getpid();
+    infer_trace_context(&definitions->context);
+    definitions->announced = true;
+    definitions->defined_at = definitions->position;
+}
+
+/* A huge plan waits for its own size in run events, so that it never takes over half of the trace. */
+static bool is_stale(const struct definitions *definitions, const struct defined_plan *plan)
+{
+    return definitions->position - plan->defined_at >= max_u64(REPEAT_BYTES, plan->word_count * sizeof(uint64_t));
+}
+
+bool definitions_are_missing(struct definitions *definitions, const struct defined_plan *plan)
+{
+    return notice_sessions(definitions) && !plan->announced;
+}
+
+void definitions_write(struct definitions *definitions, struct defined_plan *current, uint64_t next_run)
+{
+    if (!notice_sessions(definitions))
+        return;
+    write_context_if_due(definitions, next_run);
+    if (current)
+        current->used = true;
+    for (struct defined_plan *plan = definitions->plans; plan; plan = plan->next)
+        if (plan->used && (!plan->announced || is_stale(definitions, plan)))
+            write_plan(definitions, plan);
+}
+
+void definitions_add(struct definitions *definitions, struct defined_plan *plan)
+{
+    plan->next = definitions->plans;
+    definitions->plans = plan;
+}
+
+void definitions_remove(struct definitions *definitions, struct defined_plan *plan, uint64_t next_run)
+{
+    if (notice_sessions(definitions) && plan->used) {
+        write_context_if_due(definitions, next_run);
+        write_plan(definitions, plan);
+    }
+    for (struct defined_plan **link = &definitions->plans; *link; link = &(*link)->next) {
+        if (*link == plan) {
+            *link = plan->next;
+            return;
+        }
+    }
+}

@@ -1,0 +1,109 @@
+#include "tracepoints/shim/copies.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { FIRST_CAPACITY = 512 };
+
+struct token {
+    uint8_t sequence;
+    bool output;
+};
+
+struct copy {
+    struct copy *next;
+    const void *batch;
+    size_t count;
+    size_t capacity;
+    struct token tokens[];
+};
+
+/* A program has a batch or two for each context, so a list will do. */
+static struct copy *copies;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void give_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor)) static void outlast_forks(void)
+{
+    pthread_atfork(take_lock, give_lock, give_lock);
+}
+
+static struct copy **link_to(const void *batch)
+{
+    struct copy **link = &copies;
+    while (*link && (*link)->batch != batch)
+        link = &(*link)->next;
+    return link;
+}
+
+static void drop(struct copy **link)
+{
+    struct copy *copy = *link;
+    if (copy)
+        *link = copy->next;
+    free(copy);
+}
+
+static bool make_room(struct copy **link, const void *batch, size_t index)
+{
+    if (*link && index < (*link)->capacity)
+        return true;
+    struct copy head = *link ? **link : (struct copy){.batch = batch};
+    head.capacity = head.capacity ? 2 * head.capacity : FIRST_CAPACITY;
+    struct copy *grown = realloc(*link, sizeof *grown + head.capacity * sizeof *grown->tokens);
+    if (!grown)
+        return false;
+    *grown = head;
+    *link = grown;
+    return true;
+}
+
+void copies_note_token(const void *batch, int32_t index, int32_t sequence)
+{
+    if (index < 0)
+        return;
+    take_lock();
+    struct copy **link = link_to(batch);
+    if ((size_t)index <= (*link ? (*link)->count : 0) && make_room(link, batch, (size_t)index)) {
+        (*link)->tokens[index] = (struct token){(uint8_t)sequence, false};
+        (*link)->count = (size_t)index + 1;
+    } else {
+        drop(link);
+    }
+    give_lock();
+}
+
+void copies_note_output(const void *batch, int32_t index, bool output)
+{
+    take_lock();
+    struct copy *copy = *link_to(batch);
+    if (copy && (size_t)index < copy->count)
+        copy->tokens[index].output = output;
+    give_lock();
+}
+
+void copies_forget(const void *batch)
+{
+    take_lock();
+    drop(link_to(batch));
+    give_lock();
+}
+
+bool copies_tally(const void *batch, struct tally *tally)
+{
+    take_lock();
+    const struct copy *copy = *link_to(batch);
+    for (size_t i = 0; copy && i < copy->count; i++)
+        tally_add(tally, copy->tokens[i].sequence, copy->tokens[i].output);
+    give_lock();
+    return copy;
+}

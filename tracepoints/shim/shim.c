@@ -1,0 +1,193 @@
+/* Preloaded ahead of libllama. It needs nothing but libc, as every descendant of the traced command loads it. */
+#include "tracepoints/shim/binding.h"
+#include "tracepoints/shim/copies.h"
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Declares `real`, the function that the wrapper of that name stands in front of. */
+#define FIND_REAL(name)                                                                                                \
+    static _Thread_local struct binding binding;                                                                       \
+    __typeof__(name) *real = bind_real(&binding, #name, __builtin_return_address(0), name)
+
+enum { RUNNING_SLOTS = 256 };
+
+/* As llama.h has it. It is passed in memory, so an older, longer one gets through whole. */
+struct llama_batch {
+    int32_t count;
+    const void *tokens, *embeddings, *positions, *sequence_counts;
+    const int32_t *const *sequences; /* NULL for all in one */
+    const int8_t *logits;            /* NULL for only the last */
+    uint64_t older[2];
+};
+
+struct llama_embd {
+    const float *data;
+    size_t rows;
+    size_t width;
+};
+
+EXPORTED int32_t llama_decode(void *context, struct llama_batch batch);
+EXPORTED int32_t llama_encode(void *context, struct llama_batch batch);
+EXPORTED void llama_set_warmup(void *context, bool warmup);
+
+/* What newer builds use instead. */
+EXPORTED int32_t llama_process(void *context, int type, void *batch);
+EXPORTED void *llama_batch_ext_init(void *context);
+EXPORTED int32_t llama_batch_ext_add(void *batch, int32_t sequence);
+EXPORTED int32_t llama_batch_ext_add_token(void *batch, int32_t sequence, int32_t token);
+EXPORTED int32_t llama_batch_ext_add_embd(void *batch, int32_t sequence, struct llama_embd embedding);
+EXPORTED bool llama_batch_ext_set_output_logits(void *batch, int32_t index, bool output);
+EXPORTED bool llama_batch_ext_set_output_embd(void *batch, int32_t index, bool output);
+EXPORTED void llama_batch_ext_free(void *batch);
+
+static _Thread_local struct batch current;
+static _Thread_local bool in_batch;
+static _Thread_local const void *warming_up; /* a context */
+static atomic_uint_fast64_t serials;
+static atomic_uint_fast64_t running[RUNNING_SLOTS];
+
+static const struct batch *current_batch(void)
+{
+    return in_batch ? &current : NULL;
+}
+
+static bool is_running(uint64_t serial)
+{
+    return running[serial % RUNNING_SLOTS] == serial;
+}
+
+EXPORTED const struct shim infer_llama_shim_1 = {current_batch, is_running};
+
+static void name_model(void *context, const void *real)
+{
+    static _Thread_local const void *named;
+    if (context == named)
+        return;
+    const void *(*get_model)(const void *) = find_real("llama_get_model", real, NULL);
+    int32_t (*describe_model)(const void *, char *, size_t) = find_real("llama_model_desc", real, NULL);
+    current.model[0] = '\0';
+    if (get_model && describe_model)
+        describe_model(get_model(context), current.model, sizeof current.model);
+    named = context;
+}
+
+/* The last may not have been ended: an exception passes over the wrappers. */
+static void begin_batch(void *context, const void *real, const struct tally *tally)
+{
+    tally_describe(tally, &current);
+    name_model(context, real);
+    if (context == warming_up)
+        current.phase = "warmup";
+    current.serial = ++serials;
+    running[current.serial % RUNNING_SLOTS] = current.serial;
+    in_batch = true;
+}
+
+static void end_batch(void)
+{
+    uint64_t serial = current.serial;
+    in_batch = false;
+    atomic_compare_exchange_strong(&running[serial % RUNNING_SLOTS], &serial, 0);
+}
+
+static int32_t run_plain_batch(__typeof__(llama_decode) *real, void *context, const struct llama_batch *batch)
+{
+    struct tally tally = {0};
+    for (int32_t i = 0; i < batch->count; i++)
+        tally_add(&tally, batch->sequences && batch->sequences[i] ? (uint8_t)batch->sequences[i][0] : 0,
+                  batch->logits ? batch->logits[i] : i == batch->count - 1);
+    begin_batch(context, real, &tally);
+    int32_t result = real(context, *batch);
+    end_batch();
+    return result;
+}
+
+int32_t llama_decode(void *context, struct llama_batch batch)
+{
+    bindings_review();
+    FIND_REAL(llama_decode);
+    return run_plain_batch(real, context, &batch);
+}
+
+int32_t llama_encode(void *context, struct llama_batch batch)
+{
+    bindings_review();
+    FIND_REAL(llama_encode);
+    return run_plain_batch(real, context, &batch);
+}
+
+void llama_set_warmup(void *context, bool warmup)
+{
+    bindings_review();
+    FIND_REAL(llama_set_warmup);
+    warming_up = warmup ? context : NULL;
+    real(context, warmup);
+}
+
+/* Those that follow need a batch, so no libllama that was loaded anew reaches them before this. */
+void *llama_batch_ext_init(void *context)
+{
+    bindings_review();
+    FIND_REAL(llama_batch_ext_init);
+    return real(context);
+}
+
+int32_t llama_process(void *context, int type, void *batch)
+{
+    FIND_REAL(llama_process);
+    struct tally tally = {0};
+    in_batch = false;
+    if (copies_tally(batch, &tally))
+        begin_batch(context, real, &tally);
+    int32_t result = real(context, type, batch);
+    end_batch();
+    return result;
+}
+
+int32_t llama_batch_ext_add(void *batch, int32_t sequence)
+{
+    FIND_REAL(llama_batch_ext_add);
+    int32_t index = real(batch, sequence);
+    copies_note_token(batch, index, sequence);
+    return index;
+}
+
+int32_t llama_batch_ext_add_token(void *batch, int32_t sequence, int32_t token)
+{
+    FIND_REAL(llama_batch_ext_add_token);
+    int32_t index = real(batch, sequence, token);
+    copies_note_token(batch, index, sequence);
+    return index;
+}
+
+int32_t llama_batch_ext_add_embd(void *batch, int32_t sequence, struct llama_embd embedding)
+{
+    FIND_REAL(llama_batch_ext_add_embd);
+    int32_t index = real(batch, sequence, embedding);
+    copies_note_token(batch, index, sequence);
+    return index;
+}
+
+bool llama_batch_ext_set_output_logits(void *batch, int32_t index, bool output)
+{
+    FIND_REAL(llama_batch_ext_set_output_logits);
+    copies_note_output(batch, index, output);
+    return real(batch, index, output);
+}
+
+bool llama_batch_ext_set_output_embd(void *batch, int32_t index, bool output)
+{
+    FIND_REAL(llama_batch_ext_set_output_embd);
+    copies_note_output(batch, index, output);
+    return real(batch, index, output);
+}
+
+void llama_batch_ext_free(void *batch)
+{
+    FIND_REAL(llama_batch_ext_free);
+    copies_forget(batch);
+    real(batch);
+}

@@ -1,0 +1,27 @@
+/* What the preloaded shim tells the layer of llama.cpp's batches. The layer finds it by its one symbol. */
+#ifndef TRACEPOINTS_SHIM_SHIM_H
+#define TRACEPOINTS_SHIM_SHIM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A change to these structures takes a new name. */
+#define SHIM_SYMBOL "infer_llama_shim_1"
+
+/* One call of llama_decode(), llama_encode() or llama_process(). It holds no token. */
+struct batch {
+    uint64_t serial; /* counts from 1 */
+    const char *phase;
+    uint32_t tokens;
+    uint32_t outputs;
+    char model[64];
+};
+
+struct shim {
+    /* The call that this thread is in, or NULL. */
+    const struct batch *(*current)(void);
+    /* Any thread may ask. */
+    bool (*is_running)(uint64_t serial);
+};
+
+#endif
