@@ -67,6 +67,7 @@ struct logged_block {
     bool inferred;     /* the phase is a guess from the shapes */
     bool cut;          /* some of its rows are missing */
     bool split;        /* a token takes several blocks, so their tokens cannot be summed */
+    bool repeats_op;   /* it repeats one op, as under test-backend-ops: no graph, so one run with no phase or tokens */
     uint64_t unattributed_ns;
     LIST(struct logged_row) rows;
     LIST(struct logged_fusion) fusions;
