@@ -24,7 +24,7 @@ struct plan_use {
     uint64_t id;
     struct known_plan *plan;
     struct joined_context *context;
-    struct meter *meter;
+    struct attribution *attribution;
     bool sampled;
     LIST(struct run_timings_event) waiting; /* they own their words, which their label follows */
 };
@@ -72,11 +72,11 @@ static bool take_run(struct join *join, struct plan_use *use, const struct run_t
         join->diagnostics->loss.undefined_runs += wanted;
         return true;
     }
-    if (!use->meter)
-        use->meter = meter_create(&use->plan->desc);
-    if (!use->meter)
+    if (!use->attribution)
+        use->attribution = attribution_create(&use->plan->desc);
+    if (!use->attribution)
         return OUT_OF_MEMORY();
-    const struct run_figures *figures = meter_read(use->meter, event);
+    const struct run_figures *figures = attribution_read(use->attribution, event);
     if (!figures) {
         join->diagnostics->loss.runs += wanted;
         join->unreadable_runs += wanted;
@@ -213,8 +213,8 @@ void packed_rest(struct joined_context *context)
 {
     for (size_t i = 0; i < context->uses.all.count; i++) {
         struct plan_use *use = context->uses.all.items[i];
-        meter_free(use->meter);
-        use->meter = NULL;
+        attribution_free(use->attribution);
+        use->attribution = NULL;
         use->sampled = false;
     }
 }

@@ -181,7 +181,7 @@ infer_status traced_plan_create(const struct plan *plan, struct traced_plan **tr
 
 void traced_plan_free(struct traced_plan *traced)
 {
-    meter_free(traced->meter);
+    attribution_free(traced->attribution);
     desc_clear(&traced->desc);
     free(traced->definition);
     free(traced->timed_steps);

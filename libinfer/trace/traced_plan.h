@@ -16,7 +16,7 @@ struct traced_plan {
     uint64_t *timings;     /* of its latest run, packed */
 
     /* The tracer's. */
-    struct meter *meter; /* made when it is first needed */
+    struct attribution *attribution; /* made when it is first needed */
     struct defined_plan defined;
 };
 

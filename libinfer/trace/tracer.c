@@ -54,9 +54,10 @@ static void catch_up(void *argument)
         definitions_write(&tracer->definitions, &traced->defined, tracer->runs);
     if (!tracer->owed.detail && !statistics_wanted(&tracer->statistics))
         return;
-    if (!traced->meter)
-        traced->meter = meter_create(&traced->desc);
-    const struct run_figures *figures = traced->meter ? meter_read(traced->meter, &tracer->owed.event) : NULL;
+    if (!traced->attribution)
+        traced->attribution = attribution_create(&traced->desc);
+    const struct run_figures *figures =
+        traced->attribution ? attribution_read(traced->attribution, &tracer->owed.event) : NULL;
     if (figures && tracer->owed.detail)
         tracer->definitions.position += detail_write(&tracer->owed.event.run, figures);
     statistics_add(&tracer->statistics, figures);

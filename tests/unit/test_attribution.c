@@ -67,10 +67,11 @@ static const struct example examples[] = {
 };
 /* clang-format on */
 
-static const struct run_figures *read_words(struct meter *meter, const uint64_t *words, uint32_t count, uint8_t shift)
+static const struct run_figures *read_words(struct attribution *attribution, const uint64_t *words, uint32_t count,
+                                            uint8_t shift)
 {
-    return meter_read(
-        meter, &(struct run_timings_event){.run.phase = "decode", .shift = shift, .chunk = {count, 0, count, words}});
+    return attribution_read(attribution, &(struct run_timings_event){
+                                             .run.phase = "decode", .shift = shift, .chunk = {count, 0, count, words}});
 }
 
 static void expect(const struct example *example, const char *figure, uint64_t got, uint64_t wanted)
@@ -83,8 +84,8 @@ START_TEST(time_goes_where_the_rules_say)
     const struct example *example = &examples[_i];
     struct plan_desc desc;
     sketch_plan(example->layout, &desc);
-    struct meter *meter = meter_create(&desc);
-    const struct run_figures *run = read_words(meter, example->words, MAX_WORDS, 0);
+    struct attribution *attribution = attribution_create(&desc);
+    const struct run_figures *run = read_words(attribution, example->words, MAX_WORDS, 0);
     ck_assert(run);
     for (size_t i = 0; i < desc.steps.count; i++) {
         expect(example, "a step's time", run->steps[i].ns, example->ns[i]);
@@ -94,7 +95,7 @@ START_TEST(time_goes_where_the_rules_say)
     expect(example, "idle time", run->idle_ns, example->idle);
     expect(example, "unattributed time", run->unattributed_ns, example->unattributed);
     expect(example, "the overrun", run->overrun_ns, example->overrun);
-    meter_free(meter);
+    attribution_free(attribution);
     desc_clear(&desc);
 }
 END_TEST
@@ -103,16 +104,17 @@ START_TEST(an_unsampled_run_is_shared_like_the_latest_sample)
 {
     struct plan_desc desc;
     sketch_plan("ss", &desc);
-    struct meter *meter = meter_create(&desc);
-    read_words(meter, (uint64_t[]){QUERY, AT(0, 9000), AT(0, 8000), AT(NONE, 7999), AT(NONE, 8000)}, 5, 0);
-    read_words(meter, (uint64_t[]){QUERY, AT(0, 900), AT(0, 400), AT(NONE, 100), AT(NONE, 400)}, 5, 0);
-    const struct run_figures *run = read_words(meter, (uint64_t[]){CLOCK_KIND_QUERY, AT(0, 900), AT(0, 201)}, 3, 0);
+    struct attribution *attribution = attribution_create(&desc);
+    read_words(attribution, (uint64_t[]){QUERY, AT(0, 9000), AT(0, 8000), AT(NONE, 7999), AT(NONE, 8000)}, 5, 0);
+    read_words(attribution, (uint64_t[]){QUERY, AT(0, 900), AT(0, 400), AT(NONE, 100), AT(NONE, 400)}, 5, 0);
+    const struct run_figures *run =
+        read_words(attribution, (uint64_t[]){CLOCK_KIND_QUERY, AT(0, 900), AT(0, 201)}, 3, 0);
     ck_assert_uint_eq(run->steps[0].ns, 50);
     ck_assert_uint_eq(run->steps[1].ns, 151);
     ck_assert_uint_eq(run->steps[1].marks, MARK_ESTIMATED);
     ck_assert_uint_eq(run->unattributed_ns, 0);
     ck_assert(!run->stepwise);
-    meter_free(meter);
+    attribution_free(attribution);
     desc_clear(&desc);
 }
 END_TEST
@@ -124,11 +126,11 @@ START_TEST(a_run_of_minutes_keeps_its_times)
     uint8_t shift = stamps_shift(minutes);
     struct plan_desc desc;
     sketch_plan("s", &desc);
-    struct meter *meter = meter_create(&desc);
+    struct attribution *attribution = attribution_create(&desc);
     uint64_t whole = stamps_pack(0, minutes, shift);
-    const struct run_figures *run = read_words(meter, (uint64_t[]){HOST, whole, whole, whole}, 4, shift);
+    const struct run_figures *run = read_words(attribution, (uint64_t[]){HOST, whole, whole, whole}, 4, shift);
     ck_assert_uint_lt(minutes - run->steps[0].ns, 1000);
-    meter_free(meter);
+    attribution_free(attribution);
     desc_clear(&desc);
 }
 END_TEST
@@ -137,15 +139,15 @@ START_TEST(words_that_do_not_fit_are_refused)
 {
     struct plan_desc desc;
     sketch_plan("ss", &desc);
-    struct meter *meter = meter_create(&desc);
+    struct attribution *attribution = attribution_create(&desc);
     uint64_t words[] = {CLOCK, AT(0, 900), AT(0, 400), AT(0, 100), AT(100, 400)};
     for (uint32_t count = 0; count < LENGTH_OF(words); count++)
-        ck_assert(!read_words(meter, words, count, 0));
-    ck_assert(read_words(meter, words, LENGTH_OF(words), 0));
-    ck_assert(!read_words(meter, words, LENGTH_OF(words), 60));
+        ck_assert(!read_words(attribution, words, count, 0));
+    ck_assert(read_words(attribution, words, LENGTH_OF(words), 0));
+    ck_assert(!read_words(attribution, words, LENGTH_OF(words), 60));
     words[0] = CLOCK_KINDS;
-    ck_assert(!read_words(meter, words, LENGTH_OF(words), 0));
-    meter_free(meter);
+    ck_assert(!read_words(attribution, words, LENGTH_OF(words), 0));
+    attribution_free(attribution);
     desc_clear(&desc);
 }
 END_TEST
@@ -171,8 +173,8 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("trace meter");
-    TCase *tcase = add_case(suite, "meter");
+    Suite *suite = suite_create("attribution");
+    TCase *tcase = add_case(suite, "attribution");
     tcase_add_loop_test(tcase, time_goes_where_the_rules_say, 0, LENGTH_OF(examples));
     tcase_add_test(tcase, an_unsampled_run_is_shared_like_the_latest_sample);
     tcase_add_test(tcase, a_run_of_minutes_keeps_its_times);

@@ -383,15 +383,16 @@ END_TEST
 START_TEST(an_estimate_leaves_out_the_cost_of_the_sample)
 {
     static struct graph graph;
-    struct meter *meter = meter_create(&decode(&graph, MATVEC(1, 4096, 0) STORE)->desc);
+    struct attribution *attribution = attribution_create(&decode(&graph, MATVEC(1, 4096, 0) STORE)->desc);
     const uint64_t header = CLOCK_KIND_QUERY | QUERY_COST_NS << HEADER_QUERY_COST_BIT;
     const uint64_t sample[] = {header | HEADER_STEPWISE, 99000, 56000, 52000, 56000};
     const uint64_t other[] = {header, 99000, 52000};
-    meter_read(meter, &(struct run_timings_event){.chunk = {5, 0, 5, sample}});
-    const struct run_figures *run = meter_read(meter, &(struct run_timings_event){.chunk = {3, 0, 3, other}});
+    attribution_read(attribution, &(struct run_timings_event){.chunk = {5, 0, 5, sample}});
+    const struct run_figures *run =
+        attribution_read(attribution, &(struct run_timings_event){.chunk = {3, 0, 3, other}});
     ck_assert_uint_eq(run->steps[0].ns, 50000);
     ck_assert_uint_eq(run->steps[1].ns, 2000);
-    meter_free(meter);
+    attribution_free(attribution);
     plans_clear(&graph.plans);
 }
 END_TEST

@@ -137,13 +137,13 @@ static bool survives(const uint64_t *words, uint32_t count, struct rng *rng)
         struct run_timings_event event = {
             .run = {.phase = "", .tokens = (uint32_t)stamps[2], .kv = (uint32_t)stamps[3]},
             .chunk = {.count = LENGTH_OF(stamps), .words = stamps}};
-        struct meter *meter = meter_create(&desc);
+        struct attribution *attribution = attribution_create(&desc);
         struct profile *profile = profile_create((1U << GROUPING_COUNT) - 1);
-        const struct run_figures *run = meter_read(meter, &event);
+        const struct run_figures *run = attribution_read(attribution, &event);
         ck_assert(run && profile_add_run(profile, run));
         ck_assert(run->span_ns == FIGURE_UNKNOWN || run->idle_ns + run->unattributed_ns <= run->span_ns);
         profile_free(profile);
-        meter_free(meter);
+        attribution_free(attribution);
     }
     desc_clear(&desc);
     return decoded;

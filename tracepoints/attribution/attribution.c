@@ -17,7 +17,7 @@ struct timed_step {
     uint64_t weight; /* scratch, for share_out() */
 };
 
-struct meter {
+struct attribution {
     struct run_figures run;
     struct step_figures *steps;
     struct timed_step *timed;
@@ -29,7 +29,7 @@ struct meter {
 
 /* A walk through one run's words. */
 struct reading {
-    struct meter *meter;
+    struct attribution *attribution;
     const uint64_t *word;
     const uint64_t *end;
     uint8_t shift;
@@ -38,76 +38,77 @@ struct reading {
     uint64_t busy_ns;
 };
 
-void meter_free(struct meter *meter)
+void attribution_free(struct attribution *attribution)
 {
-    if (!meter)
+    if (!attribution)
         return;
-    free(meter->steps);
-    free(meter->timed);
-    free(meter->submit_ends);
-    free(meter);
+    free(attribution->steps);
+    free(attribution->timed);
+    free(attribution->submit_ends);
+    free(attribution);
 }
 
 /* The steps that follow the KV length are costed anew for each run, and most layers repeat the first's. */
-static void find_twins(struct meter *meter)
+static void find_twins(struct attribution *attribution)
 {
     enum { KINDS = 16 };
-    const struct desc_step *steps = meter->run.desc->steps.items;
+    const struct desc_step *steps = attribution->run.desc->steps.items;
     const struct timed_step *firsts[KINDS];
     size_t count = 0;
-    for (struct timed_step *step = meter->timed; step < meter->timed + meter->timed_count; step++) {
+    for (struct timed_step *step = attribution->timed; step < attribution->timed + attribution->timed_count; step++) {
         for (size_t i = 0; step->follows_kv && !step->twin && i < count; i++)
-            if (steps_cost_alike(meter->run.desc, &steps[firsts[i]->index], &steps[step->index]))
+            if (steps_cost_alike(attribution->run.desc, &steps[firsts[i]->index], &steps[step->index]))
                 step->twin = firsts[i];
         if (step->follows_kv && !step->twin && count < KINDS)
             firsts[count++] = step;
     }
 }
 
-struct meter *meter_create(const struct plan_desc *desc)
+struct attribution *attribution_create(const struct plan_desc *desc)
 {
-    struct meter *meter = calloc(1, sizeof *meter);
-    if (!meter)
+    struct attribution *attribution = calloc(1, sizeof *attribution);
+    if (!attribution)
         return NULL;
-    meter->steps = calloc(desc->steps.count + 1, sizeof *meter->steps);
-    meter->timed = calloc(desc->steps.count + 1, sizeof *meter->timed);
-    meter->submit_ends = calloc(desc->submits.count + 1, sizeof *meter->submit_ends);
-    if (!meter->steps || !meter->timed || !meter->submit_ends) {
-        meter_free(meter);
+    attribution->steps = calloc(desc->steps.count + 1, sizeof *attribution->steps);
+    attribution->timed = calloc(desc->steps.count + 1, sizeof *attribution->timed);
+    attribution->submit_ends = calloc(desc->submits.count + 1, sizeof *attribution->submit_ends);
+    if (!attribution->steps || !attribution->timed || !attribution->submit_ends) {
+        attribution_free(attribution);
         return NULL;
     }
-    meter->run.desc = desc;
-    meter->run.steps = meter->steps;
+    attribution->run.desc = desc;
+    attribution->run.steps = attribution->steps;
     uint32_t index = 0;
     for (size_t submit = 0; submit < desc->submits.count; submit++) {
         for (uint32_t i = 0; i < desc->submits.items[submit]; i++, index++) {
             const struct desc_step *step = &desc->steps.items[index];
             if (desc_step_is_timed(step))
-                meter->timed[meter->timed_count++] = (struct timed_step){
-                    .figures = &meter->steps[index],
+                attribution->timed[attribution->timed_count++] = (struct timed_step){
+                    .figures = &attribution->steps[index],
                     .index = index,
                     .overlaps = step->overlaps,
                     .follows_kv = step_follows(desc, step, AXIS_KV),
                     .sample = FIGURE_UNKNOWN,
                 };
         }
-        meter->submit_ends[submit] = meter->timed_count;
+        attribution->submit_ends[submit] = attribution->timed_count;
     }
-    find_twins(meter);
-    return meter;
+    find_twins(attribution);
+    return attribution;
 }
 
 /* Brings the costs up to date, and forgets the previous run's times. */
-static void start_run(struct meter *meter, const struct run_lengths *lengths)
+static void start_run(struct attribution *attribution, const struct run_lengths *lengths)
 {
-    const struct run_lengths *old = &meter->run.lengths;
-    bool all = !meter->costed || lengths->of[AXIS_TOKENS] != old->of[AXIS_TOKENS] ||
+    const struct run_lengths *old = &attribution->run.lengths;
+    bool all = !attribution->costed || lengths->of[AXIS_TOKENS] != old->of[AXIS_TOKENS] ||
                lengths->of[AXIS_OUTPUTS] != old->of[AXIS_OUTPUTS];
-    for (struct timed_step *step = meter->timed; step < meter->timed + meter->timed_count; step++) {
+    for (struct timed_step *step = attribution->timed; step < attribution->timed + attribution->timed_count; step++) {
         if (all || step->follows_kv) {
             const struct timed_step *twin = step->twin;
-            struct cost cost = twin ? (struct cost){twin->figures->flops, twin->figures->bytes, twin->cost_marks}
-                                    : step_cost(meter->run.desc, &meter->run.desc->steps.items[step->index], lengths);
+            struct cost cost =
+                twin ? (struct cost){twin->figures->flops, twin->figures->bytes, twin->cost_marks}
+                     : step_cost(attribution->run.desc, &attribution->run.desc->steps.items[step->index], lengths);
             step->figures->flops = cost.flops;
             step->figures->bytes = cost.bytes;
             step->cost_marks = cost.marks;
@@ -116,17 +117,17 @@ static void start_run(struct meter *meter, const struct run_lengths *lengths)
         step->figures->marks = step->cost_marks;
         step->figures->clock = CLOCK_KIND_NONE;
     }
-    meter->costed = true;
-    meter->run.lengths = *lengths;
+    attribution->costed = true;
+    attribution->run.lengths = *lengths;
 }
 
-static void set_view_times(struct meter *meter, uint64_t ns)
+static void set_view_times(struct attribution *attribution, uint64_t ns)
 {
-    const struct plan_desc *desc = meter->run.desc;
-    for (size_t i = 0; ns != meter->view_ns && i < desc->steps.count; i++)
+    const struct plan_desc *desc = attribution->run.desc;
+    for (size_t i = 0; ns != attribution->view_ns && i < desc->steps.count; i++)
         if (!desc_step_is_timed(&desc->steps.items[i]))
-            meter->steps[i].ns = ns;
-    meter->view_ns = ns;
+            attribution->steps[i].ns = ns;
+    attribution->view_ns = ns;
 }
 
 /* Divides `ns` in proportion to the weights, with nothing lost to rounding. */
@@ -299,9 +300,10 @@ static const uint64_t *read_stamps(struct timed_step *first, const struct timed_
 /* `span` grows to hold the submit. Its end becomes unknown if the submit's stamps are unusable. */
 static bool read_submit(struct reading *reading, enum clock_kind clock, bool stepwise, struct stamps *span)
 {
-    struct meter *meter = reading->meter;
-    struct timed_step *first = meter->timed + (reading->submit ? meter->submit_ends[reading->submit - 1] : 0);
-    struct timed_step *limit = meter->timed + meter->submit_ends[reading->submit];
+    struct attribution *attribution = reading->attribution;
+    struct timed_step *first =
+        attribution->timed + (reading->submit ? attribution->submit_ends[reading->submit - 1] : 0);
+    struct timed_step *limit = attribution->timed + attribution->submit_ends[reading->submit];
     if (reading->end - reading->word < 1 + (stepwise ? limit - first : 0))
         return false;
     struct stamps submit = stamps_unpack(*reading->word++, reading->shift);
@@ -330,7 +332,7 @@ static bool read_submit(struct reading *reading, enum clock_kind clock, bool ste
 /* Adds the segment's span to the run's. */
 static bool read_segment(struct reading *reading, const struct desc_segment *segment)
 {
-    struct run_figures *run = &reading->meter->run;
+    struct run_figures *run = &reading->attribution->run;
     if (reading->end - reading->word < 2)
         return false;
     uint64_t header = *reading->word++;
@@ -354,12 +356,12 @@ static bool read_segment(struct reading *reading, const struct desc_segment *seg
     return true;
 }
 
-static void balance(struct meter *meter, uint64_t busy_ns)
+static void balance(struct attribution *attribution, uint64_t busy_ns)
 {
-    struct run_figures *run = &meter->run;
+    struct run_figures *run = &attribution->run;
     bool spanned = run->span_ns != FIGURE_UNKNOWN;
     uint64_t charged = 0;
-    for (struct timed_step *step = meter->timed; step < meter->timed + meter->timed_count; step++) {
+    for (struct timed_step *step = attribution->timed; step < attribution->timed + attribution->timed_count; step++) {
         if (!spanned)
             step->figures->ns = FIGURE_UNKNOWN; /* or the phase's steps would outgrow its span */
         if (step->figures->ns != FIGURE_UNKNOWN)
@@ -371,15 +373,15 @@ static void balance(struct meter *meter, uint64_t busy_ns)
     run->stepwise = run->stepwise && spanned;
     run->idle_ns = spanned ? run->span_ns - busy_ns : FIGURE_UNKNOWN;
     run->unattributed_ns = spanned ? busy_ns - charged : FIGURE_UNKNOWN;
-    set_view_times(meter, spanned ? 0 : FIGURE_UNKNOWN);
+    set_view_times(attribution, spanned ? 0 : FIGURE_UNKNOWN);
 }
 
-const struct run_figures *meter_read(struct meter *meter, const struct run_timings_event *event)
+const struct run_figures *attribution_read(struct attribution *attribution, const struct run_timings_event *event)
 {
     if (event->shift > STAMP_MAX_SHIFT)
         return NULL;
-    struct run_figures *run = &meter->run;
-    start_run(meter,
+    struct run_figures *run = &attribution->run;
+    start_run(attribution,
               &(struct run_lengths){
                   {[AXIS_TOKENS] = event->run.tokens, [AXIS_KV] = event->run.kv, [AXIS_OUTPUTS] = event->run.outputs}});
     run->phase = event->run.phase;
@@ -387,10 +389,11 @@ const struct run_figures *meter_read(struct meter *meter, const struct run_timin
     run->span_ns = run->wall_ns = run->overrun_ns = 0;
     run->stepwise = true;
     const uint64_t *words = event->chunk.words;
-    struct reading reading = {.meter = meter, .word = words, .end = words + event->chunk.count, .shift = event->shift};
+    struct reading reading = {
+        .attribution = attribution, .word = words, .end = words + event->chunk.count, .shift = event->shift};
     for (size_t i = 0; i < run->desc->segments.count; i++)
         if (!read_segment(&reading, &run->desc->segments.items[i]))
             return NULL;
-    balance(meter, reading.busy_ns);
+    balance(attribution, reading.busy_ns);
     return run;
 }

@@ -32,13 +32,13 @@ struct run_figures {
 };
 
 /* One context's runs of one plan. `desc` must outlive it. */
-struct meter;
+struct attribution;
 
-struct meter *meter_create(const struct plan_desc *desc);
-void meter_free(struct meter *meter);
+struct attribution *attribution_create(const struct plan_desc *desc);
+void attribution_free(struct attribution *attribution);
 
 /* `event` holds all of the run's words. The figures hold until the next call.
  * NULL where the words do not fit the plan. */
-const struct run_figures *meter_read(struct meter *meter, const struct run_timings_event *event);
+const struct run_figures *attribution_read(struct attribution *attribution, const struct run_timings_event *event);
 
 #endif

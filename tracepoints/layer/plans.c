@@ -66,7 +66,7 @@ static bool describe(struct plan *plan, const struct dispatch *dispatches, size_
 
 static void free_plan(struct plan *plan)
 {
-    meter_free(plan->meter);
+    attribution_free(plan->attribution);
     desc_clear(&plan->desc);
     free(plan->firsts.items);
     free((void *)plan->defined.words);

@@ -11,8 +11,8 @@ struct plan {
     LIST(uint32_t) firsts; /* each step's first command, and then the number of commands */
     struct ggml_graph graph;
     struct defined_plan defined;
-    struct meter *meter; /* made when it is first needed */
-    uint64_t key;        /* of the commands, with all their push constants */
+    struct attribution *attribution; /* made when it is first needed */
+    uint64_t key;                    /* of the commands, with all their push constants */
 };
 
 /* A step takes about 300 bytes. The latest plan is kept, however long. */

@@ -141,9 +141,9 @@ static bool pack(struct writer *writer, const struct run *run, const struct plan
 
 static void write_detail(struct writer *writer, struct plan *plan, const struct run_timings_event *event)
 {
-    if (!plan->meter)
-        plan->meter = meter_create(&plan->desc);
-    const struct run_figures *figures = plan->meter ? meter_read(plan->meter, event) : NULL;
+    if (!plan->attribution)
+        plan->attribution = attribution_create(&plan->desc);
+    const struct run_figures *figures = plan->attribution ? attribution_read(plan->attribution, event) : NULL;
     if (figures)
         writer->definitions.position += detail_write(&event->run, figures);
 }
