@@ -17,4 +17,4 @@ $(BUILD)/gen/html_assets.h: analyzer/output/html/embed.sh analyzer/output/html/r
 	@mkdir -p $(@D)
 	$(call say,EMBED) sh $^ >$@
 
-$(call objects,analyzer/output/html/document.c) run-linters: $(BUILD)/gen/html_assets.h
+$(call objects,analyzer/output/html/frame.c) run-linters: $(BUILD)/gen/html_assets.h

@@ -2,10 +2,9 @@
 #include "analyzer/analysis/roofline/limit.h"
 #include "analyzer/analysis/runs/explain.h"
 #include "analyzer/output/html/cards.h"
+#include "analyzer/output/html/frame.h"
 #include "analyzer/output/roofline.h"
 #include "analyzer/output/runs.h"
-#include "html_assets.h"
-#include "version.h"
 
 static const enum phase tab_order[PHASE_COUNT] = {PHASE_DECODE, PHASE_MIXED, PHASE_PREFILL, PHASE_UNKNOWN,
                                                   PHASE_WARMUP};
@@ -34,64 +33,29 @@ static const char *title_of(const struct analysis *analysis)
     return *model ? model : "Where the time went";
 }
 
-static void put_head(const struct analysis *analysis, FILE *out)
-{
-    put(out,
-        "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src '%s'; script-src '%s'; "
-        "img-src data:; base-uri 'none'; form-action 'none'\">\n"
-        "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-        "<link rel=\"icon\" href=\"data:,\">\n<title>%s%s · infer</title>\n<style>",
-        report_css_hash, sort_js_hash,
-        diagnostics_are_complete(&analysis->diagnostics) ? "" : "Incomplete: ", title_of(analysis));
-    fwrite(report_css, 1, sizeof report_css, out);
-    put(out, "</style></head>\n");
-}
-
-static void put_fact(FILE *out, const char *name, const char *value)
-{
-    if (*value)
-        put(out, "<div><dt>%s</dt><dd>%s</dd></div>", name, value);
-}
-
 static void put_header(const struct findings *findings, FILE *out)
 {
     const struct analysis *analysis = &findings->analysis;
-    put(out, "<header><div><p class=\"brand\">infer <span>performance report</span></p><h1>%s</h1></div>\n<dl>",
-        title_of(analysis));
-    put_fact(out, "Device", shared_text(analysis, FIELD(event.device), "several"));
-    put_fact(out, "Program", shared_text(analysis, FIELD(event.program), "several"));
-    put_fact(out, "Host", shared_text(analysis, FIELD(host), "several"));
     uint64_t first = UINT64_MAX;
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         if (findings->phases[phase].by_clock.times.count)
             first = min_u64(first, findings->phases[phase].by_clock.first);
-    if (first != UINT64_MAX) {
-        struct short_text time = clock_text(first);
-        *strrchr(time.text, '.') = '\0';
-        put_fact(out, "First run, UTC", time.text);
-    }
-    put(out, "</dl></header>\n");
+    struct short_text time = first == UINT64_MAX ? (struct short_text){""} : clock_text(first);
+    time.text[strcspn(time.text, ".")] = '\0';
+    const struct fact facts[] = {{"Device", shared_text(analysis, FIELD(event.device), "several")},
+                                 {"Program", shared_text(analysis, FIELD(event.program), "several")},
+                                 {"Host", shared_text(analysis, FIELD(host), "several")},
+                                 {"First run, UTC", time.text}};
+    frame_begin(out, "performance report", title_of(analysis), facts, LENGTH_OF(facts), &analysis->diagnostics);
 }
 
 static void put_alerts(const struct analysis *analysis, struct page *page)
 {
-    FILE *out = page->out;
-    if (analysis->diagnostics.warnings.count || !diagnostics_are_complete(&analysis->diagnostics)) {
-        bool complete = diagnostics_are_complete(&analysis->diagnostics);
-        put(out, "<section class=\"alert%s\" role=\"alert\"><h2>%s</h2><ul>\n", complete ? "" : " grave",
-            complete ? "Warnings" : "These figures are incomplete");
-        for (size_t i = 0; i < min_u64(analysis->diagnostics.warnings.count, TABLE_ROWS_MAX); i++)
-            put(out, "<li>%s</li>\n", analysis->diagnostics.warnings.items[i]);
-        if (analysis->diagnostics.warnings.count > TABLE_ROWS_MAX)
-            put(out, "<li>and %zu more</li>\n", analysis->diagnostics.warnings.count - TABLE_ROWS_MAX);
-        put(out, "</ul></section>\n");
-    }
-    if (analysis->error_count) {
-        put(out, "<section class=\"alert grave\" role=\"alert\">");
-        report_errors(analysis, page);
-        put(out, "</section>\n");
-    }
+    if (!analysis->error_count)
+        return;
+    put(page->out, "<section class=\"alert grave\" role=\"alert\">");
+    report_errors(analysis, page);
+    put(page->out, "</section>\n");
 }
 
 /* Sorts the phase's rows. They hold until a table is printed. */
@@ -182,10 +146,7 @@ static void put_whole_input(const struct findings *findings, struct page *page)
 bool draw_document(const struct findings *findings, FILE *out)
 {
     struct page page = html_page(out);
-    put_head(&findings->analysis, out);
-    put(out, "<body>");
     put_header(findings, out);
-    put(out, "<main>\n");
     put_alerts(&findings->analysis, &page);
     put_tabs(findings, out);
     for (const enum phase *phase = tab_order; phase < tab_order + PHASE_COUNT; phase++) {
@@ -194,11 +155,6 @@ bool draw_document(const struct findings *findings, FILE *out)
             put_phase(&view, &page);
     }
     put_whole_input(findings, &page);
-    put(out,
-        "</main>\n<footer>Written by infer-analyze %s (%s). This file is complete in itself, and loads nothing."
-        "</footer>\n<script>",
-        INFER_VERSION, INFER_BUILD);
-    fwrite(sort_js, 1, sizeof sort_js, out);
-    put(out, "</script></body></html>\n");
+    frame_end(out);
     return !page.failed;
 }

@@ -10,16 +10,6 @@ struct work {
     double ns;
 };
 
-/* The unit, after the first space, is set smaller. */
-static void put_tile(FILE *out, const char *name, const char *value, const char *note)
-{
-    char number[sizeof(struct short_text)];
-    size_t length = strcspn(value, " %");
-    snprintf(number, sizeof number, "%.*s", (int)length, value);
-    put(out, "<div><dt>%s</dt><dd class=\"value\">%s<small>%s</small></dd><dd>%s</dd></div>\n", name, number,
-        value + length, note);
-}
-
 struct short_text speed_text(const struct view *view)
 {
     const struct phase_profile *phase = view->phase;

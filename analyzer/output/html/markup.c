@@ -74,6 +74,15 @@ void put_missing(FILE *out, const char *why)
     put(out, "<p class=\"missing\">%s</p>\n", why);
 }
 
+void put_tile(FILE *out, const char *name, const char *value, const char *note)
+{
+    char number[sizeof(struct short_text)];
+    size_t length = strcspn(value, " %");
+    snprintf(number, sizeof number, "%.*s", (int)length, value);
+    put(out, "<div><dt>%s</dt><dd class=\"value\">%s<small>%s</small></dd><dd>%s</dd></div>\n", name, number,
+        value + length, note);
+}
+
 static void print_heading(struct page *page, const char *text)
 {
     put(page->out, "<h3>%s</h3>\n", text);

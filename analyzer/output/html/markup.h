@@ -13,6 +13,8 @@ void card_begin(FILE *out, const char *classes, const char *title, const char *s
 void card_end(FILE *out);
 /* Stands in for what the input cannot tell. */
 void put_missing(FILE *out, const char *why);
+/* One large figure in a <dl class="tiles">. Its unit, after the first space, is set smaller. */
+void put_tile(FILE *out, const char *name, const char *value, const char *note);
 
 /* For the tables that the text reports have too. */
 struct page html_page(FILE *out);
