@@ -6,6 +6,7 @@
 #include "analyzer/base/id_map.h"
 #include "analyzer/join/payloads.h"
 #include "analyzer/join/subscriber.h"
+#include "analyzer/join/waits.h"
 
 enum { RECENT_STALLS = 1024 };
 
@@ -81,6 +82,7 @@ struct joined_context {
     bool refused;         /* it is not in the selection */
     bool closed;
     bool packed; /* it has packed timings, so its detail events add nothing */
+    struct waits waits;
     struct id_map uses;
     struct detail_run *open_runs[DETAIL_RUNS_OPEN];
 };

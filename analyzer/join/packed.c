@@ -11,6 +11,11 @@
 /* Far more than the 256 KiB after which each context repeats a definition. */
 enum { WAITING_MAX_BYTES = 32 << 20 };
 
+struct packed_run {
+    struct run_timings_event event;
+    uint64_t wait_ns;
+};
+
 struct known_plan {
     uint64_t id;
     struct plan_desc desc;
@@ -26,7 +31,7 @@ struct plan_use {
     struct joined_context *context;
     struct attribution *attribution;
     bool sampled;
-    LIST(struct run_timings_event) waiting; /* they own their words, which their label follows */
+    LIST(struct packed_run) waiting; /* they own their words, which their label follows */
 };
 
 static size_t bytes_of(const struct run_timings_event *event)
@@ -34,16 +39,18 @@ static size_t bytes_of(const struct run_timings_event *event)
     return sizeof *event + event->chunk.count * sizeof *event->chunk.words;
 }
 
-static bool postpone(struct join *join, struct plan_use *use, const struct run_timings_event *event)
+static bool postpone(struct join *join, struct plan_use *use, const struct packed_run *run)
 {
+    const struct run_timings_event *event = &run->event;
     size_t label_size = strlen(event->run.label) + 1;
     uint64_t *words = malloc(event->chunk.count * sizeof *words + label_size);
-    struct run_timings_event *copy = words ? LIST_ADD(use->waiting) : NULL;
-    if (!copy) {
+    struct packed_run *kept = words ? LIST_ADD(use->waiting) : NULL;
+    if (!kept) {
         free(words);
         return OUT_OF_MEMORY();
     }
-    *copy = *event;
+    *kept = *run;
+    struct run_timings_event *copy = &kept->event;
     copy->run.phase = phase_names[phase_named(event->run.phase)];
     copy->run.label = memcpy(words + event->chunk.count, event->run.label, label_size);
     copy->chunk.words = memcpy(words, event->chunk.words, event->chunk.count * sizeof *words);
@@ -58,8 +65,9 @@ static bool phase_is_inferred(const struct context_event *context, const struct 
            strncmp(context->writer, LAYER_NAME, strlen(LAYER_NAME)) == 0;
 }
 
-static bool take_run(struct join *join, struct plan_use *use, const struct run_timings_event *event, bool may_wait)
+static bool take_run(struct join *join, struct plan_use *use, const struct packed_run *run, bool may_wait)
 {
+    const struct run_timings_event *event = &run->event;
     may_wait = may_wait && join->waiting_bytes + bytes_of(event) <= WAITING_MAX_BYTES;
     if (use->context->refused)
         return true;
@@ -67,7 +75,7 @@ static bool take_run(struct join *join, struct plan_use *use, const struct run_t
     bool wanted = join_wants_run(join, event->run.label, use->context->summary.epoch_ns + event->start_ns);
     if (!use->plan->defined || !join_has_judged(join, use->context)) {
         if (may_wait)
-            return postpone(join, use, event);
+            return postpone(join, use, run);
         join->diagnostics->loss.runs += wanted;
         join->diagnostics->loss.undefined_runs += wanted;
         return true;
@@ -86,24 +94,26 @@ static bool take_run(struct join *join, struct plan_use *use, const struct run_t
     if (!wanted)
         return true;
     if (may_wait && !use->sampled && figures->span_ns != FIGURE_UNKNOWN)
-        return postpone(join, use, event);
+        return postpone(join, use, run);
     if (!selection_has_phase(join->selection, figures->phase))
         return true;
+    struct run_figures waited = *figures;
+    waited.wait_ns = run->wait_ns;
     bool inferred = phase_is_inferred(&use->context->summary.event, &event->run);
     return join_publish_run(join, use->context,
-                            (struct joined_run){.figures = figures, .event = event, .inferred = inferred});
+                            (struct joined_run){.figures = &waited, .event = event, .inferred = inferred});
 }
 
 static bool retry_once(struct join *join, struct plan_use *use, bool may_wait)
 {
-    struct run_timings_event *events = use->waiting.items;
+    struct packed_run *events = use->waiting.items;
     size_t count = use->waiting.count;
     memset(&use->waiting, 0, sizeof use->waiting);
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
-        join->waiting_bytes -= bytes_of(&events[i]);
+        join->waiting_bytes -= bytes_of(&events[i].event);
         ok = ok && take_run(join, use, &events[i], may_wait);
-        free((void *)events[i].chunk.words);
+        free((void *)events[i].event.chunk.words);
     }
     free(events);
     return ok;
@@ -189,7 +199,8 @@ bool join_run_timings(struct join *join, const union event *event)
     struct plan_use *use = find_use(join, context, whole.run.plan);
     if (!use)
         return OUT_OF_MEMORY();
-    return recall(join, use->plan) && join_mark_ended(context, whole.run.run) && take_run(join, use, &whole, true) &&
+    struct packed_run run = {whole, waits_add(&context->waits, &whole)};
+    return recall(join, use->plan) && join_mark_ended(context, whole.run.run) && take_run(join, use, &run, true) &&
            (!use->sampled || !use->waiting.count || retry(join, use));
 }
 
@@ -225,7 +236,7 @@ void packed_clear_context(struct joined_context *context)
     for (size_t i = 0; i < context->uses.all.count; i++) {
         struct plan_use *use = context->uses.all.items[i];
         for (size_t j = 0; j < use->waiting.count; j++)
-            free((void *)use->waiting.items[j].chunk.words);
+            free((void *)use->waiting.items[j].event.chunk.words);
         free(use->waiting.items);
     }
     id_map_clear(&context->uses);

@@ -26,6 +26,7 @@ struct run_figures {
     uint64_t unattributed_ns; /* work whose steps could not be told apart */
     uint64_t wall_ns;         /* on the host, from the first submit to the last fence */
     uint64_t gap_ns;
+    uint64_t wait_ns;    /* the gap where the run continues a request, or else 0; only the analyzer's join sets it */
     uint64_t overrun_ns; /* the most by which a segment's span exceeds its own time on the host */
     bool stepwise;       /* every segment was timed step by step */
     const struct step_figures *steps;
