@@ -15,7 +15,7 @@ for page in doc/man/*; do
     cmp "$page" "$stage$prefix/share/man/man${page##*.}/${page##*/}"
 done
 # The manual's own example.
-awk '/^```/ { inside = $0 == "```c"; next } inside' doc/graph-api.md >"$work/normalise.c"
+awk '/^```/ { inside = $0 == "```c"; next } inside' doc/library.md >"$work/normalise.c"
 cp tests/system/use_installed.sh "$work"
 
 cd "$work"
