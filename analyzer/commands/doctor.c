@@ -6,7 +6,7 @@
 #include "analyzer/lttng/folders.h"
 #include "analyzer/lttng/session.h"
 #include "analyzer/lttng/tools.h"
-#include "tracepoints/layer/layer.h"
+#include "tracepoints/schema/layer.h"
 #include "version.h"
 
 #include <babeltrace2/babeltrace.h>

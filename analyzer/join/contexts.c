@@ -1,6 +1,6 @@
 /* Contexts, and the loss that their runs' sequence numbers reveal. */
 #include "analyzer/base/message.h"
-#include "analyzer/join/join.h"
+#include "analyzer/join/state.h"
 #include "tracepoints/base/plain_text.h"
 #include "tracepoints/table/summary.h"
 
@@ -8,6 +8,14 @@ bool join_keep(struct join *join, const char **text)
 {
     *text = plain_text_add(&join->strings, *text ? *text : "");
     return *text || OUT_OF_MEMORY();
+}
+
+struct join *join_create(const struct selection *selection, struct diagnostics *diagnostics)
+{
+    struct join *join = calloc(1, sizeof *join);
+    need_memory(join);
+    *join = (struct join){selection, diagnostics, .host = ""};
+    return join;
 }
 
 void join_subscribe(struct join *join, struct subscriber subscriber)
@@ -319,7 +327,7 @@ bool join_finish(struct join *join)
                                                       count_text(join->unreadable_runs, "run").text);
 }
 
-void join_clear(struct join *join)
+void join_free(struct join *join)
 {
     for (size_t i = 0; i < join->contexts.all.count; i++) {
         struct joined_context *context = join->contexts.all.items[i];
@@ -332,4 +340,5 @@ void join_clear(struct join *join)
     packed_clear(join);
     free(join->subscribers.items);
     string_pool_clear(&join->strings);
+    free(join);
 }

@@ -1,6 +1,6 @@
 /* Runs from detail events, for a context whose packed timings were not enabled. */
 #include "analyzer/base/message.h"
-#include "analyzer/join/join.h"
+#include "analyzer/join/state.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* Plan definitions and packed timings. A run waits where it is ahead of its plan's definition, or
  * is outside the query sample and ahead of every run that is in it. */
 #include "analyzer/base/message.h"
-#include "analyzer/join/join.h"
-#include "tracepoints/layer/layer.h"
+#include "analyzer/join/state.h"
 #include "tracepoints/schema/codec.h"
+#include "tracepoints/schema/layer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

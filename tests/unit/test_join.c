@@ -1,6 +1,6 @@
 /* The analyzer's joins, given events in orders and with holes that a real session gives only by chance. */
 #include "analyzer/analysis/summary.h"
-#include "analyzer/join/join.h"
+#include "analyzer/join/state.h"
 #include "tests/support/main.h"
 #include "tests/support/trace_plans.h"
 #include "tracepoints/schema/codec.h"
@@ -10,7 +10,7 @@
 enum { CONTEXT = 7 };
 
 static struct analysis analysis;
-static struct join join;
+static struct join *join;
 static struct plan_desc desc;
 static uint64_t *definition;
 static uint32_t definition_words;
@@ -18,15 +18,15 @@ static uint32_t definition_words;
 static void set_up(void)
 {
     ck_assert(analysis_init(&analysis, 1U << BY_OP, ALL_PHASES));
-    join = (struct join){&analysis.selection, &analysis.diagnostics, .host = ""};
-    join_subscribe(&join, analysis_subscriber(&analysis));
+    join = join_create(&analysis.selection, &analysis.diagnostics);
+    join_subscribe(join, analysis_subscriber(&analysis));
     sketch_plan("ss", &desc);
     definition = desc_encode(&desc, &definition_words);
 }
 
 static void tear_down(void)
 {
-    join_clear(&join);
+    join_free(join);
     analysis_clear(&analysis);
     desc_clear(&desc);
     free(definition);
@@ -43,8 +43,8 @@ static void send_timings(uint64_t run, bool stepwise, bool second)
     const uint64_t words[] = {CLOCK_KIND_QUERY | (stepwise ? HEADER_STEPWISE : 0), stamps_pack(0, 200, 0),
                               stamps_pack(0, 100, 0), stamps_pack(0, 30, 0), stamps_pack(0, 100, 0)};
     ck_assert(join_run_timings(
-        &join, &(union event){.run_timings = {.run = {CONTEXT, run, desc.id, "decode", .tokens = 1, .label = ""},
-                                              .chunk = half_of(words, stepwise ? 5 : 3, second)}}));
+        join, &(union event){.run_timings = {.run = {CONTEXT, run, desc.id, "decode", .tokens = 1, .label = ""},
+                                             .chunk = half_of(words, stepwise ? 5 : 3, second)}}));
 }
 
 /* A word of the script is a letter and a number:
@@ -53,18 +53,18 @@ static void send_timings(uint64_t run, bool stepwise, bool second)
 static void send(char letter, uint64_t number)
 {
     if (letter == 'p')
-        ck_assert(join_plan(&join,
-                            &(union event){.plan = {CONTEXT, desc.id, half_of(definition, definition_words, number)}}));
+        ck_assert(
+            join_plan(join, &(union event){.plan = {CONTEXT, desc.id, half_of(definition, definition_words, number)}}));
     if (strchr("tuh", letter))
         send_timings(number, letter != 'u', true);
     if (strchr("tu", letter))
         send_timings(number, letter != 'u', false);
     if (letter == 'b')
-        ck_assert(join_run_begin(&join, &(union event){.run_begin = {CONTEXT, .run = number, .label = ""}}));
+        ck_assert(join_run_begin(join, &(union event){.run_begin = {CONTEXT, .run = number, .label = ""}}));
     if (letter == 'f')
-        ck_assert(join_error(&join, &(union event){.error = {CONTEXT, number, "device", "lost"}}));
+        ck_assert(join_error(join, &(union event){.error = {CONTEXT, number, "device", "lost"}}));
     if (letter == 'e')
-        ck_assert(join_context_end(&join, &(union event){.context_end = {CONTEXT, number}}));
+        ck_assert(join_context_end(join, &(union event){.context_end = {CONTEXT, number}}));
 }
 
 static void play(const char *script)
@@ -73,7 +73,7 @@ static void play(const char *script)
         char letter = *at;
         send(letter, strtoull(at + 1, &at, 10));
     }
-    ck_assert(join_finish(&join));
+    ck_assert(join_finish(join));
 }
 
 static const struct {

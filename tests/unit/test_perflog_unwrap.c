@@ -44,13 +44,13 @@ static void read_text(char *text, struct outcome *outcome)
 {
     struct analysis analysis;
     FILE *file = fmemopen(text, strlen(text), "r");
-    struct join join = {.selection = &analysis.selection, .diagnostics = &analysis.diagnostics};
-    struct reader reader = {join_sink(&join), .diagnostics = join.diagnostics};
-    join_subscribe(&join, analysis_subscriber(&analysis));
+    struct join *join = join_create(&analysis.selection, &analysis.diagnostics);
+    struct reader reader = {join_sink(join), .diagnostics = &analysis.diagnostics};
+    join_subscribe(join, analysis_subscriber(&analysis));
     if (!analysis_init(&analysis, 1U << BY_SHAPE, ALL_PHASES) || !perflog_read(file, "log", 1, &reader))
         ck_abort_msg("cannot read:\n%.3000s", text);
     fclose(file);
-    join_clear(&join);
+    join_free(join);
     *outcome = (struct outcome){.complete = diagnostics_are_complete(&analysis.diagnostics)};
     list_rows(analysis.profile, outcome);
     for (size_t i = 0; i < analysis.diagnostics.warnings.count; i++) {

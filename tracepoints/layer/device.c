@@ -3,9 +3,9 @@
 #include "tracepoints/emit/budget.h"
 #include "tracepoints/layer/buffers.h"
 #include "tracepoints/layer/kernels.h"
-#include "tracepoints/layer/layer.h"
 #include "tracepoints/layer/reporter.h"
 #include "tracepoints/layer/runs.h"
+#include "tracepoints/schema/layer.h"
 #include "tracepoints/schema/stamps.h"
 #include "version.h"
 

@@ -1,7 +1,7 @@
 #include "analyzer/commands/record/layer.h"
 
 #include "tracepoints/base/support.h"
-#include "tracepoints/layer/layer.h"
+#include "tracepoints/schema/layer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

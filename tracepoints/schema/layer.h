@@ -1,6 +1,6 @@
 /* What the layer and those who start it agree on. */
-#ifndef TRACEPOINTS_LAYER_LAYER_H
-#define TRACEPOINTS_LAYER_LAYER_H
+#ifndef TRACEPOINTS_SCHEMA_LAYER_H
+#define TRACEPOINTS_SCHEMA_LAYER_H
 
 #define LAYER_NAME "VK_LAYER_INFER_trace"
 
