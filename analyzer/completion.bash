@@ -1,11 +1,10 @@
 # shellcheck shell=bash
-# Bash completion for infer-analyze.
+# Bash completion for infer-analyze. It takes the commands, options and values from --help.
 
 _infer_analyze() {
     local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=summary words i
-    local commands='summary record runs diff fusions report export snapshot top doctor'
-    local part='--since --until --label --host --context --pid --program --device --model'
-    local rows='--format --sort --top --filter' peaks='--peaks --peak-gbps --peak-gflops --launch-us'
+    local commands help
+    commands=$("${COMP_WORDS[0]}" --help 2>/dev/null | sed -nE 's/^  ([a-z]+)  .*/\1/p' | tr '\n' ' ')
     COMPREPLY=()
     ((COMP_CWORD > 1)) && [[ " $commands " == *" ${COMP_WORDS[1]} "* ]] && command=${COMP_WORDS[1]}
 
@@ -27,34 +26,14 @@ _infer_analyze() {
         return 0
     done
 
-    case $command:$previous in
-    *:--by) words='shape op layer node kernel backend' ;;
-    *:--phase) words='warmup prefill decode mixed unknown' ;;
-    export:--format) words='openmetrics perfetto' ;;
-    *:--format) words='text json csv markdown' ;;
-    diff:--sort) words='change percent total count name' ;;
-    fusions:--sort) words='total count bytes name' ;;
-    *:--sort) words='total count name mean p99 flops bytes' ;;
-    *)
-        if [[ $word == -* ]]; then
-            case $command in
-            summary) words="--by $part $rows $peaks --log-phases" ;;
-            record) words="--by $part $rows $peaks --output --detail --layer" ;;
-            runs) words="--by $part --format --run --log-phases" ;;
-            diff) words="--by $part $rows --fail-above --log-phases" ;;
-            fusions) words="$part $rows --log-phases" ;;
-            report) words="$part $peaks --output --run --log-phases" ;;
-            export) words="--by $part --format --log-phases" ;;
-            snapshot) words="--by $part $rows $peaks --output" ;;
-            top) words='--by --count' ;;
-            esac
-            [[ $command == doctor ]] || words+=' --phase'
-            words+=' --help --version'
-        elif ((COMP_CWORD == 1)); then
-            words=$commands
-        fi
-        ;;
-    esac
+    help=$("${COMP_WORDS[0]}" "$command" --help 2>/dev/null)
+    if [[ $previous =~ ^--(by|phase|format|sort)$ ]]; then
+        words=$(sed -nE "s/, | or / /g; s/^  $previous .*: //p" <<<"$help")
+    elif [[ $word == -* ]]; then
+        words=$(sed -nE 's/^  (-., )?(--[a-z-]+).*/\2/p' <<<"$help")
+    elif ((COMP_CWORD == 1)); then
+        words=$commands
+    fi
     mapfile -t COMPREPLY < <(compgen -W "${words-}" -- "$word")
 }
 

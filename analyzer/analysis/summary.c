@@ -8,43 +8,36 @@
 
 enum { MAX_ERRORS = 20, MAX_STALL_KINDS = 64, MAX_MISSED_REASONS = 64 };
 
-bool analysis_init(struct analysis *analysis, unsigned groupings, unsigned phases)
+void summary_clear(struct summary *summary)
 {
-    *analysis = (struct analysis){.profile = profile_create(groupings), .phases = phases};
-    return analysis->profile || OUT_OF_MEMORY();
+    profile_free(summary->profile);
+    free(summary->contexts.items);
+    free(summary->stalls.items);
+    free(summary->missed.items);
+    free(summary->errors.items);
+    *summary = (struct summary){0};
 }
 
-void analysis_clear(struct analysis *analysis)
+const char *summary_intern(struct summary *summary, const char *text)
 {
-    profile_free(analysis->profile);
-    free(analysis->contexts.items);
-    free(analysis->stalls.items);
-    free(analysis->missed.items);
-    free(analysis->errors.items);
-    diagnostics_clear(&analysis->diagnostics);
-}
-
-bool analysis_keep(struct analysis *analysis, const char **text)
-{
-    *text = plain_text_add(&analysis->profile->strings, *text ? *text : "");
-    return *text || OUT_OF_MEMORY();
+    text = plain_text_add(&summary->profile->strings, text ? text : "");
+    need_memory(text);
+    return text;
 }
 
 static bool add_stall(void *user, const struct origin *origin, const struct stall_event *event)
 {
     (void)origin;
-    struct analysis *analysis = user;
-    const char *kind = event->kind;
-    if (!analysis_keep(analysis, &kind))
-        return false;
+    struct summary *summary = user;
+    const char *kind = summary_intern(summary, event->kind);
     size_t place = 0;
-    while (place < analysis->stalls.count && analysis->stalls.items[place].kind != kind)
+    while (place < summary->stalls.count && summary->stalls.items[place].kind != kind)
         place++;
     if (place == MAX_STALL_KINDS)
         return true;
-    if (place == analysis->stalls.count && !LIST_ADD(analysis->stalls))
+    if (place == summary->stalls.count && !LIST_ADD(summary->stalls))
         return OUT_OF_MEMORY();
-    struct stall_summary *stall = &analysis->stalls.items[place];
+    struct stall_summary *stall = &summary->stalls.items[place];
     stall->kind = kind;
     stall->count++;
     stall->total_ns = figure_add(stall->total_ns, event->duration_ns);
@@ -52,37 +45,37 @@ static bool add_stall(void *user, const struct origin *origin, const struct stal
     if (stall->longest && event->duration_ns <= stall->longest_ns)
         return true;
     stall->longest_ns = event->duration_ns;
-    stall->longest = event->what;
-    return analysis_keep(analysis, &stall->longest);
+    stall->longest = summary_intern(summary, event->what);
+    return true;
 }
 
 static bool add_error(void *user, const struct origin *origin, const struct error_event *event)
 {
     (void)origin;
-    struct analysis *analysis = user;
-    if (analysis->error_count++ >= MAX_ERRORS)
+    struct summary *summary = user;
+    if (summary->error_count++ >= MAX_ERRORS)
         return true;
-    struct error_event *error = LIST_ADD(analysis->errors);
+    struct error_event *error = LIST_ADD(summary->errors);
     if (!error)
         return OUT_OF_MEMORY();
     *error = *event;
-    return analysis_keep(analysis, &error->status) && analysis_keep(analysis, &error->message);
+    error->status = summary_intern(summary, event->status);
+    error->message = summary_intern(summary, event->message);
+    return true;
 }
 
 static bool add_missed(void *user, const struct missed_event *event)
 {
-    struct analysis *analysis = user;
-    const char *reason = event->reason;
-    if (!analysis_keep(analysis, &reason))
-        return false;
+    struct summary *summary = user;
+    const char *reason = summary_intern(summary, event->reason);
     size_t place = 0;
-    while (place < analysis->missed.count && analysis->missed.items[place].reason != reason)
+    while (place < summary->missed.count && summary->missed.items[place].reason != reason)
         place++;
     if (place == MAX_MISSED_REASONS)
         return true;
-    if (place == analysis->missed.count && !LIST_ADD(analysis->missed))
+    if (place == summary->missed.count && !LIST_ADD(summary->missed))
         return OUT_OF_MEMORY();
-    struct missed_summary *missed = &analysis->missed.items[place];
+    struct missed_summary *missed = &summary->missed.items[place];
     *missed = (struct missed_summary){reason, figure_add(missed->count, event->count)};
     return true;
 }
@@ -110,7 +103,7 @@ static void add_block(struct profile *profile, const struct joined_run *run)
 
 static bool add_run(void *user, const struct joined_run *run)
 {
-    struct profile *profile = ((struct analysis *)user)->profile;
+    struct profile *profile = ((struct summary *)user)->profile;
     enum phase phase = phase_named(run->figures->phase);
     profile->phases[phase].inferred |= run->inferred;
     for (const struct detail_step *step = run->steps; step && step < run->steps + run->step_count; step++) {
@@ -127,8 +120,8 @@ static bool add_run(void *user, const struct joined_run *run)
 
 static bool add_context(void *user, const struct context_summary *context)
 {
-    struct analysis *analysis = user;
-    struct context_summary *kept = LIST_ADD(analysis->contexts);
+    struct summary *summary = user;
+    struct context_summary *kept = LIST_ADD(summary->contexts);
     need_memory(kept);
     *kept = *context;
     struct context_event *event = &kept->event;
@@ -136,12 +129,18 @@ static bool add_context(void *user, const struct context_summary *context)
                             &event->backend, &event->device,  &event->driver, &event->features,
                             &event->model,   &event->fusion,  &event->clock};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
-        need_memory(analysis_keep(analysis, texts[i]));
+        *texts[i] = summary_intern(summary, *texts[i]);
     return true;
 }
 
-struct subscriber analysis_subscriber(struct analysis *analysis)
+struct subscriber summary_start(struct summary *summary, unsigned groupings)
 {
-    return (struct subscriber){analysis,           .run = add_run,       .stall = add_stall,
-                               .error = add_error, .missed = add_missed, .context_end = add_context};
+    *summary = (struct summary){.profile = profile_create(groupings)};
+    need_memory(summary->profile);
+    return (struct subscriber){summary,
+                               .run = add_run,
+                               .stall = add_stall,
+                               .error = add_error,
+                               .missed = add_missed,
+                               .context_end = add_context};
 }

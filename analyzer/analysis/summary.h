@@ -1,17 +1,14 @@
-/* All that was learnt from the inputs: readers fill it, and reports see nothing else. */
+/* The summary of the inputs: their profile, and the contexts, stalls and errors that came with it. */
 #ifndef ANALYZER_ANALYSIS_SUMMARY_H
 #define ANALYZER_ANALYSIS_SUMMARY_H
 
 #include "analyzer/analysis/roofline/peaks.h"
-#include "analyzer/base/selection.h"
 #include "analyzer/join/subscriber.h"
 #include "tracepoints/profile/choice.h"
-#include "tracepoints/table/page.h"
 
 enum { ALL_PHASES = (1 << PHASE_COUNT) - 1 };
 
-/* Every string is plain, and belongs to the profile. */
-
+/* All the stalls of one kind. */
 struct stall_summary {
     const char *kind;
     uint64_t count;
@@ -27,33 +24,26 @@ struct missed_summary {
     uint64_t count;
 };
 
-struct analysis {
+/* Every string is plain text, and is interned in the profile: equal strings have one address. */
+struct summary {
     struct profile *profile;
-    unsigned phases; /* bit p: runs of phase p are wanted */
-    struct selection selection;
-    struct row_choice rows;
-    struct peaks peaks;
-    const char *log_phases; /* as the user gave them, or NULL */
     LIST(struct context_summary) contexts;
     LIST(struct stall_summary) stalls;
     LIST(struct missed_summary) missed;
     LIST(struct error_event) errors; /* the first few */
     uint64_t error_count;
-    struct diagnostics diagnostics;
-    bool may_be_empty; /* inputs with no event are no failure: a live view reads idle seconds too */
-    struct subscriber watcher;
-    struct run_log *run_log; /* NULL unless the command keeps one; the command frees it */
 };
 
-/* These return false, having said so, when memory ran out. */
-bool analysis_init(struct analysis *analysis, unsigned groupings, unsigned phases);
-/* Replaces `*text` with a plain copy that lives as long as the analysis. */
-bool analysis_keep(struct analysis *analysis, const char **text);
-/* review.c: adds the warnings that follow from the figures, once the readers are done. */
-bool analysis_review(struct analysis *analysis);
+/* Starts an empty summary. Bit g of `groupings` has it keep rows for grouping g. */
+struct subscriber summary_start(struct summary *summary, unsigned groupings);
+/* Also for one that is only zeroed. */
+void summary_clear(struct summary *summary);
 
-struct subscriber analysis_subscriber(struct analysis *analysis);
+/* A plain copy of the text, which may be NULL. It lives as long as the summary. */
+const char *summary_intern(struct summary *summary, const char *text);
 
-void analysis_clear(struct analysis *analysis);
+/* warnings.c: adds the warnings that follow from the figures, once the inputs are read. */
+void summary_warn(const struct summary *summary, const struct selection *selection, const struct peaks *peaks,
+                  struct diagnostics *diagnostics);
 
 #endif

@@ -1,13 +1,12 @@
-/* The warnings that follow from an analysis's figures. */
+/* The warnings that follow from a summary's figures. */
 #include "analyzer/analysis/summary.h"
-#include "analyzer/output/roofline.h"
 #include "tracepoints/table/summary.h"
 
 #include <inttypes.h>
 
-static bool review_loss(struct analysis *analysis)
+static void warn_of_loss(struct diagnostics *diagnostics)
 {
-    const struct loss *loss = &analysis->diagnostics.loss;
+    const struct loss *loss = &diagnostics->loss;
     const struct {
         uint64_t count;
         const char *noun;
@@ -21,13 +20,11 @@ static bool review_loss(struct analysis *analysis)
         {loss->partial_runs, "run", "with only some of the steps, which are counted: was there a filter?"},
     };
     for (size_t i = 0; i < LENGTH_OF(kinds); i++)
-        if (kinds[i].count && !diagnostics_warn(&analysis->diagnostics, "%s %s",
-                                                count_text(kinds[i].count, kinds[i].noun).text, kinds[i].text))
-            return false;
-    return true;
+        if (kinds[i].count)
+            diagnostics_warn(diagnostics, "%s %s", count_text(kinds[i].count, kinds[i].noun).text, kinds[i].text);
 }
 
-static bool review_missed(struct analysis *analysis, const struct missed_summary *missed)
+static void warn_of_missed(const struct missed_summary *missed, struct diagnostics *diagnostics)
 {
     static const struct {
         const char *reason;
@@ -42,76 +39,77 @@ static bool review_missed(struct analysis *analysis, const struct missed_summary
          "dispatches of ggml with no name, and so no known op (start the program with GGML_VK_DEBUG_MARKERS=1)", false},
         {"no_memory", "command buffers in no figure, as the layer ran out of memory or passed its limits", true},
     };
-    for (size_t i = 0; i < LENGTH_OF(reasons); i++)
-        if (strcmp(missed->reason, reasons[i].reason) == 0)
-            return (reasons[i].damage ? diagnostics_damage : diagnostics_warn)(&analysis->diagnostics, "%s: %" PRIu64,
-                                                                               reasons[i].text, missed->count);
-    return diagnostics_warn(&analysis->diagnostics, "missed by the layer (%s): %" PRIu64, missed->reason,
-                            missed->count);
+    for (size_t i = 0; i < LENGTH_OF(reasons); i++) {
+        if (strcmp(missed->reason, reasons[i].reason) == 0) {
+            diagnostics->damaged |= reasons[i].damage;
+            diagnostics_warn(diagnostics, "%s: %" PRIu64, reasons[i].text, missed->count);
+            return;
+        }
+    }
+    diagnostics_warn(diagnostics, "missed by the layer (%s): %" PRIu64, missed->reason, missed->count);
 }
 
-static bool review_phase(struct analysis *analysis, enum phase which)
+static void warn_of_phase(const struct phase_profile *phase, const char *name, struct diagnostics *diagnostics)
 {
-    const struct phase_profile *phase = &analysis->profile->phases[which];
-    const char *name = phase_names[which];
-    if (phase->overruns &&
-        !diagnostics_warn(&analysis->diagnostics,
-                          "%s: in %s the span exceeds the time from submit to fence; doubt the device's clock", name,
-                          count_text(phase->overruns, "run").text))
-        return false;
-    if (phase->unattributed_ns && !phase->logged &&
-        !diagnostics_warn(&analysis->diagnostics,
-                          "%s: %s of work is in no row, for want of stamps or of a run timed step by step", name,
-                          duration_text(phase->unattributed_ns).text))
-        return false;
+    if (phase->overruns)
+        diagnostics_warn(diagnostics,
+                         "%s: in %s the span exceeds the time from submit to fence; doubt the device's clock", name,
+                         count_text(phase->overruns, "run").text);
+    if (phase->unattributed_ns && !phase->logged)
+        diagnostics_warn(diagnostics, "%s: %s of work is in no row, for want of stamps or of a run timed step by step",
+                         name, duration_text(phase->unattributed_ns).text);
     if (phase->spans.count && phase->spans.count < phase->runs)
-        return diagnostics_warn(&analysis->diagnostics,
-                                "%s: %" PRIu64 " of %" PRIu64 " runs have no times; totals cover the others", name,
-                                phase->runs - phase->spans.count, phase->runs);
-    return true;
+        diagnostics_warn(diagnostics, "%s: %" PRIu64 " of %" PRIu64 " runs have no times; totals cover the others",
+                         name, phase->runs - phase->spans.count, phase->runs);
 }
 
-/* The texts are pooled, so their addresses tell. */
-static bool review_mixture(struct analysis *analysis)
+static void warn_of_devices(const struct summary *summary, const struct peaks *peaks, struct diagnostics *diagnostics)
 {
     const struct context_event *first = NULL;
-    for (size_t i = 0; i < analysis->contexts.count; i++) {
-        const struct context_summary *context = &analysis->contexts.items[i];
-        if (!context->described || !context->runs)
+    const char *unmeasured = NULL;
+    bool mixed = false;
+    for (size_t i = 0; i < summary->contexts.count; i++) {
+        const struct context_event *event = &summary->contexts.items[i].event;
+        if (!summary->contexts.items[i].described || !summary->contexts.items[i].runs)
             continue;
-        first = first ? first : &context->event;
-        if (context->event.device != first->device || context->event.model != first->model)
-            return diagnostics_warn(&analysis->diagnostics,
-                                    "the figures sum different devices or models: "
-                                    "%s",
-                                    first->pid ? "choose with --device, --model or --context" : "read each log alone");
+        first = first ? first : event;
+        mixed |= event->device != first->device || event->model != first->model;
+        if (!unmeasured && *peaks->device && *event->device && strcmp(event->device, peaks->device) != 0)
+            unmeasured = event->device;
     }
-    return true;
+    if (mixed)
+        diagnostics_warn(diagnostics, "the figures sum different devices or models: %s",
+                         first->pid ? "choose with --device, --model or --context" : "read each log alone");
+    if (unmeasured)
+        diagnostics_warn(diagnostics, "the peaks were measured on %s, but the runs were on %s", peaks->device,
+                         unmeasured);
 }
 
-bool analysis_review(struct analysis *analysis)
+void summary_warn(const struct summary *summary, const struct selection *selection, const struct peaks *peaks,
+                  struct diagnostics *diagnostics)
 {
-    bool ok = review_loss(analysis) && review_mixture(analysis) && roofline_review(analysis);
-    for (size_t i = 0; ok && i < analysis->missed.count; i++)
-        ok = review_missed(analysis, &analysis->missed.items[i]);
+    warn_of_loss(diagnostics);
+    warn_of_devices(summary, peaks, diagnostics);
+    for (size_t i = 0; i < summary->missed.count; i++)
+        warn_of_missed(&summary->missed.items[i], diagnostics);
     uint64_t runs = 0;
-    for (enum phase phase = 0; ok && phase < PHASE_COUNT; phase++) {
-        runs += analysis->profile->phases[phase].runs;
-        ok = review_phase(analysis, phase);
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        runs += summary->profile->phases[phase].runs;
+        warn_of_phase(&summary->profile->phases[phase], phase_names[phase], diagnostics);
     }
-    for (size_t i = 0; ok && i < analysis->contexts.count; i++) {
-        const struct context_summary *context = &analysis->contexts.items[i];
+    for (size_t i = 0; i < summary->contexts.count; i++) {
+        const struct context_summary *context = &summary->contexts.items[i];
         if (context->in_flight != FIGURE_UNKNOWN)
-            ok = diagnostics_warn(&analysis->diagnostics,
-                                  "run %" PRIu64 " of context %016" PRIx64 " was in flight when the trace ended",
-                                  context->in_flight, context->event.context);
+            diagnostics_warn(diagnostics,
+                             "run %" PRIu64 " of context %016" PRIx64 " was in flight when the trace ended",
+                             context->in_flight, context->event.context);
     }
-    if (!ok || runs)
-        return ok;
-    if (selection_is_narrow(&analysis->selection))
-        return diagnostics_warn(&analysis->diagnostics, "no run is in the selection");
-    return diagnostics_warn(&analysis->diagnostics, "%s",
-                            analysis->phases == ALL_PHASES
-                                ? "no run could be counted: did one finish while infer:* was enabled and started?"
-                                : "no run is of the phase that was asked for");
+    if (runs)
+        return;
+    if (selection_is_narrow(selection))
+        diagnostics_warn(diagnostics, "no run is in the selection");
+    else if (selection->phases == ALL_PHASES)
+        diagnostics_warn(diagnostics, "no run could be counted: did one finish while infer:* was enabled and started?");
+    else
+        diagnostics_warn(diagnostics, "no run is of the phase that was asked for");
 }

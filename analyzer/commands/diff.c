@@ -8,22 +8,24 @@
 #include <math.h>
 #include <stdlib.h>
 
+static double fail_above = NAN; /* percent */
+
 static bool read_side(const struct options *options, struct side *side, char *input)
 {
-    if (!command_begin(options, 1U << side_grouping(options->by), &side->analysis))
+    const struct subscriber subscribers[] = {summary_start(&side->summary, 1U << side_grouping(options->by)),
+                                             side_watch(side, options->by)};
+    side->input = summary_intern(&side->summary, input);
+    struct options own = *options;
+    own.operands = (char *[]){input, NULL};
+    if (!command_read(&own, subscribers, LENGTH_OF(subscribers), &side->diagnostics))
         return false;
-    side->input = input;
-    side_watch(side, options->by);
-    if (!analysis_keep(&side->analysis, &side->input) || !command_read((char *[]){input, NULL}, &side->analysis) ||
-        !analysis_review(&side->analysis))
-        return false;
+    summary_warn(&side->summary, &own.selection, &own.peaks, &side->diagnostics);
     bool timed = false;
     for (struct series *series = side->phases; series < side->phases + PHASE_COUNT; series++) {
         steady_settle(series);
         timed |= series->runs > 0;
     }
-    return timed || diagnostics_give_up(&side->analysis.diagnostics) ||
-           FAILED("%s has no run with times to compare", input);
+    return timed || diagnostics_give_up(&side->diagnostics) || FAILED("%s has no run with times to compare", input);
 }
 
 static bool compare_phase(const struct options *options, struct diff *diff, enum phase which)
@@ -35,7 +37,7 @@ static bool compare_phase(const struct options *options, struct diff *diff, enum
     struct phase_diff *phase = &diff->phases[diff->phase_count++];
     *phase = (struct phase_diff){.phase = which, .series = {before, after}, .by = diff->by};
     for (int side = 0; side < SIDES; side++)
-        phase->inferred |= diff->sides[side].analysis.profile->phases[which].inferred;
+        phase->inferred |= diff->sides[side].summary.profile->phases[which].inferred;
     /* The verdict comes from rows by shape, so that it does not depend on --by. */
     struct phase_diff shapes = *phase;
     shapes.by = BY_SHAPE;
@@ -68,7 +70,7 @@ static int compare_phases(const void *a, const void *b)
 static bool compare(const struct options *options, struct diff *diff)
 {
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        if ((phase != PHASE_WARMUP || options->phases != ALL_PHASES) && !compare_phase(options, diff, phase))
+        if ((phase != PHASE_WARMUP || options->selection.phases != ALL_PHASES) && !compare_phase(options, diff, phase))
             return false;
     if (!diff->phase_count)
         return FAILED("there is no phase to compare: %s has %s, and %s has %s", diff->sides[BEFORE].input,
@@ -113,7 +115,7 @@ static int gate(const struct diff *diff, double percent)
     return slower ? EXIT_SLOWER : judged ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int command_diff(const struct options *options)
+static int run(struct options *options)
 {
     char *const *inputs = options->operands;
     if (strcmp(inputs[BEFORE], "-") == 0 && strcmp(inputs[AFTER], "-") == 0) {
@@ -121,16 +123,49 @@ int command_diff(const struct options *options)
         return EXIT_USAGE;
     }
     struct diff diff = {.by = options->by};
-    bool ok = analysis_init(&diff.status, 0, options->phases) &&
-              read_side(options, &diff.sides[BEFORE], inputs[BEFORE]) &&
+    bool ok = read_side(options, &diff.sides[BEFORE], inputs[BEFORE]) &&
               read_side(options, &diff.sides[AFTER], inputs[AFTER]) && compare(options, &diff) &&
               (print(&diff, options->format->kind) || OUT_OF_MEMORY());
-    int status = !ok ? EXIT_FAILURE : isnan(options->fail_above) ? EXIT_SUCCESS : gate(&diff, options->fail_above);
+    int status = !ok ? EXIT_FAILURE : isnan(fail_above) ? EXIT_SUCCESS : gate(&diff, fail_above);
     for (size_t i = 0; i < diff.phase_count; i++)
         rows_clear(&diff.phases[i]);
     free(diff.settings.items);
-    analysis_clear(&diff.status);
+    diagnostics_clear(&diff.status);
     side_clear(&diff.sides[BEFORE]);
     side_clear(&diff.sides[AFTER]);
     return status;
 }
+
+static bool check(const struct options *options)
+{
+    char *const *inputs = options->operands;
+    return (inputs[0] && inputs[1] && !inputs[2]) || FAILED("diff takes two inputs: BEFORE and AFTER");
+}
+
+static bool parse_percent(const struct option_spec *spec, const char *value, struct options *options)
+{
+    (void)options;
+    char *end;
+    fail_above = strtod(value, &end);
+    return (end != value && !end[*end == '%'] && fail_above >= 0 && isfinite(fail_above)) ||
+           FAILED("--%s takes a percentage from 0, not '%s'", spec->name, value);
+}
+
+static const struct option_spec own_options[] = {
+    {"fail-above", "PCT", "exit with status 3 if a phase became more than PCT percent slower", .parse = parse_percent},
+    {0},
+};
+
+const struct command diff_command = {
+    .name = "diff",
+    .line = "what changed from one input to another",
+    .usage = "[OPTION]... BEFORE AFTER",
+    .help = "Show what changed from BEFORE to AFTER, and whether it is more than noise.\n"
+            "Example: infer-analyze diff before/ after/ --fail-above 5\n",
+    .options = {own_options, by_option, phase_option, format_option, order_options, filter_option, selection_options,
+                log_phases_option},
+    .formats = TABLE_FORMATS,
+    .sort_keys = 1 << SORT_TOTAL | 1 << SORT_COUNT | 1 << SORT_NAME | 1 << SORT_CHANGE | 1 << SORT_PERCENT,
+    .check = check,
+    .run = run,
+};

@@ -315,7 +315,7 @@ static void check_layer(struct doctor *doctor)
     dlclose(loader);
 }
 
-bool command_doctor(const struct options *options)
+static bool command_doctor(const struct options *options)
 {
     (void)options;
     char scratch[SCRATCH_MAX];
@@ -343,3 +343,23 @@ bool command_doctor(const struct options *options)
         return OUT_OF_MEMORY();
     return !doctor.broken || FAILED("%u of the checks failed", doctor.broken);
 }
+
+static int run(struct options *options)
+{
+    return exit_status(command_doctor(options));
+}
+
+static bool check(const struct options *options)
+{
+    return !options->operands[0] || FAILED("doctor takes no operand");
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .line = "check that this host can trace, and say how to mend it",
+    .usage = "[OPTION]...",
+    .help = "Check that this host can trace, and say how to mend it. It fails if a check does.\n"
+            "Example: infer-analyze doctor\n",
+    .check = check,
+    .run = run,
+};

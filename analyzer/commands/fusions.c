@@ -10,32 +10,48 @@ static bool add_run(void *fusions, const struct joined_run *run)
     return fusions_add_run(fusions, run->figures);
 }
 
-static bool print(const struct analysis *analysis, const struct fusions *fusions, enum format_kind format)
+static bool print(const struct diagnostics *diagnostics, const struct fusions *fusions, enum format_kind format)
 {
     if (format == FORMAT_JSON) {
         const struct member phases = {"phases", fusions_to_json(fusions)};
-        return json_print(object_with(status_to_json(analysis), &phases, 1), stdout);
+        return json_print(object_with(status_to_json(diagnostics), &phases, 1), stdout);
     }
     if (format == FORMAT_CSV) {
-        report_warnings_aside(analysis);
-        return fusions_print_csv(fusions, stdout);
+        warnings_say(diagnostics);
+        return fusions_print_csv(fusions, diagnostics_are_complete(diagnostics), stdout);
     }
     struct page page = page_for(format, stdout);
     fusions_print(fusions, &page);
-    report_warnings(analysis, &page);
+    warnings_print(diagnostics, &page);
     return !page.failed;
 }
 
-bool command_fusions(const struct options *options)
+static int run(struct options *options)
 {
-    struct analysis analysis;
-    bool ok = command_begin(options, 1U << BY_OP, &analysis);
-    struct fusions *fusions = fusions_create(&analysis);
-    analysis.watcher = (struct subscriber){.user = fusions, .run = add_run};
-    ok = ok && (fusions || OUT_OF_MEMORY()) && command_read(options->operands, &analysis) &&
-         analysis_review(&analysis) && fusions_finish(fusions) &&
-         (print(&analysis, fusions, options->format->kind) || OUT_OF_MEMORY());
+    struct summary summary;
+    struct diagnostics diagnostics = {0};
+    struct subscriber subscribers[] = {summary_start(&summary, 1U << BY_OP), {.run = add_run}};
+    struct fusions *fusions = fusions_create(summary.profile, options->selection.phases, options->rows);
+    need_memory(fusions);
+    subscribers[1].user = fusions;
+    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &diagnostics);
+    if (ok)
+        summary_warn(&summary, &options->selection, &options->peaks, &diagnostics);
+    ok = ok && fusions_finish(fusions) && (print(&diagnostics, fusions, options->format->kind) || OUT_OF_MEMORY());
     fusions_free(fusions);
-    analysis_clear(&analysis);
-    return ok;
+    summary_clear(&summary);
+    diagnostics_clear(&diagnostics);
+    return exit_status(ok);
 }
+
+const struct command fusions_command = {
+    .name = "fusions",
+    .line = "what is fused, what was declined, and what could be",
+    .usage = "[OPTION]... INPUT...",
+    .help = "Show which ops are fused, which fusions were declined and why, and what no pattern covers.\n"
+            "Example: infer-analyze fusions trace/ --phase decode\n",
+    .options = {phase_option, format_option, order_options, filter_option, selection_options, log_phases_option},
+    .formats = TABLE_FORMATS,
+    .sort_keys = 1 << SORT_TOTAL | 1 << SORT_COUNT | 1 << SORT_NAME | 1 << SORT_BYTES,
+    .run = run,
+};

@@ -1,54 +1,30 @@
-#include "analyzer/commands/help.h"
+/* Prints --help, from the table of commands. */
+#include "analyzer/commands/commands.h"
 
-const char help_text[] =
-    "Usage: infer-analyze [summary] [OPTION]... INPUT...\n"
-    "       infer-analyze record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
-    "       infer-analyze runs|fusions|export [OPTION]... INPUT...\n"
-    "       infer-analyze diff [OPTION]... BEFORE AFTER\n"
-    "       infer-analyze report -o FILE.html [OPTION]... INPUT...\n"
-    "       infer-analyze snapshot [OPTION]... [SESSION]\n"
-    "       infer-analyze top [OPTION]... [PID]...\n"
-    "       infer-analyze doctor\n"
-    "Show where a model's time went. An INPUT is a folder with LTTng traces in or below it,\n"
-    "or a file (- for stdin) with the output of llama.cpp's GGML_VK_PERF_LOGGER.\n"
-    "\n"
-    "  summary          time, FLOPs and bytes of each op; with peaks, what bounds it\n"
-    "  record           trace COMMAND and its descendants, then print the summary\n"
-    "  runs             list the runs, with their wall-clock times\n"
-    "  diff             what changed from BEFORE to AFTER, per run\n"
-    "  fusions          what is fused, what was declined, and what could be\n"
-    "  report           write one self-contained web page\n"
-    "  export           print metrics for Prometheus, or a timeline for Perfetto\n"
-    "  snapshot         summarise what a flight recorder holds (default SESSION: infer-flight)\n"
-    "  top              watch running programs, or only each PID, second by second\n"
-    "  doctor           check that this host can trace, and say how to mend it\n"
-    "\n"
-    "  --by ROWS        shape (default), op, layer, node, kernel or backend\n"
-    "  --phase PHASE    only warmup, prefill, decode, mixed or unknown; may be repeated\n"
-    "  --format FORMAT  text (default), json, csv or markdown; for export, openmetrics (default) or perfetto\n"
-    "  --sort KEY       total, count, name, mean, p99, flops or bytes;\n"
-    "                   for diff: change, percent, total, count or name; for fusions: total, count, bytes or name\n"
-    "  --top N          only the first N rows of each table\n"
-    "  --filter REGEX   only rows whose name, type, role, shape, members, kernel or tensor match, in any case\n"
-    "  -h, --help       print this help\n"
-    "  --version        print the version\n"
-    "\n"
-    "To take only a part of a trace:\n"
-    "  --since TIME, --until TIME  '2030-01-31 14:05', +90s from its start, -5m from its end\n"
-    "  --label, --host, --context, --pid, --program, --device or --model PATTERN\n"
-    "\n"
-    "To see how far each row is from the device's limits:\n"
-    "  --peaks FILE     the output of `infer-bench --peaks -o json`; these override it, or stand in for it:\n"
-    "  --peak-gbps N, --peak-gflops N, --launch-us N\n"
-    "\n"
-    "For some commands:\n"
-    "  -o, --output PATH  record, snapshot: keep the trace in this folder, which must be new or empty;\n"
-    "                     report: the file to write\n"
-    "  --detail           record: also record an event for each dispatch and timestamp\n"
-    "  --layer            record: trace any Vulkan program, such as llama.cpp, through the layer\n"
-    "  --run [CONTEXT:]N  runs: show that run step by step, against the medians; report: draw that run\n"
-    "  --fail-above PCT   diff: exit with status 3 if a phase became more than PCT percent slower\n"
-    "  --log-phases LIST  for a log: the phases of its blocks, such as 1=warmup,2-3=prefill,4-=decode\n"
-    "  --count N          top: stop after N refreshes\n"
-    "\n"
-    "Exit status: 0 on success, 1 on failure (COMMAND's too), 2 on a usage error, 3 for --fail-above.\n";
+#include <glib.h>
+
+static void print_option(const struct command *command, const struct option_spec *spec)
+{
+    char letter[] = {'-', spec->letter, ',', ' ', '\0'};
+    g_autofree char *flags =
+        g_strdup_printf("%s--%s %s", spec->letter ? letter : "", spec->name, spec->value ? spec->value : "");
+    g_autofree char *choices = spec->choices ? choices_text(spec->choices(command), " or ") : NULL;
+    printf("  %-19s %s%s%s\n", flags, spec->help, choices ? ": " : "", choices ? choices : "");
+}
+
+void help_print(const struct command *command, bool overview)
+{
+    printf(overview ? "Usage: infer-analyze [%s] %s\n" : "Usage: infer-analyze %s %s\n", command->name, command->usage);
+    if (overview) {
+        puts("       infer-analyze COMMAND [OPTION]... [OPERAND]...\n\nCommands, each with its own --help:");
+        for (const struct command *const *each = commands; *each; each++)
+            printf("  %-10s %s\n", (*each)->name, (*each)->line);
+    }
+    printf("\n%s\nOptions:\n", command->help);
+    for (const struct option_spec *const *group = command->options; *group; group++)
+        for (const struct option_spec *spec = *group; spec->name; spec++)
+            print_option(command, spec);
+    print_option(command, &(struct option_spec){"help", .help = "print this help", .letter = 'h'});
+    print_option(command, &(struct option_spec){"version", .help = "print the version"});
+    puts("\nExit status: 0 on success, 1 on failure, 2 on a usage error.");
+}

@@ -75,9 +75,9 @@ static bool count_run(void *user, const struct joined_run *run)
 
 static bool describe_contexts(struct live *live)
 {
-    for (size_t i = 0; i < live->analysis.contexts.count; i++) {
-        const struct context_event *event = &live->analysis.contexts.items[i].event;
-        if (!live->analysis.contexts.items[i].described)
+    for (size_t i = 0; i < live->summary.contexts.count; i++) {
+        const struct context_event *event = &live->summary.contexts.items[i].event;
+        if (!live->summary.contexts.items[i].described)
             continue;
         struct live_context *context = id_map_get(&live->contexts, event->context, sizeof *context);
         if (!context)
@@ -92,15 +92,16 @@ static bool describe_contexts(struct live *live)
     return true;
 }
 
-static bool start_interval(struct live *live)
+static bool read_interval(struct live *live, char *chunks)
 {
     for (size_t i = 0; i < live->contexts.all.count; i++)
         ((struct live_context *)live->contexts.all.items[i])->activity = (struct activity){0};
-    analysis_clear(&live->analysis);
-    bool ok = analysis_init(&live->analysis, 1U << live->by, live->phases);
-    live->analysis.watcher = (struct subscriber){live, .run = count_run, .remember = remember, .recall = recall};
-    live->analysis.may_be_empty = true;
-    return ok;
+    summary_clear(&live->summary);
+    diagnostics_clear(&live->diagnostics);
+    const struct subscriber subscribers[] = {summary_start(&live->summary, 1U << live->by),
+                                             {live, .run = count_run, .remember = remember, .recall = recall}};
+    struct options options = {.operands = (char *[]){chunks, NULL}, .selection.phases = live->phases, .if_empty = ""};
+    return !chunks || command_read(&options, subscribers, LENGTH_OF(subscribers), &live->diagnostics);
 }
 
 static pid_t pid_of(const char *text)
@@ -115,7 +116,7 @@ bool live_open(struct live *live, char *const *pids, enum grouping by, unsigned 
             return FAILED("there is no process %s", *pid);
     live->by = by;
     live->phases = phases;
-    if (!start_interval(live) || !folder_make_scratch("top", live->scratch))
+    if (!read_interval(live, NULL) || !folder_make_scratch("top", live->scratch))
         return false;
     live->session = (struct session){.scratch = live->scratch, .shared = true};
     bool ok = folder_prepare_output(NULL, live->scratch, live->output) && session_create(&live->session, live->output);
@@ -133,8 +134,7 @@ bool live_refresh(struct live *live)
     uint64_t now = live_now_ns();
     live->interval_ns = now - live->rotated_ns;
     live->rotated_ns = now;
-    bool ok = session_rotate(&live->session) && start_interval(live) &&
-              (!folder_has_files(chunks) || command_read((char *[]){chunks, NULL}, &live->analysis)) &&
+    bool ok = session_rotate(&live->session) && read_interval(live, folder_has_files(chunks) ? chunks : NULL) &&
               describe_contexts(live);
     folder_empty(chunks);
     return ok;
@@ -150,6 +150,7 @@ bool live_close(struct live *live)
     id_map_clear(&live->plans);
     id_map_clear(&live->contexts);
     string_pool_clear(&live->strings);
-    analysis_clear(&live->analysis);
+    summary_clear(&live->summary);
+    diagnostics_clear(&live->diagnostics);
     return ok;
 }

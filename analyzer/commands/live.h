@@ -23,7 +23,8 @@ struct live_context {
 /* Zeroed, it is closed. */
 struct live {
     /* The latest interval. */
-    struct analysis analysis;
+    struct summary summary;
+    struct diagnostics diagnostics;
     uint64_t interval_ns;
     struct id_map contexts; /* of struct live_context */
 

@@ -1,49 +1,62 @@
-/* The command line. */
+/* The options that several commands share, and what they set. */
 #ifndef ANALYZER_COMMANDS_OPTIONS_H
 #define ANALYZER_COMMANDS_OPTIONS_H
 
+#include "analyzer/analysis/roofline/peaks.h"
 #include "analyzer/analysis/runs/log.h"
-#include "analyzer/output/report.h"
-
-enum command {
-    COMMAND_SUMMARY,
-    COMMAND_RECORD,
-    COMMAND_RUNS,
-    COMMAND_DIFF,
-    COMMAND_FUSIONS,
-    COMMAND_REPORT,
-    COMMAND_EXPORT,
-    COMMAND_SNAPSHOT,
-    COMMAND_TOP,
-    COMMAND_DOCTOR,
-    COMMAND_COUNT
-};
+#include "analyzer/output/format.h"
 
 struct options {
-    enum command command;
-    char **operands; /* inputs, a command, a session or pids; NULL follows the last */
+    const struct command *command;
+    char **operands;            /* inputs, a command, a session or pids; NULL follows the last */
+    struct selection selection; /* its phases are never 0 */
     enum grouping by;
-    unsigned phases;
-    struct selection selection;
     struct row_choice rows;
     regex_t filter; /* for rows.filter to point to */
     const struct format *format;
     const char *output;
-    const char *fault;    /* what `record` knows to have gone wrong with its trace, or NULL */
-    const char *if_empty; /* what it knows an empty trace to mean, or NULL */
     const char *log_phases;
     const char *peaks_file;
     struct peaks peaks;
-    double fail_above; /* percent; NaN for none */
-    bool detail;
-    bool layer;
     struct run_choice runs;
-    uint64_t count; /* of top's frames; 0 for no end */
+    /* A command sets these before it reads. */
+    const char *fault;    /* what is known to have gone wrong with the trace, or NULL */
+    const char *if_empty; /* what an empty trace means, or NULL to leave that to its reader */
 };
 
-/* False where there is nothing more to do: it has printed help or an error, and set `status`.
- * options_clear() follows either way. */
-bool options_parse(int argc, char **argv, struct options *options, int *status);
-void options_clear(struct options *options);
+/* The values of an option: bit i of `set` stands for names[i]. */
+struct choices {
+    const char *const *names;
+    unsigned set;
+};
+
+/* An option that only one command takes is declared in that command's file, and sets a static variable there. */
+struct option_spec {
+    const char *name;
+    const char *value; /* such as "FILE"; NULL for an option that takes none */
+    const char *help;
+    /* False after saying what is wrong with the value. */
+    bool (*parse)(const struct option_spec *spec, const char *value, struct options *options);
+    char letter;
+    void *variable;                                           /* for the parsers below */
+    struct choices (*choices)(const struct command *command); /* the help lists them */
+};
+
+/* These set the spec's `variable`: a bool, and a uint64_t from 1. */
+bool parse_flag(const struct option_spec *spec, const char *value, struct options *options);
+bool parse_count(const struct option_spec *spec, const char *value, struct options *options);
+/* These set `output` and `runs`. Each command that takes -o or --run says in its own spec what they mean. */
+bool parse_output(const struct option_spec *spec, const char *value, struct options *options);
+bool parse_run(const struct option_spec *spec, const char *value, struct options *options);
+
+/* Whether the text is a decimal number and nothing else. */
+bool read_number(const char *text, uint64_t *number);
+/* Such as "a, b or c". The caller frees it. */
+char *choices_text(struct choices choices, const char *last_joint);
+
+/* Groups of options. Each ends with a zeroed spec. */
+extern const struct option_spec by_option[], phase_option[], format_option[], log_phases_option[];
+extern const struct option_spec order_options[]; /* --sort and --top */
+extern const struct option_spec filter_option[], selection_options[], peak_options[];
 
 #endif

@@ -3,20 +3,21 @@
 #include "analyzer/input/inputs.h"
 #include "analyzer/join/join.h"
 
-bool command_read(char *const *inputs, struct analysis *analysis)
+bool command_read(struct options *options, const struct subscriber *subscribers, size_t count,
+                  struct diagnostics *diagnostics)
 {
-    unsigned groupings = analysis->profile->groupings;
-    analysis->selection.phases = analysis->phases;
-    struct join *join = join_create(&analysis->selection, &analysis->diagnostics);
-    join_subscribe(join, analysis_subscriber(analysis));
-    join_subscribe(join, analysis->watcher);
+    if (options->fault)
+        diagnostics_damage(diagnostics, "%s", options->fault);
+    struct join *join = join_create(&options->selection, diagnostics);
+    for (size_t i = 0; i < count; i++)
+        join_subscribe(join, subscribers[i]);
     struct reader reader = {join_sink(join),
-                            &analysis->diagnostics,
-                            &analysis->selection,
-                            analysis->log_phases,
-                            .needs_plans = groupings && !(groupings & SUMMED_GROUPINGS),
-                            .may_be_empty = analysis->may_be_empty};
-    bool ok = inputs_read(inputs, &reader) && join_finish(join);
+                            diagnostics,
+                            &options->selection,
+                            options->log_phases,
+                            .needs_plans = !(SUMMED_GROUPINGS >> options->by & 1),
+                            .may_be_empty = options->if_empty};
+    bool ok = inputs_read(options->operands, &reader) && join_finish(join);
     join_free(join);
     return ok;
 }

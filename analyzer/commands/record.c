@@ -8,6 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static bool with_detail;
+static bool with_layer;
+
 static bool check_status(const struct child *child)
 {
     if (WIFSIGNALED(child->status))
@@ -34,14 +37,14 @@ static bool summarise(const struct options *options, char *output, const char *f
         return FAILED("%s", fault);
     if (!folder_has_files(output))
         return FAILED("nothing was traced: neither %s nor a process that it started %s", options->operands[0],
-                      options->layer ? "used a Vulkan device, or libinfer"
-                                     : "used libinfer; for another Vulkan program, add --layer");
+                      with_layer ? "used a Vulkan device, or libinfer"
+                                 : "used libinfer; for another Vulkan program, add --layer");
     struct options summary = *options;
     summary.operands = (char *[]){output, NULL};
     summary.fault = fault;
-    summary.if_empty = options->layer ? "nothing was traced: the command gave no work to a Vulkan device. llama.cpp "
-                                        "uses the CPU where it finds no GPU: see its --list-devices"
-                                      : "nothing was traced: the command loaded libinfer, and ran no model";
+    summary.if_empty = with_layer ? "nothing was traced: the command gave no work to a Vulkan device. llama.cpp "
+                                    "uses the CPU where it finds no GPU: see its --list-devices"
+                                  : "nothing was traced: the command loaded libinfer, and ran no model";
     bool ok = command_summary(&summary);
     ok &= flush_output();
     if (options->output)
@@ -55,7 +58,7 @@ static bool record(const struct options *options, struct child *child, const cha
     if (!folder_prepare_output(options->output, scratch, output))
         return false;
     struct session session = {.scratch = scratch};
-    bool ok = session_create(&session, output) && child_run(child, &session, options->detail);
+    bool ok = session_create(&session, output) && child_run(child, &session, with_detail);
     ok &= session_close(&session);
     if (!child->started)
         return false;
@@ -74,14 +77,14 @@ static bool find_layer(struct layer_files *files)
     return true;
 }
 
-bool command_record(const struct options *options)
+static bool command_record(const struct options *options)
 {
     /* Other formats are for programs, which could not tell the command's output from ours. */
-    struct child child = {.argv = options->operands, .stdout_to_stderr = options->format->print != report_text};
+    struct child child = {.argv = options->operands, .stdout_to_stderr = options->format->kind != FORMAT_TEXT};
     struct layer_files layer;
-    if (options->layer && !find_layer(&layer))
+    if (with_layer && !find_layer(&layer))
         return false;
-    child.layer = options->layer ? &layer : NULL;
+    child.layer = with_layer ? &layer : NULL;
     child_hold_signals(&child);
     char scratch[SCRATCH_MAX];
     if (!folder_make_scratch("record", scratch))
@@ -90,3 +93,35 @@ bool command_record(const struct options *options)
     folder_remove(scratch);
     return ok;
 }
+
+static int run(struct options *options)
+{
+    return exit_status(command_record(options));
+}
+
+static bool check(const struct options *options)
+{
+    return options->operands[0] || FAILED("record needs a command to run");
+}
+
+static const struct option_spec own_options[] = {
+    {"output", "DIR", "keep the trace in this folder, which must be new or empty", parse_output, .letter = 'o'},
+    {"detail", NULL, "also record an event for each dispatch and timestamp", parse_flag, .variable = &with_detail},
+    {"layer", NULL, "trace any Vulkan program, such as llama.cpp, through the layer", parse_flag,
+     .variable = &with_layer},
+    {0},
+};
+
+const struct command record_command = {
+    .name = "record",
+    .line = "trace a program and its descendants, then print the summary",
+    .usage = "[OPTION]... [--] COMMAND [ARGUMENT]...",
+    .help = "Trace COMMAND and its descendants, then print the summary. It fails if COMMAND does.\n"
+            "Example: infer-analyze record -o trace -- infer-bench -m model.gguf\n",
+    .options = {own_options, SUMMARY_OPTIONS},
+    .formats = TABLE_FORMATS,
+    .sort_keys = SUMMARY_SORT_KEYS,
+    .runs_operands = true,
+    .check = check,
+    .run = run,
+};

@@ -4,6 +4,7 @@
 #include "analyzer/input/inputs.h"
 #include "analyzer/output/html/cards.h"
 #include "analyzer/output/html/output.h"
+#include "analyzer/output/warnings.h"
 
 #include <stdlib.h>
 
@@ -22,22 +23,53 @@ static bool write_page(const struct findings *findings, const char *path)
     return ok;
 }
 
-bool command_report(const struct options *options)
+static bool command_report(struct options *options)
 {
     if (!output_check(options))
         return false;
     struct findings *findings = calloc(1, sizeof *findings);
     if (!findings)
         return OUT_OF_MEMORY();
-    struct analysis *analysis = &findings->analysis;
-    bool ok = command_begin(options, GROUPINGS, analysis) && findings_start(findings, options->runs) &&
-              command_read(options->operands, analysis) && analysis_review(analysis) && findings_finish(findings);
+    findings->peaks = options->peaks;
+    struct subscriber subscribers[3] = {summary_start(&findings->summary, GROUPINGS),
+                                        run_log_start(&findings->log, options->runs)};
+    subscribers[2] = findings_start(findings, options->selection.phases);
+    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &findings->diagnostics);
+    if (ok)
+        summary_warn(&findings->summary, &options->selection, &options->peaks, &findings->diagnostics);
+    ok = ok && findings_finish(findings, &options->selection);
     if (ok) {
-        analysis->rows.top = TABLE_ROWS_MAX;
-        report_warnings_aside(analysis);
+        warnings_say(&findings->diagnostics);
         ok = write_page(findings, options->output);
     }
     findings_clear(findings);
     free(findings);
     return ok;
 }
+
+static int run(struct options *options)
+{
+    return exit_status(command_report(options));
+}
+
+static bool check(const struct options *options)
+{
+    return options->output ? check_inputs(options) : FAILED("report needs a file to write: -o FILE.html");
+}
+
+static const struct option_spec own_options[] = {
+    {"output", "FILE", "the file to write", parse_output, .letter = 'o'},
+    {"run", "[CONTEXT:]N", "draw that run", .parse = parse_run},
+    {0},
+};
+
+const struct command report_command = {
+    .name = "report",
+    .line = "write one self-contained web page",
+    .usage = "-o FILE.html [OPTION]... INPUT...",
+    .help = "Write the findings, charts and tables as one web page that loads nothing.\n"
+            "Example: infer-analyze report -o report.html trace/\n",
+    .options = {own_options, phase_option, selection_options, peak_options, log_phases_option},
+    .check = check,
+    .run = run,
+};

@@ -41,7 +41,7 @@ static bool snapshot(const struct options *options, const char *scratch)
     return ok;
 }
 
-bool command_snapshot(const struct options *options)
+static bool command_snapshot(const struct options *options)
 {
     char scratch[SCRATCH_MAX];
     child_hold_signals(&(struct child){0}); /* so that Ctrl-C ends the reading, and the folder is still removed */
@@ -51,3 +51,31 @@ bool command_snapshot(const struct options *options)
     folder_remove(scratch);
     return ok;
 }
+
+static int run(struct options *options)
+{
+    return exit_status(command_snapshot(options));
+}
+
+static bool check(const struct options *options)
+{
+    return !options->operands[0] || !options->operands[1] || FAILED("snapshot takes one session's name");
+}
+
+static const struct option_spec own_options[] = {
+    {"output", "DIR", "keep the trace in this folder, which must be new or empty", parse_output, .letter = 'o'},
+    {0},
+};
+
+const struct command snapshot_command = {
+    .name = "snapshot",
+    .line = "summarise what a flight recorder holds",
+    .usage = "[OPTION]... [SESSION]",
+    .help = "Summarise what a flight recorder holds. The default SESSION is infer-flight.\n"
+            "Example: infer-analyze snapshot --since -30s -o incident\n",
+    .options = {own_options, SUMMARY_OPTIONS},
+    .formats = TABLE_FORMATS,
+    .sort_keys = SUMMARY_SORT_KEYS,
+    .check = check,
+    .run = run,
+};

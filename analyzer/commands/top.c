@@ -15,6 +15,7 @@
 enum { PERIOD_NS = 1000000000, PLAIN_ROWS = 10, NARROWEST = 40, WAKE_MS = 100 };
 
 static volatile sig_atomic_t stopping;
+static uint64_t frame_count; /* 0 for no end */
 
 struct view {
     SCREEN *screen; /* NULL where frames are printed one after another */
@@ -139,14 +140,14 @@ static bool wait_for_frame(const struct view *view, const struct live *live)
     return true;
 }
 
-static bool watch(const struct options *options, struct live *live)
+static bool watch(struct live *live)
 {
     struct view view = {.saved_stderr = -1};
     open_screen(&view);
-    if (!view.screen && !options->count)
+    if (!view.screen && !frame_count)
         say("there is no terminal to draw on, so a frame is printed each second, until Ctrl-C or --count");
     bool ok = !view.screen || draw(&view, live);
-    for (uint64_t frame = 0; ok && !stopping && (!options->count || frame < options->count); frame++) {
+    for (uint64_t frame = 0; ok && !stopping && (!frame_count || frame < frame_count); frame++) {
         ok = wait_for_frame(&view, live);
         if (ok && !stopping) /* a signal also makes the reader give up, which is no failure */
             ok = live_refresh(live) ? show(&view, live) : stopping;
@@ -155,10 +156,40 @@ static bool watch(const struct options *options, struct live *live)
     return ok;
 }
 
-bool command_top(const struct options *options)
+static bool command_top(const struct options *options)
 {
     struct live live = {0};
     catch_signals();
-    bool ok = live_open(&live, options->operands, options->by, options->phases) && watch(options, &live);
+    bool ok = live_open(&live, options->operands, options->by, options->selection.phases) && watch(&live);
     return live_close(&live) && ok;
 }
+
+static int run(struct options *options)
+{
+    return exit_status(command_top(options));
+}
+
+static bool check(const struct options *options)
+{
+    uint64_t pid;
+    for (char *const *text = options->operands; *text; text++)
+        if (!read_number(*text, &pid) || !pid || pid > INT32_MAX)
+            return FAILED("top takes process ids, not '%s'", *text);
+    return true;
+}
+
+static const struct option_spec own_options[] = {
+    {"count", "N", "stop after N refreshes", parse_count, .variable = &frame_count},
+    {0},
+};
+
+const struct command top_command = {
+    .name = "top",
+    .line = "watch running programs, second by second",
+    .usage = "[OPTION]... [PID]...",
+    .help = "Watch every running program, or only each PID, second by second. q quits.\n"
+            "Example: infer-analyze top --by op\n",
+    .options = {own_options, by_option, phase_option},
+    .check = check,
+    .run = run,
+};

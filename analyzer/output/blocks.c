@@ -21,10 +21,10 @@ static json_t *block_to_json(const struct logged_block *block)
     return object_of(members, LENGTH_OF(members));
 }
 
-static bool print_json(const struct analysis *analysis, FILE *out)
+static bool print_json(const struct runs_view *view, FILE *out)
 {
-    const struct run_log *log = analysis->run_log;
-    json_t *value = status_to_json(analysis);
+    const struct run_log *log = view->runs;
+    json_t *value = status_to_json(view->diagnostics);
     fputc('{', out);
     json_dumpf(value, out, JSON_EMBED); /* main() checks the stream */
     fputs(",\n\"unfinished_runs\": [],\n\"runs\": [],\n\"blocks\": [", out);
@@ -39,16 +39,16 @@ static bool print_json(const struct analysis *analysis, FILE *out)
     return value;
 }
 
-static bool print_csv(const struct analysis *analysis, FILE *out)
+static bool print_csv(const struct runs_view *view, FILE *out)
 {
-    const struct run_log *log = analysis->run_log;
+    const struct run_log *log = view->runs;
     fputs("complete,", out);
     bool ok = csv_print(block_to_json(log->blocks.items), true, out);
     for (size_t i = 0; ok && i < log->blocks.count; i++) {
-        fputs(diagnostics_are_complete(&analysis->diagnostics) ? "true," : "false,", out);
+        fputs(diagnostics_are_complete(view->diagnostics) ? "true," : "false,", out);
         ok = csv_print(block_to_json(&log->blocks.items[i]), false, out);
     }
-    report_warnings_aside(analysis);
+    warnings_say(view->diagnostics);
     return ok;
 }
 
@@ -73,15 +73,16 @@ static void print_table(struct page *page, const struct logged_block *blocks, si
     page_table(page, &table);
 }
 
-bool blocks_print(const struct analysis *analysis, enum format_kind format, FILE *out)
+bool blocks_print(const struct runs_view *view, FILE *out)
 {
+    enum format_kind format = view->format;
     if (format == FORMAT_JSON || format == FORMAT_CSV)
-        return (format == FORMAT_JSON ? print_json : print_csv)(analysis, out);
-    const struct run_log *log = analysis->run_log;
+        return (format == FORMAT_JSON ? print_json : print_csv)(view, out);
+    const struct run_log *log = view->runs;
     struct page page = page_for(format, out);
     page_heading(&page, "blocks of 'Vulkan Timings'");
     for (size_t first = 0; first < log->blocks.count; first += TABLE_BLOCKS)
         print_table(&page, log->blocks.items + first, min_u64(log->blocks.count - first, TABLE_BLOCKS));
-    report_warnings(analysis, &page);
+    warnings_print(view->diagnostics, &page);
     return !page.failed;
 }

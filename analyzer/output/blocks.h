@@ -2,9 +2,9 @@
 #ifndef ANALYZER_OUTPUT_BLOCKS_H
 #define ANALYZER_OUTPUT_BLOCKS_H
 
-#include "analyzer/output/report.h"
+#include "analyzer/output/runs.h"
 
-/* The analysis has a run_log. False without memory. */
-bool blocks_print(const struct analysis *analysis, enum format_kind format, FILE *out);
+/* False without memory. */
+bool blocks_print(const struct runs_view *view, FILE *out);
 
 #endif

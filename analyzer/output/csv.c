@@ -58,34 +58,35 @@ static bool print_row(FILE *out, json_t *row, bool keys)
     return csv_print(row, keys, out);
 }
 
-bool report_csv(const struct analysis *analysis, enum grouping by, FILE *out)
+void summary_csv(const struct summary_view *view, FILE *out)
 {
+    enum grouping by = view->by;
     static const struct row blank = {.label = {"", "", "", "", "", "", "", "", -1, 0}};
-    struct profile *profile = analysis->profile;
-    const struct peaks *peaks = &analysis->peaks;
+    struct profile *profile = view->summary->profile;
+    const struct peaks *peaks = &view->peaks;
     fputs("phase,runs,complete", out);
     bool ok = print_row(
         out, row_with_limit(row_to_json(profile->phases, &blank, 0, by), peaks, profile->phases, &blank), true);
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         const struct phase_profile *phase = &profile->phases[which];
         uint64_t whole_ns = phase_figures(phase).whole_ns;
-        size_t count = profile_choose(profile, which, by, &analysis->rows);
+        size_t count = profile_choose(profile, which, by, &view->rows);
         for (size_t i = 0; ok && i < count; i++) {
             fprintf(out, "%s,%llu,%s", phase_names[which], (unsigned long long)phase->runs,
-                    diagnostics_are_complete(&analysis->diagnostics) ? "true" : "false");
+                    diagnostics_are_complete(view->diagnostics) ? "true" : "false");
             const struct row *row = phase->rows[by].items[i];
             ok = print_row(out, row_with_limit(row_to_json(phase, row, whole_ns, by), peaks, phase, row), false);
         }
     }
-    report_warnings_aside(analysis);
-    return ok;
+    warnings_say(view->diagnostics);
+    need_memory(ok);
 }
 
 /* A row for each run; with --run, for each step. */
-bool runs_csv(const struct analysis *analysis, FILE *out)
+void runs_csv(const struct runs_view *view, FILE *out)
 {
-    const struct run_log *log = analysis->run_log;
-    const char *complete = diagnostics_are_complete(&analysis->diagnostics) ? "true" : "false";
+    const struct run_log *log = view->runs;
+    const char *complete = diagnostics_are_complete(view->diagnostics) ? "true" : "false";
     bool by_step = log->choice.kind == CHOOSE_ONE;
     struct plan_names no_names = {.steps = &(struct step_name){"", "", "", -1, 0}};
     struct comparison blank = {.run = &(struct run){.steps = &(float){0}}, .names = &no_names};
@@ -102,6 +103,6 @@ bool runs_csv(const struct analysis *analysis, FILE *out)
             ok = print_row(out, step_to_json(&run, step), false);
         }
     }
-    report_warnings_aside(analysis);
-    return ok;
+    warnings_say(view->diagnostics);
+    need_memory(ok);
 }

@@ -44,16 +44,16 @@ json_t *row_to_json(const struct phase_profile *phase, const struct row *row, ui
     return object_of(members, LENGTH_OF(members));
 }
 
-static json_t *phase_to_json(const struct analysis *analysis, enum phase which, enum grouping by)
+static json_t *phase_to_json(const struct summary_view *view, enum phase which, enum grouping by)
 {
-    struct profile *profile = analysis->profile;
+    struct profile *profile = view->summary->profile;
     const struct phase_profile *phase = &profile->phases[which];
     struct phase_figures totals = phase_figures(phase);
-    size_t count = profile_choose(profile, which, by, &analysis->rows);
+    size_t count = profile_choose(profile, which, by, &view->rows);
     json_t *rows = json_array();
     for (size_t i = 0; i < count; i++) {
         const struct row *row = phase->rows[by].items[i];
-        append(&rows, row_with_limit(row_to_json(phase, row, totals.whole_ns, by), &analysis->peaks, phase, row));
+        append(&rows, row_with_limit(row_to_json(phase, row, totals.whole_ns, by), &view->peaks, phase, row));
     }
     const struct member members[] = {
         {"phase", json_string(phase_names[which])},
@@ -162,68 +162,68 @@ static json_t *loss_to_json(const struct loss *loss)
     return object_of(members, LENGTH_OF(members));
 }
 
-static json_t *missed_to_json(const struct analysis *analysis)
+static json_t *missed_to_json(const struct summary_view *view)
 {
     json_t *object = json_object();
-    for (size_t i = 0; i < analysis->missed.count; i++) {
-        const struct missed_summary *missed = &analysis->missed.items[i];
+    for (size_t i = 0; i < view->summary->missed.count; i++) {
+        const struct missed_summary *missed = &view->summary->missed.items[i];
         object = object_with(object, &(struct member){missed->reason, figure(missed->count)}, 1);
     }
     return object;
 }
 
-json_t *status_to_json(const struct analysis *analysis)
+json_t *status_to_json(const struct diagnostics *diagnostics)
 {
     json_t *warnings = json_array();
-    for (size_t i = 0; i < analysis->diagnostics.warnings.count; i++)
-        append(&warnings, json_string(analysis->diagnostics.warnings.items[i]));
+    for (size_t i = 0; i < diagnostics->warnings.count; i++)
+        append(&warnings, json_string(diagnostics->warnings.items[i]));
     const struct member members[] = {
         {"schema", json_integer(JSON_SCHEMA)},
-        {"complete", json_boolean(diagnostics_are_complete(&analysis->diagnostics))},
+        {"complete", json_boolean(diagnostics_are_complete(diagnostics))},
         {"warnings", warnings},
-        {"loss", loss_to_json(&analysis->diagnostics.loss)},
+        {"loss", loss_to_json(&diagnostics->loss)},
     };
     return object_of(members, LENGTH_OF(members));
 }
 
-json_t *analysis_to_json(const struct analysis *analysis, enum grouping by)
+static json_t *summary_to_json(const struct summary_view *view, enum grouping by)
 {
-    struct profile *profile = analysis->profile;
+    struct profile *profile = view->summary->profile;
     json_t *contexts = json_array();
     json_t *phases = json_array();
     json_t *fusions = json_array();
     json_t *stalls = json_array();
     json_t *errors = json_array();
-    for (size_t i = 0; i < analysis->contexts.count; i++)
-        append(&contexts, context_to_json(&analysis->contexts.items[i]));
+    for (size_t i = 0; i < view->summary->contexts.count; i++)
+        append(&contexts, context_to_json(&view->summary->contexts.items[i]));
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         if (profile->phases[phase].runs)
-            append(&phases, phase_to_json(analysis, phase, by));
+            append(&phases, phase_to_json(view, phase, by));
     for (size_t i = 0; i < profile->fusions.count; i++)
         if (profile_starts_pattern(profile, i))
             append(&fusions, pattern_to_json(profile, profile->fusions.items[i].pattern));
-    for (size_t i = 0; i < analysis->stalls.count; i++)
-        append(&stalls, stall_to_json(&analysis->stalls.items[i]));
-    for (size_t i = 0; i < analysis->errors.count; i++)
-        append(&errors, error_to_json(&analysis->errors.items[i]));
+    for (size_t i = 0; i < view->summary->stalls.count; i++)
+        append(&stalls, stall_to_json(&view->summary->stalls.items[i]));
+    for (size_t i = 0; i < view->summary->errors.count; i++)
+        append(&errors, error_to_json(&view->summary->errors.items[i]));
     const struct member members[] = {
         {"by", json_string(grouping_names[by])},
         {"contexts", contexts},
         {"phases", phases},
         {"fusions", fusions},
         {"stalls", stalls},
-        {"missed", missed_to_json(analysis)},
-        {"error_count", figure(analysis->error_count)},
+        {"missed", missed_to_json(view)},
+        {"error_count", figure(view->summary->error_count)},
         {"errors", errors},
-        {"slowest_runs", slowest_runs_to_json(analysis->run_log)},
-        {"unfinished_runs", unfinished_runs_to_json(analysis->run_log)},
+        {"slowest_runs", slowest_runs_to_json(view->runs)},
+        {"unfinished_runs", unfinished_runs_to_json(view->runs)},
     };
-    return summary_with_gains(object_with(status_to_json(analysis), members, LENGTH_OF(members)), analysis, by);
+    return summary_with_gains(object_with(status_to_json(view->diagnostics), members, LENGTH_OF(members)), view, by);
 }
 
-bool report_json(const struct analysis *analysis, enum grouping by, FILE *out)
+void summary_json(const struct summary_view *view, FILE *out)
 {
-    return json_print(analysis_to_json(analysis, by), out);
+    need_memory(json_print(summary_to_json(view, view->by), out));
 }
 
 bool json_print(json_t *root, FILE *out)

@@ -1,7 +1,8 @@
 #ifndef ANALYZER_OUTPUT_JSON_H
 #define ANALYZER_OUTPUT_JSON_H
 
-#include "analyzer/output/report.h"
+#include "analyzer/base/message.h"
+#include "analyzer/output/summary.h"
 
 #include <jansson.h>
 
@@ -9,10 +10,8 @@
 json_t *row_to_json(const struct phase_profile *phase, const struct row *row, uint64_t whole_ns, enum grouping by);
 
 /* The fields that every JSON report begins with. NULL without memory. */
-json_t *status_to_json(const struct analysis *analysis);
+json_t *status_to_json(const struct diagnostics *diagnostics);
 
-/* The whole summary. NULL without memory. */
-json_t *analysis_to_json(const struct analysis *analysis, enum grouping by);
 json_t *context_to_json(const struct context_summary *context);
 
 /* Both take the value over, and return whether it was not NULL. */

@@ -1,5 +1,5 @@
 /* The summary as GitHub-flavoured Markdown. */
-#include "analyzer/output/runs.h"
+#include "analyzer/output/format.h"
 
 #include <ctype.h>
 
@@ -61,13 +61,3 @@ static void print_table(struct page *page, const struct table *table)
 }
 
 const struct page_style markdown_style = {print_heading, print_line, print_table};
-
-bool report_markdown(const struct analysis *analysis, enum grouping by, FILE *out)
-{
-    return report_page(analysis, by, &(struct page){.style = &markdown_style, .out = out});
-}
-
-bool runs_markdown(const struct analysis *analysis, FILE *out)
-{
-    return runs_page(analysis, &(struct page){.style = &markdown_style, .out = out});
-}

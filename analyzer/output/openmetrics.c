@@ -1,5 +1,6 @@
 /* The profile as metrics for Prometheus. doc/production.md lists them. Warnings go to stderr. */
-#include "analyzer/output/report.h"
+#include "analyzer/base/message.h"
+#include "analyzer/output/summary.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -171,24 +172,24 @@ static void print_histograms(FILE *out, const struct subjects *subjects)
     }
 }
 
-static void print_loss(FILE *out, const struct analysis *analysis)
+static void print_loss(FILE *out, const struct summary_view *view)
 {
     static const char lost[] = "infer_trace_lost_total";
     print_family(out, lost, "counter", "What happened and is in no figure.");
-    print_sample(out, lost, "", "what=\"runs\"", analysis->diagnostics.loss.runs, false);
-    print_sample(out, lost, "", "what=\"events\"", analysis->diagnostics.loss.events, false);
-    print_sample(out, lost, "", "what=\"packets\"", analysis->diagnostics.loss.packets, false);
+    print_sample(out, lost, "", "what=\"runs\"", view->diagnostics->loss.runs, false);
+    print_sample(out, lost, "", "what=\"events\"", view->diagnostics->loss.events, false);
+    print_sample(out, lost, "", "what=\"packets\"", view->diagnostics->loss.packets, false);
     print_family(out, "infer_errors_total", "counter", "Errors in the traced programs.");
-    fprintf(out, "infer_errors_total %" PRIu64 "\n", analysis->error_count);
+    fprintf(out, "infer_errors_total %" PRIu64 "\n", view->summary->error_count);
     print_family(out, "infer_trace_complete", "gauge", "1 if nothing was lost or damaged.");
-    fprintf(out, "infer_trace_complete %d\n", diagnostics_are_complete(&analysis->diagnostics));
-    report_warnings_aside(analysis);
+    fprintf(out, "infer_trace_complete %d\n", diagnostics_are_complete(view->diagnostics));
+    warnings_say(view->diagnostics);
 }
 
-bool report_openmetrics(const struct analysis *analysis, enum grouping by, FILE *out)
+void summary_openmetrics(const struct summary_view *view, FILE *out)
 {
     struct subjects subjects = {0};
-    bool ok = find_subjects(&subjects, analysis->profile, by);
+    bool ok = find_subjects(&subjects, view->summary->profile, view->by);
     for (enum quantity quantity = 0; ok && quantity < QUANTITIES; quantity++) {
         const struct counter *counter = &counters[quantity];
         print_family(out, counter->name, "counter", counter->help);
@@ -198,11 +199,11 @@ bool report_openmetrics(const struct analysis *analysis, enum grouping by, FILE 
     }
     if (ok) {
         print_histograms(out, &subjects);
-        print_loss(out, analysis);
+        print_loss(out, view);
         fputs("# EOF\n", out);
     }
     for (size_t i = 0; i < subjects.list.count; i++)
         free(subjects.list.items[i].labels);
     free(subjects.list.items);
-    return ok;
+    need_memory(ok);
 }

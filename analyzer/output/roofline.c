@@ -41,36 +41,38 @@ static void add_row(struct table *table, const struct phase_profile *phase, cons
     add_microseconds(table, limit->gain_ns);
 }
 
-void roofline_print_phase(const struct analysis *analysis, enum phase which, enum grouping by, struct page *page)
+void roofline_print_phase(const struct summary_view *view, enum phase which, struct page *page)
 {
-    if (!peaks_are_known(&analysis->peaks))
+    enum grouping by = view->by;
+    if (!peaks_are_known(&view->peaks))
         return;
-    const struct phase_profile *phase = &analysis->profile->phases[which];
-    size_t count = profile_choose(analysis->profile, which, by, &analysis->rows);
+    const struct phase_profile *phase = &view->summary->profile->phases[which];
+    size_t count = profile_choose(view->summary->profile, which, by, &view->rows);
     struct table table = {0};
     add_columns(&table, "against the device's limits");
     for (size_t i = 0; i < count; i++) {
         const struct row *row = phase->rows[by].items[i];
-        struct limit limit = limit_of(&analysis->peaks, phase, row);
+        struct limit limit = limit_of(&view->peaks, phase, row);
         if (row->dispatches)
             add_row(&table, phase, row, by, &limit);
     }
     page_table(page, &table);
 }
 
-void roofline_print_gains(const struct analysis *analysis, enum grouping by, struct page *page)
+void roofline_print_gains(const struct summary_view *view, struct page *page)
 {
-    const struct peaks *peaks = &analysis->peaks;
+    enum grouping by = view->by;
+    const struct peaks *peaks = &view->peaks;
     if (!peaks_are_known(peaks))
         return;
     struct gain gains[GAINS_SHOWN];
-    size_t count = largest_gains(peaks, analysis->profile, by, gains);
+    size_t count = largest_gains(peaks, view->summary->profile, by, gains);
     page_heading(page, count ? "the largest gains" : "the largest gains: no row is known to be short of its limit");
     page_line(page, "at %.6g GB/s, %.6g GFLOP/s and %s for a launch", peaks->bytes_per_second / 1e9,
               peaks->flops_per_second / 1e9,
               peaks->launch_ns > 0 ? duration_text((uint64_t)peaks->launch_ns).text : "no cost");
     for (enum phase which = PHASE_PREFILL; which < PHASE_COUNT; which++) {
-        double share = share_without_limit(peaks, &analysis->profile->phases[which], by);
+        double share = share_without_limit(peaks, &view->summary->profile->phases[which], by);
         if (share >= NOTABLE_SHARE)
             page_line(page, "%.0f%% of %s is in rows with no known bound, which may have more to win", 100 * share,
                       phase_names[which]);
@@ -83,22 +85,10 @@ void roofline_print_gains(const struct analysis *analysis, enum grouping by, str
     table_add_column(&table, "of phase %", true);
     for (const struct gain *gain = gains; gain < gains + count; gain++) {
         table_add_cell(&table, "%s", phase_names[gain->phase]);
-        add_row(&table, &analysis->profile->phases[gain->phase], gain->row, by, &gain->limit);
+        add_row(&table, &view->summary->profile->phases[gain->phase], gain->row, by, &gain->limit);
         table_add_cell(&table, "%.1f", 100 * gain->share);
     }
     page_table(page, &table);
-}
-
-bool roofline_review(struct analysis *analysis)
-{
-    const char *measured = analysis->peaks.device;
-    for (size_t i = 0; *measured && i < analysis->contexts.count; i++) {
-        const struct context_summary *context = &analysis->contexts.items[i];
-        if (context->runs && *context->event.device && strcmp(context->event.device, measured) != 0)
-            return diagnostics_warn(&analysis->diagnostics, "the peaks were measured on %s, but the runs were on %s",
-                                    measured, context->event.device);
-    }
-    return true;
 }
 
 json_t *row_with_limit(json_t *object, const struct peaks *peaks, const struct phase_profile *phase,
@@ -116,28 +106,28 @@ json_t *row_with_limit(json_t *object, const struct peaks *peaks, const struct p
     return object_with(object, members, LENGTH_OF(members));
 }
 
-static json_t *gain_to_json(const struct analysis *analysis, const struct gain *gain, enum grouping by)
+static json_t *gain_to_json(const struct summary_view *view, const struct gain *gain, enum grouping by)
 {
-    const struct phase_profile *phase = &analysis->profile->phases[gain->phase];
+    const struct phase_profile *phase = &view->summary->profile->phases[gain->phase];
     json_t *row = row_to_json(phase, gain->row, phase_figures(phase).whole_ns, by);
     const struct member members[] = {
         {"phase", json_string(phase_names[gain->phase])},
         {"share", real(gain->share)},
-        {"row", row_with_limit(row, &analysis->peaks, phase, gain->row)},
+        {"row", row_with_limit(row, &view->peaks, phase, gain->row)},
     };
     return object_of(members, LENGTH_OF(members));
 }
 
-json_t *summary_with_gains(json_t *object, const struct analysis *analysis, enum grouping by)
+json_t *summary_with_gains(json_t *object, const struct summary_view *view, enum grouping by)
 {
-    const struct peaks *peaks = &analysis->peaks;
+    const struct peaks *peaks = &view->peaks;
     if (!peaks_are_known(peaks))
         return object;
     struct gain gains[GAINS_SHOWN];
-    size_t count = largest_gains(peaks, analysis->profile, by, gains);
+    size_t count = largest_gains(peaks, view->summary->profile, by, gains);
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
-        append(&array, gain_to_json(analysis, &gains[i], by));
+        append(&array, gain_to_json(view, &gains[i], by));
     const struct member limits[] = {
         {"bytes_per_second", real(peaks->bytes_per_second)},
         {"flops_per_second", real(peaks->flops_per_second)},

@@ -1,4 +1,4 @@
-/* Single runs, in each format. The analysis has a run_log. */
+/* Single runs, in each format. */
 #ifndef ANALYZER_OUTPUT_RUNS_H
 #define ANALYZER_OUTPUT_RUNS_H
 
@@ -11,11 +11,15 @@ json_t *slowest_runs_to_json(const struct run_log *log);
 json_t *unfinished_runs_to_json(const struct run_log *log);
 
 /* What `infer-analyze runs` prints: the chosen runs. */
-bool runs_page(const struct analysis *analysis, struct page *page);
-bool runs_text(const struct analysis *analysis, FILE *out);
-bool runs_markdown(const struct analysis *analysis, FILE *out);
-bool runs_json(const struct analysis *analysis, FILE *out);
-bool runs_csv(const struct analysis *analysis, FILE *out);
+struct runs_view {
+    const struct run_log *runs;
+    const struct diagnostics *diagnostics;
+    enum format_kind format;
+};
+
+void runs_page(const struct runs_view *view, FILE *out);
+void runs_json(const struct runs_view *view, FILE *out);
+void runs_csv(const struct runs_view *view, FILE *out);
 
 /* These are flat, so that they also serve as CSV rows. NULL without memory. */
 json_t *run_to_json(const struct comparison *comparison);

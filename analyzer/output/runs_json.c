@@ -120,11 +120,11 @@ static bool print_value(FILE *out, const char *before, json_t *value, size_t fla
 }
 
 /* There may be millions of runs, so each is printed as it is made, on a line of its own. */
-bool runs_json(const struct analysis *analysis, FILE *out)
+void runs_json(const struct runs_view *view, FILE *out)
 {
-    const struct run_log *log = analysis->run_log;
+    const struct run_log *log = view->runs;
     fputc('{', out);
-    bool ok = print_value(out, "", status_to_json(analysis), JSON_EMBED) &&
+    bool ok = print_value(out, "", status_to_json(view->diagnostics), JSON_EMBED) &&
               print_value(out, ",\n\"unfinished_runs\": ", unfinished_runs_to_json(log), 0);
     fputs(",\n\"runs\": [", out);
     for (size_t i = 0; ok && i < log->chosen.count; i++) {
@@ -133,5 +133,5 @@ bool runs_json(const struct analysis *analysis, FILE *out)
         ok = print_value(out, i ? ",\n" : "\n", run, 0);
     }
     fputs("\n]}\n", out);
-    return ok;
+    need_memory(ok);
 }

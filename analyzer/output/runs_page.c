@@ -193,14 +193,15 @@ static void print_opened(struct page *page, const struct run *run)
         page_line(page, "its steps were not timed one by one");
 }
 
-bool runs_page(const struct analysis *analysis, struct page *page)
+void runs_page(const struct runs_view *view, FILE *out)
 {
-    const struct run_log *log = analysis->run_log;
+    struct page *page = &(struct page){formats[view->format].style, out, .width = TERMINAL_COLUMNS};
+    const struct run_log *log = view->runs;
     if (log->choice.kind == CHOOSE_ALL)
         print_list(page, log);
     for (size_t i = 0; log->choice.kind == CHOOSE_ONE && i < log->chosen.count; i++)
         print_opened(page, &log->chosen.items[i]);
     print_unfinished(page, log);
-    report_warnings(analysis, page);
-    return !page->failed;
+    warnings_print(view->diagnostics, page);
+    need_memory(!page->failed);
 }

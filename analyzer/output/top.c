@@ -74,7 +74,7 @@ static void print_contexts(struct page *page, const struct live *live)
 
 static void add_op(struct table *table, const struct live *live, enum phase phase, const struct row *row)
 {
-    struct row_figures figures = row_figures(&live->analysis.profile->phases[phase], row, 0);
+    struct row_figures figures = row_figures(&live->summary.profile->phases[phase], row, 0);
     const struct step_label *label = &row->label;
     const double numbers[] = {per_second(live, row->count), figures.mean_ns / 1e3, figures.flops_per_second / 1e9,
                               figures.bytes_per_second / 1e9};
@@ -109,7 +109,7 @@ static void print_ops(struct page *page, const struct live *live, size_t limit)
     LIST(struct ranked_row) rows = {0};
     struct table table = {0};
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
-        const struct phase_profile *in = &live->analysis.profile->phases[phase];
+        const struct phase_profile *in = &live->summary.profile->phases[phase];
         for (size_t i = 0; i < in->rows[live->by].count; i++) {
             const struct row *row = in->rows[live->by].items[i];
             struct ranked_row *slot = row->dispatches ? LIST_ADD(rows) : NULL;
@@ -130,27 +130,26 @@ static void print_ops(struct page *page, const struct live *live, size_t limit)
     free(rows.items);
 }
 
-static void print_trouble(struct page *page, const struct analysis *analysis)
+static void print_trouble(struct page *page, const struct summary *summary, const struct diagnostics *diagnostics)
 {
-    const struct stall_summary *worst = analysis->stalls.items;
+    const struct stall_summary *worst = summary->stalls.items;
     uint64_t stalled_ns = 0;
-    for (size_t i = 0; i < analysis->stalls.count; i++) {
-        const struct stall_summary *stall = &analysis->stalls.items[i];
+    for (size_t i = 0; i < summary->stalls.count; i++) {
+        const struct stall_summary *stall = &summary->stalls.items[i];
         stalled_ns = figure_add(stalled_ns, stall->total_ns);
         worst = stall->total_ns > worst->total_ns ? stall : worst;
     }
     if (stalled_ns)
         page_line(page, "stalls: %s, of which %s %s", duration_text(stalled_ns).text, worst->kind,
                   duration_text(worst->total_ns).text);
-    if (analysis->errors.count)
-        page_line(page, "%s, the first %s: %s", count_text(analysis->error_count, "error").text,
-                  analysis->errors.items[0].status, analysis->errors.items[0].message);
-    if (analysis->diagnostics.damaged && analysis->diagnostics.warnings.count)
-        page_line(page, "these figures are incomplete: %s", analysis->diagnostics.warnings.items[0]);
-    else if (!diagnostics_are_complete(&analysis->diagnostics))
+    if (summary->errors.count)
+        page_line(page, "%s, the first %s: %s", count_text(summary->error_count, "error").text,
+                  summary->errors.items[0].status, summary->errors.items[0].message);
+    if (diagnostics->damaged && diagnostics->warnings.count)
+        page_line(page, "these figures are incomplete: %s", diagnostics->warnings.items[0]);
+    else if (!diagnostics_are_complete(diagnostics))
         page_line(page, "these figures are incomplete: %s and %s were lost",
-                  count_text(analysis->diagnostics.loss.runs, "run").text,
-                  count_text(analysis->diagnostics.loss.events, "event").text);
+                  count_text(diagnostics->loss.runs, "run").text, count_text(diagnostics->loss.events, "event").text);
 }
 
 bool frame_print(const struct live *live, FILE *out, size_t width, size_t rows)
@@ -162,7 +161,7 @@ bool frame_print(const struct live *live, FILE *out, size_t width, size_t rows)
     strftime(now, sizeof now, "%T", gmtime_r(&(time_t){time(NULL)}, &utc));
     if (!sum.runs) {
         page_heading(&page, "%s UTC  no run has ended in the last second", now);
-        print_trouble(&page, &live->analysis);
+        print_trouble(&page, &live->summary, &live->diagnostics);
         page_line(&page, "A program that uses libinfer, or the layer, shows here as soon as it runs a model.");
         page_line(&page, "If one is running, `infer-analyze doctor` checks whether you may trace it.");
         return true;
@@ -174,7 +173,7 @@ bool frame_print(const struct live *live, FILE *out, size_t width, size_t rows)
     else
         page_heading(&page, "%s UTC  %.1f graphs/s  GPU busy %s %%", now, per_second(live, sum.runs),
                      percent_text(live, sum.gpu_ns).text);
-    print_trouble(&page, &live->analysis);
+    print_trouble(&page, &live->summary, &live->diagnostics);
     print_contexts(&page, live);
     print_ops(&page, live, rows);
     return !page.failed;

@@ -25,7 +25,7 @@ takes() {
 
 help=$(infer-analyze --help)
 mapfile -t commands < <(sed -nE 's/^  ([a-z]+)  .*/\1/p' <<<"$help" | sort)
-mapfile -t options < <(grep -oE -- '--[a-z][a-z-]+' <<<"$help" | sort -u)
+mapfile -t options < <(grep -oE -- '--[a-z][a-z-]+' < <(printf '%s\n' "${commands[@]}" | xargs -I{} infer-analyze {} --help) | sort -u)
 same commands "$(offers '')" "$(printf '%s\n' "${commands[@]}")"
 for command in "${commands[@]}"; do
     taken=$(for option in "${options[@]}"; do if takes "$command" "$option"; then echo "$option"; fi; done)

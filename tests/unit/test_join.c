@@ -9,7 +9,9 @@
 
 enum { CONTEXT = 7 };
 
-static struct analysis analysis;
+static struct summary summary;
+static struct selection selection;
+static struct diagnostics diagnostics;
 static struct join *join;
 static struct plan_desc desc;
 static uint64_t *definition;
@@ -17,9 +19,8 @@ static uint32_t definition_words;
 
 static void set_up(void)
 {
-    ck_assert(analysis_init(&analysis, 1U << BY_OP, ALL_PHASES));
-    join = join_create(&analysis.selection, &analysis.diagnostics);
-    join_subscribe(join, analysis_subscriber(&analysis));
+    join = join_create(&selection, &diagnostics);
+    join_subscribe(join, summary_start(&summary, 1U << BY_OP));
     sketch_plan("ss", &desc);
     definition = desc_encode(&desc, &definition_words);
 }
@@ -27,7 +28,8 @@ static void set_up(void)
 static void tear_down(void)
 {
     join_free(join);
-    analysis_clear(&analysis);
+    summary_clear(&summary);
+    diagnostics_clear(&diagnostics);
     desc_clear(&desc);
     free(definition);
 }
@@ -98,13 +100,13 @@ static const struct {
 START_TEST(each_run_is_counted_once_or_reported)
 {
     play(examples[_i].script);
-    const struct phase_profile *phase = &analysis.profile->phases[PHASE_DECODE];
+    const struct phase_profile *phase = &summary.profile->phases[PHASE_DECODE];
     ck_assert_uint_eq(phase->runs, examples[_i].runs);
     ck_assert_uint_eq(phase_figures(phase).steps_ns, phase->runs ? 100 * phase->runs : FIGURE_UNKNOWN);
-    ck_assert_uint_eq(analysis.diagnostics.loss.runs, examples[_i].lost);
-    ck_assert_uint_eq(analysis.diagnostics.loss.undefined_runs, examples[_i].undefined);
-    ck_assert(diagnostics_are_complete(&analysis.diagnostics) == !examples[_i].lost);
-    ck_assert((analysis.contexts.items[0].in_flight != FIGURE_UNKNOWN) == examples[_i].in_flight);
+    ck_assert_uint_eq(diagnostics.loss.runs, examples[_i].lost);
+    ck_assert_uint_eq(diagnostics.loss.undefined_runs, examples[_i].undefined);
+    ck_assert(diagnostics_are_complete(&diagnostics) == !examples[_i].lost);
+    ck_assert((summary.contexts.items[0].in_flight != FIGURE_UNKNOWN) == examples[_i].in_flight);
 }
 END_TEST
 
@@ -115,8 +117,8 @@ START_TEST(a_damaged_definition_is_replaced_by_its_repeat)
     send('p', 1);
     definition[1] ^= 1;
     play("t0 p0 p1");
-    ck_assert_uint_eq(analysis.profile->phases[PHASE_DECODE].runs, 1);
-    ck_assert(analysis.diagnostics.damaged && strstr(analysis.diagnostics.warnings.items[0], "does not match its id"));
+    ck_assert_uint_eq(summary.profile->phases[PHASE_DECODE].runs, 1);
+    ck_assert(diagnostics.damaged && strstr(diagnostics.warnings.items[0], "does not match its id"));
 }
 END_TEST
 

@@ -42,25 +42,28 @@ static void list_rows(struct profile *profile, struct outcome *outcome)
 
 static void read_text(char *text, struct outcome *outcome)
 {
-    struct analysis analysis;
+    struct summary summary;
+    struct selection selection = {0};
+    struct diagnostics diagnostics = {0};
     FILE *file = fmemopen(text, strlen(text), "r");
-    struct join *join = join_create(&analysis.selection, &analysis.diagnostics);
-    struct reader reader = {join_sink(join), .diagnostics = &analysis.diagnostics};
-    join_subscribe(join, analysis_subscriber(&analysis));
-    if (!analysis_init(&analysis, 1U << BY_SHAPE, ALL_PHASES) || !perflog_read(file, "log", 1, &reader))
+    struct join *join = join_create(&selection, &diagnostics);
+    struct reader reader = {join_sink(join), .diagnostics = &diagnostics};
+    join_subscribe(join, summary_start(&summary, 1U << BY_SHAPE));
+    if (!perflog_read(file, "log", 1, &reader))
         ck_abort_msg("cannot read:\n%.3000s", text);
     fclose(file);
     join_free(join);
-    *outcome = (struct outcome){.complete = diagnostics_are_complete(&analysis.diagnostics)};
-    list_rows(analysis.profile, outcome);
-    for (size_t i = 0; i < analysis.diagnostics.warnings.count; i++) {
+    *outcome = (struct outcome){.complete = diagnostics_are_complete(&diagnostics)};
+    list_rows(summary.profile, outcome);
+    for (size_t i = 0; i < diagnostics.warnings.count; i++) {
         static const char start[] = "log, line ";
-        if (strncmp(analysis.diagnostics.warnings.items[i], start, strlen(start)) != 0)
+        if (strncmp(diagnostics.warnings.items[i], start, strlen(start)) != 0)
             continue;
-        outcome->last_line = strtol(analysis.diagnostics.warnings.items[i] + strlen(start), NULL, 10);
+        outcome->last_line = strtol(diagnostics.warnings.items[i] + strlen(start), NULL, 10);
         outcome->first_line = outcome->first_line ? outcome->first_line : outcome->last_line;
     }
-    analysis_clear(&analysis);
+    summary_clear(&summary);
+    diagnostics_clear(&diagnostics);
 }
 
 static struct outcome expected;

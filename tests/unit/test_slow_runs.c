@@ -17,9 +17,10 @@ struct sketch {
     uint64_t inner_stall_ns; /* from its first submit */
 };
 
-#define WATCH(analysis, hook, ...) (analysis)->watcher.hook((analysis)->watcher.user, __VA_ARGS__)
+#define WATCH(hook, ...) subscriber.hook(subscriber.user, __VA_ARGS__)
 
-static struct analysis analysis;
+static struct subscriber subscriber;
+static struct diagnostics diagnostics;
 static struct run_log runs;
 static struct plan_desc desc;
 static struct context_summary context = {.host = "", .epoch_ns = EPOCH_NS};
@@ -28,8 +29,7 @@ static uint64_t next_run;
 
 static void set_up(void)
 {
-    ck_assert(analysis_init(&analysis, 1U << BY_OP, ALL_PHASES));
-    ck_assert(run_log_start(&runs, &analysis, (struct run_choice){0}));
+    subscriber = run_log_start(&runs, (struct run_choice){0});
     sketch_plan("svss", &desc);
     now = next_run = 0;
 }
@@ -37,7 +37,7 @@ static void set_up(void)
 static void tear_down(void)
 {
     run_log_clear(&runs);
-    analysis_clear(&analysis);
+    diagnostics_clear(&diagnostics);
     desc_clear(&desc);
 }
 
@@ -46,7 +46,7 @@ static void add_stall(uint64_t owner, uint64_t start, uint64_t duration)
     struct stall_event stall = {owner, "pipeline", "matvec", start, duration, 0};
     struct origin origin = {context.host, EPOCH_NS + start + duration, EPOCH_NS};
     if (duration)
-        ck_assert(WATCH(&analysis, stall, &origin, &stall));
+        ck_assert(WATCH(stall, &origin, &stall));
 }
 
 static void play(struct sketch sketch)
@@ -68,7 +68,7 @@ static void play(struct sketch sketch)
                                   .wall_ns = span + WAIT_NS + extra[PART_WAIT],
                                   .stepwise = true,
                                   .steps = steps};
-    if (!WATCH(&analysis, run, &(struct joined_run){&context, &figures, .event = &event}))
+    if (!WATCH(run, &(struct joined_run){&context, &figures, .event = &event}))
         ck_abort();
     now += gap + figures.wall_ns;
 }
@@ -81,7 +81,7 @@ static void repeat(int count, struct sketch sketch)
 
 static const struct slowest_runs *finish(void)
 {
-    ck_assert(run_log_finish(&runs));
+    run_log_finish(&runs, &(struct selection){0}, &diagnostics);
     return &runs.slowest;
 }
 
@@ -178,17 +178,16 @@ START_TEST(memory_follows_the_kinds_of_run_and_has_a_limit)
     play((struct sketch){.extra[PART_GAP] = EXTRA_NS});
     ck_assert_uint_eq(finish()->slow, 1);
     ck_assert_uint_eq(runs.groups.all.count, 1);
-    ck_assert_ptr_nonnull(strstr(analysis.diagnostics.warnings.items[0], "4 runs could not be compared"));
+    ck_assert_ptr_nonnull(strstr(diagnostics.warnings.items[0], "4 runs could not be compared"));
 }
 END_TEST
 
 START_TEST(a_lost_device_names_its_run)
 {
-    ck_assert(WATCH(&analysis, begin, &(struct run_event){CONTEXT, 41, desc.id, "prefill", .tokens = 512, .kv = 900},
-                    EPOCH_NS));
+    ck_assert(WATCH(begin, &(struct run_event){CONTEXT, 41, desc.id, "prefill", .tokens = 512, .kv = 900}, EPOCH_NS));
     struct origin origin = {context.host, EPOCH_NS, EPOCH_NS};
-    ck_assert(WATCH(&analysis, error, &origin, &(struct error_event){CONTEXT, 41, "device_lost", "gone"}));
-    ck_assert(WATCH(&analysis, error, &origin, &(struct error_event){CONTEXT, FIGURE_UNKNOWN, "device_lost", "still"}));
+    ck_assert(WATCH(error, &origin, &(struct error_event){CONTEXT, 41, "device_lost", "gone"}));
+    ck_assert(WATCH(error, &origin, &(struct error_event){CONTEXT, FIGURE_UNKNOWN, "device_lost", "still"}));
     finish();
     ck_assert_uint_eq(runs.unfinished.count, 1);
     const struct unfinished_run *run = runs.unfinished.items;

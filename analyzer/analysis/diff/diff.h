@@ -3,7 +3,7 @@
 #define ANALYZER_ANALYSIS_DIFF_DIFF_H
 
 #include "analyzer/analysis/diff/steady.h"
-#include "analyzer/output/report.h"
+#include "analyzer/output/summary.h"
 
 enum verdict { VERDICT_NOISE, VERDICT_SLOWER, VERDICT_FASTER, VERDICT_UNLIKE, VERDICT_UNKNOWN, VERDICT_COUNT };
 
@@ -69,7 +69,7 @@ struct diff {
     struct phase_diff phases[PHASE_COUNT];
     size_t phase_count;
     LIST(struct setting) settings;
-    struct analysis status; /* its own warnings, and those and the loss of both sides */
+    struct diagnostics status; /* its own warnings, and those and the loss of both sides */
 };
 
 static inline double row_change(const struct diff_row *row)

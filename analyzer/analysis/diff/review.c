@@ -17,9 +17,9 @@ static bool find_settings(struct diff *diff)
                                  {.name = "model"},  {.name = "writer"},  {.name = "build"},    {.name = "fusion"},
                                  {.name = "timing"}, {.name = "program"}, {.name = "host"}};
     for (int side = 0; side < SIDES; side++) {
-        const struct analysis *analysis = &diff->sides[side].analysis;
-        for (size_t i = 0; i < analysis->contexts.count; i++) {
-            const struct context_summary *context = &analysis->contexts.items[i];
+        const struct summary *summary = &diff->sides[side].summary;
+        for (size_t i = 0; i < summary->contexts.count; i++) {
+            const struct context_summary *context = &summary->contexts.items[i];
             const struct context_event *event = &context->event;
             const char *values[LENGTH_OF(settings)] = {event->device, event->backend, event->features, event->driver,
                                                        event->model,  event->writer,  event->build,    event->fusion,
@@ -39,34 +39,33 @@ static bool find_settings(struct diff *diff)
     return true;
 }
 
-static bool has_warning(const struct analysis *analysis, const char *text)
+static bool has_warning(const struct diagnostics *diagnostics, const char *text)
 {
-    for (size_t i = 0; i < analysis->diagnostics.warnings.count; i++)
-        if (strcmp(analysis->diagnostics.warnings.items[i], text) == 0)
+    for (size_t i = 0; i < diagnostics->warnings.count; i++)
+        if (strcmp(diagnostics->warnings.items[i], text) == 0)
             return true;
     return false;
 }
 
 static bool take_status(struct diff *diff, int side)
 {
-    const struct analysis *from = &diff->sides[side].analysis;
-    struct analysis *status = &diff->status;
-    status->diagnostics.damaged |= from->diagnostics.damaged;
-    status->diagnostics.loss.runs += from->diagnostics.loss.runs;
-    status->diagnostics.loss.undefined_runs += from->diagnostics.loss.undefined_runs;
-    status->diagnostics.loss.partial_runs += from->diagnostics.loss.partial_runs;
-    status->diagnostics.loss.events += from->diagnostics.loss.events;
-    status->diagnostics.loss.packets += from->diagnostics.loss.packets;
+    const struct diagnostics *from = &diff->sides[side].diagnostics;
+    struct diagnostics *status = &diff->status;
+    status->damaged |= from->damaged;
+    status->loss.runs += from->loss.runs;
+    status->loss.undefined_runs += from->loss.undefined_runs;
+    status->loss.partial_runs += from->loss.partial_runs;
+    status->loss.events += from->loss.events;
+    status->loss.packets += from->loss.packets;
     bool ok = true;
-    for (size_t i = 0; ok && i < from->diagnostics.warnings.count; i++) {
-        bool shared = has_warning(&diff->sides[!side].analysis, from->diagnostics.warnings.items[i]);
+    for (size_t i = 0; ok && i < from->warnings.count; i++) {
+        bool shared = has_warning(&diff->sides[!side].diagnostics, from->warnings.items[i]);
         if (!shared || side == BEFORE)
-            ok = diagnostics_warn(&status->diagnostics, "%s: %s", shared ? "both" : side_names[side],
-                                  from->diagnostics.warnings.items[i]);
+            ok = diagnostics_warn(status, "%s: %s", shared ? "both" : side_names[side], from->warnings.items[i]);
     }
     for (enum phase phase = PHASE_WARMUP + 1; ok && phase < PHASE_COUNT; phase++)
         if (diff->sides[side].phases[phase].runs && !diff->sides[!side].phases[phase].runs)
-            ok = diagnostics_warn(&status->diagnostics, "%s is not compared: it has runs only %s", phase_names[phase],
+            ok = diagnostics_warn(status, "%s is not compared: it has runs only %s", phase_names[phase],
                                   side_names[side]);
     return ok;
 }
@@ -76,19 +75,18 @@ static bool review_inputs(struct diff *diff)
 {
     bool logged[SIDES] = {0};
     for (int side = 0; side < SIDES; side++) {
-        const struct analysis *analysis = &diff->sides[side].analysis;
+        const struct summary *summary = &diff->sides[side].summary;
         bool named = false;
-        for (size_t i = 0; i < analysis->contexts.count; i++)
-            named |= analysis->contexts.items[i].runs && analysis->contexts.items[i].described &&
-                     *analysis->contexts.items[i].event.device;
-        if (!named &&
-            !diagnostics_warn(&diff->status.diagnostics,
-                              "%s does not name its device, so another one would go unnoticed", side_names[side]))
+        for (size_t i = 0; i < summary->contexts.count; i++)
+            named |= summary->contexts.items[i].runs && summary->contexts.items[i].described &&
+                     *summary->contexts.items[i].event.device;
+        if (!named && !diagnostics_warn(&diff->status, "%s does not name its device, so another one would go unnoticed",
+                                        side_names[side]))
             return false;
-        logged[side] = analysis->profile->phases[diff->phases[0].phase].logged;
+        logged[side] = summary->profile->phases[diff->phases[0].phase].logged;
     }
     return logged[BEFORE] == logged[AFTER] ||
-           diagnostics_warn(&diff->status.diagnostics,
+           diagnostics_warn(&diff->status,
                             "a log and a trace are timed differently: the same work takes longer in a log");
 }
 
@@ -97,7 +95,7 @@ static bool are_unlike(double a, double b, double factor)
     return a > 0 && b > 0 && (a > b * factor || b > a * factor);
 }
 
-static bool review_lengths(struct analysis *status, const struct phase_diff *phase)
+static bool review_lengths(struct diagnostics *status, const struct phase_diff *phase)
 {
     const char *name = phase_names[phase->phase];
     double tokens[SIDES];
@@ -107,28 +105,28 @@ static bool review_lengths(struct analysis *status, const struct phase_diff *pha
         kv[side] = series_mean(phase->series[side], phase->series[side]->kv);
     }
     if (are_unlike(tokens[BEFORE], tokens[AFTER], LIKE_TOKENS))
-        return diagnostics_warn(&status->diagnostics,
+        return diagnostics_warn(status,
                                 "%s: the runs are not like for like, with %.4g tokens each before and %.4g after", name,
                                 tokens[BEFORE], tokens[AFTER]);
     return !are_unlike(kv[BEFORE], kv[AFTER], LIKE_KV) ||
-           diagnostics_warn(&status->diagnostics,
+           diagnostics_warn(status,
                             "%s: attention is not like for like, with a mean KV length of %.6g before and %.6g after",
                             name, round(kv[BEFORE] * 10) / 10, round(kv[AFTER] * 10) / 10);
 }
 
-static bool review_samples(struct analysis *status, const struct phase_diff *phase, int side)
+static bool review_samples(struct diagnostics *status, const struct phase_diff *phase, int side)
 {
     const struct series *series = phase->series[side];
     const char *name = phase_names[phase->phase];
     if (series->slow_runs > series->runs / 4 && series->runs >= FEWEST_RUNS &&
-        !diagnostics_warn(&status->diagnostics,
+        !diagnostics_warn(status,
                           "%s: %" PRIu64 " of %" PRIu64 " runs %s were slow, and are not judged: was the device "
                           "warm, and free of other work?",
                           name, series->slow_runs, series->runs, side_names[side]))
         return false;
     if (isnan(phase->margin_ns) || !isnan(scatter_margin(&(struct scatter){0}, series, true)))
         return true;
-    return diagnostics_warn(&status->diagnostics,
+    return diagnostics_warn(status,
                             "%s: only %" PRIu64 " of %" PRIu64 " runs %s were timed step by step, which is too few "
                             "to judge rows: record for longer, or with INFER_TRACE_BUDGET=100",
                             name, series->timed, series->runs, side_names[side]);

@@ -93,7 +93,8 @@ static struct part *find_part(struct diff *diff, const struct phase_diff *phase,
     if (!part)
         return NULL;
     *part = (struct part){.key = key, .label = site->label};
-    return site->kind != SITE_STEP || name_part(diff->status.profile, &part->label, phase->by) ? part : NULL;
+    return site->kind != SITE_STEP || name_part(diff->sides[BEFORE].summary.profile, &part->label, phase->by) ? part
+                                                                                                              : NULL;
 }
 
 static bool add_term(struct diff *diff, const struct phase_diff *phase, struct diff_row *row, const struct term *term)

@@ -107,7 +107,7 @@ static bool describe_step(struct side *side, struct site *site, const struct run
         shape = common_text(site->label.shape, label.shape);
         label.shape = shape.text;
     }
-    if (!label_keep(&side->analysis.profile->strings, &label))
+    if (!label_keep(&side->summary.profile->strings, &label))
         return false;
     site->label = label;
     names_add(&site->kernels, label.kernel);
@@ -240,7 +240,7 @@ static void add_steps(const struct series *series, const struct step_sites *bind
 static bool add_rows(struct side *side, enum phase phase, const struct run_figures *run, bool take)
 {
     struct series *series = &side->phases[phase];
-    const struct phase_profile *profile = &side->analysis.profile->phases[phase];
+    const struct phase_profile *profile = &side->summary.profile->phases[phase];
     enum grouping by = side_grouping(side->by);
     for (size_t i = 0; i < profile->rows[by].count; i++) {
         const struct row *row = profile->rows[by].items[i];
@@ -272,13 +272,13 @@ static bool add_run(void *user, const struct joined_run *joined)
     struct series *series = &side->phases[phase];
     bool planned = run->desc && run->steps;
     bool spanned = run->span_ns != FIGURE_UNKNOWN;
-    uint64_t runs = side->analysis.profile->phases[phase].runs - series->seen_runs;
+    uint64_t runs = side->summary.profile->phases[phase].runs - series->seen_runs;
     series->seen_runs += runs;
     if (!spanned && !run->stepwise)
         return add_rows(side, phase, run, false);
     count_sample(series, run, runs);
     series->has_spans |= spanned;
-    series->has_idle |= spanned && !side->analysis.profile->phases[phase].logged;
+    series->has_idle |= spanned && !side->summary.profile->phases[phase].logged;
     const struct step_sites *binding = planned ? find_binding(side, phase, run) : NULL;
     if (planned && !binding)
         return false;
@@ -290,10 +290,10 @@ static bool add_run(void *user, const struct joined_run *joined)
             (add_rest(side, series, run, SITE_IDLE, runs) && add_rest(side, series, run, SITE_UNATTRIBUTED, runs)));
 }
 
-void side_watch(struct side *side, enum grouping by)
+struct subscriber side_watch(struct side *side, enum grouping by)
 {
     side->by = by;
-    side->analysis.watcher = (struct subscriber){.user = side, .run = add_run};
+    return (struct subscriber){.user = side, .run = add_run};
 }
 
 void side_clear(struct side *side)
@@ -306,5 +306,6 @@ void side_clear(struct side *side)
     }
     for (size_t i = 0; i < SIDE_BINDINGS; i++)
         free(side->bindings[i]);
-    analysis_clear(&side->analysis);
+    summary_clear(&side->summary);
+    diagnostics_clear(&side->diagnostics);
 }

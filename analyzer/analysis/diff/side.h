@@ -75,7 +75,8 @@ struct series {
 
 struct side {
     const char *input;
-    struct analysis analysis;
+    struct summary summary;
+    struct diagnostics diagnostics;
     enum grouping by;
     struct series phases[PHASE_COUNT];
     struct step_sites *bindings[SIDE_BINDINGS];
@@ -88,8 +89,8 @@ static inline enum grouping side_grouping(enum grouping by)
     return by == BY_OP ? BY_SHAPE : by;
 }
 
-/* Makes the side its analysis's watcher. The side is zeroed but for that analysis. */
-void side_watch(struct side *side, enum grouping by);
+/* It must subscribe after the side's summary. */
+struct subscriber side_watch(struct side *side, enum grouping by);
 void side_clear(struct side *side);
 
 static inline struct site *site_at(const struct series *series, size_t index)

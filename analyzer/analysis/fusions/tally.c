@@ -31,11 +31,14 @@ struct binder {
     const struct run_figures *run;
 };
 
-struct fusions *fusions_create(const struct analysis *analysis)
+struct fusions *fusions_create(struct profile *profile, unsigned phases, struct row_choice rows)
 {
     struct fusions *fusions = calloc(1, sizeof *fusions);
-    if (fusions)
-        fusions->analysis = analysis;
+    if (!fusions)
+        return NULL;
+    fusions->profile = profile;
+    fusions->wanted_phases = phases;
+    fusions->rows = rows;
     return fusions;
 }
 
@@ -186,7 +189,7 @@ static const struct plan_tallies *find_plan(struct fusions *fusions, enum phase 
         return *slot;
     free_plan(*slot);
     *slot = calloc(1, sizeof **slot);
-    if (!*slot || !bind_plan(&(struct binder){fusions->analysis->profile, &fusions->phases[phase], *slot, run}))
+    if (!*slot || !bind_plan(&(struct binder){fusions->profile, &fusions->phases[phase], *slot, run}))
         return NULL;
     (*slot)->key = key;
     return *slot;
@@ -340,14 +343,13 @@ static bool choose(struct phase_tallies *phase, enum tally_kind kind, const stru
 
 bool fusions_finish(struct fusions *fusions)
 {
-    const struct analysis *analysis = fusions->analysis;
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         struct phase_tallies *phase = &fusions->phases[which];
-        const struct phase_profile *profile = &analysis->profile->phases[which];
+        const struct phase_profile *profile = &fusions->profile->phases[which];
         const struct costs costs[PLACES] = {costs_of(profile, ON_DEVICE), costs_of(profile, ON_CPU)};
-        bool ok = !phase->unplanned || take_rows(analysis->profile, which, phase);
+        bool ok = !phase->unplanned || take_rows(fusions->profile, which, phase);
         for (enum tally_kind kind = 0; ok && kind < TALLY_KINDS; kind++)
-            ok = choose(phase, kind, costs, analysis->rows);
+            ok = choose(phase, kind, costs, fusions->rows);
         if (!ok)
             return OUT_OF_MEMORY();
     }
@@ -356,9 +358,9 @@ bool fusions_finish(struct fusions *fusions)
 
 bool fusions_show_phase(const struct fusions *fusions, enum phase phase)
 {
-    const struct phase_profile *phases = fusions->analysis->profile->phases;
+    const struct phase_profile *phases = fusions->profile->phases;
     for (enum phase other = PHASE_WARMUP + 1; phase == PHASE_WARMUP && other < PHASE_COUNT; other++)
-        if (phases[other].runs && fusions->analysis->phases == ALL_PHASES)
+        if (phases[other].runs && fusions->wanted_phases == ALL_PHASES)
             return false;
     return phases[phase].runs;
 }

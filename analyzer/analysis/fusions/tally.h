@@ -47,7 +47,9 @@ struct phase_tallies {
 };
 
 struct fusions {
-    const struct analysis *analysis;
+    struct profile *profile;
+    unsigned wanted_phases;
+    struct row_choice rows;
     struct phase_tallies phases[PHASE_COUNT];
     struct plan_tallies *bindings[FUSIONS_BINDINGS];
 };

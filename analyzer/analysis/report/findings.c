@@ -3,9 +3,6 @@
 #include "analyzer/analysis/runs/explain.h"
 #include "analyzer/base/message.h"
 
-/* The run log watches too. */
-#define PASS_ON(findings, hook, ...) (findings)->log_watcher.hook((findings)->log_watcher.user, __VA_ARGS__)
-
 /* The log has just taken the run if it is one that --run names. */
 static bool take_choice(struct findings *findings, enum phase phase)
 {
@@ -27,10 +24,8 @@ static bool add_timed(void *user, const struct joined_run *joined)
     struct findings *findings = user;
     enum phase which = phase_named(event->run.phase);
     struct phase_findings *phase = &findings->phases[which];
-    size_t chosen_before = findings->log.chosen.count;
-    if (!PASS_ON(findings, run, joined))
-        return false;
-    bool chosen = findings->log.chosen.count > chosen_before;
+    bool chosen = findings->log.chosen.count > findings->chosen_count;
+    findings->chosen_count = findings->log.chosen.count;
     if (chosen && !take_choice(findings, which))
         return false;
     struct point point = {context->epoch_ns + event->start_ns, figures->wall_ns, event->run.context, event->run.run};
@@ -39,7 +34,7 @@ static bool add_timed(void *user, const struct joined_run *joined)
     bool offered = chosen || findings->chosen_phase != which;
     return (series_add(&phase->by_clock, point) &&
             (!offered ||
-             sample_offer(&phase->sample, &findings->analysis.profile->strings, point.at, event, figures))) ||
+             sample_offer(&phase->sample, &findings->summary.profile->strings, point.at, event, figures))) ||
            OUT_OF_MEMORY();
 }
 
@@ -58,45 +53,26 @@ static bool on_run(void *user, const struct joined_run *run)
     return series_add(&phase->by_order, point) || OUT_OF_MEMORY();
 }
 
-static bool on_begin(void *user, const struct run_event *run, uint64_t time_ns)
+struct subscriber findings_start(struct findings *findings, unsigned phases)
 {
-    return PASS_ON((struct findings *)user, begin, run, time_ns);
-}
-
-static bool on_stall(void *user, const struct origin *origin, const struct stall_event *stall)
-{
-    return PASS_ON((struct findings *)user, stall, origin, stall);
-}
-
-static bool on_error(void *user, const struct origin *origin, const struct error_event *error)
-{
-    return PASS_ON((struct findings *)user, error, origin, error);
-}
-
-bool findings_start(struct findings *findings, struct run_choice choice)
-{
-    struct analysis *analysis = &findings->analysis;
     findings->chosen_phase = PHASE_COUNT;
-    if (!run_log_start(&findings->log, analysis, choice))
-        return false;
-    findings->log_watcher = analysis->watcher;
-    analysis->watcher =
-        (struct subscriber){findings, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error};
-    findings->fusions = fusions_create(analysis);
-    return findings->fusions || OUT_OF_MEMORY();
+    findings->fusions = fusions_create(findings->summary.profile, phases, (struct row_choice){0});
+    need_memory(findings->fusions);
+    return (struct subscriber){findings, .run = on_run};
 }
 
-bool findings_finish(struct findings *findings)
+bool findings_finish(struct findings *findings, const struct selection *selection)
 {
     if (findings->log.choice.kind == CHOOSE_ONE && findings->chosen_phase == PHASE_COUNT) {
         for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-            if (findings->analysis.profile->phases[phase].logged)
+            if (findings->summary.profile->phases[phase].logged)
                 return FAILED("--run draws a run of a trace: a log does not say when each op ran");
-        diagnostics_give_up(&findings->analysis.diagnostics);
+        diagnostics_give_up(&findings->diagnostics);
         return FAILED("there is no such run to draw: `infer-analyze runs` lists those that there are");
     }
     findings->log.choice.kind = CHOOSE_NONE; /* so that it keeps all the runs that did not finish */
-    return run_log_finish(&findings->log) && fusions_finish(findings->fusions);
+    run_log_finish(&findings->log, selection, &findings->diagnostics);
+    return fusions_finish(findings->fusions);
 }
 
 void findings_clear(struct findings *findings)
@@ -108,5 +84,6 @@ void findings_clear(struct findings *findings)
     }
     fusions_free(findings->fusions);
     run_log_clear(&findings->log);
-    analysis_clear(&findings->analysis);
+    summary_clear(&findings->summary);
+    diagnostics_clear(&findings->diagnostics);
 }

@@ -1,4 +1,4 @@
-/* What the page needs beyond an analysis, gathered while the inputs are read. Its size does not follow the runs. */
+/* What the page needs beyond a summary, gathered while the inputs are read. Its size does not follow the runs. */
 #ifndef ANALYZER_ANALYSIS_REPORT_FINDINGS_H
 #define ANALYZER_ANALYSIS_REPORT_FINDINGS_H
 
@@ -15,17 +15,20 @@ struct phase_findings {
 
 /* Zeroed, it can be cleared. It is too large for the stack. */
 struct findings {
-    struct analysis analysis;
+    struct summary summary;
+    struct diagnostics diagnostics;
+    struct peaks peaks;
     struct run_log log;
-    struct subscriber log_watcher;
+    size_t chosen_count; /* of the log's chosen runs, those that it has seen */
     struct fusions *fusions;
     struct phase_findings phases[PHASE_COUNT];
     enum phase chosen_phase; /* PHASE_COUNT until the chosen run has come */
 };
 
-/* Follows command_begin(). These return false after saying why. */
-bool findings_start(struct findings *findings, struct run_choice choice);
-bool findings_finish(struct findings *findings);
+/* It must subscribe after its summary and its log. */
+struct subscriber findings_start(struct findings *findings, unsigned phases);
+/* False after saying why. */
+bool findings_finish(struct findings *findings, const struct selection *selection);
 
 void findings_clear(struct findings *findings);
 

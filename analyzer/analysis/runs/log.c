@@ -15,13 +15,18 @@ struct kept_stall {
     struct origin origin;
 };
 
+static bool keep(struct run_log *log, const char **text)
+{
+    *text = plain_text_add(&log->strings, *text ? *text : "");
+    return *text || OUT_OF_MEMORY();
+}
+
 static bool on_stall(void *user, const struct origin *origin, const struct stall_event *event)
 {
     struct run_log *log = user;
     struct kept_stall *stall = &log->stalls[log->stall_count++ % STALLS_KEPT];
     *stall = (struct kept_stall){*event, *origin};
-    return analysis_keep(log->analysis, &stall->origin.host) && analysis_keep(log->analysis, &stall->event.kind) &&
-           analysis_keep(log->analysis, &stall->event.what);
+    return keep(log, &stall->origin.host) && keep(log, &stall->event.kind) && keep(log, &stall->event.what);
 }
 
 /* Returns `plain`, or NULL for no label. */
@@ -59,7 +64,7 @@ static bool add_unfinished(struct run_log *log, uint64_t context, uint64_t numbe
         return true;
     run->status = error->status;
     run->message = error->message;
-    return analysis_keep(log->analysis, &run->status) && analysis_keep(log->analysis, &run->message);
+    return keep(log, &run->status) && keep(log, &run->message);
 }
 
 static bool on_error(void *user, const struct origin *origin, const struct error_event *error)
@@ -161,13 +166,13 @@ static bool add_run(void *user, const struct joined_run *joined)
     };
     uint64_t wall = min_u64(figures->wall_ns, LONGEST_NS);
     divide_time(&run, figures, wall, find_stalls(log, context, event->start_ns, wall, &run));
-    if (!peers_add(&log->groups, &log->analysis->profile->strings, context, figures, &run))
+    if (!peers_add(&log->groups, &log->strings, context, figures, &run))
         return OUT_OF_MEMORY();
     if (!is_chosen(&log->choice, run.context, run.number))
         return true;
     if (log->chosen.count == LISTED_RUNS_MAX)
         return FAILED("there are over %d runs to list: choose fewer, with --since and --until", LISTED_RUNS_MAX);
-    if (run.label && !analysis_keep(log->analysis, &run.label))
+    if (run.label && !keep(log, &run.label))
         return false;
     struct run *kept = LIST_ADD(log->chosen);
     if (kept)
@@ -197,13 +202,23 @@ static bool on_run(void *user, const struct joined_run *run)
     return run->block ? add_block(user, run->block) : !run->event || add_run(user, run);
 }
 
-bool run_log_start(struct run_log *log, struct analysis *analysis, struct run_choice choice)
+static bool on_context_end(void *user, const struct context_summary *context)
 {
-    *log = (struct run_log){.choice = choice, .analysis = analysis, .stalls = calloc(STALLS_KEPT, sizeof *log->stalls)};
-    analysis->run_log = log;
-    analysis->watcher =
-        (struct subscriber){log, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error};
-    return log->stalls || OUT_OF_MEMORY();
+    struct run_log *log = user;
+    if (context->in_flight == FIGURE_UNKNOWN)
+        return true;
+    struct unfinished_run *run = LIST_ADD(log->in_flight);
+    need_memory(run);
+    *run = (struct unfinished_run){.context = context->event.context, .number = context->in_flight};
+    return true;
+}
+
+struct subscriber run_log_start(struct run_log *log, struct run_choice choice)
+{
+    *log = (struct run_log){.choice = choice, .stalls = calloc(STALLS_KEPT, sizeof *log->stalls)};
+    need_memory(log->stalls);
+    return (struct subscriber){
+        log, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error, .context_end = on_context_end};
 }
 
 static int compare_starts(const void *a, const void *b)
@@ -213,36 +228,29 @@ static int compare_starts(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static void drop_unchosen(struct run_log *log)
+static void drop_unchosen(struct run_log *log, const struct selection *selection)
 {
     size_t kept = 0;
     for (size_t i = 0; i < log->unfinished.count; i++) {
         const struct unfinished_run *run = &log->unfinished.items[i];
-        if (selection_has_phase(&log->analysis->selection, phase_names[run->phase]) &&
+        if (selection_has_phase(selection, phase_names[run->phase]) &&
             (log->choice.kind != CHOOSE_ONE || is_chosen(&log->choice, run->context, run->number)))
             log->unfinished.items[kept++] = *run;
     }
     log->unfinished.count = kept;
 }
 
-bool run_log_finish(struct run_log *log)
+void run_log_finish(struct run_log *log, const struct selection *selection, struct diagnostics *diagnostics)
 {
-    struct analysis *analysis = log->analysis;
-    for (size_t i = 0; i < analysis->contexts.count; i++) {
-        const struct context_summary *context = &analysis->contexts.items[i];
-        if (context->in_flight != FIGURE_UNKNOWN &&
-            !add_unfinished(log, context->event.context, context->in_flight, NULL))
-            return false;
-    }
-    drop_unchosen(log);
+    for (size_t i = 0; i < log->in_flight.count; i++)
+        need_memory(add_unfinished(log, log->in_flight.items[i].context, log->in_flight.items[i].number, NULL));
+    drop_unchosen(log, selection);
     if (log->chosen.count)
         qsort(log->chosen.items, log->chosen.count, sizeof *log->chosen.items, compare_starts);
-    if (!peers_finish(&log->groups, &log->slowest))
-        return OUT_OF_MEMORY();
-    return !log->groups.left_out ||
-           diagnostics_warn(&analysis->diagnostics,
-                            "%s could not be compared with a median: the trace has too many kinds of run",
-                            count_text(log->groups.left_out, "run").text);
+    need_memory(peers_finish(&log->groups, &log->slowest));
+    if (log->groups.left_out)
+        diagnostics_warn(diagnostics, "%s could not be compared with a median: the trace has too many kinds of run",
+                         count_text(log->groups.left_out, "run").text);
 }
 
 void run_log_clear(struct run_log *log)
@@ -253,6 +261,8 @@ void run_log_clear(struct run_log *log)
     free(log->blocks.items);
     free(log->unfinished.items);
     free(log->stalls);
+    free(log->in_flight.items);
+    string_pool_clear(&log->strings);
     id_map_clear(&log->latest);
     peers_clear(&log->groups);
 }

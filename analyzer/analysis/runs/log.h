@@ -32,16 +32,17 @@ struct run_log {
     struct slowest_runs slowest;
     LIST(struct unfinished_run) unfinished; /* the first few that failed, then all that were in flight */
 
-    struct analysis *analysis;
+    struct string_pool strings;
+    LIST(struct unfinished_run) in_flight;
     struct peer_groups groups;
     struct id_map latest;      /* each context's last struct unfinished_run */
     struct kept_stall *stalls; /* a ring of STALLS_KEPT */
     uint64_t stall_count;
 };
 
-/* Makes the log the analysis's watcher and run_log. These two return false after saying why. */
-bool run_log_start(struct run_log *log, struct analysis *analysis, struct run_choice choice);
-bool run_log_finish(struct run_log *log);
+struct subscriber run_log_start(struct run_log *log, struct run_choice choice);
+/* Call it once the inputs are read. */
+void run_log_finish(struct run_log *log, const struct selection *selection, struct diagnostics *diagnostics);
 
 /* Also for a log that is only zeroed. */
 void run_log_clear(struct run_log *log);

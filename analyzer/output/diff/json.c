@@ -72,7 +72,7 @@ static json_t *flat_row(const struct diff_row *row, enum grouping by)
 static json_t *series_to_json(const struct diff *diff, const struct phase_diff *phase, int side)
 {
     const struct series *series = phase->series[side];
-    const struct phase_profile *profile = &diff->sides[side].analysis.profile->phases[phase->phase];
+    const struct phase_profile *profile = &diff->sides[side].summary.profile->phases[phase->phase];
     const struct member members[] = {
         {"runs", figure(series->runs)},
         {"timed_runs", figure(series->timed)},
@@ -118,8 +118,8 @@ static json_t *phase_to_json(const struct diff *diff, const struct phase_diff *p
 static json_t *side_to_json(const struct side *side)
 {
     json_t *contexts = json_array();
-    for (size_t i = 0; i < side->analysis.contexts.count; i++)
-        append(&contexts, context_to_json(&side->analysis.contexts.items[i]));
+    for (size_t i = 0; i < side->summary.contexts.count; i++)
+        append(&contexts, context_to_json(&side->summary.contexts.items[i]));
     const struct member members[] = {{"input", json_string(side->input)}, {"contexts", contexts}};
     return object_of(members, LENGTH_OF(members));
 }
@@ -156,10 +156,10 @@ bool diff_csv(const struct diff *diff, FILE *out)
     for (const struct phase_diff *phase = diff->phases; phase < diff->phases + diff->phase_count; phase++) {
         for (size_t i = 0; ok && i < phase->shown.count; i++) {
             fprintf(out, "%s,%" PRIu64 ",%" PRIu64 ",%s,", phase_names[phase->phase], phase->series[BEFORE]->runs,
-                    phase->series[AFTER]->runs, diagnostics_are_complete(&diff->status.diagnostics) ? "true" : "false");
+                    phase->series[AFTER]->runs, diagnostics_are_complete(&diff->status) ? "true" : "false");
             ok = csv_print(flat_row(phase->shown.items[i], diff->by), false, out);
         }
     }
-    report_warnings_aside(&diff->status);
+    warnings_say(&diff->status);
     return ok;
 }

@@ -224,7 +224,7 @@ static void print_host(struct page *page, const struct diff *diff, enum phase wh
 {
     uint64_t gaps[SIDES];
     for (int side = 0; side < SIDES; side++)
-        gaps[side] = histogram_percentile(&diff->sides[side].analysis.profile->phases[which].gaps, 50);
+        gaps[side] = histogram_percentile(&diff->sides[side].summary.profile->phases[which].gaps, 50);
     if (gaps[BEFORE] != FIGURE_UNKNOWN && gaps[AFTER] != FIGURE_UNKNOWN)
         page_line(page, "host time between runs, which is not judged: p50 %s -> %s", duration_text(gaps[BEFORE]).text,
                   duration_text(gaps[AFTER]).text);
@@ -271,6 +271,6 @@ bool diff_page(const struct diff *diff, struct page *page)
     for (size_t i = 0; i < LENGTH_OF(legend); i++)
         if (used & legend[i].used)
             page_line(page, "%s", legend[i].meaning);
-    report_warnings(&diff->status, page);
+    warnings_print(&diff->status, page);
     return !page->failed;
 }

@@ -45,7 +45,7 @@ json_t *fusions_to_json(const struct fusions *fusions)
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         if (!fusions_show_phase(fusions, which))
             continue;
-        const struct phase_profile *phase = &fusions->analysis->profile->phases[which];
+        const struct phase_profile *phase = &fusions->profile->phases[which];
         struct phase_figures totals = phase_figures(phase);
         const struct member members[] = {
             {"phase", json_string(phase_names[which])},
@@ -61,20 +61,20 @@ json_t *fusions_to_json(const struct fusions *fusions)
     return phases;
 }
 
-bool fusions_print_csv(const struct fusions *fusions, FILE *out)
+bool fusions_print_csv(const struct fusions *fusions, bool complete, FILE *out)
 {
     static const char *const kind_names[TALLY_KINDS] = {"pattern", "refusal", "chain"};
     static const struct tally blank = {0, "", "", "", "", .layer = -1};
     fputs("phase,runs,complete,kind,", out);
     bool ok = csv_print(tally_to_json(&blank, TALLY_PATTERN, 0), true, out);
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
-        const struct phase_profile *phase = &fusions->analysis->profile->phases[which];
+        const struct phase_profile *phase = &fusions->profile->phases[which];
         const struct phase_tallies *tallies = &fusions->phases[which];
         uint64_t whole_ns = phase_figures(phase).whole_ns;
         for (enum tally_kind kind = 0; kind < TALLY_KINDS && fusions_show_phase(fusions, which); kind++) {
             for (size_t i = 0; ok && i < tallies->shown[kind].count; i++) {
-                fprintf(out, "%s,%" PRIu64 ",%s,%s,", phase_names[which], phase->runs,
-                        diagnostics_are_complete(&fusions->analysis->diagnostics) ? "true" : "false", kind_names[kind]);
+                fprintf(out, "%s,%" PRIu64 ",%s,%s,", phase_names[which], phase->runs, complete ? "true" : "false",
+                        kind_names[kind]);
                 ok = csv_print(tally_to_json(tallies->shown[kind].items[i], kind, whole_ns), false, out);
             }
         }

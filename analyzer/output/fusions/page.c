@@ -137,9 +137,9 @@ static void print_phase(struct sheet *sheet)
 
 void fusions_print(const struct fusions *fusions, struct page *page)
 {
-    struct sheet sheet = {.page = page, .limited = fusions->analysis->rows.top};
+    struct sheet sheet = {.page = page, .limited = fusions->rows.top};
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
-        const struct phase_profile *phase = &fusions->analysis->profile->phases[which];
+        const struct phase_profile *phase = &fusions->profile->phases[which];
         if (!fusions_show_phase(fusions, which))
             continue;
         uint64_t whole_ns = phase_figures(phase).whole_ns;

@@ -12,11 +12,11 @@ static const enum phase tab_order[PHASE_COUNT] = {PHASE_DECODE, PHASE_MIXED, PHA
 #define FIELD(name) offsetof(struct context_summary, name)
 
 /* What the contexts that ran say in that field: `several` if they differ, and "" if none says. The texts are pooled. */
-static const char *shared_text(const struct analysis *analysis, size_t field, const char *several)
+static const char *shared_text(const struct summary *summary, size_t field, const char *several)
 {
     const char *shared = "";
-    for (size_t i = 0; i < analysis->contexts.count; i++) {
-        const struct context_summary *context = &analysis->contexts.items[i];
+    for (size_t i = 0; i < summary->contexts.count; i++) {
+        const struct context_summary *context = &summary->contexts.items[i];
         const char *text = *(const char *const *)((const char *)context + field);
         if (!context->runs || !text || !*text)
             continue;
@@ -27,41 +27,41 @@ static const char *shared_text(const struct analysis *analysis, size_t field, co
     return shared;
 }
 
-static const char *title_of(const struct analysis *analysis)
+static const char *title_of(const struct summary *summary)
 {
-    const char *model = shared_text(analysis, FIELD(event.model), "Several models");
+    const char *model = shared_text(summary, FIELD(event.model), "Several models");
     return *model ? model : "Where the time went";
 }
 
 static void put_header(const struct findings *findings, FILE *out)
 {
-    const struct analysis *analysis = &findings->analysis;
+    const struct summary *summary = &findings->summary;
     uint64_t first = UINT64_MAX;
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         if (findings->phases[phase].by_clock.times.count)
             first = min_u64(first, findings->phases[phase].by_clock.first);
     struct short_text time = first == UINT64_MAX ? (struct short_text){""} : clock_text(first);
     time.text[strcspn(time.text, ".")] = '\0';
-    const struct fact facts[] = {{"Device", shared_text(analysis, FIELD(event.device), "several")},
-                                 {"Program", shared_text(analysis, FIELD(event.program), "several")},
-                                 {"Host", shared_text(analysis, FIELD(host), "several")},
+    const struct fact facts[] = {{"Device", shared_text(summary, FIELD(event.device), "several")},
+                                 {"Program", shared_text(summary, FIELD(event.program), "several")},
+                                 {"Host", shared_text(summary, FIELD(host), "several")},
                                  {"First run, UTC", time.text}};
-    frame_begin(out, "performance report", title_of(analysis), facts, LENGTH_OF(facts), &analysis->diagnostics);
+    frame_begin(out, "performance report", title_of(summary), facts, LENGTH_OF(facts), &findings->diagnostics);
 }
 
-static void put_alerts(const struct analysis *analysis, struct page *page)
+static void put_alerts(const struct findings *findings, struct page *page)
 {
-    if (!analysis->error_count)
+    if (!findings->summary.error_count)
         return;
     put(page->out, "<section class=\"alert grave\" role=\"alert\">");
-    report_errors(analysis, page);
+    errors_print(&findings->summary, page);
     put(page->out, "</section>\n");
 }
 
 /* Sorts the phase's rows. They hold until a table is printed. */
 static struct view view_of(const struct findings *findings, enum phase which, FILE *out)
 {
-    struct profile *profile = findings->analysis.profile;
+    struct profile *profile = findings->summary.profile;
     const struct phase_profile *phase = &profile->phases[which];
     size_t count = profile_sort(profile, which, BY_SHAPE);
     return (struct view){
@@ -78,7 +78,9 @@ static void put_tables(const struct view *view, struct page *page)
         if (i && view->phase->rows[groupings[i]].count < 2)
             continue;
         put(view->out, "<details%s><summary>By %s</summary>\n", i ? "" : " open", grouping_names[groupings[i]]);
-        report_phase(&view->findings->analysis, view->which, groupings[i], page);
+        phase_print(&(struct summary_view){&view->findings->summary, .peaks = view->findings->peaks, .by = groupings[i],
+                                           .rows.top = TABLE_ROWS_MAX},
+                    view->which, page);
         put(view->out, "</details>\n");
     }
     card_end(view->out);
@@ -118,27 +120,27 @@ static void put_phase(const struct view *view, struct page *page)
 
 static void put_whole_input(const struct findings *findings, struct page *page)
 {
-    const struct analysis *analysis = &findings->analysis;
+    const struct summary *summary = &findings->summary;
     FILE *out = page->out;
     put(out, "<h2 class=\"part\">All phases</h2>\n");
     struct gain gains[GAINS_SHOWN];
-    if (largest_gains(&analysis->peaks, analysis->profile, BY_SHAPE, gains)) {
+    if (largest_gains(&findings->peaks, summary->profile, BY_SHAPE, gains)) {
         card_begin(out, "gains", "Distance from the limits", "");
-        roofline_print_gains(analysis, BY_SHAPE, page);
+        roofline_print_gains(&(struct summary_view){summary, .peaks = findings->peaks}, page);
         card_end(out);
     }
     card_begin(out, "fusions", "Fusions", "");
     fusions_print(findings->fusions, page);
     card_end(out);
-    if (findings->log.slowest.count || findings->log.unfinished.count || analysis->stalls.count) {
+    if (findings->log.slowest.count || findings->log.unfinished.count || summary->stalls.count) {
         card_begin(out, "delays", "Delays", "");
         runs_print_notable(page, &findings->log);
-        report_stalls(analysis, page);
+        stalls_print(summary, page);
         card_end(out);
     }
-    if (analysis->contexts.count) {
+    if (summary->contexts.count) {
         card_begin(out, "contexts", "What was traced", "");
-        report_contexts(analysis, page);
+        contexts_print(summary, page);
         card_end(out);
     }
 }
@@ -147,7 +149,7 @@ bool draw_document(const struct findings *findings, FILE *out)
 {
     struct page page = html_page(out);
     put_header(findings, out);
-    put_alerts(&findings->analysis, &page);
+    put_alerts(findings, &page);
     put_tabs(findings, out);
     for (const enum phase *phase = tab_order; phase < tab_order + PHASE_COUNT; phase++) {
         struct view view = view_of(findings, *phase, out);

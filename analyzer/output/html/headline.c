@@ -86,7 +86,7 @@ static void put_rate(const struct view *view, const char *name, const char *unit
 
 void draw_headline(const struct view *view)
 {
-    const struct peaks *peaks = &view->findings->analysis.peaks;
+    const struct peaks *peaks = &view->findings->peaks;
     struct work bytes = {0};
     struct work flops = {0};
     double all_ns = 0;

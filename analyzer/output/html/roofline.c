@@ -33,13 +33,12 @@ static void find_dots(const struct view *view, struct dots *dots)
         struct row_figures figures = row_figures(view->phase, row, view->totals.whole_ns);
         if (figures.flops_per_second > 0 && figures.bytes_per_second > 0 &&
             (figures.share >= LEAST_SHARE || i < RANKED_ROWS))
-            dots->items[dots->count++] =
-                (struct dot){row,
-                             i + 1,
-                             figures.flops_per_second / figures.bytes_per_second,
-                             figures.flops_per_second / 1e9,
-                             figures.share,
-                             .limit = limit_of(&view->findings->analysis.peaks, view->phase, row)};
+            dots->items[dots->count++] = (struct dot){row,
+                                                      i + 1,
+                                                      figures.flops_per_second / figures.bytes_per_second,
+                                                      figures.flops_per_second / 1e9,
+                                                      figures.share,
+                                                      .limit = limit_of(&view->findings->peaks, view->phase, row)};
     }
 }
 
@@ -142,7 +141,7 @@ static void draw_labels(const struct plot *plot, struct dots *dots)
 
 void draw_roofline(const struct view *view)
 {
-    const struct peaks *peaks = &view->findings->analysis.peaks;
+    const struct peaks *peaks = &view->findings->peaks;
     struct dots dots = {0};
     find_dots(view, &dots);
     card_begin(view->out, "roofline", "Roofline",

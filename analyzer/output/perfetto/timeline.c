@@ -213,20 +213,18 @@ static bool on_begin(void *user, const struct run_event *run, uint64_t time_ns)
     return last || OUT_OF_MEMORY();
 }
 
-void timeline_start(struct timeline *timeline, struct events events, struct analysis *analysis,
-                    const struct analysis *known)
+struct subscriber timeline_start(struct timeline *timeline, struct events events, const struct summary *known)
 {
     *timeline = (struct timeline){.events = events, .tracks = {.events = &timeline->events, .known = known}};
-    analysis->watcher =
-        (struct subscriber){timeline, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error};
+    return (struct subscriber){timeline, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error};
 }
 
-bool timeline_finish(struct timeline *timeline, const struct analysis *analysis)
+bool timeline_finish(struct timeline *timeline, const struct summary *summary)
 {
     for (size_t i = 0; i < timeline->tracks.owners.all.count; i++)
         close_label(timeline, timeline->tracks.owners.all.items[i]);
-    for (size_t i = 0; i < analysis->contexts.count; i++) {
-        const struct context_summary *context = &analysis->contexts.items[i];
+    for (size_t i = 0; i < summary->contexts.count; i++) {
+        const struct context_summary *context = &summary->contexts.items[i];
         const struct last_begin *last = id_map_find(&timeline->last_begins, context->event.context);
         if (context->in_flight == FIGURE_UNKNOWN || !last)
             continue;

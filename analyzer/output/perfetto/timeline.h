@@ -16,12 +16,11 @@ struct timeline {
     uint64_t counted_runs; /* with those that have no place in time */
 };
 
-/* Makes it the analysis's watcher. `known` is an earlier reading of the same inputs, or NULL. */
-void timeline_start(struct timeline *timeline, struct events events, struct analysis *analysis,
-                    const struct analysis *known);
+/* `known` is an earlier reading of the same inputs, or NULL. */
+struct subscriber timeline_start(struct timeline *timeline, struct events events, const struct summary *known);
 
 /* Adds what only the end of the input tells. False after saying why. */
-bool timeline_finish(struct timeline *timeline, const struct analysis *analysis);
+bool timeline_finish(struct timeline *timeline, const struct summary *summary);
 
 /* Also for one that is only zeroed. */
 void timeline_clear(struct timeline *timeline);

@@ -21,7 +21,7 @@ static uint64_t mix_text(uint64_t id, const char *text)
     return id;
 }
 
-static const struct context_event *describe(const struct analysis *known, uint64_t context)
+static const struct context_event *describe(const struct summary *known, uint64_t context)
 {
     for (size_t i = 0; known && i < known->contexts.count; i++)
         if (known->contexts.items[i].event.context == context && known->contexts.items[i].described)

@@ -42,7 +42,7 @@ struct owner {
 /* Zeroed but for the first two, it is ready. */
 struct tracks {
     struct events *events;
-    const struct analysis *known; /* it describes the contexts; may be NULL */
+    const struct summary *known; /* it describes the contexts; may be NULL */
     struct id_map processes;
     struct id_map owners;
 };

@@ -1,4 +1,4 @@
-#include "analyzer/output/report.h"
+#include "analyzer/output/summary.h"
 
 #include "analyzer/base/message.h"
 #include "analyzer/output/roofline.h"
@@ -6,21 +6,6 @@
 #include "tracepoints/table/summary.h"
 
 #include <inttypes.h>
-
-const struct format formats[FORMAT_COUNT] = {
-    {FORMAT_TEXT, "text", report_text, runs_text},
-    {FORMAT_JSON, "json", report_json, runs_json},
-    {FORMAT_CSV, "csv", report_csv, runs_csv},
-    {FORMAT_MARKDOWN, "markdown", report_markdown, runs_markdown},
-    {FORMAT_OPENMETRICS, "openmetrics", report_openmetrics, NULL},
-    {FORMAT_PERFETTO, "perfetto", NULL, NULL}, /* it is written while the input is read */
-};
-
-struct page page_for(enum format_kind kind, FILE *out)
-{
-    return (struct page){
-        .style = kind == FORMAT_MARKDOWN ? &markdown_style : &terminal_style, .out = out, .width = TERMINAL_COLUMNS};
-}
 
 /* The texts are pooled, so their addresses tell. */
 static bool are_alike(const struct context_summary *a, const struct context_summary *b)
@@ -67,10 +52,10 @@ static void print_names(struct page *page, const struct context_summary *first, 
 }
 
 /* Contexts that differ only in their ids are shown as one. */
-void report_contexts(const struct analysis *analysis, struct page *page)
+void contexts_print(const struct summary *summary, struct page *page)
 {
-    const struct context_summary *contexts = analysis->contexts.items;
-    for (size_t i = 0; i < analysis->contexts.count; i++) {
+    const struct context_summary *contexts = summary->contexts.items;
+    for (size_t i = 0; i < summary->contexts.count; i++) {
         size_t first = 0;
         while (!are_alike(&contexts[first], &contexts[i]))
             first++;
@@ -78,30 +63,30 @@ void report_contexts(const struct analysis *analysis, struct page *page)
             continue;
         uint64_t alike = 0;
         uint64_t runs = 0;
-        for (size_t j = i; j < analysis->contexts.count; j++) {
+        for (size_t j = i; j < summary->contexts.count; j++) {
             if (are_alike(&contexts[i], &contexts[j])) {
                 alike++;
                 runs += contexts[j].runs;
             }
         }
         print_context(page, &contexts[i], alike, runs);
-        if (analysis->contexts.count > 1)
-            print_names(page, &contexts[i], contexts + analysis->contexts.count);
+        if (summary->contexts.count > 1)
+            print_names(page, &contexts[i], contexts + summary->contexts.count);
     }
 }
 
-void report_stalls(const struct analysis *analysis, struct page *page)
+void stalls_print(const struct summary *summary, struct page *page)
 {
     static const char *const numbers[] = {"count", "total ms", "MB", "longest ms"};
-    if (!analysis->stalls.count)
+    if (!summary->stalls.count)
         return;
     struct table table = {0};
     table_add_column(&table, "kind", false);
     for (size_t i = 0; i < LENGTH_OF(numbers); i++)
         table_add_column(&table, numbers[i], true);
     table_add_column(&table, "which was", false);
-    for (size_t i = 0; i < analysis->stalls.count; i++) {
-        const struct stall_summary *stall = &analysis->stalls.items[i];
+    for (size_t i = 0; i < summary->stalls.count; i++) {
+        const struct stall_summary *stall = &summary->stalls.items[i];
         table_add_cell(&table, "%s", stall->kind);
         table_add_cell(&table, "%" PRIu64, stall->count);
         table_add_cell(&table, "%.2f", (double)stall->total_ns / 1e6);
@@ -113,12 +98,12 @@ void report_stalls(const struct analysis *analysis, struct page *page)
     page_table(page, &table);
 }
 
-void report_errors(const struct analysis *analysis, struct page *page)
+void errors_print(const struct summary *summary, struct page *page)
 {
-    if (analysis->error_count)
-        page_heading(page, "%s in the traced program", count_text(analysis->error_count, "error").text);
-    for (size_t i = 0; i < analysis->errors.count; i++) {
-        const struct error_event *error = &analysis->errors.items[i];
+    if (summary->error_count)
+        page_heading(page, "%s in the traced program", count_text(summary->error_count, "error").text);
+    for (size_t i = 0; i < summary->errors.count; i++) {
+        const struct error_event *error = &summary->errors.items[i];
         if (error->run == FIGURE_UNKNOWN)
             page_line(page, "%s: %s", error->status, error->message);
         else
@@ -127,59 +112,33 @@ void report_errors(const struct analysis *analysis, struct page *page)
 }
 
 /* Returns the marks that it showed. */
-static unsigned print_phase(const struct analysis *analysis, enum phase phase, enum grouping by, struct page *page)
+static unsigned print_phase(const struct summary_view *view, enum phase phase, struct page *page)
 {
-    unsigned marks = summary_print_phase(page, analysis->profile, phase, by, &analysis->rows);
-    roofline_print_phase(analysis, phase, by, page);
+    unsigned marks = summary_print_phase(page, view->summary->profile, phase, view->by, &view->rows);
+    roofline_print_phase(view, phase, page);
     return marks;
 }
 
-void report_phase(const struct analysis *analysis, enum phase phase, enum grouping by, struct page *page)
+void phase_print(const struct summary_view *view, enum phase phase, struct page *page)
 {
-    summary_print_legend(page, print_phase(analysis, phase, by, page));
+    summary_print_legend(page, print_phase(view, phase, page));
 }
 
-bool report_page(const struct analysis *analysis, enum grouping by, struct page *page)
+void summary_page(const struct summary_view *view, FILE *out)
 {
-    report_contexts(analysis, page);
+    const struct summary *summary = view->summary;
+    struct page page = page_for(view->format, out);
+    contexts_print(summary, &page);
     unsigned marks = 0;
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        if (analysis->profile->phases[phase].runs)
-            marks |= print_phase(analysis, phase, by, page);
-    summary_print_legend(page, marks);
-    summary_print_fusions(page, analysis->profile);
-    report_stalls(analysis, page);
-    if (analysis->run_log)
-        runs_print_notable(page, analysis->run_log);
-    report_errors(analysis, page);
-    report_warnings(analysis, page);
-    roofline_print_gains(analysis, by, page);
-    return !page->failed;
-}
-
-void report_warnings(const struct analysis *analysis, struct page *page)
-{
-    if (analysis->diagnostics.warnings.count)
-        page_heading(page, diagnostics_are_complete(&analysis->diagnostics) ? "warnings"
-                                                                            : "warnings: these figures are incomplete");
-    for (size_t i = 0; i < analysis->diagnostics.warnings.count; i++)
-        page_line(page, "%s", analysis->diagnostics.warnings.items[i]);
-}
-
-void report_warnings_aside(const struct analysis *analysis)
-{
-    for (size_t i = 0; i < analysis->diagnostics.warnings.count; i++)
-        say("warning: %s", analysis->diagnostics.warnings.items[i]);
-}
-
-bool report_text(const struct analysis *analysis, enum grouping by, FILE *out)
-{
-    struct page page = page_for(FORMAT_TEXT, out);
-    return report_page(analysis, by, &page);
-}
-
-bool runs_text(const struct analysis *analysis, FILE *out)
-{
-    struct page page = page_for(FORMAT_TEXT, out);
-    return runs_page(analysis, &page);
+        if (summary->profile->phases[phase].runs)
+            marks |= print_phase(view, phase, &page);
+    summary_print_legend(&page, marks);
+    summary_print_fusions(&page, summary->profile);
+    stalls_print(summary, &page);
+    runs_print_notable(&page, view->runs);
+    errors_print(summary, &page);
+    warnings_print(view->diagnostics, &page);
+    roofline_print_gains(view, &page);
+    need_memory(!page.failed);
 }

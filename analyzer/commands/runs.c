@@ -1,0 +1,55 @@
+/* infer-analyze runs: lists the runs, or opens one. */
+#include "analyzer/output/runs.h"
+#include "analyzer/commands/commands.h"
+#include "analyzer/output/blocks.h"
+
+static bool print(const struct runs_view *view)
+{
+    const struct run_log *log = view->runs;
+    if (log->blocks.count)
+        return blocks_print(view, stdout) || OUT_OF_MEMORY();
+    if (log->chosen.count || log->unfinished.count) {
+        formats[view->format].print_runs(view, stdout);
+        return true;
+    }
+    warnings_say(view->diagnostics);
+    if (log->choice.kind == CHOOSE_ONE)
+        return FAILED("there is no such run: `infer-analyze runs` without --run lists those that there are");
+    return FAILED("there is no run to list: in a trace, that takes the event infer:run_timings");
+}
+
+static int run(struct options *options)
+{
+    if (options->runs.kind == CHOOSE_NONE)
+        options->runs.kind = CHOOSE_ALL;
+    struct summary summary;
+    struct run_log runs;
+    struct diagnostics diagnostics = {0};
+    const struct subscriber subscribers[] = {summary_start(&summary, 0), run_log_start(&runs, options->runs)};
+    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &diagnostics);
+    if (ok) {
+        summary_warn(&summary, &options->selection, &options->peaks, &diagnostics);
+        run_log_finish(&runs, &options->selection, &diagnostics);
+        ok = print(&(struct runs_view){&runs, &diagnostics, options->format->kind});
+    }
+    run_log_clear(&runs);
+    summary_clear(&summary);
+    diagnostics_clear(&diagnostics);
+    return exit_status(ok);
+}
+
+static const struct option_spec own_options[] = {
+    {"run", "[CONTEXT:]N", "show that run step by step, against the medians", .parse = parse_run},
+    {0},
+};
+
+const struct command runs_command = {
+    .name = "runs",
+    .line = "list the runs, with their wall-clock times",
+    .usage = "[OPTION]... INPUT...",
+    .help = "List each run with its time, the median of like runs, and what slowed it. For a log, list its blocks.\n"
+            "Example: infer-analyze runs trace/ --run e1297b:12\n",
+    .options = {own_options, by_option, phase_option, format_option, selection_options, log_phases_option},
+    .formats = TABLE_FORMATS,
+    .run = run,
+};

@@ -1,0 +1,52 @@
+/* infer-analyze summary, which is also what record and snapshot end with. */
+#include "analyzer/output/summary.h"
+#include "analyzer/commands/commands.h"
+
+static bool check_not_empty(const struct options *options, const struct summary *summary,
+                            const struct diagnostics *diagnostics)
+{
+    if (!options->if_empty || summary->contexts.count || summary->stalls.count || summary->missed.count ||
+        summary->error_count || selection_is_narrow(&options->selection))
+        return true;
+    return diagnostics->damaged ? diagnostics_give_up(diagnostics) : FAILED("%s", options->if_empty);
+}
+
+bool command_summary(struct options *options)
+{
+    struct summary summary;
+    struct run_log runs;
+    struct diagnostics diagnostics = {0};
+    const struct subscriber subscribers[] = {summary_start(&summary, 1U << options->by),
+                                             run_log_start(&runs, options->runs)};
+    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &diagnostics) &&
+              check_not_empty(options, &summary, &diagnostics);
+    if (ok) {
+        summary_warn(&summary, &options->selection, &options->peaks, &diagnostics);
+        run_log_finish(&runs, &options->selection, &diagnostics);
+        struct summary_view view = {&summary,    &runs,         &diagnostics,         options->peaks,
+                                    options->by, options->rows, options->format->kind};
+        options->format->print_summary(&view, stdout);
+    }
+    run_log_clear(&runs);
+    summary_clear(&summary);
+    diagnostics_clear(&diagnostics);
+    return ok;
+}
+
+static int run(struct options *options)
+{
+    return exit_status(command_summary(options));
+}
+
+const struct command summary_command = {
+    .name = "summary",
+    .line = "time, FLOPs and bytes of each op; with peaks, what bounds it",
+    .usage = "[OPTION]... INPUT...",
+    .help = "Show where a model's time went. An INPUT is a folder with LTTng traces in or below it,\n"
+            "or a file (- for stdin) with the output of llama.cpp's GGML_VK_PERF_LOGGER.\n"
+            "Example: infer-analyze trace/ --phase decode --by op\n",
+    .options = {SUMMARY_OPTIONS, log_phases_option},
+    .formats = TABLE_FORMATS,
+    .sort_keys = SUMMARY_SORT_KEYS,
+    .run = run,
+};

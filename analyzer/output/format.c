@@ -1,0 +1,19 @@
+#include "analyzer/output/format.h"
+
+#include "analyzer/output/runs.h"
+#include "analyzer/output/summary.h"
+
+const struct format formats[FORMAT_COUNT] = {
+    {FORMAT_TEXT, "text", &terminal_style, summary_page, runs_page},
+    {FORMAT_JSON, "json", NULL, summary_json, runs_json},
+    {FORMAT_CSV, "csv", NULL, summary_csv, runs_csv},
+    {FORMAT_MARKDOWN, "markdown", &markdown_style, summary_page, runs_page},
+    {FORMAT_OPENMETRICS, "openmetrics", .print_summary = summary_openmetrics},
+    {FORMAT_PERFETTO, .name = "perfetto"},
+    {FORMAT_HTML, .name = "html"},
+};
+
+struct page page_for(enum format_kind kind, FILE *out)
+{
+    return (struct page){.style = formats[kind].style, .out = out, .width = TERMINAL_COLUMNS};
+}

@@ -1,0 +1,32 @@
+/* Prints a summary, in each format. */
+#ifndef ANALYZER_OUTPUT_SUMMARY_H
+#define ANALYZER_OUTPUT_SUMMARY_H
+
+#include "analyzer/analysis/runs/log.h"
+#include "analyzer/analysis/summary.h"
+#include "analyzer/output/format.h"
+#include "analyzer/output/warnings.h"
+
+/* The results to print, and how the user wants them. */
+struct summary_view {
+    const struct summary *summary; /* it has rows for `by` */
+    const struct run_log *runs;
+    const struct diagnostics *diagnostics;
+    struct peaks peaks;
+    enum grouping by;
+    struct row_choice rows;
+    enum format_kind format;
+};
+
+void summary_page(const struct summary_view *view, FILE *out);
+void summary_json(const struct summary_view *view, FILE *out);
+void summary_csv(const struct summary_view *view, FILE *out);
+void summary_openmetrics(const struct summary_view *view, FILE *out);
+
+/* Parts of the page. The first has a phase's rows, their limits and the legend. */
+void phase_print(const struct summary_view *view, enum phase phase, struct page *page);
+void contexts_print(const struct summary *summary, struct page *page);
+void stalls_print(const struct summary *summary, struct page *page);
+void errors_print(const struct summary *summary, struct page *page);
+
+#endif
