@@ -1,13 +1,14 @@
 # `make check-peer` compares token ids and logits with llama.cpp's. It needs the network once.
 PEER_PREFIX ?= .deps/llama.cpp
 PEER_DIR := $(BUILD)/peer
-PEER_PYTHON := .deps/peer-python/bin/python -B
-PEER_CHECKPOINT := .deps/SmolLM2-135M-Instruct
+PEER_DEPS ?= .deps
+PEER_PYTHON := $(PEER_DEPS)/peer-python/bin/python -B
+PEER_CHECKPOINT := $(PEER_DEPS)/SmolLM2-135M-Instruct
 PEER_FLAGS ?=
 
-.PHONY: check-peer peer-setup peer-cases
+.PHONY: check-peer peer-setup peer-cases reference-logits
 peer-setup:
-	@tests/peer/setup.sh $(PEER_PREFIX) .deps/peer-python $(PEER_CHECKPOINT)
+	@tests/peer/setup.sh $(PEER_PREFIX) $(PEER_DEPS)/peer-python $(PEER_CHECKPOINT)
 
 $(PEER_DIR)/reference: tests/peer/reference.c | peer-setup
 	@mkdir -p $(@D)
@@ -23,6 +24,11 @@ $(PEER_DIR)/cases.json: tests/peer/make_cases.py tests/peer/files.py $(wildcard 
 	$(call say,CASES) $(PEER_PYTHON) $< $(PEER_DIR) --bin $(BUILD)/bin --peer $(PEER_PREFIX)/bin
 
 peer-cases: $(PEER_DIR)/cases.json
+
+# Rewrites the logits that test_model_reference compares ours with.
+reference-logits: $(PEER_DIR)/reference $(BUILD)/bin/infer-mkmodel
+	$(PEER_PYTHON) tests/peer/keep_logits.py tests/data/reference-logits --bin $(BUILD)/bin --reference $< \
+		--peer $(PEER_PREFIX)/bin
 
 check-peer: $(PEER_DIR)/cases.json $(BUILD)/bin/infer-run
 	$(PEER_PYTHON) tests/peer/compare_tokens.py $(PEER_DIR) --bin $(BUILD)/bin --peer $(PEER_PREFIX)/bin
