@@ -14,31 +14,14 @@ struct origin {
 };
 
 enum event_type {
-    EVENT_CONTEXT,
-    EVENT_CONTEXT_END,
-    EVENT_PLAN,
-    EVENT_RUN_BEGIN,
-    EVENT_RUN_TIMINGS,
-    EVENT_LABEL,
-    EVENT_STALL,
-    EVENT_ERROR,
-    EVENT_MISSED,
-    EVENT_OP_DISPATCH,
-    EVENT_GPU_TIMESTAMP,
+#define EVENT(NAME, ...) EVENT_##NAME,
+#include "tracepoints/schema/event_table.h"
+    EVENT_TYPES
 };
 
 union event {
-    struct context_event context;
-    struct context_end_event context_end;
-    struct plan_event plan;
-    struct run_event run_begin;
-    struct run_timings_event run_timings;
-    struct label_event label;
-    struct stall_event stall;
-    struct error_event error;
-    struct missed_event missed;
-    struct op_dispatch_event op_dispatch;
-    struct gpu_timestamp_event gpu_timestamp;
+#define EVENT(NAME, name, type, ...) struct type name;
+#include "tracepoints/schema/event_table.h"
 };
 
 /* The sum of `count` executions. */

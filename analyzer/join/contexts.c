@@ -36,7 +36,7 @@ bool join_publish_run(struct join *join, struct joined_context *context, struct 
 
 static bool take_event(void *user, enum event_type type, const union event *event, const struct origin *origin)
 {
-    static bool (*const handlers[])(struct join *, const union event *) = {
+    static bool (*const handlers[EVENT_TYPES])(struct join *, const union event *) = {
         [EVENT_CONTEXT] = join_context,
         [EVENT_CONTEXT_END] = join_context_end,
         [EVENT_PLAN] = join_plan,
@@ -53,7 +53,7 @@ static bool take_event(void *user, enum event_type type, const union event *even
     join->host = origin->host;
     join->time_ns = origin->time_ns;
     join->epoch_ns = origin->epoch_ns;
-    return handlers[type](join, event);
+    return !handlers[type] || handlers[type](join, event);
 }
 
 static bool take_block(void *user, const struct logged_block *block)

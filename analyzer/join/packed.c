@@ -2,6 +2,7 @@
  * is outside the query sample and ahead of every run that is in it. */
 #include "analyzer/base/message.h"
 #include "analyzer/join/state.h"
+#include "tracepoints/attribution/desc_check.h"
 #include "tracepoints/schema/codec.h"
 #include "tracepoints/schema/layer.h"
 
@@ -130,6 +131,8 @@ static bool define(struct join *join, struct known_plan *plan, const struct chun
     const char *problem = "its content does not match its id";
     if (desc_hash(chunk->words, chunk->count) == plan->id)
         problem = desc_decode(chunk->words, chunk->count, &plan->desc);
+    if (!problem)
+        problem = desc_check(&plan->desc);
     if (problem) {
         desc_clear(&plan->desc);
         bool told = plan->refused;

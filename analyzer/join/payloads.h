@@ -3,6 +3,7 @@
 #define ANALYZER_JOIN_PAYLOADS_H
 
 #include "analyzer/join/ranges.h"
+#include "tracepoints/schema/events.h"
 
 enum { PAYLOADS_OPEN = 256 };
 

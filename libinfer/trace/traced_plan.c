@@ -1,6 +1,7 @@
 #include "trace/traced_plan.h"
 
 #include "base/util.h"
+#include "tracepoints/attribution/desc_check.h"
 #include "tracepoints/schema/codec.h"
 
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 /* Writes the events of a small transformer through the real provider, with times that its arguments decide. */
 #include "tests/programs/scripted.h"
 
+#include "tracepoints/attribution/desc_check.h"
 #include "tracepoints/emit/provider/provider.h"
 #include "tracepoints/schema/codec.h"
 #include "tracepoints/schema/stamps.h"

@@ -9,6 +9,7 @@
  *   stagger=NS   in later runs, a group's steps begin so far apart, and have no end stamps
  */
 #include "tests/programs/stage.h"
+#include "tracepoints/attribution/desc_check.h"
 #include "tracepoints/emit/provider/provider.h"
 #include "tracepoints/schema/codec.h"
 #include "tracepoints/schema/stamps.h"

@@ -1,4 +1,5 @@
 #include "tests/support/trace_plans.h"
+#include "tracepoints/attribution/desc_check.h"
 
 #include <check.h>
 

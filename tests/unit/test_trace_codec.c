@@ -7,8 +7,15 @@
 
 #include "runtime/context.h"
 #include "trace/traced_plan.h"
+#include "tracepoints/attribution/desc_check.h"
 
 #include <stdlib.h>
+
+static const char *decode(const uint64_t *words, uint32_t count, struct plan_desc *desc)
+{
+    const char *problem = desc_decode(words, count, desc);
+    return problem ? problem : desc_check(desc);
+}
 
 static infer_device *device;
 static infer_context *context;
@@ -49,7 +56,7 @@ START_TEST(a_plan_comes_back_as_it_was)
 {
     const struct plan_desc *sent = &traced->desc;
     struct plan_desc got;
-    ck_assert_pstr_eq(desc_decode(traced->definition, traced->definition_words, &got), NULL);
+    ck_assert_pstr_eq(decode(traced->definition, traced->definition_words, &got), NULL);
     ck_assert_uint_eq(got.id, sent->id);
     ck_assert_uint_eq(got.nodes.count, sent->nodes.count);
     for (size_t i = 0; i < got.nodes.count; i++)
@@ -71,7 +78,7 @@ static const char *decode_bytes(const uint8_t *bytes, size_t size, struct plan_d
     uint64_t words[16] = {0};
     for (size_t i = 0; i < size; i++)
         words[i / 8] |= (uint64_t)bytes[i] << (i % 8 * 8);
-    return desc_decode(words, (uint32_t)(size + 7) / 8, desc);
+    return decode(words, (uint32_t)(size + 7) / 8, desc);
 }
 
 /* Written out, so that it also pins the layout of schema 1. */
@@ -129,7 +136,7 @@ END_TEST
 static bool survives(const uint64_t *words, uint32_t count, struct rng *rng)
 {
     struct plan_desc desc;
-    bool decoded = !desc_decode(words, count, &desc);
+    bool decoded = !decode(words, count, &desc);
     if (decoded) {
         uint64_t stamps[256] = {CLOCK_KIND_DEVICE | HEADER_STEPWISE, 1000};
         for (size_t i = 2; i < LENGTH_OF(stamps); i++)

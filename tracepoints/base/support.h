@@ -2,12 +2,13 @@
 #ifndef TRACEPOINTS_BASE_SUPPORT_H
 #define TRACEPOINTS_BASE_SUPPORT_H
 
-#include "tracepoints/schema/events.h"
-
 #include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
+
+#define FIGURE_UNKNOWN UINT64_MAX
 
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -1,5 +1,6 @@
 #include "tracepoints/layer/plans.h"
 
+#include "tracepoints/attribution/desc_check.h"
 #include "tracepoints/layer/map.h"
 #include "tracepoints/schema/codec.h"
 

@@ -58,4 +58,7 @@ static inline uint32_t check_run_timings(const struct run_timings_event *event)
     return check_fold(check);
 }
 
+#define CHECK_OF(event)                                                                                                \
+    _Generic(event, const struct run_event *: check_run_begin, const struct run_timings_event *: check_run_timings)(event)
+
 #endif

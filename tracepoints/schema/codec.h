@@ -23,7 +23,8 @@ enum { NODE_FLAG_CAUSAL = 1, NODE_FLAG_OUTPUT = 2, NODE_FLAG_OPAQUE = 4 };
 /* Returns words to free(), and sets desc->id. NULL without memory. */
 uint64_t *desc_encode(struct plan_desc *desc, uint32_t *count);
 
-/* Returns what is wrong with the words, or NULL. Either way, desc_clear() releases `desc`. */
+/* Returns what is wrong with the words, or NULL: then desc_check() comes next. Either way, desc_clear() releases
+ * `desc`. */
 const char *desc_decode(const uint64_t *words, uint32_t count, struct plan_desc *desc);
 
 /* The id of the plan that the words encode. */

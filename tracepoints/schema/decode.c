@@ -213,5 +213,5 @@ const char *desc_decode(const uint64_t *words, uint32_t count, struct plan_desc 
     read_records(&decoder);
     free(decoder.strings.items);
     free(decoder.types.items);
-    return decoder.problem ? decoder.problem : desc_check(desc);
+    return decoder.problem;
 }

@@ -3,7 +3,7 @@
 #ifndef TRACEPOINTS_SCHEMA_DESC_H
 #define TRACEPOINTS_SCHEMA_DESC_H
 
-#include "tracepoints/base/support.h"
+#include "tracepoints/schema/events.h"
 
 enum { DESC_DIMS = 4, DESC_SOURCES = 4, DESC_MAX_MEMBERS = 32, DESC_MAX_INPUTS = DESC_MAX_MEMBERS * DESC_SOURCES };
 
@@ -82,9 +82,6 @@ struct plan_desc {
 
 /* Sets the step's links too. False without memory. */
 bool desc_add_step(struct plan_desc *desc, struct desc_step step, const uint32_t *members, const uint32_t *inputs);
-
-/* Completes a description. Returns what is wrong with it, or NULL; the rest of the library trusts it then. */
-const char *desc_check(struct plan_desc *desc);
 
 void desc_clear(struct plan_desc *desc);
 

@@ -9,7 +9,7 @@
 #ifndef TRACEPOINTS_SCHEMA_STAMPS_H
 #define TRACEPOINTS_SCHEMA_STAMPS_H
 
-#include "tracepoints/base/support.h"
+#include "tracepoints/schema/events.h"
 
 enum clock_kind { CLOCK_KIND_NONE, CLOCK_KIND_HOST, CLOCK_KIND_DEVICE, CLOCK_KIND_QUERY, CLOCK_KINDS };
 

@@ -1,6 +1,7 @@
 #include "analyzer/commands/record/child.h"
 
 #include "analyzer/base/message.h"
+#include "tracepoints/schema/events.h"
 
 #include <errno.h>
 #include <poll.h>

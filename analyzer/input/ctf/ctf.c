@@ -58,12 +58,11 @@ static bool take_event(struct ctf *ctf, struct reading *reading, const struct re
     ctf->our_events++;
     if (record->type == SENT_NEWER_EVENT)
         return true;
-    const struct event_kind *kind = &event_kinds[record->kind];
-    if (!is_in_packet(reading, record) || !event_is_sound(kind, &record->event))
+    if (!is_in_packet(reading, record) || !event_is_sound(record->kind, &record->event))
         return refuse_event(ctf, reading);
     /* LTTng counts CLOCK_MONOTONIC's ns. */
     struct origin origin = {record->text, record->time_ns, record->time_ns - record->clock};
-    return ctf->reader->sink.event(ctf->reader->sink.user, kind->type, &record->event, &origin);
+    return ctf->reader->sink.event(ctf->reader->sink.user, record->kind, &record->event, &origin);
 }
 
 /* The survey has counted those of the traces whose packets it knows. */

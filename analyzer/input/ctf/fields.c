@@ -56,12 +56,12 @@ static void learn_class(struct event_class *known, const bt_event *event)
     bt_event_class_get_ref(known->class);
     const char *name = bt_event_class_get_name(known->class);
     known->ours = name && strncmp(name, "infer:", strlen("infer:")) == 0;
-    for (size_t i = 0; known->ours && i < event_kind_count; i++)
+    for (size_t i = 0; known->ours && i < EVENT_TYPES; i++)
         if (strcmp(name, event_kinds[i].name) == 0)
             known->kind = &event_kinds[i];
     const bt_field_class *payload = bt_event_class_borrow_payload_field_class_const(known->class);
-    for (size_t i = 0; known->kind && known->kind->fields[i].name; i++)
-        known->places[i] = find_place(payload, &known->kind->fields[i]);
+    for (size_t i = 0; known->kind && known->kind->fields()[i].name; i++)
+        known->places[i] = find_place(payload, &known->kind->fields()[i]);
     known->text = known->ours ? host_of(event) : name ? name : "one with no name";
 }
 
@@ -101,7 +101,7 @@ static bool read_field(struct field_reader *reader, const bt_field *from, enum f
         *(const char **)to = bt_field_string_get_length(from) ? bt_field_string_get_value(from) : "";
         break;
     case FIELD_WORDS:
-        return read_words(reader, from, to);
+        return read_words(reader, from, chunk_of(to));
     }
     return true;
 }
@@ -121,8 +121,8 @@ bool fields_read_event(struct field_reader *reader, const bt_event *event, struc
     record->kind = (uint32_t)(known->kind - event_kinds);
     memset(&record->event, 0, sizeof record->event);
     const bt_field *payload = bt_event_borrow_payload_field_const(event);
-    for (size_t i = 0; known->kind->fields[i].name; i++) {
-        const struct field *field = &known->kind->fields[i];
+    for (size_t i = 0; known->kind->fields()[i].name; i++) {
+        const struct field *field = &known->kind->fields()[i];
         void *to = (char *)&record->event + field->offset;
         if (known->places[i] == NO_FIELD) {
             if (field->kind == FIELD_TEXT)

@@ -17,12 +17,12 @@ static void find_parts(struct record *record, struct body_parts *parts)
     parts->text_count = 1;
     if (record->type != SENT_EVENT)
         return;
-    for (const struct field *field = event_kinds[record->kind].fields; field->name; field++) {
+    for (const struct field *field = event_kinds[record->kind].fields(); field->name; field++) {
         void *member = (char *)&record->event + field->offset;
         if (field->kind == FIELD_TEXT)
             parts->texts[parts->text_count++] = member;
         else if (field->kind == FIELD_WORDS)
-            parts->chunk = member;
+            parts->chunk = chunk_of(member);
     }
 }
 
@@ -50,7 +50,7 @@ bool record_receive(FILE *from, struct record *record, struct record_body *body)
 {
     size_t size;
     if (!fread_unlocked(&size, sizeof size, 1, from) || !fread_unlocked(record, sizeof *record, 1, from) ||
-        size > BODY_MAX || record->type > SENT_ALL || record->kind >= event_kind_count ||
+        size > BODY_MAX || record->type > SENT_ALL || record->kind >= EVENT_TYPES ||
         !list_grow(&body->words, &body->capacity, size / sizeof(uint64_t) + 1, sizeof(uint64_t)) ||
         !fread_unlocked(body->words, size, 1, from))
         return false;

@@ -1,3 +1,4 @@
+/* The functions that write the events. */
 #include "tracepoints/emit/provider/provider.h"
 
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
@@ -24,66 +25,15 @@ static bool next_chunk(const struct chunk *whole, struct chunk *part)
     return left > 0;
 }
 
-void infer_trace_plan(const struct plan_event *event)
-{
-    struct plan_event part = *event;
-    for (part.chunk = (struct chunk){0}; next_chunk(&event->chunk, &part.chunk);)
-        lttng_ust_tracepoint(infer, plan, &part);
-}
+#define SEND_WHOLE(name, type) lttng_ust_tracepoint(infer, name, event)
+#define SEND_CHUNKED(name, type)                                                                                       \
+    struct type part = *event;                                                                                         \
+    for (part.chunk = (struct chunk){0}; next_chunk(&event->chunk, &part.chunk);)                                      \
+    lttng_ust_tracepoint(infer, name, &part)
 
-void infer_trace_run_timings(const struct run_timings_event *event)
-{
-    struct run_timings_event part = *event;
-    for (part.chunk = (struct chunk){0}; next_chunk(&event->chunk, &part.chunk);)
-        lttng_ust_tracepoint(infer, run_timings, &part);
-}
-
-void infer_trace_context(const struct context_event *event)
-{
-    lttng_ust_tracepoint(infer, context, event);
-}
-
-void infer_trace_context_end(const struct context_end_event *event)
-{
-    lttng_ust_tracepoint(infer, context_end, event);
-}
-
-void infer_trace_fusion_decision(const struct fusion_decision_event *event)
-{
-    lttng_ust_tracepoint(infer, fusion_decision, event);
-}
-
-void infer_trace_run_begin(const struct run_event *event)
-{
-    lttng_ust_tracepoint(infer, run_begin, event);
-}
-
-void infer_trace_label(const struct label_event *event)
-{
-    lttng_ust_tracepoint(infer, label, event);
-}
-
-void infer_trace_stall(const struct stall_event *event)
-{
-    lttng_ust_tracepoint(infer, stall, event);
-}
-
-void infer_trace_missed(const struct missed_event *event)
-{
-    lttng_ust_tracepoint(infer, missed, event);
-}
-
-void infer_trace_error(const struct error_event *event)
-{
-    lttng_ust_tracepoint(infer, error, event);
-}
-
-void infer_trace_op_dispatch(const struct op_dispatch_event *event)
-{
-    lttng_ust_tracepoint(infer, op_dispatch, event);
-}
-
-void infer_trace_gpu_timestamp(const struct gpu_timestamp_event *event)
-{
-    lttng_ust_tracepoint(infer, gpu_timestamp, event);
-}
+#define EVENT(NAME, name, type, level, sending, ...)                                                                   \
+    void infer_trace_##name(const struct type *event)                                                                  \
+    {                                                                                                                  \
+        SEND_##sending(name, type);                                                                                    \
+    }
+#include "tracepoints/schema/event_table.h"

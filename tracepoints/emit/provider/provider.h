@@ -19,17 +19,8 @@ PROVIDER_API unsigned infer_trace_listeners(void);
 /* Changes whenever a session starts or is cleared. */
 PROVIDER_API unsigned infer_trace_epoch(void);
 
-PROVIDER_API void infer_trace_context(const struct context_event *event);
-PROVIDER_API void infer_trace_context_end(const struct context_end_event *event);
-PROVIDER_API void infer_trace_plan(const struct plan_event *event);
-PROVIDER_API void infer_trace_fusion_decision(const struct fusion_decision_event *event);
-PROVIDER_API void infer_trace_run_begin(const struct run_event *event);
-PROVIDER_API void infer_trace_run_timings(const struct run_timings_event *event);
-PROVIDER_API void infer_trace_label(const struct label_event *event);
-PROVIDER_API void infer_trace_stall(const struct stall_event *event);
-PROVIDER_API void infer_trace_missed(const struct missed_event *event);
-PROVIDER_API void infer_trace_error(const struct error_event *event);
-PROVIDER_API void infer_trace_op_dispatch(const struct op_dispatch_event *event);
-PROVIDER_API void infer_trace_gpu_timestamp(const struct gpu_timestamp_event *event);
+/* A function for each event, such as infer_trace_stall(const struct stall_event *). */
+#define EVENT(NAME, name, type, ...) PROVIDER_API void infer_trace_##name(const struct type *event);
+#include "tracepoints/schema/event_table.h"
 
 #endif

@@ -1,0 +1,80 @@
+/* The table of events. Their structs, the provider's tracepoints and functions, and the reader's fields all follow
+ * from it. Add events and fields at the end, and never change what one means.
+ *
+ *   EVENT(NAME, name, its struct, LTTng's level, WHOLE or CHUNKED, its fields in the trace's order)
+ *   FIELD(kind, name)           the kinds are ID, U64, U32, U8, I32, REAL and TEXT
+ *   STRUCT(type, name, FIELDS)  a member that is a struct, whose fields events.h lists
+ *   MORE_OF(name, FIELDS)       further fields of such a member
+ *
+ * It has no guard. Define EVENT before including it, and FIELD_IN(path, kind, name) if the fields are wanted. */
+/* clang-format off */
+#define FIELD(kind, name) FIELD_IN(, kind, name)
+#ifndef STRUCT
+#define STRUCT(type, name, FIELDS) FIELDS(FIELD_IN, name.) /* NOLINT(bugprone-macro-parentheses) */
+#define MORE_OF(name, FIELDS) FIELDS(FIELD_IN, name.)      /* NOLINT(bugprone-macro-parentheses) */
+#endif
+
+EVENT(CONTEXT, context, context_event, INFO, WHOLE,
+    FIELD(ID, context) FIELD(U32, schema)
+    FIELD(U64, run) /* the first run whose timings are still to come */
+    FIELD(I32, pid) FIELD(TEXT, program) FIELD(TEXT, writer) FIELD(TEXT, build) FIELD(TEXT, backend)
+    FIELD(TEXT, device) FIELD(TEXT, driver) FIELD(TEXT, features) FIELD(TEXT, model) FIELD(TEXT, fusion)
+    FIELD(TEXT, clock) FIELD(REAL, ns_per_tick))
+
+EVENT(CONTEXT_END, context_end, context_end_event, INFO, WHOLE,
+    FIELD(ID, context) FIELD(U64, runs))
+
+EVENT(PLAN, plan, plan_event, INFO, CHUNKED,
+    FIELD(ID, context) FIELD(ID, plan) STRUCT(chunk, chunk, CHUNK_FIELDS))
+
+/* For people who read the trace: a plan's definition holds its decisions too. */
+EVENT(FUSION_DECISION, fusion_decision, fusion_decision_event, INFO, WHOLE,
+    FIELD(ID, context) FIELD(ID, plan) FIELD(TEXT, pattern) FIELD(U8, applied) FIELD(TEXT, reason)
+    FIELD(TEXT, tensor) FIELD(TEXT, cause) FIELD(I32, layer))
+
+EVENT(RUN_BEGIN, run_begin, run_event, INFO, WHOLE,
+    RUN_FIELDS(FIELD_IN, ) RUN_TRAILER(FIELD_IN, ))
+
+EVENT(RUN_TIMINGS, run_timings, run_timings_event, INFO, CHUNKED,
+    STRUCT(run_event, run, RUN_FIELDS)
+    FIELD(U64, start_ns) /* CLOCK_MONOTONIC before the first submit */
+    FIELD(U64, gap_ns)   /* since the context's previous run ended, or FIGURE_UNKNOWN */
+    FIELD(U8, shift)     /* a stamp counts units of 2^shift ns */
+    STRUCT(chunk, chunk, CHUNK_FIELDS) MORE_OF(run, RUN_TRAILER))
+
+EVENT(STALL, stall, stall_event, INFO, WHOLE,
+    FIELD(ID, context) /* 0 for none */
+    FIELD(TEXT, kind) FIELD(TEXT, what) FIELD(U64, start_ns) FIELD(U64, duration_ns) FIELD(U64, bytes))
+
+EVENT(ERROR, error, error_event, ERR, WHOLE,
+    FIELD(ID, context)
+    FIELD(U64, run) /* the run that it ended, or FIGURE_UNKNOWN */
+    FIELD(TEXT, status) FIELD(TEXT, message))
+
+EVENT(OP_DISPATCH, op_dispatch, op_dispatch_event, DEBUG, WHOLE,
+    FIELD(ID, context) FIELD(U64, run) FIELD(U32, step) FIELD(U32, steps) FIELD(TEXT, phase) FIELD(U32, tokens)
+    STRUCT(step_label, label, LABEL_FIELDS)
+    FIELD(U32, dispatches) FIELD(U64, flops) FIELD(U64, bytes) FIELD(U8, marks))
+
+EVENT(GPU_TIMESTAMP, gpu_timestamp, gpu_timestamp_event, DEBUG, WHOLE,
+    FIELD(ID, context) FIELD(U64, run) FIELD(U32, step) FIELD(TEXT, name) FIELD(I32, layer) FIELD(TEXT, clock)
+    FIELD(U64, start_ns) FIELD(U64, end_ns) /* both from the start of the step's segment, as measured */
+    FIELD(U64, duration_ns)                 /* what the step is charged */
+    FIELD(U8, marks))
+
+EVENT(LABEL, label, label_event, INFO, WHOLE,
+    FIELD(ID, context)
+    FIELD(U64, run) /* the first that has it */
+    FIELD(TEXT, label))
+
+/* What the layer could not record, since its previous such event with that reason. */
+EVENT(MISSED, missed, missed_event, INFO, WHOLE,
+    FIELD(ID, context) FIELD(TEXT, reason) FIELD(U64, count)
+    FIELD(U64, serial)) /* counts the context's events of this kind from 0 */
+
+#undef EVENT
+#undef FIELD
+#undef FIELD_IN
+#undef STRUCT
+#undef MORE_OF
+/* clang-format on */
