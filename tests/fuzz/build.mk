@@ -6,7 +6,8 @@ FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=a
 # The inputs are kilobytes, so an allocation of 16 MiB means that a count was believed.
 FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=16 -artifact_prefix=$(FUZZ_DIR)/ \
 	-print_final_stats=1
-FUZZ_SOURCES := tests/fuzz/fuzz_gguf.c libinfer/graph/types.c $(wildcard libinfer/base/*.c libinfer/model/tokenizer/*.c) \
+FUZZ_SOURCES := tests/fuzz/fuzz_gguf.c libinfer/graph/types.c tracepoints/ggml/types.c \
+	$(wildcard libinfer/base/*.c libinfer/model/tokenizer/*.c) \
 	$(patsubst %,libinfer/model/%.c,gguf files architectures config layout rope)
 
 $(FUZZ_DIR)/fuzz_gguf: $(FUZZ_SOURCES) $(wildcard libinfer/model/*.h libinfer/model/*/*.h) | $(BUILD)/gen/version.h

@@ -283,7 +283,7 @@ START_TEST(a_dispatch_tells_whether_its_op_goes_on)
     char found[MAX_DISPATCHES + 1] = "";
     for (size_t i = 0; i < graph.count; i++) {
         const struct dispatch *dispatch = &graph.dispatches[i];
-        sequel_test *test = ggml_sequel_test(dispatch->kernel->name);
+        op_continues_test *test = ggml_op_continues_test(dispatch->kernel->name);
         found[i] = test && test(dispatch->words, dispatch->word_count) ? 'y' : 'n';
     }
     ck_assert_str_eq(found, "ynnynny");

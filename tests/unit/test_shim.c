@@ -1,7 +1,7 @@
 /* The shim, linked in ahead of a library with llama.cpp's names. */
 #include "tests/programs/layer/fake_llama.h"
 #include "tests/support/main.h"
-#include "tracepoints/shim/shim.h"
+#include "tracepoints/layer/llama_batch.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -12,12 +12,12 @@
 #include <unistd.h>
 
 extern const struct shim infer_llama_shim_1;
-static struct batch seen;
+static struct batch_info seen;
 
 static void look(void)
 {
-    const struct batch *current = infer_llama_shim_1.current();
-    seen = current ? *current : (struct batch){.phase = "none"};
+    const struct batch_info *current = infer_llama_shim_1.current();
+    seen = current ? *current : (struct batch_info){.phase = "none"};
     ck_assert(!current || infer_llama_shim_1.is_running(seen.serial));
 }
 

@@ -8,7 +8,7 @@ enum { FLOPS_PER_BYTE = 64 };
 /* What is kept of each step that is not a view. */
 struct timed_step {
     struct step_figures *figures;
-    const struct timed_step *twin; /* an earlier step that costs the same, or NULL */
+    const struct timed_step *same_cost; /* an earlier step that costs the same, or NULL */
     uint32_t index;
     bool overlaps;
     bool follows_kv;
@@ -27,7 +27,7 @@ struct attribution {
     uint64_t view_ns; /* what the views' figures hold */
 };
 
-/* A walk through one run's words. */
+/* The position in one run's packed timings. */
 struct reading {
     struct attribution *attribution;
     const uint64_t *word;
@@ -48,18 +48,18 @@ void attribution_free(struct attribution *attribution)
     free(attribution);
 }
 
-/* The steps that follow the KV length are costed anew for each run, and most layers repeat the first's. */
-static void find_twins(struct attribution *attribution)
+/* Steps that follow the KV length are costed for every run. Most layers are alike, so only the first need be. */
+static void find_equal_costs(struct attribution *attribution)
 {
     enum { KINDS = 16 };
     const struct desc_step *steps = attribution->run.desc->steps.items;
     const struct timed_step *firsts[KINDS];
     size_t count = 0;
     for (struct timed_step *step = attribution->timed; step < attribution->timed + attribution->timed_count; step++) {
-        for (size_t i = 0; step->follows_kv && !step->twin && i < count; i++)
+        for (size_t i = 0; step->follows_kv && !step->same_cost && i < count; i++)
             if (steps_cost_alike(attribution->run.desc, &steps[firsts[i]->index], &steps[step->index]))
-                step->twin = firsts[i];
-        if (step->follows_kv && !step->twin && count < KINDS)
+                step->same_cost = firsts[i];
+        if (step->follows_kv && !step->same_cost && count < KINDS)
             firsts[count++] = step;
     }
 }
@@ -93,7 +93,7 @@ struct attribution *attribution_create(const struct plan_desc *desc)
         }
         attribution->submit_ends[submit] = attribution->timed_count;
     }
-    find_twins(attribution);
+    find_equal_costs(attribution);
     return attribution;
 }
 
@@ -105,9 +105,9 @@ static void start_run(struct attribution *attribution, const struct run_lengths 
                lengths->of[AXIS_OUTPUTS] != old->of[AXIS_OUTPUTS];
     for (struct timed_step *step = attribution->timed; step < attribution->timed + attribution->timed_count; step++) {
         if (all || step->follows_kv) {
-            const struct timed_step *twin = step->twin;
+            const struct timed_step *same = step->same_cost;
             struct cost cost =
-                twin ? (struct cost){twin->figures->flops, twin->figures->bytes, twin->cost_marks}
+                same ? (struct cost){same->figures->flops, same->figures->bytes, same->cost_marks}
                      : step_cost(attribution->run.desc, &attribution->run.desc->steps.items[step->index], lengths);
             step->figures->flops = cost.flops;
             step->figures->bytes = cost.bytes;
@@ -148,7 +148,8 @@ static void share_out(struct timed_step *first, struct timed_step *end, uint64_t
     }
 }
 
-/* A query comes after all that was submitted before it, so it cannot tell overlapping steps apart. */
+/* Weighs overlapping steps by their own stamps, or else by their work. A query waits for all earlier commands, so its
+ * stamps cannot tell them apart. */
 static void weigh_group(struct timed_step *first, struct timed_step *end)
 {
     bool stamped = true;
@@ -356,7 +357,7 @@ static bool read_segment(struct reading *reading, const struct desc_segment *seg
     return true;
 }
 
-static void balance(struct attribution *attribution, uint64_t busy_ns)
+static void settle_totals(struct attribution *attribution, uint64_t busy_ns)
 {
     struct run_figures *run = &attribution->run;
     bool spanned = run->span_ns != FIGURE_UNKNOWN;
@@ -394,6 +395,6 @@ const struct run_figures *attribution_read(struct attribution *attribution, cons
     for (size_t i = 0; i < run->desc->segments.count; i++)
         if (!read_segment(&reading, &run->desc->segments.items[i]))
             return NULL;
-    balance(attribution, reading.busy_ns);
+    settle_totals(attribution, reading.busy_ns);
     return run;
 }

@@ -32,7 +32,7 @@ struct run_figures {
     const struct step_figures *steps;
 };
 
-/* One context's runs of one plan. `desc` must outlive it. */
+/* The state for one context's runs of one plan: costs, and the latest timed run. `desc` must outlive it. */
 struct attribution;
 
 struct attribution *attribution_create(const struct plan_desc *desc);

@@ -10,14 +10,14 @@ struct cost {
     uint8_t marks; /* MARK_FLOPS_BOUND, MARK_BYTES_BOUND */
 };
 
-/* Where an op's type and shape come from. A fused step takes those of its members of the last form here. */
+/* Where an op's type and shape come from. A fused step takes them from the members whose form is last here. */
 enum op_form { FORM_PLAIN, FORM_GATHER, FORM_SCATTER, FORM_ATTENTION, FORM_MATMUL, FORM_EXPERTS };
 
 struct costing;
 
 struct op_rule {
     const char *name;
-    int operands; /* how many the functions rely on */
+    int operands; /* how many `flops` and `reads` rely on */
     enum op_form form;
     unsigned flops_per_element;          /* of the result, where there is no `flops` */
     uint64_t (*flops)(struct costing *); /* or NULL */
@@ -35,7 +35,7 @@ bool step_follows(const struct plan_desc *desc, const struct desc_step *step, en
 
 uint64_t node_elements(const struct desc_node *node, const struct run_lengths *lengths);
 
-/* Whether they cost the same at any lengths, as the same step of two layers does. */
+/* Whether two steps cost the same at any lengths, as the same step of two layers does. */
 bool steps_cost_alike(const struct plan_desc *desc, const struct desc_step *a, const struct desc_step *b);
 
 #endif

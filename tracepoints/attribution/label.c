@@ -5,8 +5,8 @@
 struct labeller {
     const struct plan_desc *desc;
     struct run_lengths lengths;
-    const struct desc_node *heaviest[DESC_MAX_MEMBERS];
-    uint32_t heaviest_count;
+    const struct desc_node *principals[DESC_MAX_MEMBERS];
+    uint32_t principal_count;
     struct label_storage *storage;
 };
 
@@ -63,9 +63,9 @@ static void put_extent(struct labeller *labeller, const char *prefix, const stru
         put_number(shape, desc_extent(node, dim, &labeller->lengths));
 }
 
-static const struct desc_node *operand_of(const struct labeller *labeller, uint32_t heavy, int operand)
+static const struct desc_node *operand_of(const struct labeller *labeller, uint32_t principal, int operand)
 {
-    return desc_source(labeller->desc, labeller->heaviest[heavy], operand);
+    return desc_source(labeller->desc, labeller->principals[principal], operand);
 }
 
 /* "blk.3.ffn_down.weight" plays the role "ffn_down". */
@@ -115,30 +115,30 @@ static void label_workgroups(struct labeller *labeller, const struct desc_node *
 
 static void label_plain(struct labeller *labeller)
 {
-    if (labeller->heaviest[0]->opaque) {
-        label_workgroups(labeller, labeller->heaviest[0]);
+    if (labeller->principals[0]->opaque) {
+        label_workgroups(labeller, labeller->principals[0]);
         return;
     }
-    put_type(labeller, labeller->heaviest[0]);
-    put_dimensions(labeller, labeller->heaviest[0]);
+    put_type(labeller, labeller->principals[0]);
+    put_dimensions(labeller, labeller->principals[0]);
 }
 
 static void label_gather(struct labeller *labeller)
 {
     put_type(labeller, operand_of(labeller, 0, 0));
     put_role(labeller, operand_of(labeller, 0, 0));
-    put_dimensions(labeller, labeller->heaviest[0]);
+    put_dimensions(labeller, labeller->principals[0]);
 }
 
 static void label_scatter(struct labeller *labeller)
 {
-    put_type(labeller, labeller->heaviest[0]);
+    put_type(labeller, labeller->principals[0]);
     put_dimensions(labeller, operand_of(labeller, 0, 0));
 }
 
 static void label_attention(struct labeller *labeller)
 {
-    const struct desc_node *node = labeller->heaviest[0];
+    const struct desc_node *node = labeller->principals[0];
     const struct desc_node *queries = operand_of(labeller, 0, 0);
     const struct desc_node *keys = operand_of(labeller, 0, 1);
     const struct desc_node *values = operand_of(labeller, 0, 2);
@@ -161,21 +161,21 @@ static void label_attention(struct labeller *labeller)
 static void put_mnk(struct labeller *labeller, int token_dim)
 {
     bool one_depth = true;
-    for (uint32_t i = 0; i < labeller->heaviest_count; i++) {
+    for (uint32_t i = 0; i < labeller->principal_count; i++) {
         const struct desc_node *weights = operand_of(labeller, i, 0);
         put_type(labeller, weights);
         put_role(labeller, weights);
         put_extent(labeller, i ? "+" : "m=", weights, 1);
         one_depth = one_depth && weights->size[0] == operand_of(labeller, 0, 0)->size[0];
     }
-    put_extent(labeller, " n=", labeller->heaviest[0], token_dim);
-    for (uint32_t i = 0; i < (one_depth ? 1 : labeller->heaviest_count); i++)
+    put_extent(labeller, " n=", labeller->principals[0], token_dim);
+    for (uint32_t i = 0; i < (one_depth ? 1 : labeller->principal_count); i++)
         put_extent(labeller, i ? "+" : " k=", operand_of(labeller, i, 0), 0);
 }
 
 static void label_matmul(struct labeller *labeller)
 {
-    const struct desc_node *node = labeller->heaviest[0];
+    const struct desc_node *node = labeller->principals[0];
     put_mnk(labeller, 1);
     if (node->size[2] > 1 || node->size[3] > 1)
         put_extent(labeller, " batch=", node, 2);
@@ -186,7 +186,7 @@ static void label_matmul(struct labeller *labeller)
 static void label_experts(struct labeller *labeller)
 {
     put_mnk(labeller, 2);
-    put_extent(labeller, " experts=", labeller->heaviest[0], 1);
+    put_extent(labeller, " experts=", labeller->principals[0], 1);
     if (operand_of(labeller, 0, 0)->size[2])
         put_extent(labeller, "/", operand_of(labeller, 0, 0), 2);
 }
@@ -197,23 +197,23 @@ static enum op_form form_in(const struct desc_step *step, const struct desc_node
     return member->rule->form == FORM_GATHER && step->member_count > 1 ? FORM_PLAIN : member->rule->form;
 }
 
-/* The members of the weightiest form; of plain ones, the first of the largest. */
-static enum op_form find_heaviest(struct labeller *labeller, const struct desc_step *step)
+/* Finds the members that give a step its type and shape: those of the highest form, or the first largest plain one. */
+static enum op_form find_principals(struct labeller *labeller, const struct desc_step *step)
 {
     enum op_form form = FORM_PLAIN;
-    labeller->heaviest[0] = desc_member(labeller->desc, step, 0);
+    labeller->principals[0] = desc_member(labeller->desc, step, 0);
     for (uint32_t i = 0; step->kind == DESC_COMPUTE && i < step->member_count; i++) {
         const struct desc_node *member = desc_member(labeller->desc, step, i);
         if (form_in(step, member) > form) {
             form = form_in(step, member);
-            labeller->heaviest_count = 0;
+            labeller->principal_count = 0;
         }
         if (form_in(step, member) != form)
             continue;
         if (form != FORM_PLAIN)
-            labeller->heaviest[labeller->heaviest_count++] = member;
-        else if (node_elements(member, &labeller->lengths) > node_elements(labeller->heaviest[0], &labeller->lengths))
-            labeller->heaviest[0] = member;
+            labeller->principals[labeller->principal_count++] = member;
+        else if (node_elements(member, &labeller->lengths) > node_elements(labeller->principals[0], &labeller->lengths))
+            labeller->principals[0] = member;
     }
     return form;
 }
@@ -239,7 +239,7 @@ struct step_label step_label(const struct plan_desc *desc, const struct desc_ste
     }
     struct labeller labeller = {.desc = desc, .lengths = *lengths, .storage = storage};
     labeller.lengths.of[AXIS_KV] = 1;
-    by_form[find_heaviest(&labeller, step)](&labeller);
+    by_form[find_principals(&labeller, step)](&labeller);
 
     const char *name = step_name(desc, step);
     for (uint32_t i = 0; i < step->member_count; i++) {
@@ -259,7 +259,7 @@ struct step_label step_label(const struct plan_desc *desc, const struct desc_ste
         .tensor = storage->tensor.text,
         .backend = desc->segments.items[step->segment].backend,
         .kernel = step->kernel,
-        .layer = labeller.heaviest[0]->layer,
+        .layer = labeller.principals[0]->layer,
         .node = desc->links.items[step->first_link],
     };
 }

@@ -167,7 +167,7 @@ VkResult hook_EndCommandBuffer(VkCommandBuffer handle)
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
     if (buffer) {
-        recording_end_stretch(device, buffer->recording, handle);
+        recording_end_span(device, buffer->recording, handle);
         set_open(device, buffer, false);
     }
     return device->next.EndCommandBuffer(handle);

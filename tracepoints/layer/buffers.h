@@ -1,4 +1,4 @@
-/* Command pools and command buffers. */
+/* What the layer keeps for the program's command pools and command buffers. */
 #ifndef TRACEPOINTS_LAYER_BUFFERS_H
 #define TRACEPOINTS_LAYER_BUFFERS_H
 
@@ -7,7 +7,7 @@
 
 enum { MAX_LABEL_DEPTH = 16 };
 
-/* The program keeps two threads from using one at once. Any may read the handle, so the memory is only ever reused. */
+/* Vulkan lets only one thread use a command buffer at a time. But any may read `handle`, so it is never freed. */
 struct buffer {
     _Atomic(VkCommandBuffer) handle; /* NULL in a spare one */
     bool open;                       /* it has a recording, which is not yet ended */
@@ -21,11 +21,11 @@ struct buffer {
     struct buffer *next; /* among the spare ones */
 };
 
-/* Likewise for one thread at a time, with all its buffers. */
+/* Vulkan lets only one thread use a pool, and all its buffers, at a time. */
 struct pool {
     uint32_t stamp_bits;
     LIST(struct buffer *) buffers;
-    struct kernel_memo kernels;
+    struct kernel_cache kernels;
 };
 
 static inline _Atomic(struct buffer *) *recent_buffer(struct device *device, VkCommandBuffer handle)

@@ -38,7 +38,7 @@ static const struct calls *note_drawing(VkCommandBuffer handle)
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
     if (buffer)
-        recording_end_stretch(device, buffer->recording, handle);
+        recording_end_span(device, buffer->recording, handle);
     return &device->next;
 }
 
@@ -173,7 +173,7 @@ void hook_CmdExecuteCommands(VkCommandBuffer handle, uint32_t count, const VkCom
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
     if (buffer)
-        recording_end_stretch(device, buffer->recording, handle);
+        recording_end_span(device, buffer->recording, handle);
     for (uint32_t i = 0; buffer && i < count; i++) {
         const struct buffer *secondary = device_find(device, &device->buffers, secondaries[i]);
         if (secondary && secondary->recording)

@@ -7,9 +7,9 @@
 
 #include "tracepoints/emit/provider/provider.h"
 #include "tracepoints/layer/hooks.h"
+#include "tracepoints/layer/llama_batch.h"
 #include "tracepoints/layer/map.h"
 #include "tracepoints/layer/sampler.h"
-#include "tracepoints/shim/shim.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -50,7 +50,7 @@ struct device {
 
     pthread_mutex_t read_lock; /* over the results of executions; no other is taken under it */
 
-    pthread_mutex_t objects_lock; /* over the next eight; likewise */
+    pthread_mutex_t objects_lock; /* over the next eight; no other is taken under it */
     struct map modules;
     struct map pipelines;
     struct map pools;

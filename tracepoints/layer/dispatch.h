@@ -1,4 +1,4 @@
-/* A command, as those that describe plans see it. Nothing here needs Vulkan. */
+/* A recorded dispatch, copy or fill, without Vulkan's types, so that the decoder can be tested alone. */
 #ifndef TRACEPOINTS_LAYER_DISPATCH_H
 #define TRACEPOINTS_LAYER_DISPATCH_H
 
@@ -7,7 +7,7 @@
 enum { KERNEL_CONSTANTS = 16, MAX_PUSH_WORDS = 64 };
 
 /* Whether the next dispatch is of the same op as one with these push constants. */
-typedef bool sequel_test(const uint32_t *words, uint32_t count);
+typedef bool op_continues_test(const uint32_t *words, uint32_t count);
 
 /* What a compute pipeline runs. Equal ones are kept once, for as long as their device. */
 struct kernel {
@@ -17,7 +17,7 @@ struct kernel {
     uint32_t constants[KERNEL_CONSTANTS]; /* by id; 0 where none was given */
     uint64_t code;                        /* the SPIR-V's hash */
     bool named;
-    sequel_test *has_sequel; /* or NULL */
+    op_continues_test *op_continues; /* or NULL */
 };
 
 enum dispatch_kind { DISPATCH_DIRECT, DISPATCH_INDIRECT, DISPATCH_COPY, DISPATCH_FILL };
@@ -30,8 +30,8 @@ struct dispatch {
     const uint32_t *words; /* the push constants, which are kept only for ggml */
     uint32_t word_count;
     const char *label; /* the commands inside one label share the pointer */
-    bool overlaps;     /* no barrier parts it from the one before, but one within an op */
-    bool opens;        /* it is the first of a stretch that has its own start and end */
+    bool overlaps;     /* no barrier lies between it and the one before, other than within an op */
+    bool opens;        /* it begins a span: commands with a query before and after them */
 };
 
 static inline bool is_transfer(enum dispatch_kind kind)

@@ -166,7 +166,7 @@ static VKAPI_ATTR void VKAPI_CALL destroy_device(VkDevice handle, const VkAlloca
     destroy(handle, allocator);
 }
 
-/* A call that is not to be had further down is not to be had here. */
+/* Where the driver lacks a function, the layer offers no hook for it. */
 static PFN_vkVoidFunction hook_or(PFN_vkVoidFunction next, const char *name)
 {
 #define ROW(call) {"vk" #call, (PFN_vkVoidFunction)hook_##call},

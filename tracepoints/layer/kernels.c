@@ -22,13 +22,13 @@ struct build {
 
 const struct kernel unknown_kernel = {.text = "unknown pipeline", .name = "unknown pipeline", .identity = ""};
 
-const struct kernel *kernel_find(struct device *device, struct kernel_memo *memo, VkPipeline pipeline)
+const struct kernel *kernel_find(struct device *device, struct kernel_cache *cache, VkPipeline pipeline)
 {
     uint64_t changes = atomic_load_explicit(&device->pipeline_changes, memory_order_acquire);
-    if (memo->changes != changes)
-        *memo = (struct kernel_memo){.changes = changes};
+    if (cache->changes != changes)
+        *cache = (struct kernel_cache){.changes = changes};
     const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
-    struct bound_kernel *entry = memo_entry(memo, pipeline);
+    struct bound_kernel *entry = cache_entry(cache, pipeline);
     *entry = (struct bound_kernel){pipeline, kernel ? kernel : &unknown_kernel};
     return entry->kernel;
 }
@@ -56,7 +56,7 @@ static const struct kernel *set_kernel(struct device *device, VkPipeline pipelin
         return NULL;
     *kernel = *model;
     kernel->named = named;
-    kernel->has_sequel = device->ggml ? ggml_sequel_test(name) : NULL;
+    kernel->op_continues = device->ggml ? ggml_op_continues_test(name) : NULL;
     char *text = (char *)(kernel + 1);
     kernel->name = text;
     text += sprintf(text, "%.*s", (int)length, name) + 1;

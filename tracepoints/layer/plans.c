@@ -28,7 +28,7 @@ static bool add_first(struct plan *plan, size_t command)
     return first;
 }
 
-/* To the trace, each stretch is a submit. */
+/* To the trace, each span is a submit. */
 static bool describe(struct plan *plan, const struct dispatch *dispatches, size_t count, bool ggml)
 {
     struct plan_desc *desc = &plan->desc;
@@ -42,7 +42,7 @@ static bool describe(struct plan *plan, const struct dispatch *dispatches, size_
         struct step step = {.desc = desc};
         taken = ggml ? ggml_decode(&plan->graph, &step, dispatches + at, end - at) : 0;
         if (!taken) {
-            step_describe_plainly(&step, dispatches + at);
+            step_describe_undecoded(&step, dispatches + at);
             taken = 1;
         }
         if (ggml)
@@ -59,7 +59,7 @@ static bool describe(struct plan *plan, const struct dispatch *dispatches, size_
         return false;
     plan->graph.phase = "unknown";
     if (ggml)
-        ggml_review(&plan->graph, desc);
+        ggml_finish_graph(&plan->graph, desc);
     plan->defined.desc = desc;
     plan->defined.words = desc_encode(desc, &plan->defined.word_count);
     return plan->defined.words;

@@ -36,14 +36,14 @@ struct query_block *queries_take(struct device *device)
     if (block) {
         device->free_blocks = block->next;
         block->used = 0;
-        block->holders = 1;
+        block->references = 1;
     }
     return block;
 }
 
 void queries_release(struct device *device, struct query_block *block)
 {
-    if (--block->holders)
+    if (--block->references)
         return;
     block->next = device->free_blocks;
     device->free_blocks = block;

@@ -1,4 +1,4 @@
-/* Timestamp queries, lent in small blocks. Every function but queries_read() needs the device's lock. */
+/* Hands out timestamp queries in small blocks. Every function but queries_read() needs the device's lock. */
 #ifndef TRACEPOINTS_LAYER_QUERIES_H
 #define TRACEPOINTS_LAYER_QUERIES_H
 
@@ -10,12 +10,12 @@ struct query_block {
     VkQueryPool pool;
     uint32_t first;
     uint32_t used;
-    uint32_t holders;          /* a secondary command buffer's are held by its primaries too */
+    uint32_t references;       /* a secondary command buffer's are held by its primaries too */
     struct execution *pending; /* the execution whose results are still to be read from it, or NULL */
     struct query_block *next;  /* among the free ones */
 };
 
-/* With one holder. NULL where there are no more. */
+/* With one reference. NULL where there are no more. */
 struct query_block *queries_take(struct device *device);
 void queries_release(struct device *device, struct query_block *block);
 

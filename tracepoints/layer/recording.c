@@ -38,7 +38,7 @@ struct recording *recording_create(struct device *device, uint32_t stamp_bits, b
     }
     recording->commands.count = recording->words.count = recording->texts.count = recording->blocks.count = 0;
     recording->is =
-        (struct recording_facts){.holders = 1, .stamp_bits = stamp_bits, .shared = shared, .secondary = secondary};
+        (struct recording_facts){.references = 1, .stamp_bits = stamp_bits, .shared = shared, .secondary = secondary};
     recording->at = (struct recording_state){0};
     return recording;
 }
@@ -54,7 +54,7 @@ static void free_recording(struct recording *recording)
 
 void recording_release(struct device *device, struct recording *recording)
 {
-    if (--recording->is.holders)
+    if (--recording->is.references)
         return;
     for (size_t i = 0; i < recording->blocks.count; i++)
         queries_release(device, recording->blocks.items[i]);
@@ -98,7 +98,7 @@ uint32_t recording_add_label(struct recording *recording, uint32_t outer, const 
 static bool reserve_queries(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
     size_t count = recording->blocks.count;
-    struct query_block *block = count && !recording->at.lends_block ? recording->blocks.items[count - 1] : NULL;
+    struct query_block *block = count && !recording->at.borrowed_block ? recording->blocks.items[count - 1] : NULL;
     if (!block || block->used == BLOCK_QUERIES) {
         pthread_mutex_lock(&device->lock);
         block = queries_take(device);
@@ -109,7 +109,7 @@ static bool reserve_queries(struct device *device, struct recording *recording, 
         pthread_mutex_unlock(&device->lock);
         if (!block || recording->is.broken)
             return false;
-        recording->at.lends_block = false;
+        recording->at.borrowed_block = false;
     }
     recording->at.left = recording->is.stepwise ? BLOCK_QUERIES - block->used : 2;
     if (!device->host_reset || recording->is.secondary)
@@ -146,11 +146,11 @@ void recording_end_group(struct device *device, struct recording *recording, VkC
     recording->is.step_queries++;
 }
 
-void recording_end_stretch(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+void recording_end_span(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    if (recording->at.in_stretch && last_command(recording)->end_query == NO_QUERY)
+    if (recording->at.in_span && last_command(recording)->end_query == NO_QUERY)
         last_command(recording)->end_query = write_query(device, recording, buffer);
-    recording->at.in_stretch = false;
+    recording->at.in_span = false;
 }
 
 void recording_set_words(struct recording *recording, const void *words, uint32_t count)
@@ -185,7 +185,7 @@ static uint64_t hash_command(const struct command *command, const uint32_t *word
 
 static void choose(struct device *device, struct recording *recording, uint64_t hash)
 {
-    recording->is.opening = hash;
+    recording->is.first_dispatch = hash;
     recording->is.stepwise = runs_choose(device, recording);
     recording->at.chosen = true;
 }
@@ -205,11 +205,11 @@ void recording_add(struct device *device, struct recording *recording, VkCommand
     if (dispatches && !recording->at.chosen)
         choose(device, recording, hash);
     command->start_query = command->end_query = NO_QUERY;
-    if (!recording->at.in_stretch) {
+    if (!recording->at.in_span) {
         command->opens = true;
         command->start_query = write_query(device, recording, buffer);
-        recording->is.stretches++;
-    } else if (!recording->at.parted || !recording->at.chosen) {
+        recording->is.spans++;
+    } else if (!recording->at.after_barrier || !recording->at.chosen) {
         /* The copies ahead of the first dispatch are one group, as nothing was chosen when their barriers came. */
         command->overlaps = true;
     } else if (recording->is.stepwise) {
@@ -219,10 +219,10 @@ void recording_add(struct device *device, struct recording *recording, VkCommand
     }
     recording->is.broken |= ++recording->commands.count > RUN_MAX_COMMANDS;
     recording->is.hash = hash_mix(recording->is.hash + command->overlaps, hash);
-    recording->at.in_stretch = !recording->is.broken;
-    recording->at.parted = false;
+    recording->at.in_span = !recording->is.broken;
+    recording->at.after_barrier = false;
     recording->at.mid_op =
-        dispatches && command->kernel->has_sequel && command->kernel->has_sequel(words, command->word_count);
+        dispatches && command->kernel->op_continues && command->kernel->op_continues(words, command->word_count);
 }
 
 static uint32_t moved(uint32_t query, uint32_t first_block)
@@ -244,7 +244,7 @@ void recording_add_secondary(struct device *device, struct recording *recording,
         return;
     pthread_mutex_lock(&device->lock);
     for (size_t i = 0; i < secondary->blocks.count; i++)
-        secondary->blocks.items[i]->holders++;
+        secondary->blocks.items[i]->references++;
     pthread_mutex_unlock(&device->lock);
     for (size_t i = 0; i < secondary->commands.count; i++) {
         struct command *command = &recording->commands.items[first + i];
@@ -254,17 +254,17 @@ void recording_add_secondary(struct device *device, struct recording *recording,
         command->end_query = moved(command->end_query, first_block);
     }
     if (secondary->blocks.count) {
-        recording->at.lends_block = true;
+        recording->at.borrowed_block = true;
         recording->at.left = 0;
     }
     if (!is->dispatches && secondary->is.dispatches) {
-        is->opening = secondary->is.opening;
+        is->first_dispatch = secondary->is.first_dispatch;
         is->stepwise = secondary->is.stepwise;
         is->ahead = secondary->is.ahead;
         recording->at.chosen = true;
     }
     is->dispatches += secondary->is.dispatches;
-    is->stretches += secondary->is.stretches;
+    is->spans += secondary->is.spans;
     is->step_queries += secondary->is.step_queries;
     is->unseen += secondary->is.unseen;
     is->hash = hash_mix(is->hash, secondary->is.hash);

@@ -1,7 +1,7 @@
 /* What one command buffer holds, and the queries that the layer adds to it.
  *
- * A stretch of commands has a query before and after it. In a recording that is timed step by step, so has each
- * group of commands between two barriers. A query never falls inside a group, where it could part its commands. */
+ * A span of commands has a query before and after it. In a recording that is timed step by step, so has each
+ * group of commands between two barriers. A query never falls inside a group, where it could stop them overlapping. */
 #ifndef TRACEPOINTS_LAYER_RECORDING_H
 #define TRACEPOINTS_LAYER_RECORDING_H
 
@@ -17,7 +17,7 @@ struct command {
     uint32_t groups[3];
     uint32_t label;       /* where its text starts, plus 1; 0 for none */
     uint32_t first_word;  /* of its push constants */
-    uint32_t start_query; /* where it opens a stretch */
+    uint32_t start_query; /* where it opens a span */
     uint32_t end_query;   /* where it is the last of a group */
     uint8_t word_count;
     uint8_t kind;
@@ -33,34 +33,34 @@ struct recording {
     struct recording *next; /* among the free ones */
 
     struct recording_facts {
-        uint32_t holders;
+        uint32_t references;
         uint32_t stamp_bits; /* 0 where its queue family cannot have queries */
         uint32_t dispatches;
-        uint32_t stretches;
-        uint32_t step_queries; /* those that only step by step timing needs */
-        uint32_t unseen;       /* secondary command buffers that were recorded before the session */
-        uint64_t opening;      /* a hash of its first dispatch */
-        uint64_t hash;         /* of its commands, roughly */
-        bool shared;           /* for simultaneous use: two executions would share its queries, so it has none */
+        uint32_t spans;
+        uint32_t step_queries;   /* those that only step by step timing needs */
+        uint32_t unseen;         /* secondary command buffers that were recorded before the session */
+        uint64_t first_dispatch; /* a hash */
+        uint64_t hash;           /* of its commands, roughly */
+        bool shared;             /* for simultaneous use: two executions would share its queries, so it has none */
         bool secondary;
         bool broken;  /* memory ran out, or it is too long */
-        bool untimed; /* a stretch lacks a query */
-        bool partial; /* a group does */
+        bool untimed; /* a span lacks a query */
+        bool partial; /* a group lacks one */
         bool stepwise;
-        bool ahead;          /* its thread still had a run open when it was chosen */
+        bool ahead;          /* its thread still had a run open when the sampler was asked */
         struct queue *queue; /* these two are of its latest submit */
         uint64_t serial;
     } is;
 
     /* While it is being recorded. */
     struct recording_state {
-        bool chosen;
-        bool in_stretch;
-        bool parted;      /* a barrier has come since the last command */
-        bool mid_op;      /* the last command has a sequel, so no barrier parts the two */
-        uint32_t left;    /* the queries of the last block that are reserved, and not yet written */
-        bool lends_block; /* the last block is a secondary command buffer's */
-        bool words_used;  /* a dispatch has the latest push constants, which are the next two */
+        bool chosen; /* the sampler has been asked */
+        bool in_span;
+        bool after_barrier;  /* a barrier has come since the last command */
+        bool mid_op;         /* the last command's op goes on in the next, so a barrier does not end its group */
+        uint32_t left;       /* the queries of the last block that are reserved, and not yet written */
+        bool borrowed_block; /* the last block is a secondary command buffer's */
+        bool words_used;     /* a dispatch has the latest push constants, which are the next two */
         uint8_t word_count;
         uint32_t first_word;
     } at;
@@ -87,7 +87,7 @@ static inline struct command *recording_next(struct recording *recording)
     return has_room || recording_grow(recording) ? &recording->commands.items[recording->commands.count] : NULL;
 }
 
-/* Takes what was written there. */
+/* Adds the command that was written there. */
 void recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer);
 void recording_end_group(struct device *device, struct recording *recording, VkCommandBuffer buffer);
 
@@ -95,12 +95,12 @@ static inline void recording_add_barrier(struct device *device, struct recording
 {
     if (recording->at.mid_op)
         return;
-    if (recording->is.stepwise && recording->at.in_stretch)
+    if (recording->is.stepwise && recording->at.in_span)
         recording_end_group(device, recording, buffer);
-    recording->at.parted = true;
+    recording->at.after_barrier = true;
 }
 
-void recording_end_stretch(struct device *device, struct recording *recording, VkCommandBuffer buffer);
+void recording_end_span(struct device *device, struct recording *recording, VkCommandBuffer buffer);
 /* Its commands get `label` where they have none. */
 void recording_add_secondary(struct device *device, struct recording *recording, const struct recording *secondary,
                              uint32_t label);

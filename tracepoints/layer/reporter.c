@@ -31,7 +31,8 @@ struct reporter {
 static struct reporter *reporters;
 static pthread_mutex_t reporters_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* With the device's lock. Tells of the oldest unfinished run, in case it never ends. Returns whether there is one. */
+/* With the device's lock. Writes the beginning of the oldest unfinished run, in case it never ends. Returns whether
+ * there is one. */
 static bool announce_unfinished(struct reporter *reporter, uint64_t older_than_ns)
 {
     const struct device *device = reporter->device;
@@ -76,7 +77,7 @@ static struct timespec time_after(clockid_t clock, long ns)
     return (struct timespec){now.tv_sec + (now.tv_nsec + ns) / SECOND_NS, (now.tv_nsec + ns) % SECOND_NS};
 }
 
-static void *watch(void *argument)
+static void *report_loop(void *argument)
 {
     struct reporter *reporter = argument;
     pthread_mutex_t *lock = &reporter->device->lock;
@@ -112,7 +113,7 @@ void reporter_wake(struct reporter *reporter)
     sigset_t old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    reporter->started = pthread_create(&reporter->thread, NULL, watch, reporter) == 0;
+    reporter->started = pthread_create(&reporter->thread, NULL, report_loop, reporter) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 

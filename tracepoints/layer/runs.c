@@ -17,7 +17,7 @@ static bool is_mine(const struct run *run)
     return is_open_in(run, pthread_self());
 }
 
-static const struct batch *current_batch(const struct device *device)
+static const struct batch_info *current_batch(const struct device *device)
 {
     return device->shim ? device->shim->current() : NULL;
 }
@@ -25,7 +25,7 @@ static const struct batch *current_batch(const struct device *device)
 static void close_run(struct device *device, struct run *run)
 {
     if (!run->closed && run->dispatches)
-        sampler_end_run(&device->sampler, run->opening, run->hash, 2 * run->stretches,
+        sampler_end_run(&device->sampler, run->first_dispatch, run->hash, 2 * run->spans,
                         (run->end_ns ? run->end_ns : monotonic_ns()) - run->start_ns);
     run->closed = true;
 }
@@ -53,7 +53,7 @@ static struct run *open_run(struct device *device, struct queue *queue)
     struct run *run = device->live_runs < MAX_RUNS ? calloc(1, sizeof *run) : NULL;
     if (!run)
         return NULL;
-    const struct batch *batch = current_batch(device);
+    const struct batch_info *batch = current_batch(device);
     run->queue = queue;
     run->thread = pthread_self();
     run->number = FIGURE_UNKNOWN;
@@ -64,7 +64,7 @@ static struct run *open_run(struct device *device, struct queue *queue)
     return *slot = run;
 }
 
-/* A program that records ahead of its waits would pass one choice on for ever, so such a run lends none. */
+/* A program that records ahead of its waits would keep one choice for ever, so such a run does not pass its own on. */
 bool runs_choose(struct device *device, struct recording *recording)
 {
     pthread_mutex_lock(&device->lock);
@@ -73,16 +73,16 @@ bool runs_choose(struct device *device, struct recording *recording)
         if (is_mine(run) && run->dispatches)
             open = run;
     recording->is.ahead = open;
-    bool stepwise = open && (open->held || open->lends)
+    bool stepwise = open && (open->held || open->passes_choice_on)
                         ? open->stepwise
-                        : sampler_choose(&device->sampler, recording->is.opening, infer_trace_epoch());
+                        : sampler_choose(&device->sampler, recording->is.first_dispatch, infer_trace_epoch());
     pthread_mutex_unlock(&device->lock);
     return stepwise;
 }
 
 void runs_note_recording(struct device *device, const struct recording *recording)
 {
-    const struct batch *batch = current_batch(device);
+    const struct batch_info *batch = current_batch(device);
     for (struct run *run = device->runs; run; run = run->next) {
         if (is_mine(run) && batch && batch->serial != run->batch.serial)
             close_run(device, run);
@@ -93,7 +93,7 @@ void runs_note_recording(struct device *device, const struct recording *recordin
 
 void runs_note_graph(struct device *device, struct queue *queue)
 {
-    const struct batch *batch = current_batch(device);
+    const struct batch_info *batch = current_batch(device);
     bool joined = false;
     for (struct run *run = device->runs; run; run = run->next) {
         if (is_mine(run) && run->held && run->queue == queue && batch && batch->serial == run->batch.serial)
@@ -133,7 +133,7 @@ static struct run *find_run(struct device *device, struct queue *queue, const st
 static void add_execution(struct device *device, struct run *run, struct execution *execution)
 {
     struct recording *recording = execution->recording;
-    recording->is.holders++;
+    recording->is.references++;
     for (size_t i = 0; i < recording->blocks.count; i++)
         recording->blocks.items[i]->pending = execution;
     if (!run->first)
@@ -141,15 +141,15 @@ static void add_execution(struct device *device, struct run *run, struct executi
     *(run->first ? &run->last->next : &run->first) = execution;
     run->last = execution;
     if (recording->is.dispatches && !run->dispatches) {
-        run->opening = recording->is.opening;
+        run->first_dispatch = recording->is.first_dispatch;
         run->stepwise = recording->is.stepwise;
-        run->lends = !recording->is.ahead;
+        run->passes_choice_on = !recording->is.ahead;
         run->held |= run->batch.serial != 0;
         sampler_start_run(&device->sampler);
     }
     sampler_charge(&device->sampler, recording->is.step_queries);
     run->commands += (uint32_t)recording->commands.count;
-    run->stretches += recording->is.stretches;
+    run->spans += recording->is.spans;
     run->dispatches += recording->is.dispatches;
     run->hash = hash_mix(run->hash, recording->is.hash);
     run->end_ns = 0;
@@ -197,7 +197,7 @@ void runs_note_signal(struct device *device, pthread_t thread)
     note_wait_of(device, thread, !pthread_equal(thread, pthread_self()));
 }
 
-/* Where that is news, the program has waited by means that have no hook, such as an exported fence. */
+/* If the layer had not seen it finish, the program has waited by means that have no hook, such as an exported fence. */
 void runs_note_reuse(struct device *device, const struct recording *recording)
 {
     struct queue *queue = recording->is.queue;

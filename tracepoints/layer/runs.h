@@ -24,32 +24,32 @@ struct run {
     struct run *next;
     struct queue *queue;
     pthread_t thread;
-    struct batch batch; /* its serial is 0 without one */
+    struct batch_info batch; /* its serial is 0 without one */
     char label[QUEUE_LABEL_BYTES];
     struct execution *first;
     struct execution *last;
     uint32_t commands;
     uint32_t dispatches;
-    uint32_t stretches;
+    uint32_t spans;
     uint64_t start_ns;
     uint64_t end_ns; /* when the program saw all of it finished; 0 before */
-    uint64_t opening;
+    uint64_t first_dispatch;
     uint64_t hash;
-    bool stepwise; /* as chosen for its first dispatch */
-    bool lends;    /* what its thread records next is taken to be for it too */
-    bool held;
-    bool waited; /* its thread has, since its latest submit */
+    bool stepwise;         /* as chosen for its first dispatch */
+    bool passes_choice_on; /* what its thread records next is timed as this run is */
+    bool held;             /* a wait does not close it */
+    bool waited;           /* its thread has waited since its latest submit */
     bool closed;
     VkResult failure;
     const char *failed_call;
-    const struct recording *awaited; /* begun by its thread since then, and not yet submitted */
+    const struct recording *awaited; /* one that its thread has begun, and not yet submitted */
     uint64_t number;                 /* FIGURE_UNKNOWN until the reporter gives it one */
 };
 
 /* Whether a recording that has come to its first dispatch is to be timed step by step. */
 bool runs_choose(struct device *device, struct recording *recording);
 
-/* These tell of the calling thread. */
+/* These report what the calling thread has just done. */
 void runs_note_recording(struct device *device, const struct recording *recording);
 void runs_note_graph(struct device *device, struct queue *queue);
 void runs_note_label(struct device *device, const struct queue *queue);

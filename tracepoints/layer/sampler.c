@@ -2,7 +2,7 @@
 
 #include "tracepoints/layer/map.h"
 
-/* The overdraft is the budget's share of two seconds. An opening that was away for so many runs counts as new. */
+/* The overdraft is the budget's share of two seconds. A first dispatch not seen for so many runs is new. */
 enum { OVERDRAFT_NS = 2000000000, FORGOTTEN_RUNS = 64 };
 
 void sampler_init(struct sampler *sampler, double budget, uint64_t seed)
@@ -10,25 +10,25 @@ void sampler_init(struct sampler *sampler, double budget, uint64_t seed)
     *sampler = (struct sampler){.budget = budget, .random = seed};
 }
 
-/* Its own entry, or else the one that has gone unused the longest. */
-static struct opening *find_opening(struct sampler *sampler, uint64_t hash)
+/* The entry with that hash, or else the one that has gone unused the longest. */
+static struct history *find_history(struct sampler *sampler, uint64_t hash)
 {
-    struct opening *oldest = sampler->openings;
-    for (struct opening *opening = sampler->openings; opening < sampler->openings + SAMPLER_OPENINGS; opening++) {
-        if (opening->hash == hash)
-            return opening;
-        if (opening->latest < oldest->latest)
-            oldest = opening;
+    struct history *oldest = sampler->histories;
+    for (struct history *history = sampler->histories; history < sampler->histories + SAMPLER_HISTORIES; history++) {
+        if (history->hash == hash)
+            return history;
+        if (history->latest < oldest->latest)
+            oldest = history;
     }
     return oldest;
 }
 
-static bool is_recent(const struct sampler *sampler, const struct opening *opening, uint64_t hash)
+static bool is_recent(const struct sampler *sampler, const struct history *history, uint64_t hash)
 {
-    return opening->hash == hash && sampler->runs - opening->latest < FORGOTTEN_RUNS;
+    return history->hash == hash && sampler->runs - history->latest < FORGOTTEN_RUNS;
 }
 
-bool sampler_choose(struct sampler *sampler, uint64_t opening, unsigned epoch)
+bool sampler_choose(struct sampler *sampler, uint64_t first_dispatch, unsigned epoch)
 {
     if (epoch != sampler->epoch) {
         sampler_init(sampler, sampler->budget, sampler->random);
@@ -36,8 +36,8 @@ bool sampler_choose(struct sampler *sampler, uint64_t opening, unsigned epoch)
     }
     if (sampler->has_chosen)
         return sampler->choice;
-    const struct opening *known = find_opening(sampler, opening);
-    bool is_repeat = is_recent(sampler, known, opening) && known->repeated;
+    const struct history *known = find_history(sampler, first_dispatch);
+    bool is_repeat = is_recent(sampler, known, first_dispatch) && known->repeated;
     sampler->has_chosen = true;
     sampler->choice = sampler->budget >= 1 || sampler->debt_ns <= (is_repeat ? 0 : sampler->budget * OVERDRAFT_NS);
     return sampler->choice;
@@ -57,7 +57,7 @@ void sampler_charge(struct sampler *sampler, uint32_t queries)
 }
 
 /* The queries that every run has come out of the budget too, but half of it is always left for the sample. */
-void sampler_end_run(struct sampler *sampler, uint64_t opening, uint64_t hash, uint32_t span_queries,
+void sampler_end_run(struct sampler *sampler, uint64_t first_dispatch, uint64_t hash, uint32_t span_queries,
                      uint64_t duration_ns)
 {
     double earned = sampler->budget * (double)duration_ns;
@@ -66,13 +66,13 @@ void sampler_end_run(struct sampler *sampler, uint64_t opening, uint64_t hash, u
     if (sampler->debt_ns < 0)
         sampler->debt_ns = 0;
     sampler->random = hash_mix(sampler->random, sampler->runs);
-    struct opening *known = find_opening(sampler, opening);
-    if (!is_recent(sampler, known, opening))
-        *known = (struct opening){.hash = opening};
+    struct history *known = find_history(sampler, first_dispatch);
+    if (!is_recent(sampler, known, first_dispatch))
+        *known = (struct history){.hash = first_dispatch};
     known->latest = ++sampler->runs;
     known->repeated = false;
-    for (uint32_t i = 0; i < min_u64(known->sequel_count, SAMPLER_SEQUELS); i++)
-        known->repeated |= known->sequels[i] == hash;
+    for (uint32_t i = 0; i < min_u64(known->run_count, HISTORY_RUNS); i++)
+        known->repeated |= known->run_hashes[i] == hash;
     if (!known->repeated)
-        known->sequels[known->sequel_count++ % SAMPLER_SEQUELS] = hash;
+        known->run_hashes[known->run_count++ % HISTORY_RUNS] = hash;
 }

@@ -8,15 +8,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { SAMPLER_OPENINGS = 64, SAMPLER_SEQUELS = 8, QUERY_COST_NS = 2000 };
+enum { SAMPLER_HISTORIES = 64, HISTORY_RUNS = 8, QUERY_COST_NS = 2000 };
 
-/* The runs that began with one dispatch. */
-struct opening {
+/* The recent runs that began with the same dispatch. */
+struct history {
     uint64_t hash;
-    uint64_t sequels[SAMPLER_SEQUELS]; /* the hashes of the latest different ones */
-    uint32_t sequel_count;
+    uint64_t run_hashes[HISTORY_RUNS]; /* the hashes of the latest different ones */
+    uint32_t run_count;
     uint64_t latest; /* the sampler's count of runs after the latest */
-    bool repeated;   /* the latest was nothing new */
+    bool repeated;   /* the latest was one of `run_hashes` */
 };
 
 struct sampler {
@@ -28,18 +28,18 @@ struct sampler {
     /* A choice holds until a run starts, since several threads may record for that run. */
     bool has_chosen;
     bool choice;
-    struct opening openings[SAMPLER_OPENINGS];
+    struct history histories[SAMPLER_HISTORIES];
 };
 
 void sampler_init(struct sampler *sampler, double budget, uint64_t seed);
 
-/* `opening` is a hash of the first dispatch. `epoch` changes with each new session, which has seen nothing. */
-bool sampler_choose(struct sampler *sampler, uint64_t opening, unsigned epoch);
+/* `first_dispatch` is a hash. `epoch` changes with each new session, for which every run is new. */
+bool sampler_choose(struct sampler *sampler, uint64_t first_dispatch, unsigned epoch);
 
 void sampler_start_run(struct sampler *sampler);
 void sampler_charge(struct sampler *sampler, uint32_t queries);
 /* `span_queries` are those that it would have had, chosen or not. */
-void sampler_end_run(struct sampler *sampler, uint64_t opening, uint64_t hash, uint32_t span_queries,
+void sampler_end_run(struct sampler *sampler, uint64_t first_dispatch, uint64_t hash, uint32_t span_queries,
                      uint64_t duration_ns);
 
 #endif

@@ -1,6 +1,7 @@
 #include "tracepoints/layer/step.h"
 
 #include "tracepoints/attribution/label.h"
+#include "tracepoints/ggml/ops.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,13 +20,14 @@ const char *step_keep(struct step *step, const char *text, size_t length)
     return keep(step, part);
 }
 
-static uint32_t add_node(struct step *step, const char *op, const struct desc_type *type, struct shape shape)
+static uint32_t add_node(struct step *step, const char *op, const struct type_info *type, struct shape shape)
 {
     struct desc_node *node = step->failed ? NULL : LIST_ADD(step->desc->nodes);
     step->failed = !node;
     if (!node)
         return NO_NODE;
-    *node = (struct desc_node){.op = op, .name = "", .variant = "", .type = *type, .layer = -1};
+    *node = (struct desc_node){.op = op, .name = "", .variant = "", .layer = -1};
+    node->type = (struct desc_type){type->name, type->block, type->block_bytes};
     memcpy(node->size, shape.size, sizeof node->size);
     for (int i = 0; i < DESC_SOURCES; i++)
         node->sources[i] = NO_NODE;
@@ -37,7 +39,7 @@ struct desc_node *step_node(struct step *step, uint32_t number)
     return step->failed ? &step->spare : &step->desc->nodes.items[number];
 }
 
-uint32_t step_input(struct step *step, const struct desc_type *type, struct shape shape)
+uint32_t step_input(struct step *step, const struct type_info *type, struct shape shape)
 {
     step->failed |= step->input_count == DESC_MAX_INPUTS;
     uint32_t number = add_node(step, "INPUT", type, shape);
@@ -47,7 +49,7 @@ uint32_t step_input(struct step *step, const struct desc_type *type, struct shap
     return number;
 }
 
-uint32_t step_op(struct step *step, const char *op, const struct desc_type *type, struct shape shape, uint32_t first,
+uint32_t step_op(struct step *step, const char *op, const struct type_info *type, struct shape shape, uint32_t first,
                  uint32_t second)
 {
     step->failed |= step->member_count == DESC_MAX_MEMBERS;
@@ -67,10 +69,10 @@ static struct shape shape_of_bytes(uint64_t bytes)
                                : (struct shape){{MIB, (uint32_t)((bytes + MIB / 2) / MIB), 1, 1}};
 }
 
-void step_describe_plainly(struct step *step, const struct dispatch *dispatch)
+void step_describe_undecoded(struct step *step, const struct dispatch *dispatch)
 {
-    static const struct desc_type bytes = {"bytes", 1, 1};
-    static const struct desc_type none = {"", 1, 0};
+    static const struct type_info bytes = {"bytes", 1, 1};
+    static const struct type_info none = {"", 1, 0};
     const uint32_t *groups = dispatch->groups;
     uint32_t number;
     if (is_transfer(dispatch->kind) && dispatch->bytes != FIGURE_UNKNOWN) {
@@ -92,9 +94,10 @@ static const char *fusion_name(struct step *step)
     if (step->fusion || step->member_count < 2)
         return step->fusion ? step->fusion : "";
     for (uint32_t i = 0; i < step->member_count; i++)
-        snprintf(text + strlen(text), sizeof text - strlen(text), "%s%s", i ? "_" : "",
+        snprintf(text + strlen(text), sizeof text - strlen(text), "%s%s", i ? "+" : "",
                  step_node(step, step->members[i])->op);
-    return keep(step, text);
+    const char *name = ggml_fusion_name(text);
+    return name ? name : keep(step, text);
 }
 
 static const char *node_name(struct step *step, const struct dispatch *main)

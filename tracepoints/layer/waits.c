@@ -2,8 +2,8 @@
 #include "tracepoints/layer/reporter.h"
 #include "tracepoints/layer/runs.h"
 
-/* Takes the lock, if there is anything to learn. */
-static bool begin_learning(struct device *device, const char *call, VkResult result)
+/* Takes the lock, if the call succeeded and some run is unfinished. */
+static bool begin_wait(struct device *device, const char *call, VkResult result)
 {
     if (reporter_check(device, call, result) != VK_SUCCESS ||
         !atomic_load_explicit(&device->live_runs, memory_order_relaxed))
@@ -22,7 +22,7 @@ VkResult hook_WaitForFences(VkDevice handle, uint32_t count, const VkFence *fenc
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.WaitForFences(handle, count, fences, all, timeout);
-    if (!begin_learning(device, "vkWaitForFences", result))
+    if (!begin_wait(device, "vkWaitForFences", result))
         return result;
     for (uint32_t i = 0; i < count; i++)
         if (all || count == 1 || device->next.GetFenceStatus(handle, fences[i]) == VK_SUCCESS)
@@ -35,7 +35,7 @@ VkResult hook_GetFenceStatus(VkDevice handle, VkFence fence)
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.GetFenceStatus(handle, fence);
-    if (!begin_learning(device, "vkGetFenceStatus", result))
+    if (!begin_wait(device, "vkGetFenceStatus", result))
         return result;
     queues_saw_signal(device, fence, 0);
     pthread_mutex_unlock(&device->lock);
@@ -46,7 +46,7 @@ VkResult hook_WaitSemaphores(VkDevice handle, const VkSemaphoreWaitInfo *info, u
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.WaitSemaphores(handle, info, timeout);
-    if (!begin_learning(device, "vkWaitSemaphores", result))
+    if (!begin_wait(device, "vkWaitSemaphores", result))
         return result;
     /* The value that was reached may be one that a later submit signals. */
     for (uint32_t i = 0; i < info->semaphoreCount; i++) {
@@ -62,7 +62,7 @@ VkResult hook_GetSemaphoreCounterValue(VkDevice handle, VkSemaphore semaphore, u
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.GetSemaphoreCounterValue(handle, semaphore, value);
-    if (!begin_learning(device, "vkGetSemaphoreCounterValue", result))
+    if (!begin_wait(device, "vkGetSemaphoreCounterValue", result))
         return result;
     queues_saw_signal(device, semaphore, *value);
     pthread_mutex_unlock(&device->lock);
@@ -73,7 +73,7 @@ VkResult hook_QueueWaitIdle(VkQueue handle)
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.QueueWaitIdle(handle);
-    if (!begin_learning(device, "vkQueueWaitIdle", result))
+    if (!begin_wait(device, "vkQueueWaitIdle", result))
         return result;
     struct queue *queue = queue_find(device, handle);
     if (queue)
@@ -86,7 +86,7 @@ VkResult hook_DeviceWaitIdle(VkDevice handle)
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.DeviceWaitIdle(handle);
-    if (!begin_learning(device, "vkDeviceWaitIdle", result))
+    if (!begin_wait(device, "vkDeviceWaitIdle", result))
         return result;
     queues_complete_all(device);
     end_wait(device);

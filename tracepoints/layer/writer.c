@@ -1,5 +1,5 @@
-/* A run's beginning is written with its end, unless it is slow to come. So a session that stops loses no run that
- * it has heard of, and still hears of one that hangs. */
+/* A run's beginning is written with its end, unless it is slow to come. So a session that stops has no run
+ * without an end, and a run that hangs is still recorded. */
 #include "tracepoints/layer/writer.h"
 
 #include "tracepoints/emit/detail.h"
@@ -59,7 +59,7 @@ void writer_begin(struct writer *writer, struct run *run)
     begin(writer, run, NULL);
 }
 
-/* From a run's first stamp. A counter of few bits may wrap within it, once. */
+/* Turns ticks into nanoseconds since a run's first stamp. A counter of few bits may wrap within a run, once. */
 struct timeline {
     uint64_t origin;
     double ns_per_tick;

@@ -1,6 +1,7 @@
-/* Preloaded ahead of libllama. It needs nothing but libc, as every descendant of the traced command loads it. */
-#include "tracepoints/shim/binding.h"
-#include "tracepoints/shim/copies.h"
+/* Wraps libllama's functions, to tell the layer each batch's tokens and phase.
+ * It is preloaded into every descendant of the traced command, so it needs nothing but libc. */
+#include "tracepoints/shim/interpose.h"
+#include "tracepoints/shim/opaque_batches.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -43,13 +44,13 @@ EXPORTED bool llama_batch_ext_set_output_logits(void *batch, int32_t index, bool
 EXPORTED bool llama_batch_ext_set_output_embd(void *batch, int32_t index, bool output);
 EXPORTED void llama_batch_ext_free(void *batch);
 
-static _Thread_local struct batch current;
+static _Thread_local struct batch_info current;
 static _Thread_local bool in_batch;
 static _Thread_local const void *warming_up; /* a context */
 static atomic_uint_fast64_t serials;
 static atomic_uint_fast64_t running[RUNNING_SLOTS];
 
-static const struct batch *current_batch(void)
+static const struct batch_info *current_batch(void)
 {
     return in_batch ? &current : NULL;
 }
@@ -74,10 +75,10 @@ static void name_model(void *context, const void *real)
     named = context;
 }
 
-/* The last may not have been ended: an exception passes over the wrappers. */
-static void begin_batch(void *context, const void *real, const struct tally *tally)
+/* The batch before may still be open, as a C++ exception skips the end of a wrapper. */
+static void begin_batch(void *context, const void *real, const struct token_counts *counts)
 {
-    tally_describe(tally, &current);
+    token_counts_describe(counts, &current);
     name_model(context, real);
     if (context == warming_up)
         current.phase = "warmup";
@@ -95,11 +96,11 @@ static void end_batch(void)
 
 static int32_t run_plain_batch(__typeof__(llama_decode) *real, void *context, const struct llama_batch *batch)
 {
-    struct tally tally = {0};
+    struct token_counts counts = {0};
     for (int32_t i = 0; i < batch->count; i++)
-        tally_add(&tally, batch->sequences && batch->sequences[i] ? (uint8_t)batch->sequences[i][0] : 0,
-                  batch->logits ? batch->logits[i] : i == batch->count - 1);
-    begin_batch(context, real, &tally);
+        token_counts_add(&counts, batch->sequences && batch->sequences[i] ? (uint8_t)batch->sequences[i][0] : 0,
+                         batch->logits ? batch->logits[i] : i == batch->count - 1);
+    begin_batch(context, real, &counts);
     int32_t result = real(context, *batch);
     end_batch();
     return result;
@@ -107,30 +108,30 @@ static int32_t run_plain_batch(__typeof__(llama_decode) *real, void *context, co
 
 int32_t llama_decode(void *context, struct llama_batch batch)
 {
-    bindings_review();
+    bindings_check_unloads();
     FIND_REAL(llama_decode);
     return run_plain_batch(real, context, &batch);
 }
 
 int32_t llama_encode(void *context, struct llama_batch batch)
 {
-    bindings_review();
+    bindings_check_unloads();
     FIND_REAL(llama_encode);
     return run_plain_batch(real, context, &batch);
 }
 
 void llama_set_warmup(void *context, bool warmup)
 {
-    bindings_review();
+    bindings_check_unloads();
     FIND_REAL(llama_set_warmup);
     warming_up = warmup ? context : NULL;
     real(context, warmup);
 }
 
-/* Those that follow need a batch, so no libllama that was loaded anew reaches them before this. */
+/* The wrappers below need a batch from here, so only this one must check for a libllama that was loaded anew. */
 void *llama_batch_ext_init(void *context)
 {
-    bindings_review();
+    bindings_check_unloads();
     FIND_REAL(llama_batch_ext_init);
     return real(context);
 }
@@ -138,10 +139,10 @@ void *llama_batch_ext_init(void *context)
 int32_t llama_process(void *context, int type, void *batch)
 {
     FIND_REAL(llama_process);
-    struct tally tally = {0};
+    struct token_counts counts = {0};
     in_batch = false;
-    if (copies_tally(batch, &tally))
-        begin_batch(context, real, &tally);
+    if (opaque_batch_count(batch, &counts))
+        begin_batch(context, real, &counts);
     int32_t result = real(context, type, batch);
     end_batch();
     return result;
@@ -151,7 +152,7 @@ int32_t llama_batch_ext_add(void *batch, int32_t sequence)
 {
     FIND_REAL(llama_batch_ext_add);
     int32_t index = real(batch, sequence);
-    copies_note_token(batch, index, sequence);
+    opaque_batch_note_token(batch, index, sequence);
     return index;
 }
 
@@ -159,7 +160,7 @@ int32_t llama_batch_ext_add_token(void *batch, int32_t sequence, int32_t token)
 {
     FIND_REAL(llama_batch_ext_add_token);
     int32_t index = real(batch, sequence, token);
-    copies_note_token(batch, index, sequence);
+    opaque_batch_note_token(batch, index, sequence);
     return index;
 }
 
@@ -167,27 +168,27 @@ int32_t llama_batch_ext_add_embd(void *batch, int32_t sequence, struct llama_emb
 {
     FIND_REAL(llama_batch_ext_add_embd);
     int32_t index = real(batch, sequence, embedding);
-    copies_note_token(batch, index, sequence);
+    opaque_batch_note_token(batch, index, sequence);
     return index;
 }
 
 bool llama_batch_ext_set_output_logits(void *batch, int32_t index, bool output)
 {
     FIND_REAL(llama_batch_ext_set_output_logits);
-    copies_note_output(batch, index, output);
+    opaque_batch_note_output(batch, index, output);
     return real(batch, index, output);
 }
 
 bool llama_batch_ext_set_output_embd(void *batch, int32_t index, bool output)
 {
     FIND_REAL(llama_batch_ext_set_output_embd);
-    copies_note_output(batch, index, output);
+    opaque_batch_note_output(batch, index, output);
     return real(batch, index, output);
 }
 
 void llama_batch_ext_free(void *batch)
 {
     FIND_REAL(llama_batch_ext_free);
-    copies_forget(batch);
+    opaque_batch_forget(batch);
     real(batch);
 }

@@ -1,8 +1,9 @@
 /* doc/llama-cpp-logs.md gives the forms of names, and the formulas. */
 #include "analyzer/input/perflog/op.h"
 
-#include "analyzer/input/perflog/ggml.h"
 #include "analyzer/input/perflog/scan.h"
+#include "tracepoints/ggml/ops.h"
+#include "tracepoints/ggml/types.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,6 +23,13 @@ struct reading {
 static uint64_t product(uint64_t a, uint64_t b, uint64_t c)
 {
     return figure_mul(figure_mul(a, b), c);
+}
+
+static uint64_t ggml_bytes(const char *name, uint64_t elements)
+{
+    const struct type_info *type = ggml_take_type(&name);
+    return type && !*name && elements != FIGURE_UNKNOWN ? figure_mul(elements / type->block, type->block_bytes)
+                                                        : FIGURE_UNKNOWN;
 }
 
 static uint32_t narrow(uint64_t value)

@@ -1,7 +1,7 @@
 #include "analyzer/input/perflog/statement.h"
 
-#include "analyzer/input/perflog/ggml.h"
 #include "analyzer/input/perflog/scan.h"
+#include "tracepoints/ggml/ops.h"
 
 #include <math.h>
 
@@ -12,6 +12,11 @@ static const double longest_ns = 1e15;
 /* Figures have six digits, and a mean is cut to whole nanoseconds; some forks print two decimals. */
 static const double relative_rounding = 6e-6;
 static const double rounding_ns = 6;
+
+static bool ggml_is_name(const char *word, size_t length)
+{
+    return ggml_is_op(word, length) || ggml_fusion_members(word, length);
+}
 
 /* Such as 3.4, 3,4 or 1.09902e+07. */
 static bool scan_real(const char **at, double *value)

@@ -1,6 +1,6 @@
 /* Under the shim, loads a plug-in twice, with its libllama at two addresses. Prints each batch's phase and model. */
 #include "tests/programs/layer/fake_llama.h"
-#include "tracepoints/shim/shim.h"
+#include "tracepoints/layer/llama_batch.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
-/* Which layout each pipeline has. A new one is a row here, and a function in products.c or rows.c. */
+/* Which layout each pipeline has. A new one is a row here, and a function in matmuls.c or row_ops.c. */
 #include "tracepoints/layer/ggml/layouts.h"
 
 enum { MAX_HELPERS = 4 };
 
 /* The first row whose prefix, size and values all fit decides. */
-static const struct layout products[] = {
+static const struct layout matmuls[] = {
     {"mul_mat_vec_id_", 48, .decode = decode_expert_matvec},
     {"mul_mat_vec_p021_f16_f32", 28, .decode = decode_matvec_permuted},
     {"mul_mat_vec_nc_f16_f32", 52, .decode = decode_matvec_strided},
@@ -66,9 +66,9 @@ static const struct layout others[] = {
     {"relu_", 120, decode_shaped_unary, "UNARY", "RELU"},
     {"tanh_", 120, decode_shaped_unary, "UNARY", "TANH"},
     {"sigmoid_", 120, decode_shaped_unary, "UNARY", "SIGMOID"},
-    {"silu_mul_", 116, decode_unary_product, "SILU_MUL", "SILU"},
-    {"gelu_mul_", 116, decode_unary_product, "GELU_MUL", "GELU"},
-    {"sigmoid_mul_", 116, decode_unary_product, "SIGMOID_MUL", "SIGMOID"},
+    {"silu_mul_", 116, decode_unary_mul, "SILU_MUL", "SILU"},
+    {"gelu_mul_", 116, decode_unary_mul, "GELU_MUL", "GELU"},
+    {"sigmoid_mul_", 116, decode_unary_mul, "SIGMOID_MUL", "SIGMOID"},
     {"rms_norm_mul_add_", 116, decode_rms_norm, .op = "ADD"},
     {"rms_norm_mul_add_partials_", 116, decode_rms_norm, .op = "ADD"},
     {"rms_norm_mul_rope_", 236, decode_rms_norm, .op = "ROPE"},
@@ -88,9 +88,9 @@ static const struct layout others[] = {
 };
 
 /* Constant 12 is its number. In the kernels for NV_cooperative_matrix2 that is 7, and 8 has a block's bytes. */
-static const struct desc_type *type_in_constants(const uint32_t *constants)
+static const struct type_info *type_in_constants(const uint32_t *constants)
 {
-    const struct desc_type *type = ggml_type_numbered(constants[constants[12] ? 12 : 7]);
+    const struct type_info *type = ggml_type_numbered(constants[constants[12] ? 12 : 7]);
     return type && type->block > 1 && (constants[12] || constants[8] == type->block_bytes) ? type : NULL;
 }
 
@@ -125,11 +125,11 @@ static bool try_layouts(struct decoding *decoding, const struct layout *layouts,
     return false;
 }
 
-static bool may_help(const struct dispatch *dispatch)
+static bool may_prepare(const struct dispatch *dispatch)
 {
     if (dispatch->kind == DISPATCH_FILL) /* it clears an operand's padding, if a label puts it in the op */
         return *dispatch->label;
-    return is_copy(dispatch) || (dispatch->kind == DISPATCH_DIRECT && is_helper(dispatch->kernel->name));
+    return is_copy(dispatch) || (dispatch->kind == DISPATCH_DIRECT && prepares_operands(dispatch->kernel->name));
 }
 
 /* How many may be of one op. Where there are no labels, that is all of them. */
@@ -148,11 +148,11 @@ size_t ggml_decode(struct ggml_graph *graph, struct step *step, const struct dis
     graph->unnamed += !dispatches->kernel->named;
     count = count_alike(dispatches, count);
     size_t helpers = 0;
-    while (helpers < MAX_HELPERS && helpers + 1 < count && may_help(dispatches + helpers))
+    while (helpers < MAX_HELPERS && helpers + 1 < count && may_prepare(dispatches + helpers))
         helpers++;
     struct decoding decoding = {graph, step, .main = dispatches + helpers, .helpers = helpers,
                                 .following = count - helpers - 1};
-    if (try_layouts(&decoding, products, LENGTH_OF(products))) {
+    if (try_layouts(&decoding, matmuls, LENGTH_OF(matmuls))) {
         step->main = decoding.main;
         return helpers + 1 + decoding.taken;
     }

@@ -8,7 +8,7 @@
 /* The queue label that begins each graph. Older builds never end it. */
 #define GGML_GRAPH_LABEL "ggml_backend_vk_graph_compute"
 
-/* Its other labels in a command buffer only number the submits and repeat the dispatches. */
+/* An op's label begins with a capital. ggml's other labels only number the submits and repeat the kernels' names. */
 static inline bool ggml_is_op_label(const char *label)
 {
     return *label >= 'A' && *label <= 'Z';
@@ -16,9 +16,9 @@ static inline bool ggml_is_op_label(const char *label)
 
 /* Zeroed, it is ready. */
 struct ggml_graph {
-    uint32_t unnamed;  /* dispatches */
-    uint32_t experts;  /* that the latest router chose among; 0 before one */
-    const char *phase; /* these two are set by ggml_review() */
+    uint32_t unnamed;  /* dispatches whose pipeline has no name */
+    uint32_t experts;  /* how many the latest router chose among; 0 before one */
+    const char *phase; /* these two are set by ggml_finish_graph() */
     uint32_t kv;
 };
 
@@ -28,11 +28,10 @@ size_t ggml_decode(struct ggml_graph *graph, struct step *step, const struct dis
 /* Gives a described step the tensor, layer and role that its label tells of, if it has one. */
 void ggml_name_step(struct step *step, const char *label);
 
-/* For a pipeline of that name. NULL where each of its dispatches ends an op, or may. */
-sequel_test *ggml_sequel_test(const char *kernel);
+/* NULL for a pipeline whose op is not known to go on in the next dispatch. */
+op_continues_test *ggml_op_continues_test(const char *kernel);
 
-/* Once all are described: finds the phase and further layers, and makes the dimensions that are the KV length follow
- * it. */
-void ggml_review(struct ggml_graph *graph, struct plan_desc *desc);
+/* Once all steps are described: finds the phase, fills in layers, and marks the dimensions that are the KV length. */
+void ggml_finish_graph(struct ggml_graph *graph, struct plan_desc *desc);
 
 #endif

@@ -1,4 +1,4 @@
-/* What the decoder's files share. */
+/* A layout says where one of ggml's kernels has its sizes among its push constants. decode.c lists them. */
 #ifndef TRACEPOINTS_LAYER_GGML_LAYOUTS_H
 #define TRACEPOINTS_LAYER_GGML_LAYOUTS_H
 
@@ -14,7 +14,7 @@ struct decoding {
     const struct dispatch *main;
     const uint32_t *w;                         /* its push constants, of the layout's size */
     const char *rest;                          /* of its name, after the prefix */
-    const struct desc_type *types[NAME_TYPES]; /* those that the constants and the rest give; then NULL */
+    const struct type_info *types[NAME_TYPES]; /* those that the constants and the rest give; then NULL */
     size_t helpers;                            /* how many dispatches before it may be preparing its operands */
     size_t following;                          /* how many there are after it */
     size_t taken;                              /* of those */
@@ -29,18 +29,18 @@ struct layout {
     const char *variant;
 };
 
-/* types.c */
-extern const struct desc_type *const ggml_f32, *const ggml_f16, *const ggml_i32, *const ggml_i64;
-/* The type that `*name` begins with, or NULL. Moves past it, and an underscore. */
-const struct desc_type *ggml_take_type(const char **name);
-/* For "16" or "32"; otherwise NULL. */
-const struct desc_type *ggml_type_of_width(const char *bits);
-const struct desc_type *ggml_type_numbered(uint32_t id);
+static const struct type_info *const ggml_f32 = &ggml_types[GGML_F32], *const ggml_f16 = &ggml_types[GGML_F16],
+                                     *const ggml_i32 = &ggml_types[GGML_I32], *const ggml_i64 = &ggml_types[GGML_I64];
 
-/* sequels.c: whether a pipeline of that name only ever prepares operands for another. */
-bool is_helper(const char *kernel);
+static inline const struct type_info *ggml_type_numbered(uint32_t id)
+{
+    return id < GGML_TYPE_LIMIT && ggml_types[id].name ? &ggml_types[id] : NULL;
+}
 
-/* products.c: these take helpers. */
+/* multi_dispatch_ops.c: whether a pipeline of that name only ever converts or counts for the next one. */
+bool prepares_operands(const char *kernel);
+
+/* matmuls.c: these ops may have helper dispatches ahead of the main one. */
 bool decode_matvec(struct decoding *decoding);
 bool decode_matvec_permuted(struct decoding *decoding);
 bool decode_matvec_strided(struct decoding *decoding);
@@ -49,13 +49,13 @@ bool decode_expert_matvec(struct decoding *decoding);
 bool decode_expert_matmul(struct decoding *decoding);
 bool decode_attention(struct decoding *decoding);
 
-/* rows.c */
+/* row_ops.c */
 bool decode_binary(struct decoding *decoding);
 bool decode_multi_add(struct decoding *decoding);
 bool decode_copy(struct decoding *decoding);
 bool decode_shaped_unary(struct decoding *decoding);
 bool decode_flat_unary(struct decoding *decoding);
-bool decode_unary_product(struct decoding *decoding);
+bool decode_unary_mul(struct decoding *decoding);
 bool decode_norm(struct decoding *decoding);
 bool decode_rms_norm(struct decoding *decoding);
 bool decode_rope(struct decoding *decoding);

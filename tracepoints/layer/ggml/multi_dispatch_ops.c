@@ -1,4 +1,4 @@
-/* Which dispatches leave their op unfinished. A query after one would only add its own cost to the op. */
+/* Some ggml ops take several dispatches. No timestamp goes between them, as its cost would be billed to the op. */
 #include "tracepoints/layer/ggml/layouts.h"
 
 static bool always(const uint32_t *words, uint32_t count)
@@ -7,20 +7,20 @@ static bool always(const uint32_t *words, uint32_t count)
     return true;
 }
 
-/* k, and the part of it in a split. */
+/* A matmul that splits k is followed by a sum. Word 2 is k, and word 11 the part of it in one split. */
 static bool splits_k(const uint32_t *words, uint32_t count)
 {
     return count == 17 && words[11] < words[2];
 }
 
-/* The last word counts the parts. */
+/* So is an attention that splits the KV cache. Its last word counts the splits. */
 static bool splits_kv(const uint32_t *words, uint32_t count)
 {
     return count == 32 && words[31] > 1;
 }
 
-/* A copy may be the graph's own, so it is not among them. */
-bool is_helper(const char *kernel)
+/* Copies are left out, since one may be an op of the graph's own. */
+bool prepares_operands(const char *kernel)
 {
     static const char *const prefixes[] = {"quantize_q8_1", "count_experts", "fa_mask_opt", "dequant_", "f32_to_f16"};
     for (size_t i = 0; i < LENGTH_OF(prefixes); i++)
@@ -29,9 +29,9 @@ bool is_helper(const char *kernel)
     return false;
 }
 
-sequel_test *ggml_sequel_test(const char *kernel)
+op_continues_test *ggml_op_continues_test(const char *kernel)
 {
-    if (is_helper(kernel))
+    if (prepares_operands(kernel))
         return always;
     if (starts_with(kernel, "matmul_"))
         return splits_k;

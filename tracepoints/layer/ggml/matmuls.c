@@ -1,4 +1,5 @@
-/* Matrix products and attention. `w` is the push constants, by 32-bit word. */
+/* Decodes matmuls and attention. `w` is the push constants, by 32-bit word, and the comment above a decoder lists
+ * them in order. */
 #include "tracepoints/layer/ggml/layouts.h"
 
 /* What a mat-vec does to its result. */
@@ -7,8 +8,8 @@ enum { FUSED_ADD = 1, FUSED_SECOND_ADD = 2, FUSED_SCALE = 4, FUSED_SECOND_SCALE 
 /* Such an attention reads an unknown part of the cache. */
 enum { ATTENTION_SPARSE = 16 };
 
-struct product {
-    const struct desc_type *type; /* of the weights */
+struct matmul {
+    const struct type_info *type; /* of the weights */
     struct shape weights;
     struct shape input;
     struct shape result;
@@ -17,24 +18,24 @@ struct product {
 };
 
 /* The kernel's name gives the input's type after the weights', unless the two are the same. */
-static const struct desc_type *kernel_input_type(const struct decoding *decoding)
+static const struct type_info *kernel_input_type(const struct decoding *decoding)
 {
     return decoding->types[1] ? decoding->types[1] : decoding->types[0];
 }
 
-/* With no label to tell, a copy is as likely to be an op of the graph's own. It helps if it makes an operand of a
- * kernel that reads halves. */
-static bool helpers_fit(const struct decoding *decoding, const struct product *product)
+/* Whether the dispatches ahead of a matmul belong to it. Without a label, a copy may be an op of its own: it belongs
+ * only if it has the size of an operand that the kernel reads as f16. */
+static bool helpers_fit(const struct decoding *decoding, const struct matmul *matmul)
 {
     for (const struct dispatch *helper = decoding->main - decoding->helpers; helper < decoding->main; helper++) {
-        if (is_kernel(helper, "fa_mask_opt") || (is_kernel(helper, "count_experts") && !product->by_expert))
+        if (is_kernel(helper, "fa_mask_opt") || (is_kernel(helper, "count_experts") && !matmul->by_expert))
             return false;
         if (!is_copy(helper) || (*helper->label && helper->word_count))
             continue;
         uint32_t elements = helper->word_count ? helper->words[0] : 0;
-        const struct desc_type *input = decoding->types[0] ? kernel_input_type(decoding) : ggml_f32;
-        bool makes_input = elements == elements_of(product->input) && input->block_bytes == 2;
-        bool makes_weights = elements == elements_of(product->weights) && product->type->block == 1;
+        const struct type_info *input = decoding->types[0] ? kernel_input_type(decoding) : ggml_f32;
+        bool makes_input = elements == elements_of(matmul->input) && input->block_bytes == 2;
+        bool makes_weights = elements == elements_of(matmul->weights) && matmul->type->block == 1;
         if (!elements || (!makes_input && !makes_weights))
             return false;
     }
@@ -42,7 +43,7 @@ static bool helpers_fit(const struct decoding *decoding, const struct product *p
 }
 
 /* The type that a helper converts from, or NULL where its name does not say. */
-static const struct desc_type *source_type(const struct dispatch *helper)
+static const struct type_info *source_type(const struct dispatch *helper)
 {
     static const char *const prefixes[] = {"dequant_", "cpy_", "contig_cpy_"};
     for (size_t i = 0; i < LENGTH_OF(prefixes); i++) {
@@ -54,71 +55,71 @@ static const struct desc_type *source_type(const struct dispatch *helper)
 }
 
 /* The weights are prepared first, so the last copy of the input's size is the input's. NULL where there is none. */
-static const struct dispatch *input_copy(const struct decoding *decoding, const struct product *product)
+static const struct dispatch *input_copy(const struct decoding *decoding, const struct matmul *matmul)
 {
     const struct dispatch *found = NULL;
     for (const struct dispatch *helper = decoding->main - decoding->helpers; helper < decoding->main; helper++)
-        if (is_copy(helper) && helper->words[0] == elements_of(product->input))
+        if (is_copy(helper) && helper->words[0] == elements_of(matmul->input))
             found = helper;
     return found;
 }
 
-/* What the graph holds, rather than what a helper made of it for the kernel. */
-static const struct desc_type *input_type(const struct decoding *decoding, const struct product *product)
+/* The input's type in the graph, before any helper converted it. */
+static const struct type_info *input_type(const struct decoding *decoding, const struct matmul *matmul)
 {
-    const struct dispatch *copy = input_copy(decoding, product);
-    bool converted = copy ? source_type(copy) == ggml_f32 : decoding->helpers || product->type->block > 1;
+    const struct dispatch *copy = input_copy(decoding, matmul);
+    bool converted = copy ? source_type(copy) == ggml_f32 : decoding->helpers || matmul->type->block > 1;
     return !decoding->types[0] || converted || kernel_input_type(decoding)->block > 1 ? ggml_f32
                                                                                       : kernel_input_type(decoding);
 }
 
-/* Likewise. */
-static const struct desc_type *weight_type(const struct decoding *decoding, const struct product *product)
+/* The weights' type in the graph, before any helper converted them. */
+static const struct type_info *weight_type(const struct decoding *decoding, const struct matmul *matmul)
 {
-    const struct dispatch *input = input_copy(decoding, product);
+    const struct dispatch *input = input_copy(decoding, matmul);
     const struct dispatch *end = input ? input : decoding->main;
     for (const struct dispatch *helper = decoding->main - decoding->helpers; helper < end; helper++) {
-        bool fits = !is_copy(helper) || helper->words[0] == elements_of(product->weights);
+        bool fits = !is_copy(helper) || helper->words[0] == elements_of(matmul->weights);
         if (fits && source_type(helper))
             return source_type(helper);
     }
-    return product->type;
+    return matmul->type;
 }
 
-static uint32_t add_fused(struct step *step, const struct product *product, uint32_t result)
+static uint32_t add_fused(struct step *step, const struct matmul *matmul, uint32_t result)
 {
-    const uint32_t *size = product->result.size;
+    const uint32_t *size = matmul->result.size;
     for (uint32_t flag = FUSED_ADD; flag <= FUSED_SECOND_SCALE; flag <<= 1) {
-        if (!(product->fused & flag))
+        if (!(matmul->fused & flag))
             continue;
         bool adds = flag < FUSED_SCALE;
         uint32_t operand = step_input(step, ggml_f32, SHAPE(adds ? size[0] : 1, size[1], size[2], size[3]));
-        const char *op = adds ? (product->by_expert ? "ADD_ID" : "ADD") : "MUL";
-        result = step_op(step, op, ggml_f32, product->result, result, operand);
+        const char *op = adds ? (matmul->by_expert ? "ADD_ID" : "ADD") : "MUL";
+        result = step_op(step, op, ggml_f32, matmul->result, result, operand);
     }
     return result;
 }
 
-static bool add_product(struct decoding *decoding, const struct product *product)
+static bool add_matmul(struct decoding *decoding, const struct matmul *matmul)
 {
-    if (!product->type || !elements_of(product->result) || !elements_of(product->input) ||
-        product->weights.size[0] % product->type->block || product->fused >= 2 * FUSED_SECOND_SCALE ||
-        !helpers_fit(decoding, product))
+    if (!matmul->type || !elements_of(matmul->result) || !elements_of(matmul->input) ||
+        matmul->weights.size[0] % matmul->type->block || matmul->fused >= 2 * FUSED_SECOND_SCALE ||
+        !helpers_fit(decoding, matmul))
         return false;
     struct step *step = decoding->step;
-    uint32_t weights = step_input(step, weight_type(decoding, product), product->weights);
-    uint32_t input = step_input(step, input_type(decoding, product), product->input);
-    const uint32_t *size = product->result.size;
-    uint32_t ids = product->by_expert ? step_input(step, ggml_i32, SHAPE(size[1], size[2], 1, 1)) : NO_NODE;
+    uint32_t weights = step_input(step, weight_type(decoding, matmul), matmul->weights);
+    uint32_t input = step_input(step, input_type(decoding, matmul), matmul->input);
+    const uint32_t *size = matmul->result.size;
+    uint32_t ids = matmul->by_expert ? step_input(step, ggml_i32, SHAPE(size[1], size[2], 1, 1)) : NO_NODE;
     uint32_t result =
-        step_op(step, product->by_expert ? "MUL_MAT_ID" : "MUL_MAT", ggml_f32, product->result, weights, input);
+        step_op(step, matmul->by_expert ? "MUL_MAT_ID" : "MUL_MAT", ggml_f32, matmul->result, weights, input);
     step_node(step, result)->sources[2] = ids;
-    add_fused(step, product, result);
+    add_fused(step, matmul, result);
     return true;
 }
 
-/* The next dispatch, if it is of the same kernel and has `value` in that word. */
-static const struct dispatch *take_sequel(struct decoding *decoding, size_t word, uint32_t value)
+/* A large op is split into dispatches. Takes the next, if it has the same kernel and `value` in that word. */
+static const struct dispatch *take_next_part(struct decoding *decoding, size_t word, uint32_t value)
 {
     const struct dispatch *next = decoding->main + decoding->taken + 1;
     if (decoding->taken == decoding->following || next->kind != DISPATCH_DIRECT ||
@@ -143,9 +144,9 @@ static bool add_batched(struct decoding *decoding, uint32_t m, uint32_t n, uint3
         count % ((uint64_t)batches[1] * batches[3]))
         return false;
     uint32_t outer = count / batches[1];
-    return add_product(decoding, &(struct product){decoding->types[0], SHAPE(k, m, batches[0], outer / batches[3]),
-                                                   SHAPE(k, n, batches[1], outer), SHAPE(m, n, batches[1], outer),
-                                                   .fused = fused});
+    return add_matmul(decoding,
+                      &(struct matmul){decoding->types[0], SHAPE(k, m, batches[0], outer / batches[3]),
+                                       SHAPE(k, n, batches[1], outer), SHAPE(m, n, batches[1], outer), .fused = fused});
 }
 
 /* k, two strides that equal it, m, three batch strides, what is fused, the first batch, and `batches`. */
@@ -153,7 +154,7 @@ bool decode_matvec(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     uint32_t count = decoding->main->groups[1];
-    for (const struct dispatch *more; (more = take_sequel(decoding, 8, count));)
+    for (const struct dispatch *more; (more = take_next_part(decoding, 8, count));)
         count += more->groups[1];
     return w[1] == w[0] && !w[8] &&
            add_batched(decoding, w[3], decoding->main->kernel->constants[2], w[0], count, w + 9, w[7]);
@@ -164,8 +165,8 @@ bool decode_matvec_permuted(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     return w[2] && w[3] % w[2] == 0 &&
-           add_product(decoding, &(struct product){ggml_f16, SHAPE(w[0], w[1], w[2], 1), SHAPE(w[0], 1, w[3], 1),
-                                                   SHAPE(w[1], 1, w[3], 1), .fused = w[6]});
+           add_matmul(decoding, &(struct matmul){ggml_f16, SHAPE(w[0], w[1], w[2], 1), SHAPE(w[0], 1, w[3], 1),
+                                                 SHAPE(w[1], 1, w[3], 1), .fused = w[6]});
 }
 
 /* k, m, three strides, the input's heads for each of the weights', the input's heads, five more, and what is fused. */
@@ -174,9 +175,9 @@ bool decode_matvec_strided(struct decoding *decoding)
     const uint32_t *w = decoding->w;
     uint32_t outer = decoding->main->groups[0];
     return w[5] && w[6] % w[5] == 0 && decoding->main->groups[1] == w[1] &&
-           add_product(decoding,
-                       &(struct product){ggml_f16, SHAPE(w[0], w[1], w[6] / w[5], outer), SHAPE(w[0], 1, w[6], outer),
-                                         SHAPE(w[1], 1, w[6], outer), .fused = w[12]});
+           add_matmul(decoding,
+                      &(struct matmul){ggml_f16, SHAPE(w[0], w[1], w[6] / w[5], outer), SHAPE(w[0], 1, w[6], outer),
+                                       SHAPE(w[1], 1, w[6], outer), .fused = w[12]});
 }
 
 /* m, n, k, six strides, the first batch, their count, the part of k in a split, `batches`, and n with its padding. */
@@ -184,7 +185,7 @@ bool decode_matmul(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     uint32_t count = decoding->main->groups[2];
-    for (const struct dispatch *more; (more = take_sequel(decoding, 9, count));)
+    for (const struct dispatch *more; (more = take_next_part(decoding, 9, count));)
         count += more->groups[2];
     take_reduction(decoding, "split_k_reduce");
     return !w[9] && count == w[10] && w[16] >= w[1] && add_batched(decoding, w[0], w[1], w[2], count, w + 12, 0);
@@ -194,9 +195,8 @@ static bool add_by_expert(struct decoding *decoding, uint32_t m, uint32_t k, uin
                           uint32_t inputs, uint32_t tokens, uint32_t fused)
 {
     return (inputs == 1 || inputs == used) &&
-           add_product(decoding,
-                       &(struct product){decoding->types[0], SHAPE(k, m, stored >= used ? stored : 0, 1),
-                                         SHAPE(k, inputs, tokens, 1), SHAPE(m, used, tokens, 1), fused, true});
+           add_matmul(decoding, &(struct matmul){decoding->types[0], SHAPE(k, m, stored >= used ? stored : 0, 1),
+                                                 SHAPE(k, inputs, tokens, 1), SHAPE(m, used, tokens, 1), fused, true});
 }
 
 /* As a mat-vec up to what is fused; then the experts used, a token's inputs, and the token. Each has a dispatch.
@@ -205,7 +205,7 @@ bool decode_expert_matvec(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     uint32_t tokens = 1;
-    while (take_sequel(decoding, 10, tokens))
+    while (take_next_part(decoding, 10, tokens))
         tokens++;
     return w[1] == w[0] && !w[10] && decoding->main->groups[1] == w[8] &&
            add_by_expert(decoding, w[3], w[0], decoding->graph->experts, w[8], w[9], tokens, w[7]);
@@ -222,7 +222,7 @@ bool decode_expert_matmul(struct decoding *decoding)
 
 /* Newer builds give the types as constants 12 and 13, and their blocks' bytes after them. Older ones end the name so.
  */
-static const struct desc_type *cache_type(const struct decoding *decoding, size_t which)
+static const struct type_info *cache_type(const struct decoding *decoding, size_t which)
 {
     const uint32_t *constants = decoding->main->kernel->constants;
     /* A long prompt's keys and values are unpacked first. */
@@ -232,7 +232,7 @@ static const struct desc_type *cache_type(const struct decoding *decoding, size_
         return ggml_type_numbered(constants[12 + which]);
     for (const char *at = decoding->rest; *at; at++) {
         const char *rest = at;
-        const struct desc_type *type = ggml_take_type(&rest);
+        const struct type_info *type = ggml_take_type(&rest);
         if (type && !*rest)
             return type;
     }
@@ -245,8 +245,8 @@ bool decode_attention(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     const uint32_t *constants = decoding->main->kernel->constants;
-    const struct desc_type *key_type = cache_type(decoding, 0);
-    const struct desc_type *value_type = cache_type(decoding, 1);
+    const struct type_info *key_type = cache_type(decoding, 0);
+    const struct type_info *value_type = cache_type(decoding, 1);
     struct shape queries = SHAPE(constants[3], w[3], w[5], w[6]);
     struct shape values = SHAPE(constants[4], w[1], w[9], w[10]);
     bool helped = !decoding->helpers || *decoding->main->label ||

@@ -1,4 +1,4 @@
-#include "tracepoints/shim/copies.h"
+#include "tracepoints/shim/opaque_batches.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -27,14 +27,14 @@ static void take_lock(void)
     pthread_mutex_lock(&lock);
 }
 
-static void give_lock(void)
+static void release_lock(void)
 {
     pthread_mutex_unlock(&lock);
 }
 
-__attribute__((constructor)) static void outlast_forks(void)
+__attribute__((constructor)) static void hold_lock_across_forks(void)
 {
-    pthread_atfork(take_lock, give_lock, give_lock);
+    pthread_atfork(take_lock, release_lock, release_lock);
 }
 
 static struct copy **link_to(const void *batch)
@@ -67,7 +67,7 @@ static bool make_room(struct copy **link, const void *batch, size_t index)
     return true;
 }
 
-void copies_note_token(const void *batch, int32_t index, int32_t sequence)
+void opaque_batch_note_token(const void *batch, int32_t index, int32_t sequence)
 {
     if (index < 0)
         return;
@@ -79,31 +79,31 @@ void copies_note_token(const void *batch, int32_t index, int32_t sequence)
     } else {
         drop(link);
     }
-    give_lock();
+    release_lock();
 }
 
-void copies_note_output(const void *batch, int32_t index, bool output)
+void opaque_batch_note_output(const void *batch, int32_t index, bool output)
 {
     take_lock();
     struct copy *copy = *link_to(batch);
     if (copy && (size_t)index < copy->count)
         copy->tokens[index].output = output;
-    give_lock();
+    release_lock();
 }
 
-void copies_forget(const void *batch)
+void opaque_batch_forget(const void *batch)
 {
     take_lock();
     drop(link_to(batch));
-    give_lock();
+    release_lock();
 }
 
-bool copies_tally(const void *batch, struct tally *tally)
+bool opaque_batch_count(const void *batch, struct token_counts *counts)
 {
     take_lock();
     const struct copy *copy = *link_to(batch);
     for (size_t i = 0; copy && i < copy->count; i++)
-        tally_add(tally, copy->tokens[i].sequence, copy->tokens[i].output);
-    give_lock();
+        token_counts_add(counts, copy->tokens[i].sequence, copy->tokens[i].output);
+    release_lock();
     return copy;
 }

@@ -1,23 +1,24 @@
-/* The ops that work on elements and rows. `w` is the push constants, by 32-bit word. */
+/* Decodes the ops that work on elements and rows. `w` is the push constants, by 32-bit word, and the comment above a
+ * decoder lists them in order. */
 #include "tracepoints/layer/ggml/layouts.h"
 
 /* Most begin with a count of elements; then, for each operand and the result, four sizes and four strides. */
 enum { FIRST = 1, SECOND = 9, THIRD = 17, BINARY_WORDS = 29 };
 
-/* ROPE's own. Its longest layout has one more word ahead of the cache's stride. */
-enum { ROPE_ROWS = 1, ROPE_TURNED = 2, ROPE_CACHE_STRIDE = 17, ROPE_SHAPE = 18, ROPE_LONGEST = 30 };
+/* The words of ROPE. Its longest layout has one more ahead of the cache's stride. */
+enum { ROPE_ROWS = 1, ROPE_ROTATED = 2, ROPE_CACHE_STRIDE = 17, ROPE_SHAPE = 18, ROPE_LONGEST = 30 };
 
 static struct shape shape_at(const uint32_t *w)
 {
     return SHAPE(w[0], w[1], w[2], w[3]);
 }
 
-static bool counts(const uint32_t *w, size_t operand)
+static bool count_fits(const uint32_t *w, size_t operand)
 {
     return w[0] && w[0] == elements_of(shape_at(w + operand));
 }
 
-static const struct desc_type *type_or(const struct decoding *decoding, size_t place, const struct desc_type *other)
+static const struct type_info *type_or(const struct decoding *decoding, size_t place, const struct type_info *other)
 {
     return decoding->types[place] ? decoding->types[place] : other;
 }
@@ -26,7 +27,7 @@ static const struct desc_type *type_or(const struct decoding *decoding, size_t p
 static bool add_simple(struct decoding *decoding, const char *op, struct shape operand, struct shape result)
 {
     struct step *step = decoding->step;
-    const struct desc_type *type = decoding->types[0];
+    const struct type_info *type = decoding->types[0];
     if (!type || !elements_of(operand))
         return false;
     uint32_t node = step_op(step, op, type, result, step_input(step, type, operand), NO_NODE);
@@ -39,7 +40,7 @@ bool decode_binary(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
-    if (!decoding->types[2] || !counts(w, THIRD))
+    if (!decoding->types[2] || !count_fits(w, THIRD))
         return false;
     uint32_t first = step_input(step, decoding->types[0], shape_at(w + FIRST));
     uint32_t second = step_input(step, decoding->types[1], shape_at(w + SECOND));
@@ -62,13 +63,20 @@ bool decode_multi_add(struct decoding *decoding)
     return true;
 }
 
+/* For "16" or "32"; otherwise NULL. */
+static const struct type_info *type_of_width(const char *bits)
+{
+    static const struct type_info widths[] = {{"16-bit", 1, 2}, {"32-bit", 1, 4}};
+    return strcmp(bits, "16") == 0 ? &widths[0] : strcmp(bits, "32") == 0 ? &widths[1] : NULL;
+}
+
 /* The name gives both types, or only the bits of an element that is not converted. */
 bool decode_copy(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
-    const struct desc_type *either = ggml_type_of_width(decoding->rest);
-    if (!type_or(decoding, 1, either) || !counts(w, FIRST) || !counts(w, SECOND))
+    const struct type_info *either = type_of_width(decoding->rest);
+    if (!type_or(decoding, 1, either) || !count_fits(w, FIRST) || !count_fits(w, SECOND))
         return false;
     uint32_t source = step_input(step, type_or(decoding, 0, either), shape_at(w + FIRST));
     step_op(step, "CPY", type_or(decoding, 1, either), shape_at(w + SECOND), source, NO_NODE);
@@ -78,7 +86,7 @@ bool decode_copy(struct decoding *decoding)
 bool decode_shaped_unary(struct decoding *decoding)
 {
     struct shape shape = shape_at(decoding->w + FIRST);
-    return counts(decoding->w, FIRST) && add_simple(decoding, decoding->layout->op, shape, shape);
+    return count_fits(decoding->w, FIRST) && add_simple(decoding, decoding->layout->op, shape, shape);
 }
 
 /* Only a count of elements. */
@@ -89,14 +97,14 @@ bool decode_flat_unary(struct decoding *decoding)
 }
 
 /* The activation of the first operand, times the second. The layout's op is the fusion's name. */
-bool decode_unary_product(struct decoding *decoding)
+bool decode_unary_mul(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
     struct shape shape = shape_at(w + FIRST);
-    if (!counts(w, FIRST) || !counts(w, THIRD) || !add_simple(decoding, "UNARY", shape, shape))
+    if (!count_fits(w, FIRST) || !count_fits(w, THIRD) || !add_simple(decoding, "UNARY", shape, shape))
         return false;
-    const struct desc_type *type = decoding->types[0];
+    const struct type_info *type = decoding->types[0];
     step_op(step, "MUL", type, shape, step->members[0], step_input(step, type, shape_at(w + SECOND)));
     step->fusion = decoding->layout->op;
     return true;
@@ -113,7 +121,7 @@ bool decode_norm(struct decoding *decoding)
 
 struct rope {
     uint32_t rows;
-    uint32_t turned;
+    uint32_t rotated;
     bool stores; /* its result into the cache */
     const uint32_t *sizes;
 };
@@ -122,30 +130,28 @@ static struct rope read_rope(const struct dispatch *main, size_t first)
 {
     const uint32_t *w = main->words + first;
     const uint32_t *later = w + (main->word_count - first == ROPE_LONGEST);
-    return (struct rope){w[ROPE_ROWS], w[ROPE_TURNED], later[ROPE_CACHE_STRIDE], later + ROPE_SHAPE};
+    return (struct rope){w[ROPE_ROWS], w[ROPE_ROTATED], later[ROPE_CACHE_STRIDE], later + ROPE_SHAPE};
 }
 
-static void add_rope(struct step *step, struct rope rope, const struct desc_type *type, struct shape shape,
-                     uint32_t operand, const char *stored_name)
+static void add_rope(struct step *step, struct rope rope, const struct type_info *type, struct shape shape,
+                     uint32_t operand)
 {
     uint32_t positions = step_input(step, ggml_i32, SHAPE(shape.size[2], 1, 1, 1));
-    uint32_t turned = step_op(step, "ROPE", rope.stores ? ggml_f32 : type, shape, operand, positions);
-    step_node(step, turned)->reach = rope.turned;
-    if (!rope.stores)
-        return;
-    step_op(step, "SET_ROWS", type, shape, turned, step_input(step, ggml_i32, SHAPE(2, shape.size[2], 1, 1)));
-    step->fusion = stored_name;
+    uint32_t rotated = step_op(step, "ROPE", rope.stores ? ggml_f32 : type, shape, operand, positions);
+    step_node(step, rotated)->reach = rope.rotated;
+    if (rope.stores)
+        step_op(step, "SET_ROWS", type, shape, rotated, step_input(step, ggml_i32, SHAPE(2, shape.size[2], 1, 1)));
 }
 
 bool decode_rope(struct decoding *decoding)
 {
     struct rope rope = read_rope(decoding->main, 0);
     uint64_t rows = (uint64_t)rope.sizes[1] * rope.sizes[2];
-    if (!decoding->types[0] || !rows || rope.rows % rows || rope.turned > rope.sizes[0])
+    if (!decoding->types[0] || !rows || rope.rows % rows || rope.rotated > rope.sizes[0])
         return false;
     struct shape shape = SHAPE(rope.sizes[0], rope.sizes[1], rope.sizes[2], (uint32_t)(rope.rows / rows));
     uint32_t operand = step_input(decoding->step, decoding->types[0], shape);
-    add_rope(decoding->step, rope, type_or(decoding, 1, decoding->types[0]), shape, operand, "ROPE_VIEW_SET_ROWS");
+    add_rope(decoding->step, rope, type_or(decoding, 1, decoding->types[0]), shape, operand);
     return true;
 }
 
@@ -155,17 +161,17 @@ bool decode_rms_norm(struct decoding *decoding)
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
     struct shape shape = shape_at(w + FIRST);
-    bool turns = decoding->main->word_count > BINARY_WORDS;
-    if (decoding->types[0] != ggml_f32 || !counts(w, FIRST) || (turns && w[BINARY_WORDS + ROPE_TURNED] > w[FIRST]))
+    bool has_rope = decoding->main->word_count > BINARY_WORDS;
+    if (decoding->types[0] != ggml_f32 || !count_fits(w, FIRST) ||
+        (has_rope && w[BINARY_WORDS + ROPE_ROTATED] > w[FIRST]))
         return false;
     uint32_t result = step_op(step, "RMS_NORM", ggml_f32, shape, step_input(step, ggml_f32, shape), NO_NODE);
     if (decoding->layout->op)
         result = step_op(step, "MUL", ggml_f32, shape, result, step_input(step, ggml_f32, shape_at(w + SECOND)));
     if (decoding->layout->op && strcmp(decoding->layout->op, "ADD") == 0)
         step_op(step, "ADD", ggml_f32, shape, result, step_input(step, ggml_f32, shape));
-    if (turns)
-        add_rope(step, read_rope(decoding->main, BINARY_WORDS), type_or(decoding, 1, ggml_f32), shape, result,
-                 "RMS_NORM_MUL_ROPE_VIEW_SET_ROWS");
+    if (has_rope)
+        add_rope(step, read_rope(decoding->main, BINARY_WORDS), type_or(decoding, 1, ggml_f32), shape, result);
     return true;
 }
 
@@ -182,7 +188,7 @@ bool decode_get_rows(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
-    const struct desc_type *type = decoding->types[0];
+    const struct type_info *type = decoding->types[0];
     if (!type || w[FIRST] != w[THIRD] || w[THIRD + 1] != w[SECOND])
         return false;
     uint32_t table = step_input(step, type, shape_at(w + FIRST));
@@ -197,8 +203,8 @@ bool decode_set_rows(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
-    const struct desc_type *const *last_two = decoding->types + (decoding->types[2] != NULL);
-    if ((last_two[1] != ggml_i32 && last_two[1] != ggml_i64) || !counts(w, FIRST))
+    const struct type_info *const *last_two = decoding->types + (decoding->types[2] != NULL);
+    if ((last_two[1] != ggml_i32 && last_two[1] != ggml_i64) || !count_fits(w, FIRST))
         return false;
     uint32_t rows = step_input(step, decoding->types[2] ? decoding->types[0] : ggml_f32, shape_at(w + FIRST));
     uint32_t ids = step_input(step, last_two[1], shape_at(w + SECOND));
@@ -259,10 +265,10 @@ bool decode_router(struct decoding *decoding)
         return false;
     struct shape all = SHAPE(w[1], w[0], 1, 1);
     struct shape used = SHAPE(w[2], w[0], 1, 1);
-    uint32_t odds = step_op(step, "SOFT_MAX", ggml_f32, all, step_input(step, ggml_f32, all), NO_NODE);
-    uint32_t ids = step_op(step, "TOP_K", ggml_i32, used, odds, NO_NODE);
+    uint32_t probabilities = step_op(step, "SOFT_MAX", ggml_f32, all, step_input(step, ggml_f32, all), NO_NODE);
+    uint32_t ids = step_op(step, "TOP_K", ggml_i32, used, probabilities, NO_NODE);
     step->written = 1U << 1;
-    uint32_t weights = step_op(step, "GET_ROWS", ggml_f32, used, odds, ids);
+    uint32_t weights = step_op(step, "GET_ROWS", ggml_f32, used, probabilities, ids);
     if (w[7])
         step_op(step, "DIV", ggml_f32, used, weights,
                 step_op(step, "SUM_ROWS", ggml_f32, SHAPE(1, w[0], 1, 1), weights, NO_NODE));

@@ -1,6 +1,6 @@
-/* What the preloaded shim tells the layer of llama.cpp's batches. The layer finds it by its one symbol. */
-#ifndef TRACEPOINTS_SHIM_SHIM_H
-#define TRACEPOINTS_SHIM_SHIM_H
+/* What the preloaded shim tells the layer about llama.cpp's batches. The layer finds the shim by its one symbol. */
+#ifndef TRACEPOINTS_LAYER_LLAMA_BATCH_H
+#define TRACEPOINTS_LAYER_LLAMA_BATCH_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -9,7 +9,7 @@
 #define SHIM_SYMBOL "infer_llama_shim_1"
 
 /* One call of llama_decode(), llama_encode() or llama_process(). It holds no token. */
-struct batch {
+struct batch_info {
     uint64_t serial; /* counts from 1 */
     const char *phase;
     uint32_t tokens;
@@ -19,7 +19,7 @@ struct batch {
 
 struct shim {
     /* The call that this thread is in, or NULL. */
-    const struct batch *(*current)(void);
+    const struct batch_info *(*current)(void);
     /* Any thread may ask. */
     bool (*is_running)(uint64_t serial);
 };

@@ -1,4 +1,4 @@
-#include "tracepoints/shim/binding.h"
+#include "tracepoints/shim/interpose.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -31,7 +31,7 @@ struct library {
     char path[PATH_MAX];
 };
 
-/* No library may be opened from here, so each is fetched by its place. */
+/* dlopen() is not allowed inside dl_iterate_phdr(), so this only copies one library's path. */
 static int fetch_library(struct dl_phdr_info *info, size_t size, void *data)
 {
     struct library *library = data;
@@ -64,7 +64,7 @@ static int count_unloads(struct dl_phdr_info *info, size_t size, void *unused)
     return 1;
 }
 
-void bindings_review(void)
+void bindings_check_unloads(void)
 {
     dl_iterate_phdr(count_unloads, NULL);
 }

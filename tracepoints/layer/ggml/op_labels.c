@@ -51,7 +51,7 @@ void ggml_name_step(struct step *step, const char *label)
     struct tensor_name name = read_name(label + ops + 1);
     step->tensor = name.text;
     struct desc_node *head = step_node(step, step->members[0]);
-    head->layer = layer_of(name);          /* ggml_review() passes it on to the other members */
+    head->layer = layer_of(name);          /* ggml_finish_graph() passes it on to the other members */
     if (strcmp(head->variant, label) == 0) /* a kernel that is not known, a copy or a fill */
         head->variant = step_keep(step, label, ops);
     else if (starts_with(head->op, "MUL_MAT"))
