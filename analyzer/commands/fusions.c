@@ -1,44 +1,37 @@
-#include "analyzer/analysis/fusions/fusions.h"
-#include "analyzer/base/message.h"
+/* infer-analyze fusions: what is fused, what was declined, and what could be. */
+#include "analyzer/output/fusions.h"
 #include "analyzer/commands/commands.h"
-#include "analyzer/input/inputs.h"
-#include "analyzer/output/json.h"
-#include "analyzer/output/values.h"
+#include "analyzer/output/warnings.h"
 
-static bool add_run(void *fusions, const struct joined_run *run)
+static void print(const struct options *options, const struct fusions *fusions, const struct diagnostics *diagnostics)
 {
-    return fusions_add_run(fusions, run->figures);
-}
-
-static bool print(const struct diagnostics *diagnostics, const struct fusions *fusions, enum format_kind format)
-{
+    enum format_kind format = options->format->kind;
     if (format == FORMAT_JSON) {
-        const struct member phases = {"phases", fusions_to_json(fusions)};
-        return json_print(object_with(status_to_json(diagnostics), &phases, 1), stdout);
-    }
-    if (format == FORMAT_CSV) {
+        fusions_print_json(fusions, diagnostics, stdout);
+    } else if (format == FORMAT_CSV) {
         warnings_say(diagnostics);
-        return fusions_print_csv(fusions, diagnostics_are_complete(diagnostics), stdout);
+        fusions_print_csv(fusions, diagnostics, stdout);
+    } else {
+        struct page page = page_for(format, stdout);
+        fusions_print(fusions, options->rows.top, &page);
+        warnings_print(diagnostics, &page);
+        need_memory(!page.failed);
     }
-    struct page page = page_for(format, stdout);
-    fusions_print(fusions, &page);
-    warnings_print(diagnostics, &page);
-    return !page.failed;
 }
 
 static int run(struct options *options)
 {
     struct summary summary;
+    struct fusions fusions;
     struct diagnostics diagnostics = {0};
-    struct subscriber subscribers[] = {summary_start(&summary, 1U << BY_OP), {.run = add_run}};
-    struct fusions *fusions = fusions_create(summary.profile, options->selection.phases, options->rows);
-    need_memory(fusions);
-    subscribers[1].user = fusions;
+    const struct subscriber subscribers[] = {summary_start(&summary, 1U << BY_OP), fusions_start(&fusions, &summary)};
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &diagnostics);
-    if (ok)
+    if (ok) {
         summary_warn(&summary, &options->selection, &options->peaks, &diagnostics);
-    ok = ok && fusions_finish(fusions) && (print(&diagnostics, fusions, options->format->kind) || OUT_OF_MEMORY());
-    fusions_free(fusions);
+        fusions_finish(&fusions, &options->selection, options->rows);
+        print(options, &fusions, &diagnostics);
+    }
+    fusions_clear(&fusions);
     summary_clear(&summary);
     diagnostics_clear(&diagnostics);
     return exit_status(ok);

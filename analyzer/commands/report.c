@@ -1,55 +1,31 @@
-/* report: findings.c watches the readers, document.c lays out the page, and each card has a file that draws it. */
-#include "analyzer/base/message.h"
+/* infer-analyze report: one web page. */
 #include "analyzer/commands/commands.h"
-#include "analyzer/input/inputs.h"
+#include "analyzer/commands/output_file.h"
 #include "analyzer/output/html/cards.h"
-#include "analyzer/output/html/output.h"
 #include "analyzer/output/warnings.h"
 
-#include <stdlib.h>
-
-enum { GROUPINGS = 1 << BY_SHAPE | 1 << BY_OP | 1 << BY_LAYER | 1 << BY_NODE | 1 << BY_KERNEL };
-
-static bool write_page(const struct findings *findings, const char *path)
+static bool write_page(const struct report *report, const char *path)
 {
-    char *text = NULL;
+    g_autofree char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
-    if (!out)
-        return OUT_OF_MEMORY();
-    bool ok = draw_document(findings, out) && !ferror(out);
-    ok = ((fclose(out) == 0 && ok) || OUT_OF_MEMORY()) && output_write(path, text, size);
-    free(text);
-    return ok;
-}
-
-static bool command_report(struct options *options)
-{
-    if (!output_check(options))
-        return false;
-    struct findings *findings = calloc(1, sizeof *findings);
-    if (!findings)
-        return OUT_OF_MEMORY();
-    findings->peaks = options->peaks;
-    struct subscriber subscribers[3] = {summary_start(&findings->summary, GROUPINGS),
-                                        run_log_start(&findings->log, options->runs)};
-    subscribers[2] = findings_start(findings, options->selection.phases);
-    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &findings->diagnostics);
-    if (ok)
-        summary_warn(&findings->summary, &options->selection, &options->peaks, &findings->diagnostics);
-    ok = ok && findings_finish(findings, &options->selection);
-    if (ok) {
-        warnings_say(&findings->diagnostics);
-        ok = write_page(findings, options->output);
-    }
-    findings_clear(findings);
-    free(findings);
-    return ok;
+    need_memory(out);
+    draw_document(report, out);
+    need_memory(!ferror(out) && fclose(out) == 0);
+    warnings_say(&report->diagnostics);
+    return output_write(path, text, size);
 }
 
 static int run(struct options *options)
 {
-    return exit_status(command_report(options));
+    if (!output_check(options))
+        return EXIT_FAILURE;
+    struct subscriber subscribers[REPORT_SUBSCRIBERS];
+    struct report *report = report_create(options->peaks, options->runs, subscribers);
+    bool ok = command_read(options, subscribers, REPORT_SUBSCRIBERS, &report->diagnostics) &&
+              report_finish(report, &options->selection) && write_page(report, options->output);
+    report_free(report);
+    return exit_status(ok);
 }
 
 static bool check(const struct options *options)

@@ -67,6 +67,12 @@ struct phase_profile {
     bool has_vulkan_steps; /* like the rows, it outlasts a reset */
 };
 
+/* What a phase's times are divided by, for a mean per run. Detail events alone give no spans. */
+static inline uint64_t runs_with_times(const struct phase_profile *phase)
+{
+    return phase->spans.count ? phase->spans.count : phase->runs;
+}
+
 /* How often a pattern was applied, or declined for one reason. */
 struct fusion_count {
     const char *pattern;

@@ -1,26 +1,65 @@
-/* What was fused, what was declined, and what no pattern covers. doc/fusion-report.md defines the figures. */
+/* What was fused, what was declined, and what no pattern covers. doc/tuning.md defines the figures. */
 #ifndef ANALYZER_ANALYSIS_FUSIONS_FUSIONS_H
 #define ANALYZER_ANALYSIS_FUSIONS_FUSIONS_H
 
 #include "analyzer/analysis/summary.h"
 
-#include <jansson.h>
+#include <glib.h>
 
-struct fusions;
+enum fusion_kind { FUSION_PATTERN, FUSION_REFUSAL, FUSION_CHAIN, FUSION_KINDS };
 
-/* The profile must keep rows by op, and outlive the result. NULL without memory. */
-struct fusions *fusions_create(struct profile *profile, unsigned phases, struct row_choice rows);
-void fusions_free(struct fusions *fusions);
+enum { CACHED_PLANS = 256 };
 
-/* These two return false, having said so, when memory ran out. The first is for a watcher's `counted`.
- * The second follows the reading, and chooses the rows by `rows`. */
-bool fusions_add_run(struct fusions *fusions, const struct run_figures *run);
-bool fusions_finish(struct fusions *fusions);
+/* Each is NaN where it is not known. */
+struct fusion_figures {
+    double count;
+    double ns;
+    double barriers_saved;
+    double bytes_saved;
+    double ns_saved; /* an estimate */
+};
 
-void fusions_print(const struct fusions *fusions, struct page *page);
-/* An array with an object for each phase. NULL without memory. */
-json_t *fusions_to_json(const struct fusions *fusions);
-/* False without memory. */
-bool fusions_print_csv(const struct fusions *fusions, bool complete, FILE *out);
+/* Its texts are plain. */
+struct fusion_row {
+    const char *name; /* of the pattern; for a chain, those of its steps */
+    const char *members;
+    const char *reason;
+    const char *tensor; /* an example */
+    int32_t layer;      /* that tensor's */
+    bool hard;          /* a chain with two matmuls or attentions */
+    struct fusion_figures total;
+    struct fusion_figures per_run;
+    double share; /* of the phase's time */
+};
+
+struct phase_fusions {
+    bool shown;                    /* warm-up is only when it was asked for, or when there is nothing else */
+    GHashTable *all[FUSION_KINDS]; /* of struct fusion_row */
+    GPtrArray *chosen[FUSION_KINDS];
+    double fused_share; /* of the phase's time */
+    double run_ns;      /* the mean of the timed runs */
+    bool unplanned;     /* some runs came without their plan */
+    bool joined;        /* a log has rows of several ops that ran at once */
+    bool has_edges;     /* the plans say which step reads which */
+    bool disabled;      /* a pattern was switched off */
+};
+
+/* What a plan's runs add to the rows, at some lengths. It spares each run all work on strings. */
+struct cached_plan {
+    uint64_t key;
+    GArray *entries;
+};
+
+struct fusions {
+    struct phase_fusions phases[PHASE_COUNT];
+    struct summary *summary;
+    struct cached_plan plans[CACHED_PLANS];
+};
+
+/* The summary keeps rows by op, and outlives the fusions. */
+struct subscriber fusions_start(struct fusions *fusions, struct summary *summary);
+/* Call it once the inputs are read. */
+void fusions_finish(struct fusions *fusions, const struct selection *selection, struct row_choice choice);
+void fusions_clear(struct fusions *fusions);
 
 #endif

@@ -2,86 +2,67 @@
 
 #include "analyzer/base/id_map.h"
 #include "tracepoints/attribution/label.h"
-#include "tracepoints/base/plain_text.h"
-
-#include <stdlib.h>
 
 static int longest_first(const void *a, const void *b)
 {
-    uint64_t left = *(const uint64_t *)a;
-    uint64_t right = *(const uint64_t *)b;
-    return (left < right) - (left > right);
+    const struct slice *left = *(const struct slice *const *)a;
+    const struct slice *right = *(const struct slice *const *)b;
+    return (left->end - left->start < right->end - right->start) -
+           (left->end - left->start > right->end - right->start);
 }
 
-/* Leaves the longest slices, in their order. */
-static bool thin_out(struct layout *layout)
+static int in_order(const void *a, const void *b)
 {
-    struct slice *slices = layout->slices.items;
-    size_t count = layout->slices.count;
-    uint64_t *lengths = malloc(count * sizeof *lengths);
-    if (!lengths)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        lengths[i] = slices[i].end - slices[i].start;
-    qsort(lengths, count, sizeof *lengths, longest_first);
-    uint64_t least = lengths[KEPT_SLICES_MAX - 1];
-    size_t ties = 0;
-    for (size_t i = 0; i < KEPT_SLICES_MAX; i++)
-        ties += lengths[i] == least;
-    free(lengths);
-    layout->slices.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t length = slices[i].end - slices[i].start;
-        if (length < least || (length == least && !ties))
-            continue;
-        ties -= length == least;
-        slices[layout->slices.count++] = slices[i];
-    }
-    return true;
+    const struct slice *left = *(const struct slice *const *)a;
+    const struct slice *right = *(const struct slice *const *)b;
+    return (left > right) - (left < right);
 }
 
-static bool keep_slice(struct kept_run *run, struct string_pool *strings, const struct slice *slice,
-                       const struct run_figures *figures)
+static struct kept_slice keep_slice(struct summary *summary, const struct slice *slice,
+                                    const struct run_figures *figures)
 {
     const struct plan_desc *desc = figures->desc;
-    struct kept_slice *kept = LIST_ADD(run->slices);
-    if (!kept)
-        return false;
     struct label_storage storage;
     struct step_label label = {.name = "", .members = "", .role = "", .shape = "", .layer = -1};
     if (slice->kind == SLICE_STEP)
         label = step_label(desc, &desc->steps.items[slice->index], &figures->lengths, &storage);
     if (slice->kind == SLICE_SEGMENT)
         label.name = desc->segments.items[slice->index].backend;
-    *kept = (struct kept_slice){*slice, plain_text_add(strings, label.name),
-                                plain_text_add(strings, *label.role ? label.role : label.shape), label.layer,
-                                family_of(&label)};
-    return kept->name && kept->role;
+    return (struct kept_slice){*slice, summary_intern(summary, label.name),
+                               summary_intern(summary, *label.role ? label.role : label.shape), label.layer,
+                               family_of(&label)};
 }
 
-static bool keep_slices(struct kept_run *run, struct string_pool *strings, const struct run_timings_event *event,
-                        const struct run_figures *figures)
+/* Keeps the longest slices, in their order. */
+static void keep_slices(struct kept_run *run, struct summary *summary, const struct joined_run *joined)
 {
     struct layout layout = {0};
-    bool ok = layout_run(&layout, event, figures);
+    layout_run(&layout, joined->event, joined->figures);
+    g_autoptr(GPtrArray) slices = g_ptr_array_new();
+    for (guint i = 0; i < layout.slices->len; i++)
+        g_ptr_array_add(slices, layout_slice(&layout, i));
     run->end_ns = layout.end;
-    if (ok && layout.slices.count > KEPT_SLICES_MAX) {
-        run->left_out = layout.slices.count - KEPT_SLICES_MAX;
-        ok = thin_out(&layout);
+    run->slice_count = MIN(slices->len, KEPT_SLICES_MAX);
+    run->left_out = slices->len - run->slice_count;
+    g_ptr_array_sort(slices, longest_first);
+    g_ptr_array_set_size(slices, (gint)run->slice_count);
+    g_ptr_array_sort(slices, in_order);
+    run->slices = g_new(struct kept_slice, run->slice_count);
+    for (size_t i = 0; i < run->slice_count; i++) {
+        const struct slice *slice = slices->pdata[i];
+        run->slices[i] = keep_slice(summary, slice, joined->figures);
+        run->uncertainty_ns = max_u64(run->uncertainty_ns, slice->on_device ? slice->uncertainty_ns : 0);
     }
-    for (size_t i = 0; ok && i < layout.slices.count; i++)
-        ok = keep_slice(run, strings, &layout.slices.items[i], figures);
-    free(layout.slices.items);
-    return ok;
+    layout_clear(&layout);
 }
 
-bool sample_offer(struct sample *sample, struct string_pool *strings, uint64_t started_ns,
-                  const struct run_timings_event *event, const struct run_figures *figures)
+void sample_offer(struct sample *sample, struct summary *summary, uint64_t started_ns, const struct joined_run *joined)
 {
-    const struct run_event *run = &event->run;
+    const struct run_event *run = &joined->event->run;
+    const struct run_figures *figures = joined->figures;
     if (sample->count && figures->stepwise != sample->runs[0].stepwise) {
         if (!figures->stepwise)
-            return true;
+            return;
         sample_clear(sample);
     }
     /* A hash for a rank makes the sample the same in whatever order the runs come. */
@@ -92,12 +73,12 @@ bool sample_offer(struct sample *sample, struct string_pool *strings, uint64_t s
     if (sample->count < SAMPLE_SIZE)
         place = &sample->runs[sample->count++];
     else if (rank <= place->rank)
-        return true;
-    free(place->slices.items);
+        return;
+    g_free(place->slices);
     *place = (struct kept_run){run->context,          run->run,      started_ns,
                                figures->wall_ns,      .kv = run->kv, .stepwise = figures->stepwise,
                                .tokens = run->tokens, .rank = rank};
-    return keep_slices(place, strings, event, figures);
+    keep_slices(place, summary, joined);
 }
 
 const struct kept_run *sample_median(const struct sample *sample)
@@ -116,6 +97,6 @@ const struct kept_run *sample_median(const struct sample *sample)
 void sample_clear(struct sample *sample)
 {
     for (size_t i = 0; i < sample->count; i++)
-        free(sample->runs[i].slices.items);
+        g_free(sample->runs[i].slices);
     *sample = (struct sample){0};
 }

@@ -3,11 +3,12 @@
 #define ANALYZER_ANALYSIS_REPORT_SAMPLE_H
 
 #include "analyzer/analysis/report/family.h"
+#include "analyzer/analysis/summary.h"
 #include "analyzer/analysis/timeline/layout.h"
 
 enum { SAMPLE_SIZE = 15, KEPT_SLICES_MAX = 4000 };
 
-/* The texts are plain, and belong to the pool. They are set for steps, and `name` for segments. */
+/* The texts are plain, and belong to the summary. They are set for steps, and `name` for segments. */
 struct kept_slice {
     struct slice slice;
     const char *name;
@@ -26,8 +27,10 @@ struct kept_run {
     uint32_t kv;
     bool stepwise;
     uint64_t rank;
-    size_t left_out; /* the shortest slices, past KEPT_SLICES_MAX */
-    LIST(struct kept_slice) slices;
+    size_t left_out;         /* the shortest slices, past KEPT_SLICES_MAX */
+    uint64_t uncertainty_ns; /* how far the device's slices may lie to either side */
+    struct kept_slice *slices;
+    size_t slice_count;
 };
 
 /* Zeroed, it is empty. */
@@ -36,10 +39,8 @@ struct sample {
     size_t count;
 };
 
-/* The sample is a fair one of the runs that were timed step by step, or of the others where none was.
- * False without memory. */
-bool sample_offer(struct sample *sample, struct string_pool *strings, uint64_t started_ns,
-                  const struct run_timings_event *event, const struct run_figures *figures);
+/* The sample is a fair one of the runs that were timed step by step, or of the others where none was. */
+void sample_offer(struct sample *sample, struct summary *summary, uint64_t started_ns, const struct joined_run *joined);
 
 /* The run of median length, or NULL. */
 const struct kept_run *sample_median(const struct sample *sample);

@@ -1,5 +1,7 @@
 #include "analyzer/analysis/report/series.h"
 
+#include "analyzer/base/message.h"
+
 static void merge(struct series *series, const struct bin *from)
 {
     struct bin *into = &series->bins[(from->slowest.at >> series->shift) % SERIES_BINS];
@@ -21,7 +23,7 @@ static void double_width(struct series *series)
             merge(series, &old[i]);
 }
 
-bool series_add(struct series *series, struct point point)
+void series_add(struct series *series, struct point point)
 {
     series->first = series->times.count ? min_u64(series->first, point.at) : point.at;
     series->last = max_u64(series->last, point.at);
@@ -29,7 +31,7 @@ bool series_add(struct series *series, struct point point)
         double_width(series);
     merge(series, &(struct bin){1, (double)point.ns, point.ns, point});
     series->sum_ns += (double)point.ns;
-    return histogram_add(&series->times, point.ns);
+    need_memory(histogram_add(&series->times, point.ns));
 }
 
 void series_clear(struct series *series)

@@ -30,9 +30,7 @@ struct series {
     struct bin bins[SERIES_BINS]; /* a ring */
 };
 
-/* False without memory. */
-bool series_add(struct series *series, struct point point);
-
+void series_add(struct series *series, struct point point);
 void series_clear(struct series *series);
 
 #endif

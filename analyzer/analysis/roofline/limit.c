@@ -1,7 +1,5 @@
 #include "analyzer/analysis/roofline/limit.h"
 
-#include "analyzer/output/means.h"
-
 #include <math.h>
 
 const char *const bound_names[BOUND_COUNT] = {"", "memory", "arithmetic", "launch"};

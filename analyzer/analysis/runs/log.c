@@ -138,7 +138,7 @@ static void divide_time(struct run *run, const struct run_figures *figures, uint
     }
 }
 
-static bool is_chosen(const struct run_choice *choice, uint64_t context, uint64_t number)
+bool run_is_chosen(const struct run_choice *choice, uint64_t context, uint64_t number)
 {
     if (choice->kind != CHOOSE_ONE || number != choice->number)
         return choice->kind == CHOOSE_ALL;
@@ -168,7 +168,7 @@ static bool add_run(void *user, const struct joined_run *joined)
     divide_time(&run, figures, wall, find_stalls(log, context, event->start_ns, wall, &run));
     if (!peers_add(&log->groups, &log->strings, context, figures, &run))
         return OUT_OF_MEMORY();
-    if (!is_chosen(&log->choice, run.context, run.number))
+    if (!run_is_chosen(&log->choice, run.context, run.number))
         return true;
     if (log->chosen.count == LISTED_RUNS_MAX)
         return FAILED("there are over %d runs to list: choose fewer, with --since and --until", LISTED_RUNS_MAX);
@@ -234,7 +234,7 @@ static void drop_unchosen(struct run_log *log, const struct selection *selection
     for (size_t i = 0; i < log->unfinished.count; i++) {
         const struct unfinished_run *run = &log->unfinished.items[i];
         if (selection_has_phase(selection, phase_names[run->phase]) &&
-            (log->choice.kind != CHOOSE_ONE || is_chosen(&log->choice, run->context, run->number)))
+            (log->choice.kind != CHOOSE_ONE || run_is_chosen(&log->choice, run->context, run->number)))
             log->unfinished.items[kept++] = *run;
     }
     log->unfinished.count = kept;

@@ -12,6 +12,8 @@ struct run_choice {
     char context[17]; /* the first hex digits of its id; may be empty */
 };
 
+bool run_is_chosen(const struct run_choice *choice, uint64_t context, uint64_t number);
+
 struct unfinished_run {
     uint64_t context;
     uint64_t number;

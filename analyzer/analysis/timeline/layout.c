@@ -1,6 +1,6 @@
 #include "analyzer/analysis/timeline/layout.h"
 
-/* A walk through a run's words. The meter has found that they fit the plan. */
+/* A walk through a run's words. Attribution has found that they fit the plan. */
 struct walk {
     struct layout *layout;
     const struct run_figures *figures;
@@ -22,13 +22,11 @@ uint8_t lanes_take(struct lanes *lanes, uint64_t start, uint64_t end)
     return lane;
 }
 
-static bool add_slice(struct walk *walk, enum slice_kind kind, uint32_t index, struct stamps stamps)
+static void add_slice(struct walk *walk, enum slice_kind kind, uint32_t index, struct stamps stamps)
 {
-    struct slice *slice = LIST_ADD(walk->layout->slices);
-    if (slice)
-        *slice = (struct slice){kind, index, stamps.start, stamps.end,
-                                .on_device = (walk->header & HEADER_CLOCK_MASK) != CLOCK_KIND_HOST};
-    return slice;
+    struct slice slice = {kind, index, stamps.start, stamps.end,
+                          .on_device = (walk->header & HEADER_CLOCK_MASK) != CLOCK_KIND_HOST};
+    g_array_append_val(walk->layout->slices, slice);
 }
 
 /* When the barrier after step `index` was passed, if that is known. */
@@ -41,7 +39,7 @@ static uint64_t next_group_start(const struct run_figures *figures, uint32_t ind
     return submit_end;
 }
 
-static bool add_steps(struct walk *walk, uint32_t end, struct stamps submit)
+static void add_steps(struct walk *walk, uint32_t end, struct stamps submit)
 {
     uint64_t group_start = submit.start;
     uint64_t completed = submit.start;
@@ -62,20 +60,16 @@ static bool add_steps(struct walk *walk, uint32_t end, struct stamps submit)
                 stamps.end =
                     min_u64(stamps.end, max_u64(stamps.start, next_group_start(walk->figures, i, end, submit.end)));
         }
-        if (stamps.start == FIGURE_UNKNOWN || stamps.end == FIGURE_UNKNOWN)
-            continue;
-        if (!add_slice(walk, SLICE_STEP, i, stamps))
-            return false;
+        if (stamps.start != FIGURE_UNKNOWN && stamps.end != FIGURE_UNKNOWN)
+            add_slice(walk, SLICE_STEP, i, stamps);
     }
-    return true;
 }
 
-static bool add_submit(struct walk *walk)
+static void add_submit(struct walk *walk)
 {
     const struct plan_desc *desc = walk->figures->desc;
     uint32_t end = walk->step + desc->submits.items[walk->submit];
     bool stepwise = walk->header & HEADER_STEPWISE;
-    bool ok = true;
     if ((walk->header & HEADER_CLOCK_MASK) != CLOCK_KIND_NONE) {
         struct stamps submit = stamps_unpack(*walk->word++, walk->shift);
         for (uint32_t i = walk->step; stepwise && i < end; i++)
@@ -85,55 +79,60 @@ static bool add_submit(struct walk *walk)
             submit.start = max_u64(submit.start, walk->span.end);
             submit.end = max_u64(submit.end, submit.start);
             walk->span = (struct stamps){min_u64(walk->span.start, submit.start), submit.end};
-            ok = add_slice(walk, SLICE_SUBMIT, walk->submit, submit) && (!stepwise || add_steps(walk, end, submit));
+            add_slice(walk, SLICE_SUBMIT, walk->submit, submit);
+            if (stepwise)
+                add_steps(walk, end, submit);
         }
     }
     walk->step = end;
     walk->submit++;
-    return ok;
 }
 
 /* Nothing says where in its interval on the host the segment ran. The middle is never off by more than half
  * of the slack. */
 static void center(struct layout *layout, size_t segment, struct stamps span)
 {
-    const struct slice *host = &layout->slices.items[segment];
+    const struct slice *host = layout_slice(layout, segment);
     uint64_t length = span.end - span.start;
-    uint64_t doubt = (max_u64(host->end - host->start, length) - length) / 2;
-    uint64_t origin = max_u64(host->start + doubt, layout->end);
+    uint64_t uncertainty = (max_u64(host->end - host->start, length) - length) / 2;
+    uint64_t origin = max_u64(host->start + uncertainty, layout->end);
     struct lanes lanes = {0};
-    for (size_t i = segment + 1; i < layout->slices.count; i++) {
-        struct slice *slice = &layout->slices.items[i];
+    for (size_t i = segment + 1; i < layout->slices->len; i++) {
+        struct slice *slice = layout_slice(layout, i);
         slice->start = origin + min_u64(max_u64(slice->start, span.start), span.end) - span.start;
         slice->end = max_u64(slice->start, origin + min_u64(max_u64(slice->end, span.start), span.end) - span.start);
-        slice->doubt_ns = doubt;
+        slice->uncertainty_ns = uncertainty;
         if (slice->kind == SLICE_STEP)
             slice->lane = lanes_take(&lanes, slice->start, slice->end);
     }
     layout->end = origin + length;
 }
 
-bool layout_run(struct layout *layout, const struct run_timings_event *event, const struct run_figures *figures)
+void layout_run(struct layout *layout, const struct run_timings_event *event, const struct run_figures *figures)
 {
     struct walk walk = {layout, figures, event->chunk.words, .shift = event->shift};
     uint64_t fence = 0;
-    layout->slices.count = 0;
+    if (!layout->slices)
+        layout->slices = g_array_new(false, false, sizeof(struct slice));
+    g_array_set_size(layout->slices, 0);
     layout->end = 0;
     for (uint32_t i = 0; i < figures->desc->segments.count; i++) {
-        size_t place = layout->slices.count;
+        size_t place = layout->slices->len;
         walk.header = *walk.word++;
         walk.span = (struct stamps){FIGURE_UNKNOWN, 0};
         struct stamps host = stamps_unpack(*walk.word++, walk.shift);
         host.start = max_u64(host.start, fence);
         host.end = fence = max_u64(host.end, host.start);
-        if (!add_slice(&walk, SLICE_SEGMENT, i, host))
-            return false;
+        add_slice(&walk, SLICE_SEGMENT, i, host);
         for (uint32_t j = 0; j < figures->desc->segments.items[i].submit_count; j++)
-            if (!add_submit(&walk))
-                return false;
+            add_submit(&walk);
         if (walk.span.start != FIGURE_UNKNOWN)
             center(layout, place, walk.span);
     }
     layout->end = max_u64(layout->end, fence);
-    return true;
+}
+
+void layout_clear(struct layout *layout)
+{
+    g_clear_pointer(&layout->slices, g_array_unref);
 }

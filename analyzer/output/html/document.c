@@ -1,6 +1,8 @@
-/* The page as a whole. Its tabs are radio buttons, so that they work with scripts off. */
+/* The web report as a whole. Its tabs are radio buttons, so that they work with scripts off. */
 #include "analyzer/analysis/roofline/limit.h"
 #include "analyzer/analysis/runs/explain.h"
+#include "analyzer/base/message.h"
+#include "analyzer/output/fusions.h"
 #include "analyzer/output/html/cards.h"
 #include "analyzer/output/html/frame.h"
 #include "analyzer/output/roofline.h"
@@ -33,108 +35,94 @@ static const char *title_of(const struct summary *summary)
     return *model ? model : "Where the time went";
 }
 
-static void put_header(const struct findings *findings, FILE *out)
+static void put_header(const struct report *report, FILE *out)
 {
-    const struct summary *summary = &findings->summary;
-    uint64_t first = UINT64_MAX;
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        if (findings->phases[phase].by_clock.times.count)
-            first = min_u64(first, findings->phases[phase].by_clock.first);
-    struct short_text time = first == UINT64_MAX ? (struct short_text){""} : clock_text(first);
+    const struct summary *summary = &report->summary;
+    uint64_t first = report->first_run_ns;
+    struct short_text time = first == FIGURE_UNKNOWN ? (struct short_text){""} : clock_text(first);
     time.text[strcspn(time.text, ".")] = '\0';
     const struct fact facts[] = {{"Device", shared_text(summary, FIELD(event.device), "several")},
                                  {"Program", shared_text(summary, FIELD(event.program), "several")},
                                  {"Host", shared_text(summary, FIELD(host), "several")},
                                  {"First run, UTC", time.text}};
-    frame_begin(out, "performance report", title_of(summary), facts, LENGTH_OF(facts), &findings->diagnostics);
+    frame_begin(out, "performance report", title_of(summary), facts, LENGTH_OF(facts), &report->diagnostics);
 }
 
-static void put_alerts(const struct findings *findings, struct page *page)
+static void put_alerts(const struct report *report, struct page *page)
 {
-    if (!findings->summary.error_count)
+    if (!report->summary.error_count)
         return;
     put(page->out, "<section class=\"alert grave\" role=\"alert\">");
-    errors_print(&findings->summary, page);
+    errors_print(&report->summary, page);
     put(page->out, "</section>\n");
 }
 
-/* Sorts the phase's rows. They hold until a table is printed. */
-static struct view view_of(const struct findings *findings, enum phase which, FILE *out)
-{
-    struct profile *profile = findings->summary.profile;
-    const struct phase_profile *phase = &profile->phases[which];
-    size_t count = profile_sort(profile, which, BY_SHAPE);
-    return (struct view){
-        out,  findings, which, phase, &findings->phases[which], phase_figures(phase), phase->rows[BY_SHAPE].items,
-        count};
-}
-
 /* A table with one row for all, such as "no layer", says nothing. */
-static void put_tables(const struct view *view, struct page *page)
+static void put_tables(const struct report *report, const struct overview *overview, struct page *page)
 {
     static const enum grouping groupings[] = {BY_SHAPE, BY_OP, BY_LAYER, BY_KERNEL};
-    card_begin(view->out, "tables wide", "All rows", "");
+    card_begin(page->out, "tables wide", "All rows", "");
     for (size_t i = 0; i < LENGTH_OF(groupings); i++) {
-        if (i && view->phase->rows[groupings[i]].count < 2)
+        if (i && overview->phase->rows[groupings[i]].count < 2)
             continue;
-        put(view->out, "<details%s><summary>By %s</summary>\n", i ? "" : " open", grouping_names[groupings[i]]);
-        phase_print(&(struct summary_view){&view->findings->summary, .peaks = view->findings->peaks, .by = groupings[i],
+        put(page->out, "<details%s><summary>By %s</summary>\n", i ? "" : " open", grouping_names[groupings[i]]);
+        phase_print(&(struct summary_view){&report->summary, .peaks = report->peaks, .by = groupings[i],
                                            .rows.top = TABLE_ROWS_MAX},
-                    view->which, page);
-        put(view->out, "</details>\n");
+                    overview->which, page);
+        put(page->out, "</details>\n");
     }
-    card_end(view->out);
+    card_end(page->out);
 }
 
-static void put_tabs(const struct findings *findings, FILE *out)
+static void put_tabs(const struct report *report, FILE *out)
 {
-    enum phase shown = findings->chosen_phase;
+    enum phase shown = report->chosen_phase;
     put(out, "<div class=\"tabs\" role=\"radiogroup\" aria-label=\"Phase\">\n");
     for (const enum phase *phase = tab_order; phase < tab_order + PHASE_COUNT; phase++) {
-        struct view view = view_of(findings, *phase, out);
-        if (!view.phase->runs)
+        const struct overview *overview = &report->phases[*phase].overview;
+        if (!overview->phase->runs)
             continue;
         shown = shown == PHASE_COUNT ? *phase : shown;
         put(out, "<label><input type=\"radio\" name=\"phase\" id=\"%s\"%s><b>%s</b> %s%s", phase_names[*phase],
-            shown == *phase ? " checked" : "", phase_names[*phase], view.phase->inferred ? "(inferred) " : "",
-            count_text(view.phase->runs, run_noun(&view)).text);
-        if (series_of(view.runs)->sum_ns > 0 && *phase != PHASE_WARMUP)
-            put(out, " · %s", speed_text(&view).text);
+            shown == *phase ? " checked" : "", phase_names[*phase], overview->phase->inferred ? "(inferred) " : "",
+            count_text(overview->phase->runs, run_noun(overview)).text);
+        if (overview->series->sum_ns > 0 && *phase != PHASE_WARMUP)
+            put(out, " · %s", speed_text(overview).text);
         put(out, "</label>\n");
     }
     put(out, "</div>\n");
 }
 
-static void put_phase(const struct view *view, struct page *page)
+static void put_phase(const struct report *report, const struct overview *overview, struct page *page)
 {
-    put(view->out, "<div class=\"phase %s\"><h2>%s</h2>\n", phase_names[view->which], phase_names[view->which]);
-    draw_headline(view);
-    draw_ops(view);
-    draw_roofline(view);
-    draw_latency(view);
-    draw_layers(view);
-    draw_run(view);
-    put_tables(view, page);
-    put(view->out, "</div>\n");
+    put(page->out, "<div class=\"phase %s\"><h2>%s</h2>\n", phase_names[overview->which], phase_names[overview->which]);
+    draw_headline(page->out, overview, &report->peaks);
+    draw_ops(page->out, overview);
+    draw_roofline(page->out, overview, &report->peaks);
+    draw_latency(page->out, overview);
+    draw_layers(page->out, overview);
+    draw_run(page->out, report, overview->which);
+    put_tables(report, overview, page);
+    put(page->out, "</div>\n");
 }
 
-static void put_whole_input(const struct findings *findings, struct page *page)
+static void put_whole_input(const struct report *report, struct page *page)
 {
-    const struct summary *summary = &findings->summary;
+    const struct summary *summary = &report->summary;
     FILE *out = page->out;
     put(out, "<h2 class=\"part\">All phases</h2>\n");
     struct gain gains[GAINS_SHOWN];
-    if (largest_gains(&findings->peaks, summary->profile, BY_SHAPE, gains)) {
+    if (largest_gains(&report->peaks, summary->profile, BY_SHAPE, gains)) {
         card_begin(out, "gains", "Distance from the limits", "");
-        roofline_print_gains(&(struct summary_view){summary, .peaks = findings->peaks}, page);
+        roofline_print_gains(&(struct summary_view){summary, .peaks = report->peaks}, page);
         card_end(out);
     }
     card_begin(out, "fusions", "Fusions", "");
-    fusions_print(findings->fusions, page);
+    fusions_print(&report->fusions, true, page);
     card_end(out);
-    if (findings->log.slowest.count || findings->log.unfinished.count || summary->stalls.count) {
+    if (report->log.slowest.count || report->log.unfinished.count || summary->stalls.count) {
         card_begin(out, "delays", "Delays", "");
-        runs_print_notable(page, &findings->log);
+        runs_print_notable(page, &report->log);
         stalls_print(summary, page);
         card_end(out);
     }
@@ -145,18 +133,18 @@ static void put_whole_input(const struct findings *findings, struct page *page)
     }
 }
 
-bool draw_document(const struct findings *findings, FILE *out)
+void draw_document(const struct report *report, FILE *out)
 {
     struct page page = html_page(out);
-    put_header(findings, out);
-    put_alerts(findings, &page);
-    put_tabs(findings, out);
+    put_header(report, out);
+    put_alerts(report, &page);
+    put_tabs(report, out);
     for (const enum phase *phase = tab_order; phase < tab_order + PHASE_COUNT; phase++) {
-        struct view view = view_of(findings, *phase, out);
-        if (view.phase->runs)
-            put_phase(&view, &page);
+        const struct overview *overview = &report->phases[*phase].overview;
+        if (overview->phase->runs)
+            put_phase(report, overview, &page);
     }
-    put_whole_input(findings, &page);
+    put_whole_input(report, &page);
     frame_end(out);
-    return !page.failed;
+    need_memory(!page.failed);
 }

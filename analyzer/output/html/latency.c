@@ -71,9 +71,8 @@ static struct scale time_scale(const struct series *series, double median)
     return round_scale(most < SLOW * least ? least - margin : 0, most + margin / 4, UNIT_NS, "time");
 }
 
-static void draw_series(FILE *out, const struct series *series, bool clocked)
+static void draw_series(FILE *out, const struct series *series, bool clocked, double median)
 {
-    double median = (double)histogram_percentile(&series->times, 50);
     double extent = (double)(series->last - series->first);
     double margin = fmax(extent / 60, 0.5);
     char since[PAGE_LINE_MAX];
@@ -94,20 +93,20 @@ static void draw_series(FILE *out, const struct series *series, bool clocked)
     draw_legend(out, series, median);
 }
 
-void draw_latency(const struct view *view)
+void draw_latency(FILE *out, const struct overview *overview)
 {
-    const struct series *series = series_of(view->runs);
-    bool clocked = view->runs->by_clock.times.count;
+    const struct series *series = overview->series;
     const char *lead = !series->times.count ? ""
-                       : view->phase->averaged
+                       : overview->phase->averaged
                            ? "Device time alone. Each is the mean of a block of the log, which sums several runs."
-                       : !clocked          ? "Device time alone: the input has no clock, and no host time."
-                       : counts_gaps(view) ? "From the end of one run to the end of the next."
-                                           : "From the first submit to the last fence.";
-    card_begin(view->out, "latency", series_title(view), lead);
+                       : !overview->clocked ? "Device time alone: the input has no clock, and no host time."
+                       : shows_latency(overview)
+                           ? "From the end of one run to the end of the next."
+                           : "From submit to fence, and the time between the parts of one prompt.";
+    card_begin(out, "latency", series_title(overview), lead);
     if (series->times.count)
-        draw_series(view->out, series, clocked);
+        draw_series(out, series, overview->clocked, overview->p50_ns);
     else
-        put_missing(view->out, "The input has no times of whole runs. In a trace, they are in infer:run_timings.");
-    card_end(view->out);
+        put_missing(out, "The input has no times of whole runs. In a trace, they are in infer:run_timings.");
+    card_end(out);
 }

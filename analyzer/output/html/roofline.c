@@ -1,59 +1,30 @@
 /* Each row's FLOP rate against its FLOPs per byte, under the device's limits. */
-#include "analyzer/analysis/roofline/limit.h"
 #include "analyzer/output/html/cards.h"
 #include "analyzer/output/html/plot.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum { DOTS_MAX = 100, HEIGHT = 290, LABEL_HEIGHT = 16, SHORT_NAME = 20, LEADER = 9 /* percent */ };
+enum { HEIGHT = 290, LABEL_HEIGHT = 16, SHORT_NAME = 20, LEADER = 9 /* percent */ };
 
-/* A smaller row would only stretch the axes. */
-#define LEAST_SHARE 0.005
-
-struct dot {
-    const struct row *row;
-    size_t rank;
-    double intensity;
-    double gflops;
-    double share;
-    struct limit limit;
-    double label_y;
-};
-
-struct dots {
-    struct dot items[DOTS_MAX];
-    size_t count;
-};
-
-static void find_dots(const struct view *view, struct dots *dots)
+static double gflops_of(const struct ranked_row *dot)
 {
-    for (size_t i = 0; i < view->row_count && dots->count < DOTS_MAX; i++) {
-        const struct row *row = view->rows[i];
-        struct row_figures figures = row_figures(view->phase, row, view->totals.whole_ns);
-        if (figures.flops_per_second > 0 && figures.bytes_per_second > 0 &&
-            (figures.share >= LEAST_SHARE || i < RANKED_ROWS))
-            dots->items[dots->count++] = (struct dot){row,
-                                                      i + 1,
-                                                      figures.flops_per_second / figures.bytes_per_second,
-                                                      figures.flops_per_second / 1e9,
-                                                      figures.share,
-                                                      .limit = limit_of(&view->findings->peaks, view->phase, row)};
-    }
+    return dot->figures.flops_per_second / 1e9;
 }
 
-static struct plot fit_plot(FILE *out, const struct dots *dots, const struct peaks *peaks)
+static struct plot fit_plot(FILE *out, const struct overview *overview, const struct peaks *peaks)
 {
     bool roofed = peaks_are_known(peaks);
     double left = roofed ? peaks->flops_per_second / peaks->bytes_per_second : INFINITY;
     double right = roofed ? left : 0;
     double bottom = roofed ? peaks->flops_per_second / 1e9 : INFINITY;
     double top = roofed ? bottom : 0;
-    for (const struct dot *dot = dots->items; dot < dots->items + dots->count; dot++) {
-        left = fmin(left, dot->intensity);
-        right = fmax(right, dot->intensity);
-        bottom = fmin(bottom, dot->gflops);
-        top = fmax(top, dot->gflops);
+    for (const struct ranked_row *dot = overview->roofline; dot < overview->roofline + overview->roofline_count;
+         dot++) {
+        left = fmin(left, dot->flops_per_byte);
+        right = fmax(right, dot->flops_per_byte);
+        bottom = fmin(bottom, gflops_of(dot));
+        top = fmax(top, gflops_of(dot));
     }
     left /= 2.5;
     right = fmax(right * pow(right / left, 0.28), left * 100); /* the labels need room */
@@ -79,14 +50,14 @@ static void draw_roofs(const struct plot *plot, const struct peaks *peaks)
         (y + 3 * top) / 4 - 6, rate_text(peaks->bytes_per_second, "B/s").text);
 }
 
-static void draw_dot(const struct plot *plot, const struct dot *dot)
+static void draw_dot(const struct plot *plot, const struct ranked_row *dot)
 {
     char name[PAGE_LINE_MAX];
     summary_name_row(name, dot->row, BY_SHAPE);
-    put(plot->out, "<circle class=\"dot f%u\" cx=\"%.2f%%\" cy=\"%.1f\" r=\"%.1f\">", family_of(&dot->row->label),
-        plot_x(plot, dot->intensity), plot_y(plot, dot->gflops), 3 + 9 * sqrt(fmin(dot->share, 1)));
-    put(plot->out, "<title>%s\n%s, %s", name, rate_text(dot->gflops * 1e9, "FLOP/s").text,
-        rate_text(dot->gflops * 1e9 / dot->intensity, "B/s").text);
+    put(plot->out, "<circle class=\"dot f%u\" cx=\"%.2f%%\" cy=\"%.1f\" r=\"%.1f\">", dot->family,
+        plot_x(plot, dot->flops_per_byte), plot_y(plot, gflops_of(dot)), 3 + 9 * sqrt(fmin(dot->figures.share, 1)));
+    put(plot->out, "<title>%s\n%s, %s", name, rate_text(dot->figures.flops_per_second, "FLOP/s").text,
+        rate_text(dot->figures.bytes_per_second, "B/s").text);
     if (dot->limit.bound != BOUND_UNKNOWN)
         put(plot->out, "\n%s of its %s limit; %s a run to be won", percent_text(dot->limit.share).text,
             bound_names[dot->limit.bound], time_text(dot->limit.gain_ns).text);
@@ -95,22 +66,22 @@ static void draw_dot(const struct plot *plot, const struct dot *dot)
 
 static int highest_first(const void *a, const void *b)
 {
-    double left = ((const struct dot *)a)->gflops;
-    double right = ((const struct dot *)b)->gflops;
+    double left = gflops_of(a);
+    double right = gflops_of(b);
     return (left < right) - (left > right);
 }
 
 /* In the right half there is room for a number or two. */
-static void draw_label(const struct plot *plot, const struct dot *dot, double x)
+static void draw_label(const struct plot *plot, const struct ranked_row *dot, double x, double y)
 {
     FILE *out = plot->out;
     const struct step_label *label = &dot->row->label;
     const char *name = *label->role ? label->role : label->name;
     bool roomy = x < 50;
     put(out, "<line class=\"leader\" x1=\"%.2f%%\" y1=\"%.1f\" x2=\"%.2f%%\" y2=\"%.1f\"/>",
-        plot_x(plot, dot->intensity), plot_y(plot, dot->gflops), x, dot->label_y);
-    put(out, "<text class=\"label\" x=\"%.2f%%\" dx=\"4\" y=\"%.1f\"><tspan class=\"strong\">%zu</tspan>", x,
-        dot->label_y + 4, dot->rank);
+        plot_x(plot, dot->flops_per_byte), plot_y(plot, gflops_of(dot)), x, y);
+    put(out, "<text class=\"label\" x=\"%.2f%%\" dx=\"4\" y=\"%.1f\"><tspan class=\"strong\">%zu</tspan>", x, y + 4,
+        dot->rank);
     if (roomy)
         put(out, "<tspan class=\"minor\"> %s</tspan>", cut_text(name).text);
     if (dot->limit.bound != BOUND_UNKNOWN)
@@ -121,50 +92,48 @@ static void draw_label(const struct plot *plot, const struct dot *dot, double x)
 }
 
 /* Dots crowd together, so the labels of each half stand in a column beside them, one below the other. */
-static void draw_labels(const struct plot *plot, struct dots *dots)
+static void draw_labels(const struct plot *plot, const struct overview *overview)
 {
+    struct ranked_row dots[RANKED_ROWS];
     size_t count = 0;
     double columns[2] = {0};
-    for (; count < dots->count && dots->items[count].rank <= RANKED_ROWS; count++) {
-        double x = plot_x(plot, dots->items[count].intensity);
+    for (; count < overview->roofline_count && overview->roofline[count].rank <= RANKED_ROWS; count++) {
+        dots[count] = overview->roofline[count];
+        double x = plot_x(plot, dots[count].flops_per_byte);
         columns[x > 40] = fmax(columns[x > 40], x + LEADER);
     }
-    qsort(dots->items, count, sizeof *dots->items, highest_first);
+    qsort(dots, count, sizeof *dots, highest_first);
     double y = 0;
     for (size_t i = 0; i < count; i++) {
-        struct dot *dot = &dots->items[i];
-        y = fmax(y + LABEL_HEIGHT, plot_y(plot, dot->gflops));
-        dot->label_y = y = fmin(y, HEIGHT - LABEL_HEIGHT * ((double)(count - i) - 0.25));
-        draw_label(plot, dot, columns[plot_x(plot, dot->intensity) > 40]);
+        struct ranked_row *dot = &dots[i];
+        y = fmax(y + LABEL_HEIGHT, plot_y(plot, gflops_of(dot)));
+        y = fmin(y, HEIGHT - LABEL_HEIGHT * ((double)(count - i) - 0.25));
+        draw_label(plot, dot, columns[plot_x(plot, dot->flops_per_byte) > 40], y);
     }
 }
 
-void draw_roofline(const struct view *view)
+void draw_roofline(FILE *out, const struct overview *overview, const struct peaks *peaks)
 {
-    const struct peaks *peaks = &view->findings->peaks;
-    struct dots dots = {0};
-    find_dots(view, &dots);
-    card_begin(view->out, "roofline", "Roofline",
-               !dots.count              ? ""
+    size_t count = overview->roofline_count;
+    card_begin(out, "roofline", "Roofline",
+               !count                   ? ""
                : peaks_are_known(peaks) ? "The rows of Time by op, by number, and how much of its limit each reaches."
                                         : "The rows of Time by op, by number. A larger dot takes more time.");
-    if (dots.count) {
-        struct plot plot = fit_plot(view->out, &dots, peaks);
+    if (count) {
+        struct plot plot = fit_plot(out, overview, peaks);
         plot_begin(&plot, "Roofline of the costliest rows; the table by shape has their rates");
         if (peaks_are_known(peaks))
             draw_roofs(&plot, peaks);
-        struct dots labelled = dots;
-        draw_labels(&plot, &labelled);
-        for (size_t i = 0; i < dots.count; i++)
-            draw_dot(&plot, &dots.items[i]);
+        draw_labels(&plot, overview);
+        for (size_t i = 0; i < count; i++)
+            draw_dot(&plot, &overview->roofline[i]);
         plot_end(&plot);
     } else {
-        put_missing(view->out, "No row has a time, FLOPs and bytes, which a place in this plot takes.");
+        put_missing(out, "No row has a time, FLOPs and bytes, which a place in this plot takes.");
     }
-    if (dots.count && !peaks_are_known(peaks))
-        put(view->out,
-            "<p class=\"line\">There are no roofs without the device's peaks. Measure them with "
-            "<code>infer-bench --peaks -o json &gt; peaks.json</code> and add <code>--peaks peaks.json</code>, "
-            "or give <code>--peak-gbps</code> and <code>--peak-gflops</code>.</p>\n");
-    card_end(view->out);
+    if (count && !peaks_are_known(peaks))
+        put(out, "<p class=\"line\">There are no roofs without the device's peaks. Measure them with "
+                 "<code>infer-bench --peaks -o json &gt; peaks.json</code> and add <code>--peaks peaks.json</code>, "
+                 "or give <code>--peak-gbps</code> and <code>--peak-gflops</code>.</p>\n");
+    card_end(out);
 }

@@ -53,7 +53,7 @@ static int slice_height(const struct slice *slice)
 static struct bands place_bands(const struct kept_run *run)
 {
     struct bands bands = {0};
-    for (const struct kept_slice *kept = run->slices.items; kept < run->slices.items + run->slices.count; kept++) {
+    for (const struct kept_slice *kept = run->slices; kept < run->slices + run->slice_count; kept++) {
         enum band band = band_of(&kept->slice);
         int bottom = lane_top(kept->slice.lane) + slice_height(&kept->slice);
         if (band != BAND_COUNT && bottom > bands.height[band])
@@ -98,7 +98,7 @@ static void draw_slice(const struct plot *plot, const struct kept_slice *kept, u
 static struct window take_window(const struct kept_run *run, const struct kept_slice *first, int most)
 {
     struct window window = {first, first, {first->slice.start, first->slice.end}, 0};
-    for (; window.end < run->slices.items + run->slices.count && window.steps < most; window.end++) {
+    for (; window.end < run->slices + run->slice_count && window.steps < most; window.end++) {
         if (!is_step(window.end))
             continue;
         if (window.end->layer != first->layer)
@@ -113,12 +113,12 @@ static struct window take_window(const struct kept_run *run, const struct kept_s
 /* Returns where the close-up begins: at the layer under way in the middle of the slices, or else at the step there. */
 static const struct kept_slice *draw_layer_band(const struct plot *plot, const struct kept_run *run, int top)
 {
-    const struct kept_slice *middle = run->slices.items + run->slices.count / 2;
+    const struct kept_slice *middle = run->slices + run->slice_count / 2;
     const struct kept_slice *chosen = NULL;
     int32_t stride = 1;
-    for (size_t i = 0; i < run->slices.count; i++)
-        stride = (int32_t)fmax(stride, floor(run->slices.items[i].layer / (double)LAYER_NUMBERS) + 1);
-    for (const struct kept_slice *kept = run->slices.items; kept < run->slices.items + run->slices.count;) {
+    for (size_t i = 0; i < run->slice_count; i++)
+        stride = (int32_t)fmax(stride, floor(run->slices[i].layer / (double)LAYER_NUMBERS) + 1);
+    for (const struct kept_slice *kept = run->slices; kept < run->slices + run->slice_count;) {
         if (!is_step(kept)) {
             kept++;
             continue;
@@ -144,7 +144,7 @@ static const struct kept_slice *draw_layer_band(const struct plot *plot, const s
 static const struct kept_slice *longest_piece(const struct kept_run *run, const struct kept_slice *first)
 {
     uint64_t longest = 0;
-    for (const struct kept_slice *kept = run->slices.items; kept < run->slices.items + run->slices.count; kept++) {
+    for (const struct kept_slice *kept = run->slices; kept < run->slices + run->slice_count; kept++) {
         if (!is_step(kept) || kept->layer < 0 || kept->layer != first->layer)
             continue;
         struct window piece = take_window(run, kept, KEPT_SLICES_MAX);
@@ -169,7 +169,7 @@ static struct window draw_overview(FILE *out, const struct kept_run *run)
         if (bands.height[band])
             put(out, "<text class=\"end\" x=\"-8\" y=\"%d\">%s</text>",
                 bands.top[band] + (bands.height[band] > BAND ? STEP_BAND : BAND) / 2 + 4, names[band]);
-    for (const struct kept_slice *kept = run->slices.items; kept < run->slices.items + run->slices.count; kept++) {
+    for (const struct kept_slice *kept = run->slices; kept < run->slices + run->slice_count; kept++) {
         enum band band = band_of(&kept->slice);
         if (band != BAND_COUNT)
             draw_slice(&plot, kept, 0, bands.top[band] + lane_top(kept->slice.lane), slice_height(&kept->slice));
@@ -212,10 +212,6 @@ static void draw_close_up(FILE *out, const struct window *window)
 
 static void put_notes(FILE *out, const struct kept_run *run)
 {
-    uint64_t doubt = 0;
-    for (size_t i = 0; i < run->slices.count; i++)
-        if (run->slices.items[i].slice.on_device)
-            doubt = max_u64(doubt, run->slices.items[i].slice.doubt_ns);
     if (!run->stepwise)
         put(out, "<p class=\"line\">This run was not timed step by step.</p>\n");
     if (run->left_out)
@@ -223,27 +219,26 @@ static void put_notes(FILE *out, const struct kept_run *run)
             "<p class=\"line\">Its %zu shortest slices are not drawn; <code>export --format perfetto</code> has "
             "them all.</p>\n",
             run->left_out);
-    if (doubt)
+    if (run->uncertainty_ns)
         put(out,
             "<p class=\"line\">The GPU's work is centered in the host's wait for it, and may lie up to %s to either "
             "side.</p>\n",
-            time_text((double)doubt).text);
+            time_text((double)run->uncertainty_ns).text);
 }
 
-void draw_run(const struct view *view)
+void draw_run(FILE *out, const struct report *report, enum phase phase)
 {
-    const struct kept_run *run = sample_median(&view->runs->sample);
+    const struct kept_run *run = sample_median(&report->phases[phase].sample);
     if (!run) {
-        card_begin(view->out, "run wide", "One run", "");
-        put_missing(view->out,
-                    view->phase->logged
-                        ? "A llama.cpp log has sums, and does not say when each op ran. For a timeline, trace "
-                          "llama.cpp with infer-analyze record --layer."
-                        : "The trace does not say when each step ran: that takes the event infer:run_timings.");
-        card_end(view->out);
+        card_begin(out, "run wide", "One run", "");
+        put_missing(out, report->phases[phase].overview.phase->logged
+                             ? "A llama.cpp log has sums, and does not say when each op ran. For a timeline, trace "
+                               "llama.cpp with infer-analyze record --layer."
+                             : "The trace does not say when each step ran: that takes the event infer:run_timings.");
+        card_end(out);
         return;
     }
-    bool chosen = view->findings->chosen_phase == view->which;
+    bool chosen = report->chosen_phase == phase;
     char lead[PAGE_LINE_MAX];
     char lengths[96] = "";
     if (run->tokens)
@@ -252,14 +247,13 @@ void draw_run(const struct view *view)
     snprintf(lead, sizeof lead, "Run %s, at %s UTC: %s%s from submit to fence.",
              run_name(run->context, run->number).text, clock_text(run->started_ns).text, lengths,
              time_text((double)run->wall_ns).text);
-    card_begin(view->out, "run wide", chosen ? "The chosen run" : "A typical run", lead);
-    struct window window = draw_overview(view->out, run);
+    card_begin(out, "run wide", chosen ? "The chosen run" : "A typical run", lead);
+    struct window window = draw_overview(out, run);
     if (window.steps)
-        draw_close_up(view->out, &window);
-    put_notes(view->out, run);
+        draw_close_up(out, &window);
+    put_notes(out, run);
     if (!chosen)
-        put(view->out,
-            "<p class=\"line\"><code>--run</code> draws another run, and <code>export --format perfetto</code> "
-            "all of them.</p>\n");
-    card_end(view->out);
+        put(out, "<p class=\"line\"><code>--run</code> draws another run, and <code>export --format perfetto</code> "
+                 "all of them.</p>\n");
+    card_end(out);
 }

@@ -1,8 +1,10 @@
-/* What a plan's graph says about fusing its steps. */
-#ifndef ANALYZER_ANALYSIS_FUSIONS_LINKS_H
-#define ANALYZER_ANALYSIS_FUSIONS_LINKS_H
+/* Finds the chains of steps that could be fused, and what a fusion saves, from a plan's graph. */
+#ifndef ANALYZER_ANALYSIS_FUSIONS_CHAINS_H
+#define ANALYZER_ANALYSIS_FUSIONS_CHAINS_H
 
 #include "tracepoints/attribution/cost.h"
+
+#include <glib.h>
 
 enum { CHAIN_MAX_STEPS = 6 };
 
@@ -20,13 +22,8 @@ struct chain {
     bool hard; /* it has two matmuls or attentions, and the second needs all of the first's result */
 };
 
-struct chains {
-    LIST(struct chain) list;
-    bool has_edges; /* the plan says which step reads which */
-};
-
-/* Those that no pattern covers, whether applied or declined. False without memory. */
-bool chains_find(const struct plan_desc *desc, struct chains *chains);
+/* Those that no pattern covers, whether applied or declined. Sets `has_edges` if any step reads another. */
+GArray *chains_find(const struct plan_desc *desc, bool *has_edges);
 
 /* NaN where it is not known. */
 double chain_bytes_saved(const struct plan_desc *desc, const struct chain *chain, const struct run_lengths *lengths);

@@ -1,9 +1,9 @@
-#include "analyzer/output/html/output.h"
+#include "analyzer/commands/output_file.h"
 
 #include "analyzer/base/message.h"
 
 #include <errno.h>
-#include <libgen.h>
+#include <glib.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -34,8 +34,8 @@ static bool find_target(const char *path, struct target *target)
     target->is_stream = target->exists && (!resolved || !S_ISREG(target->status.st_mode));
     if (!resolved)
         snprintf(target->path, sizeof target->path, "%s", path);
-    char copy[PATH_MAX];
-    snprintf(target->folder, sizeof target->folder, "%s", dirname(memcpy(copy, target->path, sizeof copy)));
+    g_autofree char *folder = g_path_get_dirname(target->path);
+    g_strlcpy(target->folder, folder, sizeof target->folder);
     return true;
 }
 
@@ -87,32 +87,14 @@ bool output_check(const struct options *options)
     return true;
 }
 
-/* Closes the file, and returns 0 or what went wrong. */
-static int fill(FILE *file, const char *text, size_t size, bool sync)
+static bool write_stream(const char *path, const char *text, size_t size)
 {
+    FILE *file = fopen(path, "we");
     if (!file)
-        return errno;
-    int error =
-        fwrite(text, 1, size, file) == size && fflush(file) == 0 && (!sync || fsync(fileno(file)) == 0) ? 0 : errno;
-    return fclose(file) == 0 || error ? error : errno;
-}
-
-static int replace(const struct target *target, const char *text, size_t size)
-{
-    char scratch[PATH_MAX + 32];
-    snprintf(scratch, sizeof scratch, "%s/.infer-report-XXXXXX", target->folder);
-    int fd = mkstemp(scratch);
-    if (fd < 0)
-        return errno;
-    mode_t mask = umask(0);
-    umask(mask);
-    fchmod(fd, target->exists ? target->status.st_mode & 0777 : 0666 & ~mask);
-    int error = fill(fdopen(fd, "w"), text, size, true);
-    if (!error && rename(scratch, target->path) != 0)
-        error = errno;
-    if (error)
-        unlink(scratch);
-    return error;
+        return cannot_write(path, errno);
+    int error = fwrite(text, 1, size, file) == size && fflush(file) == 0 ? 0 : errno;
+    fclose(file);
+    return !error || cannot_write(path, error);
 }
 
 bool output_write(const char *path, const char *text, size_t size)
@@ -122,18 +104,19 @@ bool output_write(const char *path, const char *text, size_t size)
         return fwrite(text, 1, size, stdout) == size; /* main() says why not */
     if (!find_target(path, &target))
         return false;
-    int error;
-    if (target.is_stream) {
-        error = fill(fopen(path, "we"), text, size, false);
-    } else {
-        /* No signal may leave the scratch file behind. */
-        sigset_t all;
-        sigset_t before;
-        sigfillset(&all);
-        sigprocmask(SIG_BLOCK, &all, &before);
-        error = replace(&target, text, size);
-        signal(SIGXFSZ, SIG_IGN);
-        sigprocmask(SIG_SETMASK, &before, NULL);
-    }
-    return !error || cannot_write(path, error);
+    if (target.is_stream)
+        return write_stream(path, text, size);
+    /* GLib writes a scratch file and renames it. No signal may leave that file behind. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    g_autoptr(GError) error = NULL;
+    int mode = target.exists ? (int)(target.status.st_mode & 0777) : 0666;
+    if (g_file_set_contents_full(target.path, text, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, mode, &error) &&
+        target.exists)
+        chmod(target.path, (mode_t)mode); /* the umask is for new files only */
+    signal(SIGXFSZ, SIG_IGN);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return !error || FAILED("cannot write %s: %s", path, error->message);
 }

@@ -1,7 +1,4 @@
-#include "analyzer/analysis/fusions/links.h"
-
-#include <math.h>
-#include <stdlib.h>
+#include "analyzer/analysis/fusions/chains.h"
 
 struct node_use {
     uint32_t step;    /* that computes it, or NO_NODE */
@@ -134,28 +131,20 @@ static struct chain follow(const struct plan_desc *desc, struct step_use *steps,
     return chain;
 }
 
-bool chains_find(const struct plan_desc *desc, struct chains *chains)
+GArray *chains_find(const struct plan_desc *desc, bool *has_edges)
 {
-    struct node_use *nodes = calloc(desc->nodes.count + 1, sizeof *nodes);
-    struct step_use *steps = calloc(desc->steps.count + 1, sizeof *steps);
-    bool ok = nodes && steps;
-    if (ok) {
-        find_producers(desc, nodes);
-        find_links(desc, nodes, steps);
-        cover_refusals(desc, nodes, steps);
+    g_autofree struct node_use *nodes = g_new0(struct node_use, desc->nodes.count + 1);
+    g_autofree struct step_use *steps = g_new0(struct step_use, desc->steps.count + 1);
+    find_producers(desc, nodes);
+    find_links(desc, nodes, steps);
+    cover_refusals(desc, nodes, steps);
+    GArray *chains = g_array_new(false, false, sizeof(struct chain));
+    for (uint32_t i = 0; i < desc->steps.count; i++) {
+        *has_edges |= steps[i].link.consumer != NO_NODE;
+        if (is_open(steps, i))
+            g_array_append_vals(chains, (struct chain[]){follow(desc, steps, i)}, 1);
     }
-    for (uint32_t i = 0; ok && i < desc->steps.count; i++) {
-        chains->has_edges |= steps[i].link.consumer != NO_NODE;
-        if (!is_open(steps, i))
-            continue;
-        struct chain *chain = LIST_ADD(chains->list);
-        if (chain)
-            *chain = follow(desc, steps, i);
-        ok = chain;
-    }
-    free(nodes);
-    free(steps);
-    return ok;
+    return chains;
 }
 
 double chain_bytes_saved(const struct plan_desc *desc, const struct chain *chain, const struct run_lengths *lengths)

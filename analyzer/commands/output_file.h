@@ -1,6 +1,6 @@
-/* The file that the page goes to. "-" is stdout. Both return false after saying why. */
-#ifndef ANALYZER_OUTPUT_HTML_OUTPUT_H
-#define ANALYZER_OUTPUT_HTML_OUTPUT_H
+/* The file that -o names. "-" is stdout. Both return false after saying why. */
+#ifndef ANALYZER_COMMANDS_OUTPUT_FILE_H
+#define ANALYZER_COMMANDS_OUTPUT_FILE_H
 
 #include "analyzer/commands/options.h"
 
