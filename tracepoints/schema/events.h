@@ -15,6 +15,8 @@ enum { CHUNK_WORDS = 456 };
 /* Names a Unix socket. A process that loads the provider connects to it and waits for it to close,
  * which is how `infer-analyze record` learns of its command's descendants. */
 #define RECORD_SOCKET_VARIABLE "INFER_RECORD_SOCKET"
+/* As it exits, it connects to the socket of that name with this added. */
+#define RECORD_LEAVE_SUFFIX ".leave"
 
 /* What is less than exact about a step's figures. The values are part of the schema. */
 enum mark {

@@ -1,16 +1,17 @@
 /* The functions that write the events. */
 #include "tracepoints/emit/provider/provider.h"
 
+#include "tracepoints/emit/provider/fork.h"
+
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "tracepoints/emit/provider/schema.h"
-
-#include <stdbool.h>
 
 #define ENABLED(name) lttng_ust_tracepoint_enabled(infer, name)
 
 unsigned infer_trace_listeners(void)
 {
+    fork_catch_up();
     return (ENABLED(context) || ENABLED(plan) || ENABLED(fusion_decision) ? LISTENER_DEFINITIONS : 0) |
            (ENABLED(run_begin) ? LISTENER_RUN_BEGIN : 0) | (ENABLED(run_timings) ? LISTENER_TIMINGS : 0) |
            (ENABLED(op_dispatch) || ENABLED(gpu_timestamp) ? LISTENER_DETAIL : 0);
@@ -34,6 +35,7 @@ static bool next_chunk(const struct chunk *whole, struct chunk *part)
 #define EVENT(NAME, name, type, level, sending, ...)                                                                   \
     void infer_trace_##name(const struct type *event)                                                                  \
     {                                                                                                                  \
+        fork_catch_up();                                                                                               \
         SEND_##sending(name, type);                                                                                    \
     }
 #include "tracepoints/schema/event_table.h"

@@ -1,4 +1,5 @@
-/* libinfer-trace.so: the one place that talks to LTTng. Any thread may call these; none blocks or fails. */
+/* libinfer-trace.so: the one place that talks to LTTng. Any thread may call these, and none fails.
+ * None blocks, except that the first call in a forked child waits for the daemon, as a program's start does. */
 #ifndef TRACEPOINTS_EMIT_PROVIDER_PROVIDER_H
 #define TRACEPOINTS_EMIT_PROVIDER_PROVIDER_H
 
