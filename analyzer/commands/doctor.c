@@ -1,29 +1,24 @@
 /* infer-analyze doctor: checks what tracing needs, changes nothing, and says how to mend what is amiss. */
-#include "analyzer/base/message.h"
+#include "analyzer/base/process.h"
 #include "analyzer/commands/commands.h"
 #include "analyzer/commands/record/layer.h"
 #include "analyzer/input/ctf/graph.h"
-#include "analyzer/lttng/folders.h"
 #include "analyzer/lttng/session.h"
-#include "analyzer/lttng/tools.h"
 #include "tracepoints/schema/layer.h"
 #include "version.h"
 
 #include <babeltrace2/babeltrace.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdarg.h>
-#include <stdlib.h>
+#include <lttng/ust-version.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { TOOL_LIMIT_MS = 60000, LINE_MAX_BYTES = 512, MIB = 1 << 20, RECORDER_MIB_PER_CPU = 5 };
+enum { MIB = 1 << 20, RECORDER_MIB_PER_CPU = 5 };
 
 enum verdict { FINE, NOTE, BROKEN };
 
 struct doctor {
-    struct session session;
-    char log[PATH_MAX]; /* the latest tool's output */
     struct table table;
     unsigned broken;
 };
@@ -34,10 +29,9 @@ static void tell(struct doctor *doctor, const char *check, enum verdict verdict,
                  ...)
 {
     static const char *const verdicts[] = {[FINE] = "ok", [NOTE] = "note", [BROKEN] = "FAILED"};
-    char text[PAGE_LINE_MAX];
     va_list args;
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    g_autofree char *text = g_strdelimit(g_strdup_vprintf(format, args), "\n", ' ');
     va_end(args);
     table_add_cell(&doctor->table, "%s", check);
     table_add_cell(&doctor->table, "%s", verdicts[verdict]);
@@ -45,25 +39,9 @@ static void tell(struct doctor *doctor, const char *check, enum verdict verdict,
     doctor->broken += verdict == BROKEN;
 }
 
-/* The first executable of that name in the folders, which are parted by colons. */
-static bool find_program(const char *folders, const char *name, char path[PATH_MAX])
+static bool run_tool(const char *path, const char *argument, char **output)
 {
-    while (folders && *folders) {
-        int length = (int)strcspn(folders, ":");
-        if (snprintf(path, PATH_MAX, "%.*s/%s", length, folders, name) < PATH_MAX && access(path, X_OK) == 0)
-            return true;
-        folders += length + (folders[length] == ':');
-    }
-    return false;
-}
-
-static bool run_tool(struct doctor *doctor, const char *path, const char *option)
-{
-    pid_t pid = tool_start((const char *const[]){path, option, NULL}, NULL, doctor->log);
-    bool succeeded = false;
-    if (pid && !tool_wait(pid, TOOL_LIMIT_MS, &succeeded))
-        tool_stop(pid);
-    return succeeded;
+    return process_run((const char *[]){path, argument, NULL}, output);
 }
 
 /* As major * 100 + minor, from the first number in the text; 0 if there is none. */
@@ -74,31 +52,30 @@ static long version_in(const char *text)
     return *rest == '.' && major < 100 ? major * 100 + strtol(rest + 1, NULL, 10) % 100 : 0;
 }
 
-/* Returns whether it runs at all. */
-static bool check_lttng_tool(struct doctor *doctor, const char *name)
+/* LTTng-UST does not tell its version at run time, so this takes the one that infer was built with. */
+static void check_lttng_tool(struct doctor *doctor, const char *name)
 {
-    static const char install[] = "install lttng-tools 2.13 or later";
-    char path[PATH_MAX];
-    if (!find_program(getenv("PATH"), name, path)) {
+    static const char install[] = "install lttng-tools of the same minor version as LTTng-UST " LTTNG_UST_VERSION;
+    g_autofree char *path = g_find_program_in_path(name);
+    g_autofree char *output = NULL;
+    long version = path && run_tool(path, "--version", &output) ? version_in(output) : -1;
+    long major = version / 100;
+    long minor = version % 100;
+    if (!path)
         tell(doctor, name, BROKEN, install, "it is not on PATH");
-        return false;
-    }
-    if (!run_tool(doctor, path, "--version")) {
-        tell(doctor, name, BROKEN, install, "%s does not run: %s", path, tool_output(doctor->log));
-        return false;
-    }
-    long version = version_in(tool_output(doctor->log));
-    const char *fault = "";
-    const char *remedy = NULL;
-    if (version < 213) {
-        fault = ", which is too old for the tracepoints' library";
-        remedy = install;
-    } else if (version > 214 && !graph_reads_ctf2()) {
-        fault = ", whose CTF 2 traces this babeltrace2 does not read";
-        remedy = "install babeltrace 2.1 or later, or start lttng-sessiond with --default-trace-format=ctf-1.8";
-    }
-    tell(doctor, name, remedy ? BROKEN : FINE, remedy, "version %ld.%ld%s", version / 100, version % 100, fault);
-    return true;
+    else if (version < 0)
+        tell(doctor, name, BROKEN, install, "%s does not run: %s", path, output);
+    else if (version != version_in(LTTNG_UST_VERSION))
+        tell(doctor, name, BROKEN, "install matching versions, and rebuild infer if LTTng-UST changes",
+             "version %ld.%ld, but infer was built with LTTng-UST " LTTNG_UST_VERSION
+             ": they must share a minor version",
+             major, minor);
+    else if (version > 214 && !graph_reads_ctf2())
+        tell(doctor, name, BROKEN,
+             "install babeltrace 2.1 or later, or start lttng-sessiond with --default-trace-format=ctf-1.8",
+             "version %ld.%ld, whose CTF 2 traces this babeltrace2 does not read", major, minor);
+    else
+        tell(doctor, name, FINE, NULL, "version %ld.%ld", major, minor);
 }
 
 static void check_babeltrace(struct doctor *doctor)
@@ -120,25 +97,28 @@ static void check_babeltrace(struct doctor *doctor)
 
 static void check_daemon(struct doctor *doctor)
 {
-    const char *answer;
-    if (!session_find_daemon(&doctor->session)) {
-        tell(doctor, "session daemon", NOTE,
+    static const char daemon[] = "session daemon";
+    static const char recorder[] = "flight recorder";
+    int state = session_state(FLIGHT_SESSION);
+    if (state == -LTTNG_ERR_NO_SESSIOND) {
+        tell(doctor, daemon, NOTE,
              getuid() ? "`lttng-sessiond --daemonize`" : "`systemctl enable --now lttng-sessiond`",
              "none answers; record and top start one for as long as they run");
         return;
     }
-    tell(doctor, "session daemon", FINE, NULL, "it answers");
-    bool exists =
-        session_ask(&doctor->session, (const char *const[]){"--mi=xml", "list", FLIGHT_SESSION, NULL}, &answer);
-    const char *enabled = exists ? strstr(answer, "<enabled>") : NULL;
-    if (!enabled)
-        tell(doctor, "flight recorder", NOTE,
-             "`systemctl enable --now infer-flight-recorder`, and take snapshots as root",
+    if (state < 0 && state != -LTTNG_ERR_SESS_NOT_FOUND) {
+        tell(doctor, daemon, BROKEN, "restart it; it must share a minor version with LTTng's libraries",
+             "it runs, but lists no sessions: %s", control_error(state));
+        return;
+    }
+    tell(doctor, daemon, FINE, NULL, "it answers");
+    if (state < 0)
+        tell(doctor, recorder, NOTE, "`systemctl enable --now infer-flight-recorder`, and take snapshots as root",
              "this user has no session " FLIGHT_SESSION ", which snapshot needs");
-    else if (strncmp(enabled, "<enabled>true", strlen("<enabled>true")) != 0)
-        tell(doctor, "flight recorder", NOTE, "`lttng start " FLIGHT_SESSION "`", "it is stopped");
+    else if (!(state & SESSION_IS_STARTED))
+        tell(doctor, recorder, NOTE, "`lttng start " FLIGHT_SESSION "`", "it is stopped");
     else
-        tell(doctor, "flight recorder", FINE, NULL, "session " FLIGHT_SESSION " is recording");
+        tell(doctor, recorder, FINE, NULL, "session " FLIGHT_SESSION " is recording");
 }
 
 static void check_permissions(struct doctor *doctor)
@@ -179,7 +159,7 @@ static void tell_clock(struct doctor *doctor, const char *device, const char *st
     if (strstr(device, "(software)"))
         tell(doctor, check, NOTE, "for a GPU, install its Vulkan driver and join the group of /dev/dri/renderD*",
              "%s runs on the CPU;%s", device, detail);
-    else if (strncmp(state, "in use", strlen("in use")) == 0)
+    else if (g_str_has_prefix(state, "in use"))
         tell(doctor, check, FINE, NULL, "%s:%s", device, detail);
     else if (strstr(detail, "no timestamps"))
         tell(doctor, check, BROKEN, "update the driver, or choose another with --device", "%s cannot be timed:%s",
@@ -189,79 +169,71 @@ static void tell_clock(struct doctor *doctor, const char *device, const char *st
              "%s is left with timestamp queries on a sample of runs:%s", device, detail);
 }
 
-/* Reads what `infer-run --list-devices` printed. */
-static void read_devices(struct doctor *doctor)
+static void check_devices(struct doctor *doctor, const char *runner)
 {
     static const char clock[] = "  device_clock ";
-    char device[LINE_MAX_BYTES] = "";
-    char line[LINE_MAX_BYTES];
-    FILE *file = fopen(doctor->log, "re");
-    while (file && fgets(line, sizeof line, file)) {
-        line[strcspn(line, "\n")] = '\0';
-        bool vulkan = strncmp(line, "vulkan", strlen("vulkan")) == 0;
-        if (vulkan && (strstr(line, ": none: ") || strstr(line, ": not usable: ")))
-            tell(doctor, "device timing", NOTE, "install or update the GPU's Vulkan driver",
-                 "%s; the CPU backend is timed all the same", line);
-        else if (vulkan)
-            memcpy(device, line, sizeof device);
-        else if (strncmp(line, clock, strlen(clock)) == 0)
-            tell_clock(doctor, device, line + strlen(clock) + strspn(line + strlen(clock), " "));
+    g_autofree char *output = NULL;
+    if (!run_tool(runner, "--list-devices", &output)) {
+        tell(doctor, "device timing", BROKEN, "check the Vulkan driver, with `vulkaninfo --summary`",
+             "`infer-run --list-devices` failed: %s", output);
+        return;
     }
-    if (file)
-        fclose(file);
+    g_auto(GStrv) lines = g_strsplit(output, "\n", 0);
+    const char *device = "";
+    for (char **line = lines; *line; line++) {
+        bool vulkan = g_str_has_prefix(*line, "vulkan");
+        if (vulkan && (strstr(*line, ": none: ") || strstr(*line, ": not usable: ")))
+            tell(doctor, "device timing", NOTE, "install or update the GPU's Vulkan driver",
+                 "%s; the CPU backend is timed all the same", *line);
+        else if (vulkan)
+            device = *line;
+        else if (g_str_has_prefix(*line, clock))
+            tell_clock(doctor, device, g_strchug(*line + strlen(clock)));
+    }
 }
 
-static bool find_runner(char path[PATH_MAX])
+static char *find_runner(void)
 {
-    char own[PATH_MAX];
-    char *slash = realpath("/proc/self/exe", own) ? strrchr(own, '/') : NULL;
-    if (slash)
-        *slash = '\0';
-    return (slash && find_program(own, "infer-run", path)) || find_program(getenv("PATH"), "infer-run", path);
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(self ? self : "/");
+    g_autofree char *beside = g_build_filename(folder, "infer-run", NULL);
+    return g_find_program_in_path(access(beside, X_OK) == 0 ? beside : "infer-run");
 }
 
 static void check_engine(struct doctor *doctor)
 {
     static const char reinstall[] = "install infer-run, libinfer and infer-analyze from one build";
-    char path[PATH_MAX];
-    if (!find_runner(path)) {
+    g_autofree char *path = find_runner();
+    g_autofree char *version = NULL;
+    if (!path) {
         tell(doctor, "infer-run", NOTE, reinstall,
              "it is neither beside infer-analyze nor on PATH, so no device was checked. The layer does not need it");
         return;
     }
-    if (!run_tool(doctor, path, "--version")) {
-        tell(doctor, "infer-run", BROKEN, reinstall, "%s does not run: %s", path, tool_output(doctor->log));
+    if (!run_tool(path, "--version", &version)) {
+        tell(doctor, "infer-run", BROKEN, reinstall, "%s does not run: %s", path, version);
         return;
     }
-    const char *version = tool_output(doctor->log);
     bool same = version_in(version) == version_in(INFER_VERSION);
     tell(doctor, "infer-run", same ? FINE : NOTE, same ? NULL : reinstall, "%s; this analyzer is " INFER_VERSION,
          version);
-    if (run_tool(doctor, path, "--list-devices"))
-        read_devices(doctor);
-    else
-        tell(doctor, "device timing", BROKEN, "check the Vulkan driver, with `vulkaninfo --summary`",
-             "`infer-run --list-devices` failed: %s", tool_output(doctor->log));
-    const char *timing = getenv("INFER_TIMING");
-    if (timing && strcmp(timing, "off") == 0)
+    check_devices(doctor, path);
+    if (g_strcmp0(getenv("INFER_TIMING"), "off") == 0)
         tell(doctor, "settings", NOTE, "unset it", "INFER_TIMING is off, so steps are counted and not timed");
 }
 
-/* The loader itself lists the layer's libraries, and runs none of their code. Returns the line of a missing one. */
-static const char *find_missing_library(struct doctor *doctor, const char *library, char line[LINE_MAX_BYTES])
+/* ldd lists the layer's libraries, and runs none of their code. Returns its line on a missing one, to g_free(). */
+static char *find_missing_library(const char *library)
 {
-    char ldd[PATH_MAX];
-    if (!find_program(getenv("PATH"), "ldd", ldd))
-        return NULL;
-    bool listed = run_tool(doctor, ldd, library);
-    FILE *file = fopen(doctor->log, "re");
-    bool missing = false;
-    while (file && !missing && fgets(line, LINE_MAX_BYTES, file))
-        missing = !listed || strstr(line, "not found");
-    if (file)
-        fclose(file);
-    line[missing ? strcspn(line, "\n") : 0] = '\0';
-    return missing ? line + strspn(line, " \t") : NULL;
+    g_autofree char *ldd = g_find_program_in_path("ldd");
+    g_autofree char *output = NULL;
+    if (!ldd || !run_tool(ldd, library, &output))
+        return g_steal_pointer(&output);
+    g_auto(GStrv) lines = g_strsplit(output, "\n", 0);
+    for (char **line = lines; *line; line++)
+        if (strstr(*line, "not found"))
+            return g_strdup(g_strchug(*line));
+    return NULL;
 }
 
 /* Whether Vulkan's loader lists the layer, with the environment as it is. The analyzer links no Vulkan. */
@@ -288,15 +260,14 @@ static void check_layer(struct doctor *doctor)
     static const char check[] = "Vulkan layer";
     static const char reinstall[] = "`make install-layer`, or reinstall the package";
     struct layer_files files;
-    char line[LINE_MAX_BYTES];
     const char *missing = layer_find(&files);
     if (missing) {
         tell(doctor, check, NOTE, reinstall, "%s is missing, which record --layer needs", missing);
         return;
     }
-    missing = find_missing_library(doctor, files.library, line);
-    if (missing) {
-        tell(doctor, check, BROKEN, reinstall, "%s cannot be loaded: %s", files.library, missing);
+    g_autofree char *unloadable = find_missing_library(files.library);
+    if (unloadable) {
+        tell(doctor, check, BROKEN, reinstall, "%s cannot be loaded: %s", files.library, unloadable);
         return;
     }
     void *loader = dlopen("libvulkan.so.1", RTLD_LAZY | RTLD_NODELETE);
@@ -305,9 +276,11 @@ static void check_layer(struct doctor *doctor)
              "it is installed, but there is no Vulkan loader to check it with");
         return;
     }
-    if (loader_lists_layer(loader))
+    bool listed = loader_lists_layer(loader);
+    layer_enable(&files);
+    if (listed)
         tell(doctor, check, FINE, NULL, "any program finds " LAYER_NAME);
-    else if (layer_enable(&files) && loader_lists_layer(loader))
+    else if (loader_lists_layer(loader))
         tell(doctor, check, FINE, NULL, "record --layer finds it; a service needs VK_ADD_LAYER_PATH=%s", files.folder);
     else
         tell(doctor, check, BROKEN, "update the Vulkan loader, or install under /usr or /usr/local",
@@ -315,38 +288,26 @@ static void check_layer(struct doctor *doctor)
     dlclose(loader);
 }
 
-static bool command_doctor(const struct options *options)
+static int run(G_GNUC_UNUSED struct options *options)
 {
-    (void)options;
-    char scratch[SCRATCH_MAX];
-    if (!folder_make_scratch("doctor", scratch))
-        return false;
-    struct doctor doctor = {.session.scratch = scratch};
-    snprintf(doctor.log, sizeof doctor.log, "%s/tool.log", scratch);
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, no tool's status would be kept */
+    struct doctor doctor = {0};
     table_add_column(&doctor.table, "check", false);
     table_add_column(&doctor.table, "result", false);
     table_add_column(&doctor.table, "what was found", false);
-    bool has_client = check_lttng_tool(&doctor, "lttng");
+    check_lttng_tool(&doctor, "lttng");
     check_lttng_tool(&doctor, "lttng-sessiond");
     check_babeltrace(&doctor);
-    if (has_client)
-        check_daemon(&doctor);
+    check_daemon(&doctor);
     check_permissions(&doctor);
     check_buffers(&doctor);
     check_engine(&doctor);
     check_layer(&doctor);
-    folder_remove(scratch);
     struct page page = {.style = &terminal_style, .out = stdout, .width = TERMINAL_COLUMNS};
     page_table(&page, &doctor.table);
     fflush(stdout);
-    if (page.failed)
-        return OUT_OF_MEMORY();
-    return !doctor.broken || FAILED("%u of the checks failed", doctor.broken);
-}
-
-static int run(struct options *options)
-{
-    return exit_status(command_doctor(options));
+    need_memory(!page.failed);
+    return exit_status(!doctor.broken || FAILED("%u of the checks failed", doctor.broken));
 }
 
 static bool check(const struct options *options)

@@ -116,13 +116,13 @@ bool live_open(struct live *live, char *const *pids, enum grouping by, unsigned 
             return FAILED("there is no process %s", *pid);
     live->by = by;
     live->phases = phases;
-    if (!read_interval(live, NULL) || !folder_make_scratch("top", live->scratch))
+    if (!read_interval(live, NULL) || !workspace_open(&live->workspace, "top"))
         return false;
-    live->session = (struct session){.scratch = live->scratch, .shared = true};
-    bool ok = folder_prepare_output(NULL, live->scratch, live->output) && session_create(&live->session, live->output);
+    live->output = workspace_output(&live->workspace, NULL);
+    bool ok = live->output && session_create(&live->session, &live->workspace, live->output, 0);
     for (; ok && *pids; pids++)
         ok = session_track(&live->session, pid_of(*pids));
-    ok = ok && session_start(&live->session, 0, false);
+    ok = ok && session_start(&live->session);
     live->rotated_ns = live_now_ns();
     return ok;
 }
@@ -143,8 +143,8 @@ bool live_refresh(struct live *live)
 bool live_close(struct live *live)
 {
     bool ok = session_close(&live->session);
-    if (live->session.scratch)
-        folder_remove(live->scratch);
+    workspace_close(&live->workspace);
+    free(live->output);
     for (size_t i = 0; i < live->plans.all.count; i++)
         free((void *)((struct saved_plan *)live->plans.all.items[i])->definition.words);
     id_map_clear(&live->plans);

@@ -30,8 +30,8 @@ struct live {
 
     enum grouping by;
     unsigned phases;
-    char scratch[SCRATCH_MAX];
-    char output[PATH_MAX];
+    struct workspace workspace;
+    char *output;
     struct session session;
     uint64_t rotated_ns;
     struct id_map plans; /* a chunk is too short to be sure of holding its plans' definitions */

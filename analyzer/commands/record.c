@@ -1,4 +1,4 @@
-/* infer-analyze record: the order of things. */
+/* infer-analyze record: traces a command, and prints the summary. */
 #include "analyzer/base/message.h"
 #include "analyzer/commands/commands.h"
 #include "analyzer/commands/record/child.h"
@@ -31,11 +31,15 @@ static const char *find_fault(const char *output, bool session_held)
     return session_held ? NULL : "the session failed while it recorded, so events may be missing";
 }
 
-static bool summarise(const struct options *options, char *output, const char *fault)
+static bool summarise(const struct options *options, char *output, const struct recording *recording)
 {
-    if (fault && !folder_has_files(output))
+    const char *fault = find_fault(output, !recording->failed);
+    bool written = folder_has_files(output);
+    if (!written && fault)
         return FAILED("%s", fault);
-    if (!folder_has_files(output))
+    if (!written && recording->had_member)
+        return FAILED("nothing was traced, though the tracepoints were loaded: " VERSION_HINT);
+    if (!written)
         return FAILED("nothing was traced: neither %s nor a process that it started %s", options->operands[0],
                       with_layer ? "used a Vulkan device, or libinfer"
                                  : "used libinfer; for another Vulkan program, add --layer");
@@ -49,21 +53,20 @@ static bool summarise(const struct options *options, char *output, const char *f
     ok &= flush_output();
     if (options->output)
         say("the trace is in %s", options->output);
-    return ok;
+    return ok && !fault;
 }
 
-static bool record(const struct options *options, struct child *child, const char *scratch)
+static bool record(const struct options *options, struct child *child, struct workspace *workspace)
 {
-    char output[PATH_MAX];
-    if (!folder_prepare_output(options->output, scratch, output))
+    g_autofree char *output = workspace_output(workspace, options->output);
+    if (!output)
         return false;
-    struct session session = {.scratch = scratch};
-    bool ok = session_create(&session, output) && child_run(child, &session, with_detail);
-    ok &= session_close(&session);
-    if (!child->started)
+    struct recording recording;
+    bool ran = recording_start(&recording, workspace, output, with_detail) && child_run(child, &recording);
+    recording_stop(&recording);
+    if (!ran)
         return false;
-    const char *fault = find_fault(output, ok);
-    ok = summarise(options, output, fault) && !fault;
+    bool ok = summarise(options, output, &recording);
     return check_status(child) && ok;
 }
 
@@ -77,26 +80,19 @@ static bool find_layer(struct layer_files *files)
     return true;
 }
 
-static bool command_record(const struct options *options)
+static int run(struct options *options)
 {
     /* Other formats are for programs, which could not tell the command's output from ours. */
     struct child child = {.argv = options->operands, .stdout_to_stderr = options->format->kind != FORMAT_TEXT};
     struct layer_files layer;
     if (with_layer && !find_layer(&layer))
-        return false;
+        return EXIT_FAILURE;
     child.layer = with_layer ? &layer : NULL;
     child_hold_signals(&child);
-    char scratch[SCRATCH_MAX];
-    if (!folder_make_scratch("record", scratch))
-        return false;
-    bool ok = record(options, &child, scratch);
-    folder_remove(scratch);
-    return ok;
-}
-
-static int run(struct options *options)
-{
-    return exit_status(command_record(options));
+    struct workspace workspace = {0};
+    bool ok = workspace_open(&workspace, "record") && record(options, &child, &workspace);
+    workspace_close(&workspace);
+    return exit_status(ok);
 }
 
 static bool check(const struct options *options)
@@ -116,7 +112,8 @@ const struct command record_command = {
     .name = "record",
     .line = "trace a program and its descendants, then print the summary",
     .usage = "[OPTION]... [--] COMMAND [ARGUMENT]...",
-    .help = "Trace COMMAND and its descendants, then print the summary. It fails if COMMAND does.\n"
+    .help = "Trace COMMAND and its descendants, then print the summary. It waits for traced descendants, and passes\n"
+            "signals on to all. It fails if COMMAND does, or if the daemon dies or the disk fills.\n"
             "Example: infer-analyze record -o trace -- infer-bench -m model.gguf\n",
     .options = {own_options, SUMMARY_OPTIONS},
     .formats = TABLE_FORMATS,

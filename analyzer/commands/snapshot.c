@@ -8,29 +8,29 @@
     "`systemctl start infer-flight-recorder` starts the host's, which is root's and so needs `sudo infer-analyze "     \
     "snapshot`; see infer-analyze(1)"
 
-static bool take_snapshot(struct session *session, const char *name, const char *output)
+static bool take_snapshot(const char *name, const char *output)
 {
-    const char *answer;
-    if (!session_find_daemon(session))
+    int state = session_state(name);
+    if (state == -LTTNG_ERR_NO_SESSIOND)
         return FAILED("this user can reach no session daemon, and so no flight recorder: " HOW_TO_START);
-    if (!session_ask(session, (const char *const[]){"--mi=xml", "list", "--", name, NULL}, &answer))
+    if (state == -LTTNG_ERR_SESS_NOT_FOUND)
         return FAILED("this user has no session '%s': " HOW_TO_START, name);
-    if (strstr(answer, "<snapshot_mode>0<"))
+    if (state < 0)
+        return FAILED("cannot list the sessions: %s", control_error(state));
+    if (!(state & SESSION_IS_FLIGHT_RECORDER))
         return FAILED("session '%s' is no flight recorder: it was created without --snapshot; analyse its folder",
                       name);
-    if (!session_ask(session, (const char *const[]){"snapshot", "record", "--session", name, output, NULL}, &answer))
-        return FAILED("`lttng snapshot record` failed: %s", answer);
+    if (!session_snapshot(name, output))
+        return false;
     return folder_has_files(output) ||
            FAILED("session '%s' holds nothing: no program that uses libinfer or the layer has run since it started",
                   name);
 }
 
-static bool snapshot(const struct options *options, const char *scratch)
+static bool snapshot(const struct options *options, const struct workspace *workspace)
 {
-    char output[PATH_MAX];
-    struct session session = {.scratch = scratch};
-    if (!folder_prepare_output(options->output, scratch, output) ||
-        !take_snapshot(&session, options->operands[0] ? options->operands[0] : FLIGHT_SESSION, output))
+    g_autofree char *output = workspace_output(workspace, options->output);
+    if (!output || !take_snapshot(options->operands[0] ? options->operands[0] : FLIGHT_SESSION, output))
         return false;
     struct options summary = *options;
     summary.operands = (char *[]){output, NULL};
@@ -41,20 +41,13 @@ static bool snapshot(const struct options *options, const char *scratch)
     return ok;
 }
 
-static bool command_snapshot(const struct options *options)
-{
-    char scratch[SCRATCH_MAX];
-    child_hold_signals(&(struct child){0}); /* so that Ctrl-C ends the reading, and the folder is still removed */
-    if (!folder_make_scratch("snapshot", scratch))
-        return false;
-    bool ok = snapshot(options, scratch);
-    folder_remove(scratch);
-    return ok;
-}
-
 static int run(struct options *options)
 {
-    return exit_status(command_snapshot(options));
+    child_hold_signals(&(struct child){0}); /* so that Ctrl-C ends the reading, and the folder is removed first */
+    struct workspace workspace = {0};
+    bool ok = workspace_open(&workspace, "snapshot") && snapshot(options, &workspace);
+    workspace_close(&workspace);
+    return exit_status(ok);
 }
 
 static bool check(const struct options *options)

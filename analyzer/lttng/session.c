@@ -1,238 +1,190 @@
 #include "analyzer/lttng/session.h"
 
 #include "analyzer/base/message.h"
-#include "analyzer/lttng/tools.h"
+#include "analyzer/lttng/daemon.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <sys/file.h>
+#include <glib.h>
 #include <sys/statvfs.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { CLIENT_LIMIT_MS = 60000, DAEMON_LIMIT_MS = 30000, DAEMON_POLL_MS = 10, MAX_ARGUMENTS = 16 };
-enum { HANDOVER_LIMIT_MS = 10000, HANDOVER_PAUSE_MS = 200 };
+#define CHANNEL "infer"
+
 enum { MIB = 1 << 20, SUBBUFFERS = 8, SMALLEST_SUBBUFFER = 1 << 15 };
+enum { EVENTS_TO_DISK_US = 1000000, METADATA_TO_DISK_US = 200000, POLL_US = 5000 };
 
-struct text {
-    char text[PATH_MAX + 32];
-};
-
-static struct text in_scratch(const struct session *session, const char *name)
+static bool ask(const struct session *session, const char *verb, request_fn *request, const void *argument)
 {
-    struct text path;
-    snprintf(path.text, sizeof path.text, "%s/%s", session->scratch, name);
-    return path;
+    int result = control_ask(session->home, request, session->name, argument);
+    return result >= 0 || FAILED("cannot %s session %s: %s", verb, session->name, control_error(result));
 }
 
-static struct text number_text(uint64_t number)
-{
-    struct text result;
-    snprintf(result.text, sizeof result.text, "%" PRIu64, number);
-    return result;
-}
-
-enum outcome { SUCCEEDED, REFUSED, BROKE /* and has been reported */ };
-
-/* NULL follows the last argument. */
-static enum outcome call_client(const struct session *session, const char *const *arguments)
-{
-    const char *argv[MAX_ARGUMENTS] = {"lttng", "--no-sessiond"};
-    for (size_t i = 0; arguments[i]; i++)
-        argv[i + 2] = arguments[i];
-    pid_t pid = tool_start(argv, session->scratch, in_scratch(session, "client.log").text);
-    bool succeeded;
-    if (!pid)
-        return BROKE;
-    if (tool_wait(pid, CLIENT_LIMIT_MS, &succeeded))
-        return succeeded ? SUCCEEDED : REFUSED;
-    tool_stop(pid);
-    say("`lttng %s` did not finish in %d s: is the session daemon stuck?", arguments[0], CLIENT_LIMIT_MS / 1000);
-    return BROKE;
-}
-
-static const char *client_output(const struct session *session)
-{
-    return tool_output(in_scratch(session, "client.log").text);
-}
-
-static bool insist(const struct session *session, const char *const *arguments)
-{
-    enum outcome outcome = call_client(session, arguments);
-    if (outcome == REFUSED)
-        say("`lttng %s` failed: %s", arguments[0], client_output(session));
-    return outcome == SUCCEEDED;
-}
-
-#define LTTNG(session, ...) insist(session, (const char *const[]){__VA_ARGS__, NULL})
-
-static enum outcome list_sessions(const struct session *session)
-{
-    return call_client(session, (const char *const[]){"--mi=xml", "list", NULL});
-}
-
-/* Root has one daemon for the whole host. The lock keeps one recording from stopping it while another
- * has found it but has no session yet. Returns a descriptor to close, or -1. */
-static int lock_root_daemon(void)
-{
-    int fd = getuid() == 0 ? open("/run/infer-analyze.lock", O_RDONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
-    if (fd >= 0)
-        flock(fd, LOCK_EX);
-    return fd;
-}
-
-static void unlock(int fd)
-{
-    if (fd >= 0)
-        close(fd);
-}
-
-/* The daemon sends SIGUSR1, which the caller has blocked, when it is ready. */
-static bool start_daemon(struct session *session)
-{
-    static const char *const argv[] = {"lttng-sessiond", "--no-kernel", "--sig-parent", NULL};
-    struct text log = in_scratch(session, "daemon.log");
-    session->private_daemon = getuid() != 0 && !session->shared;
-    const char *home = session->private_daemon ? session->scratch : NULL;
-    session->daemon = tool_start(argv, home, log.text);
-    if (!session->daemon)
-        return false;
-    sigset_t ready;
-    sigemptyset(&ready);
-    sigaddset(&ready, SIGUSR1);
-    for (int waited = 0; waited < DAEMON_LIMIT_MS; waited += DAEMON_POLL_MS) {
-        bool succeeded;
-        if (sigtimedwait(&ready, NULL, &(struct timespec){.tv_nsec = DAEMON_POLL_MS * 1000000L}) == SIGUSR1)
-            return true;
-        if (tool_wait(session->daemon, 0, &succeeded)) {
-            session->daemon = 0;
-            /* Someone else's may have won the race. */
-            if (list_sessions(session) == SUCCEEDED)
-                return true;
-            /* One that is starting or stopping holds the lock, and does not answer. */
-            if (!strstr(tool_output(log.text), "already running") || waited >= HANDOVER_LIMIT_MS)
-                return FAILED("lttng-sessiond failed: %s", tool_output(log.text));
-            usleep(HANDOVER_PAUSE_MS * 1000);
-            waited += HANDOVER_PAUSE_MS;
-            session->daemon = tool_start(argv, home, log.text);
-            if (!session->daemon)
-                return false;
-        }
-    }
-    tool_stop(session->daemon);
-    session->daemon = 0;
-    return FAILED("lttng-sessiond was not ready after %d s", DAEMON_LIMIT_MS / 1000);
-}
-
-/* A user's own daemon listens in .lttng under their LTTNG_HOME, so ours gets a link to that. */
-static void link_home(const struct session *session)
-{
-    const char *home = getenv("LTTNG_HOME") ? getenv("LTTNG_HOME") : getenv("HOME");
-    char theirs[PATH_MAX];
-    char real[PATH_MAX];
-    snprintf(theirs, sizeof theirs, "%s/.lttng", home ? home : "");
-    if (realpath(theirs, real) && symlink(real, in_scratch(session, ".lttng").text) != 0 && errno != EEXIST)
-        say("cannot link to %s: %s", real, strerror(errno));
-}
-
-bool session_find_daemon(struct session *session)
-{
-    link_home(session);
-    return list_sessions(session) == SUCCEEDED;
-}
-
-bool session_ask(struct session *session, const char *const *arguments, const char **output)
-{
-    bool ok = call_client(session, arguments) == SUCCEEDED;
-    *output = client_output(session);
-    return ok;
-}
-
-static bool reach_daemon(struct session *session)
-{
-    link_home(session);
-    enum outcome outcome = list_sessions(session);
-    if (outcome != REFUSED)
-        return outcome == SUCCEEDED;
-    unlink(in_scratch(session, ".lttng").text);
-    if (!start_daemon(session))
-        return false;
-    if (session->shared)
-        link_home(session);
-    return true;
-}
-
-bool session_create(struct session *session, const char *output)
-{
-    session->name = strrchr(session->scratch, '/') + 1;
-    int lock = lock_root_daemon();
-    session->created = reach_daemon(session) && LTTNG(session, "create", session->name, "--output", output);
-    unlock(lock);
-    return session->created;
-}
-
-/* Each traced process gets SUBBUFFERS of these for each CPU, in /dev/shm, which is small in containers. */
+/* A traced process has SUBBUFFERS of these for each CPU, in /dev/shm, which is small in containers. */
 static uint64_t subbuffer_size(bool detail)
 {
     uint64_t budget = UINT64_C(512) * MIB;
     struct statvfs shm;
     if (statvfs("/dev/shm", &shm) == 0)
-        budget = min_u64(budget, (uint64_t)shm.f_bavail * shm.f_frsize / 4);
-    long cpus = sysconf(_SC_NPROCESSORS_CONF);
+        budget = MIN(budget, (uint64_t)shm.f_bavail * shm.f_frsize / 4);
+    uint64_t cpus = (uint64_t)MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
     uint64_t size = detail ? 4 * MIB : MIB / 2;
-    while (size > SMALLEST_SUBBUFFER && size * SUBBUFFERS * (uint64_t)(cpus > 0 ? cpus : 1) > budget)
+    while (size > SMALLEST_SUBBUFFER && size * SUBBUFFERS * cpus > budget)
         size /= 2;
     return size;
 }
 
-/* Buffers are per process because a writer that is killed can jam those that it shares. */
-bool session_start(struct session *session, pid_t pid, bool detail)
+static int add_channel(struct lttng_handle *handle, const char *name, uint64_t size, unsigned to_disk_us)
 {
-    const char *name = session->name;
-    return (!pid || session_track(session, pid)) &&
-           LTTNG(session, "enable-channel", "-u", "-s", name, "--buffers-pid", "--subbuf-size",
-                 number_text(subbuffer_size(detail)).text, "--num-subbuf", number_text(SUBBUFFERS).text, "infer") &&
-           LTTNG(session, "enable-event", "-u", "-s", name, "-c", "infer", "infer:*",
-                 detail ? NULL : "--loglevel=TRACE_INFO") &&
-           LTTNG(session, "start", name);
+    struct lttng_channel *channel = lttng_channel_create(&handle->domain);
+    if (!channel)
+        return -LTTNG_ERR_NOMEM;
+    g_strlcpy(channel->name, name, sizeof channel->name);
+    channel->attr.overwrite = 0;
+    channel->attr.subbuf_size = size;
+    channel->attr.num_subbuf = SUBBUFFERS;
+    channel->attr.switch_timer_interval = to_disk_us;
+    return lttng_enable_channel(handle, channel);
 }
 
-bool session_track(struct session *session, pid_t pid)
+/* From now on the session traces only the processes that it is told of. `argument` points to one, or to 0. */
+static int track(const char *name, const void *argument)
 {
-    char option[32];
-    snprintf(option, sizeof option, "--vpid=%d", pid);
-    return LTTNG(session, "track", "-u", "-s", session->name, option);
+    pid_t pid = *(const pid_t *)argument;
+    struct lttng_process_attr_tracker_handle *tracker;
+    enum lttng_error_code code =
+        lttng_session_get_tracker_handle(name, LTTNG_DOMAIN_UST, LTTNG_PROCESS_ATTR_VIRTUAL_PROCESS_ID, &tracker);
+    if (code != LTTNG_OK)
+        return -(int)code;
+    int status = lttng_process_attr_tracker_handle_set_tracking_policy(tracker, LTTNG_TRACKING_POLICY_INCLUDE_SET);
+    if (status >= 0 && pid)
+        status = lttng_process_attr_virtual_process_id_tracker_handle_add_pid(tracker, pid);
+    return status < 0 ? -LTTNG_ERR_UNK : 0;
 }
 
-bool session_rotate(struct session *session)
+struct setup {
+    const char *output;
+    unsigned flags;
+};
+
+static int create(const char *name, const void *argument)
 {
-    return LTTNG(session, "rotate", session->name);
+    const struct setup *setup = argument;
+    bool for_children = setup->flags & SESSION_FOR_CHILDREN;
+    bool detail = setup->flags & SESSION_DETAIL;
+    enum lttng_error_code code = lttng_create_session_ext(lttng_session_descriptor_local_create(name, setup->output));
+    if (code != LTTNG_OK)
+        return -(int)code;
+    struct lttng_domain domain = {.type = LTTNG_DOMAIN_UST};
+    domain.buf_type = setup->flags & SESSION_REUSES_BUFFERS ? LTTNG_BUFFER_PER_UID : LTTNG_BUFFER_PER_PID;
+    struct lttng_handle *handle = lttng_create_handle(name, &domain);
+    struct lttng_event *event = lttng_event_create();
+    if (!handle || !event)
+        return -LTTNG_ERR_NOMEM;
+    g_strlcpy(event->name, "infer:*", sizeof event->name);
+    event->type = LTTNG_EVENT_TRACEPOINT;
+    event->loglevel_type = detail ? LTTNG_EVENT_LOGLEVEL_ALL : LTTNG_EVENT_LOGLEVEL_RANGE;
+    event->loglevel = detail ? -1 : LTTNG_LOGLEVEL_INFO;
+    int result = add_channel(handle, CHANNEL, subbuffer_size(detail), for_children ? EVENTS_TO_DISK_US : 0);
+    result = result < 0 ? result : lttng_enable_event(handle, event, CHANNEL);
+    if (result < 0 || !for_children)
+        return result;
+    /* Nothing can be read without the metadata, which otherwise waits for a process's end. Not every LTTng has this. */
+    add_channel(handle, "metadata", (uint64_t)sysconf(_SC_PAGESIZE), METADATA_TO_DISK_US);
+    /* Only now: where tracking comes before the first channel, LTTng 2.16 chooses the kind of buffers itself. */
+    return track(name, &(pid_t){0});
 }
 
-static void stop_daemon(struct session *session)
+bool session_create(struct session *session, struct workspace *workspace, const char *output, unsigned flags)
 {
-    int lock = lock_root_daemon();
-    bool ended;
-    if (tool_wait(session->daemon, 0, &ended))
-        say("lttng-sessiond ended early: %s", tool_output(in_scratch(session, "daemon.log").text));
-    else if (session->private_daemon || list_sessions(session) != SUCCEEDED ||
-             !strstr(client_output(session), "<session>"))
-        tool_stop(session->daemon);
-    else
-        say("lttng-sessiond (pid %d) stays running, since it has other sessions now", session->daemon);
-    unlock(lock);
-    session->daemon = 0;
+    bool first = !workspace->sessions++;
+    snprintf(session->name, sizeof session->name, "%s-%u", strrchr(workspace->path, '/') + 1, workspace->sessions);
+    int lock = first ? daemon_lock() : -1;
+    bool ok = !first || daemon_reach(workspace->path, flags & SESSION_FOR_CHILDREN);
+    session->home = daemon_home(workspace->path);
+    ok = ok && ask(session, "create", create, &(struct setup){output, flags});
+    if (lock >= 0)
+        close(lock);
+    if (!ok)
+        *session = (struct session){0};
+    return ok;
+}
+
+bool session_track(const struct session *session, pid_t pid)
+{
+    return ask(session, "add a process to", track, &pid);
+}
+
+static int start(const char *name, G_GNUC_UNUSED const void *argument)
+{
+    return lttng_start_tracing(name);
+}
+
+bool session_start(const struct session *session)
+{
+    return ask(session, "start", start, NULL);
+}
+
+static int flush(const char *name, G_GNUC_UNUSED const void *argument)
+{
+    int result = lttng_stop_tracing_no_wait(name);
+    return result < 0 ? result : lttng_start_tracing(name);
+}
+
+bool session_flush(const struct session *session)
+{
+    return ask(session, "flush", flush, NULL);
+}
+
+static int rotate(const char *name, G_GNUC_UNUSED const void *argument)
+{
+    struct lttng_rotation_handle *handle;
+    int result = lttng_rotate_session(name, NULL, &handle);
+    enum lttng_rotation_state state = LTTNG_ROTATION_STATE_ONGOING;
+    while (result >= 0 && lttng_rotation_handle_get_state(handle, &state) == LTTNG_ROTATION_STATUS_OK &&
+           state == LTTNG_ROTATION_STATE_ONGOING)
+        g_usleep(POLL_US);
+    return result < 0 || state == LTTNG_ROTATION_STATE_COMPLETED ? result : -LTTNG_ERR_ROTATION_FAIL_CONSUMER;
+}
+
+bool session_rotate(const struct session *session)
+{
+    return ask(session, "rotate", rotate, NULL);
 }
 
 bool session_close(struct session *session)
 {
-    bool ok = !session->created || LTTNG(session, "destroy", session->name);
-    session->created = false;
-    if (session->daemon)
-        stop_daemon(session);
+    bool ok = !*session->name || ask(session, "finish", control_destroy, NULL);
+    *session = (struct session){0};
     return ok;
+}
+
+static int find_state(const char *name, G_GNUC_UNUSED const void *argument)
+{
+    struct lttng_session *sessions;
+    int count = lttng_list_sessions(&sessions);
+    for (int i = 0; i < count; i++)
+        if (strcmp(sessions[i].name, name) == 0)
+            return (sessions[i].enabled ? SESSION_IS_STARTED : 0) |
+                   (sessions[i].snapshot_mode ? SESSION_IS_FLIGHT_RECORDER : 0);
+    return count < 0 ? count : -LTTNG_ERR_SESS_NOT_FOUND;
+}
+
+int session_state(const char *name)
+{
+    return control_ask(NULL, find_state, name, NULL);
+}
+
+static int snapshot(const char *name, const void *path)
+{
+    /* The metadata dates the monotonic clock, and a suspend or a step of the wall clock outdates that. LTTng refuses
+     * for a stopped session and for per-process buffers, which leaves the dates as they were. */
+    lttng_regenerate_metadata(name);
+    struct lttng_snapshot_output *output = lttng_snapshot_output_create();
+    int result = output ? lttng_snapshot_output_set_local_path(path, output) : -LTTNG_ERR_NOMEM;
+    return result < 0 ? result : lttng_snapshot_record(name, output, 0);
+}
+
+bool session_snapshot(const char *name, const char *output)
+{
+    int result = control_ask(NULL, snapshot, name, output);
+    return result >= 0 || FAILED("cannot take a snapshot of session %s: %s", name, control_error(result));
 }

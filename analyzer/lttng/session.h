@@ -1,42 +1,51 @@
-/* One LTTng session of our own, set up through the `lttng` and `lttng-sessiond` on PATH.
- * Functions return false after saying why. */
+/* LTTng sessions: our own, and a look at the user's. A function that returns false has said why. */
 #ifndef ANALYZER_LTTNG_SESSION_H
 #define ANALYZER_LTTNG_SESSION_H
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "analyzer/lttng/control.h"
+#include "analyzer/lttng/workspace.h"
 
 /* What examples/lttng/flight-recorder.sh calls its session. */
 #define FLIGHT_SESSION "infer-flight"
 
-/* Zeroed but for `scratch`, it is ready. */
-struct session {
-    /* A private folder with a short path. It is the client's LTTNG_HOME, so that the user's
-     * current session, which LTTng notes there, stays as it is. */
-    const char *scratch;
-    const char *name; /* that folder's */
-    bool shared;      /* it is for programs that already run, so a daemon of its own listens where they look */
-    bool created;
-    pid_t daemon;        /* the one that we started, or 0 */
-    bool private_daemon; /* it listens in `scratch`, where only our command will look */
+/* Where they differ, LTTng fails in obscure ways or records nothing. */
+#define VERSION_HINT "the session daemon and LTTng's libraries must share a minor version; see `infer-analyze doctor`"
+
+enum session_flag {
+    SESSION_DETAIL = 1,
+    /* It is for programs that we start. It traces none until they are tracked, may have a private daemon, and writes
+     * to disk as it goes. Without this it traces every program, unless some are tracked. */
+    SESSION_FOR_CHILDREN = 2,
+    /* One set of buffers serves all its processes. They start sooner, but one that is killed can jam the buffers. */
+    SESSION_REUSES_BUFFERS = 4,
 };
 
-/* Starts a daemon if there is none to reach. `output` is an absolute path. */
-bool session_create(struct session *session, const char *output);
+/* Zeroed, it is closed. */
+struct session {
+    char name[80];
+    const char *home; /* the LTTNG_HOME of a private daemon, or NULL */
+};
 
-/* Traces `pid`, and no other process until session_track() names it. With 0, it traces all unless some are named. */
-bool session_start(struct session *session, pid_t pid, bool detail);
-bool session_track(struct session *session, pid_t pid);
+/* Starts a daemon if there is none to reach. `output` is an absolute path. The user's current session stays. */
+bool session_create(struct session *session, struct workspace *workspace, const char *output, unsigned flags);
+bool session_track(const struct session *session, pid_t pid);
+bool session_start(const struct session *session);
 
-/* Closes what was traced so far, and moves it to a new folder under archives/ in the output. */
-bool session_rotate(struct session *session);
+/* Sends the metadata and the events so far to disk. Events that are written meanwhile are lost. */
+bool session_flush(const struct session *session);
 
-/* For a look at the user's daemon, with no session of our own. The first is silent if there is none. */
-bool session_find_daemon(struct session *session);
-/* Whether `lttng` succeeded with these arguments, the last followed by NULL. `output` holds until the next call. */
-bool session_ask(struct session *session, const char *const *arguments, const char **output);
+/* Moves what was traced so far to a new folder under archives/ in the output, and waits until it is whole. */
+bool session_rotate(const struct session *session);
 
-/* Waits until the trace is on disk, and undoes whatever of the above was done. */
+/* Waits until the trace is on disk, and destroys the session. False also where it had stopped recording. */
 bool session_close(struct session *session);
+
+/* Of a session of the user's daemon, as a set of these. Below zero is an error for control_error():
+ * -LTTNG_ERR_NO_SESSIOND, -LTTNG_ERR_SESS_NOT_FOUND or another. */
+enum session_state { SESSION_IS_STARTED = 1, SESSION_IS_FLIGHT_RECORDER = 2 };
+int session_state(const char *name);
+
+/* Has one of the user's flight recorders write what it holds into `output`. */
+bool session_snapshot(const char *name, const char *output);
 
 #endif

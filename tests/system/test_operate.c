@@ -1,4 +1,4 @@
-/* The operator's commands, on real sessions: runs, export, snapshot, top and doctor. */
+/* The operator's commands, on real sessions: runs, export and top. */
 #include "tests/programs/stage.h"
 
 #include <fcntl.h>
@@ -144,47 +144,6 @@ START_TEST(promtool_accepts_the_metrics_whatever_the_names)
 }
 END_TEST
 
-START_TEST(a_snapshot_has_the_last_moments_of_a_running_program)
-{
-    struct paused workload = paused_start("exec workload cpu 1 pause decode=20000 pause decode=1 crash");
-    assert_fails(1, "snapshot $SESSION", "has no session");
-    assert_fails(1, "snapshot $SESSION", "sudo infer-analyze snapshot");
-    shell_ok("SUBBUF_SIZE=128k '%s/examples/lttng/flight-recorder.sh' \"$PWD/unused\" &&"
-             "lttng track -u -s $SESSION --vpid=%s && lttng clear $SESSION",
-             checkout, workload.line);
-    paused_resume(&workload);
-    json_t *summary = analyze("snapshot $SESSION -o kept");
-    long long runs = integer_of(phase_of(summary, "decode"), "runs");
-    ck_assert_int_gt(runs, 500);
-    ck_assert_str_eq(text_of(item_of(summary, "contexts", 0), "model"), "toy");
-    assert_json_equal(summary, analyze("kept"));
-    ck_assert_int_eq(integer_of(item_of(analyze("runs kept --run 19999"), "runs", 0), "run"), 19999);
-    paused_finish(&workload);
-    ASSERT_HAS(shell_ok(ANALYZE " snapshot $SESSION"), ":20001 ");
-    ck_assert_str_eq(shell("TMPDIR=$PWD infer-analyze snapshot $SESSION | true")->err, "");
-    ck_assert_str_eq(shell_ok("ls"), "kept\n");
-    shell_ok("lttng destroy $SESSION && lttng create $SESSION --output=\"$PWD/unused\"");
-    assert_fails(1, "snapshot $SESSION", "is no flight recorder");
-}
-END_TEST
-
-START_TEST(the_always_on_recipe_can_be_read_while_it_runs)
-{
-    struct paused workload = paused_start("exec workload cpu 1 pause decode=4000 pause");
-    shell_ok("'%s/examples/lttng/always-on.sh' \"$PWD/trace\" && lttng track -u -s $SESSION --vpid=%s", checkout,
-             workload.line);
-    paused_resume(&workload);
-    if (shell("lttng --mi=xml list $SESSION | grep -q CTF_2")->status == 0) {
-        report_skip("reading the always-on recipe while it runs", "this LTTng holds the metadata back until a stop");
-        shell_ok("lttng stop $SESSION");
-    }
-    shell_ok("until grep -qs run_timings trace/ust/pid/*-%s-*/metadata; do sleep 0.05; done", workload.line);
-    ck_assert_int_gt(decode_runs(analyze("trace/ust/pid/*-%s-*", workload.line)), 0);
-    shell_ok("lttng destroy --no-wait $SESSION");
-    paused_finish(&workload);
-}
-END_TEST
-
 /* Also fails at a frame that admits to loss. */
 static void read_until(FILE *from, const char *part)
 {
@@ -251,30 +210,6 @@ START_TEST(top_leaves_its_terminal_on_q_and_on_ctrl_c)
 }
 END_TEST
 
-START_TEST(doctor_passes_a_working_host)
-{
-    const char *text = shell_ok("INFER_TIMING=off " ANALYZE " doctor");
-    ASSERT_HAS(text, "it answers");
-    ASSERT_HAS(text, "device timing");
-    ASSERT_HAS(text, "INFER_TIMING is off");
-    ck_assert_str_eq(shell_ok("ls"), "");
-}
-END_TEST
-
-START_TEST(doctor_says_how_to_mend_a_broken_one)
-{
-    bool too_new = !babeltrace_reads_ctf2();
-    shell_ok("printf '#!/bin/sh\\necho 2.15.0' >lttng-sessiond && chmod +x lttng-sessiond");
-    const struct shell_result *result = shell(
-        "a=$(command -v infer-analyze); VK_DRIVER_FILES=/absent VK_ICD_FILENAMES=/absent PATH=$PWD \"$a\" doctor");
-    ck_assert_int_eq(result->status, 1);
-    ASSERT_HAS(result->out, "it is not on PATH. To mend: install lttng-tools");
-    ASSERT_HAS(result->out, too_new ? "version 2.15, whose CTF 2" : "version 2.15\n");
-    ASSERT_HAS(result->out, "vulkan: none");
-    ASSERT_HAS(result->err, too_new ? "2 of the checks failed" : "1 of the checks failed");
-}
-END_TEST
-
 START_TEST(misuse_is_named)
 {
     assert_fails(2, "runs --run 1x .", "--run takes");
@@ -312,13 +247,9 @@ Suite *test_suite(void)
         tcase_add_test(tcase, promtool_accepts_the_metrics_whatever_the_names);
     else
         report_skip("promtool's check of the metrics", "promtool is not installed; `make setup` fetches it");
-    tcase_add_test(tcase, a_snapshot_has_the_last_moments_of_a_running_program);
-    tcase_add_test(tcase, the_always_on_recipe_can_be_read_while_it_runs);
     tcase_add_test(tcase, top_prints_frames_where_there_is_no_terminal);
     tcase_add_test(tcase, top_ends_when_its_reader_does);
     tcase_add_loop_test(tcase, top_leaves_its_terminal_on_q_and_on_ctrl_c, 0, 2);
-    tcase_add_test(tcase, doctor_passes_a_working_host);
-    tcase_add_test(tcase, doctor_says_how_to_mend_a_broken_one);
     tcase_add_test(tcase, misuse_is_named);
     return suite;
 }

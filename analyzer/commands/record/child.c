@@ -1,173 +1,216 @@
 #include "analyzer/commands/record/child.h"
 
 #include "analyzer/base/message.h"
+#include "analyzer/base/process.h"
+#include "analyzer/commands/record/descendants.h"
 #include "tracepoints/schema/events.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SIGNALS_BEFORE_KILL = 3, EXIT_NOT_STARTED = 127 };
+enum { SIGNALS_BEFORE_KILL = 3, POLL_MS = 250, UNTRACED_GRACE_US = 2000000 };
 
 struct watch {
     struct child *child;
-    struct session *session;
-    struct sockaddr_un address;
-    int listener;
+    struct recording *recording;
+    char *socket; /* the path of `joining` */
     int signals;
-    int gate; /* a byte lets the child go on; an errno comes back if exec fails */
+    int joining;
+    int leaving;
     pid_t pid;
+    bool ended; /* the command itself has */
     int interruptions;
-    LIST(pid_t) tracked;
+    GHashTable *signalled; /* the pids that got a signal which they do not ignore */
+    bool announced_wait;
+    gint64 last_seen_us; /* of the command, or a traced descendant */
 };
-
-static bool is_ignored(int number)
-{
-    struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
 
 void child_hold_signals(struct child *child)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGCHLD};
-    signal(SIGCHLD, SIG_DFL); /* if it were ignored, no status would be kept */
-    sigemptyset(&child->signals);
-    for (size_t i = 0; i < LENGTH_OF(numbers); i++)
-        if (numbers[i] == SIGINT || !is_ignored(numbers[i]))
-            sigaddset(&child->signals, numbers[i]);
-    sigset_t blocked = child->signals;
-    sigaddset(&blocked, SIGPIPE);
-    sigaddset(&blocked, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &blocked, &child->caller_mask);
-}
-
-_Noreturn static void become_command(const struct watch *watch, int gate)
-{
-    char go;
-    if (read(gate, &go, 1) != 1)
-        _exit(EXIT_NOT_STARTED);
-    setenv(RECORD_SOCKET_VARIABLE, watch->address.sun_path, 1);
-    setenv("LTTNG_UST_REGISTER_TIMEOUT", "30000", 0); /* on a busy host, large buffers outlast the default 3 s */
-    if (watch->session->private_daemon)
-        setenv("LTTNG_HOME", watch->session->scratch, 1);
-    if (watch->child->stdout_to_stderr)
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-    sigprocmask(SIG_SETMASK, &watch->child->caller_mask, NULL);
-    if (!watch->child->layer || layer_enable(watch->child->layer))
-        execvp(watch->child->argv[0], watch->child->argv);
-    int error = errno;
-    send(gate, &error, sizeof error, MSG_NOSIGNAL);
-    _exit(EXIT_NOT_STARTED);
-}
-
-/* The child waits at the gate, since the session needs its pid before it may start. */
-static bool fork_child(struct watch *watch)
-{
-    int ends[2];
-    watch->address.sun_family = AF_UNIX;
-    snprintf(watch->address.sun_path, sizeof watch->address.sun_path, "%s/join", watch->session->scratch);
-    watch->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    watch->signals = signalfd(-1, &watch->child->signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (watch->listener < 0 || watch->signals < 0 ||
-        bind(watch->listener, (struct sockaddr *)&watch->address, sizeof watch->address) != 0 ||
-        listen(watch->listener, SOMAXCONN) != 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return FAILED("cannot listen on %s: %s", watch->address.sun_path, strerror(errno));
-    watch->gate = ends[0];
-    watch->pid = fork();
-    if (watch->pid == 0) {
-        close(ends[0]);
-        become_command(watch, ends[1]);
+    static const int ending[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGALRM, SIGUSR2, SIGXCPU};
+    sigemptyset(&child->ignored);
+    for (int number = 1; number < SIGRTMIN; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN && number != SIGCHLD)
+            sigaddset(&child->ignored, number);
     }
-    close(ends[1]);
-    return watch->pid > 0 || FAILED("cannot start a process: %s", strerror(errno));
+    /* A shell's background jobs ignore SIGINT, and should still end at `kill -INT`. */
+    sigemptyset(&child->held);
+    sigaddset(&child->held, SIGCHLD);
+    for (size_t i = 0; i < G_N_ELEMENTS(ending); i++)
+        if (ending[i] == SIGINT || !sigismember(&child->ignored, ending[i]))
+            sigaddset(&child->held, ending[i]);
+    sigset_t all = child->held;
+    sigaddset(&all, SIGPIPE);
+    sigaddset(&all, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &all, &child->blocked);
+}
+
+/* The command is tracked beforehand, so that it is traced even if it clears its environment or changes its user. */
+static void become_command(void *user)
+{
+    const struct watch *watch = user;
+    const struct child *child = watch->child;
+    const struct session *session = &watch->recording->main;
+    if (!session_track(session, getpid()))
+        _exit(EXIT_FAILURE);
+    setenv(RECORD_SOCKET_VARIABLE, watch->socket, 1);
+    setenv("LTTNG_UST_REGISTER_TIMEOUT", "30000", 0); /* on a busy host, large buffers outlast the default 3 s */
+    if (session->home)
+        setenv("LTTNG_HOME", session->home, 1);
+    if (child->layer)
+        layer_enable(child->layer);
+    if (child->stdout_to_stderr)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    for (int number = 1; number < SIGRTMIN; number++)
+        if (sigismember(&child->ignored, number))
+            signal(number, SIG_IGN); /* GLib has reset it */
+    sigprocmask(SIG_SETMASK, &child->blocked, NULL);
+}
+
+static int listen_on(const char *path, const char *suffix)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s%s", path, suffix);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0)
+        return fd;
+    say("cannot listen on %s: %s", address.sun_path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+/* Returns the next connection, or -1. Only descendants know the sockets. */
+static int accept_process(int listener, pid_t *pid)
+{
+    struct ucred peer = {0};
+    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    if (fd >= 0)
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    *pid = peer.pid;
+    return fd;
+}
+
+/* A process that joins waits until we hang up. Those that left before it came are seen first, to free their buffers. */
+static void admit(struct watch *watch)
+{
+    pid_t newcomer;
+    pid_t pid;
+    int waiting = accept_process(watch->joining, &newcomer);
+    for (int fd; (fd = accept_process(watch->leaving, &pid)) >= 0; close(fd))
+        recording_leave(watch->recording, pid);
+    if (waiting < 0)
+        return;
+    recording_join(watch->recording, newcomer, newcomer == watch->pid);
+    close(waiting);
 }
 
 static void pass_signals_on(struct watch *watch)
 {
     for (struct signalfd_siginfo info; read(watch->signals, &info, sizeof info) == sizeof info;) {
         int number = (int)info.ssi_signo;
-        /* The terminal's Ctrl-C and Ctrl-\ reach the command by themselves. */
-        bool from_terminal = info.ssi_code == SI_KERNEL && number != SIGHUP;
-        if (number == SIGCHLD || (from_terminal && is_ignored(number)))
+        bool ignored = sigismember(&watch->child->ignored, number);
+        bool from_terminal = info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
+        if (number == SIGCHLD || (from_terminal && ignored))
             continue;
-        if (++watch->interruptions >= SIGNALS_BEFORE_KILL)
-            kill(watch->pid, SIGKILL);
-        else if (!from_terminal)
-            kill(watch->pid, is_ignored(number) ? SIGTERM : number); /* a shell's background jobs ignore SIGINT */
+        number = ++watch->interruptions >= SIGNALS_BEFORE_KILL ? SIGKILL : ignored ? SIGTERM : number;
+        g_autoptr(GArray) all = descendants_list(watch->recording->workspace);
+        for (guint i = 0; i < all->len; i++) {
+            const struct descendant *process = &g_array_index(all, struct descendant, i);
+            /* The terminal's own signals have reached our process group already. */
+            if (!from_terminal || number == SIGKILL || process->group != getpgrp())
+                kill(process->pid, number);
+            if (!(process->ignored_signals >> (number - 1) & 1))
+                g_hash_table_add(watch->signalled, GINT_TO_POINTER(process->pid));
+        }
     }
 }
 
-static bool open_gate(struct watch *watch)
+/* Once the command has ended: whether to wait on for what it left running. A traced process is waited for. Others get
+ * a moment, in which they may start one. */
+static bool has_stragglers(struct watch *watch)
 {
+    g_autoptr(GArray) all = descendants_list(watch->recording->workspace);
+    for (guint i = 0; i < all->len; i++) {
+        const struct descendant *process = &g_array_index(all, struct descendant, i);
+        /* It was born too late for the signal, or ignores it, as a shell's background jobs do Ctrl-C. */
+        if (watch->interruptions && g_hash_table_add(watch->signalled, GINT_TO_POINTER(process->pid)))
+            kill(process->pid, SIGTERM);
+        if (!recording_has(watch->recording, process->pid))
+            continue;
+        watch->last_seen_us = g_get_monotonic_time();
+        if (!watch->announced_wait && !watch->interruptions)
+            say("%s has ended; waiting for %s (pid %d), which it left running. Ctrl-C ends that", watch->child->argv[0],
+                process->name, process->pid);
+        watch->announced_wait = true;
+    }
+    if (!all->len || g_get_monotonic_time() - watch->last_seen_us < UNTRACED_GRACE_US)
+        return all->len;
+    const struct descendant *last = &g_array_index(all, struct descendant, all->len - 1);
+    say("warning: %s left %s (pid %d) running, and what that does from now on is not traced", watch->child->argv[0],
+        last->name, last->pid);
+    return false;
+}
+
+static void watch_command(struct watch *watch)
+{
+    do {
+        struct pollfd events[] = {
+            {watch->signals, POLLIN, 0}, {watch->joining, POLLIN, 0}, {watch->leaving, POLLIN, 0}};
+        poll(events, G_N_ELEMENTS(events), watch->ended ? POLL_MS : -1);
+        pass_signals_on(watch);
+        admit(watch);
+        int status;
+        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+            if (pid == watch->pid) {
+                watch->child->status = status;
+                watch->ended = true;
+                watch->last_seen_us = g_get_monotonic_time();
+            }
+        }
+    } while (!watch->ended || has_stragglers(watch));
+    for (struct signalfd_siginfo info; read(watch->signals, &info, sizeof info) > 0;)
+        continue; /* what ended the command must not cancel the summary too */
+}
+
+static bool start_command(struct watch *watch)
+{
+    if (watch->signals < 0)
+        return FAILED("cannot watch for signals: %s", strerror(errno));
+    watch->joining = listen_on(watch->socket, "");
+    watch->leaving = watch->joining < 0 ? -1 : listen_on(watch->socket, RECORD_LEAVE_SUFFIX);
     pass_signals_on(watch);
     if (watch->interruptions)
         return FAILED("interrupted before %s started", watch->child->argv[0]);
-    int error;
-    if (send(watch->gate, "", 1, MSG_NOSIGNAL) != 1)
-        return FAILED("cannot run %s: %s", watch->child->argv[0], strerror(errno));
-    if (read(watch->gate, &error, sizeof error) == sizeof error)
-        return FAILED("cannot run %s: %s", watch->child->argv[0], strerror(error));
-    return true;
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* so that orphans stay our descendants */
+    watch->pid = watch->leaving < 0 ? 0 : process_start((const char *const *)watch->child->argv, become_command, watch);
+    return watch->pid;
 }
 
-static bool is_tracked(const struct watch *watch, pid_t pid)
+bool child_run(struct child *child, struct recording *recording)
 {
-    for (size_t i = 0; i < watch->tracked.count; i++)
-        if (watch->tracked.items[i] == pid)
-            return true;
-    return pid == watch->pid;
-}
-
-/* Only descendants know the socket. One waits, in the provider's constructor, until we hang up. */
-static bool admit_descendant(struct watch *watch)
-{
-    int connection = accept4(watch->listener, NULL, NULL, SOCK_CLOEXEC);
-    if (connection < 0)
-        return true;
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    bool ok = true;
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && !is_tracked(watch, peer.pid)) {
-        ok = session_track(watch->session, peer.pid);
-        pid_t *slot = LIST_ADD(watch->tracked);
-        if (slot)
-            *slot = peer.pid;
-    }
-    close(connection);
-    return ok;
-}
-
-static bool watch_child(struct watch *watch)
-{
-    bool ok = true;
-    while (waitpid(watch->pid, &watch->child->status, WNOHANG) == 0) {
-        struct pollfd events[] = {{watch->signals, POLLIN, 0}, {watch->listener, POLLIN, 0}};
-        poll(events, LENGTH_OF(events), -1);
-        pass_signals_on(watch);
-        ok &= admit_descendant(watch);
-    }
-    watch->pid = -1;
-    for (struct signalfd_siginfo info; read(watch->signals, &info, sizeof info) > 0;)
-        continue; /* what ended the command must not cancel the summary too */
-    return ok;
-}
-
-bool child_run(struct child *child, struct session *session, bool detail)
-{
-    struct watch watch = {.child = child, .session = session, .listener = -1, .signals = -1, .gate = -1, .pid = -1};
-    child->started = fork_child(&watch) && session_start(session, watch.pid, detail) && open_gate(&watch);
-    bool ok = child->started && watch_child(&watch);
-    const int descriptors[] = {watch.listener, watch.signals, watch.gate};
-    for (size_t i = 0; i < LENGTH_OF(descriptors); i++)
+    g_autofree char *socket = g_build_filename(recording->workspace->path, "join", NULL);
+    g_autoptr(GHashTable) signalled = g_hash_table_new(NULL, NULL);
+    struct watch watch = {child,
+                          recording,
+                          socket,
+                          signalfd(-1, &child->held, SFD_CLOEXEC | SFD_NONBLOCK),
+                          .joining = -1,
+                          .leaving = -1,
+                          .signalled = signalled};
+    bool started = start_command(&watch);
+    if (started)
+        watch_command(&watch);
+    const int descriptors[] = {watch.signals, watch.joining, watch.leaving};
+    for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
-    if (watch.pid > 0)
-        waitpid(watch.pid, NULL, 0); /* it leaves when the gate closes */
-    free(watch.tracked.items);
-    return ok;
+    return started;
 }

@@ -19,7 +19,7 @@ const char *layer_find(struct layer_files *files);
 /* LD_PRELOAD has no way to quote its separators. */
 bool layer_can_preload(const struct layer_files *files);
 
-/* Adds to this process's environment. False without memory. */
-bool layer_enable(const struct layer_files *files);
+/* Adds to this process's environment. */
+void layer_enable(const struct layer_files *files);
 
 #endif

@@ -1,0 +1,38 @@
+#include "analyzer/base/process.h"
+
+#include "analyzer/base/message.h"
+
+#include <unistd.h>
+
+enum { RUN_LIMIT_SECONDS = 60 };
+
+GPid process_start(const char *const *argv, GSpawnChildSetupFunc setup, void *user)
+{
+    GSpawnFlags flags =
+        G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CHILD_INHERITS_STDIN;
+    g_autoptr(GError) error = NULL;
+    GPid pid;
+    if (g_spawn_async(NULL, (char **)argv, NULL, flags, setup, user, &pid, &error))
+        return pid;
+    /* GLib's message ends with the cause, in brackets. */
+    const char *cause = strrchr(error->message, '(');
+    cause = cause ? cause + 1 : error->message;
+    say("cannot run %s: %.*s", argv[0], (int)strcspn(cause, ")"), cause);
+    return 0;
+}
+
+static void limit_time(G_GNUC_UNUSED void *user)
+{
+    alarm(RUN_LIMIT_SECONDS);
+}
+
+bool process_run(const char *const *argv, char **output)
+{
+    g_autofree char *out = NULL;
+    g_autofree char *err = NULL;
+    g_autoptr(GError) error = NULL;
+    int status = -1;
+    g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, limit_time, NULL, &out, &err, &status, &error);
+    *output = g_strstrip(error ? g_strdup(error->message) : g_strconcat(out, status ? err : NULL, NULL));
+    return !status;
+}

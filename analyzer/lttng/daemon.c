@@ -1,0 +1,176 @@
+#include "analyzer/lttng/daemon.h"
+
+#include "analyzer/base/message.h"
+#include "analyzer/base/process.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PROGRAM "lttng-sessiond"
+
+enum { START_LIMIT_MS = 30000, STOP_LIMIT_MS = 10000, POLL_MS = 5, HANDOVER_TRIES = 50, HANDOVER_PAUSE_US = 200000 };
+
+/* The file's text on one line, to g_free(). It is empty where there is no file. */
+static char *read_note(const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    char *text;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(g_strdelimit(text, "\n", ' ')) : g_strdup("");
+}
+
+const char *daemon_home(const char *folder)
+{
+    g_autofree char *sockets = g_build_filename(folder, ".lttng", NULL);
+    return access(sockets, F_OK) == 0 ? folder : NULL;
+}
+
+/* The pid may be another process's by now, so the daemon is known by its log. */
+pid_t daemon_pid(const char *folder)
+{
+    g_autofree char *pid = read_note(folder, "daemon.pid");
+    g_autofree char *its_log = g_strdup_printf("/proc/%s/fd/2", pid);
+    g_autofree char *our_log = g_build_filename(folder, "daemon.log", NULL);
+    struct stat its;
+    struct stat ours;
+    bool same = *pid && stat(its_log, &its) == 0 && stat(our_log, &ours) == 0 && its.st_dev == ours.st_dev &&
+                its.st_ino == ours.st_ino;
+    return same ? (pid_t)strtol(pid, NULL, 10) : 0;
+}
+
+int daemon_lock(void)
+{
+    int fd = getuid() == 0 ? open("/run/infer-analyze.lock", O_RDONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (fd >= 0)
+        flock(fd, LOCK_EX);
+    return fd;
+}
+
+struct launch {
+    const char *folder;
+    bool private;
+};
+
+static void become_daemon(void *user)
+{
+    const struct launch *launch = user;
+    setsid(); /* out of reach of Ctrl-C */
+    if (launch->private)
+        setenv("LTTNG_HOME", launch->folder, 1);
+    g_autofree char *log = g_build_filename(launch->folder, "daemon.log", NULL);
+    g_autofree char *note = g_build_filename(launch->folder, "daemon.pid", NULL);
+    dprintf(open(note, O_WRONLY | O_CREAT | O_TRUNC, 0600), "%d", getpid());
+    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    dup2(open(log, O_WRONLY | O_CREAT | O_TRUNC, 0600), STDOUT_FILENO);
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC); /* it may outlive us, and must not hold pipes open */
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* The daemon has no switch for the TCP port of its Java and Python agents, but goes without if that port is taken.
+ * So this takes one, without listening on it. Returns the socket. */
+static int take_port(unsigned *port)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool taken = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+                 getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0;
+    *port = taken ? ntohs(address.sin_port) : 0;
+    return fd;
+}
+
+static void stop(const char *folder)
+{
+    pid_t pid = daemon_pid(folder);
+    if (pid)
+        kill(pid, SIGTERM);
+    for (int waited = 0; daemon_pid(folder); waited += POLL_MS) {
+        if (waited == STOP_LIMIT_MS)
+            kill(pid, SIGKILL);
+        g_usleep(POLL_MS * 1000UL);
+    }
+    if (pid)
+        waitpid(pid, NULL, 0);
+}
+
+enum start { READY, ENDED, CANNOT_RUN };
+
+static enum start start(const char *folder, bool private)
+{
+    sigset_t ready; /* what --sig-parent sends */
+    sigemptyset(&ready);
+    sigaddset(&ready, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &ready, NULL);
+    unsigned port;
+    int socket = take_port(&port);
+    g_autofree char *agents = port ? g_strdup_printf("--agent-tcp-port=%u", port) : NULL;
+    pid_t pid = process_start((const char *[]){PROGRAM, "--no-kernel", "--sig-parent", agents, NULL}, become_daemon,
+                              &(struct launch){folder, private});
+    enum start result = pid ? ENDED : CANNOT_RUN;
+    for (int waited = 0; result == ENDED && waited < START_LIMIT_MS && !waitpid(pid, NULL, WNOHANG); waited += POLL_MS)
+        if (sigtimedwait(&ready, NULL, &(struct timespec){.tv_nsec = POLL_MS * 1000000L}) == SIGUSR1)
+            result = READY;
+    if (socket >= 0)
+        close(socket);
+    if (result == ENDED)
+        stop(folder);
+    return result;
+}
+
+static int is_alive(G_GNUC_UNUSED const char *session, G_GNUC_UNUSED const void *argument)
+{
+    return lttng_session_daemon_alive();
+}
+
+bool daemon_reach(const char *folder, bool private)
+{
+    for (int tries = 1; control_ask(daemon_home(folder), is_alive, NULL, NULL) <= 0; tries++) {
+        g_autofree char *found = g_find_program_in_path(PROGRAM);
+        if (!found)
+            return FAILED("cannot run " PROGRAM ": it is not on PATH; install lttng-tools");
+        enum start result = start(folder, private && getuid() != 0);
+        if (result != ENDED)
+            return result == READY;
+        /* Another that is starting or stopping holds LTTng's lock, and does not answer. */
+        g_autofree char *log = read_note(folder, "daemon.log");
+        if (!strstr(log, "already running") || tries == HANDOVER_TRIES)
+            return FAILED(PROGRAM " did not start: %s", log);
+        g_usleep(HANDOVER_PAUSE_US);
+    }
+    return true;
+}
+
+/* Returns how many others there are. */
+static int destroy_sessions(const char *prefix, const void *argument)
+{
+    struct lttng_session *sessions;
+    int count = lttng_list_sessions(&sessions);
+    int others = count;
+    for (int i = 0; i < count; i++) {
+        if (g_str_has_prefix(sessions[i].name, prefix)) {
+            control_destroy(sessions[i].name, argument);
+            others--;
+        }
+    }
+    return others;
+}
+
+void daemon_leave(const char *folder)
+{
+    g_autofree char *name = g_path_get_basename(folder);
+    pid_t pid = daemon_pid(folder);
+    int lock = pid ? daemon_lock() : -1;
+    int others = control_ask(daemon_home(folder), destroy_sessions, name, NULL);
+    if (pid && others > 0 && !daemon_home(folder))
+        say(PROGRAM " (pid %d) stays running, since it has other sessions now", pid);
+    else
+        stop(folder);
+    if (lock >= 0)
+        close(lock);
+}
