@@ -15,15 +15,16 @@ export UBSAN_OPTIONS=${UBSAN_OPTIONS-print_stacktrace=1}
 
 # run NAME COMMAND...: prints the output in one piece, and leaves "passed failed skipped" in a file.
 run() {
-    local log=$logs/$1 start=$SECONDS status passed failed
-    env --default-signal=INT,QUIT "${@:2}" >"$log" 2>&1 </dev/null # a background job would ignore them
+    local log=$logs/$1 TIMEFORMAT='%0R s (CPU: %0U + %0S s)' status passed failed
+    # A background job would ignore these signals.
+    { time env --default-signal=INT,QUIT "${@:2}" >"$log" 2>&1 </dev/null; } 2>"$log.time"
     status=$?
     # In each forked test, LeakSanitizer misses the parent's LTTng threads.
     sed -i '/^==[0-9]*==Running thread [0-9]* was not suspended/d' "$log"
     read -r passed failed < <(awk -F '[:,] *' '/^[0-9]+%: Checks: / { all += $3; bad += $5 + $7; seen = 1 }
         END { print seen ? all - bad : !status, (status && !bad) ? 1 : bad + 0 }' status=$status "$log")
     echo "$passed $failed $(grep -c '^SKIP ' "$log")" >"$log.counts"
-    printf -- '--- %s: %s, %d s\n%s\n' "$1" "$( ((failed)) && echo FAILED || echo ok)" $((SECONDS - start)) "$(<"$log")"
+    printf -- '--- %s: %s, %s\n%s\n' "$1" "$( ((failed)) && echo FAILED || echo ok)" "$(<"$log.time")" "$(<"$log")"
 }
 
 # run_among LIMIT NAME COMMAND...: in the background, once fewer than LIMIT others run.
