@@ -24,7 +24,8 @@ FUZZ_PERFLOG_SOURCES := tests/fuzz/fuzz_perflog.c $(filter-out tracepoints/emit/
 
 $(FUZZ_DIR)/fuzz_perflog: $(FUZZ_PERFLOG_SOURCES) $(wildcard analyzer/*/*.h analyzer/input/*/*.h tracepoints/*/*.h)
 	@mkdir -p $(@D)
-	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(FUZZ_FLAGS) $(FUZZ_PERFLOG_SOURCES) -lm -o $@
+	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,glib-2.0 icu-uc) $(FUZZ_FLAGS) $(FUZZ_PERFLOG_SOURCES) \
+		$(call libs_of,glib-2.0 icu-uc) -lm -o $@
 
 .PHONY: fuzz fuzz-gguf fuzz-perflog
 fuzz: fuzz-gguf fuzz-perflog
@@ -34,4 +35,4 @@ fuzz-gguf: $(FUZZ_DIR)/fuzz_gguf $(FUZZ_DIR)/corpus/micro.gguf $(FUZZ_DIR)/corpu
 
 fuzz-perflog: $(FUZZ_DIR)/fuzz_perflog
 	@mkdir -p $(FUZZ_DIR)/logs && cp tests/data/perflog/*.log $(FUZZ_DIR)/logs
-	$< $(FUZZ_OPTIONS) $(FUZZ_DIR)/logs
+	$< $(FUZZ_OPTIONS) -close_fd_mask=2 $(FUZZ_DIR)/logs

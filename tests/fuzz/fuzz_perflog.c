@@ -1,35 +1,36 @@
-/* Reads the input as a log of llama.cpp, and checks that the rows add up to the runs' time. */
-#include "analyzer/base/message.h"
+/* Reads the input as a log of llama.cpp, and checks that each block's rows add up to its time. */
 #include "analyzer/input/perflog/perflog.h"
 
 #include <stdlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-void say(const char *format, ...)
+static bool take_event(void *user, enum event_type type, const union event *event, const struct origin *origin)
 {
-    (void)format;
+    (void)user, (void)event, (void)origin;
+    return type == EVENT_CONTEXT;
 }
 
-static bool adds_up(const struct phase_profile *phase)
+static bool check_block(void *user, const struct logged_block *block)
 {
-    uint64_t ns = phase->unattributed_ns;
-    for (size_t i = 0; i < phase->rows[BY_SHAPE].count; i++)
-        ns = figure_add(ns, phase->rows[BY_SHAPE].items[i]->charged.ns);
-    return ns == phase->span_ns && phase->spans.count == phase->runs;
+    (void)user;
+    uint64_t ns = block->unattributed_ns;
+    for (size_t i = 0; i < block->rows.count; i++)
+        ns += block->rows.items[i].sum.ns;
+    if (ns != block->time_ns || !block->runs)
+        abort();
+    return true;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct analysis analysis;
+    struct diagnostics diagnostics = {0};
+    struct reader reader = {{.event = take_event, .block = check_block}, .diagnostics = &diagnostics};
     FILE *file = fmemopen((void *)data, size, "r");
-    if (!file || !analysis_init(&analysis, SUMMED_GROUPINGS, ALL_PHASES))
+    if (!file)
         abort();
-    bool ok = perflog_read(file, "input", &analysis);
-    for (enum phase phase = 0; ok && phase < PHASE_COUNT; phase++)
-        if (!adds_up(&analysis.profile->phases[phase]))
-            abort();
-    analysis_clear(&analysis);
+    perflog_read(file, "input", 1, &reader);
+    diagnostics_clear(&diagnostics);
     fclose(file);
     return 0;
 }

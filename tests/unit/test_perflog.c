@@ -163,6 +163,7 @@ static const char *const disguises[] = {
     "(printf '\\377\\376'; sed 's/$/\\r/' | iconv -f UTF-8 -t UTF-16LE)",
     "(printf '\\376\\377'; iconv -f UTF-8 -t UTF-16BE)",
     "iconv -f UTF-8 -t UTF-16LE",
+    "iconv -f UTF-8 -t UTF-32",
     "(echo 'My MUL_MAT is slow:'; echo '```text'; cat; echo '```')",
     "sed 's/^/> > /'",
     "sed 's/_/\\\\_/g'",
@@ -346,8 +347,8 @@ START_TEST(real_logs_add_up_to_their_totals)
     snprintf(path, sizeof path, "'%s/%s.log'", real_logs, files[_i]);
     assert_matches_totals(path);
     const json_t *summary = analyze("%s", path);
-    ck_assert_uint_eq(json_array_size(member(summary, "warnings")), 2);
-    assert_warns(summary, "1=warmup,2=prefill,3=warmup,4-11=decode"); /* llama-bench -p 512 -n 8 -r 1 */
+    ck_assert_uint_eq(json_array_size(member(summary, "warnings")), _i == 2 ? 3 : 2); /* the last is concurrent */
+    assert_warns(summary, "1=warmup,2=prefill,3=warmup,4-11=decode");                 /* llama-bench -p 512 -n 8 -r 1 */
 }
 END_TEST
 

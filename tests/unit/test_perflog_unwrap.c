@@ -138,7 +138,7 @@ static bool is_between_writes(size_t place)
     return false;
 }
 
-START_TEST(another_line_inside_a_line_is_mended_or_named)
+START_TEST(another_line_inside_a_line_is_unwrapped_or_named)
 {
     static const char *const intruders[] = {"srv log_server_r: request: GET /health 127.0.0.1 200\n",
                                             "0.00.431.954 I slot update_slots: id 0 | task 12\n"};
@@ -152,7 +152,7 @@ START_TEST(another_line_inside_a_line_is_mended_or_named)
         bool in_row = memmem(line_start(place), strcspn(line_start(place), "\n"), " us", 3);
         bool in_total = strncmp(line_start(place), "Total", 5) == 0; /* its block ends at the line before */
         if (_i == 0 && is_between_writes(place))
-            ck_abort_msg("not mended at line %ld: %.*s", line, 40, clean + place);
+            ck_abort_msg("not unwrapped at line %ld: %.*s", line, 40, clean + place);
         if ((in_row || in_heading) && (found.first_line < line - in_total || found.first_line > line + 1 + in_heading))
             ck_abort_msg("line %ld was spoiled before '%.40s', and %ld named:\n%.3000s", line, clean + place,
                          found.first_line, found.rows);
@@ -203,10 +203,10 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("perflog_mending");
-    TCase *tcase = add_case(suite, "mending");
+    Suite *suite = suite_create("perflog unwrap");
+    TCase *tcase = add_case(suite, "unwrap");
     tcase_add_loop_test(tcase, wrapped_lines_read_like_whole_ones, 0, 2);
-    tcase_add_loop_test(tcase, another_line_inside_a_line_is_mended_or_named, 0, 4);
+    tcase_add_loop_test(tcase, another_line_inside_a_line_is_unwrapped_or_named, 0, 4);
     tcase_add_test(tcase, a_log_cut_anywhere_keeps_its_whole_blocks);
     tcase_add_test(tcase, a_lost_row_is_missed_by_the_total);
     return suite;

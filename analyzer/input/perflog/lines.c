@@ -1,10 +1,15 @@
 #include "analyzer/input/perflog/lines.h"
 
-enum { ESCAPE = 0x1b, NO_BREAK_SPACE = 0xa0, NO_BREAK_LEAD = 0xc2 };
+#include <unicode/ustring.h>
 
-static bool starts_with(const struct lines *lines, const char *magic)
+enum { ESCAPE = 0x1b, NO_BREAK_SPACE = 0xa0, BYTE_ORDER_MARK = 0xfeff };
+
+static void decode(struct lines *lines, const char *bytes, size_t size)
 {
-    return lines->start_size >= strlen(magic) && memcmp(lines->start, magic, strlen(magic)) == 0;
+    UErrorCode status = U_ZERO_ERROR;
+    lines->next = lines->end = lines->decoded;
+    ucnv_toUnicode(lines->decoder, &lines->end, lines->decoded + LENGTH_OF(lines->decoded), &bytes, bytes + size, NULL,
+                   false, &status);
 }
 
 const char *lines_open(struct lines *lines, FILE *file)
@@ -23,32 +28,29 @@ const char *lines_open(struct lines *lines, FILE *file)
         {"\xc1\x1f\xfc\xc1", of_trace},
         {"\x57\x1d\xd1\x75", of_trace},
     };
-    *lines = (struct lines){.file = file};
-    lines->start_size = fread(lines->start, 1, sizeof lines->start, file);
-    lines->encoding = starts_with(lines, "\xff\xfe") ? UTF16_LE : starts_with(lines, "\xfe\xff") ? UTF16_BE : BYTES;
-    lines->start_used = lines->encoding != BYTES ? 2 : starts_with(lines, "\xef\xbb\xbf") ? 3 : 0;
+    char bytes[LOG_CHUNK] = "";
+    size_t size = fread(bytes, 1, sizeof bytes, file);
     for (size_t i = 0; i < LENGTH_OF(others); i++)
-        if (starts_with(lines, others[i].magic))
+        if (memcmp(bytes, others[i].magic, strlen(others[i].magic)) == 0)
             return others[i].what;
-    return NULL;
+    UErrorCode status = U_ZERO_ERROR;
+    const char *encoding = ucnv_detectUnicodeSignature(bytes, (int32_t)size, NULL, &status);
+    lines->file = file;
+    lines->decoder = ucnv_open(encoding ? encoding : "UTF-8", &status);
+    decode(lines, bytes, size);
+    return lines->decoder ? NULL : "in an encoding that ICU cannot read: save it as UTF-8";
 }
 
-static int next_byte(struct lines *lines)
-{
-    return lines->start_used < lines->start_size ? lines->start[lines->start_used++] : getc_unlocked(lines->file);
-}
-
-/* The logger writes only ASCII, so the rest of UTF-16 need not survive. */
 static int next_character(struct lines *lines)
 {
-    int first = next_byte(lines);
-    if (lines->encoding == BYTES)
-        return first;
-    int second = next_byte(lines);
-    if (first == EOF || second == EOF)
-        return EOF;
-    int unit = lines->encoding == UTF16_LE ? second << 8 | first : first << 8 | second;
-    return unit < 0x80 ? unit : unit == NO_BREAK_SPACE ? ' ' : '?';
+    while (lines->next == lines->end) {
+        char bytes[LOG_CHUNK];
+        size_t size = fread(bytes, 1, sizeof bytes, lines->file);
+        if (!size)
+            return EOF;
+        decode(lines, bytes, size);
+    }
+    return *lines->next++;
 }
 
 /* Returns the first character after a terminal's colour or cursor sequence. */
@@ -63,38 +65,25 @@ static int pass_escape(struct lines *lines)
     return c >= '@' ? next_character(lines) : c;
 }
 
-/* Returns what ended it. Dropping NULs also reads UTF-16 that has no byte-order mark. */
-static int read_line(struct lines *lines)
-{
-    char *text = lines->text;
-    size_t length = 0;
-    int c = 0;
-    while (length < LOG_LINE_MAX - 1) {
-        c = next_character(lines);
-        while (c == ESCAPE)
-            c = pass_escape(lines);
-        if (c == EOF || c == '\n' || c == '\r')
-            break;
-        if (c == NO_BREAK_SPACE && length && (unsigned char)text[length - 1] == NO_BREAK_LEAD) {
-            length--;
-            c = ' ';
-        }
-        length -= c == '_' && length && text[length - 1] == '\\'; /* Markdown's escape */
-        c = c == '\t' ? ' ' : c;
-        if (c && (c != ' ' || (length && text[length - 1] != ' ')))
-            text[length++] = (char)c;
-    }
-    text[length - (length && text[length - 1] == ' ')] = '\0';
-    return c;
-}
-
 bool lines_next(struct lines *lines)
 {
-    for (;;) {
-        lines->number = lines->feeds + 1;
-        int end = read_line(lines);
-        lines->feeds += end == '\n';
-        if (*lines->text || end == EOF)
-            return *lines->text;
+    UChar *line = lines->line;
+    int32_t length = 0;
+    for (int c; length < LOG_LINE_MAX - 1;) {
+        for (c = next_character(lines); c == ESCAPE;)
+            c = pass_escape(lines);
+        if (!length)
+            lines->number = lines->line_feeds + 1;
+        lines->line_feeds += c == '\n';
+        if (c == EOF || (length && (c == '\n' || c == '\r')))
+            break;
+        length -= c == '_' && length && line[length - 1] == '\\'; /* Markdown's escape */
+        bool blank = c == ' ' || c == '\t' || c == '\n' || c == '\r' || c == NO_BREAK_SPACE;
+        if (blank ? length && line[length - 1] != ' ' : c && c != BYTE_ORDER_MARK)
+            line[length++] = (UChar)(blank ? ' ' : c);
     }
+    length -= length && line[length - 1] == ' ';
+    UErrorCode status = U_ZERO_ERROR;
+    u_strToUTF8WithSub(lines->text, sizeof lines->text, NULL, line, length, '?', NULL, &status);
+    return length;
 }

@@ -5,22 +5,22 @@
 #include "tracepoints/base/support.h"
 
 #include <stdio.h>
+#include <unicode/ucnv.h>
 
-enum { LOG_LINE_MAX = 1 << 16 };
+enum { LOG_LINE_MAX = 1 << 16, LOG_CHUNK = 1 << 14 };
 
 struct lines {
-    uint64_t number;         /* of the latest line, as `grep -n` counts */
-    char text[LOG_LINE_MAX]; /* trimmed, with single spaces; a longer line comes in pieces */
+    uint64_t number;             /* of the latest line, as `grep -n` counts */
+    char text[3 * LOG_LINE_MAX]; /* UTF-8, trimmed, with single spaces; a longer line comes in pieces */
 
     FILE *file;
-    enum { BYTES, UTF16_LE, UTF16_BE } encoding;
-    unsigned char start[4]; /* what was read to tell the encoding */
-    size_t start_size;
-    size_t start_used;
-    uint64_t feeds;
+    UConverter *decoder; /* for the caller to close */
+    UChar decoded[2 * LOG_CHUNK], *next, *end;
+    UChar line[LOG_LINE_MAX];
+    uint64_t line_feeds;
 };
 
-/* Returns NULL, or what the file is instead of text and what to do about it. */
+/* `lines` is zeroed. Returns NULL, or what the file is instead of text and what to do about it. */
 const char *lines_open(struct lines *lines, FILE *file);
 
 /* Passes over empty lines. False at the end, or on an error of the file. */

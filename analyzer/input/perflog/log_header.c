@@ -1,108 +1,73 @@
 #include "analyzer/input/perflog/log_header.h"
 
-#include "analyzer/input/perflog/scan.h"
+#include <glib.h>
 
-#include <stdio.h>
+enum fact { DEVICE, USED_DEVICE, FEATURES, BUILD, MODEL, BENCH_MODEL, BENCH_TEST, FACTS };
+
+/* The marker spares most lines the pattern. */
+static const struct {
+    const char *marker, *pattern;
+} forms[FACTS] = {
+    [DEVICE] = {"| uma", "ggml_vulkan: \\d+ = (.{1,200}?)\\(([^(]{1,200})\\) \\| uma"},
+    [USED_DEVICE] = {"using device", "using device Vulkan\\d+ \\(((?:[^()]|\\([^()]*\\)){1,200})\\)"},
+    [FEATURES] = {"matrix cores", "(matrix cores: \\w*)"},
+    [BUILD] = {"build: ", "build: ([0-9a-f]+ ?\\([0-9a-f]*\\))"},
+    [MODEL] = {"general.name", "general\\.name = ([^\\\\\"]*)"},
+    [BENCH_MODEL] = {"iB | ", "\\| ([^|]{1,200})\\|[^|]{1,30}iB \\| .{0,200}?Vulkan"},
+    [BENCH_TEST] = {" |", "\\| (?=pp\\d|tg\\d)(?:pp(\\d+))?\\+?(?:tg(\\d+))?(?: @ d(\\d+))? \\|"},
+};
 
 /* Returns whether the list now has several. A console may have cut the text short, so a part of one is not new. */
-static bool note(char list[ABOUT_TEXT_MAX], const char *text, size_t length)
+static bool add_value(char list[HEADER_TEXT_MAX], char *text)
 {
-    while (length && text[length - 1] == ' ')
-        length--;
     size_t used = strlen(list);
-    if (!length || memmem(list, used, text, length))
+    if (strstr(list, g_strchomp(text)))
         return false;
-    snprintf(list + used, ABOUT_TEXT_MAX - used, "%s%.*s", used ? ", " : "", (int)length, text);
+    g_snprintf(list + used, HEADER_TEXT_MAX - used, "%s%s", used ? ", " : "", text);
     return used;
 }
 
-/* NULL where the line lacks the marker. */
-static const char *after(const char *line, const char *marker)
+static void take_fact(struct log_header *header, enum fact fact, char **groups)
 {
-    const char *at = strstr(line, marker);
-    return at ? at + strlen(marker) : NULL;
-}
-
-/* "ggml_vulkan: 0 = NAME (DRIVER) | uma: 0 | ... | matrix cores: KHR_coopmat" */
-static void read_device(struct about *about, const char *at)
-{
-    uint64_t number;
-    about->cues.starts |= scan_integer(&at, "Found", &number);
-    const char *end = strstr(at, ") | uma");
-    if (!end || !scan_integer(&at, "", &number) || !scan_text(&at, "= ") || at > end)
-        return;
-    const char *driver = memrchr(at, '(', (size_t)(end - at));
-    if (!driver)
-        return;
-    if (!about->devices_are_used)
-        about->several_devices |= note(about->device, at, (size_t)(driver - at));
-    note(about->driver, driver + 1, (size_t)(end - driver - 1));
-}
-
-/* "using device Vulkan0 (NAME) ...", where the name may have brackets of its own. */
-static void read_used_device(struct about *about, const char *at)
-{
-    uint64_t number;
-    if (!scan_integer(&at, "", &number) || !scan_text(&at, "("))
-        return;
-    const char *end = at;
-    for (int depth = 1; *end && (depth += (*end == '(') - (*end == ')'));)
-        end++;
-    if (!*end)
-        return;
-    if (!about->devices_are_used) {
-        *about->device = '\0';
-        about->several_devices = false;
+    if (fact == USED_DEVICE && !header->devices_are_used) {
+        *header->device = '\0';
+        header->several_devices = false;
+        header->devices_are_used = true;
+    } else if (fact == BENCH_MODEL && !header->is_bench) {
+        *header->model = '\0'; /* with -v it has given the same model's other name */
+        header->is_bench = true;
     }
-    about->devices_are_used = true;
-    about->several_devices |= note(about->device, at, (size_t)(end - at));
+    if (fact == USED_DEVICE || (fact == DEVICE && !header->devices_are_used))
+        header->several_devices |= add_value(header->device, groups[1]);
+    if (fact == DEVICE)
+        add_value(header->driver, groups[2]);
+    if (fact == BUILD || (fact == FEATURES && *header->driver))
+        add_value(fact == BUILD ? header->build : header->features, groups[1]);
+    if (fact == BENCH_MODEL || (fact == MODEL && !header->is_bench))
+        header->several_models |= add_value(header->model, groups[1]);
+    header->cues.starts |= fact == BENCH_MODEL;
+    uint64_t *sizes[] = {&header->cues.ended.prompt, &header->cues.ended.generated, &header->cues.ended.depth};
+    for (size_t i = 0; fact == BENCH_TEST && groups[i + 1]; i++)
+        *sizes[i] = strtoull(groups[i + 1], NULL, 10);
 }
 
-/* "| llama 8B Q4_0 | 4.33 GiB | 8.03 B | Vulkan | ... | tg128 | 99.00 ± 1.00 |" */
-static void read_result(struct about *about, const char *line)
+void log_header_read(struct log_header *header, const char *line)
 {
-    const char *size = strstr(line, "iB | ");
-    const char *end = size ? memrchr(line, '|', (size_t)(size - line)) : NULL;
-    const char *start = end ? memrchr(line, '|', (size_t)(end - line)) : NULL;
-    if (!start || start[1] != ' ' || !strstr(size, "Vulkan"))
-        return;
-    about->cues.starts = true;
-    if (!about->is_bench)
-        *about->model = '\0'; /* with -v it has given the same model's other name */
-    about->is_bench = true;
-    about->several_models |= note(about->model, start + 2, (size_t)(end - start - 2));
-}
-
-/* "build: 9222 (3c585b3) with ...", or llama-bench's "build: 3c585b3 (9222)" */
-static void read_build(struct about *about, const char *at)
-{
-    static const char hex[] = DIGITS "abcdef";
-    const char *end = at + strspn(at, hex);
-    if (end == at || !scan_text(&end, "("))
-        return;
-    end += strspn(end, hex);
-    if (*end == ')')
-        note(about->build, at, (size_t)(end + 1 - at));
-}
-
-void about_read(struct about *about, const char *line)
-{
-    static const char cores[] = "matrix cores: "; /* a console may have wrapped it off the device's line */
-    const char *at = line;
-    while ((at = after(at, "ggml_vulkan: ")))
-        read_device(about, at);
-    at = after(line, cores);
-    if (at && *about->driver)
-        note(about->features, at - strlen(cores), strlen(cores) + strspn(at, CAPITALS SMALL_LETTERS DIGITS "_"));
-    at = after(line, "using device Vulkan");
-    if (at)
-        read_used_device(about, at);
-    at = after(line, "build: ");
-    if (at)
-        read_build(about, at);
-    at = after(line, "general.name = ");
-    if (at && !about->is_bench)
-        about->several_models |= note(about->model, at, strcspn(at, "\\\""));
-    read_result(about, line);
-    about->cues.warms_up |= strstr(line, "warming up the model") != NULL;
+    static GRegex *compiled[FACTS];
+    for (enum fact fact = 0; fact < FACTS; fact++) {
+        if (!strstr(line, forms[fact].marker))
+            continue;
+        if (!compiled[fact])
+            compiled[fact] = g_regex_new(forms[fact].pattern, G_REGEX_RAW, 0, NULL);
+        g_autoptr(GMatchInfo) match = NULL;
+        for (bool found = g_regex_match(compiled[fact], line, 0, &match); found;
+             found = g_match_info_next(match, NULL)) {
+            g_auto(GStrv) groups = g_match_info_fetch_all(match);
+            take_fact(header, fact, groups);
+        }
+    }
+    header->cues.starts |= strstr(line, "ggml_vulkan: Found ") != NULL;
+    header->cues.warms_up |= strstr(line, "warming up the model") != NULL;
+    header->cues.warmed_up |= strstr(line, "n_kv_max = ") || strstr(line, "| T_PP s |");
+    header->cues.tests_ops |= strstr(line, "Backend 1/") != NULL;
 }

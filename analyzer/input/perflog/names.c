@@ -1,93 +1,91 @@
 #include "analyzer/input/perflog/names.h"
 
 #include "tracepoints/base/plain_text.h"
+#include "tracepoints/ggml/ops.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
-static void put(char list[PLAIN_TEXT_MAX], const char *separator, const char *text)
+struct log_names log_names_new(void)
 {
-    size_t length = strlen(list);
-    if (*text)
-        snprintf(list + length, PLAIN_TEXT_MAX - length, "%s%s", length ? separator : "", text);
+    return (struct log_names){g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free), g_string_chunk_new(4096),
+                              0};
 }
 
-static void take_evidence(struct log_name *name, const struct log_op *op)
+void log_names_clear(struct log_names *names)
 {
-    name->cost.flops = figure_add(name->cost.flops, op->cost.flops);
-    name->cost.bytes = figure_add(name->cost.bytes, op->cost.bytes);
-    name->cost.marks |= op->cost.marks;
-    name->understood &= op->understood;
-    name->hides_batch |= op->hides_batch;
-    if ((int)op->role > name->role || ((int)op->role == name->role && op->height > name->height)) {
-        name->role = (int)op->role;
-        name->tokens = op->tokens;
-        name->sequences = op->sequences;
-        name->height = op->height;
-    }
+    g_hash_table_unref(names->by_text);
+    g_string_chunk_free(names->texts);
 }
 
-static bool add_fusion(struct log_name *name, struct string_pool *texts, const struct log_op *op)
+static const char *keep(struct log_names *names, const char *text)
 {
-    struct joined_fusion *fusion = LIST_ADD(name->fusions);
-    if (!fusion)
-        return false;
-    fusion->pattern = plain_text_add(texts, op->name);
-    fusion->members = plain_text_add(texts, op->members);
-    return fusion->pattern && fusion->members;
+    char plain[PLAIN_TEXT_MAX];
+    g_strlcpy(plain, text, sizeof plain);
+    plain_text_fix(plain);
+    return g_string_chunk_insert_const(names->texts, plain);
 }
 
-static bool describe(struct log_name *name, struct string_pool *texts, const char *text)
+static struct log_name *describe_fork_row(struct log_names *names, const char *text)
 {
-    char names[PLAIN_TEXT_MAX] = "";
-    char shapes[PLAIN_TEXT_MAX] = "";
+    g_auto(GStrv) parts = g_strsplit(text, "\t", 3);
+    const char *op = keep(names, parts[0]);
+    struct log_name *name = g_new0(struct log_name, 1);
+    name->label = (struct step_label){op, op, "", "", keep(names, parts[1]), "", keep(names, parts[2]), "", -1, 0};
+    name->cost = (struct cost){FIGURE_UNKNOWN, FIGURE_UNKNOWN, 0};
+    name->understood = ggml_is_op(op, strlen(op));
+    return name;
+}
+
+static struct log_name *describe(struct log_names *names, const char *text)
+{
+    g_autoptr(GString) joined = g_string_new("");
+    g_autoptr(GString) shapes = g_string_new("");
+    struct log_name *name = g_new0(struct log_name, 1);
     struct log_op op = {0};
-    size_t count = 0;
     name->understood = true;
-    for (; log_op_next(&text, &op); count++) {
-        take_evidence(name, &op);
-        put(names, ", ", op.name);
-        put(shapes, ", ", *op.type ? op.type : op.shape);
-        put(shapes, " ", *op.type ? op.shape : "");
-        if ((count || *text) && strchr(op.members, '+') && !add_fusion(name, texts, &op))
-            return false;
+    while (log_op_next(&text, &op)) {
+        name = g_realloc(name, sizeof *name + (name->op_count + 1) * sizeof *name->ops);
+        name->ops[name->op_count].name = keep(names, op.name);
+        name->ops[name->op_count++].members = keep(names, op.members);
+        name->cost = (struct cost){figure_add(name->cost.flops, op.cost.flops),
+                                   figure_add(name->cost.bytes, op.cost.bytes), name->cost.marks | op.cost.marks};
+        name->understood &= op.understood;
+        name->quirks |= op.quirks;
+        name->what = op.what.role > name->what.role ? op.what : name->what;
+        g_string_append_printf(joined, "%s%s", joined->len ? ", " : "", op.name);
+        if (*op.type || *op.shape)
+            g_string_append_printf(shapes, "%s%s%s%s", shapes->len ? ", " : "", op.type,
+                                   *op.type && *op.shape ? " " : "", op.shape);
     }
-    name->label = (struct step_label){names, op.members, op.type, "", op.shape, "", "vulkan", "", -1, 0};
-    if (count > 1) {
-        name->label.members = name->label.type = "";
-        name->label.shape = shapes;
+    bool several = name->op_count > 1;
+    name->label = (struct step_label){keep(names, joined->str),
+                                      several ? "" : keep(names, op.members),
+                                      several ? "" : keep(names, op.type),
+                                      "",
+                                      keep(names, several ? shapes->str : op.shape),
+                                      "",
+                                      "vulkan",
+                                      "",
+                                      -1,
+                                      0};
+    if (several) {
         name->cost.marks |= MARK_BYTES_BOUND; /* they may read the same input */
+        name->quirks |= QUIRK_CONCURRENT;
+        name->what.height = 0; /* the output's matmul overlaps nothing */
     }
     if (name->cost.flops == FIGURE_UNKNOWN)
         name->cost.marks &= (uint8_t)~MARK_FLOPS_BOUND;
     if (name->cost.bytes == FIGURE_UNKNOWN)
         name->cost.marks &= (uint8_t)~MARK_BYTES_BOUND;
-    return label_keep(texts, &name->label);
+    return name;
 }
 
 struct log_name *log_names_get(struct log_names *names, const char *text)
 {
-    const char *pooled = string_pool_add(&names->pool, text);
-    if (!pooled)
-        return NULL;
-    if (string_pool_index(pooled) < names->all.count)
-        return names->all.items[string_pool_index(pooled)];
-    struct log_name **slot = LIST_ADD(names->all);
-    if (!slot)
-        return NULL;
+    struct log_name *name = g_hash_table_lookup(names->by_text, text);
+    if (name)
+        return name;
+    name = strchr(text, '\t') ? describe_fork_row(names, text) : describe(names, text);
+    name->text = g_string_chunk_insert(names->texts, text);
     names->bytes += strlen(text);
-    *slot = calloc(1, sizeof **slot);
-    return *slot && describe(*slot, &names->texts, text) ? *slot : NULL;
-}
-
-void log_names_clear(struct log_names *names)
-{
-    for (size_t i = 0; i < names->all.count; i++) {
-        if (names->all.items[i])
-            free(names->all.items[i]->fusions.items);
-        free(names->all.items[i]);
-    }
-    free(names->all.items);
-    string_pool_clear(&names->pool);
-    string_pool_clear(&names->texts);
+    g_hash_table_insert(names->by_text, (char *)name->text, name);
+    return name;
 }

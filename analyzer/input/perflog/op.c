@@ -1,4 +1,4 @@
-/* doc/llama-cpp-logs.md gives the forms of names, and the formulas. */
+/* doc/llama-cpp.md gives the forms of names, and the formulas. */
 #include "analyzer/input/perflog/op.h"
 
 #include "analyzer/input/perflog/scan.h"
@@ -25,7 +25,8 @@ static uint64_t product(uint64_t a, uint64_t b, uint64_t c)
     return figure_mul(figure_mul(a, b), c);
 }
 
-static uint64_t ggml_bytes(const char *name, uint64_t elements)
+/* FIGURE_UNKNOWN for a type that is not known. */
+static uint64_t type_bytes(const char *name, uint64_t elements)
 {
     const struct type_info *type = ggml_take_type(&name);
     return type && !*name && elements != FIGURE_UNKNOWN ? figure_mul(elements / type->block, type->block_bytes)
@@ -35,14 +36,6 @@ static uint64_t ggml_bytes(const char *name, uint64_t elements)
 static uint32_t narrow(uint64_t value)
 {
     return value < UINT32_MAX ? (uint32_t)value : 0;
-}
-
-static bool scan_dimensions(const char **at, const char *before, uint64_t size[DESC_DIMS])
-{
-    for (int dim = 0; dim < DESC_DIMS; dim++)
-        if (!scan_integer(at, dim ? "," : before, &size[dim]))
-            return false;
-    return scan_text(at, ")");
 }
 
 static uint64_t put_dimensions(struct log_op *op, const uint64_t size[DESC_DIMS])
@@ -73,12 +66,12 @@ static bool scan_matmul(struct reading *reading, struct matmul *size)
         return false;
     APPEND(op->type, "%.*s", (int)length, *at);
     *at += length;
-    if (!scan_integer(at, "m=", &size->m) || !(scan_integer(at, "n=", &size->n) || reading->vector) ||
-        !scan_integer(at, "k=", &size->k))
+    if (!scan_form(at, "m=#", &size->m) || !(scan_form(at, "n=#", &size->n) || reading->vector) ||
+        !scan_form(at, "k=#", &size->k))
         return false;
-    scan_integer(at, "n_expert=", &size->experts);
-    scan_integer(at, "batch=", &size->batch);
-    op->hides_batch = !length;
+    scan_form(at, "n_expert=#", &size->experts);
+    scan_form(at, "batch=#", &size->batch);
+    op->quirks = length ? 0 : QUIRK_NO_BATCH;
     reading->width = size->m;
     reading->elements = product(size->m, size->n, size->batch);
     op->cost.flops = op->rated_flops = figure_mul(2 * size->k, reading->elements);
@@ -89,7 +82,7 @@ static bool scan_matmul(struct reading *reading, struct matmul *size)
 static uint64_t matmul_bytes(const struct reading *reading, const struct matmul *size, uint64_t matrices)
 {
     uint64_t floats = figure_add(product(size->k, size->n, size->batch), reading->elements);
-    return figure_add(ggml_bytes(reading->op->type, product(size->m, size->k, matrices)),
+    return figure_add(type_bytes(reading->op->type, product(size->m, size->k, matrices)),
                       figure_mul(floats, FLOAT_BYTES));
 }
 
@@ -101,9 +94,7 @@ static bool read_matmul(struct reading *reading)
         return false;
     APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64, size.m, size.n, size.k);
     op->cost.bytes = matmul_bytes(reading, &size, size.batch);
-    op->role = size.batch > 1 ? OP_BATCHED : OP_WEIGHTS;
-    op->tokens = narrow(size.n);
-    op->height = narrow(size.m);
+    op->what = (struct op_evidence){size.batch > 1 ? OP_BATCHED : OP_WEIGHTS, narrow(size.n), .height = narrow(size.m)};
     if (size.batch > 1) {
         APPEND(op->shape, " batch=%" PRIu64, size.batch);
         op->cost.marks |= MARK_BYTES_BOUND; /* several of the batch may share a matrix */
@@ -118,19 +109,24 @@ static bool read_experts(struct reading *reading)
     struct matmul size;
     if (!scan_matmul(reading, &size))
         return false;
-    if (op->hides_batch) {
+    if (op->quirks & QUIRK_NO_BATCH) {
         APPEND(op->shape, "m=%" PRIu64 " k=%" PRIu64, size.m, size.k);
         op->cost.flops = FIGURE_UNKNOWN;
         return true;
     }
-    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64 " experts=%" PRIu64, size.m, size.batch, size.k, size.n);
+    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64, size.m, size.batch, size.k);
+    op->what = (struct op_evidence){OP_WEIGHTS, .tokens = narrow(size.batch)};
+    if (!size.experts && size.n == size.batch) { /* some builds without n_expert print the tokens as n too */
+        op->quirks |= QUIRK_NO_EXPERTS;
+        op->cost.flops = FIGURE_UNKNOWN;
+        return true;
+    }
+    APPEND(op->shape, " experts=%" PRIu64, size.n);
     if (size.experts)
         APPEND(op->shape, "/%" PRIu64, size.experts);
     uint64_t used = size.n * size.batch;
     op->cost.bytes = matmul_bytes(reading, &size, size.experts ? min_u64(used, size.experts) : used);
     op->cost.marks |= MARK_BYTES_BOUND; /* the experts may share one input, and the tokens their experts */
-    op->role = OP_WEIGHTS;
-    op->tokens = narrow(size.batch);
     return true;
 }
 
@@ -138,11 +134,12 @@ static bool read_experts(struct reading *reading)
 static bool read_attention(struct reading *reading)
 {
     enum { RESULT, Q, K, V, MASK, TENSORS };
-    static const char *const names[TENSORS] = {"dst(", "q(", "k(", "v(", "m("};
+    static const char *const forms[TENSORS] = {"dst(#,#,#,#)", ", q(#,#,#,#)", ", k(#,#,#,#)", ", v(#,#,#,#)",
+                                               ", m(#,#,#,#)"};
     struct log_op *op = reading->op;
     uint64_t size[TENSORS][DESC_DIMS];
     for (int i = 0; i < TENSORS; i++)
-        if ((i && !scan_text(&reading->at, ",")) || !scan_dimensions(&reading->at, names[i], size[i]))
+        if (!scan_form(&reading->at, forms[i], size[i]))
             return false;
     const uint64_t *q = size[Q];
     APPEND(op->shape, "d=%" PRIu64, size[K][0]);
@@ -153,9 +150,7 @@ static bool read_attention(struct reading *reading)
         APPEND(op->shape, " batch=%" PRIu64, q[3]);
     op->cost.flops = op->rated_flops = product(2 * (size[K][0] + size[V][0]), size[K][1], product(q[1], q[2], q[3]));
     op->cost.marks |= size[MASK][0] ? MARK_FLOPS_BOUND : 0;
-    op->role = OP_ATTENTION;
-    op->tokens = narrow(q[1] * q[3]);
-    op->sequences = narrow(q[3]);
+    op->what = (struct op_evidence){OP_ATTENTION, narrow(q[1] * q[3]), .sequences = narrow(q[3])};
     return true;
 }
 
@@ -163,7 +158,7 @@ static bool read_norm(struct reading *reading)
 {
     struct log_op *op = reading->op;
     uint64_t size[DESC_DIMS];
-    if (!scan_dimensions(&reading->at, "(", size))
+    if (!scan_form(&reading->at, "(#,#,#,#)", size))
         return false;
     APPEND(op->type, "f32");
     reading->width = size[0];
@@ -175,25 +170,22 @@ static bool read_norm(struct reading *reading)
 
 static bool read_top_k(struct reading *reading)
 {
-    uint64_t k;
-    uint64_t size[DESC_DIMS];
-    if (!scan_integer(&reading->at, "K=", &k) || !scan_dimensions(&reading->at, "(", size))
+    uint64_t values[1 + DESC_DIMS];
+    if (!scan_form(&reading->at, "K=# (#,#,#,#)", values))
         return false;
-    put_dimensions(reading->op, size);
-    APPEND(reading->op->shape, " k=%" PRIu64, k);
+    put_dimensions(reading->op, values + 1);
+    APPEND(reading->op->shape, " k=%" PRIu64, values[0]);
     return true;
 }
 
 static bool read_convolution(struct reading *reading)
 {
     struct log_op *op = reading->op;
-    const char **at = &reading->at;
-    struct matmul size;
-    if (!scan_integer(at, "M=Cout=", &size.m) || !scan_text(at, ",") || !scan_integer(at, "K=Cin*KW*KH=", &size.k) ||
-        !scan_text(at, ",") || !scan_integer(at, "N=N*OW*OH=", &size.n))
+    uint64_t mkn[3];
+    if (!scan_form(&reading->at, "M=Cout=#, K=Cin*KW*KH=#, N=N*OW*OH=#", mkn))
         return false;
-    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64, size.m, size.n, size.k);
-    op->cost.flops = op->rated_flops = product(2 * size.m, size.n, size.k);
+    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64, mkn[0], mkn[2], mkn[1]);
+    op->cost.flops = op->rated_flops = product(2 * mkn[0], mkn[1], mkn[2]);
     return true;
 }
 
@@ -232,15 +224,15 @@ static void add_member(struct reading *reading, const char *member)
     if (adds || strcmp(member, "MUL") == 0) {
         /* An addend may be a bias or a whole tensor. A factor is a norm's weights, or one for each expert. */
         uint64_t rows = reading->width ? reading->elements / reading->width : FIGURE_UNKNOWN;
-        uint64_t floats = adds ? reading->elements : reading->op->role == OP_OTHER ? reading->width : rows;
+        uint64_t floats = adds ? reading->elements : reading->op->what.role == OP_OTHER ? reading->width : rows;
         cost->flops = figure_add(cost->flops, reading->elements);
         cost->bytes = figure_add(cost->bytes, figure_mul(floats, FLOAT_BYTES));
         cost->marks |= adds && rows > 1 ? MARK_BYTES_BOUND : 0;
         return;
     }
-    bool turns = strcmp(member, "ROPE") == 0; /* at most every element */
-    cost->flops = figure_add(cost->flops, turns ? figure_mul(3, reading->elements) : shapeless_flops(member));
-    cost->marks |= turns ? MARK_FLOPS_BOUND : 0;
+    bool rotates = strcmp(member, "ROPE") == 0; /* at most every element */
+    cost->flops = figure_add(cost->flops, rotates ? figure_mul(3, reading->elements) : shapeless_flops(member));
+    cost->marks |= rotates ? MARK_FLOPS_BOUND : 0;
     cost->bytes = FIGURE_UNKNOWN;
 }
 
@@ -271,12 +263,9 @@ static void fuse(struct reading *reading, const char *first)
     else
         guess_members(op, first);
     op->understood &= !strchr(op->members, '?');
-    char list[sizeof op->members];
-    memcpy(list, op->members, sizeof list);
-    char *rest = list;
-    strsep(&rest, "+");
-    while (rest)
-        add_member(reading, strsep(&rest, "+"));
+    g_auto(GStrv) list = g_strsplit(op->members, "+", -1);
+    for (size_t i = 1; list[i]; i++)
+        add_member(reading, list[i]);
 }
 
 /* `text` is "[FUSION ]OP[SHAPE]". */
@@ -304,7 +293,7 @@ static void read_op(const char *text, struct log_op *op)
         *op = bare;
         APPEND(op->shape, "%s", text + length + strspn(text + length, " "));
     }
-    op->understood = known && shaped && (!*op->type || ggml_bytes(op->type, 0) != FIGURE_UNKNOWN);
+    op->understood = known && shaped && (!*op->type || type_bytes(op->type, 0) != FIGURE_UNKNOWN);
     if (fused) {
         fuse(&reading, name);
     } else {

@@ -1,9 +1,22 @@
-/* What the name of a row tells: a label like a trace's, and the cost of one execution. */
+/* Reads an op's name, as the Vulkan logger prints it, into a label like a trace's and the cost of one execution. */
 #ifndef ANALYZER_INPUT_PERFLOG_OP_H
 #define ANALYZER_INPUT_PERFLOG_OP_H
 
 #include "tracepoints/attribution/cost.h"
 #include "tracepoints/attribution/label.h"
+
+/* What some builds or modes of the logger leave out or get wrong. */
+enum log_quirk { QUIRK_NO_BATCH = 1, QUIRK_NO_EXPERTS = 2, QUIRK_CONCURRENT = 4, QUIRK_SAYS_MS = 8 };
+
+/* A matmul of weights, one with a batch (as in attention without flash attention), or flash attention. */
+enum op_role { OP_OTHER, OP_WEIGHTS, OP_BATCHED, OP_ATTENTION, OP_ROLES };
+
+/* What an op tells about its graph; 0 for nothing. */
+struct op_evidence {
+    enum op_role role;
+    uint32_t tokens, sequences;
+    uint32_t height; /* of a matrix of weights */
+};
 
 /* One op or fusion. In the logger's concurrent mode a row joins several. */
 struct log_op {
@@ -14,12 +27,8 @@ struct log_op {
     struct cost cost;
     uint64_t rated_flops; /* about what the logger's own rate rests on */
     bool understood;      /* its words, type and shape are all known */
-    bool hides_batch;     /* a matmul of a build that prints neither type nor batch */
-    /* Evidence of what the graph was; 0 where there is none. */
-    enum { OP_OTHER, OP_WEIGHTS, OP_BATCHED, OP_ATTENTION } role; /* the last two may follow the KV length */
-    uint32_t tokens;
-    uint32_t sequences;
-    uint32_t height; /* of a matrix of weights */
+    unsigned quirks;
+    struct op_evidence what;
 };
 
 /* Reads the op at `*name`, and moves on to the next. False at the end. */

@@ -1,208 +1,234 @@
-/* Decides which blocks count, and as what, and hands them on. */
+/* Decides which of a log's blocks count, and as what, and hands them on. */
 #include "analyzer/input/perflog/perflog.h"
 
 #include "analyzer/base/message.h"
 #include "analyzer/input/perflog/phases.h"
+#include "analyzer/input/perflog/rows.h"
+#include "analyzer/input/perflog/warmup.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
-enum { STRETCHES_SHOWN = 8 };
+enum { RANGES_SHOWN = 8, PENDING_ROWS_MAX = 1 << 18 };
 
-/* Blocks in a row whose phase was inferred to be the same. */
-struct stretch {
-    uint64_t first;
-    uint64_t last;
+/* Consecutive blocks whose phase was inferred to be the same. */
+struct phase_range {
+    uint64_t first, last;
     enum phase phase;
 };
 
 struct perflog {
+    struct reader *input;
+    uint64_t context;
     struct lines lines;
     struct block_reader reader;
-    struct block cut;     /* waits to see whether the log has a whole block */
-    struct block waiting; /* for the next, which tells whether it was a warm-up */
-    bool has_whole;
-    struct warmth warmth;
-    uint64_t context;
-    bool fused;
-    uint64_t most_graphs;
-    bool mixes;
-    bool split;                                    /* a token takes several blocks, so their tokens cannot be summed */
-    struct stretch stretches[STRETCHES_SHOWN + 1]; /* the last only says that there are more */
-    size_t stretch_count;
+    /* Of struct log_block. They wait for the end of their test, since only its result line says what it was. */
+    GArray *pending;
+    size_t pending_rows;
+    bool whole_test; /* none of its blocks is missing from them */
+    bool tests_ops;
+    struct warmup warmup;
+    struct phase_range ranges[RANGES_SHOWN + 1]; /* the last only says that there are more */
+    size_t range_count;
+    /* What any block was. */
+    bool counted, has_whole, vulkan, fork, fused, summed, uncounted, mixed, split, repeats_op, depth_unknown;
 };
-
-static void clear_block(struct block *block)
-{
-    free(block->rows.items);
-    *block = (struct block){0};
-}
 
 static void note_inferred(struct perflog *log, uint64_t block, enum phase phase)
 {
-    struct stretch *latest = log->stretch_count ? &log->stretches[log->stretch_count - 1] : NULL;
+    struct phase_range *latest = log->range_count ? &log->ranges[log->range_count - 1] : NULL;
     if (latest && latest->phase == phase && latest->last + 1 == block)
         latest->last = block;
-    else if (log->stretch_count < LENGTH_OF(log->stretches))
-        log->stretches[log->stretch_count++] = (struct stretch){block, block, phase};
+    else if (log->range_count < LENGTH_OF(log->ranges))
+        log->ranges[log->range_count++] = (struct phase_range){block, block, phase};
 }
 
-static void list_rows(const struct block *block, struct logged_block *listed)
+static bool hand_on(struct perflog *log, const struct log_block *item, bool repeats_op)
 {
-    for (size_t i = 0; i < block->rows.count; i++) {
-        const struct log_row *row = &block->rows.items[i];
-        const struct log_name *name = row->name;
-        struct logged_row *sum = LIST_ADD(listed->rows);
-        need_memory(sum);
-        *sum = (struct logged_row){&name->label,
-                                   row->count,
-                                   {.ns = row->ns,
-                                    .flops = figure_mul(name->cost.flops, row->count),
-                                    .bytes = figure_mul(name->cost.bytes, row->count),
-                                    .marks = name->cost.marks}};
-        for (size_t j = 0; j < name->fusions.count; j++) {
-            struct logged_fusion *fusion = LIST_ADD(listed->fusions);
-            need_memory(fusion);
-            *fusion =
-                (struct logged_fusion){name->fusions.items[j].pattern, name->fusions.items[j].members, row->count};
-        }
-    }
-}
-
-static bool count_block(struct perflog *log, const struct block *block, const struct block *next)
-{
-    struct reader *input = log->reader.input;
-    struct workload workload = workload_of(block);
-    enum phase phase = is_warm_up(&log->warmth, block, next) ? PHASE_WARMUP : workload.phase;
-    bool inferred = !input->log_phases || !phases_given(input->log_phases, block->number, &phase);
-    if (inferred)
+    const struct block *block = &item->block;
+    struct workload load = repeats_op ? (struct workload){PHASE_UNKNOWN, .graphs = 1, .ns = item->load.ns} : item->load;
+    enum phase phase = item->warm_up ? PHASE_WARMUP : load.phase;
+    bool inferred = !log->input->log_phases || !phases_given(log->input->log_phases, block->number, &phase);
+    if (inferred && !block->of_fork && !repeats_op)
         note_inferred(log, block->number, phase);
-    log->most_graphs = max_u64(log->most_graphs, workload.graphs);
-    log->split |= graphs_differ(block, next);
-    log->mixes |= workload.phase == PHASE_MIXED;
-    for (size_t i = 0; i < block->rows.count; i++)
-        log->fused |= block->rows.items[i].name->fusions.count || strchr(block->rows.items[i].name->label.members, '+');
-    struct logged_block listed = {log->context,
-                                  block->number,
-                                  block->line,
-                                  workload.graphs,
-                                  workload.ns,
-                                  workload.tokens,
-                                  phase_names[phase],
-                                  inferred,
-                                  block->cut,
-                                  log->split,
+    struct logged_block listed = {.context = log->context,
+                                  .number = block->number,
+                                  .line = block->line,
+                                  .runs = load.graphs,
+                                  .time_ns = load.ns,
+                                  .tokens = load.uncounted ? 0 : load.tokens,
+                                  .phase = phase_names[phase],
+                                  .inferred = inferred,
+                                  .cut = block->cut,
+                                  .split = log->split,
+                                  .repeats_op = repeats_op,
                                   .unattributed_ns = block->unread_ns};
-    list_rows(block, &listed);
-    bool ok = input->sink.block(input->sink.user, &listed);
+    log->fused |= rows_list(&log->reader.names, block, &load, &listed);
+    *(block->of_fork ? &log->fork : &log->vulkan) = log->counted = true;
+    log->summed |= load.graphs > 1;
+    log->uncounted |= load.uncounted;
+    log->mixed |= load.phase == PHASE_MIXED;
+    log->repeats_op |= repeats_op;
+    bool ok = log->input->sink.block(log->input->sink.user, &listed);
     free(listed.rows.items);
     free(listed.fusions.items);
     return ok;
 }
 
-/* Takes the block over; NULL follows the last. */
-static bool pass_on(struct perflog *log, struct block *block)
+/* Whether two blocks of the same tokens are of different layers, as when a model is split between devices. */
+static bool layers_differ(const struct log_block *a, const struct log_block *b)
 {
-    bool ok = !log->waiting.number || count_block(log, &log->waiting, block);
-    clear_block(&log->waiting);
-    if (block) {
-        log->waiting = *block;
-        *block = (struct block){0};
+    const struct workload *x = &a->load, *y = &b->load;
+    if (a->block.cut || b->block.cut || a->block.unread_ns || b->block.unread_ns || x->phase != y->phase)
+        return false;
+    return x->phase == PHASE_DECODE ? x->matmuls * y->graphs != y->matmuls * x->graphs
+                                    : x->tokens && x->tokens == y->tokens && (x->flash || y->flash) &&
+                                          x->attentions * y->graphs != y->attentions * x->graphs;
+}
+
+static const struct log_name *first_name(const struct log_block *item)
+{
+    return g_array_index(item->block.rows, struct log_row, 0).name;
+}
+
+/* Hands on the pending blocks. `test` is what their result line says, if they have one. */
+static bool flush(struct perflog *log, struct bench_test test)
+{
+    struct log_block *blocks = (void *)log->pending->data;
+    size_t count = log->pending->len;
+    bool repeats_op = log->tests_ops || (count > 1 && log->pending_rows == count && !blocks->block.of_fork);
+    for (size_t i = count; i-- > 1 && !repeats_op;) {
+        const struct workload *next = &blocks[i].load;
+        /* A block with as many layers as a single graph is one too. */
+        blocks[i - 1].load.uncounted &= next->uncounted || next->graphs > 1 || !next->attentions ||
+                                        next->attentions != blocks[i - 1].load.attentions;
+        log->split |= layers_differ(&blocks[i - 1], &blocks[i]);
     }
+    if (repeats_op) {
+        /* test-backend-ops runs each op once before it times it. */
+        for (size_t i = 0; i + 1 < count; i++)
+            blocks[i].warm_up = first_name(blocks + i) == first_name(blocks + i + 1) &&
+                                (!i || first_name(blocks + i) != first_name(blocks + i - 1));
+    } else if (count && !(log->whole_test && warmup_follow_test(&log->warmup, blocks, count, test))) {
+        warmup_guess(&log->warmup, blocks, count);
+        log->depth_unknown |= test.depth > 0;
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = hand_on(log, &blocks[i], repeats_op);
+    g_array_set_size(log->pending, 0);
+    log->pending_rows = 0;
+    log->whole_test = false;
     return ok;
 }
 
 /* Part of a block would skew every figure per run. It counts only where there is nothing better, as in an excerpt. */
-static bool settle_cut(struct perflog *log)
+static void drop_cut_block(struct perflog *log)
 {
-    if (log->cut.rows.count && !log->has_whole)
-        return pass_on(log, &log->cut);
-    log->reader.input->diagnostics->loss.runs += log->cut.number != 0;
-    clear_block(&log->cut);
-    return true;
+    guint count = log->pending->len;
+    const struct block *last = count ? &g_array_index(log->pending, struct log_block, count - 1).block : NULL;
+    if (!last || !last->cut || (last->rows->len && !log->has_whole))
+        return;
+    log->input->diagnostics->loss.runs++;
+    log->pending_rows -= last->rows->len;
+    log->whole_test = false;
+    g_array_set_size(log->pending, count - 1);
 }
 
-static bool take_block(void *user, struct block *block)
+static bool take_block(void *user, const struct block *block)
 {
     struct perflog *log = user;
     log->has_whole |= !block->cut;
-    if (!settle_cut(log)) {
-        clear_block(block);
-        return false;
+    drop_cut_block(log);
+    bool ok = (!block->cues.starts && log->pending_rows < PENDING_ROWS_MAX) || flush(log, block->cues.ended);
+    if (block->cues.starts) {
+        log->warmup = (struct warmup){.started = true, .saved_depth = block->cues.ended.depth};
+        log->whole_test = true;
+        log->tests_ops = false;
     }
-    if (!block->cut)
-        return pass_on(log, block);
-    log->cut = *block;
-    return true;
+    log->tests_ops |= block->cues.tests_ops;
+    g_array_append_vals(log->pending, &(struct log_block){*block, workload_of(block), false}, 1);
+    log->pending_rows += block->rows->len;
+    return ok;
+}
+
+static void clear_block(void *item)
+{
+    g_array_unref(((struct log_block *)item)->block.rows);
 }
 
 static bool add_context(struct perflog *log)
 {
-    struct reader *input = log->reader.input;
-    const struct about *about = &log->reader.about;
+    const struct log_header *header = &log->reader.header;
     union event event = {.context = {.context = log->context,
                                      .program = "llama.cpp",
-                                     .writer = "GGML_VK_PERF_LOGGER",
-                                     .build = about->build,
-                                     .backend = "vulkan",
-                                     .device = about->device,
-                                     .driver = about->driver,
-                                     .features = about->features,
-                                     .model = about->model,
+                                     .writer = log->vulkan ? "GGML_VK_PERF_LOGGER" : "GGML_PERF",
+                                     .build = header->build,
+                                     .backend = log->vulkan ? "vulkan" : "",
+                                     .device = header->device,
+                                     .driver = header->driver,
+                                     .features = header->features,
+                                     .model = header->model,
                                      .fusion = log->fused ? "on" : "",
-                                     .clock = "query"}};
-    return input->sink.event(input->sink.user, EVENT_CONTEXT, &event, &(struct origin){.host = ""});
+                                     .clock = log->vulkan ? "query" : "host"}};
+    return log->input->sink.event(log->input->sink.user, EVENT_CONTEXT, &event, &(struct origin){.host = ""});
 }
 
 /* In the form that --log-phases takes, so that it can be copied and corrected. */
-static bool tell_phases(const struct perflog *log)
+static void warn_of_phases(const struct perflog *log)
 {
-    char text[STRETCHES_SHOWN * 64] = "";
-    bool later = log->context > 1; /* of several logs */
-    for (size_t i = 0; i < min_u64(log->stretch_count, STRETCHES_SHOWN); i++) {
-        const struct stretch *stretch = &log->stretches[i];
-        char last[24] = "";
-        if (stretch->last > stretch->first)
-            snprintf(last, sizeof last, "-%" PRIu64, stretch->last);
-        snprintf(text + strlen(text), sizeof text - strlen(text), "%s%" PRIu64 "%s=%s", i ? "," : "", stretch->first,
-                 last, phase_names[stretch->phase]);
+    g_autoptr(GString) text = g_string_new("");
+    for (const struct phase_range *at = log->ranges; at < log->ranges + min_u64(log->range_count, RANGES_SHOWN); at++) {
+        g_string_append_printf(text, "%s%" PRIu64, text->len ? "," : "", at->first);
+        if (at->last > at->first)
+            g_string_append_printf(text, "-%" PRIu64, at->last);
+        g_string_append_printf(text, "=%s", phase_names[at->phase]);
     }
-    return !*text ||
-           diagnostics_warn(log->reader.input->diagnostics,
-                            "%s%sphases and warm-up are inferred, by block: %s%s; --log-phases overrides them",
-                            later ? log->reader.path : "", later ? ": " : "", text,
-                            log->stretch_count > STRETCHES_SHOWN ? ",... (`runs` lists all)" : "");
+    bool later = log->context > 1; /* of several logs */
+    if (text->len)
+        diagnostics_warn(log->input->diagnostics,
+                         "%s%sphases and warm-up are inferred, by block: %s%s; --log-phases overrides them",
+                         later ? log->reader.path : "", later ? ": " : "", text->str,
+                         log->range_count > RANGES_SHOWN ? ",... (`runs` lists all)" : "");
 }
 
-static bool tell_caveats(const struct perflog *log)
+static void warn_of_limits(const struct perflog *log)
 {
     const struct block_reader *reader = &log->reader;
-    struct reader *input = reader->input;
     const struct {
         bool applies;
         const char *text;
-    } caveats[] = {
-        {log->context == 1, "the times include the logger's own cost: a timestamp and a barrier after each row's "
-                            "dispatch, which weigh most on small ops"},
-        {log->most_graphs > 1, "blocks sum several graphs, as with GGML_VK_PERF_LOGGER_FREQUENCY: "
-                               "the number of runs is inferred from the counts"},
-        {log->mixes, "a mixed block seems to sum a prompt's graphs and decoding's, and may count as one run: "
-                     "log without GGML_VK_PERF_LOGGER_FREQUENCY to part them"},
-        {log->split, "decode blocks differ in their matmuls, as when a model is split between devices or has a draft "
-                     "model: a run is one graph, and not one token"},
-        {reader->says_ms, "this build writes 'ms' after microseconds; they are read as microseconds"},
-        {reader->hides_batch, "this build does not print a matmul's batch: the FLOPs of attention's matmuls are "
-                              "those of one head"},
-        {reader->about.several_devices, "the log names several devices, and does not say which ran a block"},
-        {reader->about.several_models, "the log names several models, and the figures sum them"},
-        {input->log_phases && phases_reach(input->log_phases) > reader->blocks,
+    } limits[] = {
+        {log->context == 1 && log->vulkan, "the times include the logger's own cost: a timestamp and a barrier after "
+                                           "each row's dispatch, which weigh most on small ops"},
+        {reader->quirks & QUIRK_CONCURRENT, "the logger's concurrent mode never prints a graph's last group: that is "
+                                            "usually the output's matmul, which is then missing from every total"},
+        {log->summed, "blocks sum several graphs, as with GGML_VK_PERF_LOGGER_FREQUENCY: the number of runs is "
+                      "inferred from the counts, and any warm-up is among them"},
+        {log->uncounted, "the counts of a block do not tell how many graphs it sums, as in an excerpt or with "
+                         "GGML_VK_PERF_LOGGER_FREQUENCY: it is one run, of unknown tokens"},
+        {log->mixed, "a mixed block sums a prompt's graphs and decoding's: log without GGML_VK_PERF_LOGGER_FREQUENCY "
+                     "to part them"},
+        {log->split, "blocks differ in their layers, as when a model is split between devices or has a draft model: a "
+                     "run is one graph, and not one token"},
+        {log->depth_unknown, "the blocks in which llama-bench filled its depth cannot be told from those that it "
+                             "timed: name them with --log-phases"},
+        {log->repeats_op, "blocks repeat one op, as under test-backend-ops: they have no phase or tokens, and each "
+                          "op's first block is warm-up"},
+        {log->fork, "a GGML_PERF table is one run: it does not tell its phases, its tokens or a matmul's FLOPs"},
+        {reader->quirks & QUIRK_SAYS_MS, "this build writes 'ms' after microseconds; they are read as microseconds"},
+        {reader->quirks & QUIRK_NO_BATCH, "this build does not print a matmul's batch: the FLOPs of attention's "
+                                          "matmuls are those of one head"},
+        {reader->quirks & QUIRK_NO_EXPERTS, "this build may print a MUL_MAT_ID's tokens in place of the experts used: "
+                                            "its FLOPs are unknown, and the logger's own rate may be wrong"},
+        {reader->header.several_devices, "the log names several devices, and does not say which ran a block"},
+        {reader->header.several_models, "the log names several models, and the figures sum them"},
+        {log->input->log_phases && phases_reach(log->input->log_phases) > reader->blocks,
          "--log-phases names a block beyond the log's last"},
     };
-    for (size_t i = 0; i < LENGTH_OF(caveats); i++)
-        if (caveats[i].applies && !diagnostics_warn(input->diagnostics, "%s", caveats[i].text))
-            return false;
-    return true;
+    for (size_t i = 0; i < LENGTH_OF(limits); i++)
+        if (limits[i].applies)
+            diagnostics_warn(log->input->diagnostics, "%s", limits[i].text);
 }
 
 static bool read_log(struct perflog *log, FILE *file)
@@ -215,12 +241,16 @@ static bool read_log(struct perflog *log, FILE *file)
         return false;
     if (ferror(file))
         return FAILED("cannot read %s: %s", reader->path, strerror(errno));
-    if (!settle_cut(log))
+    drop_cut_block(log);
+    if (!flush(log, reader->header.cues.ended))
         return false;
-    if (log->waiting.number)
-        return pass_on(log, NULL) && add_context(log) && tell_phases(log) && tell_caveats(log);
-    if (reader->complaints)
-        diagnostics_give_up(reader->input->diagnostics);
+    if (log->counted) {
+        warn_of_phases(log);
+        warn_of_limits(log);
+        return add_context(log);
+    }
+    if (reader->damaged_lines)
+        diagnostics_give_up(reader->diagnostics);
     return FAILED("%s is a file with no row of 'Vulkan Timings': llama.cpp prints those on stderr, with "
                   "GGML_VK_PERF_LOGGER=1. For a trace, name its folder",
                   reader->path);
@@ -228,15 +258,15 @@ static bool read_log(struct perflog *log, FILE *file)
 
 bool perflog_read(FILE *file, const char *path, uint64_t context, struct reader *input)
 {
-    struct perflog *log = calloc(1, sizeof *log);
-    if (!log)
-        return OUT_OF_MEMORY();
-    log->reader = (struct block_reader){.input = input, .path = path, .user = log, .take = take_block};
+    g_autofree struct perflog *log = g_new0(struct perflog, 1);
+    log->input = input;
     log->context = context;
+    log->reader = (struct block_reader){input->diagnostics, path, log_names_new(), log, .take = take_block};
+    log->pending = g_array_new(false, false, sizeof(struct log_block));
+    g_array_set_clear_func(log->pending, clear_block);
     bool ok = read_log(log, file);
-    clear_block(&log->cut);
-    clear_block(&log->waiting);
-    blocks_clear(&log->reader);
-    free(log);
+    g_array_unref(log->pending);
+    log_names_clear(&log->reader.names);
+    ucnv_close(log->lines.decoder);
     return ok;
 }

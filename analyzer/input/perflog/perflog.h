@@ -1,4 +1,4 @@
-/* The reader of the text that llama.cpp prints with GGML_VK_PERF_LOGGER. doc/llama-cpp-logs.md gives the rules. */
+/* Reads the text that llama.cpp prints with GGML_VK_PERF_LOGGER. doc/llama-cpp.md gives the rules. */
 #ifndef ANALYZER_INPUT_PERFLOG_PERFLOG_H
 #define ANALYZER_INPUT_PERFLOG_PERFLOG_H
 

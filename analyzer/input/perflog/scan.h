@@ -1,53 +1,42 @@
-/* Steps through a text. Each passes over spaces first, and moves on only where it finds what it wants. */
+/* Reads words and numbers from a text. Each scan_ function skips spaces, and moves on only if it finds a match. */
 #ifndef ANALYZER_INPUT_PERFLOG_SCAN_H
 #define ANALYZER_INPUT_PERFLOG_SCAN_H
 
 #include "tracepoints/base/support.h"
 
-#include <stdlib.h>
-
-#define DIGITS "0123456789"
-#define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
-#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-
-static inline bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static inline bool is_capital(char c)
-{
-    return c >= 'A' && c <= 'Z';
-}
+#include <glib.h>
 
 /* Of a name such as L2_NORM; 0 where the text starts with none. */
 static inline size_t word_length(const char *text)
 {
-    return is_capital(*text) ? strspn(text, CAPITALS DIGITS "_") : 0;
+    return g_ascii_isupper(*text) ? strspn(text, G_CSET_A_2_Z G_CSET_DIGITS "_") : 0;
+}
+
+/* In `form`, a space matches any spaces or none, and each '#' a number below 2^32, which goes into `values`. */
+static inline bool scan_form(const char **at, const char *form, uint64_t *values)
+{
+    const char *text = *at + strspn(*at, " ");
+    for (char *end; *form; form++) {
+        if (*form == ' ' || *form == '#')
+            text += strspn(text, " ");
+        if (*form == '#') {
+            if (!g_ascii_isdigit(*text) || (*values++ = strtoull(text, &end, 10)) > UINT32_MAX)
+                return false;
+            text = end;
+        } else if (*form != ' ' && *text++ != *form) {
+            return false;
+        }
+    }
+    *at = text;
+    return true;
 }
 
 static inline bool scan_text(const char **at, const char *wanted)
 {
     const char *text = *at + strspn(*at, " ");
-    bool found = strncmp(text, wanted, strlen(wanted)) == 0;
+    bool found = g_str_has_prefix(text, wanted);
     *at = found ? text + strlen(wanted) : *at;
     return found;
-}
-
-/* Up to UINT32_MAX, after `before`. */
-static inline bool scan_integer(const char **at, const char *before, uint64_t *value)
-{
-    const char *text = *at;
-    if (!scan_text(&text, before))
-        return false;
-    text += strspn(text, " ");
-    char *end;
-    uint64_t number = is_digit(*text) ? strtoull(text, &end, 10) : UINT64_MAX;
-    if (number > UINT32_MAX)
-        return false;
-    *value = number;
-    *at = end;
-    return true;
 }
 
 #endif

@@ -3,8 +3,6 @@
 #include "analyzer/input/perflog/scan.h"
 #include "tracepoints/ggml/ops.h"
 
-#include <math.h>
-
 enum { NUMBER_MAX = 32, SHORTEST_OP = 3 };
 
 /* Eleven days: sums of a block's rows stay in range. */
@@ -13,7 +11,7 @@ static const double longest_ns = 1e15;
 static const double relative_rounding = 6e-6;
 static const double rounding_ns = 6;
 
-static bool ggml_is_name(const char *word, size_t length)
+static bool is_known_name(const char *word, size_t length)
 {
     return ggml_is_op(word, length) || ggml_fusion_members(word, length);
 }
@@ -23,16 +21,12 @@ static bool scan_real(const char **at, double *value)
 {
     const char *text = *at + strspn(*at, " ");
     char digits[NUMBER_MAX];
-    size_t length = strspn(text, DIGITS ".,e+-");
-    if (!is_digit(*text) || length >= sizeof digits)
+    size_t length = strspn(text, G_CSET_DIGITS ".,e+-");
+    if (!g_ascii_isdigit(*text) || length >= sizeof digits)
         return false;
-    memcpy(digits, text, length);
-    digits[length] = '\0';
-    char *comma = strchr(digits, ',');
-    if (comma)
-        *comma = '.';
+    *(char *)mempcpy(digits, text, length) = '\0';
     char *end;
-    *value = strtod(digits, &end);
+    *value = g_ascii_strtod(g_strdelimit(digits, ",", '.'), &end);
     *at = text + length;
     return !*end;
 }
@@ -62,8 +56,7 @@ static void set_time(struct statement *statement, double ns, double slack_ns)
 static bool scan_figures(const char **at, struct statement *row)
 {
     double mean;
-    if (!scan_integer(at, ":", &row->count) || !row->count || !scan_text(at, "x") ||
-        !scan_time(at, &mean, &row->says_ms))
+    if (!scan_form(at, ":#", &row->count) || !row->count || !scan_text(at, "x") || !scan_time(at, &mean, &row->says_ms))
         return false;
     double sum = mean * (double)row->count;
     double slack = rounding_of(mean) * (double)row->count;
@@ -99,14 +92,14 @@ static const char *next_word(const char *at, const char *end)
     return end;
 }
 
-/* What lies before a name is someone else's, and may have capitals too. So a name starts at the first word that is
+/* What lies before a name is other output, and may have capitals too. So a name starts at the first word that is
  * known, or at the fusion or the joined ops right before that. */
 static const char *find_name(const char *from, const char *end)
 {
     const char *first = next_word(from, end);
     const char *previous = NULL;
     for (const char *word = first; word < end; word = next_word(word + word_length(word), end)) {
-        if (!ggml_is_name(word, word_length(word))) {
+        if (!is_known_name(word, word_length(word))) {
             previous = word;
             continue;
         }
@@ -136,16 +129,16 @@ struct statement statement_find(const char *text)
         const char *at = colon + 1;
         double ns;
         if (ends_with(from, colon, heading)) {
-            found.kind = SAYS_HEADING;
+            found.kind = STATEMENT_HEADING;
             found.start = found.name_end - strlen(heading);
         } else if (ends_with(from, colon, total) && scan_time(&at, &ns, NULL)) {
-            found.kind = SAYS_TOTAL;
+            found.kind = STATEMENT_TOTAL;
             found.start = found.name_end - strlen(total);
             set_time(&found, ns, rounding_of(ns));
         } else {
             at = colon;
             found.start = scan_figures(&at, &found) ? (size_t)(find_name(from, colon) - text) : found.name_end;
-            found.kind = found.start < found.name_end ? SAYS_ROW : SAYS_NOTHING;
+            found.kind = found.start < found.name_end ? STATEMENT_ROW : STATEMENT_NONE;
         }
         found.end = (size_t)(at - text);
         if (found.kind)
@@ -156,16 +149,16 @@ struct statement statement_find(const char *text)
 
 bool statement_is_broken(const char *text)
 {
-    const char *word = text + strcspn(text, CAPITALS SMALL_LETTERS);
+    const char *word = text + strcspn(text, G_CSET_A_2_Z G_CSET_a_2_z);
     size_t length = word_length(word);
-    while (length && is_digit(word[length - 1]))
+    while (length && g_ascii_isdigit(word[length - 1]))
         length--;
-    if (ggml_is_name(word, length) || strstr(text, " us =") || strstr(text, "Total time:"))
+    if (is_known_name(word, length) || strstr(text, " us =") || strstr(text, "Total time:"))
         return true;
     for (const char *colon = text; (colon = strchr(colon, ':')); colon++) {
         const char *at = colon;
         uint64_t count;
-        if (colon > text && colon[-1] != ' ' && scan_integer(&at, ":", &count) && strncmp(at, " x", 2) == 0 &&
+        if (colon > text && colon[-1] != ' ' && scan_form(&at, ":#", &count) && strncmp(at, " x", 2) == 0 &&
             (!at[2] || strstr(at, "us")))
             return true;
     }

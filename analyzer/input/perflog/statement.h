@@ -1,14 +1,12 @@
-/* Finds what the logger wrote in a line that may hold other text too. */
+/* Finds a statement of the Vulkan logger (a heading, a row or a total) in a line that may hold other text too. */
 #ifndef ANALYZER_INPUT_PERFLOG_STATEMENT_H
 #define ANALYZER_INPUT_PERFLOG_STATEMENT_H
 
 #include "tracepoints/base/support.h"
 
 struct statement {
-    enum { SAYS_NOTHING, SAYS_HEADING, SAYS_ROW, SAYS_TOTAL } kind;
-    size_t start; /* these three are places in the text */
-    size_t name_end;
-    size_t end;
+    enum { STATEMENT_NONE, STATEMENT_HEADING, STATEMENT_ROW, STATEMENT_TOTAL, STATEMENT_IGNORED } kind;
+    size_t start, name_end, end; /* places in the text */
     uint64_t count;
     uint64_t ns;       /* of all `count` executions, or of the block */
     uint64_t slack_ns; /* how far rounding may have moved it */

@@ -4,10 +4,10 @@
 
 #include "analyzer/input/perflog/statement.h"
 
-enum { MENDED_MAX = 8192 };
+enum { UNWRAPPED_MAX = 8192 };
 
 /* `head` is the lines that came before `tail`, joined by '\n'. The statement starts in the first of them, ends in
- * `tail`, and is written to `mended`. It says nothing where they make none, or none that is certain. */
-struct statement mend(const char *head, const char *tail, char mended[MENDED_MAX]);
+ * `tail`, and is written to `joined`. It says nothing where they make none, or none that is certain. */
+struct statement unwrap_lines(const char *head, const char *tail, char joined[UNWRAPPED_MAX]);
 
 #endif
