@@ -40,17 +40,29 @@ run_beside_others() {
     run_among "$(nproc)" "$1" nice -n 5 "${@:2}"
 }
 
-# Debian's lavapipe has no cooperative matrices, and its validation layer is too old for the one that has.
-# That one takes seconds to compile each such kernel, so it runs a sample.
-run_on_newer_lavapipe() {
-    local name=$1.newer-lavapipe manifest
-    manifest=$(compgen -G "$PWD/.deps/lavapipe/share/vulkan/icd.d/*.json")
+manifest=$(compgen -G "$PWD/.deps/lavapipe/share/vulkan/icd.d/*.json")
+readonly newer_lavapipe=(env VK_DRIVER_FILES="$manifest" VK_ICD_FILENAMES="$manifest" GALLIVM_PERF=nopt)
+
+# The suites of kernels spend their time compiling them, which the newer lavapipe does twice as fast. So they use it,
+# unless there is a GPU or the caller has chosen a driver. The other suites keep to the system's.
+kernel_driver=()
+if [[ $manifest && -z ${VK_DRIVER_FILES-}${VK_ICD_FILENAMES-} ]] &&
+    ! "${BUILD:-build}/bin/infer-run" --list-devices | grep '^vulkan [0-9]' | grep -qv '(software)'; then
+    kernel_driver=("${newer_lavapipe[@]}" INFER_VULKAN_DISABLE="cooperative_matrix${INFER_VULKAN_DISABLE:+,$INFER_VULKAN_DISABLE}")
+fi
+
+tests_kernels() {
+    [[ $1 == test_op_* || $1 == test_fusion || $1 == test_random_graphs ]]
+}
+
+# Debian's validation layer is too old for cooperative matrices. Each such kernel takes seconds, so this is a sample.
+run_with_matrices() {
     if [[ -z $manifest ]]; then
-        echo "SKIP $name: .deps/lavapipe is not installed"
-        echo 0 0 1 >"$logs/$name.counts"
+        echo "SKIP $1.matrices: .deps/lavapipe is not installed"
+        echo 0 0 1 >"$logs/$1.matrices.counts"
         return
     fi
-    run_beside_others "$name" env VK_DRIVER_FILES="$manifest" VK_ICD_FILENAMES="$manifest" INFER_VULKAN_VALIDATE=0 \
+    run_beside_others "$1.matrices" "${newer_lavapipe[@]}" INFER_VULKAN_VALIDATE=0 \
         INFER_TEST_SAMPLE="${INFER_TEST_SAMPLE-1}" CK_INCLUDE_TAGS="mul_mat_batched mul_mat_id flash_attn_prefill" \
         CK_EXCLUDE_TAGS="cpu cpu-portable vulkan-portable" "$2"
 }
@@ -64,7 +76,7 @@ for program; do
         alone+=("$program")
     elif [[ -e tests/system/${name%.sh}.c || -e tests/system/$name ]]; then
         system+=("$program")
-    elif [[ $name == test_op_* || $name == test_fusion || $name == test_random_graphs ]]; then
+    elif tests_kernels "$name"; then
         unit=("$program" "${unit[@]}") # the longest first
     else
         unit+=("$program")
@@ -81,10 +93,12 @@ done
 (
     for program in "${unit[@]}"; do
         name=${program##*/}
-        run_beside_others "$name" "$program"
-        # Sanitizers do not see inside kernels, which are all that the newer driver adds.
+        driver=()
+        if tests_kernels "$name"; then driver=("${kernel_driver[@]}"); fi
+        run_beside_others "$name" "${driver[@]}" "$program"
+        # Sanitizers do not see inside kernels.
         if [[ -z ${SANITIZE-} && ($name == test_op_matmul || $name == test_op_attention) ]]; then
-            run_on_newer_lavapipe "$name" "$program"
+            run_with_matrices "$name" "$program"
         fi
     done
     wait
