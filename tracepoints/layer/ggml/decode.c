@@ -3,88 +3,62 @@
 
 enum { MAX_HELPERS = 4 };
 
-/* The first row whose prefix, size and values all fit decides. */
+/* The first row whose prefix, size and values all fit decides. The sizes are those of builds 8224, 9222 and 11669. */
 static const struct layout matmuls[] = {
-    {"mul_mat_vec_id_", 48, .decode = decode_expert_matvec},
-    {"mul_mat_vec_p021_f16_f32", 28, .decode = decode_matvec_permuted},
-    {"mul_mat_vec_nc_f16_f32", 52, .decode = decode_matvec_strided},
-    {"mul_mat_vec_", 52, .decode = decode_matvec},
-    {"matmul_id_subgroup_", 60, .decode = decode_expert_matmul},
-    {"matmul_id_", 60, .decode = decode_expert_matmul},
-    {"matmul_id_subgroup_", 56, .decode = decode_expert_matmul},
-    {"matmul_id_", 56, .decode = decode_expert_matmul},
-    {"matmul_", 68, .decode = decode_matmul},
-    {"flash_attn_f32_f16", 128, .decode = decode_attention},
-    {"flash_attn_f32_bf16", 128, .decode = decode_attention},
+    {"mul_mat_vec_id_", {48}, .decode = decode_expert_matvec},
+    {"mul_mat_vec_p021_f16_f32", {28}, .decode = decode_matvec_permuted},
+    {"mul_mat_vec_nc_f16_f32", {52}, .decode = decode_matvec_strided},
+    {"mul_mat_vec_", {52}, .decode = decode_matvec},
+    {"matmul_id_subgroup_", {60, 56}, .decode = decode_expert_matmul},
+    {"matmul_id_", {60, 56}, .decode = decode_expert_matmul},
+    {"matmul_", {68}, .decode = decode_matmul},
+    {"flash_attn_f32_f16", {128}, .decode = decode_attention},
+    {"flash_attn_f32_bf16", {128}, .decode = decode_attention},
 };
 
 static const struct layout others[] = {
-    {"add_rms_", 116, decode_binary, .op = "ADD"},
-    {"add_", 116, decode_binary, .op = "ADD"},
-    {"sub_", 116, decode_binary, .op = "SUB"},
-    {"mul_", 116, decode_binary, .op = "MUL"},
-    {"div_", 116, decode_binary, .op = "DIV"},
-    {"multi_add_rms_", 212, .decode = decode_multi_add},
-    {"multi_add_", 212, .decode = decode_multi_add},
-    {"cpy_", 128, .decode = decode_copy},
-    {"contig_cpy_", 128, .decode = decode_copy},
-    {"scale_", 128, decode_shaped_unary, .op = "SCALE"},
-    {"clamp_", 128, decode_shaped_unary, .op = "CLAMP"},
-    {"silu_", 24, decode_flat_unary, "UNARY", "SILU"},
-    {"gelu_", 24, decode_flat_unary, "UNARY", "GELU"},
-    {"relu_", 24, decode_flat_unary, "UNARY", "RELU"},
-    {"tanh_", 24, decode_flat_unary, "UNARY", "TANH"},
-    {"sigmoid_", 24, decode_flat_unary, "UNARY", "SIGMOID"},
-    {"norm_", 24, decode_norm, .op = "NORM"},
-    {"rms_norm_mul_rope_", 232, decode_rms_norm, .op = "ROPE"},
-    {"rms_norm_mul_partials_", 116, decode_rms_norm, .op = "MUL"},
-    {"rms_norm_mul_", 116, decode_rms_norm, .op = "MUL"},
-    {"rms_norm_partials_", 116, .decode = decode_rms_norm},
-    {"rms_norm_", 116, .decode = decode_rms_norm},
-    {"rope_norm_", 116, .decode = decode_rope},
-    {"rope_neox_", 116, .decode = decode_rope},
-    {"rope_multi_", 116, .decode = decode_rope},
-    {"swiglu_", 64, decode_glu, "GLU", "SILU"},
-    {"geglu_", 64, decode_glu, "GLU", "GELU"},
-    {"swiglu_oai_", 64, decode_glu, "GLU", "SWIGLU_OAI"},
-    {"get_rows_", 116, .decode = decode_get_rows},
-    {"set_rows_", 116, .decode = decode_set_rows},
-    {"soft_max_", 68, .decode = decode_soft_max},
-    {"sum_rows_", 60, .decode = decode_sum_rows},
-    {"argsort_", 36, .decode = decode_argsort},
-    {"topk_moe_", 40, .decode = decode_router},
-    /* As of build 11669. */
-    {"cpy_", 120, .decode = decode_copy},
-    {"cpy_transpose_", 120, .decode = decode_copy},
-    {"cpy_transpose_02_", 120, .decode = decode_copy},
-    {"contig_cpy_", 120, .decode = decode_copy},
-    {"scale_", 120, decode_shaped_unary, .op = "SCALE"},
-    {"clamp_", 120, decode_shaped_unary, .op = "CLAMP"},
-    {"norm_", 120, decode_shaped_unary, .op = "NORM"},
-    {"silu_", 120, decode_shaped_unary, "UNARY", "SILU"},
-    {"gelu_", 120, decode_shaped_unary, "UNARY", "GELU"},
-    {"relu_", 120, decode_shaped_unary, "UNARY", "RELU"},
-    {"tanh_", 120, decode_shaped_unary, "UNARY", "TANH"},
-    {"sigmoid_", 120, decode_shaped_unary, "UNARY", "SIGMOID"},
-    {"silu_mul_", 116, decode_unary_mul, "SILU_MUL", "SILU"},
-    {"gelu_mul_", 116, decode_unary_mul, "GELU_MUL", "GELU"},
-    {"sigmoid_mul_", 116, decode_unary_mul, "SIGMOID_MUL", "SIGMOID"},
-    {"rms_norm_mul_add_", 116, decode_rms_norm, .op = "ADD"},
-    {"rms_norm_mul_add_partials_", 116, decode_rms_norm, .op = "ADD"},
-    {"rms_norm_mul_rope_", 236, decode_rms_norm, .op = "ROPE"},
-    {"rope_norm_", 120, .decode = decode_rope},
-    {"rope_neox_", 120, .decode = decode_rope},
-    {"rope_multi_", 120, .decode = decode_rope},
-    {"swiglu_", 108, decode_glu, "GLU", "SILU"},
-    {"geglu_", 108, decode_glu, "GLU", "GELU"},
-    {"swiglu_oai_", 108, decode_glu, "GLU", "SWIGLU_OAI"},
-    /* As of build 8224, without the words that were later added at their ends. */
-    {"rms_norm_mul_rope_", 224, decode_rms_norm, .op = "ROPE"},
-    {"rope_norm_", 108, .decode = decode_rope},
-    {"rope_neox_", 108, .decode = decode_rope},
-    {"rope_multi_", 108, .decode = decode_rope},
-    {"swiglu_", 24, decode_glu, "GLU", "SILU"},
-    {"geglu_", 24, decode_glu, "GLU", "GELU"},
+    {"add_rms_", {116}, decode_binary, .op = "ADD"},
+    {"add_", {116}, decode_binary, .op = "ADD"},
+    {"sub_", {116}, decode_binary, .op = "SUB"},
+    {"mul_", {116}, decode_binary, .op = "MUL"},
+    {"div_", {116}, decode_binary, .op = "DIV"},
+    {"multi_add_rms_", {212}, .decode = decode_multi_add},
+    {"multi_add_", {212}, .decode = decode_multi_add},
+    {"cpy_", {128, 120}, .decode = decode_copy},
+    {"contig_cpy_", {128, 120}, .decode = decode_copy},
+    {"scale_", {128, 120}, decode_unary, .op = "SCALE"},
+    {"clamp_", {128, 120}, decode_unary, .op = "CLAMP"},
+    {"silu_", {24, 120}, decode_unary, "UNARY", "SILU"},
+    {"gelu_", {24, 120}, decode_unary, "UNARY", "GELU"},
+    {"relu_", {24, 120}, decode_unary, "UNARY", "RELU"},
+    {"tanh_", {24, 120}, decode_unary, "UNARY", "TANH"},
+    {"sigmoid_", {24, 120}, decode_unary, "UNARY", "SIGMOID"},
+    {"norm_", {24}, decode_norm, .op = "NORM"},
+    {"rms_norm_mul_rope_", {232, 236, 224}, decode_rms_norm, .op = "ROPE"},
+    {"rms_norm_mul_partials_", {116}, decode_rms_norm, .op = "MUL"},
+    {"rms_norm_mul_", {116}, decode_rms_norm, .op = "MUL"},
+    {"rms_norm_partials_", {116}, .decode = decode_rms_norm},
+    {"rms_norm_", {116}, .decode = decode_rms_norm},
+    {"rope_norm_", {116, 120, 108}, .decode = decode_rope},
+    {"rope_neox_", {116, 120, 108}, .decode = decode_rope},
+    {"rope_multi_", {116, 120, 108}, .decode = decode_rope},
+    {"swiglu_", {64, 108, 24}, decode_glu, "GLU", "SILU"},
+    {"geglu_", {64, 108, 24}, decode_glu, "GLU", "GELU"},
+    {"swiglu_oai_", {64, 108}, decode_glu, "GLU", "SWIGLU_OAI"},
+    {"get_rows_", {116}, .decode = decode_get_rows},
+    {"set_rows_", {116}, .decode = decode_set_rows},
+    {"soft_max_", {68}, .decode = decode_soft_max},
+    {"sum_rows_", {60}, .decode = decode_sum_rows},
+    {"argsort_", {36}, .decode = decode_argsort},
+    {"topk_moe_", {40}, .decode = decode_router},
+    {"cpy_transpose_", {120}, .decode = decode_copy},
+    {"cpy_transpose_02_", {120}, .decode = decode_copy},
+    {"norm_", {120}, decode_unary, .op = "NORM"},
+    {"silu_mul_", {116}, decode_unary_mul, "SILU_MUL", "SILU"},
+    {"gelu_mul_", {116}, decode_unary_mul, "GELU_MUL", "GELU"},
+    {"sigmoid_mul_", {116}, decode_unary_mul, "SIGMOID_MUL", "SIGMOID"},
+    {"rms_norm_mul_add_", {116}, decode_rms_norm, .op = "ADD"},
+    {"rms_norm_mul_add_partials_", {116}, decode_rms_norm, .op = "ADD"},
 };
 
 /* Constant 12 is its number. In the kernels for NV_cooperative_matrix2 that is 7, and 8 has a block's bytes. */
@@ -108,11 +82,16 @@ static void read_types(struct decoding *decoding)
         decoding->types[count++] = ggml_take_type(&rest);
 }
 
+static bool has_size(const struct layout *layout, size_t bytes)
+{
+    return bytes && (bytes == layout->bytes[0] || bytes == layout->bytes[1] || bytes == layout->bytes[2]);
+}
+
 static bool try_layouts(struct decoding *decoding, const struct layout *layouts, size_t count)
 {
     const struct dispatch *main = decoding->main;
     for (const struct layout *layout = layouts; layout < layouts + count; layout++) {
-        if (main->word_count * sizeof *main->words != layout->bytes || !is_kernel(main, layout->prefix))
+        if (!has_size(layout, main->word_count * sizeof *main->words) || !is_kernel(main, layout->prefix))
             continue;
         decoding->layout = layout;
         decoding->w = main->words;

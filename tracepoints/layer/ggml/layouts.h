@@ -22,7 +22,7 @@ struct decoding {
 
 struct layout {
     const char *prefix;
-    uint32_t bytes; /* of its push constants */
+    uint32_t bytes[3]; /* of its push constants, in different builds */
     /* False, having added nothing to the step, where the values do not fit together. */
     bool (*decode)(struct decoding *decoding);
     const char *op;
@@ -53,8 +53,7 @@ bool decode_attention(struct decoding *decoding);
 bool decode_binary(struct decoding *decoding);
 bool decode_multi_add(struct decoding *decoding);
 bool decode_copy(struct decoding *decoding);
-bool decode_shaped_unary(struct decoding *decoding);
-bool decode_flat_unary(struct decoding *decoding);
+bool decode_unary(struct decoding *decoding);
 bool decode_unary_mul(struct decoding *decoding);
 bool decode_norm(struct decoding *decoding);
 bool decode_rms_norm(struct decoding *decoding);

@@ -83,17 +83,12 @@ bool decode_copy(struct decoding *decoding)
     return true;
 }
 
-bool decode_shaped_unary(struct decoding *decoding)
+/* The short layout has only the count of elements. */
+bool decode_unary(struct decoding *decoding)
 {
-    struct shape shape = shape_at(decoding->w + FIRST);
-    return count_fits(decoding->w, FIRST) && add_simple(decoding, decoding->layout->op, shape, shape);
-}
-
-/* Only a count of elements. */
-bool decode_flat_unary(struct decoding *decoding)
-{
-    struct shape shape = SHAPE(decoding->w[0], 1, 1, 1);
-    return add_simple(decoding, decoding->layout->op, shape, shape);
+    bool flat = decoding->main->word_count < SECOND;
+    struct shape shape = flat ? SHAPE(decoding->w[0], 1, 1, 1) : shape_at(decoding->w + FIRST);
+    return (flat || count_fits(decoding->w, FIRST)) && add_simple(decoding, decoding->layout->op, shape, shape);
 }
 
 /* The activation of the first operand, times the second. The layout's op is the fusion's name. */
