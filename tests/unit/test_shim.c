@@ -3,6 +3,7 @@
 #include "tests/support/main.h"
 #include "tracepoints/layer/llama_batch.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -55,6 +56,28 @@ START_TEST(the_shim_tells_tokens_and_phase)
     llama_set_warmup(&context, false);
     ck_assert_str_eq(batch_phase(&context, "0!"), "decode");
     ck_assert(!infer_llama_shim_1.current() && !infer_llama_shim_1.is_running(seen.serial));
+}
+END_TEST
+
+/* These are the calls of llama-bench. The second of its three tests is as with --no-warmup. */
+START_TEST(the_warm_up_of_llama_bench_is_apart)
+{
+    char *programs[] = {"llama-completion", "llama-bench"};
+    program_invocation_short_name = programs[_i];
+    struct fake_context context = {"toy 1B", look, false};
+    int clears = 0;
+    for (int test = 0; test < 3; test++) {
+        llama_memory_clear(&clears, true);
+        llama_attach_threadpool(&context, NULL, NULL);
+        if (test != 1) {
+            ck_assert_str_eq(batch_phase(&context, "000!"), _i ? "warmup" : "prefill");
+            ck_assert_str_eq(batch_phase(&context, "0!"), _i ? "warmup" : "decode");
+        }
+        llama_memory_clear(&clears, true);
+        ck_assert_str_eq(batch_phase(&context, "000!"), "prefill");
+        ck_assert_str_eq(batch_phase(&context, "0!"), "decode");
+    }
+    ck_assert_int_eq(clears, 6);
 }
 END_TEST
 
@@ -176,6 +199,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("shim");
     TCase *tcase = add_case(suite, "shim");
     tcase_add_test(tcase, the_shim_tells_tokens_and_phase);
+    tcase_add_loop_test(tcase, the_warm_up_of_llama_bench_is_apart, 0, 2);
     tcase_add_test(tcase, opaque_batches_are_followed_as_they_are_filled);
     tcase_add_test(tcase, a_batch_that_was_not_seen_whole_is_not_described);
     tcase_add_loop_test(tcase, a_batch_that_ends_in_an_exception_is_followed_by_the_next, 0, 2);

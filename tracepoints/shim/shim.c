@@ -1,10 +1,11 @@
 /* Wraps libllama's functions, to tell the layer each batch's tokens and phase.
  * It is preloaded into every descendant of the traced command, so it needs nothing but libc. */
+#include "tracepoints/shim/batches.h"
 #include "tracepoints/shim/interpose.h"
-#include "tracepoints/shim/opaque_batches.h"
 
+#include <errno.h>
 #include <stdatomic.h>
-#include <stddef.h>
+#include <string.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -33,6 +34,8 @@ struct llama_embd {
 EXPORTED int32_t llama_decode(void *context, struct llama_batch batch);
 EXPORTED int32_t llama_encode(void *context, struct llama_batch batch);
 EXPORTED void llama_set_warmup(void *context, bool warmup);
+EXPORTED void llama_attach_threadpool(void *context, void *pool, void *batch_pool);
+EXPORTED void llama_memory_clear(void *memory, bool data);
 
 /* What newer builds use instead. */
 EXPORTED int32_t llama_process(void *context, int type, void *batch);
@@ -47,6 +50,7 @@ EXPORTED void llama_batch_ext_free(void *batch);
 static _Thread_local struct batch_info current;
 static _Thread_local bool in_batch;
 static _Thread_local const void *warming_up; /* a context */
+static _Thread_local bool cleared;           /* the KV cache, since the latest context was set up */
 static atomic_uint_fast64_t serials;
 static atomic_uint_fast64_t running[RUNNING_SLOTS];
 
@@ -75,12 +79,21 @@ static void name_model(void *context, const void *real)
     named = context;
 }
 
+/* The benchmarks never say that they warm up. But they clear the KV cache before each repetition that they time, and
+ * not between setting up a context and warming it. Builds without llama_memory_clear() would warm up for ever. */
+static bool benchmark_warms_up(const void *real)
+{
+    const char *program = program_invocation_short_name;
+    return !cleared && (strstr(program, "llama-bench") || strstr(program, "llama-batched-bench")) &&
+           find_real("llama_memory_clear", real, NULL);
+}
+
 /* The batch before may still be open, as a C++ exception skips the end of a wrapper. */
 static void begin_batch(void *context, const void *real, const struct token_counts *counts)
 {
     token_counts_describe(counts, &current);
     name_model(context, real);
-    if (context == warming_up)
+    if (context == warming_up || benchmark_warms_up(real))
         current.phase = "warmup";
     current.serial = ++serials;
     running[current.serial % RUNNING_SLOTS] = current.serial;
@@ -126,6 +139,22 @@ void llama_set_warmup(void *context, bool warmup)
     FIND_REAL(llama_set_warmup);
     warming_up = warmup ? context : NULL;
     real(context, warmup);
+}
+
+void llama_attach_threadpool(void *context, void *pool, void *batch_pool)
+{
+    bindings_check_unloads();
+    FIND_REAL(llama_attach_threadpool);
+    cleared = false;
+    real(context, pool, batch_pool);
+}
+
+void llama_memory_clear(void *memory, bool data)
+{
+    bindings_check_unloads();
+    FIND_REAL(llama_memory_clear);
+    cleared = true;
+    real(memory, data);
 }
 
 /* The wrappers below need a batch from here, so only this one must check for a libllama that was loaded anew. */

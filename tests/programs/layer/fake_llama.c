@@ -66,6 +66,16 @@ void llama_set_warmup(struct fake_context *context, bool warmup)
     context->warming_up = warmup;
 }
 
+void llama_attach_threadpool(struct fake_context *context, void *pool, void *batch_pool)
+{
+    (void)context, (void)pool, (void)batch_pool;
+}
+
+void llama_memory_clear(int *clears, bool data)
+{
+    *clears += data;
+}
+
 const char *llama_get_model(const struct fake_context *context)
 {
     return context->model;

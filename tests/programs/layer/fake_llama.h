@@ -45,6 +45,8 @@ bool llama_batch_ext_set_output_logits(struct fake_opaque_batch *batch, int32_t 
 bool llama_batch_ext_set_output_embd(struct fake_opaque_batch *batch, int32_t index, bool output);
 void llama_batch_ext_free(struct fake_opaque_batch *batch);
 void llama_set_warmup(struct fake_context *context, bool warmup);
+void llama_attach_threadpool(struct fake_context *context, void *pool, void *batch_pool);
+void llama_memory_clear(int *clears, bool data);
 const char *llama_get_model(const struct fake_context *context);
 int32_t llama_model_desc(const char *model, char *text, size_t size);
 #pragma GCC visibility pop
