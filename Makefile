@@ -114,6 +114,8 @@ run-linters: $(GENERATED)
 
 # What is installed, relative to PREFIX. Programs find the libraries beside them, wherever that is.
 ROOT = $(DESTDIR)$(PREFIX)
+# Neither pkg-config nor the loader looks in such a place, so infer.pc gives programs a run path.
+OWN_PREFIX = $(filter-out /usr /usr/local,$(PREFIX:/=))
 PROGRAMS = $(patsubst $(BUILD)/%,%,$(filter $(BUILD)/bin/infer-%,$(TARGETS)))
 LIBRARIES = $(patsubst $(BUILD)/%,%,$(filter $(BUILD)/lib/%.so,$(filter-out $(LAYER),$(TARGETS))))
 HEADERS = $(patsubst libinfer/%,%,$(wildcard libinfer/include/infer/*.h))
@@ -137,9 +139,10 @@ install-layer: layer
 
 install: all install-layer
 	install -D -m 644 -t "$(ROOT)/include/infer" $(HEADERS:%=libinfer/%)
-	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' libinfer/infer.pc.in | \
-		install -D -m 644 /dev/stdin "$(ROOT)/lib/pkgconfig/infer.pc"
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|; s|@RPATH@|$(if $(OWN_PREFIX),-Wl$(comma)-rpath$(comma)$${libdir} )|' \
+		libinfer/infer.pc.in | install -D -m 644 /dev/stdin "$(ROOT)/lib/pkgconfig/infer.pc"
 	$(call install_files,$(PROGRAMS),$(LIBRARIES),$(MAN_PAGES))
+	$(if $(OWN_PREFIX),@echo 'To build against libinfer: export PKG_CONFIG_PATH=$(PREFIX)/lib/pkgconfig')
 
 uninstall:
 	rm -f $(foreach file,$(PROGRAMS) $(LIBRARIES) $(LIBRARIES:=.0) $(LAYER_FILES) $(HEADERS) lib/pkgconfig/infer.pc \

@@ -7,10 +7,11 @@ checkout=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 stage="$work/stage"
-prefix=/opt/infer
+prefix=$work/prefix
 make=(make -s BUILD="${BUILD:-build}" DESTDIR="$stage" PREFIX="$prefix")
 
 "${make[@]}" install >"$work/make.log" 2>&1 || { cat "$work/make.log" && false; }
+grep -qF "PKG_CONFIG_PATH=$prefix/lib/pkgconfig" "$work/make.log"
 for page in doc/man/*; do
     cmp "$page" "$stage$prefix/share/man/man${page##*.}/${page##*/}"
 done
@@ -31,6 +32,9 @@ cd "$checkout"
 "${make[@]}" uninstall >"$work/make.log" 2>&1 || { cat "$work/make.log" && false; }
 left=$(find "$stage" ! -type d)
 [[ -z $left ]] || { echo "uninstall left: $left" && false; }
+# Distributions forbid a run path to where the loader looks anyway.
+"${make[@]}" install DESTDIR="$work/system" PREFIX=/usr >"$work/make.log" 2>&1 || { cat "$work/make.log" && false; }
+if grep -E 'rpath|PKG_CONFIG_PATH' "$work/system/usr/lib/pkgconfig/infer.pc" "$work/make.log"; then false; fi
 # The layer and the analyzer alone, on a host with no shader compiler.
 "${make[@]}" install-layer GLSLC=/nonexistent >"$work/make.log" 2>&1 || { cat "$work/make.log" && false; }
 [[ $(ls "$stage$prefix/bin") == infer-analyze && ! -e $stage$prefix/lib/libinfer.so.0 ]]

@@ -4,6 +4,7 @@ set -euo pipefail
 trap 'echo "line $LINENO failed: $BASH_COMMAND"' ERR
 root=$1$2
 unset LD_LIBRARY_PATH
+read -ra cc <<<"${CC:-cc}"
 
 export PKG_CONFIG_SYSROOT_DIR=$1 PKG_CONFIG_PATH=$root/lib/pkgconfig
 version=$(pkg-config --modversion infer)
@@ -26,8 +27,10 @@ layer=${manifest%/*}/$(sed -n 's/.*"library_path": "\(.*\)".*/\1/p' "$manifest")
 
 read -ra flags < <(pkg-config --cflags infer)
 for header in "$root"/include/infer/*.h; do
-    echo "#include <infer/${header##*/}>" | "${CC:-cc}" -std=c11 -Wall -Wextra -pedantic -Werror "${flags[@]}" -fsyntax-only -x c -
+    echo "#include <infer/${header##*/}>" | "${cc[@]}" -std=c11 -Wall -Wextra -pedantic -Werror "${flags[@]}" -fsyntax-only -x c -
 done
-read -ra flags < <(pkg-config --cflags --libs infer)
-"${CC:-cc}" -Wall -Wextra -Werror normalise.c "${flags[@]}" -Wl,-rpath,"$root/lib" -o normalise
+# Once the tree is at PREFIX, pkg-config's flags are all that a program needs, to link and to start.
+ln -s "$root" "$2"
+read -ra flags < <(env -u PKG_CONFIG_SYSROOT_DIR pkg-config --cflags --libs infer)
+"${cc[@]}" -Wall -Wextra -Werror normalise.c "${flags[@]}" -o normalise
 [[ $(./normalise) == "3.0 6.0" ]]
