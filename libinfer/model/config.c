@@ -2,10 +2,12 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "model/rope.h"
 
 #include <infer/model.h>
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 enum { MAX_LAYERS = 1024, MAX_WIDTH = 1 << 20, MAX_HEADS = 1024, MAX_EXPERTS = 4096, MAX_KEY = 256 };
@@ -15,13 +17,14 @@ struct settings {
     struct config config;
     uint32_t expert_width;
     float linear_scale;
+    float yarn_attn_factor, yarn_ext_factor;
     struct text scaling;
     bool causal;
     bool finetuned;
     float layer_norm_epsilon;
 };
 
-enum field_kind { FIELD_UINT, FIELD_FLOAT, FIELD_BOOL, FIELD_TEXT };
+enum field_kind { FIELD_UINT, FIELD_FLOAT, FIELD_SIGNED_FLOAT, FIELD_BOOL, FIELD_TEXT };
 
 struct field {
     const char *key; /* after the architecture's name */
@@ -57,6 +60,8 @@ static const struct field fields[] = {
     {"rope.scaling.original_context_length", AT(config.rope.original_context), FIELD_UINT, false, 0, UINT32_MAX},
     {"rope.scaling.yarn_beta_fast", AT(config.rope.beta_fast), FIELD_FLOAT, false, 0, 0},
     {"rope.scaling.yarn_beta_slow", AT(config.rope.beta_slow), FIELD_FLOAT, false, 0, 0},
+    {"rope.scaling.yarn_attn_factor", AT(yarn_attn_factor), FIELD_SIGNED_FLOAT, false, 0, 0},
+    {"rope.scaling.yarn_ext_factor", AT(yarn_ext_factor), FIELD_SIGNED_FLOAT, false, 0, 0},
     /* Files have these two, which bear on nothing that we compute. */
     {"rope.scaling.finetuned", AT(finetuned), FIELD_BOOL, false, 0, 0},
     {"attention.layer_norm_epsilon", AT(layer_norm_epsilon), FIELD_FLOAT, false, 0, 0},
@@ -84,7 +89,8 @@ static infer_status read_field(const struct gguf *gguf, struct text architecture
     case FIELD_UINT:
         return gguf_get_uint(gguf, key, field->min, field->max, value);
     case FIELD_FLOAT:
-        return gguf_get_float(gguf, key, value);
+    case FIELD_SIGNED_FLOAT:
+        return gguf_get_float(gguf, key, field->kind == FIELD_SIGNED_FLOAT, value);
     case FIELD_BOOL:
         return gguf_get_bool(gguf, key, value);
     default:
@@ -117,6 +123,8 @@ static infer_status read_settings(const struct gguf *gguf, struct text architect
 {
     *settings = (struct settings){
         .config.rope = {.base = 10000, .magnitude = 1, .beta_fast = 32, .beta_slow = 1},
+        .yarn_attn_factor = -1,
+        .yarn_ext_factor = -1,
         .scaling = text_of("linear"),
         .causal = true,
     };
@@ -174,6 +182,20 @@ static infer_status settle_rope(struct settings *settings)
     return FAIL(INFER_ERROR_UNSUPPORTED, "RoPE scaling '%s' is not supported", SHOW(settings->scaling));
 }
 
+/* llama.cpp reads neither key for our architectures, and we give its logits. The first is ambiguous too: converters
+ * store there both a magnitude and a factor on it. Most files only repeat the default; a negative value means unset. */
+static void warn_of_yarn_factors(const struct settings *settings)
+{
+    const struct rope_config *rope = &settings->config.rope;
+    float attn = settings->yarn_attn_factor, ext = settings->yarn_ext_factor;
+    if (rope->scaling != ROPE_SCALING_YARN)
+        return;
+    if (attn >= 0 && attn != 1 && fabsf(attn - yarn_magnitude(rope)) > 1e-3F)
+        log_message(INFER_LOG_WARNING, "rope.scaling.yarn_attn_factor is %g, and has no effect, as in llama.cpp", attn);
+    if (ext >= 0 && ext != 1)
+        log_message(INFER_LOG_WARNING, "rope.scaling.yarn_ext_factor is %g, and has no effect, as in llama.cpp", ext);
+}
+
 static infer_status settle_feed_forward(struct settings *settings)
 {
     struct config *config = &settings->config;
@@ -214,6 +236,7 @@ infer_status config_read(const struct files *files, struct config *config)
     TRY(read_settings(files->parts, name, &settings));
     TRY(settle_attention(&settings));
     TRY(settle_rope(&settings));
+    warn_of_yarn_factors(&settings);
     TRY(settle_feed_forward(&settings));
     *config = settings.config;
     TRY(architecture_find(name, config->experts > 0, &config->architecture));

@@ -317,15 +317,16 @@ infer_status gguf_get_uint(const struct gguf *gguf, const char *name, uint32_t m
     return INFER_OK;
 }
 
-infer_status gguf_get_float(const struct gguf *gguf, const char *name, float *value)
+infer_status gguf_get_float(const struct gguf *gguf, const char *name, bool is_signed, float *value)
 {
     const struct gguf_key *key;
     TRY(find_typed(gguf, name, GGUF_F32, false, &key));
     if (!key)
         return INFER_OK;
     memcpy(value, key->data, sizeof *value);
-    if (!(*value >= 0 && *value <= FLT_MAX))
-        return FAIL(INFER_ERROR_FORMAT, "%s is %g, and must be finite and not negative", name, *value);
+    if (!(*value >= (is_signed ? -FLT_MAX : 0) && *value <= FLT_MAX))
+        return FAIL(INFER_ERROR_FORMAT, "%s is %g, and must be finite%s", name, *value,
+                    is_signed ? "" : " and not negative");
     return INFER_OK;
 }
 

@@ -95,7 +95,7 @@ const struct gguf_tensor *gguf_find_tensor(const struct gguf *gguf, const char *
 
 /* Each leaves its result alone if the key is absent, and fails if it has another type or is out of range. */
 infer_status gguf_get_uint(const struct gguf *gguf, const char *name, uint32_t min, uint32_t max, uint32_t *value);
-infer_status gguf_get_float(const struct gguf *gguf, const char *name, float *value); /* finite, not negative */
+infer_status gguf_get_float(const struct gguf *gguf, const char *name, bool is_signed, float *value); /* finite */
 infer_status gguf_get_bool(const struct gguf *gguf, const char *name, bool *value);
 infer_status gguf_get_text(const struct gguf *gguf, const char *name, struct text *value);
 infer_status gguf_get_array(const struct gguf *gguf, const char *name, enum gguf_kind kind,

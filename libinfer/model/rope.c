@@ -38,6 +38,11 @@ static double pair_with_turns(const struct rope_config *config, double turns)
     return config->dims / 2.0 * log(config->original_context / (2 * M_PI * turns)) / log((double)config->base);
 }
 
+float yarn_magnitude(const struct rope_config *config)
+{
+    return 1 + 0.1F * logf(config->factor);
+}
+
 /* Fast pairs keep their speed, slow ones are slowed by the factor, and those between get a blend. */
 static void apply_yarn(const struct rope_config *config, struct rope *rope)
 {
@@ -48,7 +53,7 @@ static void apply_yarn(const struct rope_config *config, struct rope *rope)
         rope->divisors[i] = (float)(1 / (1 - slowed + slowed / config->factor));
     }
     rope->divisors_name = "rope_yarn";
-    rope->options.magnitude *= 1 + 0.1F * logf(config->factor);
+    rope->options.magnitude *= yarn_magnitude(config);
 }
 
 static void take_divisors(struct rope *rope, const char *name, const struct gguf_tensor *tensor)

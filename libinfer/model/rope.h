@@ -13,6 +13,9 @@ struct rope {
 /* Fails if the scaling that the keys ask for and the tensors do not go together. */
 infer_status rope_check(const struct config *config, const struct tensor_set *shared);
 
+/* What YaRN multiplies the elements that turn by. */
+float yarn_magnitude(const struct rope_config *config);
+
 /* LongRoPE depends on the context length. */
 struct rope rope_for_context(const struct config *config, const struct tensor_set *shared, uint32_t context);
 

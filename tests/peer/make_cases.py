@@ -27,6 +27,14 @@ VARIANTS: dict[str, tuple[str, dict[str, Any], dict[str, list[float]]]] = {
     "rope-freqs": ("tiny", {}, {"rope_freqs.weight": FACTORS}),
     "rope-linear": ("tiny", {"llama.rope.scaling.type": "linear", "llama.rope.scaling.factor": 4.0}, {}),
     "rope-yarn": ("tiny-qwen2", {f"qwen2.rope.scaling.{key}": value for key, value in YARN.items()}, {}),
+    "rope-yarn-factors": (
+        "tiny-qwen3",
+        {
+            f"qwen3.rope.scaling.{key}": value
+            for key, value in (YARN | {"yarn_attn_factor": 0.88, "yarn_ext_factor": 0.5}).items()
+        },
+        {},
+    ),
     "rope-partial": ("tiny-phi3", {"phi3.rope.dimension_count": 48}, {}),
     "longrope-short": ("tiny-phi3", {"phi3.rope.scaling.original_context_length": CONTEXT}, LONG_ROPE),
     "longrope-long": (

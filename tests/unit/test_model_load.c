@@ -2,6 +2,7 @@
 #include "tests/support/model_files.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { FORMAT = INFER_ERROR_FORMAT, UNSUPPORTED = INFER_ERROR_UNSUPPORTED, LIMIT = INFER_ERROR_LIMIT };
@@ -68,6 +69,48 @@ START_TEST(refuses_a_key_by_name)
     make_model("tiny");
     set_model_key(bad_keys[_i].key, bad_keys[_i].number, bad_keys[_i].text);
     ASSERT_FAILS(try_load(MODEL, NULL), bad_keys[_i].status, bad_keys[_i].message);
+}
+END_TEST
+
+static void count_warning(void *count, infer_log_level level, const char *message)
+{
+    *(int *)count += level == INFER_LOG_WARNING && strstr(message, "has no effect");
+}
+
+static const struct {
+    const char *key;
+    float value;
+    int warnings;
+} yarn_factors[] = {
+    {"llama.rope.scaling.yarn_attn_factor", 1, 0},     {"llama.rope.scaling.yarn_attn_factor", 1.2079F, 0},
+    {"llama.rope.scaling.yarn_attn_factor", 0.88F, 1}, {"llama.rope.scaling.yarn_ext_factor", -1, 0},
+    {"llama.rope.scaling.yarn_ext_factor", 1, 0},      {"llama.rope.scaling.yarn_ext_factor", 0.5F, 1},
+};
+
+static void set_float_key(const char *key, float value)
+{
+    const struct {
+        uint32_t kind;
+        float value;
+    } typed = {6, value};
+    set_model_key(key, 0, NULL);
+    patch_model(key, strlen(key), &typed, sizeof typed);
+}
+
+START_TEST(takes_the_yarn_factors)
+{
+    make_model("micro");
+    set_model_key("llama.rope.scaling.type", 0, "yarn");
+    set_float_key("llama.rope.scaling.factor", 8);
+    set_float_key(yarn_factors[_i].key, yarn_factors[_i].value);
+    infer_device *device = open_device(INFER_BACKEND_CPU);
+    int warnings = 0;
+    infer_set_log(count_warning, &warnings);
+    infer_model *model;
+    ASSERT_OK(infer_model_load(device, MODEL, NULL, &model));
+    ck_assert_int_eq(warnings, yarn_factors[_i].warnings);
+    infer_model_free(model);
+    close_device(device);
 }
 END_TEST
 
@@ -178,6 +221,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, describes_the_model);
     tcase_add_loop_test(tcase, refuses_a_key_by_name, 0, COUNT(bad_keys));
     tcase_add_loop_test(tcase, refuses_a_damaged_header, 0, COUNT(bad_bytes));
+    tcase_add_loop_test(tcase, takes_the_yarn_factors, 0, COUNT(yarn_factors));
     tcase_add_test(tcase, refuses_a_file_cut_anywhere);
     tcase_add_test(tcase, refuses_what_is_no_model_file);
     tcase_add_test(tcase, checks_the_parts_of_a_split_model);
