@@ -25,7 +25,8 @@ static void encode(const infer_tokenizer *tokenizer, const uint8_t *text, size_t
 {
     infer_token *tokens;
     size_t count;
-    require(infer_tokenizer_encode(tokenizer, (const char *)text, size, flags, &tokens, &count) == INFER_OK);
+    require(infer_tokenizer_encode(tokenizer, (const char *)text, size, flags, &tokens, &count) ==
+            tokenizer->encoder_status);
     for (size_t i = 0; i < count; i++) {
         struct text piece;
         require(infer_tokenizer_decode(tokenizer, tokens[i], &piece.data, &piece.size) == INFER_OK);

@@ -4,11 +4,12 @@ PEER_DIR := $(BUILD)/peer
 PEER_DEPS ?= .deps
 PEER_PYTHON := $(PEER_DEPS)/peer-python/bin/python -B
 PEER_CHECKPOINT := $(PEER_DEPS)/SmolLM2-135M-Instruct
+PEER_SAMPLES := $(PEER_DEPS)/llama.cpp-models
 PEER_FLAGS ?=
 
 .PHONY: check-peer peer-setup peer-cases reference-logits
 peer-setup:
-	@tests/peer/setup.sh $(PEER_PREFIX) $(PEER_DEPS)/peer-python $(PEER_CHECKPOINT)
+	@tests/peer/setup.sh $(PEER_PREFIX) $(PEER_DEPS)/peer-python $(PEER_CHECKPOINT) $(PEER_SAMPLES)
 
 $(PEER_DIR)/reference: tests/peer/reference.c | peer-setup
 	@mkdir -p $(@D)
@@ -31,5 +32,6 @@ reference-logits: $(PEER_DIR)/reference $(BUILD)/bin/infer-mkmodel
 		--peer $(PEER_PREFIX)/bin
 
 check-peer: $(PEER_DIR)/cases.json $(BUILD)/bin/infer-run
-	$(PEER_PYTHON) tests/peer/compare_tokens.py $(PEER_DIR) --bin $(BUILD)/bin --peer $(PEER_PREFIX)/bin
+	$(PEER_PYTHON) tests/peer/compare_tokens.py $(PEER_DIR) --bin $(BUILD)/bin --peer $(PEER_PREFIX)/bin \
+		--samples $(PEER_SAMPLES)
 	$(PEER_PYTHON) tests/peer/compare_logits.py $(PEER_DIR) --bin $(BUILD)/bin $(PEER_FLAGS)

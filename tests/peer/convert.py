@@ -60,7 +60,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, tokenizer: dict[str, Any]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkpoint", type=Path, help="holds config.json, tokenizer.json and model.safetensors")
+    parser.add_argument("checkpoint", type=Path, help="holds the JSON files and model.safetensors")
     parser.add_argument("output", type=Path)
     parser.add_argument("--name", required=True, help="the model's name")
     args = parser.parse_args()
@@ -71,6 +71,7 @@ def main() -> None:
     writer.add_file_type(gguf.LlamaFileType.ALL_F32)
     add_config(writer, config)
     add_tokenizer(writer, json.loads((args.checkpoint / "tokenizer.json").read_bytes()))
+    writer.add_chat_template(json.loads((args.checkpoint / "tokenizer_config.json").read_bytes())["chat_template"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     turned = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}

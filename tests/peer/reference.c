@@ -1,4 +1,5 @@
-/* reference MODEL CONTEXT ID...: llama.cpp's logits on the CPU, a float32 row for each token, on stdout. */
+/* reference MODEL CONTEXT ID...: llama.cpp's logits on the CPU, a float32 row for each token, on stdout.
+ * reference MODEL: the ids on which it stops generating. */
 #include <llama.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,14 +24,30 @@ static struct llama_context *open_context(const char *path, uint32_t length)
     return model ? llama_init_from_model(model, options) : NULL;
 }
 
+static int print_ends(const char *path)
+{
+    struct llama_model_params load = llama_model_default_params();
+    load.vocab_only = true;
+    struct llama_model *model = llama_model_load_from_file(path, load);
+    if (!model)
+        return EXIT_FAILURE;
+    const struct llama_vocab *vocab = llama_model_get_vocab(model);
+    for (llama_token id = 0; id < llama_vocab_n_tokens(vocab); id++)
+        if (llama_vocab_is_eog(vocab, id))
+            printf("%d\n", id);
+    return EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc < 4) {
-        fputs("usage: reference MODEL CONTEXT ID...\n", stderr);
+    if (argc != 2 && argc < 4) {
+        fputs("usage: reference MODEL [CONTEXT ID...]\n", stderr);
         return 2;
     }
     llama_log_set(print_if_error, stderr);
     llama_backend_init();
+    if (argc == 2)
+        return print_ends(argv[1]);
     struct llama_context *context = open_context(argv[1], strtoul(argv[2], NULL, 10));
 
     int count = argc - 3;

@@ -112,6 +112,16 @@ START_TEST(stops_at_the_end_of_the_text)
 }
 END_TEST
 
+START_TEST(continues_ids_without_a_pretokenizer)
+{
+    make_model("tiny-qwen2");
+    shell_ok(RUN "--tokens 5,6,7 -n 4 >known");
+    set_model_key("tokenizer.ggml.pre", 0, "novel");
+    shell_ok(RUN "--tokens 5,6,7 -n 4 | cmp - known");
+    ASSERT_HAS(shell(RUN "-p e")->err, "pre-tokenizer 'novel' is not supported");
+}
+END_TEST
+
 START_TEST(benchmarks_every_combination)
 {
     static const long long expected[][3] = {{2, 0, 0}, {4, 0, 0}, {0, 3, 0}, {2, 0, 5}, {4, 0, 5}, {0, 3, 5}};
@@ -151,6 +161,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, answers_a_command, 0, COUNT(commands));
     tcase_add_test(tcase, a_seed_decides_the_text);
     tcase_add_test(tcase, stops_at_the_end_of_the_text);
+    tcase_add_test(tcase, continues_ids_without_a_pretokenizer);
     tcase_add_test(tcase, benchmarks_every_combination);
     tcase_add_test(tcase, the_trace_has_the_phases);
     if (vulkan_or_skip("answers_a_command_on_vulkan"))

@@ -107,10 +107,82 @@ START_TEST(refuses_by_name)
     make_model(BPE);
     set_model_key("tokenizer.ggml.eos_token_id", 512, NULL);
     ASSERT_FAILS(infer_tokenizer_load(MODEL, &tokenizer), INFER_ERROR_FORMAT, "eos_token_id is 512");
-    set_model_key("tokenizer.ggml.pre", 0, "novel");
-    ASSERT_FAILS(infer_tokenizer_load(MODEL, &tokenizer), INFER_ERROR_UNSUPPORTED, "pre-tokenizer 'novel'");
     set_model_key("tokenizer.ggml.model", 0, "bert");
     ASSERT_FAILS(infer_tokenizer_load(MODEL, &tokenizer), INFER_ERROR_UNSUPPORTED, "tokenizer 'bert'");
+}
+END_TEST
+
+static const struct {
+    const char *key, *text;
+    infer_status status;
+    const char *message;
+} encoder_faults[] = {
+    {"tokenizer.ggml.pre", "novel", INFER_ERROR_UNSUPPORTED, "pre-tokenizer 'novel' is not supported"},
+    {"tokenizer.ggml.merges", "none", INFER_ERROR_FORMAT, "'tokenizer.ggml.merges' has type string"},
+    {"tokenizer.ggml.add_bos_token", "yes", INFER_ERROR_FORMAT, "add_bos_token"},
+};
+
+START_TEST(ids_need_no_encoder)
+{
+    make_model(BPE);
+    set_model_key(encoder_faults[_i].key, 0, encoder_faults[_i].text);
+    infer_tokenizer *tokenizer = load(MODEL);
+    const char *text;
+    size_t size;
+    ASSERT_OK(infer_tokenizer_decode(tokenizer, 260, &text, &size));
+    ck_assert(size == 2 && memcmp(text, " e", 2) == 0 && infer_tokenizer_is_end(tokenizer, 2));
+    infer_token *tokens;
+    ASSERT_FAILS(infer_tokenizer_encode(tokenizer, "e", 1, 0, &tokens, &size), encoder_faults[_i].status,
+                 encoder_faults[_i].message);
+    infer_tokenizer_free(tokenizer);
+}
+END_TEST
+
+/* Each pattern has to take long runs of one kind of character in linear time. */
+static const char *const pretokenizers[] = {"qwen35", "seed-coder", "falcon", "deepseek-coder", "deepseek-llm"};
+
+START_TEST(a_pretokenizer_keeps_every_byte)
+{
+    enum { SIZE = 1 << 18 };
+    make_model(BPE);
+    set_model_key("tokenizer.ggml.pre", 0, pretokenizers[_i]);
+    infer_tokenizer *tokenizer = load(MODEL);
+    char *text = test_alloc(SIZE, 1);
+    for (const char *byte = "e \n7<"; *byte; byte++) {
+        memset(text, *byte, SIZE - 1);
+        assert_round_trip(tokenizer, text, SIZE, 0);
+    }
+    free(text);
+    infer_tokenizer_free(tokenizer);
+}
+END_TEST
+
+/* Token 3 is spelled anew. */
+static const struct {
+    const char spelling[sizeof "<|endoftext|>"];
+    bool ends;
+} turn_ends[] = {{"<end_of_turn>", true}, {"<|repo_name|>", true}, {"<|startofit|>", false}};
+
+START_TEST(knows_the_end_of_a_turn)
+{
+    make_model(BPE);
+    patch_model("<|endoftext|>", 0, turn_ends[_i].spelling, strlen(turn_ends[_i].spelling));
+    set_model_key("tokenizer.ggml.fim_sep_token_id", 300, NULL);
+    infer_tokenizer *tokenizer = load(MODEL);
+    ck_assert(infer_tokenizer_is_end(tokenizer, 3) == turn_ends[_i].ends && infer_tokenizer_is_end(tokenizer, 300));
+    infer_tokenizer_free(tokenizer);
+}
+END_TEST
+
+/* Token 287, " e", is made a control token. The types follow their key's name and 16 bytes. */
+START_TEST(no_merge_makes_a_control_token)
+{
+    make_model(SENTENCEPIECE);
+    const int32_t control = 3;
+    patch_model("token_type", sizeof "token_type" - 1 + 16 + 287 * sizeof control, &control, sizeof control);
+    infer_tokenizer *tokenizer = load(MODEL);
+    assert_ids(tokenizer, "e", 0, "286 260");
+    infer_tokenizer_free(tokenizer);
 }
 END_TEST
 
@@ -149,6 +221,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, encodes_worked_examples, 0, COUNT(examples));
     tcase_add_loop_test(tcase, any_bytes_come_back, 0, 2);
     tcase_add_test(tcase, refuses_by_name);
+    tcase_add_loop_test(tcase, ids_need_no_encoder, 0, COUNT(encoder_faults));
+    tcase_add_loop_test(tcase, a_pretokenizer_keeps_every_byte, 0, COUNT(pretokenizers));
+    tcase_add_loop_test(tcase, knows_the_end_of_a_turn, 0, COUNT(turn_ends));
+    tcase_add_test(tcase, no_merge_makes_a_control_token);
 
     const char *folder = getenv("INFER_TEST_VOCAB");
     if (realpath(folder ? folder : "../shared/data/vocab", vectors))

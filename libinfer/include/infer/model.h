@@ -20,7 +20,8 @@ typedef int32_t infer_token;
 #define INFER_MAX_CONTEXT (1 << 24)    /* tokens */
 #define INFER_MAX_BATCH (1 << 14)      /* tokens */
 
-/* Reads only the file's header, so it needs neither weights nor a device. */
+/* Reads only the file's header, so it needs neither weights nor a device. What only encoding needs, such as a
+ * pre-tokenizer that this version has, is not demanded here: infer_tokenizer_encode() fails without it. */
 INFER_API infer_status infer_tokenizer_load(const char *path, infer_tokenizer **tokenizer);
 INFER_API void infer_tokenizer_free(infer_tokenizer *tokenizer);
 

@@ -2,20 +2,14 @@
  * spelled with one printable character for each byte. */
 #include "base/error.h"
 #include "base/util.h"
-#include "model/tokenizer/merge.h"
+#include "model/tokenizer/ranks.h"
 #include "model/tokenizer/tokenizer.h"
 #include "model/tokenizer/utf8.h"
 #include "model/tokenizer/words.h"
 
 #include <stdlib.h>
 
-enum { MAX_MERGES = 1 << 24 /* ranks are exact as floats */, BYTES = 256, CODE_LIMIT = 2 * BYTES, NOT_A_BYTE = -1 };
-
-struct merge {
-    infer_token pair[2];
-    infer_token result;
-    uint32_t rank; /* from 1; 0 in an empty slot */
-};
+enum { BYTES = 256, CODE_LIMIT = 2 * BYTES, NOT_A_BYTE = -1 };
 
 struct bpe {
     const struct pretokenizer *pretokenizer;
@@ -23,9 +17,7 @@ struct bpe {
     uint16_t code_of_byte[BYTES];
     int16_t byte_of_code[CODE_LIMIT];
     infer_token token_of_byte[BYTES];
-    struct merge *merges; /* a hash table */
-    size_t merge_mask;
-    uint64_t seed;
+    struct ranks ranks;
 };
 
 /* `out` has room for two bytes for each. */
@@ -52,66 +44,23 @@ static void map_bytes(struct bpe *bpe, const struct vocab *vocab)
         bpe->code_of_byte[byte] = (uint16_t)code;
         bpe->byte_of_code[code] = (int16_t)byte;
         char raw = (char)byte, spelling[2];
-        bpe->token_of_byte[byte] = vocab_find(vocab, spell(bpe, (struct text){&raw, 1}, spelling));
+        bpe->token_of_byte[byte] = vocab_find_plain(vocab, spell(bpe, (struct text){&raw, 1}, spelling));
     }
-}
-
-static struct merge *find_merge(const struct bpe *bpe, infer_token left, infer_token right)
-{
-    const infer_token pair[2] = {left, right};
-    size_t at = hash_bytes(bpe->seed, pair, sizeof pair) & bpe->merge_mask;
-    while (bpe->merges[at].rank && memcmp(bpe->merges[at].pair, pair, sizeof pair) != 0)
-        at = (at + 1) & bpe->merge_mask;
-    return &bpe->merges[at];
-}
-
-/* A merge is two spellings with a space between. One that names no token can never apply. */
-static infer_status add_merge(struct bpe *bpe, const struct vocab *vocab, struct text line, uint32_t rank)
-{
-    const char *space = line.size > 1 ? memchr(line.data + 1, ' ', line.size - 1) : NULL;
-    if (!space || line.size > MAX_TOKEN_SIZE + 1)
-        return FAIL(INFER_ERROR_FORMAT, "merge '%s' is not a pair of tokens", SHOW(line));
-    struct text left = {line.data, (size_t)(space - line.data)}, right = {space + 1, line.size - left.size - 1};
-    char joined[MAX_TOKEN_SIZE];
-    memcpy(mempcpy(joined, left.data, left.size), right.data, right.size);
-
-    struct merge merge = {
-        .pair = {vocab_find(vocab, left), vocab_find(vocab, right)},
-        .result = vocab_find(vocab, (struct text){joined, line.size - 1}),
-        .rank = rank,
-    };
-    if (merge.pair[0] == INFER_NO_TOKEN || merge.pair[1] == INFER_NO_TOKEN || merge.result == INFER_NO_TOKEN)
-        return INFER_OK;
-    struct merge *slot = find_merge(bpe, merge.pair[0], merge.pair[1]);
-    if (!slot->rank)
-        *slot = merge;
-    return INFER_OK;
-}
-
-static infer_status read_merges(struct bpe *bpe, const struct vocab *vocab, const struct gguf *gguf)
-{
-    const struct gguf_key *array = NULL;
-    TRY(gguf_get_array(gguf, "tokenizer.ggml.merges", GGUF_STRING, &array));
-    if (!array)
-        return FAIL(INFER_ERROR_FORMAT, "key 'tokenizer.ggml.merges' is missing");
-    if (array->count > MAX_MERGES)
-        return FAIL(INFER_ERROR_LIMIT, "the tokenizer has %zu merges; the limit is %d", array->count, MAX_MERGES);
-    bpe->seed = vocab->seed;
-    bpe->merge_mask = table_mask(array->count);
-    bpe->merges = calloc(bpe->merge_mask + 1, sizeof *bpe->merges);
-    if (!bpe->merges)
-        return FAIL_NO_MEMORY();
-    const uint8_t *position = array->data;
-    for (uint32_t rank = 1; rank <= array->count; rank++)
-        TRY(add_merge(bpe, vocab, gguf_next_text(&position), rank));
-    return INFER_OK;
 }
 
 static infer_status load(infer_tokenizer *tokenizer, const struct gguf *gguf)
 {
+    (void)gguf;
     struct bpe *bpe = tokenizer->state = calloc(1, sizeof *bpe);
     if (!bpe)
         return FAIL_NO_MEMORY();
+    map_bytes(bpe, &tokenizer->vocab);
+    return INFER_OK;
+}
+
+static infer_status load_encoder(infer_tokenizer *tokenizer, const struct gguf *gguf)
+{
+    struct bpe *bpe = tokenizer->state;
     struct text name = {0};
     TRY(gguf_get_text(gguf, "tokenizer.ggml.pre", &name));
     if (name.size == 0) {
@@ -120,8 +69,7 @@ static infer_status load(infer_tokenizer *tokenizer, const struct gguf *gguf)
     }
     TRY(pretokenizer_find(name, &bpe->pretokenizer));
     tokenizer->wants_bos = bpe->pretokenizer->wants_bos;
-    map_bytes(bpe, &tokenizer->vocab);
-    TRY(read_merges(bpe, &tokenizer->vocab, gguf));
+    TRY(ranks_read(&bpe->ranks, &tokenizer->vocab, gguf));
     return splitter_create(bpe->pretokenizer, &bpe->splitter);
 }
 
@@ -129,7 +77,7 @@ static void release(void *state)
 {
     struct bpe *bpe = state;
     splitter_free(bpe->splitter);
-    free(bpe->merges);
+    free(bpe->ranks.merges);
     free(bpe);
 }
 
@@ -140,25 +88,19 @@ struct job {
     struct token_list *out;
 };
 
-static struct join find_join(const void *user, const struct symbol *left, const struct symbol *right)
-{
-    const struct merge *merge = find_merge(user, left->token, right->token);
-    return (struct join){merge->rank ? merge->result : INFER_NO_TOKEN, (float)merge->rank};
-}
-
 static infer_status encode_word(void *user, struct text word)
 {
     struct job *job = user;
     if (job->bpe->pretokenizer->whole_words && word.size <= MAX_TOKEN_SIZE) {
         char spelling[2 * MAX_TOKEN_SIZE];
-        infer_token whole = vocab_find(job->vocab, spell(job->bpe, word, spelling));
+        infer_token whole = vocab_find_plain(job->vocab, spell(job->bpe, word, spelling));
         if (whole != INFER_NO_TOKEN)
             return token_list_add(job->out, whole);
     }
     job->merger.count = 0;
     for (size_t i = 0; i < word.size; i++)
         TRY(merger_add(&job->merger, 1, job->bpe->token_of_byte[(unsigned char)word.data[i]]));
-    TRY(merger_run(&job->merger, find_join, job->bpe));
+    TRY(merger_run(&job->merger, ranks_find_join, &job->bpe->ranks));
     for (int32_t i = 0; i != NO_SYMBOL; i = job->merger.symbols[i].next)
         TRY(token_list_add(job->out, job->merger.symbols[i].token));
     return INFER_OK;
@@ -188,4 +130,4 @@ static size_t decode(const infer_tokenizer *tokenizer, const struct token *token
     return size;
 }
 
-const struct scheme bpe_scheme = {"gpt2", load, release, encode, decode};
+const struct scheme bpe_scheme = {"gpt2", load, load_encoder, release, encode, decode};

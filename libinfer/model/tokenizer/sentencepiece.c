@@ -1,8 +1,8 @@
 /* SentencePiece's BPE: characters join into the token with the highest score, and what has no token
- * falls back to bytes. */
+ * falls back to bytes. Gemma 4 spells its tokens the same way, but joins them by a ranked list of merges. */
 #include "base/error.h"
 #include "base/util.h"
-#include "model/tokenizer/merge.h"
+#include "model/tokenizer/ranks.h"
 #include "model/tokenizer/tokenizer.h"
 #include "model/tokenizer/utf8.h"
 
@@ -15,71 +15,117 @@ enum { MARK_SIZE = sizeof space_mark - 1, BYTE_SPELLING_SIZE = sizeof "<0x00>" -
 struct sentencepiece {
     bool space_prefix;
     infer_token bytes[256];
+    struct ranks ranks; /* Gemma 4 only */
 };
 
-static infer_status load(infer_tokenizer *tokenizer, const struct gguf *gguf)
+static infer_status load_bytes(infer_tokenizer *tokenizer, const struct gguf *gguf)
 {
-    struct sentencepiece *state = tokenizer->state = malloc(sizeof *state);
+    (void)gguf;
+    struct sentencepiece *state = tokenizer->state = calloc(1, sizeof *state);
     if (!state)
         return FAIL_NO_MEMORY();
-    tokenizer->bos = 1;
-    tokenizer->eos = 2;
-    tokenizer->wants_bos = true;
     for (unsigned byte = 0; byte < COUNT_OF(state->bytes); byte++) {
         char spelling[BYTE_SPELLING_SIZE + 1];
         snprintf(spelling, sizeof spelling, "<0x%02X>", byte);
         state->bytes[byte] = vocab_find(&tokenizer->vocab, text_of(spelling));
     }
+    return INFER_OK;
+}
+
+static infer_status load(infer_tokenizer *tokenizer, const struct gguf *gguf)
+{
+    tokenizer->bos = 1;
+    tokenizer->eos = 2;
+    return load_bytes(tokenizer, gguf);
+}
+
+static infer_status load_encoder(infer_tokenizer *tokenizer, const struct gguf *gguf)
+{
+    struct sentencepiece *state = tokenizer->state;
+    tokenizer->wants_bos = true;
     state->space_prefix = true;
     return gguf_get_bool(gguf, "tokenizer.ggml.add_space_prefix", &state->space_prefix);
 }
 
+static infer_status load_merges(infer_tokenizer *tokenizer, const struct gguf *gguf)
+{
+    struct sentencepiece *state = tokenizer->state;
+    return ranks_read(&state->ranks, &tokenizer->vocab, gguf);
+}
+
+static void release(void *state)
+{
+    free(((struct sentencepiece *)state)->ranks.merges);
+    free(state);
+}
+
 struct job {
+    const struct sentencepiece *state;
     const struct vocab *vocab;
-    struct text text; /* with its spaces marked */
+    struct text word; /* with its spaces marked */
+    struct merger merger;
+    struct token_list *out;
 };
 
 static struct join find_join(const void *user, const struct symbol *left, const struct symbol *right)
 {
     const struct job *job = user;
-    infer_token id = vocab_find(job->vocab, (struct text){job->text.data + left->start, left->size + right->size});
+    if (job->state->ranks.merges)
+        return ranks_find_join(&job->state->ranks, left, right);
+    struct text joined = {job->word.data + left->start, left->size + right->size};
+    infer_token id = vocab_find_plain(job->vocab, joined);
     return (struct join){id, id == INFER_NO_TOKEN ? 0 : -job->vocab->tokens[id].score};
 }
 
-static infer_status encode_marked(const struct job *job, const struct sentencepiece *state, struct merger *merger,
-                                  struct token_list *out)
+static infer_status encode_word(struct job *job, struct text word)
 {
-    for (size_t at = 0, size; at < job->text.size; at += size) {
-        size = utf8_character(job->text.data + at, job->text.size - at);
+    struct merger *merger = &job->merger;
+    job->word = word;
+    merger->count = 0;
+    for (size_t at = 0, size; at < word.size; at += size) {
+        size = utf8_character(word.data + at, word.size - at);
         size = MAX(size, 1);
-        TRY(merger_add(merger, size, vocab_find(job->vocab, (struct text){job->text.data + at, size})));
+        TRY(merger_add(merger, size, vocab_find_plain(job->vocab, (struct text){word.data + at, size})));
     }
     TRY(merger_run(merger, find_join, job));
     for (int32_t i = 0; i != NO_SYMBOL; i = merger->symbols[i].next) {
         const struct symbol *symbol = &merger->symbols[i];
         if (symbol->token != INFER_NO_TOKEN)
-            TRY(token_list_add(out, symbol->token));
+            TRY(token_list_add(job->out, symbol->token));
         else
             for (uint32_t at = symbol->start; at < symbol->start + symbol->size; at++)
-                TRY(token_list_add(out, state->bytes[(unsigned char)job->text.data[at]]));
+                TRY(token_list_add(job->out, job->state->bytes[(unsigned char)word.data[at]]));
+    }
+    return INFER_OK;
+}
+
+/* Gemma 4's words are the lines, and the runs of newlines between them. A run that is a token is taken whole. */
+static infer_status encode_lines(struct job *job, struct text text)
+{
+    for (size_t start = 0, end = 0; start < text.size; start = end) {
+        bool newlines = text.data[start] == '\n';
+        while (end < text.size && (text.data[end] == '\n') == newlines)
+            end++;
+        struct text word = {text.data + start, end - start};
+        infer_token whole = newlines ? vocab_find_plain(job->vocab, word) : INFER_NO_TOKEN;
+        TRY(whole == INFER_NO_TOKEN ? encode_word(job, word) : token_list_add(job->out, whole));
     }
     return INFER_OK;
 }
 
 static infer_status encode(const infer_tokenizer *tokenizer, struct text text, struct token_list *out)
 {
-    const struct sentencepiece *state = tokenizer->state;
+    struct job job = {.state = tokenizer->state, .vocab = &tokenizer->vocab, .out = out};
     char *marked = malloc((text.size + 1) * MARK_SIZE);
     if (!marked)
         return FAIL_NO_MEMORY();
-    char *end = state->space_prefix ? mempcpy(marked, space_mark, MARK_SIZE) : marked;
+    char *end = job.state->space_prefix ? mempcpy(marked, space_mark, MARK_SIZE) : marked;
     for (size_t i = 0; i < text.size; i++)
         end = text.data[i] == ' ' ? mempcpy(end, space_mark, MARK_SIZE) : mempcpy(end, &text.data[i], 1);
 
-    struct job job = {&tokenizer->vocab, {marked, (size_t)(end - marked)}};
-    struct merger merger = {0};
-    infer_status status = encode_marked(&job, state, &merger, out);
-    merger_release(&merger);
+    text = (struct text){marked, (size_t)(end - marked)};
+    infer_status status = job.state->ranks.merges ? encode_lines(&job, text) : encode_word(&job, text);
+    merger_release(&job.merger);
     free(marked);
     return status;
 }
@@ -102,4 +148,5 @@ static size_t decode(const infer_tokenizer *tokenizer, const struct token *token
     return size;
 }
 
-const struct scheme sentencepiece_scheme = {"llama", load, free, encode, decode};
+const struct scheme sentencepiece_scheme = {"llama", load, load_encoder, release, encode, decode};
+const struct scheme gemma4_scheme = {"gemma4", load_bytes, load_merges, release, encode, decode};

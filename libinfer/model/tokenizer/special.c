@@ -15,8 +15,7 @@ static bool set_has(const struct byte_set *set, unsigned char byte)
 
 static bool is_special(const struct token *token, bool control)
 {
-    return token->type == TOKEN_USER_DEFINED ||
-           (control && (token->type == TOKEN_CONTROL || token->type == TOKEN_UNKNOWN));
+    return token->type == TOKEN_USER_DEFINED || (control && token_is_control(token));
 }
 
 static bool is_space(char byte)

@@ -3,18 +3,13 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "model/files.h"
+#include "model/tokenizer/ends.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-static const struct scheme *const schemes[] = {&sentencepiece_scheme, &bpe_scheme};
-
-static const char *const end_keys[] = {"tokenizer.ggml.eot_token_id", "tokenizer.ggml.eom_token_id"};
-
-/* Chat models end a turn with one of these, and their files often do not say so. */
-static const char *const end_spellings[] = {
-    "<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>",
-};
+static const struct scheme *const schemes[] = {&sentencepiece_scheme, &bpe_scheme, &gemma4_scheme};
 
 static infer_status find_scheme(const struct gguf *gguf, const struct scheme **scheme)
 {
@@ -28,43 +23,8 @@ static infer_status find_scheme(const struct gguf *gguf, const struct scheme **s
             return INFER_OK;
         }
     }
-    return FAIL(INFER_ERROR_UNSUPPORTED, "tokenizer '%s' is not supported, only 'llama' and 'gpt2'", SHOW(name));
-}
-
-static infer_status read_id(const infer_tokenizer *tokenizer, const struct gguf *gguf, const char *key,
-                            infer_token *token)
-{
-    uint32_t id = (uint32_t)*token;
-    TRY(gguf_get_uint(gguf, key, 0, tokenizer->vocab.count - 1, &id));
-    *token = id < tokenizer->vocab.count ? (infer_token)id : INFER_NO_TOKEN;
-    return INFER_OK;
-}
-
-static infer_status read_markers(infer_tokenizer *tokenizer, const struct gguf *gguf)
-{
-    struct token *tokens = tokenizer->vocab.tokens;
-    TRY(read_id(tokenizer, gguf, "tokenizer.ggml.bos_token_id", &tokenizer->bos));
-    TRY(read_id(tokenizer, gguf, "tokenizer.ggml.eos_token_id", &tokenizer->eos));
-    TRY(gguf_get_bool(gguf, "tokenizer.ggml.add_bos_token", &tokenizer->wants_bos));
-    if (tokenizer->wants_bos && tokenizer->bos == INFER_NO_TOKEN)
-        return FAIL(INFER_ERROR_FORMAT, "the model expects a first token, but tokenizer.ggml.bos_token_id is missing");
-    if (tokenizer->eos != INFER_NO_TOKEN)
-        tokens[tokenizer->eos].is_end = true;
-
-    for (size_t i = 0; i < COUNT_OF(end_keys); i++) {
-        infer_token id = INFER_NO_TOKEN;
-        TRY(read_id(tokenizer, gguf, end_keys[i], &id));
-        if (id != INFER_NO_TOKEN)
-            tokens[id].is_end = true;
-    }
-    for (size_t i = 0; i < COUNT_OF(end_spellings); i++) {
-        infer_token id = vocab_find(&tokenizer->vocab, text_of(end_spellings[i]));
-        if (id != INFER_NO_TOKEN) {
-            tokens[id].is_end = true;
-            tokens[id].type = TOKEN_CONTROL;
-        }
-    }
-    return INFER_OK;
+    return FAIL(INFER_ERROR_UNSUPPORTED, "tokenizer '%s' is not supported, only 'llama', 'gpt2' and 'gemma4'",
+                SHOW(name));
 }
 
 static infer_status decode_all(infer_tokenizer *tokenizer)
@@ -83,14 +43,32 @@ static infer_status decode_all(infer_tokenizer *tokenizer)
     return INFER_OK;
 }
 
+static infer_status load_encoder(infer_tokenizer *tokenizer, const struct gguf *gguf)
+{
+    TRY(tokenizer->scheme->load_encoder(tokenizer, gguf));
+    TRY(gguf_get_bool(gguf, "tokenizer.ggml.add_bos_token", &tokenizer->wants_bos));
+    /* Gemma 4 is trained with one, and its first files said otherwise. */
+    tokenizer->wants_bos |= tokenizer->scheme == &gemma4_scheme;
+    if (tokenizer->wants_bos && tokenizer->bos == INFER_NO_TOKEN)
+        return FAIL(INFER_ERROR_FORMAT, "the model expects a first token, but tokenizer.ggml.bos_token_id is missing");
+    return specials_find(&tokenizer->specials, &tokenizer->vocab, gguf);
+}
+
 static infer_status load(infer_tokenizer *tokenizer, const struct gguf *gguf)
 {
     TRY(find_scheme(gguf, &tokenizer->scheme));
     TRY(vocab_read(&tokenizer->vocab, gguf));
     TRY(tokenizer->scheme->load(tokenizer, gguf));
-    TRY(read_markers(tokenizer, gguf));
-    TRY(specials_find(&tokenizer->specials, &tokenizer->vocab, gguf));
-    return decode_all(tokenizer);
+    TRY(vocab_read_id(&tokenizer->vocab, gguf, "tokenizer.ggml.bos_token_id", &tokenizer->bos));
+    TRY(vocab_read_id(&tokenizer->vocab, gguf, "tokenizer.ggml.eos_token_id", &tokenizer->eos));
+    TRY(ends_mark(&tokenizer->vocab, gguf, tokenizer->eos));
+    TRY(decode_all(tokenizer));
+
+    /* A caller that brings its own ids needs no encoder, so its failure waits for the first text. */
+    tokenizer->encoder_status = load_encoder(tokenizer, gguf);
+    if (tokenizer->encoder_status != INFER_OK)
+        snprintf(tokenizer->encoder_error, sizeof tokenizer->encoder_error, "%s", infer_last_error());
+    return tokenizer->encoder_status == INFER_ERROR_MEMORY ? INFER_ERROR_MEMORY : INFER_OK;
 }
 
 infer_status tokenizer_create(const struct gguf *gguf, infer_tokenizer **tokenizer)
@@ -169,6 +147,8 @@ infer_status infer_tokenizer_encode(const infer_tokenizer *tokenizer, const char
     *count = 0;
     if (flags & ~(uint32_t)(INFER_ENCODE_BOS | INFER_ENCODE_CONTROL))
         return FAIL(INFER_ERROR_UNSUPPORTED, "a flag is set that libinfer %s does not have", infer_version());
+    if (tokenizer->encoder_status != INFER_OK)
+        return FAIL(tokenizer->encoder_status, "this model takes token ids, but no text: %s", tokenizer->encoder_error);
     if (size > INFER_MAX_TEXT)
         return FAIL(INFER_ERROR_LIMIT, "the text is longer than the limit, %d bytes", INFER_MAX_TEXT);
 

@@ -2,12 +2,15 @@
 #ifndef MODEL_TOKENIZER_TOKENIZER_H
 #define MODEL_TOKENIZER_TOKENIZER_H
 
+#include "base/error.h"
 #include "model/tokenizer/special.h"
 
 struct scheme {
     const char *name; /* as in tokenizer.ggml.model */
-    /* Sets `state`, and the defaults of `bos`, `eos` and `wants_bos`. `release` follows even a failure. */
+    /* Sets `state` as far as decoding needs, and the defaults of `bos` and `eos`. `release` follows even a failure. */
     infer_status (*load)(infer_tokenizer *tokenizer, const struct gguf *gguf);
+    /* Loads what only encoding needs, and sets the default of `wants_bos`. */
+    infer_status (*load_encoder)(infer_tokenizer *tokenizer, const struct gguf *gguf);
     void (*release)(void *state);
     /* `text` is not empty, and has no special tokens. */
     infer_status (*encode)(const infer_tokenizer *tokenizer, struct text text, struct token_list *out);
@@ -15,7 +18,7 @@ struct scheme {
     size_t (*decode)(const infer_tokenizer *tokenizer, const struct token *token, char *out);
 };
 
-extern const struct scheme sentencepiece_scheme, bpe_scheme;
+extern const struct scheme sentencepiece_scheme, gemma4_scheme, bpe_scheme;
 
 struct infer_tokenizer {
     const struct scheme *scheme;
@@ -25,6 +28,9 @@ struct infer_tokenizer {
     char *decoded;
     infer_token bos, eos;
     bool wants_bos;
+    /* Why no text can be encoded, if so. Ids still decode. */
+    infer_status encoder_status;
+    char encoder_error[ERROR_MAX];
 };
 
 /* The tokenizer keeps nothing of `gguf`. */

@@ -28,6 +28,12 @@ infer_token vocab_find(const struct vocab *vocab, struct text spelling)
     return *find_slot(vocab, spelling) - 1;
 }
 
+infer_token vocab_find_plain(const struct vocab *vocab, struct text spelling)
+{
+    infer_token id = vocab_find(vocab, spelling);
+    return id == INFER_NO_TOKEN || token_is_control(&vocab->tokens[id]) ? INFER_NO_TOKEN : id;
+}
+
 static infer_status copy_spellings(struct vocab *vocab, const struct gguf_key *array)
 {
     const uint8_t *position = array->data;
@@ -96,6 +102,14 @@ infer_status vocab_read(struct vocab *vocab, const struct gguf *gguf)
         return FAIL_NO_MEMORY();
     TRY(copy_spellings(vocab, array));
     return read_columns(vocab, gguf);
+}
+
+infer_status vocab_read_id(const struct vocab *vocab, const struct gguf *gguf, const char *key, infer_token *token)
+{
+    uint32_t id = (uint32_t)*token;
+    TRY(gguf_get_uint(gguf, key, 0, vocab->count - 1, &id));
+    *token = id < vocab->count ? (infer_token)id : INFER_NO_TOKEN;
+    return INFER_OK;
 }
 
 void vocab_release(struct vocab *vocab)

@@ -27,6 +27,11 @@ struct token {
     bool eats_spaces; /* the white space that follows it in a text is dropped */
 };
 
+static inline bool token_is_control(const struct token *token)
+{
+    return token->type == TOKEN_CONTROL || token->type == TOKEN_UNKNOWN;
+}
+
 struct vocab {
     struct token *tokens;
     uint32_t count;
@@ -43,6 +48,11 @@ void vocab_release(struct vocab *vocab);
 
 /* INFER_NO_TOKEN if there is none. */
 infer_token vocab_find(const struct vocab *vocab, struct text spelling);
+/* The same, but never a control token: ordinary text must not turn into one. */
+infer_token vocab_find_plain(const struct vocab *vocab, struct text spelling);
+
+/* Reads a key that names a token. Without the key, `token` keeps its default if the vocabulary has that id. */
+infer_status vocab_read_id(const struct vocab *vocab, const struct gguf *gguf, const char *key, infer_token *token);
 
 /* The size of an open-addressed table for `count` entries, less one. */
 size_t table_mask(size_t count);

@@ -23,17 +23,39 @@
 #define LOWER "[^\\P{L}A-Z]"
 
 #define GPT2 "'(?:[stmd]|re|ve|ll)| ?\\p{L}+| ?\\p{N}+| ?" SYMBOL "+|" SPACE_RUNS
-#define GPT4(digits) CONTRACTION "|" LEAD "\\p{L}+|\\p{N}" digits "| ?" SYMBOL "+[\\r\\n]*|" LINE_ENDS "|" SPACE_RUNS
+#define WORDS(letter, digits, symbols)                                                                                 \
+    CONTRACTION "|" LEAD letter "+|\\p{N}" digits "| ?" symbols "|" LINE_ENDS "|" SPACE_RUNS
+#define GPT4(digits) WORDS("\\p{L}", digits, SYMBOL "+[\\r\\n]*")
 #define CASED(suffix, digits)                                                                                          \
     LEAD UPPER "*" LOWER "+" suffix "|" LEAD UPPER "+" LOWER "*" suffix "|\\p{N}" digits "| ?" SYMBOL                  \
                "+[\\r\\n/]*|" LINE_ENDS "|" SPACE_RUNS
 
+/* DeepSeek's "CJK" is all from U+0800 to U+9FA5, and Hangul. llama.cpp leaves the spaces out of it. */
+#define DEEPSEEK_CJK "[^\\x00-\\x{7ff}\\x{9fa6}-\\x{abff}\\x{e000}-\\x{10ffff}\\p{Z}]+"
+/* The letters that have a case, less the blocks that DeepSeek LLM's own list lacks. */
+#define DEEPSEEK_LETTER                                                                                                \
+    "[^\\P{L&}\\x{560}-\\x{588}\\x{10c7}-\\x{10ff}\\x{1c80}-\\x{1c8f}\\x{2d00}-\\x{2d2d}\\x{a790}-\\x{a7ff}"           \
+    "\\x{ab30}-\\x{ab68}\\x{10570}-\\x{105bc}\\x{10d40}-\\x{10d8f}\\x{16e40}-\\x{1dfff}]"
+#define DEEPSEEK_PUNCTUATION "[!-/:-~\\x{ff01}-\\x{ff0f}\\x{ff1a}-\\x{ff5e}\\x{2018}-\\x{201f}\\x{3001}\\x{3002}]"
+/* The look behind keeps a long run from being tried at each of its spaces. */
+#define LAST_SPACES "(?<!" SPACE ")" SPACE "++\\z"
+
+/* Where builds of llama.cpp differ, as on pixtral and glm4, these give the ids of build 9222. */
 static const struct pretokenizer pretokenizers[] = {
-    {{"gpt-2", "phi-2", "mpt", "olmo"}, {GPT2}, false, false},
+    {{"gpt-2", "phi-2", "mpt", "olmo", "mellum"}, {GPT2}, false, false},
     {{"smollm", "starcoder", "refact", "command-r"}, {"\\p{N}", GPT2}, false, false},
-    {{"llama-bpe", "llama3", "llama-v3", "falcon3"}, {GPT4("{1,3}")}, true, true},
-    {{"dbrx", "smaug-bpe"}, {GPT4("{1,3}")}, false, false},
-    {{"qwen2", "deepseek-r1-qwen"}, {GPT4("")}, false, false},
+    {{"llama-bpe", "llama3", "llama-v3", "falcon3", "pixtral"}, {GPT4("{1,3}")}, true, true},
+    {{"dbrx", "smaug-bpe", "glm4", "chatglm-bpe"}, {GPT4("{1,3}")}, false, false},
+    {{"qwen2", "deepseek-r1-qwen", "megrez"}, {GPT4("")}, false, false},
+    {{"qwen35"}, {WORDS("[\\p{L}\\p{M}]", "", "[^" SPACES "\\p{L}\\p{M}\\p{N}]+[\\r\\n]*")}, false, false},
+    {{"seed-coder"}, {WORDS("\\p{L}", "", SYMBOL "+")}, false, false},
+    {{"falcon"}, {"[\\p{P}$+<=>^~|`]+", GPT2, "[0-9]{3}"}, false, false},
+    {{"deepseek-coder"}, {"[\\r\\n]", SPACE "?\\p{L}+", SPACE "?\\p{P}+", DEEPSEEK_CJK, "\\p{N}"}, false, false},
+    {{"deepseek-llm"},
+     {"[\\r\\n]", SPACE "?" DEEPSEEK_LETTER "+", SPACE "?" DEEPSEEK_PUNCTUATION "+", LAST_SPACES, DEEPSEEK_CJK,
+      "\\p{N}+"},
+     false,
+     false},
     {{"tekken"}, {CASED("", "")}, true, true},
     {{"gpt-4o"}, {CASED("(?:" CONTRACTION ")?", "{1,3}")}, false, false},
     {{"default"}, {"[\\p{P}$+<=>^~|]+", GPT2, "\\p{N}+", "[0-9]{3}"}, false, false},
@@ -126,7 +148,7 @@ static infer_status find_match(const struct job *job, size_t pattern, struct tex
 }
 
 /* `text` is valid UTF-8. */
-static infer_status split(const struct job *job, size_t pattern, struct text text) // NOLINT(misc-no-recursion): 4 deep
+static infer_status split(const struct job *job, size_t pattern, struct text text) // NOLINT(misc-no-recursion): 6 deep
 {
     if (pattern == job->splitter->count)
         return text.size ? job->fn(job->user, text) : INFER_OK;

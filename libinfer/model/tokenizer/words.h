@@ -4,10 +4,10 @@
 
 #include "model/gguf.h"
 
-enum { MAX_PATTERNS = 4 };
+enum { MAX_PATTERNS = 6 };
 
 struct pretokenizer {
-    const char *names[5];               /* as in tokenizer.ggml.pre */
+    const char *names[6];               /* as in tokenizer.ggml.pre */
     const char *patterns[MAX_PATTERNS]; /* each cuts up the matches of the one before, and the gaps between them */
     bool whole_words;                   /* a word that is a token is taken as it is, whatever the merges say */
     bool wants_bos;
