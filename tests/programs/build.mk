@@ -27,9 +27,9 @@ $(BUILD)/gen/layer_test_shader.inc: tests/programs/layer/add.comp
 
 $(call objects,tests/programs/layer/gpu.c) run-linters: $(BUILD)/gen/layer_test_shader.inc
 
-$(BUILD)/tests/compute: $(call objects,tests/programs/layer/compute.c tests/programs/layer/gpu.c)
-	@mkdir -p $(@D)
-	$(call say,LINK) $(LINK) $^ $(call libs_of,vulkan) -o $@
+$(BUILD)/tests/compute: $(call objects,tests/programs/layer/compute.c tests/programs/layer/gpu.c) \
+		$(BUILD)/tests/libfake-llama.so
+	$(call say,LINK) $(LINK) -Wl,-rpath,'$$ORIGIN' $^ $(call libs_of,vulkan) -o $@
 
 $(TEST_LAYERS)/%.json: $(call objects,tests/programs/layer/%.c tests/programs/layer/small_layer.c) \
 		tests/programs/layer/manifest.json.in

@@ -196,6 +196,18 @@ START_TEST(a_graph_of_ggml_outlasts_a_wait_and_is_written_at_exit)
 }
 END_TEST
 
+START_TEST(a_batch_is_one_run_with_its_time_on_the_cpu)
+{
+    const json_t *summary = record("", "ggml prompts=3");
+    const json_t *prefill = phase_of(summary, "prefill");
+    assert_adds_up(summary);
+    ck_assert_int_eq(integer_of(prefill, "runs"), 3);
+    ck_assert_int_eq(integer_of(prefill, "tokens"), 15);
+    ck_assert_int_eq(integer_of(op_of(prefill, "shape", "groups=4x2"), "count"), 6);
+    ck_assert_int_ge(integer_of(prefill, "submit_to_fence_ns") - integer_of(prefill, "span_ns"), 300000000);
+}
+END_TEST
+
 START_TEST(a_lost_device_names_its_run)
 {
     const struct shell_result *result =
@@ -314,6 +326,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, what_cannot_be_timed_is_counted);
     tcase_add_test(tcase, runs_end_however_the_program_waits_and_kernels_are_bounded);
     tcase_add_test(tcase, work_that_is_stuck_does_not_hold_up_exit);
+    tcase_add_test(tcase, a_batch_is_one_run_with_its_time_on_the_cpu);
     tcase_add_test(tcase, the_shim_follows_a_plugin_that_is_loaded_again);
     tcase_add_loop_test(tcase, no_query_follows_a_dispatch_that_prepares_an_op, 0, 2);
     tcase_add_test(tcase, a_graph_of_ggml_outlasts_a_wait_and_is_written_at_exit);

@@ -12,14 +12,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-extern const struct shim infer_llama_shim_1;
+extern const struct shim infer_llama_shim_2;
 static struct batch_info seen;
 
 static void look(void)
 {
-    const struct batch_info *current = infer_llama_shim_1.current();
+    const struct batch_info *current = infer_llama_shim_2.current();
     seen = current ? *current : (struct batch_info){.phase = "none"};
-    ck_assert(!current || infer_llama_shim_1.is_running(seen.serial));
+    ck_assert(!current || infer_llama_shim_2.is_running(seen.serial));
 }
 
 /* A token is its sequence's digit, with `!` after it if it has logits. */
@@ -55,7 +55,7 @@ START_TEST(the_shim_tells_tokens_and_phase)
     ck_assert_str_eq(batch_phase(&context, "00!"), "warmup");
     llama_set_warmup(&context, false);
     ck_assert_str_eq(batch_phase(&context, "0!"), "decode");
-    ck_assert(!infer_llama_shim_1.current() && !infer_llama_shim_1.is_running(seen.serial));
+    ck_assert(!infer_llama_shim_2.current() && !infer_llama_shim_1.is_running(seen.serial));
 }
 END_TEST
 
@@ -88,7 +88,7 @@ static void assert_processed(struct fake_opaque_batch *batch, const char *phase,
     ck_assert_str_eq(seen.phase, phase);
     ck_assert_uint_eq(seen.tokens, tokens);
     ck_assert_uint_eq(seen.outputs, outputs);
-    ck_assert_ptr_null(infer_llama_shim_1.current());
+    ck_assert_ptr_null(infer_llama_shim_2.current());
 }
 
 START_TEST(opaque_batches_are_followed_as_they_are_filled)

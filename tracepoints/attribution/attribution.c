@@ -116,6 +116,7 @@ static void start_run(struct attribution *attribution, const struct run_lengths 
         step->figures->ns = FIGURE_UNKNOWN;
         step->figures->marks = step->cost_marks;
         step->figures->clock = CLOCK_KIND_NONE;
+        step->figures->query_ns = 0;
     }
     attribution->costed = true;
     attribution->run.lengths = *lengths;
@@ -269,8 +270,10 @@ static void discount_queries(struct timed_step *first, struct timed_step *limit,
         for (const struct timed_step *step = first; step < end; step++)
             whole += step->sample;
         double kept = 1 - (double)min_u64(excess, whole - whole / 4) / (double)max_u64(whole, 1);
-        for (struct timed_step *step = first; step < end; step++)
+        for (struct timed_step *step = first; step < end; step++) {
             step->weight = (uint64_t)((double)step->sample * kept + 0.5);
+            step->figures->query_ns = (uint16_t)(step->sample - step->weight);
+        }
     }
 }
 

@@ -12,7 +12,8 @@ struct step_figures {
     uint64_t flops;
     uint64_t bytes;
     uint8_t marks;
-    uint8_t clock; /* enum clock_kind; NONE where the step has no stamps in this run */
+    uint8_t clock;     /* enum clock_kind; NONE where the step has no stamps in this run */
+    uint16_t query_ns; /* what was taken off an estimate, as the cost of its sample's query */
     struct stamps stamps;
 };
 

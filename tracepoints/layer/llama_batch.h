@@ -6,11 +6,12 @@
 #include <stdint.h>
 
 /* A change to these structures takes a new name. */
-#define SHIM_SYMBOL "infer_llama_shim_1"
+#define SHIM_SYMBOL "infer_llama_shim_2"
 
 /* One call of llama_decode(), llama_encode() or llama_process(). It holds no token. */
 struct batch_info {
-    uint64_t serial; /* counts from 1 */
+    uint64_t serial;   /* counts from 1 */
+    uint64_t start_ns; /* on CLOCK_MONOTONIC */
     const char *phase;
     uint32_t tokens;
     uint32_t outputs;

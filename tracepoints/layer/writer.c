@@ -85,7 +85,7 @@ static uint64_t time_of(struct timeline *line, const struct execution *execution
 /* Lists the run's commands, each with the interval of its group, as far as that is known. */
 static bool flatten(struct writer *writer, const struct run *run, struct timeline *line)
 {
-    *line = (struct timeline){FIGURE_UNKNOWN, writer->device->ns_per_tick, true, true, run->end_ns - run->start_ns};
+    *line = (struct timeline){FIGURE_UNKNOWN, writer->device->ns_per_tick, true, true, 0};
     if (!list_grow(&writer->dispatches.items, &writer->dispatches.capacity, run->commands, sizeof(struct dispatch)) ||
         !list_grow(&writer->stamps.items, &writer->stamps.capacity, run->commands, sizeof(struct stamps)))
         return false;
@@ -119,12 +119,12 @@ static bool pack(struct writer *writer, const struct run *run, const struct plan
     size_t most = 2 + desc->submits.count + desc->steps.count;
     if (!list_grow(&writer->words.items, &writer->words.capacity, most, sizeof(uint64_t)))
         return false;
-    uint8_t shift = event->shift = stamps_shift(line->longest);
+    uint8_t shift = event->shift = stamps_shift(max_u64(line->longest, run->end_ns - event->start_ns));
     uint64_t *word = writer->words.items;
     uint64_t header =
         CLOCK_KIND_QUERY | (line->stepwise ? HEADER_STEPWISE : 0) | QUERY_COST_NS << HEADER_QUERY_COST_BIT;
     *word++ = line->timed ? header : CLOCK_KIND_NONE;
-    *word++ = stamps_pack(0, run->end_ns - run->start_ns, shift);
+    *word++ = stamps_pack(run->start_ns - event->start_ns, run->end_ns - event->start_ns, shift);
     const struct stamps *stamps = writer->stamps.items;
     const uint32_t *first = plan->firsts.items;
     for (size_t i = 0; line->timed && i < desc->submits.count; i++) {
@@ -153,9 +153,12 @@ static bool write_run(struct writer *writer, struct run *run, const struct timel
     struct device *device = writer->device;
     struct plan *plan = plans_find(&writer->plans, &writer->definitions, writer->dispatches.items,
                                    writer->dispatches.count, device->ggml, writer->runs);
-    bool follows = writer->previous_end && writer->previous_end <= run->start_ns;
-    struct run_timings_event event = {.start_ns = run->start_ns,
-                                      .gap_ns = follows ? run->start_ns - writer->previous_end : FIGURE_UNKNOWN};
+    /* A batch's run begins with its call, or layers on the CPU would pass for idleness before a prompt. */
+    uint64_t start =
+        min_u64(run->start_ns, run->batch.serial ? max_u64(run->batch.start_ns, writer->previous_end) : UINT64_MAX);
+    bool follows = writer->previous_end && writer->previous_end <= start;
+    struct run_timings_event event = {.start_ns = start,
+                                      .gap_ns = follows ? start - writer->previous_end : FIGURE_UNKNOWN};
     if (!plan || !pack(writer, run, plan, line, &event))
         return false;
     begin(writer, run, plan);

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <time.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -64,7 +65,7 @@ static bool is_running(uint64_t serial)
     return running[serial % RUNNING_SLOTS] == serial;
 }
 
-EXPORTED const struct shim infer_llama_shim_1 = {current_batch, is_running};
+EXPORTED const struct shim infer_llama_shim_2 = {current_batch, is_running};
 
 static void name_model(void *context, const void *real)
 {
@@ -95,6 +96,9 @@ static void begin_batch(void *context, const void *real, const struct token_coun
     name_model(context, real);
     if (context == warming_up || benchmark_warms_up(real))
         current.phase = "warmup";
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    current.start_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
     current.serial = ++serials;
     running[current.serial % RUNNING_SLOTS] = current.serial;
     in_batch = true;

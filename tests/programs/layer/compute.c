@@ -13,6 +13,7 @@
  *   stick              submit work that never starts
  *   exit               leave without destroying anything
  */
+#include "tests/programs/layer/fake_llama.h"
 #include "tests/programs/layer/gpu.h"
 
 #include <stdio.h>
@@ -296,6 +297,22 @@ static void indirect(const struct lane *lane, uint32_t runs)
     repeat(lane, buffer, runs);
 }
 
+static const struct lane *prompt_lane;
+
+static void evaluate_prompt(void)
+{
+    usleep(100000);
+    graphs(prompt_lane, 2);
+}
+
+/* As llama.cpp with some layers on the CPU: each batch of 5 tokens takes 0.1 s on the host, and then two graphs. */
+static void prompts(const struct lane *lane, uint32_t runs)
+{
+    prompt_lane = lane;
+    for (uint32_t i = 0; i < runs; i++)
+        llama_decode(&(struct fake_context){"toy", evaluate_prompt, false}, (struct fake_batch){.count = 5});
+}
+
 /* A dispatch under the three labels that newer builds of ggml give it. */
 static void labelled(const struct lane *lane, uint32_t runs)
 {
@@ -462,6 +479,7 @@ static bool obey(const struct lane *lane, const char *action)
         {"watched=", watched},
         {"names=", names},
         {"labelled=", labelled},
+        {"prompts=", prompts},
     };
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strncmp(action, actions[i].name, strlen(actions[i].name)) == 0) {
