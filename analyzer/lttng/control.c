@@ -57,20 +57,33 @@ const char *control_error(int result)
     }
 }
 
-/* lttng_destroy_session() does the same, but sleeps 0.2 s at a time, and never returns from jammed buffers. */
-int control_destroy(const char *session, G_GNUC_UNUSED const void *argument)
+static int await_destruction(struct lttng_destruction_handle *handle)
 {
-    int stopped = lttng_stop_tracing_no_wait(session);
-    while (lttng_data_pending(session) > 0)
-        g_usleep(POLL_US);
-    struct lttng_destruction_handle *handle;
-    enum lttng_error_code code = lttng_destroy_session_ext(session, &handle);
-    if (code != LTTNG_OK)
-        return -(int)code;
-    if (lttng_destruction_handle_wait_for_completion(handle, DESTROY_LIMIT_MS) ==
-        LTTNG_DESTRUCTION_HANDLE_STATUS_TIMEOUT)
+    enum lttng_error_code code = LTTNG_ERR_NO_SESSIOND;
+    if (lttng_destruction_handle_wait_for_completion(handle, DESTROY_LIMIT_MS) == LTTNG_DESTRUCTION_HANDLE_STATUS_TIMEOUT)
         return CONTROL_JAMMED;
-    if (lttng_destruction_handle_get_result(handle, &code) != LTTNG_DESTRUCTION_HANDLE_STATUS_OK)
-        return -LTTNG_ERR_NO_SESSIOND;
-    return code == LTTNG_OK ? stopped : -(int)code;
+    lttng_destruction_handle_get_result(handle, &code);
+    return control_result(code);
+}
+
+/* lttng_destroy_session() takes half a second for each session in turn, and never returns from jammed buffers. */
+int control_destroy(G_GNUC_UNUSED const char *session, const void *argument)
+{
+    g_autoptr(GPtrArray) handles = g_ptr_array_new();
+    int result = 0;
+    for (const char *const *name = argument; *name; name++) {
+        int stopped = lttng_stop_tracing_no_wait(*name);
+        while (lttng_data_pending(*name) > 0)
+            g_usleep(POLL_US);
+        struct lttng_destruction_handle *handle;
+        int destroying = control_result(lttng_destroy_session_ext(*name, &handle));
+        if (!destroying)
+            g_ptr_array_add(handles, handle);
+        result = result < 0 ? result : stopped < 0 ? stopped : destroying;
+    }
+    for (guint i = 0; i < handles->len; i++) {
+        int destroyed = await_destruction(handles->pdata[i]);
+        result = result < 0 ? result : destroyed;
+    }
+    return result;
 }

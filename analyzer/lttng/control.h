@@ -17,7 +17,14 @@ enum { CONTROL_TIMEOUT = -10000, CONTROL_JAMMED = -10001, CONTROL_CRASHED = -100
 
 const char *control_error(int result);
 
-/* A request that waits until a session's trace is on disk, and destroys the session. */
+/* For the library's functions that return the enum itself. */
+static inline int control_result(enum lttng_error_code code)
+{
+    return code == LTTNG_OK ? 0 : -(int)code;
+}
+
+/* A request that waits until the traces of sessions are on disk, and destroys the sessions. Its argument is their
+ * names, which NULL follows. It returns the first error, also for a session that had been stopped. */
 request_fn control_destroy;
 
 #endif

@@ -147,18 +147,17 @@ bool daemon_reach(const char *folder, bool private)
 }
 
 /* Returns how many others there are. */
-static int destroy_sessions(const char *prefix, const void *argument)
+static int destroy_sessions(const char *prefix, G_GNUC_UNUSED const void *argument)
 {
     struct lttng_session *sessions;
     int count = lttng_list_sessions(&sessions);
-    int others = count;
-    for (int i = 0; i < count; i++) {
-        if (g_str_has_prefix(sessions[i].name, prefix)) {
-            control_destroy(sessions[i].name, argument);
-            others--;
-        }
-    }
-    return others;
+    g_autofree const char **ours = g_new0(const char *, MAX(count, 0) + 1);
+    int found = 0;
+    for (int i = 0; i < count; i++)
+        if (g_str_has_prefix(sessions[i].name, prefix))
+            ours[found++] = sessions[i].name;
+    control_destroy(NULL, ours);
+    return count - found;
 }
 
 void daemon_leave(const char *folder)

@@ -150,11 +150,20 @@ bool session_rotate(const struct session *session)
     return ask(session, "rotate", rotate, NULL);
 }
 
+bool session_close_all(struct session *sessions, size_t count)
+{
+    g_autofree const char **names = g_new0(const char *, count + 1);
+    for (size_t i = 0, open = 0; i < count; i++)
+        if (*sessions[i].name)
+            names[open++] = sessions[i].name;
+    int result = *names ? control_ask(sessions->home, control_destroy, NULL, names) : 0;
+    memset(sessions, 0, count * sizeof *sessions);
+    return result >= 0 || FAILED("the session did not end well: %s", control_error(result));
+}
+
 bool session_close(struct session *session)
 {
-    bool ok = !*session->name || ask(session, "finish", control_destroy, NULL);
-    *session = (struct session){0};
-    return ok;
+    return session_close_all(session, 1);
 }
 
 static int find_state(const char *name, G_GNUC_UNUSED const void *argument)

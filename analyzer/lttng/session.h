@@ -39,6 +39,8 @@ bool session_rotate(const struct session *session);
 
 /* Waits until the trace is on disk, and destroys the session. False also where it had stopped recording. */
 bool session_close(struct session *session);
+/* The same for several of one workspace, in the time of one. */
+bool session_close_all(struct session *sessions, size_t count);
 
 /* Of a session of the user's daemon, as a set of these. Below zero is an error for control_error():
  * -LTTNG_ERR_NO_SESSIOND, -LTTNG_ERR_SESS_NOT_FOUND or another. */

@@ -57,11 +57,13 @@ static void become_command(void *user)
 {
     const struct watch *watch = user;
     const struct child *child = watch->child;
-    const struct session *session = &watch->recording->main;
+    const struct session *session = watch->recording->sessions;
     if (!session_track(session, getpid()))
         _exit(EXIT_FAILURE);
     setenv(RECORD_SOCKET_VARIABLE, watch->socket, 1);
     setenv("LTTNG_UST_REGISTER_TIMEOUT", "30000", 0); /* on a busy host, large buffers outlast the default 3 s */
+    /* Else LTTng reads every library's ELF headers at each start, for events that we do not record. */
+    setenv("LTTNG_UST_WITHOUT_BADDR_STATEDUMP", "1", 0);
     if (session->home)
         setenv("LTTNG_HOME", session->home, 1);
     if (child->layer)

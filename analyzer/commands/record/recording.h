@@ -16,12 +16,9 @@ struct recording {
     struct workspace *workspace;
     const char *output;
     unsigned flags;
-    struct session main; /* with per-process buffers */
-    struct reused_session {
-        struct session session;
-        pid_t holder; /* or 0 */
-    } reused[REUSED_SESSIONS_MAX];
-    size_t earned;       /* how many of those may be used */
+    struct session sessions[1 + REUSED_SESSIONS_MAX]; /* the first has per-process buffers */
+    pid_t holders[1 + REUSED_SESSIONS_MAX]; /* of the others, or 0 */
+    size_t earned; /* how many of the others may be used */
     GHashTable *members; /* pid -> when it joined, in microseconds */
     bool had_member;
     bool failed; /* events may be missing */
@@ -31,7 +28,7 @@ struct recording {
 bool recording_start(struct recording *recording, struct workspace *workspace, const char *output, bool detail);
 void recording_stop(struct recording *recording);
 
-/* A process has loaded the tracepoints, and waits to be traced. One that is `tracked` is in the main session already.
+/* A process has loaded the tracepoints, and waits to be traced. One that is `tracked` is in the first session already.
  */
 void recording_join(struct recording *recording, pid_t pid, bool tracked);
 /* It has written its last event. */
