@@ -60,7 +60,8 @@ const char *control_error(int result)
 static int await_destruction(struct lttng_destruction_handle *handle)
 {
     enum lttng_error_code code = LTTNG_ERR_NO_SESSIOND;
-    if (lttng_destruction_handle_wait_for_completion(handle, DESTROY_LIMIT_MS) == LTTNG_DESTRUCTION_HANDLE_STATUS_TIMEOUT)
+    if (lttng_destruction_handle_wait_for_completion(handle, DESTROY_LIMIT_MS) ==
+        LTTNG_DESTRUCTION_HANDLE_STATUS_TIMEOUT)
         return CONTROL_JAMMED;
     lttng_destruction_handle_get_result(handle, &code);
     return control_result(code);

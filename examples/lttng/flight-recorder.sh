@@ -3,7 +3,8 @@
 #
 #   flight-recorder.sh DIR
 #   infer-analyze snapshot                   to look
-#   lttng snapshot record -s infer-flight    to write a snapshot into DIR
+#   lttng snapshot record -s infer-flight    to write a snapshot into DIR; after a suspend or a step of the clock,
+#                                            run `lttng regenerate metadata -s infer-flight` first
 #   lttng destroy infer-flight               to finish
 #
 # SESSION names the session. SUBBUF_SIZE, a power of two, is an eighth of the memory (default 512k).

@@ -12,25 +12,30 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char help[] = "Usage: workload cpu|vulkan|split LAYERS [ACTION]...\n"
-                           "  prefill=TOKENS  run once\n"
-                           "  decode=RUNS     run so many times with one token\n"
-                           "  pause           print the pid, and wait for a line or the end of stdin\n"
-                           "  cancel          start a run, and stop it from the eval callback\n"
-                           "  crash           start a run, and die in it\n"
-                           "  jam             die in the middle of writing an event\n"
-                           "  stats=FILE      write the decode phase's statistics, for each grouping, as JSON\n"
-                           "  label=TEXT      label the runs that follow\n"
-                           "  layers=N        go on with a graph of N layers\n"
-                           "  context=MODEL   go on in a new context, with that name for the model\n"
-                           "  hop=RUNS        decode, and move to the next CPU every few runs\n"
-                           "  spin            print the pid, and decode until stdin ends\n"
-                           "  fork=RUNS       decode in a forked child, and wait for it\n"
-                           "  memory          print the resident memory that no file backs, in KiB\n"
-                           "The model's name is $WORKLOAD_MODEL, or else 'toy'. It keeps $WORKLOAD_PLANS plans.\n";
+static const char help[] =
+    "Usage: workload cpu|vulkan|split LAYERS [ACTION]...\n"
+    "  prefill=TOKENS  run once\n"
+    "  decode=RUNS     run so many times with one token\n"
+    "  pause           print the pid, and wait for a line or the end of stdin\n"
+    "  cancel          start a run, and stop it from the eval callback\n"
+    "  crash           start a run, and die in it\n"
+    "  jam             die in the middle of writing an event\n"
+    "  stats=FILE      write the decode phase's statistics, for each grouping, as JSON\n"
+    "  label=TEXT      label the runs that follow\n"
+    "  layers=N        go on with a graph of N layers\n"
+    "  context=MODEL   go on in a new context, with that name for the model\n"
+    "  hop=RUNS        decode, and move to the next CPU every few runs\n"
+    "  spin            print the pid, and decode until stdin ends\n"
+    "  fork=RUNS       decode in a forked child, and wait for it\n"
+    "  exec=N          fork N children in turn, which only exec\n"
+    "  detach          go on in a forked child, as a daemon does; it needs a context=\n"
+    "  close=HOW       close all descriptors, 'each' in turn or 'from' 3 on, and open own files\n"
+    "  memory          print the resident memory that no file backs, in KiB\n"
+    "The model's name is $WORKLOAD_MODEL, or else 'toy'. It keeps $WORKLOAD_PLANS plans.\n";
 
 #ifdef __SANITIZE_ADDRESS__
 /* LTTng-UST 2.13 does not free a filter that is still enabled when the program ends. */
@@ -124,24 +129,73 @@ static void spin(const char *unused)
     while (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 0) <= 0);
 }
 
-static void fork_child(const char *runs)
+/* Returns true in the child. The parent waits for it, and fails if it does. */
+static bool fork_and_wait(void)
 {
 #ifdef __SANITIZE_ADDRESS__
     usleep(300000); /* ASan's locks do not survive a fork, and a thread that is just starting holds them */
 #endif
+    static infer_context *volatile inherited; /* not to be used, and no leak */
     pid_t child = fork();
-    if (child == 0) {
-        static infer_context *volatile inherited; /* not to be used, and no leak */
-        inherited = context;
-        (void)inherited;
-        must(infer_context_create(device, &settings, &context));
-        decode(runs);
-        infer_context_free(context);
-        exit(EXIT_SUCCESS);
-    }
     int status;
-    if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+    if (child && (child < 0 || waitpid(child, &status, 0) != child || status != 0))
         exit(EXIT_FAILURE);
+    if (child)
+        return false;
+    inherited = context;
+    context = NULL;
+    (void)inherited;
+    return true;
+}
+
+static void fork_child(const char *runs)
+{
+    if (!fork_and_wait())
+        return;
+    if (strcmp(runs, "0") != 0)
+        new_context(settings.model);
+    decode(runs);
+    infer_context_free(context);
+    exit(EXIT_SUCCESS);
+}
+
+static void fork_and_exec(const char *count)
+{
+    for (long left = strtol(count, NULL, 10); left > 0; left--)
+        if (fork_and_wait())
+            _exit(execlp("true", "true", NULL));
+}
+
+static void detach(const char *unused)
+{
+    (void)unused;
+    if (!fork_and_wait())
+        _exit(EXIT_SUCCESS);
+}
+
+static int own_files[16];
+
+static void check_own_files(void)
+{
+    for (size_t i = 0; i < sizeof own_files / sizeof *own_files; i++) {
+        struct stat status;
+        if (fstat(own_files[i], &status) != 0 || !S_ISREG(status.st_mode) || status.st_size) {
+            fprintf(stderr, "workload: descriptor %d was closed or written to\n", own_files[i]);
+            _exit(EXIT_FAILURE);
+        }
+    }
+}
+
+static void close_all(const char *how)
+{
+    if (strcmp(how, "from") == 0)
+        closefrom(STDERR_FILENO + 1);
+    else
+        for (int fd = STDERR_FILENO + 1; fd < FD_SETSIZE; fd++)
+            close(fd);
+    for (size_t i = 0; i < sizeof own_files / sizeof *own_files; i++)
+        own_files[i] = memfd_create("own", MFD_CLOEXEC);
+    atexit(check_own_files);
 }
 
 static void print_memory(const char *unused)
@@ -246,6 +300,9 @@ static bool act(const char *action)
         {"hop=", hop},
         {"spin", spin},
         {"fork=", fork_child},
+        {"exec=", fork_and_exec},
+        {"detach", detach},
+        {"close=", close_all},
         {"memory", print_memory},
         {"jam", jam},
     };

@@ -57,6 +57,33 @@ START_TEST(the_always_on_recipe_can_be_read_while_it_runs)
 }
 END_TEST
 
+/* A test cannot step the clock. But each measurement of the clock's date differs by some nanoseconds, so fresh metadata
+ * shows. Snapshots that overlap must still count a run once. */
+START_TEST(each_snapshot_is_dated_afresh)
+{
+    struct paused workload = paused_start("exec workload cpu 1 pause decode=5 pause");
+    shell_ok(
+        RECIPE("flight-recorder") " \"$PWD/unused\" && lttng track -u -s $SESSION --vpid=%s && lttng clear $SESSION",
+        workload.line);
+    paused_resume(&workload);
+    shell_ok("for name in a b c d; do infer-analyze snapshot -o all/$name $SESSION || exit; done");
+    paused_finish(&workload);
+    ck_assert_str_ne(shell_ok("for s in all/*; do babeltrace2 $s | head -n 1; done | sort -u | wc -l"), "1\n");
+    ck_assert_int_eq(decode_runs(analyze("all")), 5);
+}
+END_TEST
+
+START_TEST(slow_steps_leaves_the_current_session_alone)
+{
+    struct paused busy = paused_start("exec nice workload cpu 1 spin");
+    session_create(&busy, "", "");
+    ASSERT_HAS(shell_ok("TMPDIR=$PWD DURATION=0.2 " RECIPE("slow-steps") " %s 0 | tail -n 1", busy.line),
+               "infer:gpu_timestamp");
+    paused_finish(&busy);
+    shell_ok("lttng destroy | grep $SESSION && ! ls -d tmp.*");
+}
+END_TEST
+
 START_TEST(doctor_passes_a_working_host)
 {
     const char *text = shell_ok("INFER_TIMING=off " ANALYZE " doctor");
@@ -103,6 +130,8 @@ Suite *test_suite(void)
     TCase *tcase = add_daemon_case(suite, "recipes");
     tcase_add_test(tcase, a_snapshot_has_the_last_moments_of_a_running_program);
     tcase_add_test(tcase, the_always_on_recipe_can_be_read_while_it_runs);
+    tcase_add_test(tcase, each_snapshot_is_dated_afresh);
+    tcase_add_test(tcase, slow_steps_leaves_the_current_session_alone);
     tcase_add_test(tcase, doctor_passes_a_working_host);
     tcase_add_test(tcase, doctor_says_how_to_mend_a_broken_one);
     tcase_add_loop_test(tcase, doctor_wants_the_daemon_of_the_tracers_version, 0, 2);

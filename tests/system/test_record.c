@@ -80,19 +80,81 @@ static bool has_session_of(pid_t recorder)
     return shell("lttng --no-sessiond --mi=xml list | grep -q '>infer-record-%d-'", recorder)->status == 0;
 }
 
-START_TEST(a_signal_ends_the_command_and_the_session)
+START_TEST(a_signal_ends_the_command_its_descendants_and_the_session)
 {
-    struct paused recording = paused_start(RECORD " -o trace -- workload cpu 1 decode=4 pause 2>log");
+    static const struct {
+        int number;
+        const char *command;
+    } cases[] = {
+        {SIGINT, "workload cpu 1 decode=4 pause"},
+        {SIGTERM, "sh -c 'workload cpu 1 decode=4 pause; true'"},
+        {SIGHUP, "sh -c 'setsid workload cpu 1 decode=4 pause; true'"},
+        {SIGUSR2, "sh -c '(workload cpu 1 decode=4 pause; true); true'"},
+        {SIGINT, "sh -c 'workload cpu 1 decode=4 pause <&3 & wait' 3<&0"}, /* a background job ignores it */
+    };
+    struct paused recording = paused_start(RECORD " -o trace -- %s 2>log", cases[_i].command);
     ck_assert(has_session_of(recording.pid));
-    kill(recording.pid, _i ? SIGTERM : SIGINT);
+    kill(recording.pid, cases[_i].number);
     siginfo_t ended;
     waitid(P_PID, (id_t)recording.pid, &ended, WEXITED | WNOWAIT); /* before its stdin closes */
+    ck_assert_int_ne(shell("ls /proc/%s/fd/0", recording.line)->status, 0);
     int status = paused_finish(&recording);
     ck_assert(WIFEXITED(status) && WEXITSTATUS(status) == 1);
     ASSERT_HAS(shell_ok("cat log"), "was ended by signal");
     ck_assert(!has_session_of(recording.pid));
     ck_assert_int_eq(runs_in("trace"), 4);
     assert_left_nothing();
+}
+END_TEST
+
+START_TEST(a_traced_descendant_that_outlives_the_command_is_waited_for)
+{
+    struct paused recording =
+        paused_start(RECORD " -o trace sh -c 'setsid workload cpu 1 decode=10 pause decode=10 <&3 &' 3<&0 2>log");
+    shell_ok("until grep -q 'waiting for workload' log; do sleep 0.05; done");
+    ck_assert_int_eq(paused_finish(&recording), 0);
+    ck_assert_int_eq(runs_in("trace"), 20);
+}
+END_TEST
+
+START_TEST(an_untraced_descendant_is_named_and_left)
+{
+    const struct shell_result *result = shell(RECORD " sh -c 'workload cpu 1 decode=1; sleep 60 & echo $! >pid'");
+    ck_assert_int_eq(result->status, 0);
+    ASSERT_HAS(result->err, "warning: sh left sleep (pid");
+    shell_ok("kill $(cat pid)");
+}
+END_TEST
+
+START_TEST(a_loop_of_short_programs_reuses_buffers)
+{
+    const json_t *summary =
+        analyze("record -o trace --format json sh -c 'for i in $(seq 12); do workload cpu 1 decode=$i; done'");
+    assert_complete(summary);
+    ck_assert_uint_eq(json_array_size(json_object_get(summary, "contexts")), 12);
+    ck_assert_int_eq(decode_runs(summary), 78);
+    ck_assert_int_lt(strtol(shell_ok("find trace -name metadata | wc -l"), NULL, 10), 5);
+}
+END_TEST
+
+START_TEST(a_child_that_forks_without_exec_is_traced)
+{
+    shell_ok("ASAN_OPTIONS=detect_leaks=0 " RECORD " -o trace workload cpu 1 decode=1 fork=2 fork=4 fork=8");
+    assert_complete(analyze("trace"));
+    ck_assert_int_eq(runs_in("trace"), 15);
+}
+END_TEST
+
+/* The first has not yet written anything, and the second names the folder in another way. */
+START_TEST(a_folder_serves_one_recording)
+{
+    struct paused first = paused_start(RECORD " -o trace sh -c 'echo; read line; workload cpu 1 decode=1' 2>log");
+    shell_ok("ln -s trace link");
+    const struct shell_result *second = shell(RECORD " -o link workload cpu 1 decode=2");
+    ck_assert_int_eq(second->status, 1);
+    ASSERT_HAS(second->err, "in use by another recording");
+    ck_assert_int_eq(paused_finish(&first), 0);
+    ck_assert_int_eq(runs_in("trace"), 1);
 }
 END_TEST
 
@@ -137,7 +199,12 @@ Suite *test_suite(void)
     tcase_add_test(alone, missing_tools_are_named);
     TCase *shared = add_daemon_case(suite, "with a daemon");
     tcase_add_loop_test(shared, a_failure_is_reported_with_what_was_traced, 0, 6);
-    tcase_add_loop_test(shared, a_signal_ends_the_command_and_the_session, 0, 2);
+    tcase_add_loop_test(shared, a_signal_ends_the_command_its_descendants_and_the_session, 0, 5);
+    tcase_add_test(shared, a_traced_descendant_that_outlives_the_command_is_waited_for);
+    tcase_add_test(shared, an_untraced_descendant_is_named_and_left);
+    tcase_add_test(shared, a_loop_of_short_programs_reuses_buffers);
+    tcase_add_test(shared, a_child_that_forks_without_exec_is_traced);
+    tcase_add_test(shared, a_folder_serves_one_recording);
     tcase_add_test(shared, other_programs_and_sessions_are_left_alone);
     tcase_add_test(add_folder_case(suite, "two at once"), a_recording_outlives_the_one_that_began_before_it);
     return suite;

@@ -1,32 +1,12 @@
 /* Whatever happens to tracing, the traced program goes on, with the same results. A block would meet the
  * case's time limit. */
 #include "tests/support/backends.h"
-#include "tests/support/trace_rig.h"
+#include "tests/support/private_daemon.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* Root's daemon is the host's, so root has these tests run as nobody, with copies of the programs. */
-static void prepare_private_user(void)
-{
-    char folder[256];
-    ck_assert(getcwd(folder, sizeof folder));
-    setenv("LTTNG_HOME", folder, true);
-    setenv("AS", geteuid() ? "" : "setpriv --reuid=65534 --regid=65534 --clear-groups", true);
-    shell_ok("w=$(command -v workload) && mkdir bin lib trace && cp $w bin && cp ${w%%/*}/../lib/libinfer*.0 lib &&"
-             "chmod -R a+rX . && chmod a+x .. && if [ -n \"$AS\" ]; then chown -R 65534 .; fi");
-}
-
-/* It leads a process group, which holds its helpers too, and which ends with its stdin. */
-static struct paused start_private_daemon(const char *wrapper)
-{
-    return paused_start(
-        "exec %s setsid $AS sh -c 'trap echo USR1; lttng-sessiond --no-kernel --sig-parent 2>/dev/null &"
-        "wait; read line; kill -9 0'",
-        wrapper);
-}
 
 /* Its buffers are far smaller than what the program writes. */
 static void start_private_session(void)
@@ -65,31 +45,6 @@ START_TEST(the_program_outlives_a_full_disk)
 }
 END_TEST
 
-START_TEST(record_names_a_full_disk)
-{
-    const struct shell_result *result = shell("unshare -m sh -c 'mount -t tmpfs -o size=64k full trace &&"
-                                              "exec infer-analyze record -o trace workload cpu 1 decode=2000'");
-    ck_assert_int_eq(result->status, 1);
-    ASSERT_HAS(result->err, "the trace's disk is full");
-}
-END_TEST
-
-START_TEST(a_recording_whose_daemon_dies_is_incomplete)
-{
-    shell_ok("cp $(command -v infer-analyze) bin");
-    struct paused daemon = start_private_daemon("");
-    const struct shell_result *result =
-        shell("$AS bin/infer-analyze record --format json sh -c 'bin/workload cpu 1 decode=2 &&"
-              "until [ -n \"$(find \"${INFER_RECORD_SOCKET%%/*}\" -name metadata -size +0)\" ]; do sleep 0.02; done; "
-              "kill -9 -%d'",
-              daemon.pid);
-    paused_finish(&daemon);
-    ck_assert_int_eq(result->status, 1);
-    ASSERT_HAS(result->out, "\"complete\": false");
-    ASSERT_HAS(result->out, "the session failed while it recorded");
-}
-END_TEST
-
 START_TEST(sessions_come_and_go_while_it_runs)
 {
     enum { SESSIONS = 4 };
@@ -108,20 +63,46 @@ START_TEST(sessions_come_and_go_while_it_runs)
 }
 END_TEST
 
-/* At the detail level, so that the flusher has a thread when it forks. */
-START_TEST(a_forked_child_is_traced_as_a_process_of_its_own)
+static const json_t *trace_each_process(const char *actions)
 {
     struct paused daemon = start_private_daemon("");
-    shell_ok(
-        "$AS sh -c 'lttng --no-sessiond create private --output=\"$PWD/trace\" &&"
-        "lttng enable-channel -u -s private --buffers-pid --subbuf-size=256k main &&"
-        "lttng enable-event -u -s private -c main infer:* && lttng start private &&"
-        "ASAN_OPTIONS=detect_leaks=0 bin/workload cpu 1 decode=1 fork=2 fork=4 decode=8 && lttng destroy private'");
+    shell_ok("$AS sh -c 'lttng --no-sessiond create private --output=\"$PWD/trace\" &&"
+             "lttng enable-channel -u -s private --buffers-pid --subbuf-size=256k main &&"
+             "lttng enable-event -u -s private -c main infer:* && lttng start private &&"
+             "ASAN_OPTIONS=detect_leaks=0 bin/workload cpu 1 %s && lttng destroy private'",
+             actions);
     paused_finish(&daemon);
     const json_t *summary = analyze("trace");
     assert_complete(summary);
-    ck_assert_int_eq(decode_runs(summary), 15);
-    ck_assert_str_eq(shell_ok("find trace -name metadata | wc -l"), "3\n");
+    return summary;
+}
+
+/* At the detail level, so that the flusher has a thread when it forks. One child exits without a run. */
+START_TEST(a_forked_child_is_traced_as_a_process_of_its_own)
+{
+    ck_assert_int_eq(decode_runs(trace_each_process("decode=1 fork=2 fork=0 fork=4 decode=8")), 15);
+    ck_assert_str_eq(shell_ok("grep -rl toy trace | xargs dirname | sort -u | wc -l"), "3\n");
+}
+END_TEST
+
+START_TEST(a_child_that_only_execs_does_not_register)
+{
+    ck_assert_int_eq(decode_runs(trace_each_process("decode=1 exec=3 decode=2")), 3);
+    ck_assert_str_eq(shell_ok("find trace -name metadata | wc -l"), "1\n");
+}
+END_TEST
+
+/* The two ways that doc/recording.md calls safe. */
+START_TEST(a_program_that_closes_all_descriptors_keeps_its_own)
+{
+    static const char *const commands[] = {
+        "workload cpu 1 detach close=from context=toy",
+        "env LD_PRELOAD=liblttng-ust-fd.so.1 workload cpu 1 close=each",
+    };
+    struct paused workload = session_begin(
+        "", "", "ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0 exec %s pause decode=3", commands[_i]);
+    session_end(&workload);
+    ck_assert_int_eq(decode_runs(analyze("trace")), 3);
 }
 END_TEST
 
@@ -149,28 +130,19 @@ START_TEST(logits_are_the_same_bits_with_tracing_on_and_off)
 }
 END_TEST
 
-static bool may_mount(void)
-{
-    bool allowed = system("unshare -m mount -t tmpfs probe /tmp 2>/dev/null") == 0;
-    if (!allowed)
-        report_skip("a full disk", "it needs root's right to mount");
-    return allowed;
-}
-
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("the traced program");
     TCase *tcase = add_folder_case(suite, "private daemon");
     tcase_add_checked_fixture(tcase, prepare_private_user, NULL);
     tcase_add_loop_test(tcase, the_program_outlives_a_killed_or_frozen_daemon, 0, 2);
-    if (may_mount()) {
+    if (may_mount())
         tcase_add_test(tcase, the_program_outlives_a_full_disk);
-        tcase_add_test(tcase, record_names_a_full_disk);
-    }
-    tcase_add_test(tcase, a_recording_whose_daemon_dies_is_incomplete);
     tcase_add_test(tcase, a_forked_child_is_traced_as_a_process_of_its_own);
+    tcase_add_test(tcase, a_child_that_only_execs_does_not_register);
     tcase = add_daemon_case(suite, "shared daemon");
     tcase_add_test(tcase, sessions_come_and_go_while_it_runs);
+    tcase_add_loop_test(tcase, a_program_that_closes_all_descriptors_keeps_its_own, 0, 2);
     tcase_add_test(tcase, the_library_is_loaded_and_unloaded_again_and_again);
     tcase_add_loop_test(tcase, logits_are_the_same_bits_with_tracing_on_and_off, 0,
                         vulkan_or_skip("logits on Vulkan") ? 2 : 1);

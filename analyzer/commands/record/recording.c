@@ -6,7 +6,8 @@ bool recording_start(struct recording *recording, struct workspace *workspace, c
 {
     *recording = (struct recording){workspace, output, SESSION_FOR_CHILDREN | (detail ? SESSION_DETAIL : 0),
                                     .members = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-    return session_create(recording->sessions, workspace, output, recording->flags) && session_start(recording->sessions);
+    return session_create(recording->sessions, workspace, output, recording->flags) &&
+           session_start(recording->sessions);
 }
 
 void recording_stop(struct recording *recording)

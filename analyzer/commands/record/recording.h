@@ -17,9 +17,9 @@ struct recording {
     const char *output;
     unsigned flags;
     struct session sessions[1 + REUSED_SESSIONS_MAX]; /* the first has per-process buffers */
-    pid_t holders[1 + REUSED_SESSIONS_MAX]; /* of the others, or 0 */
-    size_t earned; /* how many of the others may be used */
-    GHashTable *members; /* pid -> when it joined, in microseconds */
+    pid_t holders[1 + REUSED_SESSIONS_MAX];           /* of the others, or 0 */
+    size_t earned;                                    /* how many of the others may be used */
+    GHashTable *members;                              /* pid -> when it joined, in microseconds */
     bool had_member;
     bool failed; /* events may be missing */
 };
