@@ -17,9 +17,10 @@ $(BUILD)/tests/plugin.so: $(call objects,tests/programs/plugin.c tests/support/t
 $(BUILD)/tests/reload: $(call objects,tests/programs/reload.c) | $(BUILD)/tests/plugin.so
 	$(call say,LINK) $(LINK) $^ -o $@
 
+$(BUILD)/tests/scripted: $(call objects,tests/support/script.c)
 $(BUILD)/tests/scripted $(BUILD)/tests/stage: $(BUILD)/tests/%: $(BUILD)/obj/tests/programs/%.o $(LIBINFER_NEEDS)
 	@mkdir -p $(@D)
-	$(call say,LINK) $(LINK) $^ -lm -o $@
+	$(call say,LINK) $(LINK) $(filter %.o,$^) $(filter-out %.o,$^) -lm -o $@
 
 $(BUILD)/gen/layer_test_shader.inc: tests/programs/layer/add.comp
 	@mkdir -p $(@D)

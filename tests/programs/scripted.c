@@ -1,229 +1,27 @@
-/* Writes the events of a small transformer through the real provider, with times that its arguments decide. */
-#include "tests/programs/scripted.h"
-
-#include "tracepoints/attribution/desc_check.h"
+/* Writes a script's events through the real provider. */
+#include "tests/support/script.h"
 #include "tracepoints/emit/provider/provider.h"
-#include "tracepoints/schema/codec.h"
-#include "tracepoints/schema/stamps.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char help[] = "Usage: scripted [NAME=NUMBER]...\n"
-                           "  runs, seed    how many, and which noise\n"
-                           "  tokens, kv    of each run; with over 1 token the phase is prefill\n"
-                           "  mix           one run in `every` has so many times the tokens\n"
-                           "  fused         1: RMS_NORM_MUL and MUL_MAT_ADD are applied\n"
-                           "  noise         the spread of each step, and of the drift between runs\n"
-                           "  all, up       factors for all steps, and for the matmul ffn_up\n"
-                           "  every         with no `mix`, `up` holds only in one of so many runs\n"
-                           "  cold          so many runs at the start take four times as long\n"
-                           "  spike         in this run one step is held up for 5 ms\n"
-                           "  sample        only one of so many runs is timed step by step\n"
-                           "  variant       1: another kernel for ffn_up, and another build\n"
-                           "  extra         1: the graph ends in a SCALE\n"
-                           "  cpu           1: the backend is the CPU\n"
-                           "  untimed       1: timing is off\n";
-
-static struct {
-    double runs, seed, tokens, kv, mix, fused, noise, all, up, every, cold, spike, sample, variant, extra, cpu, untimed;
-} script = {.runs = 100, .tokens = 1, .kv = 100, .mix = 1, .all = 1, .up = 1, .every = 1, .spike = -1, .sample = 1};
-
-enum { MAX_STEPS = 64, WIDTH = SCRIPT_WIDTH, FFN = 4 * WIDTH };
-
-static struct plan_desc plan;
-static double step_ns[MAX_STEPS];
-static int32_t layer;
-
-static void *must(void *pointer)
+static void write_run(const struct run_timings_event *event)
 {
-    if (!pointer)
-        abort();
-    return pointer;
-}
-
-static bool read_setting(const char *argument)
-{
-    const struct {
-        const char *name;
-        double *value;
-    } settings[] = {{"runs=", &script.runs},     {"seed=", &script.seed},       {"tokens=", &script.tokens},
-                    {"kv=", &script.kv},         {"mix=", &script.mix},         {"fused=", &script.fused},
-                    {"noise=", &script.noise},   {"all=", &script.all},         {"up=", &script.up},
-                    {"every=", &script.every},   {"cold=", &script.cold},       {"spike=", &script.spike},
-                    {"sample=", &script.sample}, {"variant=", &script.variant}, {"extra=", &script.extra},
-                    {"cpu=", &script.cpu},       {"untimed=", &script.untimed}};
-    for (size_t i = 0; i < LENGTH_OF(settings); i++) {
-        if (strncmp(argument, settings[i].name, strlen(settings[i].name)) == 0) {
-            *settings[i].value = strtod(argument + strlen(settings[i].name), NULL);
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Without `rows` it has one for each token. */
-static uint32_t node(const char *op, const char *name, uint32_t width, uint32_t rows, uint32_t a, uint32_t b)
-{
-    *(struct desc_node *)must(LIST_ADD(plan.nodes)) = (struct desc_node){
-        .op = op,
-        .name = name,
-        .variant = "",
-        .type = {"f32", 1, 4},
-        .kind = a != NO_NODE ? NODE_COMPUTED
-                : rows       ? NODE_BUFFER
-                             : NODE_INPUT,
-        .layer = layer,
-        .size = {width, rows ? rows : 512, 1, 1},
-        .axis = {[1] = rows ? AXIS_FIXED : AXIS_TOKENS},
-        .sources = {a, b, NO_NODE, NO_NODE},
-    };
-    return (uint32_t)plan.nodes.count - 1;
-}
-
-static uint32_t buffer(const char *name, uint32_t width, uint32_t rows)
-{
-    return node("BUFFER", name, width, rows, NO_NODE, NO_NODE);
-}
-
-/* Its members are the nodes from `first` to `last`. */
-static void step(const char *fusion, uint32_t first, uint32_t last, double ns)
-{
-    uint32_t members[] = {first, last};
-    uint32_t inputs[2 * DESC_SOURCES];
-    bool other = script.variant > 0 && strcmp(plan.nodes.items[first].name, "up") == 0;
-    struct desc_step added = {.fusion = fusion,
-                              .kernel = other ? "tiled" : "plain",
-                              .dispatches = 1,
-                              .written = 1U << (last - first),
-                              .member_count = last - first + 1};
-    for (uint32_t member = first; member <= last; member++)
-        for (const uint32_t *source = plan.nodes.items[member].sources; *source != NO_NODE; source++)
-            if (*source < first)
-                inputs[added.input_count++] = *source;
-    step_ns[plan.steps.count] = ns;
-    must(desc_add_step(&plan, added, members, inputs) ? &plan : NULL);
-}
-
-/* The last two nodes, as one step or two. */
-static uint32_t pair(const char *fusion, double first_ns, double second_ns, double fused_ns)
-{
-    uint32_t last = (uint32_t)plan.nodes.count - 1;
-    if (script.fused > 0) {
-        step(fusion, last - 1, last, fused_ns);
-    } else {
-        step("", last - 1, last - 1, first_ns);
-        step("", last, last, second_ns);
-    }
-    return last;
-}
-
-static uint32_t single(uint32_t only, double ns)
-{
-    step("", only, only, ns);
-    return only;
-}
-
-static uint32_t add_layer(uint32_t x)
-{
-    uint32_t scale = buffer("norm.weight", WIDTH, 1);
-    uint32_t cache = buffer("cache", WIDTH, 4096);
-    uint32_t output = buffer("attn_output.weight", WIDTH, WIDTH);
-    uint32_t up = buffer("ffn_up.weight", WIDTH, FFN);
-    uint32_t down = buffer("ffn_down.weight", FFN, WIDTH);
-    plan.nodes.items[cache].axis[1] = AXIS_KV;
-    node("MUL", "norm", WIDTH, 0, node("RMS_NORM", "rms", WIDTH, 0, x, NO_NODE), scale);
-    uint32_t y = pair("RMS_NORM_MUL", NORM_NS, MUL_NS, NORM_MUL_NS);
-    y = node("FLASH_ATTN_EXT", "attention", WIDTH, 0, y, cache);
-    plan.nodes.items[y].sources[2] = cache;
-    node("ADD", "attn_sum", WIDTH, 0, node("MUL_MAT", "output", WIDTH, 0, output, single(y, ATTENTION_NS)), x);
-    x = pair("MUL_MAT_ADD", OUTPUT_NS, OUTPUT_ADD_NS, OUTPUT_FUSED_NS);
-    y = single(node("MUL_MAT", "up", FFN, 0, up, x), UP_NS);
-    node("ADD", "ffn_sum", WIDTH, 0, node("MUL_MAT", "down", WIDTH, 0, down, y), x);
-    return pair("MUL_MAT_ADD", DOWN_NS, DOWN_ADD_NS, DOWN_FUSED_NS);
-}
-
-static void build_plan(void)
-{
-    uint32_t x = node("INPUT", "x", WIDTH, 0, NO_NODE, NO_NODE);
-    for (layer = 0; layer < SCRIPT_LAYERS; layer++)
-        x = add_layer(x);
-    layer = -1;
-    if (script.extra > 0)
-        single(node("SCALE", "=1+1", WIDTH, 0, x, NO_NODE), EXTRA_NS);
-    *(uint32_t *)must(LIST_ADD(plan.submits)) = (uint32_t)plan.steps.count;
-    *(struct desc_segment *)must(LIST_ADD(plan.segments)) = (struct desc_segment){script.cpu > 0 ? "cpu" : "vulkan", 1};
-    must(desc_check(&plan) ? NULL : &plan);
-}
-
-static double normal(void)
-{
-    return sqrt(-2 * log(1 - drand48())) * cos(2 * M_PI * drand48());
-}
-
-static uint64_t time_of(size_t index, const struct run_event *run, double factor)
-{
-    const char *name = desc_member(&plan, &plan.steps.items[index], 0)->name;
-    double ns = step_ns[index] * run->tokens * factor * (1 + script.noise * normal());
-    if (strcmp(name, "up") == 0 && (script.mix > 1 || run->run % (uint64_t)script.every == 0))
-        ns *= script.up;
-    if (strcmp(name, "attention") == 0)
-        ns *= run->kv / 100.0;
-    return (uint64_t)llround(ns + (index == 2 && (double)run->run == script.spike ? 5e6 : 0));
-}
-
-static void write_run(const struct run_event *run, double factor)
-{
-    static uint64_t now_ns;
-    bool stepwise = run->run % (uint64_t)script.sample == 0;
-    uint64_t words[3 + MAX_STEPS] = {CLOCK_KIND_DEVICE | (stepwise ? HEADER_STEPWISE : 0)};
-    uint64_t ns = stepwise ? IDLE_NS : 0;
-    for (size_t i = 0; i < plan.steps.count; i++) {
-        uint64_t start = ns;
-        ns += time_of(i, run, factor);
-        words[3 + i] = stamps_pack(start, ns, 0);
-    }
-    words[1] = words[2] = stamps_pack(0, ns, 0);
-    uint32_t count = 3 + (stepwise ? (uint32_t)plan.steps.count : 0);
-    if (script.untimed > 0) {
-        words[0] = CLOCK_KIND_NONE;
-        count = 2;
-    }
-    infer_trace_run_timings(&(struct run_timings_event){*run, now_ns, FIGURE_UNKNOWN, 0, {count, 0, count, words}});
-    now_ns += ns;
+    infer_trace_run_timings(event);
+    if (event->run.run % 1024 == 1023)
+        usleep(2000); /* lets LTTng drain its buffers */
 }
 
 int main(int argc, char **argv)
 {
-    for (int i = 1; i < argc; i++) {
-        if (!read_setting(argv[i])) {
-            fputs(help, stderr);
-            return 2;
-        }
-    }
-    srand48((long)script.seed);
-    build_plan();
-    uint32_t count;
-    uint64_t *words = must(desc_encode(&plan, &count));
-    uint64_t context = (uint64_t)getpid();
-    infer_trace_context(&(struct context_event){context, TRACE_SCHEMA, 0, getpid(), "scripted", "scripted",
-                                                script.variant > 0 ? "two" : "one", "vulkan", "paper", "none", "",
-                                                "toy", script.fused > 0 ? "on" : "off", "clock", 1});
-    infer_trace_plan(&(struct plan_event){context, plan.id, {count, 0, count, words}});
-    double drift = 0;
-    for (uint64_t run = 0; run < (uint64_t)script.runs; run++) {
-        uint32_t tokens = (uint32_t)(script.tokens * (run % (uint64_t)script.every ? 1 : script.mix));
-        drift = 0.9 * drift + 0.3 * script.noise * normal();
-        write_run(&(struct run_event){context, run, plan.id, script.tokens > 1 ? "prefill" : "decode", tokens,
-                                      (uint32_t)script.kv, 1, "", 0},
-                  script.all * (1 + drift) * ((double)run < script.cold ? 4 : 1));
-        if (run % 1024 == 1023)
-            usleep(2000); /* lets LTTng drain its buffers */
-    }
-    infer_trace_context_end(&(struct context_end_event){context, (uint64_t)script.runs});
-    free(words);
-    desc_clear(&plan);
-    return 0;
+    char settings[1024] = "";
+    for (int i = 1, length = 0; i < argc && length < (int)sizeof settings; i++)
+        length += snprintf(settings + length, sizeof settings - (size_t)length, " %s", argv[i]);
+    const struct script_writer writer = {infer_trace_context, infer_trace_plan, write_run, infer_trace_context_end};
+    if (!isnan(script_play(settings, &writer)))
+        return EXIT_SUCCESS;
+    fprintf(stderr, "Usage: scripted [NAME=NUMBER]...\n%s", script_help);
+    return 2;
 }

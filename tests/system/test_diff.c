@@ -1,5 +1,5 @@
 /* `infer-analyze diff`, on real traces whose times tests/programs/scripted.c decides, on real runs, and on logs. */
-#include "tests/programs/scripted.h"
+#include "tests/support/script.h"
 #include "tests/support/trace_rig.h"
 
 #include <math.h>

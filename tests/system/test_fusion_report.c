@@ -1,5 +1,5 @@
 /* `infer-analyze fusions`, on real traces and on a log. */
-#include "tests/programs/scripted.h"
+#include "tests/support/script.h"
 #include "tests/support/trace_model.h"
 #include "tests/support/trace_rig.h"
 
