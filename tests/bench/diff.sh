@@ -30,7 +30,7 @@ for ((pair = 1; pair <= pairs; pair++)); do
         exit 1
     fi
     echo "pair $pair"
-    grep -E '^[a-z ()]+: [0-9]+ runs? before|^  per run | (slower|faster)$' "$folder/diff"
+    grep -E '^[a-z ()]+: [0-9]+ runs? before|^  (wall|device) time per | (slower|faster)$' "$folder/diff"
     if grep -qE ' (slower|faster)$' "$folder/diff"; then
         flagged=$((flagged + 1))
     fi

@@ -1,4 +1,5 @@
-/* `infer-analyze diff`, on real traces whose times tests/programs/scripted.c decides, on real runs, and on logs. */
+/* `infer-analyze diff`, on real traces whose times tests/support/script.c decides, on real runs, and on logs. */
+#include "tests/support/browser.h"
 #include "tests/support/script.h"
 #include "tests/support/trace_rig.h"
 
@@ -11,39 +12,55 @@ enum {
     RUN_NS = SCRIPT_LAYERS * LAYER_NS + IDLE_NS,
 };
 
+#define CASES "\"$CHECKOUT\"/tests/data/perflog/"
 #define SHARED_LOGS "../shared/data/perf-logs"
 
 /* Each is a trace's name, and the arguments of `scripted` for it. */
-static const char scripts[] = "plain\n"
-                              "fused    fused=1\n"
-                              "variant  variant=1 extra=1\n"
-                              "before   runs=300 seed=1 noise=0.01 spike=200\n"
-                              "after    runs=700 seed=2 noise=0.01 up=1.2 cold=50 all=1.005\n"
-                              "brief    runs=20 seed=3 noise=0.03\n"
-                              "cold     runs=5000 seed=4 noise=0.03 all=1.02 cold=100\n"
-                              "spiked   runs=200 seed=5 noise=0.03 all=0.995 spike=7\n"
-                              "uniform  runs=200 seed=7 noise=0.01 all=1.3\n"
-                              "fitful   runs=60 seed=8 noise=0.01 up=5 every=5\n"
-                              "lopsided all=1.025 up=3\n"
-                              "few      runs=5 all=2\n"
-                              "sampled  runs=200 seed=9 noise=0.01 up=2 sample=100\n"
-                              "denser   runs=200 seed=9 noise=0.01 up=2 sample=20\n"
-                              "long     kv=300\n"
-                              "slower   kv=300 up=1.5\n"
-                              "8        tokens=8\n"
-                              "32       tokens=32\n"
-                              "mixed    runs=20 seed=10 noise=0.01 tokens=8 mix=4 every=2\n"
-                              "rare     runs=20 seed=12 noise=0.01 tokens=8 mix=4 every=10\n"
-                              "mixed_up runs=40 seed=11 noise=0.01 tokens=8 mix=4 every=2 up=1.2\n";
+static const char scripts[] =
+    "plain\n"
+    "fused    fused=1\n"
+    "variant  variant=1 extra=1\n"
+    "before   runs=300 seed=1 noise=0.01 spike=200\n"
+    "after    runs=700 seed=2 noise=0.01 up=1.2 cold=50 all=1.005\n"
+    "brief    runs=20 seed=3 noise=0.03\n"
+    "cold     runs=5000 seed=4 noise=0.03 all=1.02 cold=100\n"
+    "spiked   runs=200 seed=5 noise=0.03 all=0.995 spike=7\n"
+    "uniform  runs=200 seed=7 noise=0.01 all=1.3\n"
+    "fitful   runs=60 seed=8 noise=0.01 up=5 every=5\n"
+    "lopsided all=1.025 up=3\n"
+    "few      runs=5 all=2\n"
+    "sampled  runs=200 seed=9 noise=0.01 up=2 sample=100\n"
+    "denser   runs=200 seed=9 noise=0.01 up=2 sample=20\n"
+    "long     kv=300\n"
+    "slower   kv=300 up=1.5\n"
+    "8        tokens=8\n"
+    "32       tokens=32\n"
+    "mixed    runs=20 seed=10 noise=0.01 tokens=8 mix=4 every=2\n"
+    "rare     runs=20 seed=12 noise=0.01 tokens=8 mix=4 every=10\n"
+    "mixed_up runs=40 seed=11 noise=0.01 tokens=8 mix=4 every=2 up=1.2\n"
+    "awake    seed=13 noise=0.02 host=20000\n"
+    "asleep   seed=14 noise=0.02 host=1520000\n"
+    "napping  seed=15 noise=0.02 host=1520000 naps=4 all=0.8\n"
+    "stalled  seed=16 noise=0.02 host=4000000 naps=100\n"
+    "restless runs=40 seed=17 noise=0.08 up=1.4\n"
+    "whole    seed=18 noise=0.01 layer=1 host=20000\n"
+    "part     seed=19 noise=0.01 layer=1 host=20000 moved=3 slow=4\n"
+    "thirds   runs=24 seed=20 noise=0.01 prompt=64 tokens=24 launch=300000 host=20000 layer=1\n"
+    "halves   runs=16 seed=21 noise=0.01 prompt=64 tokens=32 launch=300000 host=20000 layer=1\n"
+    "prompts  runs=16 seed=22 noise=0.01 prompt=32 tokens=32 host=20000 layer=1\n"
+    "ahead    runs=16 seed=23 noise=0.01 prompt=32 tokens=32 host=20000 layer=1 moved=3 slow=4\n";
 
 /* A session takes a second, so one records them all, and real runs with fusion off and on. Each process has its own
- * trace, named after the program. */
+ * trace, named after the program. `record` only provides the daemon. */
 static void record_scripts(void)
 {
-    shell_ok("cd \"$LTTNG_HOME\" && printf '%s' >scripts && mkdir bin && infer-analyze record -o all -- sh -c '"
-             "while read -r name script; do ln -s \"$(command -v scripted)\" bin/$name && bin/$name $script || exit;"
-             "done <scripts && for name in off on; do ln -s \"$(command -v workload)\" bin/$name || exit; done &&"
-             "INFER_FUSION=off bin/off cpu 2 prefill=8 decode=40 && bin/on cpu 2 prefill=8 decode=30' >/dev/null &&"
+    shell_ok("cd \"$LTTNG_HOME\" && printf '%s' >scripts && mkdir bin && infer-analyze record -- sh -ec '"
+             "unset INFER_RECORD_SOCKET; lttng create diff-$$ -o \"$PWD/all\"; trap \"lttng destroy diff-$$\" EXIT;"
+             "lttng enable-channel -u --buffers-pid --subbuf-size 512K c; lttng enable-event -u -c c infer:\\* "
+             "--loglevel TRACE_INFO; lttng start;"
+             "while read -r name script; do ln -s \"$(command -v scripted)\" bin/$name; bin/$name $script;"
+             "done <scripts; for name in off on; do ln -s \"$(command -v workload)\" bin/$name; done;"
+             "INFER_FUSION=off bin/off cpu 2 prefill=8 decode=40; bin/on cpu 2 prefill=8 decode=30' >/dev/null;"
              "for name in $(ls bin); do mv all/ust/pid/$name-* $name || exit; done",
              scripts);
 }
@@ -115,6 +132,17 @@ static json_t *checked_diff(const char *before, const char *after, const char *p
 static int gate(const char *arguments)
 {
     return shell("infer-analyze diff --fail-above %s", arguments)->status;
+}
+
+static void assert_verdict(const char *inputs, const char *verdict, double share, int status)
+{
+    const json_t *phase = json_array_get(json_object_get(analyze("diff %s", inputs), "phases"), 0);
+    ck_assert_str_eq(text_of(phase, "verdict"), verdict);
+    if (isnan(share))
+        ck_assert(json_is_null(json_object_get(phase, "significant_share")));
+    else
+        ck_assert_double_eq_tol(number_of(phase, "significant_share"), share, 0.001 + 0.04 * fabs(share));
+    ck_assert_int_eq(shell("infer-analyze diff --fail-above 5 %s", inputs)->status, status);
 }
 
 /* Its share is a tenth, and a cold start, a spike and a drift each move the mean by more. */
@@ -216,6 +244,7 @@ START_TEST(compares_detail_events_alone)
     ck_assert_double_eq_tol(number_of(row_of(phase, "name", "RMS_NORM_MUL"), "before_count"), 8, 1e-6);
     ck_assert_double_eq_tol(number_of(phase, "before_ns"),
                             number_of(phase_of(analyze("trace"), "decode"), "compute_ns") / 10, 0.01);
+    assert_verdict("trace trace", "unknown", NAN, 1); /* a sleep between tokens would go unseen */
 }
 END_TEST
 
@@ -297,6 +326,80 @@ START_TEST(compares_each_length_with_its_like)
 }
 END_TEST
 
+START_TEST(counts_the_time_between_tokens)
+{
+    double awake = RUN_NS + 20000;
+    double asleep = RUN_NS + 1520000;
+    assert_verdict("awake asleep", "slower", asleep / awake - 1, 3);
+    assert_verdict("asleep awake", "faster", awake / asleep - 1, 0);
+    assert_verdict("awake napping", "slower", (asleep - 0.2 * RUN_NS) / awake - 1, 3); /* with faster kernels */
+    const json_t *phase = checked_diff("awake", "asleep", "decode", "");
+    ck_assert_uint_eq(count_flagged(phase), 0);
+    ck_assert_double_eq_tol(number_of(json_object_get(phase, "after"), "unit_host_ns"), 1520000, 60000);
+    /* One stall is no verdict on the speed, but nor is it noise when it takes most of the time. */
+    assert_verdict("awake stalled", "unknown", NAN, 1);
+}
+END_TEST
+
+START_TEST(gives_no_percentage_that_its_interval_swallows)
+{
+    const json_t *phase = checked_diff("brief", "restless", "decode", "");
+    ck_assert_str_eq(text_of(row_at(phase, 0), "verdict"), "slower");
+    ck_assert_str_eq(text_of(phase, "verdict"), "noise");
+    shell_ok(
+        "infer-analyze diff brief restless | grep -E 'per token [0-9]+ us -> [0-9]+ us, [+]- [0-9.]+%%: within noise'");
+}
+END_TEST
+
+START_TEST(follows_work_to_the_cpu_and_back)
+{
+    double whole = RUN_NS + 20000;
+    double part = (LAYER_NS + IDLE_NS) * 13 + 20000;
+    assert_verdict("whole part", "slower", part / whole - 1, 3);
+    assert_verdict("part whole", "faster", whole / part - 1, 0);
+    for (int back = 0; back < 2; back++) {
+        const json_t *diff = analyze(back ? "diff part whole" : "diff whole part");
+        ck_assert_uint_eq(count_flagged(phase_of(diff, "decode")), 0);
+        ck_assert_str_eq(text_of(row_of(phase_of(diff, "decode"), "role", "ffn_up"), "verdict"), "unlike");
+        assert_warns(diff, back ? "before, a token has only 25% of" : "after, a token has only 25% of");
+    }
+    ck_assert_ptr_null(strstr(shell_ok("infer-analyze diff whole part"), "no difference is recorded"));
+    /* What the CPU does ahead of a prompt's first submit cannot be told from a pause. */
+    assert_verdict("prompts ahead", "unlike", NAN, 1);
+    assert_verdict("ahead prompts", "unlike", NAN, 1);
+}
+END_TEST
+
+START_TEST(compares_a_prompt_however_it_is_split)
+{
+    ck_assert_str_eq(text_of(checked_diff("thirds", "halves", "prefill", ""), "verdict"), "faster");
+    ck_assert_int_eq(gate("5 thirds halves"), 0);
+    ck_assert_int_eq(gate("5 halves thirds"), 3);
+    assert_verdict(CASES "split-prompt-before.log " CASES "split-prompt-after.log", "faster", -0.3, 0);
+    assert_verdict(CASES "split-prompt-after.log " CASES "split-prompt-before.log", "slower", 0.43, 3);
+    ck_assert_int_eq(gate("5 thirds prompts"), 1);
+}
+END_TEST
+
+#define PAGE_HAS(expression, part) ASSERT_HAS(browser_evaluate(expression), part)
+#define WIDTHS(selector) "[...document.querySelectorAll('" selector "')].map(bar => bar.getBoundingClientRect().width)"
+
+START_TEST(draws_both_sides)
+{
+    shell_ok("cp -r after '<img src=x>' && infer-analyze diff before '<img src=x>' --format html >page.html");
+    browser_start();
+    browser_open("page.html");
+    ck_assert(!browser_requests() && !browser_complaints());
+    PAGE_HAS("document.querySelector('h1').textContent + document.images.length", "before → <img src=x>0");
+    PAGE_HAS("/\\b(nan|inf)\\b/.test(document.querySelector('main').innerHTML)", "false");
+    PAGE_HAS("document.querySelector('.tiles').textContent", "% slower");
+    PAGE_HAS("document.querySelector('.rows li[title]').textContent", "ffn_up");
+    PAGE_HAS("(" WIDTHS(".rows rect.after") "[0] / " WIDTHS(".rows rect.before") "[0]).toFixed(1)", "1.2");
+    PAGE_HAS("document.querySelector('tbody tr:last-child').textContent", "whole run");
+    browser_stop();
+}
+END_TEST
+
 static void write_log(const char *name, const char *rows, int total_us)
 {
     FILE *file = fopen(name, "we");
@@ -359,6 +462,70 @@ START_TEST(does_not_judge_one_shape_by_another_of_other_lengths)
 }
 END_TEST
 
+/* A layer's rows for so many graphs of `n` tokens each. */
+static void write_batches(const char *name, int graphs, int n)
+{
+    char rows[1024];
+    snprintf(rows, sizeof rows,
+             "MUL_MAT_VEC f32 m=256 n=%d k=256: %d x 8 us\nRMS_NORM_MUL RMS_NORM(256,%d,1,1): %d x 8 us\n"
+             "RMS_NORM(256,%d,1,1): %d x 8 us\nMUL: %d x 8 us\n",
+             n, graphs, n, graphs, n, graphs, 8 - graphs / 4);
+    write_log(name, rows, 8 * (3 * graphs + 8 - graphs / 4));
+}
+
+START_TEST(finds_no_change_of_fusion_in_other_batches)
+{
+    write_batches("4.log", 8, 4);
+    write_batches("8.log", 4, 8);
+    write_batches("6.log", 5, 6);
+    static const char *const pairs[] = {"4.log 8.log", "8.log 4.log", "4.log 6.log", "6.log 8.log --by op"};
+    for (size_t i = 0; i < 4; i++) {
+        const json_t *phase = phase_of(analyze("diff %s --log-phases 1-=prefill", pairs[i]), "prefill");
+        for (size_t row = 0; row_at(phase, row); row++)
+            ck_assert_str_eq(text_of(row_at(phase, row), "status"), "kept");
+    }
+}
+END_TEST
+
+START_TEST(gives_no_verdict_where_a_log_lacks_work)
+{
+    write_log("all.log",
+              "MUL_MAT_VEC f32 m=256 n=1 k=256: 4 x 20 us\nMUL_MAT_ID_VEC f32 m=256 n=2 k=256 n_expert=8: 4 x 9 us\n",
+              116);
+    write_log("dense.log", "MUL_MAT_VEC f32 m=256 n=1 k=256: 4 x 20 us\n", 80);
+    assert_verdict("all.log dense.log", "unlike", NAN, 1);
+    assert_verdict("dense.log all.log", "unlike", NAN, 1);
+    const json_t *diff = analyze("diff all.log dense.log");
+    ck_assert_str_eq(text_of(row_of(phase_of(diff, "decode"), "name", "MUL_MAT_ID"), "verdict"), "unlike");
+    assert_warns(diff, "went to the CPU");
+}
+END_TEST
+
+/* Each word is a test of an ADD: the executions in a block, their time, and the blocks. */
+static void write_op_tests(const char *name, const char *tests)
+{
+    shell_ok(
+        "for test in %s; do IFS=, && set -- $test && for i in $(seq $3 | tr '\\n' ,); do printf 'Vulkan Timings:\\n"
+        "ADD: %%d x %%d us\\nTotal time: %%d us.\\n' $1 $2 $(($1 * $2)); done; done >%s",
+        tests, name);
+}
+
+START_TEST(compares_each_test_of_an_op_by_itself)
+{
+    const json_t *diff = analyze("diff " CASES "backend-ops-before.log " CASES "backend-ops-after.log");
+    const json_t *phase = json_array_get(json_object_get(diff, "phases"), 0);
+    ck_assert_uint_eq(json_array_size(json_object_get(phase, "rows")), 2);
+    ck_assert_double_eq_tol(number_of(row_of(phase, "type", "q4_0"), "change_share"), 1, 0.01);
+    ck_assert_str_eq(text_of(row_of(phase, "type", "q4_0"), "verdict"), "slower");
+    ck_assert_str_eq(text_of(row_of(phase, "type", "q8_0"), "verdict"), "noise");
+    write_op_tests("quick.log", "900,10,100 50,100,180");
+    write_op_tests("slow.log", "900,10,100 50,200,90");
+    write_op_tests("fewer.log", "900,10,100");
+    assert_verdict("quick.log slow.log", "slower", 100.0 / 110, 3);
+    assert_verdict("quick.log fewer.log", "unlike", NAN, 1);
+}
+END_TEST
+
 START_TEST(sets_a_trace_against_a_log)
 {
     write_unfused_log();
@@ -372,6 +539,7 @@ START_TEST(sets_a_trace_against_a_log)
     ASSERT_HAS(text, "idle; not measured before");
     ASSERT_HAS(text, "before does not name its device");
     ASSERT_HAS(text, "a log and a trace are timed differently");
+    assert_verdict("off.log fused", "unlike", NAN, 1);
     phase = checked_diff("fused", "off.log", "decode", "--by op");
     ck_assert_double_eq_tol(number_of(row_of(phase, "name", "MUL_MAT_ADD"), "after_ns"), 368000, 0.01);
 }
@@ -412,9 +580,20 @@ Suite *test_suite(void)
     tcase_add_test(traces, compares_each_length_with_its_like);
     tcase_add_test(traces, does_not_judge_one_shape_by_another_of_other_lengths);
     tcase_add_test(traces, sets_a_trace_against_a_log);
+    tcase_add_test(traces, counts_the_time_between_tokens);
+    tcase_add_test(traces, gives_no_percentage_that_its_interval_swallows);
+    tcase_add_test(traces, follows_work_to_the_cpu_and_back);
+    tcase_add_test(traces, compares_a_prompt_however_it_is_split);
+    if (browser_is_installed())
+        tcase_add_test(traces, draws_both_sides);
+    else
+        report_skip("draws_both_sides", "Chromium is not installed");
     tcase_add_test(add_daemon_case(suite, "detail"), compares_detail_events_alone);
     TCase *logs = add_folder_case(suite, "logs");
     tcase_add_test(logs, apportions_the_rows_of_a_log);
+    tcase_add_test(logs, finds_no_change_of_fusion_in_other_batches);
+    tcase_add_test(logs, gives_no_verdict_where_a_log_lacks_work);
+    tcase_add_test(logs, compares_each_test_of_an_op_by_itself);
     if (access(SHARED_LOGS, R_OK) == 0)
         tcase_add_test(logs, credits_the_fusions_of_real_logs);
     else

@@ -1,15 +1,30 @@
-/* Two sides set against each other. Every figure is per run. doc/diff.md defines them. */
+/* What changed from one input to another. doc/tuning.md defines the figures.
+ *
+ * samples.c collects each input, and statistics.c finds its means and intervals. match*.c pair the steps of the two,
+ * rows.c sums the pairs into rows, and verdicts.c tells change from noise. */
 #ifndef ANALYZER_ANALYSIS_DIFF_DIFF_H
 #define ANALYZER_ANALYSIS_DIFF_DIFF_H
 
-#include "analyzer/analysis/diff/steady.h"
-#include "analyzer/output/summary.h"
+#include "analyzer/analysis/diff/statistics.h"
+
+enum side { BEFORE, AFTER, SIDES };
 
 enum verdict { VERDICT_NOISE, VERDICT_SLOWER, VERDICT_FASTER, VERDICT_UNLIKE, VERDICT_UNKNOWN, VERDICT_COUNT };
 
-enum change { CHANGE_KEPT, CHANGE_ADDED, CHANGE_REMOVED, CHANGE_FUSED, CHANGE_UNFUSED, CHANGE_COUNT };
+enum row_status { ROW_KEPT, ROW_ADDED, ROW_REMOVED, ROW_FUSED, ROW_UNFUSED, ROW_STATUSES };
 
-/* A row of one side's summary, or as much of it as belongs here. */
+extern const char *const side_names[SIDES];
+extern const char *const verdict_names[VERDICT_COUNT];
+
+/* Figures that are not known are NaN. */
+struct time_change {
+    double ns[SIDES];
+    double change_ns;
+    double change_share; /* of the time before */
+    double margin_ns;    /* half the interval of the change */
+};
+
+/* A row of one input's summary, or as much of it as belongs to a row of the diff. Its figures are per run. */
 struct part {
     uint64_t key;
     struct step_label label;
@@ -18,140 +33,134 @@ struct part {
     bool apportioned; /* its time is a share of a row's, by count */
 };
 
-struct half {
-    LIST(struct part) parts; /* in the graph's order, or without one the costliest first */
+enum { NAMED_PARTS = 8 };
+
+struct row_side {
+    GPtrArray *parts; /* in the graph's order, or without one the costliest first */
+    const struct part *costliest;
+    struct part *totals; /* for a fusion's other side: its parts summed by name, up to NAMED_PARTS + 1 */
+    size_t total_count;
     struct names kernels;
     double count;
-    double ns;
     double ops;    /* executions of members, which no fusion changes */
     double tokens; /* that those worked on */
-    struct scatter scatter;
+    struct residuals residuals;
 };
 
 struct diff_row {
     uint64_t id;
-    size_t serial;
-    enum site_kind kind;
-    enum change change;
-    struct half halves[SIDES];
+    enum row_kind kind;
+    enum row_status status;
+    enum side named_side;           /* after, unless it was removed or unfused */
+    const struct step_label *label; /* of the costliest part there */
+    struct row_side sides[SIDES];
+    struct time_change time; /* per run */
     bool overlaps;
-    double margin_ns;    /* half the interval of its change; NaN where it is not known */
+    bool apportioned;
+    bool one_sided;      /* idle time that only one input measures */
     double threshold_ns; /* the effect size that it needs */
     enum verdict verdict;
 };
 
+/* What a phase's verdict counts time for. A test is one execution of each op in a log of test-backend-ops. */
+enum unit { UNIT_TOKEN, UNIT_RUN, UNIT_TEST };
+
+/* One input's runs of a phase. Means are NaN where they are not known. */
+struct phase_side {
+    const struct samples *samples;
+    double mean_tokens;
+    double mean_kv;
+    uint64_t gap_p50_ns;
+    double host_ns; /* the part of a unit's time that is outside the runs' spans */
+    double units_per_second;
+};
+
 struct phase_diff {
     enum phase phase;
-    const struct series *series[SIDES];
-    enum grouping by;
-    bool by_nodes;
     bool inferred;     /* on a side, nobody declared the phase */
+    bool by_nodes;     /* both sides have a graph */
     bool lengths_vary; /* not all runs have one token count */
-    double drift;      /* the change that most rows share, as a fraction; NaN with too few */
-    struct id_map rows;
-    LIST(const struct diff_row *) shown;
-    double ns[SIDES];
-    double steady_change_ns; /* without slow runs and unlike work */
-    double margin_ns;        /* of that */
-    double significant_ns;   /* the part of that which is not noise */
+    bool work_moved;   /* one side's device does less of a token's work */
+    enum side lesser_side;
+    enum unit unit;
+    double lesser_work; /* that side's share of the other's matmul work; NaN where it only lacks the attention */
+    struct phase_side sides[SIDES];
+
+    /* These are per run. */
+    GPtrArray *rows;
+    GPtrArray *shown;                /* the rows that were chosen, in order */
+    const struct diff_row *unchosen; /* the slow runs, where they are not among those */
+    size_t other_count;              /* rows that are neither */
+    struct time_change others;
+    struct time_change span; /* the sum of all rows */
+    double steady_ns;        /* before, without slow runs */
+    double steady_change_ns; /* without slow runs and unlike rows */
+    double steady_margin_ns;
+    double median_row_share; /* NaN with too few rows */
+
+    /* These are per unit, and the shares are of the time before. */
+    struct time_change wall; /* its change leaves out what another KV length explains */
+    double kv_share;         /* what it leaves out */
+    double margin_share;
+    double significant_share; /* the part of the change that is not noise */
+    double significant_ns;    /* the same, for the units of a run before */
+    const char *not_judged;   /* why there is no verdict, or NULL */
     enum verdict verdict;
+    bool has_host_time;
+    bool kv_differs; /* enough to show in the change */
+    bool exceeds_margin;
+    bool median_row_explains; /* much of the change */
 };
 
 /* A property of the contexts that differs. */
-struct setting {
+struct difference {
     const char *name;
     struct names values[SIDES];
 };
 
+enum { CONTEXT_PROPERTIES = 11 };
+
+/* Zero it, fill each input through its subscribers, and call diff_compare(). */
 struct diff {
-    struct side sides[SIDES];
+    struct diff_input inputs[SIDES];
     enum grouping by;
-    struct phase_diff phases[PHASE_COUNT];
+    struct phase_diff phases[PHASE_COUNT]; /* those that changed first, and those with no verdict last */
     size_t phase_count;
-    LIST(struct setting) settings;
-    struct diagnostics status; /* its own warnings, and those and the loss of both sides */
+    struct difference differences[CONTEXT_PROPERTIES];
+    size_t difference_count;
+    struct diagnostics diagnostics; /* its own warnings, and those and the loss of both inputs */
 };
 
-static inline double row_change(const struct diff_row *row)
-{
-    return row->halves[AFTER].ns - row->halves[BEFORE].ns;
-}
-
-/* The half that the row is named after. */
-static inline const struct half *row_lead(const struct diff_row *row)
-{
-    return &row->halves[row->change == CHANGE_REMOVED || row->change == CHANGE_UNFUSED ? BEFORE : AFTER];
-}
-
-/* The costliest. */
-static inline const struct part *half_main(const struct half *half)
-{
-    const struct part *best = half->parts.items;
-    for (size_t i = 1; i < half->parts.count; i++)
-        best = half->parts.items[i].ns > best->ns ? &half->parts.items[i] : best;
-    return best;
-}
-
-static inline const struct step_label *row_label(const struct diff_row *row)
-{
-    return &half_main(row_lead(row))->label;
-}
-
-static inline struct diff_row *row_at(const struct phase_diff *phase, size_t index)
-{
-    return phase->rows.all.items[index];
-}
-
-static inline double series_mean(const struct series *series, double sum)
-{
-    return sum / (double)series->runs;
-}
+/* Compares the phases that both inputs have. `phases` has a bit for each that is wanted. */
+void diff_compare(struct diff *diff, unsigned phases, const struct row_choice *choice);
+void diff_clear(struct diff *diff);
 
 static inline bool verdict_is_change(enum verdict verdict)
 {
     return verdict == VERDICT_SLOWER || verdict == VERDICT_FASTER;
 }
 
-/* Idle time that only one side can measure. */
-static inline bool row_is_one_sided(const struct phase_diff *phase, const struct diff_row *row)
+/* The rest is for the files of this folder. */
+
+/* False where either is NaN. */
+static inline bool differ_by(double a, double b, double factor)
 {
-    return row->kind == SITE_IDLE && phase->series[BEFORE]->has_idle != phase->series[AFTER]->has_idle;
+    return a > b * factor || b > a * factor;
 }
 
-/* What changes are measured against. */
-static inline double phase_steady_ns(const struct phase_diff *phase)
-{
-    return phase->ns[BEFORE] - phase->series[BEFORE]->slow_ns;
-}
+/* Mean token counts within this factor are alike. */
+static const double LIKE_TOKENS = 1.02;
 
-/* Where all runs differ in length, what is left to compare says nothing about them. */
-static inline bool phase_is_judged(const struct phase_diff *phase)
-{
-    return phase->verdict != VERDICT_UNKNOWN && !(phase->verdict == VERDICT_UNLIKE && phase->lengths_vary);
-}
+/* rows.c */
+struct time_change time_change_of(double before, double after);
+GPtrArray *rows_build(struct diff *diff, const struct phase_diff *phase, enum grouping by);
+void rows_choose(struct phase_diff *phase, const struct row_choice *choice);
 
-static inline double phase_significant_share(const struct phase_diff *phase)
-{
-    return phase->significant_ns / phase_steady_ns(phase);
-}
+/* verdicts.c: the first takes rows by shape, and judges them too. The second follows it, for rows of any grouping. */
+void judge_phase(struct phase_diff *phase, const GPtrArray *rows);
+void judge_rows(const struct phase_diff *phase, const GPtrArray *rows, enum grouping by);
 
-/* In rows.c. The first two return false when memory ran out. */
-bool rows_build(struct diff *diff, struct phase_diff *phase);
-bool rows_choose(struct phase_diff *phase, const struct row_choice *choice);
-void rows_clear(struct phase_diff *phase);
-bool row_is_apportioned(const struct diff_row *row);
-
-/* In judge.c. The first judges a phase and its rows, and returns false when memory ran out. The second gives those
- * findings to the same phase in other rows, and judges these. */
-bool judge_phase(struct phase_diff *phase);
-void judge_regrouped(struct phase_diff *phase, const struct phase_diff *judged);
-
-/* In review.c: fills `settings` and `status`. It says when memory ran out. */
-bool diff_review(struct diff *diff);
-
-/* In page.c and json.c. */
-bool diff_page(const struct diff *diff, struct page *page);
-bool diff_json(const struct diff *diff, FILE *out);
-bool diff_csv(const struct diff *diff, FILE *out);
+/* warnings.c: fills `differences` and `diagnostics`. */
+void diff_warn(struct diff *diff);
 
 #endif

@@ -1,93 +1,62 @@
 #include "analyzer/analysis/diff/match.h"
 
-#include <stdlib.h>
-
-uint64_t site_key(const struct site *site, enum grouping by)
+GArray *match_by_key(const struct samples *const *samples, enum grouping by)
 {
-    const struct step_label *label = &site->label;
-    if (site->kind != SITE_STEP)
-        return site->kind;
-    const char *texts[GROUPING_COUNT][7] = {
-        [BY_SHAPE] = {label->name, label->members, label->backend, label->type, label->role, label->shape},
-        [BY_OP] = {label->name, label->members, label->backend},
-        [BY_NODE] = {label->name, label->members, label->backend, label->type, label->tensor},
-        [BY_KERNEL] = {label->kernel, label->backend},
-        [BY_BACKEND] = {label->backend},
-    };
-    uint64_t key = id_mix(by == BY_LAYER || by == BY_NODE ? (uint32_t)label->layer : 0, UINT64_MAX);
-    key = id_mix(key, by == BY_NODE ? label->node : 0);
-    for (const char **text = texts[by]; *text; text++)
-        key = id_mix_text(key, *text);
-    return key;
-}
-
-bool matching_add(struct matching *matching, struct term term)
-{
-    struct term *added = LIST_ADD(matching->terms);
-    if (added)
-        *added = term;
-    return added;
-}
-
-bool match_by_key(struct matching *matching, enum grouping by)
-{
-    for (int side = 0; side < SIDES; side++) {
-        for (size_t i = 0; i < matching->series[side]->sites.all.count; i++) {
-            const struct site *site = site_at(matching->series[side], i);
-            if (!matching_add(matching, (struct term){site_key(site, by), side, site, 1}))
-                return false;
+    GArray *terms = g_array_new(false, false, sizeof(struct term));
+    for (enum side side = 0; side < SIDES; side++) {
+        for (size_t i = 0; i < samples[side]->series->len; i++) {
+            const struct series *series = series_at(samples[side], i);
+            g_array_append_vals(terms, &(struct term){series_key(series, by), side, series, 1}, 1);
         }
     }
-    return true;
+    return terms;
 }
 
-/* A forest, in which the nodes of one tree are joined by steps. */
-struct link {
+/* Union-find: a step puts all of its nodes in one set. */
+struct node_set {
     uint64_t id;
-    struct link *parent;
+    struct node_set *parent;
 };
 
-static struct link *root_of(struct id_map *links, uint64_t id)
+static struct node_set *find_set(GHashTable *sets, uint64_t id)
 {
-    struct link *link = id_map_get(links, id, sizeof *link);
-    for (; link && link->parent; link = link->parent)
-        if (link->parent->parent)
-            link->parent = link->parent->parent;
-    return link;
+    struct node_set *set = g_hash_table_lookup(sets, &id);
+    if (!set) {
+        set = g_memdup2(&(struct node_set){.id = id}, sizeof *set);
+        g_hash_table_add(sets, set);
+    }
+    for (; set->parent; set = set->parent)
+        if (set->parent->parent)
+            set->parent = set->parent->parent;
+    return set;
 }
 
-/* Runs are set against those of like length where the other side has some. NULL without memory. */
-static struct link *join_nodes(struct id_map *links, const struct site *site, const struct series *other)
+/* Runs are compared with those of their size class, where the other side has some. */
+static uint64_t unite_nodes(GHashTable *sets, const struct series *series, const struct samples *other)
 {
-    uint64_t size = other->sizes[site->size_class].seen ? site->size_class : SIZE_CLASSES;
-    struct link *first = root_of(links, id_mix(site->nodes[0], size));
-    for (uint32_t i = 1; first && i < site->members; i++) {
-        struct link *next = root_of(links, id_mix(site->nodes[i], size));
-        if (!next)
-            return NULL;
+    uint64_t size = other->sizes[series->size_class].seen ? series->size_class : SIZE_CLASSES;
+    struct node_set *first = find_set(sets, id_mix(series->nodes[0], size));
+    for (uint32_t i = 1; i < series->members; i++) {
+        struct node_set *next = find_set(sets, id_mix(series->nodes[i], size));
         if (next != first)
             next->parent = first;
     }
-    return first;
+    return first->id;
 }
 
-bool match_by_nodes(struct matching *matching)
+GArray *match_by_nodes(const struct samples *const *samples)
 {
-    struct id_map links = {0};
-    bool ok = match_by_key(matching, BY_SHAPE);
-    /* The first pass joins the trees, and the second reads their roots. */
+    g_autoptr(GHashTable) sets = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    GArray *terms = match_by_key(samples, BY_SHAPE);
+    /* The first pass unites the sets, and the second reads their final ids. */
     for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; ok && i < matching->terms.count; i++) {
-            struct term *term = &matching->terms.items[i];
-            const struct series *other = matching->series[!term->side];
-            term->group = term->site->id;
-            if (!term->site->nodes || id_map_find(&other->sites, term->site->id))
-                continue;
-            const struct link *root = join_nodes(&links, term->site, other);
-            ok = root;
-            term->group = root ? root->id : 0;
+        for (size_t i = 0; i < terms->len; i++) {
+            struct term *term = &g_array_index(terms, struct term, i);
+            const struct series *series = term->series;
+            const struct samples *other = samples[!term->side];
+            bool unchanged = !series->nodes || g_hash_table_contains(other->series_by_id, &series->id);
+            term->group = unchanged ? series->id : unite_nodes(sets, series, other);
         }
     }
-    id_map_clear(&links);
-    return ok;
+    return terms;
 }

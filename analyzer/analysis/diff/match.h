@@ -1,32 +1,27 @@
-/* Which sites of the two sides did the same work. */
+/* Finds the series of the two inputs that did the same work. */
 #ifndef ANALYZER_ANALYSIS_DIFF_MATCH_H
 #define ANALYZER_ANALYSIS_DIFF_MATCH_H
 
-#include "analyzer/analysis/diff/side.h"
+#include "analyzer/analysis/diff/diff.h"
 
-/* The terms of one group are set against each other. A site's shares add up to 1. */
+/* A share of a series' executions. The terms of one group are compared, and a series' shares add up to 1. */
 struct term {
     uint64_t group;
-    int side;
-    const struct site *site;
+    enum side side;
+    const struct series *series;
     double share;
 };
 
-struct matching {
-    const struct series *series[SIDES];
-    LIST(struct term) terms;
-};
+/* Equal for the series of one row, on either side. */
+static inline uint64_t series_key(const struct series *series, enum grouping by)
+{
+    return series->kind == ROW_OP ? label_key(&series->label, by) : series->kind;
+}
 
-/* Equal for the sites of one row, on either side. */
-uint64_t site_key(const struct site *site, enum grouping by);
-
-/* These return false when memory ran out. */
-bool matching_add(struct matching *matching, struct term term);
-/* Sites of one row of `by`. */
-bool match_by_key(struct matching *matching, enum grouping by);
-/* Steps that share a node of the graph. */
-bool match_by_nodes(struct matching *matching);
-/* By ops, shapes and counts, where a side has no graph. */
-bool match_by_counts(struct matching *matching);
+/* Each returns an array of terms. A group is one row of `by`; or the steps that share a node of the graph; or,
+ * without a graph, what ops, shapes and counts suggest. */
+GArray *match_by_key(const struct samples *const *samples, enum grouping by);
+GArray *match_by_nodes(const struct samples *const *samples);
+GArray *match_by_counts(const struct samples *const *samples);
 
 #endif

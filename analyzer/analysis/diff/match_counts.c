@@ -1,101 +1,170 @@
-/* Rows that both sides have are matched as far as their counts go. Each row that is left over then takes its members
- * from what is left on the other side, the largest fusions first. */
+/* Matches inputs that have no graph. Rows that both have are matched as far as their counts go. Each row that is left
+ * over then takes its members from what is left on the other side, the largest fusions first. */
 #include "analyzer/analysis/diff/match.h"
-
-#include <math.h>
-#include <stdlib.h>
 
 /* Executions per run that are only rounding. */
 static const double NEGLIGIBLE = 1e-9;
+/* Matmuls whose mean token counts are within this factor ran in like batches. */
+static const double LIKE_BATCHES = 1.02;
 
-/* An op of a row. The sizes are those of a matmul, and 0 where they are not known. */
-struct work {
-    const char *op;
-    size_t length;
-    unsigned long m, n, k;
+/* A row looks at so many others for each member, which keeps the time linear in the number of shapes. */
+enum { CANDIDATES = 32 };
+
+/* An op of a row. */
+struct member {
+    uint64_t work;   /* a hash of the op, and for a matmul of m and k */
+    unsigned long n; /* of a matmul */
+    bool is_matmul;
 };
 
-/* The sites of one row on one side. */
+/* The executions of one row on one side. */
 struct pool {
     uint64_t id;
-    int side;
+    enum side side;
     const struct step_label *label;
-    LIST(const struct site *) sites;
-    struct work work[DESC_MAX_MEMBERS];
-    size_t work_count;
+    GPtrArray *series;
+    struct member members[DESC_MAX_MEMBERS];
+    size_t member_count;
+    uint64_t op;     /* a hash of its name and its members' work */
+    uint64_t family; /* the same, with all of its label but the token count */
     double count;
     double left;
     const struct pool *taker; /* the latest that it gave to */
     uint64_t home;            /* the group for what is left in the end */
 };
 
-/* Such as the 1024 of "m=4096+1024". A list's last number stands for those that would follow it. */
-static unsigned long size_in(const char *shape, const char *name, size_t index)
-{
-    const char *at = strstr(shape, name);
-    if (!at)
-        return 0;
-    char *end;
-    unsigned long size = strtoul(at + strlen(name), &end, 10);
-    for (; index && *end == '+'; index--)
-        size = strtoul(end + 1, &end, 10);
-    return size;
-}
+struct matcher {
+    GArray *terms;
+    GPtrArray *pools;
+    GHashTable *pools_by_id[SIDES];
+    GHashTable *lists[SIDES]; /* the pools, under each of the keys that index_pool() gives them */
+    bool rebatched;           /* the two sides cut their tokens into other batches */
+};
 
-static void list_work(struct pool *pool)
+struct pool_list {
+    uint64_t key;
+    GQueue pools;
+};
+
+static void list_members(struct pool *pool)
 {
-    const char *shape = pool->label->shape;
+    const struct step_label *label = pool->label;
+    g_auto(GStrv) ops = g_strsplit(label->members, "+", DESC_MAX_MEMBERS);
     size_t matmuls = 0;
-    for (const char *op = pool->label->members; *op && pool->work_count < DESC_MAX_MEMBERS; op += *op == '+') {
-        struct work *work = &pool->work[pool->work_count++];
-        *work = (struct work){.op = op, .length = strcspn(op, "+")};
-        if (strncmp(op, "MUL_MAT", strlen("MUL_MAT")) == 0) {
-            work->m = size_in(shape, "m=", matmuls);
-            work->n = size_in(shape, " n=", 0);
-            work->k = size_in(shape, " k=", matmuls++);
-        }
-        op += work->length;
+    pool->op = id_mix_text(0, label->name);
+    for (char **op = ops; *op; op++) {
         /* To route tokens, ggml sorts where libinfer picks the largest, and it clamps their sum. */
-        if (strncmp(work->op, "ARGSORT", strlen("ARGSORT")) == 0)
-            *work = (struct work){.op = "TOP_K", .length = strlen("TOP_K")};
-        if (pool->work_count > 1 && strncmp(work->op, "CLAMP", strlen("CLAMP")) == 0)
-            pool->work_count--;
-    }
-}
-
-static bool fill_pools(const struct series *series, int side, struct id_map *pools)
-{
-    for (size_t i = 0; i < series->sites.all.count; i++) {
-        const struct site *site = site_at(series, i);
-        struct pool *pool = id_map_get(pools, site_key(site, BY_SHAPE), sizeof *pool);
-        const struct site **slot = pool ? LIST_ADD(pool->sites) : NULL;
-        if (!slot)
-            return false;
-        *slot = site;
-        pool->left = pool->count += site->per_run;
-        if (pool->label)
+        if (op > ops && strcmp(*op, "CLAMP") == 0)
             continue;
-        pool->side = side;
-        pool->home = pool->id;
-        pool->label = &site->label;
-        list_work(pool);
+        struct member member = {.work = id_mix_text(0, strcmp(*op, "ARGSORT") == 0 ? "TOP_K" : *op),
+                                .is_matmul = g_str_has_prefix(*op, "MUL_MAT")};
+        if (member.is_matmul) {
+            member.n = shape_size(label->shape, " n=", 0);
+            member.work = id_mix(member.work, shape_size(label->shape, "m=", matmuls));
+            member.work = id_mix(member.work, shape_size(label->shape, " k=", matmuls++));
+        }
+        pool->members[pool->member_count++] = member;
+        pool->op = id_mix(pool->op, member.work);
     }
-    return true;
+    /* The token count is n, or else one of the dimensions after the first. */
+    const char *n = strstr(label->shape, " n=");
+    g_autofree char *start = g_strndup(label->shape, n ? (size_t)(n - label->shape) : strcspn(label->shape, "x"));
+    const char *texts[] = {label->backend, label->type, label->role, start, n ? strchrnul(n + 1, ' ') : ""};
+    pool->family = pool->op;
+    for (size_t i = 0; i < LENGTH_OF(texts); i++)
+        pool->family = id_mix_text(pool->family, texts[i]);
 }
 
-static bool give(struct matching *matching, struct pool *pool, double count, uint64_t group)
+static void free_pool(void *pool)
+{
+    g_ptr_array_unref(((struct pool *)pool)->series);
+    g_free(pool);
+}
+
+/* Returns the mean token count of the side's matmuls. */
+static double fill_pools(struct matcher *matcher, const struct samples *samples, enum side side)
+{
+    double matmuls = 0;
+    double tokens = 0;
+    for (size_t i = 0; i < samples->series->len; i++) {
+        struct series *series = series_at(samples, i);
+        uint64_t id = series_key(series, BY_SHAPE);
+        struct pool *pool = g_hash_table_lookup(matcher->pools_by_id[side], &id);
+        if (!pool) {
+            pool = g_memdup2(&(struct pool){id, side, &series->label, g_ptr_array_new(), .home = id}, sizeof *pool);
+            list_members(pool);
+            g_hash_table_add(matcher->pools_by_id[side], pool);
+            g_ptr_array_add(matcher->pools, pool);
+        }
+        g_ptr_array_add(pool->series, series);
+        pool->left = pool->count += series->per_run;
+        for (size_t j = 0; j < pool->member_count; j++) {
+            matmuls += pool->members[j].is_matmul ? series->per_run : 0;
+            tokens += series->per_run * (double)pool->members[j].n;
+        }
+    }
+    return tokens / matmuls;
+}
+
+static void give(struct matcher *matcher, struct pool *pool, double count, uint64_t group)
 {
     pool->left = pool->left - count < NEGLIGIBLE ? 0 : pool->left - count;
-    for (size_t i = 0; count >= NEGLIGIBLE && i < pool->sites.count; i++)
-        if (!matching_add(matching, (struct term){group, pool->side, pool->sites.items[i], count / pool->count}))
-            return false;
-    return true;
+    for (size_t i = 0; count >= NEGLIGIBLE && i < pool->series->len; i++)
+        g_array_append_vals(matcher->terms,
+                            &(struct term){group, pool->side, pool->series->pdata[i], count / pool->count}, 1);
 }
 
-static bool is_same_work(const struct work *a, const struct work *b)
+static void free_list(void *list)
 {
-    return a->length == b->length && memcmp(a->op, b->op, a->length) == 0 &&
-           (!a->m || !b->m || (a->m == b->m && a->k == b->k));
+    g_queue_clear(&((struct pool_list *)list)->pools);
+    g_free(list);
+}
+
+static void index_pool(struct matcher *matcher, struct pool *pool)
+{
+    uint64_t work = pool->members[0].work;
+    const uint64_t keys[] = {pool->op, pool->family, work, id_mix_text(work, pool->label->shape),
+                             id_mix_text(1, pool->label->name)};
+    /* Only `op` must tell of pools that have nothing left. */
+    for (size_t i = 0; i < (pool->left > 0 ? LENGTH_OF(keys) : 1); i++) {
+        struct pool_list *list = g_hash_table_lookup(matcher->lists[pool->side], &keys[i]);
+        if (!list) {
+            list = g_memdup2(&(struct pool_list){.key = keys[i]}, sizeof *list);
+            g_hash_table_add(matcher->lists[pool->side], list);
+        }
+        g_queue_push_tail(&list->pools, pool);
+    }
+}
+
+/* Adds the first pools under that key that have something left. */
+static void add_candidates(GHashTable *lists, uint64_t key, GPtrArray *candidates)
+{
+    struct pool_list *list = g_hash_table_lookup(lists, &key);
+    size_t most = candidates->len + CANDIDATES;
+    for (GList *link = list ? list->pools.head : NULL, *next; link && candidates->len < most; link = next) {
+        next = link->next;
+        if (((struct pool *)link->data)->left > 0)
+            g_ptr_array_add(candidates, link->data);
+        else
+            g_queue_delete_link(&list->pools, link);
+    }
+}
+
+static GPtrArray *find_givers(const struct matcher *matcher, const struct pool *taker)
+{
+    GHashTable *lists = matcher->lists[!taker->side];
+    GPtrArray *givers = g_ptr_array_new();
+    /* Other batches change every count. A fusion that both sides apply has not been undone for that. */
+    if (matcher->rebatched && g_hash_table_contains(lists, &taker->op)) {
+        add_candidates(lists, taker->op, givers);
+        return givers;
+    }
+    for (const struct member *member = taker->members; member < taker->members + taker->member_count; member++) {
+        add_candidates(lists, member->work, givers);
+        add_candidates(lists, id_mix_text(member->work, taker->label->shape), givers);
+    }
+    add_candidates(lists, id_mix_text(1, taker->label->name), givers);
+    return givers;
 }
 
 /* What one row can give to another. */
@@ -109,93 +178,88 @@ struct offer {
 /* Writers list the members of one pattern differently, and a log does not know how many ADDs a MULTI_ADD has. */
 static bool is_same_pattern(const struct pool *a, const struct pool *b)
 {
-    return a->work_count && strcmp(a->label->name, b->label->name) == 0 &&
-           strcmp(a->label->members, b->label->members) != 0 && !strstr(a->label->members, "MUL_MAT");
+    return strcmp(a->label->name, b->label->name) == 0 && strcmp(a->label->members, b->label->members) != 0 &&
+           !strstr(a->label->members, "MUL_MAT");
 }
 
-/* Its count is 0 unless the taker needs each of the giver's members. */
-static struct offer weigh(const struct pool *taker, const double *needs, struct pool *giver)
+/* Its count is 0 unless the taker still needs each of the giver's members. */
+static struct offer make_offer(struct pool *giver, const struct pool *taker, const double *needs)
 {
-    struct offer offer = {.giver = giver, .count = giver->work_count ? giver->left : 0};
-    if (giver->work_count > 1 && giver->taker == taker) /* a fusion holds a smaller one once at most */
+    struct offer offer = {.giver = giver, .count = giver->left};
+    if (giver->member_count > 1 && giver->taker == taker) /* a fusion holds a smaller one once at most */
         return (struct offer){0};
     if (is_same_pattern(taker, giver)) {
-        for (size_t i = 0; i < taker->work_count; i++)
+        for (size_t i = 0; i < taker->member_count; i++)
             offer.count = needs[i] < NEGLIGIBLE ? 0 : fmin(offer.count, needs[i]);
         return (struct offer){giver, UINT32_MAX, offer.count, SIZE_MAX};
     }
     bool same_tokens = true;
-    for (const struct work *work = giver->work; offer.count > 0 && work < giver->work + giver->work_count; work++) {
+    for (const struct member *member = giver->members; member < giver->members + giver->member_count; member++) {
         size_t i = 0;
-        while (i < taker->work_count &&
-               (offer.members >> i & 1 || needs[i] < NEGLIGIBLE || !is_same_work(&taker->work[i], work)))
+        while (i < taker->member_count &&
+               (offer.members >> i & 1 || needs[i] < NEGLIGIBLE || taker->members[i].work != member->work))
             i++;
-        if (i == taker->work_count)
+        if (i == taker->member_count)
             return (struct offer){0};
         offer.members |= UINT32_C(1) << i;
         offer.count = fmin(offer.count, needs[i]);
-        same_tokens &= taker->work[i].n == work->n;
+        same_tokens &= taker->members[i].n == member->n;
     }
     const bool merits[] = {same_tokens, strstr(taker->label->type, giver->label->type),
                            strcmp(taker->label->shape, giver->label->shape) == 0};
-    offer.merit = giver->work_count;
+    offer.merit = giver->member_count;
     for (size_t i = 0; i < LENGTH_OF(merits); i++)
         offer.merit = offer.merit * 2 + merits[i];
     return offer;
 }
 
-static bool is_offered(const struct pool *taker, const double *needs, size_t member, const struct id_map *givers)
+/* A fusion is not compared with a stray ADD: the other side must have all of its matmuls, and half of its members. */
+static bool has_counterpart(const struct pool *taker, const double *needs, const GPtrArray *givers)
 {
-    for (size_t i = 0; i < givers->all.count; i++) {
-        struct pool *giver = givers->all.items[i];
-        if (weigh(taker, needs, giver).count == 0)
-            continue;
-        for (size_t j = 0; j < giver->work_count; j++)
-            if (is_same_pattern(taker, giver) || is_same_work(&taker->work[member], &giver->work[j]))
-                return true;
+    uint32_t offered = 0;
+    for (size_t i = 0; i < givers->len; i++) {
+        struct offer offer = make_offer(givers->pdata[i], taker, needs);
+        offered |= offer.count > 0 ? offer.members : 0;
     }
-    return false;
-}
-
-/* A fusion is not set against a stray ADD: the other side must have all of its matmuls, and half of its members. */
-static bool has_counterpart(const struct pool *taker, const double *needs, const struct id_map *givers)
-{
-    size_t offered = 0;
-    for (size_t i = 0; i < taker->work_count; i++) {
-        if (is_offered(taker, needs, i, givers))
-            offered++;
-        else if (taker->work[i].m)
+    size_t found = 0;
+    for (size_t i = 0; i < taker->member_count; i++) {
+        bool is_offered = false; /* one giver may stand for several members that do the same work */
+        for (size_t j = 0; j < taker->member_count; j++)
+            is_offered |= offered >> j & 1 && taker->members[j].work == taker->members[i].work;
+        if (!is_offered && taker->members[i].is_matmul)
             return false;
+        found += is_offered;
     }
-    return 2 * offered >= taker->work_count;
+    return 2 * found >= taker->member_count;
 }
 
-static bool take_members(struct matching *matching, struct pool *taker, const struct id_map *givers)
+static void take_members(struct matcher *matcher, struct pool *taker)
 {
-    uint64_t group = id_mix(taker->id, (uint64_t)taker->side + 1);
+    g_autoptr(GPtrArray) givers = find_givers(matcher, taker);
     double needs[DESC_MAX_MEMBERS];
     for (size_t i = 0; i < DESC_MAX_MEMBERS; i++)
         needs[i] = taker->left;
     if (!has_counterpart(taker, needs, givers))
-        return true;
-    for (bool took = false;; took = true) {
+        return;
+    uint64_t group = id_mix(taker->id, (uint64_t)taker->side + 1);
+    give(matcher, taker, taker->left, group);
+    for (;;) {
         struct offer best = {0};
-        for (size_t i = 0; i < givers->all.count; i++) {
-            struct offer offer = weigh(taker, needs, givers->all.items[i]);
+        for (size_t i = 0; i < givers->len; i++) {
+            struct offer offer = make_offer(givers->pdata[i], taker, needs);
             if (offer.count > 0 &&
                 (offer.merit > best.merit || (offer.merit == best.merit && offer.count > best.count)))
                 best = offer;
         }
         if (!best.giver)
-            return !took || give(matching, taker, taker->left, group);
-        for (size_t i = 0; i < taker->work_count; i++)
+            return;
+        for (size_t i = 0; i < taker->member_count; i++)
             needs[i] -= best.members >> i & 1 ? best.count : 0;
         best.giver->taker = taker;
         /* Two inputs may describe one row differently, and then its count may change too. */
-        if (best.giver->left == best.giver->count && best.giver->work_count == taker->work_count)
+        if (best.giver->left == best.giver->count && best.giver->member_count == taker->member_count)
             best.giver->home = group;
-        if (!give(matching, best.giver, best.count, group))
-            return false;
+        give(matcher, best.giver, best.count, group);
     }
 }
 
@@ -204,43 +268,48 @@ static int compare_takers(const void *a, const void *b)
 {
     const struct pool *left = *(struct pool *const *)a;
     const struct pool *right = *(struct pool *const *)b;
-    if (left->work_count != right->work_count)
-        return left->work_count < right->work_count ? 1 : -1;
+    if (left->member_count != right->member_count)
+        return left->member_count < right->member_count ? 1 : -1;
     if (left->side != right->side)
-        return right->side - left->side;
+        return (int)right->side - (int)left->side;
     int order = (int)strlen(left->label->type) - (int)strlen(right->label->type);
     return order ? order : (left->id > right->id) - (left->id < right->id);
 }
 
-bool match_by_counts(struct matching *matching)
+GArray *match_by_counts(const struct samples *const *samples)
 {
-    struct id_map pools[SIDES] = {0};
-    LIST(struct pool *) all = {0};
-    bool ok = true;
-    for (int side = 0; side < SIDES; side++) {
-        ok = ok && fill_pools(matching->series[side], side, &pools[side]);
-        for (size_t i = 0; ok && i < pools[side].all.count; i++) {
-            struct pool **slot = LIST_ADD(all);
-            ok = slot && (*slot = pools[side].all.items[i]);
-        }
+    g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func(free_pool);
+    struct matcher matcher = {.terms = g_array_new(false, false, sizeof(struct term)), .pools = pools};
+    double batch[SIDES];
+    for (enum side side = 0; side < SIDES; side++) {
+        matcher.pools_by_id[side] = g_hash_table_new(g_int64_hash, g_int64_equal);
+        matcher.lists[side] = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_list, NULL);
+        batch[side] = fill_pools(&matcher, samples[side], side);
     }
-    for (size_t i = 0; ok && i < pools[BEFORE].all.count; i++) {
-        struct pool *before = pools[BEFORE].all.items[i];
-        struct pool *after = id_map_find(&pools[AFTER], before->id);
-        double count = after ? fmin(before->count, after->count) : 0;
-        ok = !after || (give(matching, before, count, before->id) && give(matching, after, count, after->id));
+    matcher.rebatched = differ_by(batch[BEFORE], batch[AFTER], LIKE_BATCHES);
+    for (size_t i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        const struct pool *twin = g_hash_table_lookup(matcher.pools_by_id[!pool->side], &pool->id);
+        give(&matcher, pool, twin ? fmin(pool->count, twin->count) : 0, pool->id);
+        if (pool->member_count)
+            index_pool(&matcher, pool);
     }
-    if (ok && all.count)
-        qsort(all.items, all.count, sizeof *all.items, compare_takers);
-    for (size_t i = 0; ok && i < all.count; i++)
-        ok = all.items[i]->left == 0 || take_members(matching, all.items[i], &pools[!all.items[i]->side]);
-    for (size_t i = 0; ok && i < all.count; i++)
-        ok = give(matching, all.items[i], all.items[i]->left, all.items[i]->home);
-    free(all.items);
-    for (int side = 0; side < SIDES; side++) {
-        for (size_t i = 0; i < pools[side].all.count; i++)
-            free(((struct pool *)pools[side].all.items[i])->sites.items);
-        id_map_clear(&pools[side]);
+    g_ptr_array_sort(pools, compare_takers);
+    for (size_t i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        /* The same op at other token counts is one row, however many executions each side took for it. */
+        if (matcher.rebatched && g_hash_table_contains(matcher.lists[!pool->side], &pool->family))
+            give(&matcher, pool, pool->left, pool->family);
+        else if (pool->left > 0 && pool->member_count)
+            take_members(&matcher, pool);
     }
-    return ok;
+    for (size_t i = 0; i < pools->len; i++) {
+        struct pool *pool = pools->pdata[i];
+        give(&matcher, pool, pool->left, pool->home);
+    }
+    for (enum side side = 0; side < SIDES; side++) {
+        g_hash_table_unref(matcher.pools_by_id[side]);
+        g_hash_table_unref(matcher.lists[side]);
+    }
+    return matcher.terms;
 }

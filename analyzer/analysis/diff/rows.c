@@ -1,156 +1,173 @@
-/* From matched sites to the rows of a diff. */
-#include "analyzer/analysis/diff/diff.h"
+/* Sums the matched series into the rows of a diff, and puts those in order. */
 #include "analyzer/analysis/diff/match.h"
 
-#include <math.h>
-#include <stdlib.h>
-
+/* The terms that were matched with each other. */
 struct group {
     const struct term *first;
     const struct term *end;
 };
 
-static bool match(struct matching *matching, struct phase_diff *phase, enum grouping by)
+struct builder {
+    struct summary *texts; /* keeps the names of layers */
+    const struct phase_diff *phase;
+    enum grouping by;
+    GPtrArray *rows;
+    GHashTable *rows_by_id;
+    GHashTable *parts_by_key;
+    GHashTable *first_parts; /* for each series, the first part that has some of it */
+};
+
+struct time_change time_change_of(double before, double after)
 {
-    phase->by_nodes = !phase->series[BEFORE]->graphless && !phase->series[AFTER]->graphless;
+    /* Under half a nanosecond is what rounding left of a difference. */
+    double share = fabs(before) >= 0.5 ? (after - before) / before : NAN;
+    return (struct time_change){{before, after}, after - before, share, NAN};
+}
+
+static GArray *match(const struct phase_diff *phase, enum grouping by)
+{
+    const struct samples *samples[] = {phase->sides[BEFORE].samples, phase->sides[AFTER].samples};
     if (phase->by_nodes && by != BY_LAYER && by != BY_BACKEND)
-        return match_by_nodes(matching);
-    return by == BY_SHAPE || by == BY_OP ? match_by_counts(matching) : match_by_key(matching, by);
+        return match_by_nodes(samples);
+    bool may_fuse = (by == BY_SHAPE || by == BY_OP) && !samples[BEFORE]->repeats_ops && !samples[AFTER]->repeats_ops;
+    return may_fuse ? match_by_counts(samples) : match_by_key(samples, by);
 }
 
 /* The side with the larger fusion, or else with fewer steps, is the fused one. */
-static enum change change_of(struct group group, enum grouping by)
+static enum row_status status_of(struct group group, enum grouping by)
 {
     uint32_t members[SIDES] = {0};
     double count[SIDES] = {0};
     bool alike = true;
     for (const struct term *term = group.first; term < group.end; term++) {
-        members[term->side] = (uint32_t)max_u64(members[term->side], term->site->members);
-        count[term->side] += term->share * term->site->per_run;
-        const struct step_label *first = &group.first->site->label;
-        const struct step_label *label = &term->site->label;
+        members[term->side] = MAX(members[term->side], term->series->members);
+        count[term->side] += term->share * term->series->per_run;
+        const struct step_label *first = &group.first->series->label;
+        const struct step_label *label = &term->series->label;
         alike = alike && (strcmp(label->members, first->members) == 0 || strcmp(label->name, first->name) == 0);
     }
     if (alike || !members[BEFORE] || !members[AFTER] || by == BY_LAYER || by == BY_BACKEND)
-        return CHANGE_KEPT;
+        return ROW_KEPT;
     if (members[BEFORE] != members[AFTER])
-        return members[AFTER] > members[BEFORE] ? CHANGE_FUSED : CHANGE_UNFUSED;
-    return count[AFTER] <= count[BEFORE] ? CHANGE_FUSED : CHANGE_UNFUSED;
+        return members[AFTER] > members[BEFORE] ? ROW_FUSED : ROW_UNFUSED;
+    return count[AFTER] <= count[BEFORE] ? ROW_FUSED : ROW_UNFUSED;
 }
 
 /* Groups share a row where they are made of the same rows; for a fusion, only its own side counts. */
-static bool row_id(struct group group, enum change change, enum grouping by, uint64_t *id)
+static uint64_t row_id(struct group group, enum row_status status, enum grouping by)
 {
-    struct id_map keys = {0};
-    bool ok = true;
-    for (const struct term *term = group.first; ok && term < group.end; term++)
-        if (change == CHANGE_KEPT || term->side == (change == CHANGE_FUSED ? AFTER : BEFORE))
-            ok = id_map_get(&keys, site_key(term->site, by), sizeof *id);
-    *id = change;
-    for (size_t i = 0; i < keys.all.count; i++)
-        *id += id_mix(*(const uint64_t *)keys.all.items[i], CHANGE_COUNT);
-    id_map_clear(&keys);
-    return ok;
-}
-
-/* Where a row is not an op, it is named after what its steps share. */
-static bool name_part(struct profile *texts, struct step_label *label, enum grouping by)
-{
-    char layer[32];
-    snprintf(layer, sizeof layer, "layer %d", label->layer);
-    if (by == BY_LAYER)
-        label->name = string_pool_add(&texts->strings, label->layer < 0 ? "no layer" : layer);
-    else if (by == BY_KERNEL || by == BY_BACKEND)
-        label->name = by == BY_KERNEL ? label->kernel : label->backend;
-    return label->name;
-}
-
-static void keep_what_is_shared(struct step_label *kept, const struct step_label *label)
-{
-    const char **texts[] = {&kept->members, &kept->type,    &kept->role,  &kept->shape,
-                            &kept->tensor,  &kept->backend, &kept->kernel};
-    const char *others[] = {label->members, label->type,    label->role,  label->shape,
-                            label->tensor,  label->backend, label->kernel};
-    for (size_t i = 0; i < LENGTH_OF(texts); i++)
-        if (strcmp(*texts[i], others[i]) != 0)
-            *texts[i] = "";
-    if (kept->layer != label->layer)
-        kept->layer = -1;
-    kept->node = (uint32_t)min_u64(kept->node, label->node);
-}
-
-static struct part *find_part(struct diff *diff, const struct phase_diff *phase, struct half *half,
-                              const struct site *site)
-{
-    uint64_t key = site_key(site, phase->by);
-    for (size_t i = half->parts.count; i--;) {
-        if (half->parts.items[i].key == key) {
-            keep_what_is_shared(&half->parts.items[i].label, &site->label);
-            return &half->parts.items[i];
-        }
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    uint64_t id = status;
+    for (const struct term *term = group.first; term < group.end; term++) {
+        uint64_t key = series_key(term->series, by);
+        bool counts = status == ROW_KEPT || term->side == (status == ROW_FUSED ? AFTER : BEFORE);
+        if (counts && g_hash_table_add(seen, g_memdup2(&key, sizeof key)))
+            id += id_mix(key, ROW_STATUSES);
     }
-    struct part *part = LIST_ADD(half->parts);
-    if (!part)
-        return NULL;
-    *part = (struct part){.key = key, .label = site->label};
-    return site->kind != SITE_STEP || name_part(diff->sides[BEFORE].summary.profile, &part->label, phase->by) ? part
-                                                                                                              : NULL;
+    return id;
 }
 
-static bool add_term(struct diff *diff, const struct phase_diff *phase, struct diff_row *row, const struct term *term)
+static void free_row(void *data)
 {
-    const struct site *site = term->site;
-    struct half *half = &row->halves[term->side];
-    struct part *part = find_part(diff, phase, half, site);
-    if (!part)
-        return false;
-    double count = term->share * site->per_run;
-    part->count += count;
-    part->ns += count * site->mean_ns;
-    half->count += count;
-    half->ns += count * site->mean_ns;
-    half->ops += count * site->members;
-    half->tokens += term->share * series_mean(phase->series[term->side], site->tokens) * site->members;
-    names_add_all(&half->kernels, &site->kernels);
-    scatter_add(&half->scatter, site, term->share);
-    row->kind = site->kind;
-    row->overlaps |= site->overlaps;
-    return true;
-}
-
-/* A site that two groups of one row share is not apportioned after all. */
-static void mark_apportioned(const struct phase_diff *phase, const struct matching *matching,
-                             struct diff_row *const *rows)
-{
-    const struct term *terms = matching->terms.items;
-    for (size_t i = 0; i < matching->terms.count; i++) {
-        for (size_t j = 0; rows[i] && terms[i].share < 1 && j < matching->terms.count; j++) {
-            if (terms[j].site == terms[i].site && rows[j] != rows[i]) {
-                struct half *half = &rows[i]->halves[terms[i].side];
-                uint64_t key = site_key(terms[i].site, phase->by);
-                for (size_t k = 0; k < half->parts.count; k++)
-                    half->parts.items[k].apportioned |= half->parts.items[k].key == key;
-                break;
-            }
-        }
+    struct diff_row *row = data;
+    for (enum side side = 0; side < SIDES; side++) {
+        g_ptr_array_unref(row->sides[side].parts);
+        g_free(row->sides[side].totals);
     }
+    g_free(row);
 }
 
-static struct diff_row *find_row(struct phase_diff *phase, uint64_t id, enum change change)
+static struct diff_row *get_row(struct builder *builder, uint64_t id, enum row_kind kind, enum row_status status)
 {
-    size_t serial = phase->rows.all.count;
-    struct diff_row *row = id_map_get(&phase->rows, id, sizeof *row);
-    if (row && phase->rows.all.count > serial)
-        *row = (struct diff_row){.id = id, .serial = serial, .change = change};
+    struct diff_row *row = g_hash_table_lookup(builder->rows_by_id, &id);
+    if (row)
+        return row;
+    row = g_memdup2(&(struct diff_row){.id = id, .kind = kind, .status = status}, sizeof *row);
+    for (enum side side = 0; side < SIDES; side++)
+        row->sides[side].parts = g_ptr_array_new_with_free_func(g_free);
+    g_hash_table_add(builder->rows_by_id, row);
+    g_ptr_array_add(builder->rows, row);
     return row;
 }
 
-static bool has_time(struct group group)
+/* Where a row is not an op, it is named after what its steps share. */
+static const char *name_part(const struct builder *builder, const struct step_label *label)
 {
+    if (builder->by != BY_LAYER)
+        return builder->by == BY_KERNEL ? label->kernel : builder->by == BY_BACKEND ? label->backend : label->name;
+    g_autofree char *layer = g_strdup_printf("layer %d", label->layer);
+    return summary_intern(builder->texts, label->layer < 0 ? "no layer" : layer);
+}
+
+static struct part *get_part(struct builder *builder, struct diff_row *row, const struct term *term)
+{
+    const struct series *series = term->series;
+    uint64_t key = id_mix(row->id, id_mix(series_key(series, builder->by), term->side));
+    struct part *part = g_hash_table_lookup(builder->parts_by_key, &key);
+    if (part) {
+        label_intersect(&part->label, &series->label);
+        return part;
+    }
+    part = g_memdup2(&(struct part){.key = key, .label = series->label}, sizeof *part);
+    if (series->kind == ROW_OP)
+        part->label.name = name_part(builder, &series->label);
+    g_hash_table_add(builder->parts_by_key, part);
+    g_ptr_array_add(row->sides[term->side].parts, part);
+    return part;
+}
+
+static void add_term(struct builder *builder, struct diff_row *row, const struct term *term)
+{
+    const struct series *series = term->series;
+    struct row_side *side = &row->sides[term->side];
+    struct part *part = get_part(builder, row, term);
+    struct part *first = g_hash_table_lookup(builder->first_parts, series);
+    if (!first)
+        g_hash_table_insert(builder->first_parts, (void *)series, part);
+    else if (first != part)
+        first->apportioned = part->apportioned = true;
+    double count = term->share * series->per_run;
+    part->count += count;
+    part->ns += count * series->mean_ns;
+    row->time.ns[term->side] += count * series->mean_ns;
+    row->overlaps |= series->overlaps;
+    side->count += count;
+    side->ops += count * series->members;
+    side->tokens += term->share * per_run(builder->phase->sides[term->side].samples, series->tokens) * series->members;
+    for (const char *const *kernel = series->kernels.items; *kernel; kernel++)
+        names_add(&side->kernels, *kernel);
+    residuals_add(&side->residuals, series, term->share);
+}
+
+static void add_group(struct builder *builder, struct group group)
+{
+    enum row_kind kind = group.first->series->kind;
+    bool is_shown = kind == ROW_OP;
     for (const struct term *term = group.first; term < group.end; term++)
-        if (term->site->mean_ns > 0)
-            return true;
-    return false;
+        is_shown |= term->series->mean_ns > 0;
+    if (!is_shown)
+        return;
+    enum row_status status = status_of(group, builder->by);
+    struct diff_row *row = get_row(builder, row_id(group, status, builder->by), kind, status);
+    for (const struct term *term = group.first; term < group.end; term++)
+        add_term(builder, row, term);
+}
+
+static void add_slow_runs(struct builder *builder)
+{
+    struct diff_row *row = get_row(builder, ROW_SLOW_RUNS, ROW_SLOW_RUNS, ROW_KEPT);
+    for (enum side side = 0; side < SIDES; side++) {
+        const struct samples *samples = builder->phase->sides[side].samples;
+        struct part part = {.label = {"slow runs", "", "", "", "", "", "", "", -1, 0}};
+        part.ns = row->time.ns[side] = samples->slow_ns;
+        part.count = row->sides[side].count = per_run(samples, (double)samples->slow_runs);
+        g_ptr_array_add(row->sides[side].parts, g_memdup2(&part, sizeof part));
+    }
+}
+
+static int descending(double a, double b)
+{
+    return (a < b) - (a > b);
 }
 
 static int compare_terms(const void *a, const void *b)
@@ -159,163 +176,133 @@ static int compare_terms(const void *a, const void *b)
     const struct term *right = b;
     if (left->group != right->group)
         return left->group < right->group ? -1 : 1;
-    if (left->side != right->side)
-        return left->side - right->side;
-    return (left->site->label.node > right->site->label.node) - (left->site->label.node < right->site->label.node);
-}
-
-static bool add_groups(struct diff *diff, struct phase_diff *phase, struct matching *matching)
-{
-    size_t count = matching->terms.count;
-    struct term *terms = matching->terms.items;
-    if (!count)
-        return true;
-    qsort(terms, count, sizeof *terms, compare_terms);
-    struct diff_row **rows = calloc(count, sizeof *rows);
-    bool ok = rows;
-    for (struct group group = {terms, terms}; ok && group.first < terms + count; group.first = group.end) {
-        while (group.end < terms + count && group.end->group == group.first->group)
-            group.end++;
-        if (group.first->site->kind != SITE_STEP && !has_time(group))
-            continue;
-        enum change change = change_of(group, phase->by);
-        uint64_t id;
-        struct diff_row *row = row_id(group, change, phase->by, &id) ? find_row(phase, id, change) : NULL;
-        ok = row;
-        for (const struct term *term = group.first; ok && term < group.end; term++)
-            ok = add_term(diff, phase, rows[term - terms] = row, term);
-    }
-    if (ok)
-        mark_apportioned(phase, matching, rows);
-    free(rows);
-    return ok;
-}
-
-static bool add_slow_runs(struct phase_diff *phase)
-{
-    if (!phase->series[BEFORE]->slow_runs && !phase->series[AFTER]->slow_runs)
-        return true;
-    struct diff_row *row = find_row(phase, SITE_SLOW_RUNS, CHANGE_KEPT);
-    for (int side = 0; row && side < SIDES; side++) {
-        struct half *half = &row->halves[side];
-        struct part *part = LIST_ADD(half->parts);
-        if (!part)
-            return false;
-        row->kind = SITE_SLOW_RUNS;
-        part->label = (struct step_label){"slow runs", "", "", "", "", "", "", "", -1, 0};
-        part->ns = half->ns = phase->series[side]->slow_ns;
-        part->count = half->count = series_mean(phase->series[side], (double)phase->series[side]->slow_runs);
-    }
-    return row;
-}
-
-static int descending(double a, double b)
-{
-    return (a < b) - (a > b);
+    int order = descending(right->side, left->side);
+    return order ? order : descending(right->series->label.node, left->series->label.node);
 }
 
 static int compare_parts(const void *a, const void *b)
 {
-    const struct part *left = a;
-    const struct part *right = b;
+    const struct part *left = *(struct part *const *)a;
+    const struct part *right = *(struct part *const *)b;
     int order = descending(right->label.node, left->label.node);
     return order ? order : descending(left->ns, right->ns);
 }
 
-bool rows_build(struct diff *diff, struct phase_diff *phase)
+static void sum_by_name(struct row_side *side)
 {
-    struct matching matching = {.series = {phase->series[BEFORE], phase->series[AFTER]}};
-    bool ok = match(&matching, phase, phase->by) && add_groups(diff, phase, &matching) && add_slow_runs(phase);
-    free(matching.terms.items);
-    for (size_t i = 0; ok && i < phase->rows.all.count; i++) {
-        struct diff_row *row = row_at(phase, i);
-        for (int side = 0; side < SIDES; side++) {
-            struct half *half = &row->halves[side];
-            phase->ns[side] += half->ns;
-            if (half->parts.count)
-                qsort(half->parts.items, half->parts.count, sizeof *half->parts.items, compare_parts);
-            else
-                row->change = side == BEFORE ? CHANGE_ADDED : CHANGE_REMOVED;
-        }
+    side->totals = g_new0(struct part, NAMED_PARTS + 1);
+    for (size_t i = 0; i < side->parts->len; i++) {
+        const struct part *part = side->parts->pdata[i];
+        size_t place = 0;
+        while (place < MIN(side->total_count, NAMED_PARTS) &&
+               strcmp(side->totals[place].label.name, part->label.name) != 0)
+            place++;
+        side->total_count = MAX(side->total_count, place + 1);
+        side->totals[place].label = part->label;
+        side->totals[place].count += part->count;
+        side->totals[place].apportioned |= part->apportioned;
     }
-    return ok;
 }
 
-static double rank(const struct diff_row *row, enum sort_key key)
+static void finish_row(const struct phase_diff *phase, struct diff_row *row)
 {
-    const struct half *halves = row->halves;
+    for (struct row_side *side = row->sides; side < row->sides + SIDES; side++) {
+        g_ptr_array_sort(side->parts, compare_parts);
+        for (size_t i = 0; i < side->parts->len; i++) {
+            const struct part *part = side->parts->pdata[i];
+            side->costliest = !side->costliest || part->ns > side->costliest->ns ? part : side->costliest;
+            row->apportioned |= part->apportioned;
+        }
+        if (!side->parts->len)
+            row->status = side == row->sides ? ROW_ADDED : ROW_REMOVED;
+    }
+    row->named_side = row->status == ROW_REMOVED || row->status == ROW_UNFUSED ? BEFORE : AFTER;
+    row->label = &row->sides[row->named_side].costliest->label;
+    if (row->status == ROW_FUSED || row->status == ROW_UNFUSED)
+        sum_by_name(&row->sides[!row->named_side]);
+    row->time = time_change_of(row->time.ns[BEFORE], row->time.ns[AFTER]);
+    row->one_sided =
+        row->kind == ROW_IDLE && phase->sides[BEFORE].samples->has_idle != phase->sides[AFTER].samples->has_idle;
+}
+
+GPtrArray *rows_build(struct diff *diff, const struct phase_diff *phase, enum grouping by)
+{
+    g_autoptr(GHashTable) rows_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) parts_by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) first_parts = g_hash_table_new(NULL, NULL);
+    GPtrArray *rows = g_ptr_array_new_with_free_func(free_row);
+    struct builder builder = {&diff->inputs[BEFORE].summary, phase, by, rows, rows_by_id, parts_by_key, first_parts};
+    g_autoptr(GArray) terms = match(phase, by);
+    g_array_sort(terms, compare_terms);
+    for (size_t first = 0, end = 0; first < terms->len; first = end) {
+        const struct term *all = &g_array_index(terms, struct term, 0);
+        while (end < terms->len && all[end].group == all[first].group)
+            end++;
+        add_group(&builder, (struct group){all + first, all + end});
+    }
+    if (phase->sides[BEFORE].samples->slow_runs || phase->sides[AFTER].samples->slow_runs)
+        add_slow_runs(&builder);
+    for (size_t i = 0; i < rows->len; i++)
+        finish_row(phase, rows->pdata[i]);
+    return rows;
+}
+
+static double sort_value(const struct diff_row *row, enum sort_key key)
+{
     switch (key) {
     case SORT_TOTAL:
-        return fmax(halves[BEFORE].ns, halves[AFTER].ns);
+        return fmax(row->time.ns[BEFORE], row->time.ns[AFTER]);
     case SORT_COUNT:
-        return fmax(halves[BEFORE].count, halves[AFTER].count);
+        return fmax(row->sides[BEFORE].count, row->sides[AFTER].count);
     case SORT_PERCENT:
-        return row_change(row) == 0 ? 0 : fabs(row_change(row) / halves[BEFORE].ns);
+        return row->time.change_ns == 0 ? 0 : fabs(row->time.change_ns / row->time.ns[BEFORE]);
     default:
-        return fabs(row_change(row));
+        return fabs(row->time.change_ns);
     }
 }
 
-/* By default, what is real comes before what is not, and slow runs come last. */
-static int standing(const struct diff_row *row)
+/* By default, real changes come first and slow runs last. */
+static int default_rank(const struct diff_row *row)
 {
-    return verdict_is_change(row->verdict) ? 0 : row->kind == SITE_SLOW_RUNS ? 2 : 1;
+    return verdict_is_change(row->verdict) ? 0 : row->kind == ROW_SLOW_RUNS ? 2 : 1;
 }
 
 static int compare_rows(const void *a, const void *b, void *user)
 {
     enum sort_key key = *(const enum sort_key *)user;
-    const struct diff_row *left = *(const struct diff_row *const *)a;
-    const struct diff_row *right = *(const struct diff_row *const *)b;
-    int by_name = strverscmp(row_label(left)->name, row_label(right)->name);
-    const int orders[] = {key == SORT_DEFAULT ? standing(left) - standing(right) : 0, key == SORT_NAME ? by_name : 0,
-                          descending(rank(left, key), rank(right, key)), by_name};
-    for (size_t i = 0; i < LENGTH_OF(orders); i++)
-        if (orders[i])
-            return orders[i];
-    return (left->serial > right->serial) - (left->serial < right->serial);
+    const struct diff_row *left = *(struct diff_row *const *)a;
+    const struct diff_row *right = *(struct diff_row *const *)b;
+    int by_name = strverscmp(left->label->name, right->label->name);
+    int order = key == SORT_DEFAULT ? default_rank(left) - default_rank(right) : key == SORT_NAME ? by_name : 0;
+    order = order ? order : descending(sort_value(left, key), sort_value(right, key));
+    return order ? order : by_name;
 }
 
 static bool is_wanted(const struct diff_row *row, const struct row_choice *choice)
 {
-    for (const struct half *half = row->halves; half < row->halves + SIDES; half++)
-        for (size_t i = 0; i < half->parts.count; i++)
-            if (choice_takes_label(choice, &half->parts.items[i].label))
+    for (const struct row_side *side = row->sides; side < row->sides + SIDES; side++)
+        for (size_t i = 0; i < side->parts->len; i++)
+            if (choice_takes_label(choice, &((const struct part *)side->parts->pdata[i])->label))
                 return true;
     return false;
 }
 
-bool rows_choose(struct phase_diff *phase, const struct row_choice *choice)
+void rows_choose(struct phase_diff *phase, const struct row_choice *choice)
 {
-    for (size_t i = 0; i < phase->rows.all.count; i++) {
-        if (!is_wanted(row_at(phase, i), choice))
-            continue;
-        const struct diff_row **slot = LIST_ADD(phase->shown);
-        if (!slot)
-            return false;
-        *slot = row_at(phase, i);
+    g_ptr_array_sort_with_data(phase->rows, compare_rows, (void *)&choice->sort);
+    phase->shown = g_ptr_array_new();
+    double others[SIDES] = {0};
+    for (size_t i = 0; i < phase->rows->len; i++) {
+        struct diff_row *row = phase->rows->pdata[i];
+        if (phase->shown->len < choice_limit(choice, phase->rows->len) && is_wanted(row, choice)) {
+            g_ptr_array_add(phase->shown, row);
+        } else if (row->kind == ROW_SLOW_RUNS) { /* among the others, they would pass for a change in those */
+            phase->unchosen = row;
+        } else {
+            phase->other_count++;
+            others[BEFORE] += row->time.ns[BEFORE];
+            others[AFTER] += row->time.ns[AFTER];
+        }
     }
-    enum sort_key key = choice->sort;
-    if (phase->shown.count)
-        qsort_r(phase->shown.items, phase->shown.count, sizeof *phase->shown.items, compare_rows, &key);
-    phase->shown.count = choice_limit(choice, phase->shown.count);
-    return true;
-}
-
-void rows_clear(struct phase_diff *phase)
-{
-    for (size_t i = 0; i < phase->rows.all.count; i++)
-        for (int side = 0; side < SIDES; side++)
-            free(row_at(phase, i)->halves[side].parts.items);
-    id_map_clear(&phase->rows);
-    free(phase->shown.items);
-}
-
-bool row_is_apportioned(const struct diff_row *row)
-{
-    for (const struct half *half = row->halves; half < row->halves + SIDES; half++)
-        for (size_t i = 0; i < half->parts.count; i++)
-            if (half->parts.items[i].apportioned)
-                return true;
-    return false;
+    phase->others = time_change_of(others[BEFORE], others[AFTER]);
 }

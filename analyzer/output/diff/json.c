@@ -1,18 +1,17 @@
-/* A diff for programs. doc/diff.md describes every field. */
+/* Prints a diff as JSON or CSV. doc/tuning.md describes every field. */
 #include "analyzer/output/json.h"
 
-#include "analyzer/analysis/diff/diff.h"
+#include "analyzer/output/diff/diff.h"
 #include "analyzer/output/members.h"
 
-static const char *const verdict_names[VERDICT_COUNT] = {"noise", "slower", "faster", "unlike", "unknown"};
-static const char *const change_names[CHANGE_COUNT] = {"kept", "added", "removed", "fused", "unfused"};
+static const char *const status_names[ROW_STATUSES] = {"kept", "added", "removed", "fused", "unfused"};
 static const char *const kind_names[] = {"op", "idle", "unattributed", "slow_runs"};
 
 static json_t *names_to_json(const struct names *names)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < names->count; i++)
-        append(&array, json_string(names->items[i]));
+    for (const char *const *name = names->items; *name; name++)
+        append(&array, json_string(*name));
     return array;
 }
 
@@ -32,11 +31,11 @@ static json_t *label_to_json(const struct step_label *label, enum grouping by)
     return object_of(members, LENGTH_OF(members));
 }
 
-static json_t *parts_to_json(const struct half *half, enum grouping by)
+static json_t *parts_to_json(const struct row_side *side, enum grouping by)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < half->parts.count; i++) {
-        const struct part *part = &half->parts.items[i];
+    for (size_t i = 0; i < side->parts->len; i++) {
+        const struct part *part = side->parts->pdata[i];
         const struct member members[] = {{"count", real(part->count)},
                                          {"time_ns", real(part->ns)},
                                          {"apportioned", json_boolean(part->apportioned)}};
@@ -48,118 +47,122 @@ static json_t *parts_to_json(const struct half *half, enum grouping by)
 /* All but its parts, which a line of CSV has no place for. */
 static json_t *flat_row(const struct diff_row *row, enum grouping by)
 {
-    const struct half *before = &row->halves[BEFORE];
-    const struct half *after = &row->halves[AFTER];
+    const struct row_side *before = &row->sides[BEFORE];
+    const struct row_side *after = &row->sides[AFTER];
     const struct member members[] = {
         {"kind", json_string(kind_names[row->kind])},
-        {"status", json_string(change_names[row->change])},
+        {"status", json_string(status_names[row->status])},
         {"verdict", json_string(verdict_names[row->verdict])},
         {"before_count", real(before->count)},
         {"after_count", real(after->count)},
-        {"before_ns", real(before->ns)},
-        {"after_ns", real(after->ns)},
-        {"change_ns", real(row_change(row))},
-        {"change_share", real(row_change(row) / before->ns)},
-        {"margin_ns", real(row->margin_ns)},
+        {"before_ns", real(row->time.ns[BEFORE])},
+        {"after_ns", real(row->time.ns[AFTER])},
+        {"change_ns", real(row->time.change_ns)},
+        {"change_share", real(row->time.change_share)},
+        {"margin_ns", real(row->time.margin_ns)},
         {"threshold_ns", real(row->threshold_ns)},
-        {"apportioned", json_boolean(row_is_apportioned(row))},
+        {"apportioned", json_boolean(row->apportioned)},
         {"before_kernels", names_to_json(&before->kernels)},
         {"after_kernels", names_to_json(&after->kernels)},
     };
-    return object_with(label_to_json(row_label(row), by), members, LENGTH_OF(members));
+    return object_with(label_to_json(row->label, by), members, LENGTH_OF(members));
 }
 
-static json_t *series_to_json(const struct diff *diff, const struct phase_diff *phase, int side)
+static json_t *runs_to_json(const struct phase_diff *phase, enum side which)
 {
-    const struct series *series = phase->series[side];
-    const struct phase_profile *profile = &diff->sides[side].summary.profile->phases[phase->phase];
+    const struct phase_side *side = &phase->sides[which];
     const struct member members[] = {
-        {"runs", figure(series->runs)},
-        {"timed_runs", figure(series->timed)},
-        {"slow_runs", figure(series->slow_runs)},
-        {"mean_tokens", real(series->tokens > 0 ? series_mean(series, series->tokens) : NAN)},
-        {"mean_kv", real(series->kv > 0 ? series_mean(series, series->kv) : NAN)},
-        {"between_runs_p50_ns", figure(histogram_percentile(&profile->gaps, 50))},
+        {"runs", figure(side->samples->runs)},
+        {"timed_runs", figure(side->samples->timed)},
+        {"slow_runs", figure(side->samples->slow_runs)},
+        {"mean_tokens", real(side->mean_tokens)},
+        {"mean_kv", real(side->mean_kv)},
+        {"between_runs_p50_ns", figure(side->gap_p50_ns)},
+        {"unit_ns", real(phase->wall.ns[which])},
+        {"unit_host_ns", real(side->host_ns)},
     };
     return object_of(members, LENGTH_OF(members));
 }
 
-static json_t *phase_to_json(const struct diff *diff, const struct phase_diff *phase)
+static json_t *phase_to_json(const struct phase_diff *phase, enum grouping by)
 {
+    static const char *const units[] = {[UNIT_TOKEN] = "token", [UNIT_RUN] = "run", [UNIT_TEST] = "test"};
     json_t *rows = json_array();
-    for (size_t i = 0; i < phase->shown.count; i++) {
-        const struct diff_row *row = phase->shown.items[i];
-        const struct member parts[] = {{"before", parts_to_json(&row->halves[BEFORE], diff->by)},
-                                       {"after", parts_to_json(&row->halves[AFTER], diff->by)}};
-        append(&rows, object_with(flat_row(row, diff->by), parts, LENGTH_OF(parts)));
+    for (size_t i = 0; i < phase->shown->len; i++) {
+        const struct diff_row *row = phase->shown->pdata[i];
+        const struct member parts[] = {{"before", parts_to_json(&row->sides[BEFORE], by)},
+                                       {"after", parts_to_json(&row->sides[AFTER], by)}};
+        append(&rows, object_with(flat_row(row, by), parts, LENGTH_OF(parts)));
     }
-    bool judged = phase_is_judged(phase);
     const struct member members[] = {
         {"phase", json_string(phase_names[phase->phase])},
         {"inferred", json_boolean(phase->inferred)},
         {"verdict", json_string(verdict_names[phase->verdict])},
-        {"before", series_to_json(diff, phase, BEFORE)},
-        {"after", series_to_json(diff, phase, AFTER)},
-        {"before_ns", real(phase->ns[BEFORE])},
-        {"after_ns", real(phase->ns[AFTER])},
-        {"change_ns", real(phase->ns[AFTER] - phase->ns[BEFORE])},
+        {"not_judged", text(phase->not_judged ? phase->not_judged : "")},
+        {"before", runs_to_json(phase, BEFORE)},
+        {"after", runs_to_json(phase, AFTER)},
+        {"before_ns", real(phase->span.ns[BEFORE])},
+        {"after_ns", real(phase->span.ns[AFTER])},
+        {"change_ns", real(phase->span.change_ns)},
         {"steady_change_ns", real(phase->steady_change_ns)},
-        {"margin_ns", real(phase->margin_ns)},
-        {"significant_ns", real(judged ? phase->significant_ns : NAN)},
-        {"significant_share", real(judged ? phase_significant_share(phase) : NAN)},
-        {"median_row_share", real(phase->drift)},
+        {"margin_ns", real(phase->steady_margin_ns)},
+        {"unit", json_string(units[phase->unit])},
+        {"unit_change_share", real(phase->wall.change_share)},
+        {"unit_margin_share", real(phase->margin_share)},
+        {"significant_ns", real(phase->significant_ns)},
+        {"significant_share", real(phase->significant_share)},
+        {"median_row_share", real(phase->median_row_share)},
         {"matched_by", json_string(phase->by_nodes ? "nodes" : "counts")},
-        {"row_count", figure(phase->rows.all.count)},
+        {"row_count", figure(phase->rows->len)},
         {"rows", rows},
     };
     return object_of(members, LENGTH_OF(members));
 }
 
-static json_t *side_to_json(const struct side *side)
+static json_t *input_to_json(const struct diff_input *input)
 {
     json_t *contexts = json_array();
-    for (size_t i = 0; i < side->summary.contexts.count; i++)
-        append(&contexts, context_to_json(&side->summary.contexts.items[i]));
-    const struct member members[] = {{"input", json_string(side->input)}, {"contexts", contexts}};
+    for (size_t i = 0; i < input->summary.contexts.count; i++)
+        append(&contexts, context_to_json(&input->summary.contexts.items[i]));
+    const struct member members[] = {{"input", json_string(input->name)}, {"contexts", contexts}};
     return object_of(members, LENGTH_OF(members));
 }
 
-bool diff_json(const struct diff *diff, FILE *out)
+void diff_json(const struct diff *diff, FILE *out)
 {
-    json_t *settings = json_array();
+    json_t *differences = json_array();
     json_t *phases = json_array();
-    for (size_t i = 0; i < diff->settings.count; i++) {
-        const struct setting *setting = &diff->settings.items[i];
-        const struct member members[] = {{"name", json_string(setting->name)},
-                                         {"before", names_to_json(&setting->values[BEFORE])},
-                                         {"after", names_to_json(&setting->values[AFTER])}};
-        append(&settings, object_of(members, LENGTH_OF(members)));
+    for (size_t i = 0; i < diff->difference_count; i++) {
+        const struct difference *difference = &diff->differences[i];
+        const struct member members[] = {{"name", json_string(difference->name)},
+                                         {"before", names_to_json(&difference->values[BEFORE])},
+                                         {"after", names_to_json(&difference->values[AFTER])}};
+        append(&differences, object_of(members, LENGTH_OF(members)));
     }
     for (size_t i = 0; i < diff->phase_count; i++)
-        append(&phases, phase_to_json(diff, &diff->phases[i]));
+        append(&phases, phase_to_json(&diff->phases[i], diff->by));
     const struct member members[] = {
         {"by", json_string(grouping_names[diff->by])},
-        {"before", side_to_json(&diff->sides[BEFORE])},
-        {"after", side_to_json(&diff->sides[AFTER])},
-        {"differences", settings},
+        {"before", input_to_json(&diff->inputs[BEFORE])},
+        {"after", input_to_json(&diff->inputs[AFTER])},
+        {"differences", differences},
         {"phases", phases},
     };
-    return json_print(object_with(status_to_json(&diff->status), members, LENGTH_OF(members)), out);
+    need_memory(json_print(object_with(status_to_json(&diff->diagnostics), members, LENGTH_OF(members)), out));
 }
 
-bool diff_csv(const struct diff *diff, FILE *out)
+void diff_csv(const struct diff *diff, FILE *out)
 {
-    struct part nothing = {.label = {"", "", "", "", "", "", "", "", -1, 0}};
-    const struct diff_row blank = {.halves[AFTER].parts.items = &nothing};
+    const struct diff_row blank = {.label = &(struct step_label){"", "", "", "", "", "", "", "", -1, 0}};
+    const char *complete = diagnostics_are_complete(&diff->diagnostics) ? "true" : "false";
     fputs("phase,before_runs,after_runs,complete,", out);
-    bool ok = csv_print(flat_row(&blank, diff->by), true, out);
+    need_memory(csv_print(flat_row(&blank, diff->by), true, out));
     for (const struct phase_diff *phase = diff->phases; phase < diff->phases + diff->phase_count; phase++) {
-        for (size_t i = 0; ok && i < phase->shown.count; i++) {
-            fprintf(out, "%s,%" PRIu64 ",%" PRIu64 ",%s,", phase_names[phase->phase], phase->series[BEFORE]->runs,
-                    phase->series[AFTER]->runs, diagnostics_are_complete(&diff->status) ? "true" : "false");
-            ok = csv_print(flat_row(phase->shown.items[i], diff->by), false, out);
+        for (size_t i = 0; i < phase->shown->len; i++) {
+            fprintf(out, "%s,%" PRIu64 ",%" PRIu64 ",%s,", phase_names[phase->phase],
+                    phase->sides[BEFORE].samples->runs, phase->sides[AFTER].samples->runs, complete);
+            need_memory(csv_print(flat_row(phase->shown->pdata[i], diff->by), false, out));
         }
     }
-    warnings_say(&diff->status);
-    return ok;
+    warnings_say(&diff->diagnostics);
 }
