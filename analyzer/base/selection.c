@@ -97,6 +97,11 @@ bool selection_matches(const struct selection *selection, enum criterion criteri
     return !pattern || strcmp(pattern, text) == 0 || (*text && fnmatch(pattern, text, 0) == 0);
 }
 
+bool selection_has_run(const struct selection *selection, const char *label, uint64_t time_ns)
+{
+    return selection_has_time(selection, time_ns) && selection_matches(selection, CRITERION_LABEL, label);
+}
+
 bool selection_asks(const struct selection *selection, enum criterion first)
 {
     for (enum criterion criterion = first; criterion < CRITERION_COUNT; criterion++)

@@ -57,6 +57,8 @@ static inline bool selection_has_phase(const struct selection *selection, const 
 }
 
 bool selection_matches(const struct selection *selection, enum criterion criterion, const char *text);
+/* As far as its label and its time go. */
+bool selection_has_run(const struct selection *selection, const char *label, uint64_t time_ns);
 /* Whether it has a pattern for `first` or a later criterion. */
 bool selection_asks(const struct selection *selection, enum criterion first);
 bool selection_is_narrow(const struct selection *selection);

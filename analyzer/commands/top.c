@@ -2,6 +2,7 @@
 #include "analyzer/output/top.h"
 #include "analyzer/base/message.h"
 #include "analyzer/commands/commands.h"
+#include "analyzer/commands/live.h"
 
 #include <curses.h>
 #include <errno.h>
@@ -81,18 +82,20 @@ static void close_screen(struct view *view)
     close(view->saved_stderr);
 }
 
-static bool draw(const struct view *view, const struct live *live)
+/* The contexts take at most a third of the screen, so that the ops stay on it. */
+static void draw(const struct view *view, const struct live *live)
 {
-    char *text = NULL;
+    g_autofree char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
-    if (!out)
-        return OUT_OF_MEMORY();
-    bool ok = !view->has_frame || frame_print(live, out, max_u64((size_t)COLS, NARROWEST), (size_t)LINES);
-    ok &= fclose(out) == 0;
+    need_memory(out);
+    if (view->has_frame)
+        frame_print(&live->activity, &live->diagnostics, out,
+                    (struct frame_size){(size_t)MAX(COLS, NARROWEST), (size_t)MAX(LINES / 3 - 2, 1), (size_t)LINES});
+    need_memory(fclose(out) == 0);
     erase();
     const char *line = view->has_frame ? text : "listening...";
-    for (int row = 0; ok && *line && row < LINES - 1; row++) {
+    for (int row = 0; *line && row < LINES - 1; row++) {
         int length = (int)strcspn(line, "\n");
         attrset(row ? A_NORMAL : A_BOLD);
         move(row, 0);
@@ -104,28 +107,29 @@ static bool draw(const struct view *view, const struct live *live)
     mvaddstr(LINES - 1, 0, " q quits ");
     attrset(A_NORMAL);
     refresh();
-    free(text);
-    return ok || OUT_OF_MEMORY();
 }
 
 static bool show(struct view *view, const struct live *live)
 {
     bool first = !view->has_frame;
     view->has_frame = true;
-    if (view->screen)
-        return draw(view, live);
+    if (view->screen) {
+        draw(view, live);
+        return true;
+    }
     if (!first)
         putchar('\n');
-    bool ok = frame_print(live, stdout, TERMINAL_COLUMNS, PLAIN_ROWS) || OUT_OF_MEMORY();
+    frame_print(&live->activity, &live->diagnostics, stdout,
+                (struct frame_size){TERMINAL_COLUMNS, SIZE_MAX, PLAIN_ROWS});
     if (fflush(stdout) == 0)
-        return ok;
+        return true;
     clearerr(stdout); /* by the time that main() looked, errno would be another's */
     stopping = true;
     return errno == EPIPE || FAILED("cannot write the output: %s", strerror(errno));
 }
 
 /* It looks at the keys at least once, also when a refresh takes longer than the period. */
-static bool wait_for_frame(const struct view *view, const struct live *live)
+static void wait_for_frame(const struct view *view, const struct live *live)
 {
     for (uint64_t waited = 0; !stopping && waited < PERIOD_NS;) {
         waited = min_u64(live_now_ns() - live->rotated_ns, PERIOD_NS);
@@ -134,10 +138,9 @@ static bool wait_for_frame(const struct view *view, const struct live *live)
         int key = view->screen ? getch() : ERR;
         if (key == 'q' || key == 'Q' || (keys.revents & (POLLHUP | POLLERR)))
             stopping = true;
-        if (key == KEY_RESIZE && !draw(view, live))
-            return false;
+        if (key == KEY_RESIZE)
+            draw(view, live);
     }
-    return true;
 }
 
 static bool watch(struct live *live)
@@ -146,27 +149,24 @@ static bool watch(struct live *live)
     open_screen(&view);
     if (!view.screen && !frame_count)
         say("there is no terminal to draw on, so a frame is printed each second, until Ctrl-C or --count");
-    bool ok = !view.screen || draw(&view, live);
+    if (view.screen)
+        draw(&view, live);
+    bool ok = true;
     for (uint64_t frame = 0; ok && !stopping && (!frame_count || frame < frame_count); frame++) {
-        ok = wait_for_frame(&view, live);
-        if (ok && !stopping) /* a signal also makes the reader give up, which is no failure */
+        wait_for_frame(&view, live);
+        if (!stopping) /* a signal also makes the reader give up, which is no failure */
             ok = live_refresh(live) ? show(&view, live) : stopping;
     }
     close_screen(&view);
     return ok;
 }
 
-static bool command_top(const struct options *options)
-{
-    struct live live = {0};
-    catch_signals();
-    bool ok = live_open(&live, options->operands, options->by, options->selection.phases) && watch(&live);
-    return live_close(&live) && ok;
-}
-
 static int run(struct options *options)
 {
-    return exit_status(command_top(options));
+    struct live live;
+    catch_signals();
+    bool ok = live_open(&live, options->operands, options->by, options->selection.phases) && watch(&live);
+    return exit_status(live_close(&live) && ok);
 }
 
 static bool check(const struct options *options)

@@ -6,6 +6,7 @@
 #include "analyzer/input/perflog/phases.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +23,27 @@ static bool look_at(const char *input, struct stat *status)
                   errno == ENOENT ? "; name the folder that `lttng create --output` was given, or a log" : "");
 }
 
-/* As a run that is in two traces counts once. */
+/* The log reader knows compressed files by their first bytes too, but a .tar has its mark further in. */
+static bool is_archive(const char *input, const struct stat *status)
+{
+    static const struct {
+        size_t at;
+        const char *magic;
+    } kinds[] = {{257, "ustar"},    {0, "PK\3\4"}, {0, "\x1f\x8b"},         {0, "\x28\xb5\x2f\xfd"}, {0, "\xfd\x37zX"},
+                 {0, "7z\xbc\xaf"}, {4, "1AY&SY"}, {0, "\x04\x22\x4d\x18"}, {0, "Rar!\x1a"}};
+    char start[512] = "";
+    int fd = !S_ISREG(status->st_mode) ? -1 : is_stdin(input) ? dup(STDIN_FILENO) : open(input, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool found = false;
+    if (pread(fd, start, sizeof start, 0) > 0)
+        for (size_t i = 0; i < LENGTH_OF(kinds); i++)
+            found |= memcmp(start + kinds[i].at, kinds[i].magic, strlen(kinds[i].magic)) == 0;
+    close(fd);
+    return found;
+}
+
+/* A log that is named twice counts once, as a run that is in two traces does. */
 static bool came_before(char *const *inputs, char *const *input)
 {
     struct stat status;
@@ -52,10 +73,12 @@ static bool read_logs(char *const *inputs, struct reader *reader)
     if (selection_is_narrow(reader->selection))
         return FAILED("a log has no dates, labels or contexts to choose by: use --phase, and --log-phases to say "
                       "which blocks have that phase");
-    uint64_t logs = 0;
+    unsigned logs = 0;
     for (char *const *input = inputs; *input; input++)
         if (!came_before(inputs, input) && !read_log(*input, ++logs, reader))
             return false;
+    if (logs > 1)
+        diagnostics_warn(reader->diagnostics, SUM_WARNING, logs);
     return true;
 }
 
@@ -67,6 +90,10 @@ bool inputs_read(char *const *inputs, struct reader *reader)
         struct stat status;
         if (!look_at(*input, &status))
             return false;
+        if (is_archive(*input, &status))
+            return FAILED("%s is compressed or an archive: unpack it, and name the trace's folder; or pipe a log's "
+                          "text to `infer-analyze -`",
+                          *input);
         *(S_ISDIR(status.st_mode) && !is_stdin(*input) ? &trace : &log) = *input;
     }
     if (log && trace)
@@ -75,9 +102,9 @@ bool inputs_read(char *const *inputs, struct reader *reader)
                       log, trace);
     if (log)
         return read_logs(inputs, reader);
-    return ctf_read(inputs, reader) &&
-           (!reader->log_phases ||
-            diagnostics_warn(reader->diagnostics, "--log-phases does not apply to a trace, which has its own"));
+    if (reader->log_phases)
+        diagnostics_warn(reader->diagnostics, "--log-phases does not apply to a trace, which has its own");
+    return ctf_read(inputs, reader);
 }
 
 bool log_phases_check(const char *text)

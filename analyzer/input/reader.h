@@ -6,11 +6,23 @@
 #include "analyzer/base/selection.h"
 #include "tracepoints/attribution/attribution.h"
 
-/* Where and when an event was written. Both times count from 1970. */
+/* Where and when an event was written. The times count from 1970. */
 struct origin {
     const char *host;
     uint64_t time_ns;
-    uint64_t epoch_ns; /* when the host's CLOCK_MONOTONIC was 0 */
+    uint64_t epoch_ns;     /* when the host's CLOCK_MONOTONIC was 0 */
+    uint64_t trace_end_ns; /* or 0 for unknown */
+    bool in_snapshot;
+    bool uncovered; /* not every buffer reaches to this time, so events around this one may be absent */
+};
+
+/* What LTTng's header says of a packet. Both counters run from the start of its stream. */
+struct packet_counters {
+    uint64_t stream;
+    uint64_t sequence;
+    uint64_t discarded; /* events */
+    uint64_t begin_ns;
+    uint64_t end_ns;
 };
 
 enum event_type {
@@ -61,7 +73,12 @@ struct sink {
     void *user;
     bool (*event)(void *user, enum event_type type, const union event *event, const struct origin *origin);
     bool (*block)(void *user, const struct logged_block *block);
+    /* A stream's packets come in order, and some more than once. */
+    void (*packet)(void *user, const struct packet_counters *packet);
 };
+
+/* Whoever names two recordings has more often meant to compare them. */
+#define SUM_WARNING "the figures are the sum of %u separate recordings; `infer-analyze diff BEFORE AFTER` compares two"
 
 struct reader {
     struct sink sink;

@@ -1,129 +1,76 @@
-/* Contexts, and the loss that their runs' sequence numbers reveal. */
+/* A context's life, and the loss that the numbers of its runs reveal. */
 #include "analyzer/base/message.h"
+#include "analyzer/join/process.h"
 #include "analyzer/join/state.h"
 #include "tracepoints/base/plain_text.h"
 #include "tracepoints/table/summary.h"
 
-bool join_keep(struct join *join, const char **text)
-{
-    *text = plain_text_add(&join->strings, *text ? *text : "");
-    return *text || OUT_OF_MEMORY();
-}
+#include <inttypes.h>
 
-struct join *join_create(const struct selection *selection, struct diagnostics *diagnostics)
-{
-    struct join *join = calloc(1, sizeof *join);
-    need_memory(join);
-    *join = (struct join){selection, diagnostics, .host = ""};
-    return join;
-}
+/* Nobody kills a program and has a snapshot taken within this time. */
+#define KILL_TO_SNAPSHOT_NS (SECOND_NS / 50)
+/* For how long a run is taken to go on, where its process cannot be seen. */
+#define UNSEEN_RUN_NS (10 * SECOND_NS)
 
-void join_subscribe(struct join *join, struct subscriber subscriber)
+static void keep_texts(struct joined_context *context)
 {
-    struct subscriber *slot = LIST_ADD(join->subscribers);
-    need_memory(slot);
-    *slot = subscriber;
-}
-
-bool join_publish_run(struct join *join, struct joined_context *context, struct joined_run run)
-{
-    bool ok = true;
-    context->summary.runs += run.block ? run.block->runs : 1;
-    run.context = &context->summary;
-    PUBLISH(ok, join, run, &run);
-    return ok;
-}
-
-static bool take_event(void *user, enum event_type type, const union event *event, const struct origin *origin)
-{
-    static bool (*const handlers[EVENT_TYPES])(struct join *, const union event *) = {
-        [EVENT_CONTEXT] = join_context,
-        [EVENT_CONTEXT_END] = join_context_end,
-        [EVENT_PLAN] = join_plan,
-        [EVENT_RUN_BEGIN] = join_run_begin,
-        [EVENT_RUN_TIMINGS] = join_run_timings,
-        [EVENT_LABEL] = join_label,
-        [EVENT_STALL] = join_stall,
-        [EVENT_ERROR] = join_error,
-        [EVENT_MISSED] = join_missed,
-        [EVENT_OP_DISPATCH] = join_op_dispatch,
-        [EVENT_GPU_TIMESTAMP] = join_gpu_timestamp,
-    };
-    struct join *join = user;
-    join->host = origin->host;
-    join->time_ns = origin->time_ns;
-    join->epoch_ns = origin->epoch_ns;
-    return !handlers[type] || handlers[type](join, event);
-}
-
-static bool take_block(void *user, const struct logged_block *block)
-{
-    struct join *join = user;
-    join->host = "";
-    struct joined_context *context = join_find_context(join, block->context);
-    if (!context || !selection_has_phase(join->selection, block->phase))
-        return context;
-    join->diagnostics->loss.partial_runs += block->cut;
-    struct run_figures mean = {
-        .phase = block->phase,
-        .lengths.of[AXIS_TOKENS] = block->split ? 0 : block->tokens,
-        .span_ns = block->time_ns / block->runs,
-        .unattributed_ns = block->unattributed_ns / block->runs,
-        .wall_ns = FIGURE_UNKNOWN,
-        .gap_ns = FIGURE_UNKNOWN,
-        .stepwise = true,
-    };
-    return join_publish_run(join, context,
-                            (struct joined_run){.figures = &mean, .block = block, .inferred = block->inferred});
-}
-
-struct sink join_sink(struct join *join)
-{
-    return (struct sink){join, take_event, take_block};
-}
-
-struct joined_context *join_find_context(struct join *join, uint64_t id)
-{
-    struct joined_context *context = id_map_get(&join->contexts, id, sizeof *context);
-    if (!context) {
-        say("out of memory");
-        return NULL;
+    struct context_event *event = &context->summary.event;
+    const char **texts[] = {&context->summary.host, &event->program, &event->writer, &event->build,
+                            &event->backend,        &event->device,  &event->driver, &event->features,
+                            &event->model,          &event->fusion,  &event->clock};
+    for (size_t i = 0; i < LENGTH_OF(texts); i++) {
+        *texts[i] = plain_text_add(&context->strings, *texts[i] ? *texts[i] : "");
+        need_memory(*texts[i]);
     }
-    if (context->known)
-        return context;
-    context->known = true;
-    context->claimed.first = UINT64_MAX;
-    context->last_begun = FIGURE_UNKNOWN;
-    context->timely.end = UINT64_MAX;
-    context->summary.event.context = id;
+}
+
+static struct joined_context *add_context(struct join *join, uint64_t id)
+{
     const struct selection *selection = join->selection;
-    context->label_matches = selection_matches(selection, CRITERION_LABEL, "");
-    context->refused = !selection_matches(selection, CRITERION_HOST, join->host) ||
+    struct joined_context *context = g_new(struct joined_context, 1);
+    *context = (struct joined_context){
+        .id = id,
+        .summary = {.event.context = id, .host = join->origin->host, .epoch_ns = join->origin->epoch_ns},
+        .label_matches = selection_matches(selection, CRITERION_LABEL, ""),
+        .claimed.first = UINT64_MAX,
+        .covered.first = UINT64_MAX,
+        .timely.end = UINT64_MAX,
+        .last_begun.number = FIGURE_UNKNOWN,
+        .uses = g_hash_table_new(g_int64_hash, g_int64_equal),
+    };
+    context->refused = !selection_matches(selection, CRITERION_HOST, join->origin->host) ||
                        !selection_has_context(selection, &context->summary.event, false);
-    context->summary.host = join->host;
-    context->summary.epoch_ns = join->epoch_ns;
-    return join_keep(join, &context->summary.host) ? context : NULL;
+    keep_texts(context);
+    g_hash_table_add(join->contexts, context);
+    g_ptr_array_add(join->contexts_in_order, context);
+    return context;
 }
 
-void join_claim(struct joined_context *context, uint64_t first, uint64_t end)
+struct joined_context *context_of(struct join *join, uint64_t id)
 {
-    context->claimed.first = min_u64(context->claimed.first, first);
-    context->claimed.end = max_u64(context->claimed.end, end);
+    struct joined_context *context = g_hash_table_lookup(join->contexts, &id);
+    if (!context)
+        context = add_context(join, id);
+    context->heard = true;
+    return context;
 }
 
-bool join_mark_ended(struct joined_context *context, uint64_t run)
+static void widen(struct range *range, uint64_t first, uint64_t end)
 {
-    join_claim(context, run, run + 1);
-    return ranges_add(&context->ended, run, run + 1) || OUT_OF_MEMORY();
+    *range = (struct range){min_u64(range->first, first), max_u64(range->end, end)};
 }
 
-bool join_wants_run(const struct join *join, const char *label, uint64_t time_ns)
+void context_claim(const struct join *join, struct joined_context *context, uint64_t first, uint64_t end)
 {
-    const struct selection *selection = join->selection;
-    return selection_has_time(selection, time_ns) && selection_matches(selection, CRITERION_LABEL, label);
+    widen(&context->claimed, first, end);
+    if (join->origin->uncovered)
+        return;
+    if (first < context->covered.first)
+        context->covered_from_ns = join->origin->time_ns;
+    widen(&context->covered, first, end);
 }
 
-void join_place_run(const struct join *join, struct joined_context *context, uint64_t run, uint64_t time_ns)
+void context_place_run(const struct join *join, struct joined_context *context, uint64_t run, uint64_t time_ns)
 {
     if (selection_is_before(join->selection, time_ns))
         context->timely.first = max_u64(context->timely.first, run + 1);
@@ -131,214 +78,147 @@ void join_place_run(const struct join *join, struct joined_context *context, uin
         context->timely.end = min_u64(context->timely.end, run);
 }
 
-bool join_has_judged(const struct join *join, const struct joined_context *context)
+void context_publish_run(struct join *join, struct joined_context *context, struct joined_run run)
+{
+    context->summary.runs += run.block ? run.block->runs : 1;
+    run.context = &context->summary;
+    PUBLISH(join, run, &run)
+}
+
+bool context_is_judged(const struct join *join, const struct joined_context *context)
 {
     return context->summary.described || context->refused || !selection_asks(join->selection, CRITERION_PID);
 }
 
-/* For a stall or an error that has just come. */
-static bool wants_event(const struct join *join, const struct joined_context *context)
+bool context_wants_event(const struct join *join, const struct joined_context *context)
 {
-    return !context->refused && join_has_judged(join, context) && context->label_matches &&
-           selection_has_time(join->selection, join->time_ns);
+    return !context->refused && context_is_judged(join, context) && context->label_matches &&
+           selection_has_time(join->selection, join->origin->time_ns);
 }
 
-static bool keep_texts(struct join *join, struct context_event *event)
+void context_describe(struct join *join, const struct context_event *event)
 {
-    const char **texts[] = {&event->program, &event->writer,   &event->build, &event->backend, &event->device,
-                            &event->driver,  &event->features, &event->model, &event->fusion,  &event->clock};
-    for (size_t i = 0; i < LENGTH_OF(texts); i++)
-        if (!join_keep(join, texts[i]))
-            return false;
-    return true;
-}
-
-bool join_context(struct join *join, const union event *event)
-{
-    if (event->context.schema > TRACE_SCHEMA) {
-        if (join->newer.schema)
-            return true;
-        join->newer = (struct context_event){.schema = event->context.schema, .writer = event->context.writer};
-        return join_keep(join, &join->newer.writer);
+    if (event->schema > TRACE_SCHEMA) {
+        if (!join->newer_schema)
+            join->newer_schema = g_strdup_printf(
+                "the trace has schema %u, from %s, and this version reads up to %d: use a newer infer-analyze",
+                event->schema, event->writer, TRACE_SCHEMA);
+        return;
     }
-    struct joined_context *context = join_find_context(join, event->context.context);
-    if (!context)
-        return false;
-    join_claim(context, event->context.run, event->context.run);
+    struct joined_context *context = context_of(join, event->context);
+    context_claim(join, context, event->run, event->run);
     if (context->summary.described)
-        return true;
-    context->summary.described = true;
-    context->summary.event = event->context;
-    if (!keep_texts(join, &context->summary.event))
-        return false;
+        return;
+    join->reads_a_context = context->summary.described = true;
+    context->summary.event = *event;
+    keep_texts(context);
     context->refused |= !selection_has_context(join->selection, &context->summary.event, true);
-    return packed_retry(join, context);
+    packed_retry(join, context, WAIT_FOR_ALL);
 }
 
-bool join_context_end(struct join *join, const union event *event)
+/* A session may stop, or a program die, in the middle of a run. So a run that has begun is not yet claimed. */
+void context_begin_run(struct join *join, const struct run_event *event)
 {
-    struct joined_context *context = join_find_context(join, event->context_end.context);
-    if (!context)
+    struct joined_context *context = context_of(join, event->context);
+    context_claim(join, context, event->run, event->run);
+    context->label_matches = selection_matches(join->selection, CRITERION_LABEL, event->label);
+    if (context->last_begun.number == FIGURE_UNKNOWN || event->run > context->last_begun.number) {
+        context->last_begun.number = event->run;
+        context->last_begun.wanted = selection_has_run(join->selection, event->label, join->origin->time_ns);
+        context->last_begun.origin = *join->origin;
+        context->last_begun.origin.host = context->summary.host;
+    }
+    if (context_wants_event(join, context))
+        PUBLISH(join, begin, event, join->origin->time_ns)
+}
+
+/* Counts the runs before `end` that never came, and notes them as accounted for. Returns how many were lost. */
+static uint64_t count_loss(struct join *join, struct joined_context *context, uint64_t end)
+{
+    const struct range *timely = &context->timely;
+    struct range covered = {max_u64(context->covered.first, timely->first), min_u64(end, timely->end)};
+    struct range older = {max_u64(context->claimed.first, timely->first),
+                          min_u64(min_u64(context->covered.first, context->claimed.end), timely->end)};
+    uint64_t lost = ranges_lack(&context->ended, covered);
+    uint64_t overwritten = ranges_lack(&context->ended, older);
+    join->diagnostics->loss.runs = figure_add(join->diagnostics->loss.runs, lost);
+    if (overwritten && context->covered_from_ns &&
+        !selection_is_before(join->selection, context->covered_from_ns - 1)) {
+        join->overwritten_runs = figure_add(join->overwritten_runs, overwritten);
+        join->covered_from_ns = max_u64(join->covered_from_ns, context->covered_from_ns);
+    }
+    ranges_add(&context->ended, context->claimed.first, max_u64(end, older.end));
+    return lost;
+}
+
+static bool is_mid_run(const struct joined_context *context)
+{
+    return !context->closed && !context->refused && context->last_begun.wanted &&
+           context->last_begun.number >= context->claimed.end;
+}
+
+/* A trace cannot tell a program that died in a run from one that was busy with it, so the process is looked for.
+ * A live program's overdue run is of interest all the same: it may hang. */
+static bool was_busy(struct join *join, const struct joined_context *context)
+{
+    const struct origin *begun = &context->last_begun.origin;
+    uint64_t age_ns = begun->trace_end_ns ? begun->trace_end_ns - begun->time_ns : FIGURE_UNKNOWN;
+    bool overdue = age_ns / 2 > context->last_wall_ns;
+    if (!process_is_alive(&context->summary, begun->time_ns))
+        return begun->in_snapshot && !overdue && age_ns < KILL_TO_SNAPSHOT_NS;
+    if (begun->in_snapshot && overdue && age_ns > SECOND_NS)
+        diagnostics_warn(join->diagnostics,
+                         "run %" PRIu64 " of context %016" PRIx64 " had been running for %s at the snapshot",
+                         context->last_begun.number, context->id, duration_text(age_ns).text);
+    return begun->in_snapshot || !overdue;
+}
+
+void context_end(struct join *join, struct joined_context *context)
+{
+    packed_retry(join, context, WAIT_FOR_NOTHING);
+    detail_close_runs(join, context, true);
+    if (context->refused)
+        return;
+    uint64_t lost = count_loss(join, context, context->covered.end);
+    bool in_flight = is_mid_run(context) && !was_busy(join, context);
+    context->summary.in_flight = in_flight ? context->last_begun.number : FIGURE_UNKNOWN;
+    bool is_known = context->summary.described || context->claimed.first < context->claimed.end;
+    if (lost || context->summary.runs || in_flight || (is_known && !selection_is_narrow(join->selection)))
+        PUBLISH(join, context_end, &context->summary)
+}
+
+/* A writer repeats its definitions only after many runs, so a context that is merely idle must not be forgotten. */
+bool context_flush(struct join *join, struct joined_context *context, uint64_t now_ns)
+{
+    bool heard = context->heard;
+    context->heard = false;
+    if (heard)
+        context->heard_ns = now_ns;
+    bool alive =
+        !context->closed && (heard || context->was_alive) && process_is_alive(&context->summary, context->heard_ns);
+    context->was_alive |= alive;
+    if (!heard && !alive && (context->closed || context->was_alive || now_ns > context->heard_ns + SILENCE_NS))
         return false;
-    join_claim(context, event->context_end.runs, event->context_end.runs);
-    context->closed = true;
-    packed_rest(context);
+    packed_retry(join, context, WAIT_FOR_DEFINITION);
+    packed_drop_plans(join, context, false);
+    detail_close_runs(join, context, false);
+    if (!context->refused)
+        count_loss(join, context, context->flushed_end);
+    context->flushed_end = context->covered.end;
+    const struct origin *begun = &context->last_begun.origin;
+    if (is_mid_run(context) && (alive || (!context->was_alive && now_ns < context->heard_ns + UNSEEN_RUN_NS)))
+        PUBLISH(join, running, &context->summary, begun->time_ns - begun->epoch_ns)
     return true;
 }
 
-bool join_run_begin(struct join *join, const union event *event)
+void context_free(struct join *join, struct joined_context *context)
 {
-    struct joined_context *context = join_find_context(join, event->run_begin.context);
-    if (!context)
-        return false;
-    uint64_t run = event->run_begin.run;
-    join_claim(context, run, run + 1);
-    context->label_matches = selection_matches(join->selection, CRITERION_LABEL, event->run_begin.label);
-    if (context->last_begun == FIGURE_UNKNOWN || run > context->last_begun) {
-        context->last_begun = run;
-        context->last_is_wanted = join_wants_run(join, event->run_begin.label, join->time_ns);
-    }
-    bool ok = true;
-    if (wants_event(join, context))
-        PUBLISH(ok, join, begin, &event->run_begin, join->time_ns);
-    return ok;
-}
-
-bool join_label(struct join *join, const union event *event)
-{
-    struct joined_context *context = join_find_context(join, event->label.context);
-    if (context)
-        context->label_matches = selection_matches(join->selection, CRITERION_LABEL, event->label.label);
-    return context;
-}
-
-static bool is_repeat(struct join *join, const struct stall_event *stall)
-{
-    uint64_t hash = id_mix(id_mix(id_mix(1, stall->context), stall->start_ns), stall->duration_ns);
-    uint64_t *slot = &join->recent_stalls[hash % RECENT_STALLS];
-    bool repeat = *slot == hash;
-    *slot = hash;
-    return repeat;
-}
-
-/* A stall of no context is known only by its host and its time. */
-static bool wants_loose_stall(const struct join *join)
-{
-    const struct selection *selection = join->selection;
-    return join_wants_run(join, "", join->time_ns) && selection_matches(selection, CRITERION_HOST, join->host) &&
-           !selection_asks(selection, CRITERION_CONTEXT);
-}
-
-bool join_stall(struct join *join, const union event *event)
-{
-    struct joined_context *context = event->stall.context ? join_find_context(join, event->stall.context) : NULL;
-    if (event->stall.context && !context)
-        return false;
-    if (!(context ? wants_event(join, context) : wants_loose_stall(join)) || is_repeat(join, &event->stall))
-        return true;
-    struct origin origin = {join->host, join->time_ns, join->epoch_ns};
-    bool ok = true;
-    PUBLISH(ok, join, stall, &origin, &event->stall);
-    return ok;
-}
-
-bool join_error(struct join *join, const union event *event)
-{
-    struct joined_context *context = join_find_context(join, event->error.context);
-    if (!context)
-        return false;
-    uint64_t run = event->error.run;
-    if (run != FIGURE_UNKNOWN && ranges_have(&context->ended, run))
-        return true;
-    if (run != FIGURE_UNKNOWN && !join_mark_ended(context, run))
-        return false;
-    struct origin origin = {join->host, join->time_ns, join->epoch_ns};
-    bool ok = true;
-    if (wants_event(join, context))
-        PUBLISH(ok, join, error, &origin, &event->error);
-    return ok;
-}
-
-bool join_missed(struct join *join, const union event *event)
-{
-    struct joined_context *context = join_find_context(join, event->missed.context);
-    if (!context)
-        return false;
-    uint64_t serial = event->missed.serial;
-    if (serial == UINT64_MAX || ranges_have(&context->missed, serial) || !wants_event(join, context))
-        return true;
-    bool ok = ranges_add(&context->missed, serial, serial + 1) || OUT_OF_MEMORY();
-    PUBLISH(ok, join, missed, &event->missed);
-    return ok;
-}
-
-/* A session may stop, or a program die, in the middle of a run. That run was not lost. */
-static bool is_in_flight(const struct joined_context *context)
-{
-    return !context->closed && context->last_begun != FIGURE_UNKNOWN &&
-           context->last_begun + 1 == context->claimed.end && !ranges_have(&context->ended, context->last_begun);
-}
-
-static bool finish_context(struct join *join, struct joined_context *context)
-{
-    if (!packed_finish(join, context) || !detail_finish(join, context))
-        return false;
-    if (context->refused)
-        return true;
-    bool in_flight = is_in_flight(context);
-    struct range expected = {max_u64(context->claimed.first, context->timely.first),
-                             min_u64(context->claimed.end - in_flight, context->timely.end)};
-    uint64_t lost = ranges_lack(&context->ended, expected);
-    join->diagnostics->loss.runs = figure_add(join->diagnostics->loss.runs, lost);
-    context->summary.in_flight = in_flight && context->last_is_wanted ? context->last_begun : FIGURE_UNKNOWN;
-    bool has_part = lost || context->summary.runs || context->summary.in_flight != FIGURE_UNKNOWN;
-    bool is_known = context->summary.described || context->claimed.first < context->claimed.end;
-    if (!has_part && (!is_known || selection_is_narrow(join->selection)))
-        return true;
-    bool ok = keep_texts(join, &context->summary.event);
-    PUBLISH(ok, join, context_end, &context->summary);
-    return ok;
-}
-
-/* Beside contexts that can be read, it is a part that cannot: from a newer host, or damaged. */
-static bool review_schema(struct join *join)
-{
-    if (!join->newer.schema)
-        return true;
-    if (!diagnostics_damage(
-            join->diagnostics,
-            "the trace has schema %u, from %s, and this version reads up to %d: use a newer infer-analyze",
-            join->newer.schema, join->newer.writer, TRACE_SCHEMA))
-        return false;
-    for (size_t i = 0; i < join->contexts.all.count; i++)
-        if (((const struct joined_context *)join->contexts.all.items[i])->summary.described)
-            return true;
-    return diagnostics_give_up(join->diagnostics);
-}
-
-bool join_finish(struct join *join)
-{
-    if (!review_schema(join))
-        return false;
-    for (size_t i = 0; i < join->contexts.all.count; i++)
-        if (!finish_context(join, join->contexts.all.items[i]))
-            return false;
-    return !join->unreadable_runs || diagnostics_warn(join->diagnostics, "the timings of %s do not fit their plan",
-                                                      count_text(join->unreadable_runs, "run").text);
-}
-
-void join_free(struct join *join)
-{
-    for (size_t i = 0; i < join->contexts.all.count; i++) {
-        struct joined_context *context = join->contexts.all.items[i];
-        packed_clear_context(context);
-        detail_clear(context);
-        ranges_clear(&context->ended);
-        ranges_clear(&context->missed);
-    }
-    id_map_clear(&join->contexts);
-    packed_clear(join);
-    free(join->subscribers.items);
-    string_pool_clear(&join->strings);
-    free(join);
+    g_hash_table_remove(join->contexts, context);
+    packed_drop_plans(join, context, true);
+    g_hash_table_unref(context->uses);
+    detail_clear(context);
+    ranges_clear(&context->ended);
+    ranges_clear(&context->missed);
+    string_pool_clear(&context->strings);
+    g_free(context);
 }

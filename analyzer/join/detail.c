@@ -2,74 +2,64 @@
 #include "analyzer/base/message.h"
 #include "analyzer/join/state.h"
 
-#include <stdlib.h>
-
-/* The step's number comes first in both, for compare_steps(). */
-struct dispatch {
-    uint32_t step;
-    uint32_t dispatches;
-    struct step_label label;
-    struct cost cost;
-};
-
-struct timestamp {
-    uint32_t step;
-    uint8_t marks;
-    uint64_t ns;
+/* An infer:op_dispatch, or else an infer:gpu_timestamp. Either may come first, twice, or not at all. */
+struct step_event {
+    uint32_t number;
+    bool dispatched;
+    struct detail_step step;
 };
 
 struct detail_run {
-    uint64_t run;
+    uint64_t number;
     uint64_t time_ns; /* of its first event */
+    uint64_t flushes; /* before that */
     enum phase phase;
     uint32_t tokens;
     uint32_t steps;
-    LIST(struct dispatch) dispatches;
-    LIST(struct timestamp) timestamps;
+    GArray *events; /* in the order in which they came */
 };
 
 static void free_run(struct detail_run *run)
 {
-    if (!run)
-        return;
-    free(run->dispatches.items);
-    free(run->timestamps.items);
-    free(run);
+    g_array_unref(run->events);
+    g_free(run);
 }
 
-static int compare_steps(const void *a, const void *b)
+/* Puts a step's dispatch before its timestamp. */
+static int compare_events(const void *a, const void *b)
 {
-    uint32_t left = *(const uint32_t *)a;
-    uint32_t right = *(const uint32_t *)b;
-    return (left > right) - (left < right);
+    const struct step_event *left = a;
+    const struct step_event *right = b;
+    if (left->number != right->number)
+        return left->number < right->number ? -1 : 1;
+    return right->dispatched - left->dispatched;
 }
 
-static struct step_figures figures_of(const struct detail_run *run, const struct dispatch *dispatch)
+static GArray *list_steps(struct detail_run *run)
 {
-    struct step_figures figures = {.ns = FIGURE_UNKNOWN,
-                                   .flops = dispatch->cost.flops,
-                                   .bytes = dispatch->cost.bytes,
-                                   .marks = dispatch->cost.marks};
-    if (!run->timestamps.count)
-        return figures;
-    const struct timestamp *timestamp =
-        bsearch(&dispatch->step, run->timestamps.items, run->timestamps.count, sizeof *timestamp, compare_steps);
-    if (timestamp) {
-        figures.ns = timestamp->ns;
-        figures.marks |= timestamp->marks;
-    } else if (!dispatch->dispatches) {
-        figures.ns = 0;
+    GArray *steps = g_array_new(false, false, sizeof(struct detail_step));
+    g_array_sort(run->events, compare_events);
+    const struct step_event *dispatch = NULL;
+    for (unsigned i = 0; i < run->events->len; i++) {
+        const struct step_event *event = &g_array_index(run->events, struct step_event, i);
+        bool listed = dispatch && dispatch->number == event->number;
+        if (event->dispatched && !listed) {
+            dispatch = event;
+            g_array_append_val(steps, event->step);
+        } else if (!event->dispatched && listed) {
+            struct step_figures *figures = &g_array_index(steps, struct detail_step, steps->len - 1).figures;
+            figures->ns = event->step.figures.ns;
+            figures->marks |= event->step.figures.marks;
+        }
     }
-    return figures;
+    return steps;
 }
 
-static bool count_run(struct join *join, struct joined_context *context, struct detail_run *run)
+static void publish(struct join *join, struct joined_context *context, struct detail_run *run)
 {
-    struct dispatch *dispatches = run->dispatches.items;
-    qsort(dispatches, run->dispatches.count, sizeof *dispatches, compare_steps);
-    if (run->timestamps.count)
-        qsort(run->timestamps.items, run->timestamps.count, sizeof *run->timestamps.items, compare_steps);
-    struct run_figures whole = {
+    g_autoptr(GArray) listed = list_steps(run);
+    const struct detail_step *steps = (const void *)listed->data;
+    struct run_figures figures = {
         .phase = phase_names[run->phase],
         .lengths.of[AXIS_TOKENS] = run->tokens,
         .span_ns = FIGURE_UNKNOWN,
@@ -77,103 +67,87 @@ static bool count_run(struct join *join, struct joined_context *context, struct 
         .gap_ns = FIGURE_UNKNOWN,
         .stepwise = true,
     };
-    uint32_t steps = 0;
-    struct detail_step *listed = calloc(run->dispatches.count, sizeof *listed);
-    need_memory(listed);
-    for (size_t i = 0; i < run->dispatches.count; i++) {
-        if (i && dispatches[i].step == dispatches[i - 1].step)
-            continue;
-        struct step_figures figures = figures_of(run, &dispatches[i]);
-        listed[steps] = (struct detail_step){dispatches[i].label, dispatches[i].dispatches, figures};
-        whole.stepwise &= figures.ns != FIGURE_UNKNOWN;
-        steps++;
-    }
-    join->diagnostics->loss.partial_runs += steps < run->steps;
-    bool ok =
-        join_publish_run(join, context, (struct joined_run){.figures = &whole, .steps = listed, .step_count = steps});
-    free(listed);
-    return ok;
+    for (unsigned i = 0; i < listed->len; i++)
+        figures.stepwise &= steps[i].figures.ns != FIGURE_UNKNOWN;
+    join->diagnostics->loss.partial_runs += listed->len < run->steps;
+    context_publish_run(join, context,
+                        (struct joined_run){.figures = &figures, .steps = steps, .step_count = listed->len});
 }
 
-static bool close_run(struct join *join, struct joined_context *context, struct detail_run **slot)
+static void close_run(struct join *join, struct joined_context *context, struct detail_run **slot)
 {
     struct detail_run *run = *slot;
-    *slot = NULL;
-    bool ok = true;
-    if (run && !context->packed && run->dispatches.count) {
-        ok = join_mark_ended(context, run->run);
-        join_place_run(join, context, run->run, run->time_ns);
-        bool wanted = !context->refused && join_has_judged(join, context) && join_wants_run(join, "", run->time_ns);
-        if (ok && wanted && selection_has_phase(join->selection, phase_names[run->phase]))
-            ok = count_run(join, context, run);
+    if (!context->packed && run->steps) {
+        ranges_add(&context->ended, run->number, run->number + 1);
+        context_place_run(join, context, run->number, run->time_ns);
+        if (!context->refused && context_is_judged(join, context) &&
+            selection_has_run(join->selection, "", run->time_ns) &&
+            selection_has_phase(join->selection, phase_names[run->phase]))
+            publish(join, context, run);
     }
-    free_run(run);
-    return ok;
+    g_clear_pointer(slot, free_run);
 }
 
-/* Leaves `*run` NULL where the event adds nothing. */
-static bool open_run(struct join *join, uint64_t context_id, uint64_t number, struct detail_run **run)
+/* NULL where the event adds nothing. */
+static struct detail_run *open_run(struct join *join, struct joined_context *context, uint64_t number)
 {
-    *run = NULL;
-    struct joined_context *context = join_find_context(join, context_id);
-    if (!context || context->packed || ranges_have(&context->ended, number))
-        return context;
+    if (context->packed || ranges_have(&context->ended, number))
+        return NULL;
     struct detail_run **slot = &context->open_runs[number % DETAIL_RUNS_OPEN];
-    if (*slot && (*slot)->run != number && !close_run(join, context, slot))
-        return false;
-    if (!*slot)
-        *slot = calloc(1, sizeof **slot);
-    if (!*slot)
-        return OUT_OF_MEMORY();
-    *run = *slot;
-    (*run)->run = number;
-    (*run)->time_ns = (*run)->time_ns ? (*run)->time_ns : join->time_ns;
-    return true;
+    if (*slot && (*slot)->number != number)
+        close_run(join, context, slot);
+    if (!*slot) {
+        *slot = g_new(struct detail_run, 1);
+        **slot = (struct detail_run){number, join->origin->time_ns, join->flushes,
+                                     .events = g_array_new(false, false, sizeof(struct step_event))};
+    }
+    return *slot;
 }
 
-bool join_op_dispatch(struct join *join, const union event *event)
+void detail_add_dispatch(struct join *join, const struct op_dispatch_event *event)
 {
-    const struct op_dispatch_event *from = &event->op_dispatch;
-    struct detail_run *run;
-    if (!open_run(join, from->context, from->run, &run))
-        return false;
+    struct joined_context *context = context_of(join, event->context);
+    struct detail_run *run = open_run(join, context, event->run);
     if (!run)
-        return true;
-    run->phase = phase_named(from->phase);
-    run->tokens = from->tokens;
-    run->steps = from->steps;
-    struct dispatch *dispatch = LIST_ADD(run->dispatches);
-    if (!dispatch)
-        return OUT_OF_MEMORY();
-    *dispatch = (struct dispatch){from->step, from->dispatches, from->label, {from->flops, from->bytes, from->marks}};
-    return label_keep(&join->strings, &dispatch->label) || OUT_OF_MEMORY();
+        return;
+    context_claim(join, context, event->run, event->run + 1);
+    run->phase = phase_named(event->phase);
+    run->tokens = event->tokens;
+    run->steps = MAX(event->steps, 1);
+    struct step_figures figures = {event->dispatches ? FIGURE_UNKNOWN : 0, event->flops, event->bytes,
+                                   .marks = event->marks};
+    struct step_event added = {event->step, true, {event->label, event->dispatches, figures}};
+    need_memory(label_keep(&context->labels, &added.step.label));
+    g_array_append_val(run->events, added);
 }
 
-bool join_gpu_timestamp(struct join *join, const union event *event)
+void detail_add_timestamp(struct join *join, const struct gpu_timestamp_event *event)
 {
-    const struct gpu_timestamp_event *from = &event->gpu_timestamp;
-    struct detail_run *run;
-    if (!open_run(join, from->context, from->run, &run))
-        return false;
-    if (!run)
-        return true;
-    struct timestamp *timestamp = LIST_ADD(run->timestamps);
-    if (!timestamp)
-        return OUT_OF_MEMORY();
-    *timestamp = (struct timestamp){from->step, from->marks, from->duration_ns};
-    return true;
+    struct detail_run *run = open_run(join, context_of(join, event->context), event->run);
+    struct step_event added = {event->step, .step.figures = {.ns = event->duration_ns, .marks = event->marks}};
+    if (run)
+        g_array_append_val(run->events, added);
 }
 
-bool detail_finish(struct join *join, struct joined_context *context)
+/* The runs that stay open move to a new pool of labels, so that the pool does not grow for ever. */
+void detail_close_runs(struct join *join, struct joined_context *context, bool all)
 {
-    for (size_t i = 0; i < DETAIL_RUNS_OPEN; i++)
-        if (!close_run(join, context, &context->open_runs[i]))
-            return false;
-    return true;
+    struct string_pool labels = {0};
+    for (struct detail_run **slot = context->open_runs; slot < context->open_runs + DETAIL_RUNS_OPEN; slot++) {
+        if (*slot && (all || (*slot)->flushes < join->flushes))
+            close_run(join, context, slot);
+        for (unsigned i = 0; *slot && i < (*slot)->events->len; i++) {
+            struct step_event *event = &g_array_index((*slot)->events, struct step_event, i);
+            need_memory(!event->dispatched || label_keep(&labels, &event->step.label));
+        }
+    }
+    string_pool_clear(&context->labels);
+    context->labels = labels;
 }
 
 void detail_clear(struct joined_context *context)
 {
     for (size_t i = 0; i < DETAIL_RUNS_OPEN; i++)
-        free_run(context->open_runs[i]);
+        g_clear_pointer(&context->open_runs[i], free_run);
+    string_pool_clear(&context->labels);
 }

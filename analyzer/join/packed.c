@@ -1,5 +1,5 @@
-/* Plan definitions and packed timings. A run waits where it is ahead of its plan's definition, or
- * is outside the query sample and ahead of every run that is in it. */
+/* Runs from packed timings, and the plans that they need. A run waits where it is ahead of its plan's definition, or
+ * where it was not timed step by step and is ahead of every run that was. */
 #include "analyzer/base/message.h"
 #include "analyzer/join/state.h"
 #include "tracepoints/attribution/desc_check.h"
@@ -7,126 +7,124 @@
 #include "tracepoints/schema/layer.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
-/* Far more than the 256 KiB after which each context repeats a definition. */
-enum { WAITING_MAX_BYTES = 32 << 20 };
+/* Both are far more than the 256 KiB of runs after which a writer repeats a definition. */
+enum { WAITING_MAX_BYTES = 32 << 20, UNUSED_MAX_BYTES = 1 << 20 };
+enum { RUN_MIN_BYTES = 64 };
 
-struct packed_run {
-    struct run_timings_event event;
-    uint64_t wait_ns;
-};
-
+/* It lives as long as some context uses it. */
 struct known_plan {
     uint64_t id;
     struct plan_desc desc;
-    bool defined;
-    bool refused;
-    LIST(struct plan_use *) uses;
+    uint32_t words; /* of its definition, or 0 while that is still to come */
+    bool warned;
+    GQueue uses;
 };
 
 /* One context's runs of one plan. */
 struct plan_use {
     uint64_t id;
     struct known_plan *plan;
+    GList link; /* in the plan's uses */
     struct joined_context *context;
+    uint64_t used_at; /* the context's run_bytes then */
     struct attribution *attribution;
-    bool sampled;
-    LIST(struct packed_run) waiting; /* they own their words, which their label follows */
+    bool sampled; /* a run was timed step by step */
+    GQueue waiting;
 };
 
-static size_t bytes_of(const struct run_timings_event *event)
+struct packed_run {
+    struct run_timings_event event;
+    uint64_t wait_ns;
+    uint64_t flushes; /* before it came */
+    bool uncovered;
+};
+
+static size_t bytes_of(const struct packed_run *run)
 {
-    return sizeof *event + event->chunk.count * sizeof *event->chunk.words;
+    return sizeof *run + run->event.chunk.count * sizeof(uint64_t) + strlen(run->event.run.label) + 1;
 }
 
-static bool postpone(struct join *join, struct plan_use *use, const struct packed_run *run)
+/* The copy's words and label follow it in memory. */
+static void postpone(struct join *join, struct plan_use *use, const struct packed_run *run)
 {
     const struct run_timings_event *event = &run->event;
-    size_t label_size = strlen(event->run.label) + 1;
-    uint64_t *words = malloc(event->chunk.count * sizeof *words + label_size);
-    struct packed_run *kept = words ? LIST_ADD(use->waiting) : NULL;
-    if (!kept) {
-        free(words);
-        return OUT_OF_MEMORY();
-    }
-    *kept = *run;
-    struct run_timings_event *copy = &kept->event;
-    copy->run.phase = phase_names[phase_named(event->run.phase)];
-    copy->run.label = memcpy(words + event->chunk.count, event->run.label, label_size);
-    copy->chunk.words = memcpy(words, event->chunk.words, event->chunk.count * sizeof *words);
+    struct packed_run *copy = g_malloc(bytes_of(run));
+    uint64_t *words = (uint64_t *)(copy + 1);
+    *copy = *run;
+    copy->event.run.phase = phase_names[phase_named(event->run.phase)];
+    copy->event.run.label = memcpy(words + event->chunk.count, event->run.label, strlen(event->run.label) + 1);
+    copy->event.chunk.words = memcpy(words, event->chunk.words, event->chunk.count * sizeof *words);
+    g_queue_push_tail(&use->waiting, copy);
     join->waiting_bytes += bytes_of(copy);
-    return true;
 }
 
 /* Without the shim's token count, the layer has only the graph's shapes to tell a phase by. */
 static bool phase_is_inferred(const struct context_event *context, const struct run_event *run)
 {
-    return !run->tokens && phase_named(run->phase) != PHASE_UNKNOWN &&
-           strncmp(context->writer, LAYER_NAME, strlen(LAYER_NAME)) == 0;
+    return !run->tokens && phase_named(run->phase) != PHASE_UNKNOWN && g_str_has_prefix(context->writer, LAYER_NAME);
 }
 
-static bool take_run(struct join *join, struct plan_use *use, const struct packed_run *run, bool may_wait)
+static void take_run(struct join *join, struct plan_use *use, const struct packed_run *run, enum patience patience)
 {
     const struct run_timings_event *event = &run->event;
-    may_wait = may_wait && join->waiting_bytes + bytes_of(event) <= WAITING_MAX_BYTES;
-    if (use->context->refused)
-        return true;
+    struct joined_context *context = use->context;
+    struct loss *loss = &join->diagnostics->loss;
+    if (context->refused)
+        return;
+    if (join->waiting_bytes + bytes_of(run) > WAITING_MAX_BYTES)
+        patience = WAIT_FOR_NOTHING;
     /* A run that is not wanted is still read: it may be the sample for those that are. */
-    bool wanted = join_wants_run(join, event->run.label, use->context->summary.epoch_ns + event->start_ns);
-    if (!use->plan->defined || !join_has_judged(join, use->context)) {
-        if (may_wait)
-            return postpone(join, use, run);
-        join->diagnostics->loss.runs += wanted;
-        join->diagnostics->loss.undefined_runs += wanted;
-        return true;
+    bool wanted = selection_has_run(join->selection, event->run.label, context->summary.epoch_ns + event->start_ns);
+    if (!use->plan->words || !context_is_judged(join, context)) {
+        if (patience == WAIT_FOR_ALL || (patience == WAIT_FOR_DEFINITION && run->flushes == join->flushes)) {
+            postpone(join, use, run);
+        } else if (wanted && !run->uncovered) {
+            loss->runs++;
+            loss->undefined_runs++;
+        }
+        return;
     }
     if (!use->attribution)
         use->attribution = attribution_create(&use->plan->desc);
-    if (!use->attribution)
-        return OUT_OF_MEMORY();
-    const struct run_figures *figures = attribution_read(use->attribution, event);
-    if (!figures) {
-        join->diagnostics->loss.runs += wanted;
+    need_memory(use->attribution);
+    const struct run_figures *read = attribution_read(use->attribution, event);
+    if (!read) {
+        loss->runs += wanted;
         join->unreadable_runs += wanted;
-        return true;
+        return;
     }
-    use->sampled |= figures->stepwise;
-    if (!wanted)
-        return true;
-    if (may_wait && !use->sampled && figures->span_ns != FIGURE_UNKNOWN)
-        return postpone(join, use, run);
-    if (!selection_has_phase(join->selection, figures->phase))
-        return true;
-    struct run_figures waited = *figures;
-    waited.wait_ns = run->wait_ns;
-    bool inferred = phase_is_inferred(&use->context->summary.event, &event->run);
-    return join_publish_run(join, use->context,
-                            (struct joined_run){.figures = &waited, .event = event, .inferred = inferred});
+    struct run_figures figures = *read;
+    figures.wait_ns = run->wait_ns;
+    use->sampled |= figures.stepwise;
+    context->last_wall_ns = figures.wall_ns;
+    if (wanted && patience == WAIT_FOR_ALL && !use->sampled && figures.span_ns != FIGURE_UNKNOWN)
+        postpone(join, use, run);
+    else if (wanted && selection_has_phase(join->selection, figures.phase))
+        context_publish_run(join, context,
+                            (struct joined_run){.figures = &figures,
+                                                .event = event,
+                                                .inferred = phase_is_inferred(&context->summary.event, &event->run)});
 }
 
-static bool retry_once(struct join *join, struct plan_use *use, bool may_wait)
+static void retry_once(struct join *join, struct plan_use *use, enum patience patience)
 {
-    struct packed_run *events = use->waiting.items;
-    size_t count = use->waiting.count;
-    memset(&use->waiting, 0, sizeof use->waiting);
-    bool ok = true;
-    for (size_t i = 0; i < count; i++) {
-        join->waiting_bytes -= bytes_of(&events[i].event);
-        ok = ok && take_run(join, use, &events[i], may_wait);
-        free((void *)events[i].event.chunk.words);
+    for (unsigned count = use->waiting.length; count; count--) {
+        g_autofree struct packed_run *run = g_queue_pop_head(&use->waiting);
+        join->waiting_bytes -= bytes_of(run);
+        take_run(join, use, run, patience);
     }
-    free(events);
-    return ok;
 }
 
 /* One of the waiting runs may be the sample that those ahead of it wait for. */
-static bool retry(struct join *join, struct plan_use *use)
+static void retry(struct join *join, struct plan_use *use, enum patience patience)
 {
-    return retry_once(join, use, true) && (!use->sampled || retry_once(join, use, true));
+    retry_once(join, use, patience);
+    if (use->sampled)
+        retry_once(join, use, patience);
 }
 
-static bool define(struct join *join, struct known_plan *plan, const struct chunk *chunk)
+static void define(struct join *join, struct known_plan *plan, const struct chunk *chunk)
 {
     const char *problem = "its content does not match its id";
     if (desc_hash(chunk->words, chunk->count) == plan->id)
@@ -135,124 +133,106 @@ static bool define(struct join *join, struct known_plan *plan, const struct chun
         problem = desc_check(&plan->desc);
     if (problem) {
         desc_clear(&plan->desc);
-        bool told = plan->refused;
-        plan->refused = true;
-        return told || diagnostics_damage(join->diagnostics, "a definition of plan %016" PRIx64 " cannot be read: %s",
-                                          plan->id, problem);
+        if (!plan->warned)
+            diagnostics_damage(join->diagnostics, "a definition of plan %016" PRIx64 " cannot be read: %s", plan->id,
+                               problem);
+        plan->warned = true;
+        return;
     }
-    plan->defined = true;
-    for (size_t i = 0; i < plan->uses.count; i++)
-        if (!retry(join, plan->uses.items[i]))
-            return false;
-    bool ok = true;
-    PUBLISH(ok, join, remember, plan->id, chunk);
-    return ok;
+    plan->words = chunk->count;
+    for (const GList *link = plan->uses.head; link; link = link->next)
+        retry(join, link->data, WAIT_FOR_ALL);
 }
 
-static bool recall(struct join *join, struct known_plan *plan)
+static struct plan_use *use_plan(struct join *join, struct joined_context *context, uint64_t id)
 {
-    const struct subscriber *watcher = &join->subscribers.items[join->subscribers.count - 1];
-    const struct chunk *chunk = !plan->defined && watcher->recall ? watcher->recall(watcher->user, plan->id) : NULL;
-    return !chunk || define(join, plan, chunk);
+    struct plan_use *use = g_hash_table_lookup(context->uses, &id);
+    if (!use) {
+        struct known_plan *plan = g_hash_table_lookup(join->plans, &id);
+        if (!plan) {
+            plan = g_new0(struct known_plan, 1);
+            plan->id = id;
+            g_hash_table_add(join->plans, plan);
+        }
+        use = g_new(struct plan_use, 1);
+        *use = (struct plan_use){id, plan, .link.data = use, .context = context};
+        g_queue_push_tail_link(&plan->uses, &use->link);
+        g_hash_table_add(context->uses, use);
+    }
+    use->used_at = context->run_bytes;
+    return use;
 }
 
-bool join_plan(struct join *join, const union event *event)
+/* An id stands for its content, so any context's or repeat's chunks fill the holes of another's. */
+void packed_add_plan(struct join *join, const struct plan_event *event)
 {
-    struct known_plan *plan = id_map_get(&join->plans, event->plan.plan, sizeof *plan);
-    if (!plan)
-        return OUT_OF_MEMORY();
-    if (plan->defined)
-        return true;
-    /* An id stands for its content, so any context's or repeat's chunks fill the holes of another's. */
-    struct chunk chunk = event->plan.chunk;
-    enum payload_state state = payloads_add(&join->plan_parts, 0, plan->id, &chunk);
-    if (state == PAYLOAD_NO_MEMORY)
-        return OUT_OF_MEMORY();
-    return state != PAYLOAD_WHOLE || define(join, plan, &chunk);
+    struct known_plan *plan = use_plan(join, context_of(join, event->context), event->plan)->plan;
+    struct chunk chunk = event->chunk;
+    if (!plan->words && payloads_add(&join->plan_chunks, 0, plan->id, &chunk) == PAYLOAD_WHOLE)
+        define(join, plan, &chunk);
 }
 
-static struct plan_use *find_use(struct join *join, struct joined_context *context, uint64_t plan_id)
+void packed_add_timings(struct join *join, const struct run_timings_event *event)
 {
-    struct plan_use *use = id_map_get(&context->uses, plan_id, sizeof *use);
-    if (!use || use->plan)
-        return use;
-    struct known_plan *plan = id_map_get(&join->plans, plan_id, sizeof *plan);
-    struct plan_use **slot = plan ? LIST_ADD(plan->uses) : NULL;
-    if (!slot)
-        return NULL;
-    use->plan = plan;
-    use->context = context;
-    return *slot = use;
-}
-
-bool join_run_timings(struct join *join, const union event *event)
-{
-    struct run_timings_event whole = event->run_timings;
-    struct joined_context *context = join_find_context(join, whole.run.context);
-    if (!context)
-        return false;
+    struct packed_run run = {*event, .flushes = join->flushes, .uncovered = join->origin->uncovered};
+    struct joined_context *context = context_of(join, event->run.context);
+    uint64_t number = event->run.run;
     context->packed = true;
-    if (context->refused || ranges_have(&context->ended, whole.run.run))
-        return true;
-    join_place_run(join, context, whole.run.run, context->summary.epoch_ns + whole.start_ns);
-    join_claim(context, whole.run.run, whole.run.run + 1);
-    enum payload_state state = payloads_add(&join->run_parts, context->id, whole.run.run, &whole.chunk);
-    if (state != PAYLOAD_WHOLE)
-        return state != PAYLOAD_NO_MEMORY || OUT_OF_MEMORY();
-    struct plan_use *use = find_use(join, context, whole.run.plan);
-    if (!use)
-        return OUT_OF_MEMORY();
-    struct packed_run run = {whole, waits_add(&context->waits, &whole)};
-    return recall(join, use->plan) && join_mark_ended(context, whole.run.run) && take_run(join, use, &run, true) &&
-           (!use->sampled || !use->waiting.count || retry(join, use));
+    if (ranges_have(&context->ended, number))
+        return;
+    context->run_bytes += RUN_MIN_BYTES + event->chunk.count * sizeof(uint64_t);
+    if (context->refused)
+        return;
+    context_place_run(join, context, number, context->summary.epoch_ns + event->start_ns);
+    /* A slice may begin or end between two chunks of a run, which is no loss. */
+    context_claim(join, context, number + (event->chunk.offset > 0), number);
+    if (payloads_add(&join->run_chunks, context->id, number, &run.event.chunk) != PAYLOAD_WHOLE)
+        return;
+    context_claim(join, context, number, number + 1);
+    ranges_add(&context->ended, number, number + 1);
+    run.wait_ns = waits_add(&context->waits, &run.event);
+    struct plan_use *use = use_plan(join, context, event->run.plan);
+    take_run(join, use, &run, WAIT_FOR_ALL);
+    if (use->sampled)
+        retry(join, use, WAIT_FOR_ALL);
 }
 
-bool packed_retry(struct join *join, struct joined_context *context)
+void packed_retry(struct join *join, struct joined_context *context, enum patience patience)
 {
-    for (size_t i = 0; i < context->uses.all.count; i++)
-        if (!retry(join, context->uses.all.items[i]))
-            return false;
-    return true;
-}
-
-bool packed_finish(struct join *join, struct joined_context *context)
-{
-    for (size_t i = 0; i < context->uses.all.count; i++)
-        if (!retry_once(join, context->uses.all.items[i], false))
-            return false;
-    return true;
+    GHashTableIter uses;
+    g_hash_table_iter_init(&uses, context->uses);
+    for (void *use; g_hash_table_iter_next(&uses, &use, NULL);)
+        retry(join, use, patience);
 }
 
 void packed_rest(struct joined_context *context)
 {
-    for (size_t i = 0; i < context->uses.all.count; i++) {
-        struct plan_use *use = context->uses.all.items[i];
-        attribution_free(use->attribution);
-        use->attribution = NULL;
+    GHashTableIter uses;
+    g_hash_table_iter_init(&uses, context->uses);
+    for (struct plan_use *use; g_hash_table_iter_next(&uses, (void **)&use, NULL);) {
+        g_clear_pointer(&use->attribution, attribution_free);
         use->sampled = false;
     }
 }
 
-void packed_clear_context(struct joined_context *context)
+void packed_drop_plans(struct join *join, struct joined_context *context, bool all)
 {
-    packed_rest(context);
-    for (size_t i = 0; i < context->uses.all.count; i++) {
-        struct plan_use *use = context->uses.all.items[i];
-        for (size_t j = 0; j < use->waiting.count; j++)
-            free((void *)use->waiting.items[j].event.chunk.words);
-        free(use->waiting.items);
+    GHashTableIter uses;
+    g_hash_table_iter_init(&uses, context->uses);
+    for (struct plan_use *use; g_hash_table_iter_next(&uses, (void **)&use, NULL);) {
+        struct known_plan *plan = use->plan;
+        uint64_t unused_bytes = context->run_bytes - use->used_at;
+        if (!all && (use->waiting.length || unused_bytes < UNUSED_MAX_BYTES + plan->words * sizeof(uint64_t)))
+            continue;
+        g_hash_table_iter_remove(&uses);
+        g_queue_unlink(&plan->uses, &use->link);
+        g_queue_clear_full(&use->waiting, g_free);
+        attribution_free(use->attribution);
+        g_free(use);
+        if (!plan->uses.length) {
+            g_hash_table_remove(join->plans, plan);
+            desc_clear(&plan->desc);
+            g_free(plan);
+        }
     }
-    id_map_clear(&context->uses);
-}
-
-void packed_clear(struct join *join)
-{
-    for (size_t i = 0; i < join->plans.all.count; i++) {
-        struct known_plan *plan = join->plans.all.items[i];
-        desc_clear(&plan->desc);
-        free(plan->uses.items);
-    }
-    id_map_clear(&join->plans);
-    payloads_clear(&join->plan_parts);
-    payloads_clear(&join->run_parts);
 }

@@ -2,11 +2,11 @@
 
 #include "tracepoints/schema/codec.h"
 
-#include <stdlib.h>
+#include <glib.h>
 
 static void close_payload(struct payloads *payloads, struct payload *payload)
 {
-    free(payload->words);
+    g_free(payload->words);
     ranges_clear(&payload->received);
     payloads->count--;
     memmove(payload, payload + 1, (size_t)(payloads->open + payloads->count - payload) * sizeof *payload);
@@ -19,10 +19,8 @@ static struct payload *open_payload(struct payloads *payloads, uint64_t owner, u
             return &payloads->open[i];
     if (payloads->count == PAYLOADS_OPEN)
         close_payload(payloads, payloads->open);
-    uint64_t *words = malloc(total * sizeof *words);
-    if (!words)
-        return NULL;
-    payloads->open[payloads->count] = (struct payload){.owner = owner, .id = id, .total = total, .words = words};
+    payloads->open[payloads->count] =
+        (struct payload){.owner = owner, .id = id, .total = total, .words = g_new(uint64_t, total)};
     return &payloads->open[payloads->count++];
 }
 
@@ -33,12 +31,11 @@ enum payload_state payloads_add(struct payloads *payloads, uint64_t owner, uint6
     if (chunk->count == chunk->total)
         return PAYLOAD_WHOLE;
     struct payload *payload = open_payload(payloads, owner, id, chunk->total);
-    if (!payload || !ranges_add(&payload->received, chunk->offset, chunk->offset + chunk->count))
-        return PAYLOAD_NO_MEMORY;
+    ranges_add(&payload->received, chunk->offset, chunk->offset + chunk->count);
     memcpy(payload->words + chunk->offset, chunk->words, chunk->count * sizeof *chunk->words);
     if (ranges_size(&payload->received) < payload->total)
         return PAYLOAD_PARTIAL;
-    free(payloads->finished);
+    g_free(payloads->finished);
     payloads->finished = payload->words;
     payload->words = NULL;
     *chunk = (struct chunk){.total = payload->total, .count = payload->total, .words = payloads->finished};
@@ -50,6 +47,6 @@ void payloads_clear(struct payloads *payloads)
 {
     while (payloads->count)
         close_payload(payloads, &payloads->open[payloads->count - 1]);
-    free(payloads->finished);
+    g_free(payloads->finished);
     payloads->finished = NULL;
 }

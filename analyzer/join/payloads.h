@@ -1,4 +1,5 @@
-/* Puts chunks back together, in whatever order and however often they come. */
+/* Puts the chunks of a plan's definition or of a run's timings back together, in whatever order and however often they
+ * come. */
 #ifndef ANALYZER_JOIN_PAYLOADS_H
 #define ANALYZER_JOIN_PAYLOADS_H
 
@@ -22,7 +23,7 @@ struct payloads {
     uint64_t *finished;
 };
 
-enum payload_state { PAYLOAD_WHOLE, PAYLOAD_PARTIAL, PAYLOAD_INVALID, PAYLOAD_NO_MEMORY };
+enum payload_state { PAYLOAD_WHOLE, PAYLOAD_PARTIAL, PAYLOAD_INVALID };
 
 /* With PAYLOAD_WHOLE, `chunk` has become the whole payload, which holds until the next call. */
 enum payload_state payloads_add(struct payloads *payloads, uint64_t owner, uint64_t id, struct chunk *chunk);

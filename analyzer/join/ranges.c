@@ -1,6 +1,6 @@
 #include "analyzer/join/ranges.h"
 
-#include <stdlib.h>
+#include "analyzer/base/message.h"
 
 /* The first range that ends at or after `value`. */
 static size_t search(const struct ranges *ranges, uint64_t value)
@@ -17,13 +17,12 @@ static size_t search(const struct ranges *ranges, uint64_t value)
     return low;
 }
 
-bool ranges_add(struct ranges *ranges, uint64_t first, uint64_t end)
+void ranges_add(struct ranges *ranges, uint64_t first, uint64_t end)
 {
     if (first >= end)
-        return true;
+        return;
     size_t count = ranges->list.count;
-    if (!list_grow(&ranges->list.items, &ranges->list.capacity, count + 1, sizeof(struct range)))
-        return false;
+    need_memory(list_grow(&ranges->list.items, &ranges->list.capacity, count + 1, sizeof(struct range)));
     struct range *items = ranges->list.items;
     size_t from = search(ranges, first);
     size_t to = from;
@@ -34,7 +33,6 @@ bool ranges_add(struct ranges *ranges, uint64_t first, uint64_t end)
     memmove(items + from + 1, items + to, (count - to) * sizeof *items);
     items[from] = (struct range){first, end};
     ranges->list.count = count + 1 - (to - from);
-    return true;
 }
 
 bool ranges_have(const struct ranges *ranges, uint64_t value)

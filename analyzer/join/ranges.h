@@ -14,8 +14,7 @@ struct ranges {
     LIST(struct range) list;
 };
 
-/* False without memory. */
-bool ranges_add(struct ranges *ranges, uint64_t first, uint64_t end);
+void ranges_add(struct ranges *ranges, uint64_t first, uint64_t end);
 bool ranges_have(const struct ranges *ranges, uint64_t value);
 uint64_t ranges_size(const struct ranges *ranges);
 /* How many integers of `within` it lacks. */

@@ -1,105 +1,123 @@
-/* Joins events into runs by their ids, whatever their order, and counts each run once.
- * Every function returns false after saying why reading cannot go on. */
+/* What the join's own files share. */
 #ifndef ANALYZER_JOIN_STATE_H
 #define ANALYZER_JOIN_STATE_H
 
-#include "analyzer/base/id_map.h"
 #include "analyzer/join/join.h"
 #include "analyzer/join/payloads.h"
 #include "analyzer/join/waits.h"
 
-enum { RECENT_STALLS = 1024 };
+#include <glib.h>
 
-struct joined_context;
+#define SECOND_NS UINT64_C(1000000000)
 
-/* Zeroed but for the first two, it is ready. */
+/* A stream, or a context whose process cannot be seen, is forgotten after so long without an event. */
+#define SILENCE_NS (3600 * SECOND_NS)
+
+enum { RECENT_STALLS = 8192, DETAIL_RUNS_OPEN = 4 };
+
 struct join {
     const struct selection *selection;
     struct diagnostics *diagnostics;
-    LIST(struct subscriber) subscribers;
-    struct string_pool strings;
-    const char *host;  /* these three are of the event being added */
-    uint64_t time_ns;  /* from 1970 */
-    uint64_t epoch_ns; /* the time at which its clock was 0 */
-    struct id_map contexts;
-    struct id_map plans;
-    struct payloads plan_parts;
-    struct payloads run_parts;
+    GArray *subscribers;
+    bool failed;                 /* a subscriber has said why reading cannot go on */
+    const struct origin *origin; /* of the event being added */
+    uint64_t flushes;
+    GHashTable *contexts;
+    GPtrArray *contexts_in_order;
+    GHashTable *plans;
+    GHashTable *streams;
+    struct payloads plan_chunks;
+    struct payloads run_chunks;
     size_t waiting_bytes;
+    uint64_t recent_stalls[RECENT_STALLS]; /* by their hashes, since two sessions may both have one */
+    bool reads_a_context;
+    /* These are for the warnings of the next flush. */
     uint64_t unreadable_runs;
-    uint64_t recent_stalls[RECENT_STALLS]; /* by their hashes: two sessions may both have one */
-    struct context_event newer;            /* the first whose schema is too new; only that and `writer` are set */
+    uint64_t overwritten_runs;
+    uint64_t covered_from_ns;
+    char *newer_schema;
 };
-
-/* Calls a hook of every subscriber, and leaves `ok` false where one failed. */
-#define PUBLISH(ok, join, hook, ...)                                                                                   \
-    for (const struct subscriber *to = (join)->subscribers.items;                                                      \
-         (ok) && to < (join)->subscribers.items + (join)->subscribers.count; to++)                                     \
-    (ok) = !to->hook || to->hook(to->user, __VA_ARGS__)
-
-bool join_publish_run(struct join *join, struct joined_context *context, struct joined_run run);
-bool join_keep(struct join *join, const char **text);
-
-/* contexts.c */
-bool join_context(struct join *join, const union event *event);
-bool join_context_end(struct join *join, const union event *event);
-bool join_run_begin(struct join *join, const union event *event);
-bool join_label(struct join *join, const union event *event);
-bool join_stall(struct join *join, const union event *event);
-bool join_error(struct join *join, const union event *event);
-bool join_missed(struct join *join, const union event *event);
-
-/* packed.c */
-bool join_plan(struct join *join, const union event *event);
-bool join_run_timings(struct join *join, const union event *event);
-
-/* detail.c */
-bool join_op_dispatch(struct join *join, const union event *event);
-bool join_gpu_timestamp(struct join *join, const union event *event);
-
-/* The rest is for those three files. */
-
-enum { DETAIL_RUNS_OPEN = 4 };
 
 struct joined_context {
     uint64_t id;
-    bool known; /* the fields below have their starting values */
     struct context_summary summary;
-    struct ranges ended;  /* the runs that are accounted for */
+    struct string_pool strings;
+    bool refused;       /* it is not in the selection */
+    bool label_matches; /* its latest label is */
+    bool closed;        /* its infer:context_end has come */
+    bool packed;        /* it has packed timings, so its detail events add nothing */
+
+    /* Its runs, by their numbers. */
+    struct ranges ended;  /* those that are accounted for */
+    struct range claimed; /* those that are known to have ended */
+    struct range covered; /* the part of those that the trace should hold */
+    struct range timely;  /* those that may be within the selected time */
+    uint64_t flushed_end; /* covered.end at the latest flush */
+    uint64_t covered_from_ns;
+    struct {
+        uint64_t number; /* FIGURE_UNKNOWN before the first */
+        bool wanted;
+        struct origin origin;
+    } last_begun;
+    uint64_t last_wall_ns;
+
+    bool heard; /* since the latest flush */
+    bool was_alive;
+    uint64_t heard_ns; /* the latest flush before which it was heard */
+
     struct ranges missed; /* the serials of the infer:missed events that are counted */
-    struct range claimed; /* the runs that the trace should hold */
-    uint64_t last_begun;  /* or FIGURE_UNKNOWN */
-    struct range timely;  /* the runs that may be within the selected time */
-    bool last_is_wanted;  /* the last to begin is in the selection */
-    bool label_matches;   /* its latest label does */
-    bool refused;         /* it is not in the selection */
-    bool closed;
-    bool packed; /* it has packed timings, so its detail events add nothing */
     struct waits waits;
-    struct id_map uses;
+    GHashTable *uses;   /* of plans */
+    uint64_t run_bytes; /* at most what its runs' events took */
     struct detail_run *open_runs[DETAIL_RUNS_OPEN];
+    struct string_pool labels; /* of those */
 };
 
-/* NULL, after saying so, without memory. */
-struct joined_context *join_find_context(struct join *join, uint64_t id);
-/* Notes that the trace should hold the context's runs from `first` to before `end`. */
-void join_claim(struct joined_context *context, uint64_t first, uint64_t end);
-bool join_mark_ended(struct joined_context *context, uint64_t run);
-/* Whether the selection takes a run, as far as its label and time go. */
-bool join_wants_run(const struct join *join, const char *label, uint64_t time_ns);
-/* Notes when a run was, so that loss outside the selected time is not counted. */
-void join_place_run(const struct join *join, struct joined_context *context, uint64_t run, uint64_t time_ns);
-/* Whether enough is known of the context to say that `refused` is final. */
-bool join_has_judged(const struct join *join, const struct joined_context *context);
+/* Calls a hook of every subscriber that has it. */
+#define PUBLISH(join, hook, ...)                                                                                       \
+    for (unsigned i_ = 0; !(join)->failed && i_ < (join)->subscribers->len; i_++) {                                    \
+        const struct subscriber *to = &g_array_index((join)->subscribers, struct subscriber, i_);                      \
+        (join)->failed = to->hook && !to->hook(to->user, __VA_ARGS__);                                                 \
+    }
 
-/* Tries the runs that wait once more. */
-bool packed_retry(struct join *join, struct joined_context *context);
-bool packed_finish(struct join *join, struct joined_context *context);
+/* contexts.c */
+struct joined_context *context_of(struct join *join, uint64_t id);
+void context_describe(struct join *join, const struct context_event *event);
+void context_begin_run(struct join *join, const struct run_event *event);
+/* Notes that the runs before `end` have ended, and that those from `first` on ended within the trace. */
+void context_claim(const struct join *join, struct joined_context *context, uint64_t first, uint64_t end);
+/* Notes when a run was, so that loss outside the selected time is not counted. */
+void context_place_run(const struct join *join, struct joined_context *context, uint64_t run, uint64_t time_ns);
+void context_publish_run(struct join *join, struct joined_context *context, struct joined_run run);
+/* Whether enough is known of the context to say that `refused` is final. */
+bool context_is_judged(const struct join *join, const struct joined_context *context);
+/* Whether the selection takes the event that is being added. */
+bool context_wants_event(const struct join *join, const struct joined_context *context);
+/* Returns false where the context is over, and then context_end() comes next. */
+bool context_flush(struct join *join, struct joined_context *context, uint64_t now_ns);
+void context_end(struct join *join, struct joined_context *context);
+void context_free(struct join *join, struct joined_context *context);
+
+/* packed.c */
+enum patience { WAIT_FOR_ALL, WAIT_FOR_DEFINITION, WAIT_FOR_NOTHING };
+void packed_add_plan(struct join *join, const struct plan_event *event);
+void packed_add_timings(struct join *join, const struct run_timings_event *event);
+/* Tries the context's waiting runs again. */
+void packed_retry(struct join *join, struct joined_context *context, enum patience patience);
 /* Frees what only further runs would need. */
 void packed_rest(struct joined_context *context);
-void packed_clear_context(struct joined_context *context);
-void packed_clear(struct join *join);
-bool detail_finish(struct join *join, struct joined_context *context);
+/* Lets go of all the context's plans, or of those that its writer would define again before using them. */
+void packed_drop_plans(struct join *join, struct joined_context *context, bool all);
+
+/* detail.c */
+void detail_add_dispatch(struct join *join, const struct op_dispatch_event *event);
+void detail_add_timestamp(struct join *join, const struct gpu_timestamp_event *event);
+/* Gives out all the open runs, or those that began before the latest flush. */
+void detail_close_runs(struct join *join, struct joined_context *context, bool all);
 void detail_clear(struct joined_context *context);
+
+/* discards.c */
+void discards_add_packet(void *user, const struct packet_counters *packet);
+void discards_flush(struct join *join, uint64_t now_ns);
 
 #endif

@@ -4,14 +4,15 @@
 
 #include "analyzer/input/reader.h"
 
-/* Its texts are plain. */
+/* A context, as far as it is known. Its texts are plain. */
 struct context_summary {
     struct context_event event; /* only `context` is set, and the texts are empty, unless `described` */
     bool described;
     const char *host;
-    uint64_t epoch_ns;  /* when its CLOCK_MONOTONIC was 0, counted from 1970 */
-    uint64_t runs;      /* in the figures */
-    uint64_t in_flight; /* a last run that began and did not end, or FIGURE_UNKNOWN */
+    uint64_t epoch_ns; /* when its CLOCK_MONOTONIC was 0, counted from 1970 */
+    uint64_t runs;     /* in the figures */
+    /* A last run that began and did not end, or FIGURE_UNKNOWN. The current run of a busy program is not one. */
+    uint64_t in_flight;
 };
 
 /* A step that is known only from detail events. */
@@ -45,9 +46,8 @@ struct subscriber {
     bool (*missed)(void *user, const struct missed_event *missed);
     /* Once for each context, after all of its runs. */
     bool (*context_end)(void *user, const struct context_summary *context);
-    /* These carry whole definitions from one reading to the next. `recall` returns NULL for one that it lacks. */
-    bool (*remember)(void *user, uint64_t plan, const struct chunk *definition);
-    const struct chunk *(*recall)(void *user, uint64_t plan);
+    /* At a flush, for each context that is in the middle of a run. `start_ns` is on its CLOCK_MONOTONIC. */
+    bool (*running)(void *user, const struct context_summary *context, uint64_t start_ns);
 };
 
 #endif

@@ -1,10 +1,17 @@
-/* One refresh of the live view, as text. */
+/* One refresh of `top`, as text. */
 #ifndef ANALYZER_OUTPUT_TOP_H
 #define ANALYZER_OUTPUT_TOP_H
 
-#include "analyzer/commands/live.h"
+#include "analyzer/analysis/activity.h"
 
-/* With at most `rows` ops. False without memory. */
-bool frame_print(const struct live *live, FILE *out, size_t width, size_t rows);
+/* The most that a frame may take. */
+struct frame_size {
+    size_t width;
+    size_t contexts;
+    size_t ops;
+};
+
+void frame_print(const struct activity *activity, const struct diagnostics *diagnostics, FILE *out,
+                 struct frame_size size);
 
 #endif

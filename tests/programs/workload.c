@@ -23,6 +23,8 @@ static const char help[] =
     "  pause           print the pid, and wait for a line or the end of stdin\n"
     "  cancel          start a run, and stop it from the eval callback\n"
     "  crash           start a run, and die in it\n"
+    "  hold            start a run, and pause in it\n"
+    "  cpu=N           stay on the Nth of the CPUs that it was given, from 0\n"
     "  jam             die in the middle of writing an event\n"
     "  stats=FILE      write the decode phase's statistics, for each grouping, as JSON\n"
     "  label=TEXT      label the runs that follow\n"
@@ -225,6 +227,32 @@ static bool die(void *user, infer_context *running, const infer_tensor *node)
     return refuse(user, running, node);
 }
 
+static bool pause_once(void *user, infer_context *running, const infer_tensor *node)
+{
+    static bool paused;
+    if (!paused)
+        wait_for_line(NULL);
+    paused = true;
+    return !refuse(user, running, node);
+}
+
+static void hold(const char *unused)
+{
+    (void)unused;
+    must(toy_run(&toy, context, INFER_PHASE_DECODE, 1, pause_once));
+}
+
+static void stay_on_cpu(const char *place)
+{
+    cpu_set_t set;
+    sched_getaffinity(getppid(), sizeof set, &set);
+    long left = strtol(place, NULL, 10) % CPU_COUNT(&set);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &set) && left--)
+            CPU_CLR(cpu, &set);
+    sched_setaffinity(0, sizeof set, &set);
+}
+
 static void stop_a_run(const char *how)
 {
     toy_run(&toy, context, INFER_PHASE_DECODE, 1, strcmp(how, "crash") == 0 ? die : refuse);
@@ -305,6 +333,8 @@ static bool act(const char *action)
         {"close=", close_all},
         {"memory", print_memory},
         {"jam", jam},
+        {"hold", hold},
+        {"cpu=", stay_on_cpu},
     };
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strncmp(action, actions[i].name, strlen(actions[i].name)) == 0) {

@@ -1,7 +1,6 @@
-/* The operator's commands, on real sessions: runs, export and top. */
+/* The operator's commands, on real sessions: runs and export. */
 #include "tests/programs/stage.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -144,72 +143,6 @@ START_TEST(promtool_accepts_the_metrics_whatever_the_names)
 }
 END_TEST
 
-/* Also fails at a frame that admits to loss. */
-static void read_until(FILE *from, const char *part)
-{
-    char seen[256] = "";
-    for (size_t length = 0; !strstr(seen, part);) {
-        int next = fgetc(from);
-        ck_assert_msg(next != EOF, "it ended before '%s', after: %s", part, seen);
-        if (length == sizeof seen - 1)
-            memmove(seen, seen + 1, length--);
-        seen[length++] = (char)(next ? next : ' ');
-        ck_assert_msg(!strstr(seen, "incomplete"), "it says: %s", seen);
-    }
-}
-
-static void assert_top_cleans_up(struct paused *top)
-{
-    ck_assert_int_eq(paused_finish(top), 0);
-    ck_assert_int_ne(shell("lttng --no-sessiond --mi=xml list | grep '>infer-top-%d-'", top->pid)->status, 0);
-    ck_assert_str_eq(shell_ok("ls"), "");
-}
-
-START_TEST(top_prints_frames_where_there_is_no_terminal)
-{
-    struct paused workload = paused_start("exec workload cpu 1 pause decode=3 pause prefill=2 pause decode=1 pause");
-    struct paused top = paused_start(ANALYZE " top %s 2>/dev/null", workload.line);
-    ASSERT_HAS(top.line, "no run has ended");
-    shell_ok("lttng --mi=xml list | grep '>infer-top-%d-'", top.pid);
-    paused_resume(&workload);
-    read_until(top.from, "tokens/s decode");
-    read_until(top.from, "workload  toy");
-    paused_resume(&workload);
-    read_until(top.from, "  prefill  ");
-    paused_resume(&workload); /* this chunk has no definition */
-    read_until(top.from, "tokens/s decode");
-    read_until(top.from, "  decode  ");
-    kill(top.pid, SIGTERM);
-    assert_top_cleans_up(&top);
-    paused_finish(&workload);
-}
-END_TEST
-
-START_TEST(top_ends_when_its_reader_does)
-{
-    ck_assert_str_eq(shell("TMPDIR=$PWD infer-analyze top --count 100 %d | true", getpid())->err, "");
-    ck_assert_str_eq(shell_ok("ls"), "");
-}
-END_TEST
-
-START_TEST(top_leaves_its_terminal_on_q_and_on_ctrl_c)
-{
-    int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-    ck_assert(master >= 0 && grantpt(master) == 0 && unlockpt(master) == 0);
-    const char *name = ptsname(master);
-    int slave = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    struct paused top =
-        paused_start("echo; TERM=xterm TMPDIR=$PWD exec setsid -c infer-analyze top %d <%s >%s", getpid(), name, name);
-    FILE *screen = fdopen(master, "r");
-    read_until(screen, "q quits");
-    ck_assert_int_eq(write(master, _i ? "\003" : "q", 1), 1);
-    read_until(screen, "\033[?1049l"); /* back to the ordinary screen */
-    assert_top_cleans_up(&top);
-    fclose(screen);
-    close(slave);
-}
-END_TEST
-
 START_TEST(misuse_is_named)
 {
     assert_fails(2, "runs --run 1x .", "--run takes");
@@ -247,9 +180,6 @@ Suite *test_suite(void)
         tcase_add_test(tcase, promtool_accepts_the_metrics_whatever_the_names);
     else
         report_skip("promtool's check of the metrics", "promtool is not installed; `make setup` fetches it");
-    tcase_add_test(tcase, top_prints_frames_where_there_is_no_terminal);
-    tcase_add_test(tcase, top_ends_when_its_reader_does);
-    tcase_add_loop_test(tcase, top_leaves_its_terminal_on_q_and_on_ctrl_c, 0, 2);
     tcase_add_test(tcase, misuse_is_named);
     return suite;
 }

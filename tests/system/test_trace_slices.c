@@ -78,6 +78,67 @@ START_TEST(wrapped_snapshots_of_a_hopping_thread_stand_alone_and_overlap_once)
 }
 END_TEST
 
+/* The first CPU's buffer keeps runs from long before the oldest that the second still has. */
+START_TEST(a_snapshot_is_complete_where_a_buffer_has_wrapped)
+{
+    struct paused workload = session_begin("--snapshot", "--subbuf-size=256k --num-subbuf=4",
+                                           "exec workload cpu 1 cpu=0 pause decode=50 cpu=1 decode=9000 pause");
+    paused_resume(&workload);
+    shell_ok("lttng snapshot record -s $SESSION");
+    session_end(&workload);
+    const json_t *summary = analyze("trace");
+    ck_assert(json_is_true(json_object_get(summary, "complete")));
+    ck_assert(decode_runs(summary) > 1000 && decode_runs(summary) < 9000);
+    const char *warning = json_string_value(item_of(summary, "warnings", 0));
+    ASSERT_HAS(warning, "wrapped at different times");
+    const json_t *covered = analyze("trace %.29s", strstr(warning, "--since @"));
+    assert_complete(covered);
+    ck_assert(decode_runs(covered) >= decode_runs(summary) - 51 && decode_runs(covered) <= decode_runs(summary) - 50);
+}
+END_TEST
+
+static size_t unfinished_in(const json_t *summary)
+{
+    return json_array_size(json_object_get(summary, "unfinished_runs"));
+}
+
+START_TEST(a_snapshot_lists_a_killed_programs_run_and_not_a_live_ones)
+{
+    struct paused workload = session_begin("--snapshot", "", "exec workload cpu 1 pause decode=5 hold");
+    paused_resume(&workload);
+    shell_ok("sleep 1.1 && lttng snapshot record -s $SESSION -n live");
+    const json_t *live = analyze("trace/live-*");
+    ck_assert_uint_eq(unfinished_in(live), 0);
+    ck_assert_uint_eq(json_array_size(json_object_get(live, "warnings")), 1);
+    ASSERT_HAS(json_string_value(item_of(live, "warnings", 0)), "had been running for");
+    kill(workload.pid, SIGKILL);
+    shell_ok("lttng snapshot record -s $SESSION -n killed");
+    ck_assert_int_eq(integer_of(item_of(analyze("trace/killed-*"), "unfinished_runs", 0), "run"), 5);
+    paused_finish(&workload);
+    session_destroy();
+}
+END_TEST
+
+START_TEST(snapshots_of_a_busy_hopping_program_are_complete)
+{
+    struct paused workload = session_begin("--snapshot", "--subbuf-size=256k --num-subbuf=4",
+                                           "exec workload cpu 8 pause decode=1 pause hop=100000000");
+    paused_resume(&workload);
+    fputs("\n", workload.to);
+    fflush(workload.to);
+    for (int i = 0; i < 3; i++) {
+        shell_ok("sleep 0.1 && lttng snapshot record -s $SESSION -n n%d", i);
+        const json_t *summary = analyze("trace/n%d-*", i);
+        ck_assert_msg(json_is_true(json_object_get(summary, "complete")), "%s",
+                      json_string_value(item_of(summary, "warnings", 0)));
+        ck_assert_uint_eq(unfinished_in(summary), 0);
+    }
+    session_destroy();
+    kill(workload.pid, SIGKILL);
+    paused_finish(&workload);
+}
+END_TEST
+
 START_TEST(two_sessions_of_one_program_count_its_runs_and_stalls_once)
 {
     struct paused workload = session_begin("", "", "exec workload cpu 1 pause decode=4");
@@ -112,7 +173,7 @@ START_TEST(processes_contexts_and_hosts_are_merged_or_chosen)
     ck_assert_int_eq(shell("infer-analyze near far --model toy --model big")->status, 2);
     ck_assert_int_eq(decode_runs(analyze("near far --pid %lld", integer_of(big, "pid"))), 3);
     ck_assert_int_eq(decode_runs(analyze("near far --model toy --host '%s'", text_of(big, "host"))), 5);
-    const json_t *far = analyze("near far --host '~*' --program workload");
+    const json_t *far = analyze(". --host '~*' --program workload");
     assert_complete(far);
     ck_assert_int_eq(decode_runs(far), 8);
     ck_assert_uint_eq(json_array_size(json_object_get(far, "contexts")), 1);
@@ -127,7 +188,7 @@ START_TEST(a_skewed_clock_changes_no_figure)
              "decode=3 &&" RENAME_HOST);
     const json_t *before = phase_of(analyze("near far"), "decode");
     shell_ok(TURN_CLOCK_BACK);
-    const json_t *summary = analyze("near far");
+    const json_t *summary = analyze(".");
     assert_complete(summary);
     assert_json_equal(phase_of(summary, "decode"), before);
     ck_assert_int_eq(decode_runs(analyze("near far --since -1h")), 2);
@@ -326,11 +387,17 @@ Suite *test_suite(void)
     TCase *tcase = add_daemon_case(suite, "slices");
     tcase_add_test(tcase, each_chunk_of_a_mebibyte_stands_alone_despite_hops_and_evictions);
     tcase_add_test(tcase, wrapped_snapshots_of_a_hopping_thread_stand_alone_and_overlap_once);
+    if (sysconf(_SC_NPROCESSORS_ONLN) > 1)
+        tcase_add_test(tcase, a_snapshot_is_complete_where_a_buffer_has_wrapped);
+    else
+        report_skip("a snapshot whose buffers wrap at different times", "it needs two CPUs");
+    tcase_add_test(tcase, a_snapshot_lists_a_killed_programs_run_and_not_a_live_ones);
+    tcase_add_test(tcase, snapshots_of_a_busy_hopping_program_are_complete);
     tcase_add_test(tcase, two_sessions_of_one_program_count_its_runs_and_stalls_once);
     tcase_add_test(tcase, processes_contexts_and_hosts_are_merged_or_chosen);
+    tcase_add_test(tcase, a_skewed_clock_changes_no_figure);
     if (vulkan_or_skip("telling devices apart"))
-        tcase_add_test(tcase, a_skewed_clock_changes_no_figure);
-    tcase_add_test(tcase, devices_are_told_apart);
+        tcase_add_test(tcase, devices_are_told_apart);
     tcase_add_test(tcase, a_choice_waits_for_the_contexts_description);
     tcase_add_test(tcase, since_and_until_cut_runs_and_loss);
     tcase_add_test(tcase, a_bad_time_is_a_usage_error);

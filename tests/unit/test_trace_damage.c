@@ -59,6 +59,7 @@ START_TEST(a_trace_that_babeltrace_rewrote_reads_the_same)
     const json_t *summary = analyze("rewritten");
     ck_assert(has_expected(summary, "complete"));
     ck_assert(has_expected(summary, "phases"));
+    ck_assert_int_eq(decode_runs(analyze("rewritten --since -1m")), DECODE_RUNS);
 }
 END_TEST
 
@@ -126,12 +127,95 @@ START_TEST(what_is_not_data_is_no_damage)
 }
 END_TEST
 
+#define FOREIGN "\"$CHECKOUT\"/tests/data/foreign"
+
+static const char *const bystanders[] = {
+    "mkdir -p all/__MACOSX/x/index && echo junk | tee all/__MACOSX/x/._metadata >all/__MACOSX/x/index/._main_0.idx",
+    "echo junk | tee all/x/._main_0 all/x/index/._main_0.idx all/x/Thumbs.db >all/x/main_0:Zone.Identifier",
+    "cp -r " FOREIGN "/foreign-clock all",
+    "cp -r " FOREIGN "/foreign-bare all",
+    "cp -r " FOREIGN "/kernel-beside all",
+    "cp -r " FOREIGN "/kernel-beside all && truncate -s -30 all/kernel-beside/*",
+    "mkdir all/kernel && touch all/kernel/metadata",
+    "cp -r \"$CHECKOUT\"/tests/data/ctf-2 all && sed -i s/infer:/other:/ all/ctf-2/metadata",
+};
+
+START_TEST(what_is_not_ours_is_passed_over)
+{
+    shell_ok("mkdir all && mv x all && %s", bystanders[_i]);
+    ck_assert(has_expected(analyze("all"), NULL));
+    ck_assert(has_expected(analyze("all/* --since -1m"), NULL));
+}
+END_TEST
+
+START_TEST(a_trace_of_ours_with_another_clock_is_read_beside_the_rest)
+{
+    shell_ok("mkdir all && babeltrace2 \"$CHECKOUT\"/tests/data/lttng-2.16 -o ctf -w all/odd && mv x all &&"
+             "sed -i 's/absolute = true/absolute = false/; s/name = monotonic/name = board/; "
+             "s/clock.monotonic/clock.board/' $(find all/odd -name metadata)");
+    const json_t *summary = analyze("all");
+    ck_assert(has_expected(summary, "complete"));
+    ck_assert_int_eq(decode_runs(summary), DECODE_RUNS + 40);
+}
+END_TEST
+
+/* It is CTF 1.8 in other words than 2.13's. Its packets have no cpu_id, and one of its streams has no event. */
+START_TEST(a_trace_of_lttng_2_16_is_checked_like_any_other)
+{
+    shell_ok("cp -r \"$CHECKOUT\"/tests/data/lttng-2.16 y && chmod -R u+w y");
+    const json_t *summary = analyze("y --since -10m");
+    assert_complete(summary);
+    ck_assert_int_eq(decode_runs(summary), 40);
+    shell_ok("printf '\\0' | dd of=y/main_0 bs=1 conv=notrunc seek=8192");
+    summary = analyze("y");
+    assert_incomplete(summary, "y/main_0", "4096 bytes left out");
+    ck_assert_int_ge(decode_runs(summary), 40 - RUNS_IN_A_PACKET);
+}
+END_TEST
+
+START_TEST(more_traces_than_open_files_are_read)
+{
+    shell_ok("mkdir many && for i in $(seq 60 99); do cp -r x many/$i && LC_ALL=C sed -i "
+             "\"s/^\\(.uuid = .\\)51/\\1$i/; s/\\x51\\x80\\x21\\xac/\\x$i\\x80\\x21\\xac/g\" many/$i/m*; done");
+    const struct shell_result *result = shell("ulimit -n 32 && exec infer-analyze many --format json");
+    json_t *summary = json_loads(result->out, 0, NULL);
+    ck_assert_msg(summary, "%s", result->err);
+    ck_assert(has_expected(summary, "complete") && has_expected(summary, "phases"));
+    json_decref(summary);
+}
+END_TEST
+
+START_TEST(summing_separate_recordings_is_pointed_out)
+{
+    static const char *const commands[] = {"report -o -", "summary", "runs", "fusions", "export"};
+    for (size_t i = 0; i < LENGTH_OF(commands); i++) {
+        const char *text = shell_ok("infer-analyze %s x \"$CHECKOUT\"/tests/data/lttng-2.16 2>&1", commands[i]);
+        ASSERT_HAS(text, "the sum of 2 separate recordings");
+        ASSERT_HAS(text, "infer-analyze diff");
+    }
+    shell_ok("cp -r x copy");
+    ck_assert(has_expected(analyze("x copy"), NULL));
+}
+END_TEST
+
+static const char *const archivers[] = {"tar cf a x", "tar czf a x", "python3 -m zipfile -c a x",
+                                        "python3 -m tarfile -c a.bz2 x && mv a.bz2 a"};
+
+START_TEST(an_archive_is_to_be_unpacked)
+{
+    const struct shell_result *result = shell("%s && infer-analyze x a", archivers[_i]);
+    ck_assert_int_eq(result->status, 1);
+    ASSERT_HAS(result->err, "a is compressed or an archive: unpack it");
+}
+END_TEST
+
 static const char *const hopeless[][2] = {
     {": >x/metadata", "`lttng stop`"},
     {"rm x/metadata", "metadata file is missing"},
     {"truncate -s 1000 x/metadata", "metadata is cut short"},
     {"sed -i 's/typealias/typeali}s/' x/metadata", "x/metadata: it is damaged"},
     {"truncate -s 100 x/main_*", "x/main_0 has no whole packet"},
+    {"rm -r x && cp -r " FOREIGN "/foreign-clock x", "not a trace of infer: it has events such as sensor:sample"},
     {"export TMPDIR=absent", "set TMPDIR"},
 };
 
@@ -199,6 +283,12 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, damage_is_named_and_costs_only_its_own_packets, 0, LENGTH_OF(damages));
     tcase_add_test(tcase, every_format_tells_of_damage);
     tcase_add_test(tcase, what_is_not_data_is_no_damage);
+    tcase_add_loop_test(tcase, what_is_not_ours_is_passed_over, 0, LENGTH_OF(bystanders));
+    tcase_add_test(tcase, a_trace_of_ours_with_another_clock_is_read_beside_the_rest);
+    tcase_add_test(tcase, a_trace_of_lttng_2_16_is_checked_like_any_other);
+    tcase_add_test(tcase, more_traces_than_open_files_are_read);
+    tcase_add_test(tcase, summing_separate_recordings_is_pointed_out);
+    tcase_add_loop_test(tcase, an_archive_is_to_be_unpacked, 0, LENGTH_OF(archivers));
     tcase_add_loop_test(tcase, where_nothing_can_be_read_it_says_why, 0, LENGTH_OF(hopeless));
     tcase = add_folder_case(suite, "seeded");
     tcase_add_checked_fixture(tcase, copy_sample, NULL);

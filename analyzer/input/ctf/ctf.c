@@ -1,237 +1,287 @@
-/* Surveys the inputs, has them decoded, and joins the events. Where decoding fails it finds the packets at
- * fault, and decodes once more without them, passing over the events that it already has. */
+/* Surveys the inputs, has them decoded in batches, and hands the events on. Where a batch fails, it finds the packets
+ * at fault, and decodes the batch again without them, passing over the events that it already has. */
 #include "analyzer/input/ctf/ctf.h"
 
 #include "analyzer/base/message.h"
 #include "analyzer/input/ctf/progress.h"
 #include "analyzer/input/ctf/repair/salvage.h"
-#include "tracepoints/table/summary.h"
 
-/* How far a packet has been read. One that the survey does not know has only zeros at first. */
+#include <sys/resource.h>
+
+/* babeltrace2 keeps a file open for each stream of a batch, and takes about 600 KB for each trace. */
+enum { BATCH_STREAMS = 128, BATCH_TRACES = 64 };
+
+/* How far a packet has been read. Copies of a packet, as in two snapshots, share one. */
 struct reading {
-    uint64_t packet;
-    const char *path;
-    const struct packet *header;
+    uint64_t id;
+    struct trace *trace; /* these two are NULL for a packet that is not LTTng's */
+    const struct packet *packet;
     uint64_t seen;  /* events, in this pass */
     uint64_t taken; /* in any */
     bool ended;
-    bool spoiled; /* it has an event that no writer wrote */
+    bool warned;
 };
 
 struct ctf {
     struct reader *reader;
     struct survey survey;
     struct decoder decoder;
-    struct id_map readings;
+    GHashTable *readings;
     struct progress progress;
+    struct trace **batch;
+    struct trace **batch_end;
     bool second_pass;
+    uint64_t first_ns; /* these two are of all the inputs, where the selection needs them */
+    uint64_t last_ns;
     uint64_t our_events;
-    uint64_t other_events;
-    char other_name[128]; /* of one of those */
+    char *other_name; /* of an event of another provider, or NULL */
 };
 
-static bool is_in_packet(const struct reading *reading, const struct record *record)
+static struct reading *reading_of(struct ctf *ctf, uint64_t id)
 {
-    return !reading->header || (record->clock >= reading->header->begin && record->clock <= reading->header->end);
+    struct reading *reading = g_hash_table_lookup(ctf->readings, &id);
+    if (!reading) {
+        reading = g_new0(struct reading, 1);
+        reading->id = id;
+        g_hash_table_add(ctf->readings, reading);
+    }
+    return reading;
 }
 
-static bool refuse_event(struct ctf *ctf, struct reading *reading)
+static bool send_event(struct ctf *ctf, struct reading *reading, const struct record *record)
 {
-    bool told = reading->spoiled;
-    reading->spoiled = true;
-    return told ||
-           diagnostics_damage(ctf->reader->diagnostics, "%s is damaged: events that fail their checks were left out",
-                              reading->path ? reading->path : "a stream");
-}
-
-static bool take_event(struct ctf *ctf, struct reading *reading, const struct record *record)
-{
-    if (++reading->seen <= reading->taken)
-        return true;
-    reading->taken++;
-    if (record->type == SENT_OTHER_EVENT) {
-        if (ctf->other_events++)
-            return true;
-        snprintf(ctf->other_name, sizeof ctf->other_name, "%s", record->text);
+    /* LTTng's clock counts the nanoseconds of CLOCK_MONOTONIC. */
+    struct origin origin = {record->text, record->time_ns, .epoch_ns = record->time_ns - record->clock};
+    const struct packet *packet = reading->packet;
+    if ((packet && (record->clock < packet->begin || record->clock > packet->end)) ||
+        !event_is_sound(record->kind, &record->event)) {
+        if (!reading->warned)
+            diagnostics_damage(ctf->reader->diagnostics, "%s is damaged: events that fail their checks were left out",
+                               packet ? packet->file->path : "a stream");
+        reading->warned = true;
         return true;
     }
-    ctf->our_events++;
-    if (record->type == SENT_NEWER_EVENT)
-        return true;
-    if (!is_in_packet(reading, record) || !event_is_sound(record->kind, &record->event))
-        return refuse_event(ctf, reading);
-    /* LTTng counts CLOCK_MONOTONIC's ns. */
-    struct origin origin = {record->text, record->time_ns, record->time_ns - record->clock};
+    if (packet) {
+        const struct streams *streams = &reading->trace->streams;
+        reading->trace->epoch_ns = origin.epoch_ns;
+        origin.trace_end_ns = origin.epoch_ns + streams->end;
+        origin.in_snapshot = streams->snapshot;
+        origin.uncovered = record->clock < streams->covered_from || record->clock > streams->covered_until;
+    }
     return ctf->reader->sink.event(ctf->reader->sink.user, record->kind, &record->event, &origin);
 }
 
-/* The survey has counted those of the traces whose packets it knows. */
-static void take_discards(struct ctf *ctf, const struct record *record)
+/* Where the packets are LTTng's, their headers tell the loss better. */
+static void count_discards(struct ctf *ctf, const struct record *record)
 {
-    const struct trace *trace = survey_find(&ctf->survey, record->trace);
     struct loss *loss = &ctf->reader->diagnostics->loss;
-    if (ctf->second_pass || (trace && trace->metadata.lttng_packets))
+    if (ctf->second_pass || (*ctf->batch)->metadata.lttng_packets)
         return;
-    loss->events = figure_add(loss->events, record->lost_events);
-    loss->packets = figure_add(loss->packets, record->lost_packets);
+    loss->events = figure_add(loss->events, record->lost.events);
+    loss->packets = figure_add(loss->packets, record->lost.packets);
 }
 
 static bool take_record(void *user, const struct record *record)
 {
     struct ctf *ctf = user;
     if (record->type == SENT_DISCARDS) {
-        take_discards(ctf, record);
+        count_discards(ctf, record);
         return true;
     }
-    struct reading *reading = id_map_get(&ctf->readings, record->packet, sizeof *reading);
-    if (!reading)
-        return OUT_OF_MEMORY();
-    if (record->type != SENT_PACKET_END)
-        return take_event(ctf, reading, record);
-    reading->ended = true;
-    reading->seen = 0;
-    progress_add(&ctf->progress, reading->header ? reading->header->size : 0);
-    return true;
-}
-
-static bool expect_packets(struct ctf *ctf, const struct stream_file *file)
-{
-    for (size_t i = 0; i < file->packets.count; i++) {
-        const struct packet *packet = &file->packets.items[i];
-        struct reading *reading = id_map_get(&ctf->readings, packet_id(packet->stream, packet->begin), sizeof *reading);
-        if (!reading)
-            return OUT_OF_MEMORY();
-        reading->path = file->path;
-        reading->header = packet;
+    struct reading *reading = reading_of(ctf, record->packet);
+    if (record->type == SENT_PACKET_END) {
+        progress_add(&ctf->progress, reading->packet && !reading->ended ? reading->packet->size : 0);
+        reading->ended = true;
+        reading->seen = 0;
+        return true;
     }
-    return true;
+    if (++reading->seen <= reading->taken)
+        return true;
+    reading->taken++;
+    if (record->type == SENT_OTHER_EVENT && !ctf->other_name)
+        ctf->other_name = g_strdup(record->text);
+    ctf->our_events += record->type != SENT_OTHER_EVENT;
+    return record->type != SENT_EVENT || send_event(ctf, reading, record);
 }
 
-static bool was_read(const struct ctf *ctf, const struct stream_file *file)
+/* Returns the bytes that are to be decoded. */
+static uint64_t expect_packets(struct ctf *ctf, struct trace *trace)
 {
-    for (size_t i = 0; i < file->packets.count; i++) {
-        const struct packet *packet = &file->packets.items[i];
-        const struct reading *reading = id_map_find(&ctf->readings, packet_id(packet->stream, packet->begin));
-        if (!packet->bad && (!reading || !reading->ended))
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < trace->streams.packets->len; i++) {
+        const struct packet *packet = trace->streams.packets->pdata[i];
+        struct reading *reading = reading_of(ctf, packet_id(packet->stream, packet->begin));
+        bytes += !reading->packet && packet->file->has_events ? packet->size : 0;
+        reading->trace = trace;
+        reading->packet = packet;
+    }
+    return bytes;
+}
+
+static bool was_read(struct ctf *ctf, const struct stream_file *file)
+{
+    for (size_t i = 0; file->has_events && i < file->packets->len; i++) {
+        const struct packet *packet = packet_at(file, i);
+        if (!packet->bad && !reading_of(ctf, packet_id(packet->stream, packet->begin))->ended)
             return false;
     }
     return true;
 }
 
-static bool fill_mirror(struct ctf *ctf, struct mirror *mirror)
+/* The library can end a stream early and report no error. NULL where every known packet of the batch was read. */
+static const char *first_unread(struct ctf *ctf)
 {
-    bool ok = true;
-    for (size_t i = 0; ok && i < ctf->survey.traces.all.count; i++) {
-        const struct trace *trace = ctf->survey.traces.all.items[i];
-        if (trace->unreadable)
-            continue;
-        ok = mirror_add_trace(mirror, trace);
-        for (size_t j = 0; ok && j < trace->files.count; j++) {
-            const struct stream_file *file = &trace->files.items[j];
-            ok = mirror_add_packets(mirror, file, 0, file->packets.count) &&
-                 (!trace->metadata.lttng_packets || expect_packets(ctf, file));
+    for (struct trace **trace = ctf->batch; trace < ctf->batch_end; trace++) {
+        for (size_t i = 0; (*trace)->metadata.lttng_packets && !(*trace)->unreadable && i < (*trace)->files->len; i++) {
+            const struct stream_file *file = (*trace)->files->pdata[i];
+            if (!was_read(ctf, file))
+                return file->path;
         }
-    }
-    return ok;
-}
-
-/* The library can end a stream early and report no error. NULL where every known packet was read. */
-static const char *first_unread(const struct ctf *ctf)
-{
-    for (size_t i = 0; i < ctf->survey.traces.all.count; i++) {
-        const struct trace *trace = ctf->survey.traces.all.items[i];
-        for (size_t j = 0; trace->metadata.lttng_packets && !trace->unreadable && j < trace->files.count; j++)
-            if (!was_read(ctf, &trace->files.items[j]))
-                return trace->files.items[j].path;
     }
     return NULL;
 }
 
-static void start_pass(struct ctf *ctf)
+/* Most of a short program's streams are empty, one for each CPU that it never ran on. Those have only their times. */
+static enum decode_result decode_batch(struct ctf *ctf, enum decode_job job, record_fn *take)
 {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < ctf->readings.all.count; i++) {
-        struct reading *reading = ctf->readings.all.items[i];
-        reading->seen = 0;
-        bytes += reading->header && !reading->header->bad ? reading->header->size : 0;
-    }
-    progress_start(&ctf->progress, bytes);
-}
-
-static enum decode_result decode_all(struct ctf *ctf)
-{
-    struct mirror mirror = {0};
-    enum decode_result result = DECODE_STOPPED;
-    if (fill_mirror(ctf, &mirror)) {
-        start_pass(ctf);
-        result = mirror.files ? decoder_run(&ctf->decoder, &mirror, take_record, ctf) : DECODE_DONE;
-        progress_stop(&ctf->progress);
-    }
-    mirror_clear(&mirror);
-    return result == DECODE_DONE && first_unread(ctf) ? DECODE_FAILED : result;
-}
-
-static bool salvage_all(struct ctf *ctf)
-{
+    struct staging staging = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < ctf->survey.traces.all.count; i++) {
-        struct trace *trace = ctf->survey.traces.all.items[i];
-        ok = salvage_metadata(&ctf->decoder, trace, ctf->reader);
-        for (size_t j = 0; ok && !trace->unreadable && j < trace->files.count; j++)
-            ok = was_read(ctf, &trace->files.items[j]) ||
-                 salvage_file(&ctf->decoder, trace, &trace->files.items[j], ctf->reader);
+    for (struct trace **trace = ctf->batch; ok && trace < ctf->batch_end; trace++) {
+        ok = (*trace)->unreadable || staging_add_trace(&staging, *trace);
+        for (size_t i = 0; ok && !(*trace)->unreadable && i < (*trace)->files->len; i++) {
+            const struct stream_file *file = (*trace)->files->pdata[i];
+            if (file->has_events || job == DECODE_TIMES)
+                ok = staging_add_packets(&staging, file, 0, file->packets->len);
+        }
+    }
+    enum decode_result result = ok ? DECODE_DONE : DECODE_STOPPED;
+    if (ok && staging.files)
+        result = decoder_run(&ctf->decoder, &staging, job, take, ctf);
+    staging_clear(&staging);
+    return result == DECODE_DONE && job == DECODE_EVENTS && first_unread(ctf) ? DECODE_FAILED : result;
+}
+
+static bool salvage_batch(struct ctf *ctf)
+{
+    struct diagnostics *diagnostics = ctf->reader->diagnostics;
+    bool ok = true;
+    for (struct trace **trace = ctf->batch; ok && trace < ctf->batch_end; trace++) {
+        ok = salvage_metadata(&ctf->decoder, *trace, diagnostics);
+        for (size_t i = 0; ok && !(*trace)->unreadable && i < (*trace)->files->len; i++) {
+            struct stream_file *file = (*trace)->files->pdata[i];
+            ok = was_read(ctf, file) || salvage_file(&ctf->decoder, *trace, file, diagnostics);
+        }
+    }
+    GHashTableIter readings;
+    g_hash_table_iter_init(&readings, ctf->readings);
+    for (void *reading; g_hash_table_iter_next(&readings, &reading, NULL);)
+        ((struct reading *)reading)->seen = 0;
+    return ok;
+}
+
+static bool read_batch(struct ctf *ctf)
+{
+    enum decode_result result = decode_batch(ctf, DECODE_EVENTS, take_record);
+    ctf->second_pass = result == DECODE_FAILED;
+    if (ctf->second_pass)
+        result = salvage_batch(ctf) ? decode_batch(ctf, DECODE_EVENTS, take_record) : DECODE_STOPPED;
+    ctf->second_pass = false;
+    const char *path = first_unread(ctf);
+    if (result == DECODE_FAILED)
+        diagnostics_damage(ctf->reader->diagnostics, "%s was not read to its end (babeltrace2: %s)",
+                           path ? path : "the input", ctf->decoder.problem);
+    return result != DECODE_STOPPED;
+}
+
+/* Moves on to the next batch, or returns false after the last. A trace that is not LTTng's is a batch of its own,
+ * since babeltrace2 refuses to merge clocks that count from different origins. */
+static bool next_batch(struct ctf *ctf)
+{
+    struct trace **first = (struct trace **)ctf->survey.traces->pdata;
+    size_t next = ctf->batch ? (size_t)(ctf->batch_end - first) : 0;
+    struct rlimit files = {.rlim_max = RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &files);
+    ctf->batch = next < ctf->survey.traces->len ? first + next : NULL;
+    for (size_t count = 0, streams = 0; next < ctf->survey.traces->len && count < BATCH_TRACES; count++) {
+        streams += first[next]->streams.last_packets->len;
+        if (count && (streams > min_u64(BATCH_STREAMS, files.rlim_max / 2) || !first[next]->metadata.lttng_packets ||
+                      !(*ctf->batch)->metadata.lttng_packets))
+            break;
+        ctf->batch_end = first + ++next;
+    }
+    return ctf->batch;
+}
+
+static int compare_beginnings(const void *a, const void *b)
+{
+    uint64_t left = (*(const struct trace *const *)a)->streams.begin;
+    uint64_t right = (*(const struct trace *const *)b)->streams.begin;
+    return (left > right) - (left < right);
+}
+
+/* In the order of time, two sessions' traces of one program mostly share a batch, and little has to wait. */
+static bool read_traces(struct ctf *ctf)
+{
+    GPtrArray *traces = ctf->survey.traces;
+    uint64_t bytes = 0;
+    g_ptr_array_sort(traces, compare_beginnings);
+    for (size_t i = 0; i < traces->len; i++)
+        bytes += expect_packets(ctf, traces->pdata[i]);
+    progress_start(&ctf->progress, bytes);
+    bool ok = true;
+    while (ok && next_batch(ctf))
+        ok = read_batch(ctf);
+    progress_stop(&ctf->progress);
+    for (size_t i = 0; i < traces->len; i++) {
+        const struct trace *trace = traces->pdata[i];
+        streams_send_counters(&trace->streams, trace->epoch_ns, &ctf->reader->sink);
     }
     return ok;
 }
 
-static bool decode(struct ctf *ctf)
+static bool take_times(void *user, const struct record *record)
 {
-    enum decode_result result = decode_all(ctf);
-    if (result != DECODE_FAILED)
-        return result == DECODE_DONE;
-    ctf->second_pass = true;
-    result = salvage_all(ctf) ? decode_all(ctf) : DECODE_STOPPED;
-    if (result != DECODE_FAILED)
-        return result == DECODE_DONE;
-    const char *path = first_unread(ctf);
-    return diagnostics_damage(ctf->reader->diagnostics, "%s was not read to its end (babeltrace2: %s)",
-                              path ? path : "the input", ctf->decoder.problem);
+    struct ctf *ctf = user;
+    ctf->first_ns = min_u64(ctf->first_ns, record->times.begin_ns);
+    ctf->last_ns = max_u64(ctf->last_ns, record->times.end_ns);
+    return true;
 }
 
-static bool check_events(const struct ctf *ctf)
+static bool settle_times(struct ctf *ctf)
+{
+    if (!selection_is_relative(ctf->reader->selection) || !ctf->survey.traces->len)
+        return true;
+    while (next_batch(ctf))
+        if (decode_batch(ctf, DECODE_TIMES, take_times) == DECODE_STOPPED)
+            return false;
+    if (ctf->first_ns > ctf->last_ns)
+        return FAILED("the input does not say when it begins and ends: give --since and --until as dates");
+    selection_settle(ctf->reader->selection, ctf->first_ns, ctf->last_ns);
+    return true;
+}
+
+static bool has_our_events(const struct ctf *ctf)
 {
     if (ctf->our_events || ctf->reader->may_be_empty)
         return true;
     if (ctf->reader->diagnostics->damaged)
         return diagnostics_give_up(ctf->reader->diagnostics);
-    if (ctf->other_events)
-        return FAILED("this is not a trace of infer: it has %s, such as %s, but none of infer:*; "
+    if (ctf->other_name || ctf->survey.foreign_event)
+        return FAILED("this is not a trace of infer: it has events such as %s, but none of infer:*; "
                       "enable those with `lttng enable-event -u 'infer:*'`",
-                      count_text(ctf->other_events, "event").text, ctf->other_name);
+                      ctf->other_name ? ctf->other_name : ctf->survey.foreign_event);
     return FAILED("the trace is empty: the session may still hold its events (`lttng stop` it first), or "
                   "`lttng enable-event -u 'infer:*'` was left out, or no model ran after `lttng start`");
 }
 
-static bool settle_times(struct ctf *ctf)
-{
-    uint64_t first_ns;
-    uint64_t last_ns;
-    if (!selection_is_relative(ctf->reader->selection))
-        return true;
-    if (!survey_times(&ctf->survey, &first_ns, &last_ns))
-        return FAILED("the input does not say when it begins and ends: give --since and --until as dates");
-    selection_settle(ctf->reader->selection, first_ns, last_ns);
-    return true;
-}
-
 bool ctf_read(char *const *inputs, struct reader *reader)
 {
-    struct ctf ctf = {.reader = reader};
-    bool ok = survey_inputs(&ctf.survey, inputs, reader) && settle_times(&ctf) &&
-              survey_count_loss(&ctf.survey, reader) && decoder_open(&ctf.decoder) && decode(&ctf) &&
-              check_events(&ctf);
+    g_autoptr(GHashTable) readings = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    struct ctf ctf = {reader, .readings = readings, .first_ns = UINT64_MAX};
+    bool ok = survey_inputs(&ctf.survey, inputs, reader->diagnostics) && decoder_open(&ctf.decoder) &&
+              settle_times(&ctf) && read_traces(&ctf) && has_our_events(&ctf);
     decoder_close(&ctf.decoder);
-    id_map_clear(&ctf.readings);
     survey_clear(&ctf.survey);
+    g_free(ctf.other_name);
     return ok;
 }

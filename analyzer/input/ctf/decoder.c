@@ -43,25 +43,26 @@ static bool is_interrupted(const struct decoder *decoder)
     return !sigisemptyset(&pending) && !FAILED("interrupted");
 }
 
-/* Per-process buffers make a file for each process and CPU, and all are open at once. */
-static void set_limits(const struct mirror *mirror)
+/* A trace has a stream for each CPU, and all are open at once. */
+static void set_limits(const struct staging *staging)
 {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    rlim_t seconds = BASE_SECONDS + mirror->traces + mirror->bytes / BYTES_PER_SECOND;
+    rlim_t seconds = BASE_SECONDS + staging->traces + staging->bytes / BYTES_PER_SECOND;
     setrlimit(RLIMIT_CPU, &(struct rlimit){seconds, seconds + 1});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
 
-static _Noreturn void be_child(const struct decoder *decoder, const struct mirror *mirror, struct channel *channel)
+static _Noreturn void be_child(const struct decoder *decoder, const struct staging *staging, enum decode_job job,
+                               struct channel *channel)
 {
-    set_limits(mirror);
+    set_limits(staging);
     sigprocmask(SIG_UNBLOCK, &decoder->held, NULL);
     dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* the library prints as it aborts, and not plain text */
     FILE *to = channel_open(channel, true);
     if (to) {
-        graph_send(&decoder->classes, mirror, to);
+        graph_send(&decoder->classes, staging, job, to);
         fflush(to);
     }
     _exit(EXIT_SUCCESS);
@@ -84,12 +85,13 @@ static enum decode_result receive(struct decoder *decoder, FILE *from, record_fn
     return result == DECODE_FAILED && is_interrupted(decoder) ? DECODE_STOPPED : result;
 }
 
-enum decode_result decoder_run(struct decoder *decoder, const struct mirror *mirror, record_fn *take, void *user)
+enum decode_result decoder_run(struct decoder *decoder, const struct staging *staging, enum decode_job job,
+                               record_fn *take, void *user)
 {
     struct channel channel;
     pid_t child = channel_create(&channel) ? fork() : -1;
     if (child == 0)
-        be_child(decoder, mirror, &channel);
+        be_child(decoder, staging, job, &channel);
     FILE *from = child > 0 ? channel_open(&channel, false) : NULL;
     if (!from)
         say("cannot start a process to decode the trace: %s", strerror(errno));

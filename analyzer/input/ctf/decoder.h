@@ -1,4 +1,5 @@
-/* Runs babeltrace2 over a mirror, in a process of its own: damaged packets can make the library abort or spin. */
+/* Runs babeltrace2 over a staging folder, in a process of its own: damaged packets can make the library abort or spin.
+ */
 #ifndef ANALYZER_INPUT_CTF_DECODER_H
 #define ANALYZER_INPUT_CTF_DECODER_H
 
@@ -24,10 +25,11 @@ enum decode_result {
 /* False, after saying why, stops the decoder. */
 typedef bool record_fn(void *user, const struct record *record);
 
-/* Until it is closed, the signals that end a program wait, so that the mirror can be removed first. */
+/* Until it is closed, the signals that end a program wait, so that the staging folder can be removed first. */
 bool decoder_open(struct decoder *decoder);
 void decoder_close(struct decoder *decoder);
 
-enum decode_result decoder_run(struct decoder *decoder, const struct mirror *mirror, record_fn *take, void *user);
+enum decode_result decoder_run(struct decoder *decoder, const struct staging *staging, enum decode_job job,
+                               record_fn *take, void *user);
 
 #endif

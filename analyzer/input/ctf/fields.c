@@ -1,13 +1,14 @@
 #include "analyzer/input/ctf/fields.h"
 
+#include "tracepoints/schema/codec.h"
+
 enum { NO_FIELD = -1 };
 
 struct event_class {
-    uint64_t address;
-    const bt_event_class *class; /* a reference, so that the address is not reused */
     bool ours;
     const struct event_kind *kind; /* NULL where there is nothing to read */
-    const char *text;              /* as in its records */
+    const struct field *fields;
+    const char *text; /* as in its records */
     int places[MAX_FIELDS];
 };
 
@@ -50,35 +51,35 @@ static const char *host_of(const bt_event *event)
     return host && bt_value_is_string(host) ? bt_value_string_get(host) : "";
 }
 
-static void learn_class(struct event_class *known, const bt_event *event)
+static struct event_class *learn_class(const bt_event *event)
 {
-    known->class = bt_event_borrow_class_const(event);
-    bt_event_class_get_ref(known->class);
-    const char *name = bt_event_class_get_name(known->class);
-    known->ours = name && strncmp(name, "infer:", strlen("infer:")) == 0;
+    const bt_event_class *class = bt_event_borrow_class_const(event);
+    bt_event_class_get_ref(class); /* so that its address is not used again */
+    const char *name = bt_event_class_get_name(class);
+    struct event_class *known = g_new0(struct event_class, 1);
+    known->ours = name && g_str_has_prefix(name, "infer:");
     for (size_t i = 0; known->ours && i < EVENT_TYPES; i++)
         if (strcmp(name, event_kinds[i].name) == 0)
             known->kind = &event_kinds[i];
-    const bt_field_class *payload = bt_event_class_borrow_payload_field_class_const(known->class);
-    for (size_t i = 0; known->kind && known->kind->fields()[i].name; i++)
-        known->places[i] = find_place(payload, &known->kind->fields()[i]);
+    known->fields = known->kind ? known->kind->fields() : NULL;
+    for (size_t i = 0; known->fields && known->fields[i].name; i++)
+        known->places[i] = find_place(bt_event_class_borrow_payload_field_class_const(class), &known->fields[i]);
     known->text = known->ours ? host_of(event) : name ? name : "one with no name";
+    return known;
 }
 
-static bool read_words(struct field_reader *reader, const bt_field *array, struct chunk *chunk)
+static void read_words(struct field_reader *reader, const bt_field *array, struct chunk *chunk)
 {
-    uint64_t count = bt_field_array_get_length(array);
-    if (count > UINT32_MAX || !list_grow(&reader->words.items, &reader->words.capacity, count, sizeof(uint64_t)))
-        return false;
-    uint64_t *words = reader->words.items;
+    uint64_t count = min_u64(bt_field_array_get_length(array), PAYLOAD_MAX_WORDS);
+    g_array_set_size(reader->words, (unsigned)count);
+    uint64_t *words = &g_array_index(reader->words, uint64_t, 0);
     for (uint64_t i = 0; i < count; i++)
         words[i] = bt_field_integer_unsigned_get_value(bt_field_array_borrow_element_field_by_index_const(array, i));
     chunk->count = (uint32_t)count;
     chunk->words = words;
-    return true;
 }
 
-static bool read_field(struct field_reader *reader, const bt_field *from, enum field_kind kind, void *to)
+static void read_field(struct field_reader *reader, const bt_field *from, enum field_kind kind, void *to)
 {
     switch (kind) {
     case FIELD_U8:
@@ -101,37 +102,37 @@ static bool read_field(struct field_reader *reader, const bt_field *from, enum f
         *(const char **)to = bt_field_string_get_length(from) ? bt_field_string_get_value(from) : "";
         break;
     case FIELD_WORDS:
-        return read_words(reader, from, chunk_of(to));
+        read_words(reader, from, chunk_of(to));
     }
-    return true;
 }
 
-bool fields_read_event(struct field_reader *reader, const bt_event *event, struct record *record)
+void field_reader_init(struct field_reader *reader)
+{
+    *reader = (struct field_reader){g_hash_table_new(NULL, NULL),
+                                    g_array_sized_new(false, false, sizeof(uint64_t), CHUNK_WORDS)};
+}
+
+void fields_read_event(struct field_reader *reader, const bt_event *event, struct record *record)
 {
     const bt_event_class *class = bt_event_borrow_class_const(event);
-    struct event_class *known = id_map_get(&reader->classes, (uintptr_t) class, sizeof *known);
-    if (!known)
-        return false;
-    if (!known->class)
-        learn_class(known, event);
+    struct event_class *known = g_hash_table_lookup(reader->classes, class);
+    if (!known) {
+        known = learn_class(event);
+        g_hash_table_insert(reader->classes, (void *)class, known);
+    }
     record->type = known->kind ? SENT_EVENT : known->ours ? SENT_NEWER_EVENT : SENT_OTHER_EVENT;
     record->text = known->text;
     if (!known->kind)
-        return true;
-    record->kind = (uint32_t)(known->kind - event_kinds);
+        return;
+    record->kind = (enum event_type)(known->kind - event_kinds);
     memset(&record->event, 0, sizeof record->event);
     const bt_field *payload = bt_event_borrow_payload_field_const(event);
-    for (size_t i = 0; known->kind->fields()[i].name; i++) {
-        const struct field *field = &known->kind->fields()[i];
-        void *to = (char *)&record->event + field->offset;
-        if (known->places[i] == NO_FIELD) {
-            if (field->kind == FIELD_TEXT)
-                *(const char **)to = "";
-            continue;
-        }
-        const bt_field *from = bt_field_structure_borrow_member_field_by_index_const(payload, known->places[i]);
-        if (!read_field(reader, from, field->kind, to))
-            return false;
+    for (size_t i = 0; known->fields[i].name; i++) {
+        void *to = (char *)&record->event + known->fields[i].offset;
+        if (known->places[i] != NO_FIELD)
+            read_field(reader, bt_field_structure_borrow_member_field_by_index_const(payload, known->places[i]),
+                       known->fields[i].kind, to);
+        else if (known->fields[i].kind == FIELD_TEXT)
+            *(const char **)to = "";
     }
-    return true;
 }

@@ -3,18 +3,20 @@
 #ifndef ANALYZER_INPUT_CTF_FIELDS_H
 #define ANALYZER_INPUT_CTF_FIELDS_H
 
-#include "analyzer/base/id_map.h"
 #include "analyzer/input/ctf/records.h"
 
 #include <babeltrace2/babeltrace.h>
+#include <glib.h>
 
-/* Zeroed, it is ready. It lives as long as the decoder's process. */
+/* It lives as long as the decoder's process. */
 struct field_reader {
-    struct id_map classes;
-    LIST(uint64_t) words;
+    GHashTable *classes;
+    GArray *words;
 };
 
-/* Sets the record's type, kind, text and event, which hold until the next call. False without memory. */
-bool fields_read_event(struct field_reader *reader, const bt_event *event, struct record *record);
+void field_reader_init(struct field_reader *reader);
+
+/* Sets the record's type, kind, text and event, which hold until the next call. */
+void fields_read_event(struct field_reader *reader, const bt_event *event, struct record *record);
 
 #endif

@@ -2,17 +2,14 @@
 #ifndef ANALYZER_INPUT_CTF_FIND_H
 #define ANALYZER_INPUT_CTF_FIND_H
 
-#include "analyzer/input/reader.h"
+#include "analyzer/base/diagnostics.h"
 
-/* Zeroed, it is empty. */
-struct found_traces {
-    struct string_pool pool;    /* of the folders, and then of whatever paths its owner adds */
-    LIST(const char *) folders; /* real paths, each once */
-};
+#include <glib.h>
 
-/* Adds the input's traces, and warns of folders that cannot be read. False, after saying why, where it has none. */
-bool find_traces(const char *input, struct found_traces *found, struct reader *reader);
+/* Whether a file or folder of that name is what an archiver or a file manager adds to the user's own. */
+bool is_litter(const char *name);
 
-void found_traces_clear(struct found_traces *found);
+/* The real paths of the traces' folders, some more than once. NULL, after saying why, where there is none. */
+GPtrArray *find_traces(const char *input, struct diagnostics *diagnostics);
 
 #endif

@@ -3,8 +3,6 @@
 #include "analyzer/base/message.h"
 #include "analyzer/input/ctf/fields.h"
 
-#include <limits.h>
-
 /* CTF 2 needs version 1 of babeltrace2's message protocol, in which a trace has this in place of a UUID. */
 enum { CTF2_PROTOCOL = 1 };
 /* NOLINTNEXTLINE(readability-redundant-declaration): version 2.0 lacks it */
@@ -13,18 +11,13 @@ __attribute__((weak)) const char *bt_trace_get_uid(const bt_trace *trace);
 struct graph {
     const struct graph_classes *classes;
     uint64_t protocol;
+    uint64_t nameless; /* the id of a trace with no UUID, which is alone in its graph */
     bt_graph *graph;
     const bt_component_filter *muxer;
     uint64_t connected; /* of the muxer's ports */
     struct field_reader fields;
-    struct id_map streams;
+    GHashTable *packets; /* the id of each stream's latest packet, by the stream's address */
     FILE *to;
-};
-
-struct open_stream {
-    uint64_t address;
-    uint64_t trace;
-    uint64_t packet; /* the latest to begin */
 };
 
 bool graph_reads_ctf2(void)
@@ -56,15 +49,20 @@ void graph_classes_clear(struct graph_classes *classes)
     bt_plugin_put_ref(classes->ctf);
 }
 
-static bool add_source(struct graph *graph, const char *folder)
+static bt_value *params_for(const char *folder)
 {
     bt_value *params = bt_value_map_create();
     bt_value *inputs;
+    need_memory(params && !bt_value_map_insert_empty_array_entry(params, "inputs", &inputs) &&
+                !bt_value_array_append_string_element(inputs, folder));
+    return params;
+}
+
+static bool add_source(struct graph *graph, const char *folder)
+{
     const bt_component_source *source;
-    if (!params || bt_value_map_insert_empty_array_entry(params, "inputs", &inputs) ||
-        bt_value_array_append_string_element(inputs, folder) ||
-        bt_graph_add_source_component(graph->graph, graph->classes->source, folder, params, BT_LOGGING_LEVEL_NONE,
-                                      &source))
+    if (bt_graph_add_source_component(graph->graph, graph->classes->source, folder, params_for(folder),
+                                      BT_LOGGING_LEVEL_NONE, &source))
         return false;
     for (uint64_t i = 0; i < bt_component_source_get_output_port_count(source); i++)
         if (bt_graph_connect_ports(
@@ -86,32 +84,18 @@ static uint64_t id_of_trace(const struct graph *graph, const bt_trace *trace)
     return text && uuid_parse(text, uuid) ? trace_id(uuid) : 0;
 }
 
-static struct open_stream *find_stream(struct graph *graph, const bt_stream *stream, struct record *record)
-{
-    struct open_stream *open = id_map_get(&graph->streams, (uintptr_t)stream, sizeof *open);
-    if (!open)
-        return NULL;
-    if (!open->trace) {
-        uint64_t id = id_of_trace(graph, bt_stream_borrow_trace_const(stream));
-        open->trace = id ? id : open->address;
-    }
-    record->trace = open->trace;
-    record->packet = open->packet;
-    return open;
-}
-
-static bool begin_packet(struct graph *graph, const bt_message *message, struct record *record)
+static void begin_packet(struct graph *graph, const bt_message *message)
 {
     const bt_stream *stream = bt_packet_borrow_stream_const(bt_message_packet_beginning_borrow_packet_const(message));
     const bt_stream_class *class = bt_stream_borrow_class_const(stream);
-    struct open_stream *open = find_stream(graph, stream, record);
-    if (!open)
-        return false;
-    uint64_t begin = open->packet; /* without a time, its place in the stream tells it from the others */
+    uint64_t id = id_of_trace(graph, bt_stream_borrow_trace_const(stream));
+    const uint64_t *previous = g_hash_table_lookup(graph->packets, stream);
+    uint64_t begin = previous ? *previous : 0; /* without a time, its place in the stream tells it from the others */
     if (bt_stream_class_packets_have_beginning_default_clock_snapshot(class))
         begin = bt_clock_snapshot_get_value(bt_message_packet_beginning_borrow_default_clock_snapshot_const(message));
-    open->packet = packet_id(stream_id(open->trace, bt_stream_class_get_id(class), bt_stream_get_id(stream)), begin);
-    return true;
+    id =
+        packet_id(stream_id(id ? id : graph->nameless, bt_stream_class_get_id(class), bt_stream_get_id(stream)), begin);
+    g_hash_table_insert(graph->packets, (void *)stream, g_memdup2(&id, sizeof id));
 }
 
 static const bt_stream *read_event(struct graph *graph, const bt_message *message, struct record *record)
@@ -125,7 +109,8 @@ static const bt_stream *read_event(struct graph *graph, const bt_message *messag
         record->clock = bt_clock_snapshot_get_value(clock);
     }
     const bt_event *event = bt_message_event_borrow_event_const(message);
-    return fields_read_event(&graph->fields, event, record) ? bt_event_borrow_stream_const(event) : NULL;
+    fields_read_event(&graph->fields, event, record);
+    return bt_event_borrow_stream_const(event);
 }
 
 static bool send_message(struct graph *graph, const bt_message *message)
@@ -138,24 +123,25 @@ static bool send_message(struct graph *graph, const bt_message *message)
         stream = read_event(graph, message, &record);
         break;
     case BT_MESSAGE_TYPE_PACKET_BEGINNING:
-        return begin_packet(graph, message, &record);
+        begin_packet(graph, message);
+        return true;
     case BT_MESSAGE_TYPE_PACKET_END:
         record.type = SENT_PACKET_END;
         stream = bt_packet_borrow_stream_const(bt_message_packet_end_borrow_packet_const(message));
         break;
     case BT_MESSAGE_TYPE_DISCARDED_EVENTS: /* with no count, there was at least one */
-        record.lost_events = bt_message_discarded_events_get_count(message, &count) ? count : 1;
+        record.lost.events = bt_message_discarded_events_get_count(message, &count) ? count : 1;
         stream = bt_message_discarded_events_borrow_stream_const(message);
         break;
     case BT_MESSAGE_TYPE_DISCARDED_PACKETS:
-        record.lost_packets = bt_message_discarded_packets_get_count(message, &count) ? count : 1;
+        record.lost.packets = bt_message_discarded_packets_get_count(message, &count) ? count : 1;
         stream = bt_message_discarded_packets_borrow_stream_const(message);
         break;
     default:
         return true;
     }
-    if (!stream || !find_stream(graph, stream, &record))
-        return false;
+    const uint64_t *packet = g_hash_table_lookup(graph->packets, stream);
+    record.packet = packet ? *packet : 0;
     record_send(graph->to, &record);
     return !ferror_unlocked(graph->to);
 }
@@ -178,15 +164,14 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
               : BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_ERROR;
 }
 
-static bool run(struct graph *graph, const struct mirror *mirror)
+static bool run(struct graph *graph, const struct staging *staging)
 {
     graph->graph = bt_graph_create(graph->protocol);
     if (!graph->graph || bt_graph_add_filter_component(graph->graph, graph->classes->muxer, "muxer", NULL,
                                                        BT_LOGGING_LEVEL_NONE, &graph->muxer))
         return false;
-    for (size_t i = 0; i < mirror->traces; i++) {
-        char folder[PATH_MAX];
-        snprintf(folder, sizeof folder, "%s/%zu", mirror->root, i);
+    for (size_t i = 0; i < staging->traces; i++) {
+        g_autofree char *folder = staging_folder(staging, i);
         if (!add_source(graph, folder))
             return false;
     }
@@ -195,6 +180,33 @@ static bool run(struct graph *graph, const struct mirror *mirror)
            !bt_graph_connect_ports(graph->graph, bt_component_filter_borrow_output_port_by_index_const(graph->muxer, 0),
                                    bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) &&
            bt_graph_run(graph->graph) == BT_GRAPH_RUN_STATUS_OK;
+}
+
+static const bt_value *entry_of(const bt_value *map, const char *key)
+{
+    return map ? bt_value_map_borrow_entry_value_const(map, key) : NULL;
+}
+
+/* A trace that cannot say is passed over: decoding it will tell what is wrong. */
+static void send_times(const struct graph *graph, const char *folder)
+{
+    bt_query_executor *query =
+        bt_query_executor_create(bt_component_class_source_as_component_class_const(graph->classes->source),
+                                 "babeltrace.trace-infos", params_for(folder));
+    const bt_value *traces;
+    if (!query || bt_query_executor_query(query, &traces) || !bt_value_array_get_length(traces)) {
+        bt_current_thread_clear_error();
+        return;
+    }
+    const bt_value *streams = entry_of(bt_value_array_borrow_element_by_index_const(traces, 0), "stream-infos");
+    for (uint64_t i = 0; streams && i < bt_value_array_get_length(streams); i++) {
+        const bt_value *range = entry_of(bt_value_array_borrow_element_by_index_const(streams, i), "range-ns");
+        if (range)
+            record_send(graph->to,
+                        &(struct record){SENT_TIMES, .text = "",
+                                         .times = {(uint64_t)bt_value_integer_signed_get(entry_of(range, "begin")),
+                                                   (uint64_t)bt_value_integer_signed_get(entry_of(range, "end"))}});
+    }
 }
 
 /* The first cause is the deepest. */
@@ -206,9 +218,14 @@ static const char *take_error(void)
                : "no reason given";
 }
 
-void graph_send(const struct graph_classes *classes, const struct mirror *mirror, FILE *to)
+void graph_send(const struct graph_classes *classes, const struct staging *staging, enum decode_job job, FILE *to)
 {
-    struct graph graph = {.classes = classes, .protocol = mirror->has_ctf2 ? CTF2_PROTOCOL : 0, .to = to};
-    bool ok = run(&graph, mirror);
+    struct graph graph = {.classes = classes, .protocol = staging->has_ctf2 ? CTF2_PROTOCOL : 0, .to = to};
+    graph.nameless = staging->latest_id;
+    graph.packets = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    field_reader_init(&graph.fields);
+    for (size_t i = 0; job == DECODE_TIMES && i < staging->traces; i++)
+        send_times(&graph, staging_folder(staging, i));
+    bool ok = job == DECODE_TIMES || run(&graph, staging);
     record_send(to, &(struct record){.type = ok ? SENT_ALL : SENT_FAILURE, .text = ok ? "" : take_error()});
 }

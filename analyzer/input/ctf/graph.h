@@ -1,4 +1,4 @@
-/* A babeltrace2 graph: a source for each trace, a muxer, and a sink that sends records. The joins need no
+/* A babeltrace2 graph: a source for each trace, a muxer, and a sink that sends records. The join needs no
  * order, but with the muxer little has to wait, which keeps memory flat. */
 #ifndef ANALYZER_INPUT_CTF_GRAPH_H
 #define ANALYZER_INPUT_CTF_GRAPH_H
@@ -23,7 +23,9 @@ bool graph_reads_ctf2(void);
 bool graph_classes_load(struct graph_classes *classes);
 void graph_classes_clear(struct graph_classes *classes);
 
+enum decode_job { DECODE_EVENTS, DECODE_TIMES };
+
 /* The last record is SENT_ALL or SENT_FAILURE. It frees nothing: its process ends next. */
-void graph_send(const struct graph_classes *classes, const struct mirror *mirror, FILE *to);
+void graph_send(const struct graph_classes *classes, const struct staging *staging, enum decode_job job, FILE *to);
 
 #endif

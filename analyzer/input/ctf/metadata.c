@@ -1,22 +1,24 @@
-/* babeltrace2 never returns from metadata that ends inside a packet, so it is given only plain text. */
+/* babeltrace2 never returns from metadata that ends inside a packet, so it is given only plain text.
+ * It does the parsing. The patterns here find only what is needed before it may safely be called, and fit both
+ * CTF 1.8's declarations and CTF 2's JSON. */
 #include "analyzer/input/ctf/metadata.h"
-
-#include "analyzer/input/ctf/dialects.h"
 
 #include <ctype.h>
 #include <endian.h>
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <glib.h>
+#include <jansson.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* The header of a metadata packet, as the CTF specification lays it out. */
 enum { MAGIC = 0x75d11d57, CONTENT_SIZE_AT = 24, PACKET_SIZE_AT = 28, MAJOR_AT = 35 };
 enum { CTF1_HEADER_SIZE = 37, CTF2_HEADER_SIZE = 44, METADATA_MAX = 64 << 20 };
 
-static const char cut_short[] =
-    "its metadata is cut short or damaged; if the session still runs, `lttng stop` it first";
+/* It comes before each JSON fragment of CTF 2. */
+enum { FRAGMENT_MARK = 0x1e };
+
+#define VALUE_OF(key) key "\"?\\s*[=:]\\s*\"?([^\";,\\n]*)"
 
 bool uuid_parse(const char *text, unsigned char uuid[UUID_SIZE])
 {
@@ -62,23 +64,70 @@ static bool unpack(char *text, size_t size)
     return at == size && strlen(text) == length;
 }
 
-static const char *read_file(const char *path, char **text, size_t *size)
+/* The pattern's first group, to g_free(). It is empty where there is no match. */
+static char *capture(const char *text, const char *pattern)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return "its metadata file is missing; copy the whole of the trace's folder";
-    if (status.st_size > METADATA_MAX)
-        return "its metadata is over 64 MiB";
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return strerror(errno);
-    *text = calloc((size_t)status.st_size + 1, 1);
-    *size = *text ? fread(*text, 1, (size_t)status.st_size, file) : 0;
-    fclose(file);
-    return *text ? NULL : "out of memory";
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : g_strdup("");
 }
 
-static const char *make_plain(struct metadata *metadata, size_t size, bool *usable)
+static bool has(const char *text, const char *pattern)
+{
+    return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
+}
+
+/* Both return the end of the text's last whole part. */
+
+static char *read_declarations(struct metadata *metadata)
+{
+    static const char closing[] = "\n};";
+    g_autofree char *uuid = capture(metadata->text, "\\btrace\\s*\\{[^}]*\\b" VALUE_OF("uuid"));
+    metadata->has_uuid = uuid_parse(uuid, metadata->uuid);
+    char *last = g_strrstr(metadata->text, closing);
+    return last ? last + strlen(closing) : metadata->text;
+}
+
+static char *read_fragments(struct metadata *metadata)
+{
+    char *at = metadata->text;
+    for (char *end; *at; at = end) {
+        end = strchrnul(at + 1, FRAGMENT_MARK);
+        /* Jansson's integers are signed, and an enumeration's need not be. */
+        json_auto_t *fragment = json_loadb(at + 1, (size_t)(end - at - 1), JSON_DECODE_INT_AS_REAL, NULL);
+        if (!fragment)
+            break;
+        const json_t *uuid = json_object_get(fragment, "uuid");
+        metadata->has_uuid |= json_array_size(uuid) == UUID_SIZE;
+        for (size_t i = 0; i < json_array_size(uuid) && i < UUID_SIZE; i++)
+            metadata->uuid[i] = (unsigned char)fmin(fabs(json_number_value(json_array_get(uuid, i))), UCHAR_MAX);
+    }
+    return at;
+}
+
+/* LTTng's versions declare the same header in different words, so only the order of its fields is compared. */
+static bool has_lttng_packets(const char *text)
+{
+    static const char *const fields[] = {"stream_instance_id", "timestamp_begin", "timestamp_end",   "content_size",
+                                         "packet_size",        "packet_seq_num",  "events_discarded"};
+    g_autofree char *bits = capture(text, VALUE_OF("architecture_bit_width"));
+    const char *at = text;
+    for (size_t i = 0; at && i < LENGTH_OF(fields); i++)
+        at = strstr(at, fields[i]);
+    return at && strcmp(bits, "64") == 0 && !has(text, "byte_order = be|big-endian");
+}
+
+/* Metadata of ours that is cut short may lack the events of infer too. */
+static char *find_foreign_event(const char *text, bool whole)
+{
+    if (strstr(text, "\"infer:") || (!whole && strstr(text, "lttng-ust")))
+        return NULL;
+    if (!has(text, "\\bevent\\s*\\{|event-record-class|lttng-modules"))
+        return NULL;
+    return capture(text, "(?s)(?:\\bevent\\s*\\{|\\x1e(?=[^\\x1e]*event-record-class)).*?\\b" VALUE_OF("name"));
+}
+
+static const char *read_text(struct metadata *metadata, size_t size)
 {
     char *text = metadata->text;
     if (!size)
@@ -88,22 +137,43 @@ static const char *make_plain(struct metadata *metadata, size_t size, bool *usab
         return "it is no CTF trace, or the start of its metadata is damaged";
     bool whole = is_packet(text, size) ? unpack(text, size) : strlen(text) == size;
     metadata->ctf2 = text[0] == FRAGMENT_MARK;
-    enum text_state state = metadata->ctf2 ? fragments_read(metadata) : tsdl_read(metadata);
-    *usable = state != TEXT_USELESS;
-    return whole && state == TEXT_WHOLE ? NULL : cut_short;
+    char *end = metadata->ctf2 ? read_fragments(metadata) : read_declarations(metadata);
+    whole &= !end[strspn(end, " \t\r\n")];
+    metadata->foreign_event = find_foreign_event(text, whole);
+    *end = '\0';
+    if (strstr(text, metadata->ctf2 ? "\"data-stream-class\"" : "\nstream {")) {
+        g_autofree char *host = capture(text, VALUE_OF("hostname"));
+        g_autofree char *created = capture(text, VALUE_OF("trace_creation_datetime"));
+        metadata->session = capture(text, VALUE_OF("trace_name"));
+        metadata->recording = g_strjoin(" ", host, created, metadata->session, NULL);
+        metadata->lttng_packets = metadata->has_uuid && has_lttng_packets(text);
+    }
+    return whole && metadata->session
+               ? NULL
+               : "its metadata is cut short or damaged; if the session still runs, `lttng stop` it first";
 }
 
 const char *metadata_load(const char *path, struct metadata *metadata)
 {
     *metadata = (struct metadata){0};
-    size_t size = 0;
-    bool usable = false;
-    const char *problem = read_file(path, &metadata->text, &size);
-    if (metadata->text)
-        problem = make_plain(metadata, size, &usable);
-    if (!usable) {
-        free(metadata->text);
-        metadata->text = NULL;
-    }
+    struct stat status;
+    size_t size;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return "its metadata file is missing; copy the whole of the trace's folder";
+    if (status.st_size > METADATA_MAX)
+        return "its metadata is over 64 MiB";
+    if (access(path, R_OK) != 0 || !g_file_get_contents(path, &metadata->text, &size, NULL))
+        return strerror(errno);
+    const char *problem = read_text(metadata, size);
+    if (!metadata->session)
+        g_clear_pointer(&metadata->text, g_free);
     return problem;
+}
+
+void metadata_clear(struct metadata *metadata)
+{
+    g_free(metadata->text);
+    g_free(metadata->foreign_event);
+    g_free(metadata->session);
+    g_free(metadata->recording);
 }

@@ -3,9 +3,11 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-/* LTTng's packet header and context on a 64-bit little-endian host. Sizes are in bits. */
+/* LTTng's packet header and context on a 64-bit little-endian host. Sizes are in bits.
+ * A 32-bit cpu_id follows, unless all CPUs share the buffer. No event is as short as that. */
 struct header {
     uint32_t magic;
     unsigned char uuid[UUID_SIZE];
@@ -20,6 +22,7 @@ struct header {
 };
 
 #define PACKET_MAGIC UINT32_C(0xc1fc1fc1)
+#define INDEX_MAGIC UINT32_C(0xc1f1dcc1)
 
 /* LTTng pads a packet to whole pages, so after damage the next one is at a multiple of this. */
 enum { PAGE = 4096 };
@@ -43,7 +46,21 @@ uint64_t packets_trace_of(const char *path)
     return found ? trace_id(header.uuid) : 0;
 }
 
-static bool read_packet(int fd, uint64_t offset, uint64_t limit, const unsigned char *uuid, struct packet *packet)
+uint64_t packets_in_index(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return 0;
+    uint32_t header[4]; /* magic, major, minor, the size of an entry */
+    struct stat status;
+    bool ok = pread(fd, header, sizeof header, 0) == sizeof header && fstat(fd, &status) == 0 &&
+              be32toh(header[0]) == INDEX_MAGIC && header[3];
+    close(fd);
+    return ok ? ((uint64_t)status.st_size - sizeof header) / be32toh(header[3]) : 0;
+}
+
+static bool read_packet(int fd, uint64_t offset, struct stream_file *file, const unsigned char *uuid,
+                        struct packet *packet)
 {
     struct header header;
     if (!read_header(fd, offset, &header) || memcmp(header.uuid, uuid, UUID_SIZE) != 0)
@@ -51,6 +68,7 @@ static bool read_packet(int fd, uint64_t offset, uint64_t limit, const unsigned 
     uint64_t bits = le64toh(header.packet_size);
     uint64_t content_bits = le64toh(header.content_size);
     *packet = (struct packet){
+        .file = file,
         .stream = stream_id(trace_id(uuid), le32toh(header.class), le64toh(header.instance)),
         .offset = offset,
         .size = bits / CHAR_BIT,
@@ -60,8 +78,9 @@ static bool read_packet(int fd, uint64_t offset, uint64_t limit, const unsigned 
         .discarded = le64toh(header.discarded),
         .full = (bits & (bits - 1)) == 0 && content_bits > bits - bits / FULL_WITHIN,
     };
-    return bits % CHAR_BIT == 0 && content_bits > sizeof header * CHAR_BIT && content_bits <= bits &&
-           packet->size <= limit - offset && packet->begin <= packet->end;
+    file->has_events |= content_bits > (sizeof header + sizeof(uint32_t)) * CHAR_BIT;
+    return bits % CHAR_BIT == 0 && content_bits >= sizeof header * CHAR_BIT && content_bits <= bits &&
+           packet->size <= file->size - offset && packet->begin <= packet->end;
 }
 
 static bool follows(const struct packet *before, const struct packet *packet)
@@ -70,45 +89,47 @@ static bool follows(const struct packet *before, const struct packet *packet)
            packet->discarded >= before->discarded;
 }
 
-/* Of two packets that disagree it is not known which is wrong, so neither is kept. */
-static bool add_packet(struct stream_file *file, const struct packet *packet)
+static void scan(int fd, struct stream_file *file, const unsigned char *uuid)
 {
-    if (file->packets.count && !follows(&file->packets.items[file->packets.count - 1], packet)) {
-        file->packets.count--;
-        file->whole = false;
-        return true;
-    }
-    struct packet *slot = LIST_ADD(file->packets);
-    if (slot)
-        *slot = *packet;
-    return slot;
-}
-
-static bool scan(int fd, struct stream_file *file, const unsigned char *uuid)
-{
+    GArray *packets = file->packets;
     for (uint64_t offset = 0; offset < file->size;) {
         struct packet packet;
-        if (!read_packet(fd, offset, file->size, uuid, &packet)) {
+        if (!read_packet(fd, offset, file, uuid, &packet)) {
             file->whole = false;
             offset += PAGE - offset % PAGE;
             continue;
         }
-        if (!add_packet(file, &packet))
-            return false;
         offset += packet.size;
+        if (!packets->len || follows(packet_at(file, packets->len - 1), &packet)) {
+            g_array_append_val(packets, packet);
+        } else { /* it is not known which of the two is wrong, so neither is kept */
+            g_array_set_size(packets, packets->len - 1);
+            file->whole = false;
+        }
     }
-    return true;
 }
 
-bool packets_scan(struct stream_file *file, const struct metadata *metadata)
+struct stream_file *stream_file_scan(const char *path, uint64_t size, const struct metadata *metadata)
 {
-    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return false;
-    file->whole = true;
-    /* In another layout, the file stands or falls as one. */
-    bool ok = metadata->lttng_packets ? scan(fd, file, metadata->uuid)
-                                      : !file->size || add_packet(file, &(struct packet){.size = file->size});
+        return NULL;
+    struct stream_file *file = g_new(struct stream_file, 1);
+    *file = (struct stream_file){g_strdup(path), size, g_array_new(false, false, sizeof(struct packet)), .whole = true};
+    if (metadata->lttng_packets) {
+        scan(fd, file, metadata->uuid);
+    } else if (size) { /* in another layout, the file stands or falls as one */
+        g_array_append_vals(file->packets, &(struct packet){file, .size = size}, 1);
+        file->has_events = true;
+    }
     close(fd);
-    return ok;
+    return file;
+}
+
+void stream_file_free(void *data)
+{
+    struct stream_file *file = data;
+    g_free(file->path);
+    g_array_unref(file->packets);
+    g_free(file);
 }

@@ -10,21 +10,27 @@ enum record_type {
     SENT_OTHER_EVENT, /* `text` is its name */
     SENT_PACKET_END,
     SENT_DISCARDS,
+    SENT_TIMES,   /* of one stream */
     SENT_FAILURE, /* `text` is babeltrace2's reason */
     SENT_ALL,
 };
 
 struct record {
     enum record_type type;
-    uint32_t kind; /* its place in event_kinds */
-    uint64_t trace;
+    enum event_type kind;
     uint64_t packet;
     uint64_t clock;   /* on the trace's own */
     uint64_t time_ns; /* from 1970 */
-    uint64_t lost_events;
-    uint64_t lost_packets;
     const char *text;
-    union event event;
+    union {
+        union event event;
+        struct {
+            uint64_t events, packets;
+        } lost;
+        struct {
+            uint64_t begin_ns, end_ns;
+        } times;
+    };
 };
 
 void record_send(FILE *to, const struct record *record);

@@ -27,18 +27,18 @@ static bool has_writer(const char *path)
 static bool ends_with_full_buffer(const struct stream_file *file)
 {
     uint64_t largest = SMALLEST_DEFAULT_BUFFER;
-    for (size_t i = 0; i < file->packets.count; i++)
-        largest = max_u64(largest, file->packets.items[i].size);
-    return !file->packets.count ||
-           (file->packets.items[file->packets.count - 1].size == largest && (largest & (largest - 1)) == 0);
+    for (size_t i = 0; i < file->packets->len; i++)
+        largest = max_u64(largest, packet_at(file, i)->size);
+    return !file->packets->len ||
+           (packet_at(file, file->packets->len - 1)->size == largest && (largest & (largest - 1)) == 0);
 }
 
 const struct stream_file *running_stream(const struct trace *trace)
 {
     int state = -1;
     bool asked = false;
-    for (size_t i = 0; (state < 0 || state & SESSION_IS_STARTED) && i < trace->files.count; i++) {
-        const struct stream_file *file = &trace->files.items[i];
+    for (size_t i = 0; (state < 0 || state & SESSION_IS_STARTED) && i < trace->files->len; i++) {
+        const struct stream_file *file = trace->files->pdata[i];
         if (strstr(file->path, "/archives/") || !has_writer(file->path))
             continue;
         state = asked ? state : session_state(trace->metadata.session);

@@ -5,9 +5,10 @@
 #include "analyzer/input/ctf/decoder.h"
 
 /* Marks the file's bad packets, and warns of them. Both return false after saying why reading cannot go on. */
-bool salvage_file(struct decoder *decoder, const struct trace *trace, struct stream_file *file, struct reader *reader);
+bool salvage_file(struct decoder *decoder, const struct trace *trace, struct stream_file *file,
+                  struct diagnostics *diagnostics);
 
 /* Where the metadata itself is at fault, it warns, and sets `unreadable`. */
-bool salvage_metadata(struct decoder *decoder, struct trace *trace, struct reader *reader);
+bool salvage_metadata(struct decoder *decoder, struct trace *trace, struct diagnostics *diagnostics);
 
 #endif

@@ -1,12 +1,10 @@
 #include "analyzer/input/ctf/repair/staging.h"
 
 #include "analyzer/base/message.h"
+#include "analyzer/lttng/folders.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,34 +14,27 @@ static bool cannot_write(const char *path)
     return FAILED("cannot write %s: %s; set TMPDIR to a folder with room", path, strerror(errno));
 }
 
-static bool make_root(struct mirror *mirror)
+bool staging_add_trace(struct staging *staging, const struct trace *trace)
 {
-    const char *parent = getenv("TMPDIR");
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/infer-read-XXXXXX", parent && *parent ? parent : "/tmp");
-    if (!mkdtemp(path))
-        return cannot_write(path);
-    mirror->root = strdup(path);
-    if (!mirror->root)
-        rmdir(path);
-    return mirror->root || OUT_OF_MEMORY();
+    if (!staging->root) {
+        g_autofree char *root = g_build_filename(g_get_tmp_dir(), "infer-read-XXXXXX", NULL);
+        if (!g_mkdtemp(root))
+            return cannot_write(root);
+        staging->root = g_steal_pointer(&root);
+    }
+    g_autofree char *folder = staging_folder(staging, staging->traces++);
+    g_autofree char *path = g_build_filename(folder, "metadata", NULL);
+    g_autofree char *text = g_strconcat(trace->metadata.text, "\n", NULL);
+    staging->latest_id = trace->id;
+    staging->has_ctf2 |= trace->metadata.ctf2;
+    return (mkdir(folder, S_IRWXU) == 0 &&
+            g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, S_IRUSR | S_IWUSR, NULL)) ||
+           cannot_write(path);
 }
 
-bool mirror_add_trace(struct mirror *mirror, const struct trace *trace)
+char *staging_folder(const struct staging *staging, size_t trace)
 {
-    if (!mirror->root && !make_root(mirror))
-        return false;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%zu", mirror->root, mirror->traces);
-    if (mkdir(path, S_IRWXU) != 0)
-        return cannot_write(path);
-    snprintf(path, sizeof path, "%s/%zu/metadata", mirror->root, mirror->traces++);
-    mirror->has_ctf2 |= trace->metadata.ctf2;
-    FILE *file = fopen(path, "we");
-    if (!file)
-        return cannot_write(path);
-    bool written = fprintf(file, "%s\n", trace->metadata.text) > 0;
-    return (fclose(file) == 0 && written) || cannot_write(path);
+    return g_strdup_printf("%s/%zu", staging->root, trace);
 }
 
 /* A source that has shrunk meanwhile gives a short copy, which the decoder then refuses. */
@@ -65,7 +56,7 @@ static bool copy_packets(const char *path, const struct stream_file *file, size_
     int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     bool ok = to >= 0;
     for (size_t i = first; ok && i < end; i++)
-        ok = file->packets.items[i].bad || copy_packet(to, from, &file->packets.items[i]);
+        ok = packet_at(file, i)->bad || copy_packet(to, from, packet_at(file, i));
     ok = ok || cannot_write(path);
     if (to >= 0)
         close(to);
@@ -73,37 +64,28 @@ static bool copy_packets(const char *path, const struct stream_file *file, size_
     return ok;
 }
 
-bool mirror_add_packets(struct mirror *mirror, const struct stream_file *file, size_t first, size_t end)
+bool staging_add_packets(struct staging *staging, const struct stream_file *file, size_t first, size_t end)
 {
     size_t count = 0;
     for (size_t i = first; i < end; i++) {
-        if (!file->packets.items[i].bad) {
+        if (!packet_at(file, i)->bad) {
             count++;
-            mirror->bytes += file->packets.items[i].size;
+            staging->bytes += packet_at(file, i)->size;
         }
     }
     if (!count)
         return true;
-    mirror->packets += count;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%zu/%zu", mirror->root, mirror->traces - 1, mirror->files++);
-    if (file->whole && count == file->packets.count)
+    staging->packets += count;
+    g_autofree char *path = g_strdup_printf("%s/%zu/%zu", staging->root, staging->traces - 1, staging->files++);
+    if (file->whole && count == file->packets->len)
         return symlink(file->path, path) == 0 || cannot_write(path);
     return copy_packets(path, file, first, end);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+void staging_clear(struct staging *staging)
 {
-    (void)status;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
-void mirror_clear(struct mirror *mirror)
-{
-    if (mirror->root)
-        nftw(mirror->root, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-    free(mirror->root);
-    *mirror = (struct mirror){0};
+    if (staging->root)
+        folder_remove(staging->root);
+    g_free(staging->root);
+    *staging = (struct staging){0};
 }

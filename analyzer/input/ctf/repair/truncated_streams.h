@@ -4,7 +4,7 @@
 
 #include "analyzer/input/ctf/survey.h"
 
-/* Warns of the first such stream of the trace. False, having said so, when memory ran out. */
-bool tails_check(const struct trace *trace, struct reader *reader);
+/* Warns of the trace's first such stream. */
+void warn_of_truncated_stream(const struct trace *trace, struct diagnostics *diagnostics);
 
 #endif
