@@ -10,12 +10,10 @@ enum { FLAGS_AT = 6, START_AT = 19, DYING = 0x4 | 0x200 | 0x400 };
 /* A trace's dates drift a little from the host's. */
 enum { SLACK_SECONDS = 2 };
 
-static char *read_proc(int32_t pid, const char *name, size_t *size)
+static bool read_proc(int32_t pid, const char *name, char **text, size_t *size)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text = NULL;
-    g_file_get_contents(path, &text, size, NULL);
-    return text;
+    return g_file_get_contents(path, text, size, NULL);
 }
 
 /* A process id is used again, so the name and the start must fit too. */
@@ -24,10 +22,12 @@ bool process_is_alive(const struct context_summary *context, uint64_t seen_ns)
     if (!context->described || strcmp(context->host, g_get_host_name()) != 0)
         return false;
     size_t size = 0;
-    g_autofree char *stat = read_proc(context->event.pid, "stat", NULL);
-    g_autofree char *command = read_proc(context->event.pid, "cmdline", &size);
+    g_autofree char *stat = NULL;
+    g_autofree char *command = NULL;
     const char *program = context->event.program;
-    if (!stat || !command || !strrchr(stat, ')') || !memmem(command, size, program, strcspn(program, "?")))
+    if (!read_proc(context->event.pid, "stat", &stat, NULL) ||
+        !read_proc(context->event.pid, "cmdline", &command, &size) || !strrchr(stat, ')') ||
+        !memmem(command, size, program, strcspn(program, "?")))
         return false;
     g_auto(GStrv) fields = g_strsplit(strrchr(stat, ')') + 2, " ", -1);
     struct timespec uptime;
