@@ -98,8 +98,9 @@ static void open_block(struct block_reader *reader, bool has_heading, bool of_fo
     close_block(reader, NULL, false);
     if (reader->failed)
         return;
-    reader->open = (struct block){++reader->blocks, reader->line, g_array_new(false, false, sizeof(struct log_row)),
-                                  .of_fork = of_fork, .cues = reader->header.cues};
+    reader->open =
+        (struct block){++reader->blocks, reader->line, g_array_sized_new(false, false, sizeof(struct log_row), 32),
+                       .of_fork = of_fork, .cues = reader->header.cues};
     reader->header.cues = (struct cues){0};
     reader->has_heading = has_heading;
     reader->has_new_rows = false;
@@ -176,7 +177,7 @@ static void take_statements(struct block_reader *reader, char *text, struct stat
 /* Returns whether the line had any. */
 static bool take_fork_statements(struct block_reader *reader, const char *line)
 {
-    if (!reader->open.of_fork && !strcasestr(line, "perf") && !strstr(line, "avg "))
+    if (!reader->open.of_fork && !strstr(line, "GGML ") && !strstr(line, "compute_perf") && !strstr(line, "avg "))
         return false;
     g_autoptr(GString) name = g_string_new("");
     const char *text = line;

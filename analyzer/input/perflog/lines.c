@@ -70,6 +70,10 @@ bool lines_next(struct lines *lines)
     UChar *line = lines->line;
     int32_t length = 0;
     for (int c; length < LOG_LINE_MAX - 1;) {
+        /* Most characters need no care. */
+        while (length && length < LOG_LINE_MAX - 2 && lines->next<lines->end && * lines->next> ' ' &&
+               *lines->next < 0x80 && *lines->next != '_')
+            line[length++] = *lines->next++;
         for (c = next_character(lines); c == ESCAPE;)
             c = pass_escape(lines);
         if (!length)

@@ -14,7 +14,7 @@ static const struct {
     [BUILD] = {"build: ", "build: ([0-9a-f]+ ?\\([0-9a-f]*\\))"},
     [MODEL] = {"general.name", "general\\.name = ([^\\\\\"]*)"},
     [BENCH_MODEL] = {"iB | ", "\\| ([^|]{1,200})\\|[^|]{1,30}iB \\| .{0,200}?Vulkan"},
-    [BENCH_TEST] = {" |", "\\| (?=pp\\d|tg\\d)(?:pp(\\d+))?\\+?(?:tg(\\d+))?(?: @ d(\\d+))? \\|"},
+    [BENCH_TEST] = {"iB | ", "\\| (?=pp\\d|tg\\d)(?:pp(\\d+))?\\+?(?:tg(\\d+))?(?: @ d(\\d+))? \\|"},
 };
 
 /* Returns whether the list now has several. A console may have cut the text short, so a part of one is not new. */

@@ -262,7 +262,7 @@ bool perflog_read(FILE *file, const char *path, uint64_t context, struct reader 
     log->input = input;
     log->context = context;
     log->reader = (struct block_reader){input->diagnostics, path, log_names_new(), log, .take = take_block};
-    log->pending = g_array_new(false, false, sizeof(struct log_block));
+    log->pending = g_array_sized_new(false, false, sizeof(struct log_block), 1);
     g_array_set_clear_func(log->pending, clear_block);
     bool ok = read_log(log, file);
     g_array_unref(log->pending);

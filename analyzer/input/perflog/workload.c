@@ -34,7 +34,7 @@ uint64_t block_executions(const struct block *block, const char *name)
     uint64_t count = 0;
     FOR_EACH_ROW (block)
         for (size_t i = 0; i < row->name->op_count; i++)
-            count += strcmp(row->name->ops[i].name, name) == 0 ? row->count : 0;
+            count += *row->name->ops[i].name == *name && strcmp(row->name->ops[i].name, name) == 0 ? row->count : 0;
     return count;
 }
 
