@@ -38,6 +38,7 @@ static int add_channel(struct lttng_handle *handle, const char *name, uint64_t s
     if (!channel)
         return -LTTNG_ERR_NOMEM;
     g_strlcpy(channel->name, name, sizeof channel->name);
+    channel->enabled = true;
     channel->attr.overwrite = 0;
     channel->attr.subbuf_size = size;
     channel->attr.num_subbuf = SUBBUFFERS;
