@@ -145,6 +145,25 @@ START_TEST(a_child_that_forks_without_exec_is_traced)
 }
 END_TEST
 
+/* All run at once, so that each has buffers of its own, whose folder and metadata bear its name. */
+START_TEST(any_name_of_a_program_or_folder_will_do)
+{
+    static const char *const names[] = {"a\"b", "back\\", "x\n};\ny", "._hidden", "%s *", "\xff\xfe", "ééééééééé"};
+    enum { COUNT = sizeof names / sizeof *names };
+    shell_ok("mkdir names");
+    for (size_t i = 0; i < COUNT; i++)
+        shell_ok("ln -s $(command -v workload) 'names/%s'", names[i]);
+    shell_ok(RECORD " -o 'it \"is\" a:b#?%%20' sh -c 'for name in names/* names/._*; do"
+                    "(until [ $(wc -l <pids) = %d ]; do sleep 0.05; done) | \"$name\" cpu 1 decode=1 pause >>pids & "
+                    "done; wait' 3>pids",
+             COUNT);
+    const json_t *summary = analyze("it*");
+    assert_complete(summary);
+    ck_assert_int_eq(decode_runs(summary), COUNT);
+    ck_assert(json_find(json_object_get(summary, "contexts"), "program", names[0]));
+}
+END_TEST
+
 /* The first has not yet written anything, and the second names the folder in another way. */
 START_TEST(a_folder_serves_one_recording)
 {
@@ -204,6 +223,7 @@ Suite *test_suite(void)
     tcase_add_test(shared, an_untraced_descendant_is_named_and_left);
     tcase_add_test(shared, a_loop_of_short_programs_reuses_buffers);
     tcase_add_test(shared, a_child_that_forks_without_exec_is_traced);
+    tcase_add_test(shared, any_name_of_a_program_or_folder_will_do);
     tcase_add_test(shared, a_folder_serves_one_recording);
     tcase_add_test(shared, other_programs_and_sessions_are_left_alone);
     tcase_add_test(add_folder_case(suite, "two at once"), a_recording_outlives_the_one_that_began_before_it);

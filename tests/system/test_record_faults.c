@@ -25,7 +25,7 @@ START_TEST(what_reached_the_disk_outlives_the_session)
     static const char *const blows[] = {
         "kill -9 $daemon",         "kill -9 $(grep -l \"(lttng-consumerd) . $daemon \" /proc/*/stat | cut -d / -f 3)",
         "kill -9 -$group",         "kill $daemon; while $AS lttng --no-sessiond list; do sleep 0.05; done",
-        "$AS lttng destroy --all", "$AS lttng stop $($AS lttng list | grep -om 1 'infer-record-[^ ]*')",
+        "$AS lttng destroy --all", "$AS lttng stop $($AS lttng list | grep -om 1 'infer-record-[-[:alnum:]]*')",
     };
     struct paused daemon = start_private_daemon("");
     struct paused recording =

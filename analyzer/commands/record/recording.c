@@ -1,5 +1,8 @@
 #include "analyzer/commands/record/recording.h"
 
+#include <errno.h>
+#include <signal.h>
+
 enum { SHORT_PROGRAM_US = 2000000 };
 
 bool recording_start(struct recording *recording, struct workspace *workspace, const char *output, bool detail)
@@ -41,13 +44,28 @@ static bool lend(struct recording *recording, size_t index, pid_t pid)
            session_start(session) && session_track(session, pid) && session_flush(session);
 }
 
+/* Whether no live process writes to the first session. It also forgets members that died without leaving. */
+static bool first_is_idle(struct recording *recording)
+{
+    bool idle = true;
+    GHashTableIter members;
+    g_hash_table_iter_init(&members, recording->members);
+    for (void *member; g_hash_table_iter_next(&members, &member, NULL);) {
+        if (kill(GPOINTER_TO_INT(member), 0) != 0 && errno == ESRCH)
+            g_hash_table_iter_remove(&members);
+        else
+            idle = idle && held_by(recording, GPOINTER_TO_INT(member));
+    }
+    return idle;
+}
+
+/* The flush puts the metadata on disk before events can fill that. Beside other writers it would lose their events. */
 static bool add(struct recording *recording, pid_t pid, bool tracked)
 {
     size_t idle = tracked ? 0 : held_by(recording, 0);
     if (idle)
         return lend(recording, idle, pid);
-    /* The first has its metadata on disk before its events can fill that. Later, a flush would lose others' events. */
-    return session_track(recording->sessions, pid) && (recording->had_member || session_flush(recording->sessions));
+    return session_track(recording->sessions, pid) && (!first_is_idle(recording) || session_flush(recording->sessions));
 }
 
 void recording_join(struct recording *recording, pid_t pid, bool tracked)

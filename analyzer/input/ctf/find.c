@@ -24,7 +24,8 @@ static const FTSENT *trace_of(const FTSENT *file)
 
 static void visit(FTS *tree, FTSENT *entry, GPtrArray *folders, struct diagnostics *diagnostics)
 {
-    if (is_litter(entry->fts_name)) {
+    /* macOS's ._NAME is always a file. A folder of that name is a process's. */
+    if (is_litter(entry->fts_name) && !(entry->fts_info == FTS_D && g_str_has_prefix(entry->fts_name, "._"))) {
         fts_set(tree, entry, FTS_SKIP);
     } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS) {
         diagnostics_damage(diagnostics, "cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));

@@ -77,11 +77,23 @@ static bool has(const char *text, const char *pattern)
     return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
 }
 
+/* LTTng 2.13 writes the name of a process with buffers of its own as it is, quotes and line breaks included. Events
+ * carry that name too, so this one is blanked. */
+static void blank_process_name(char *text)
+{
+    static const char key[] = "\n\tprocname = \"";
+    char *name = strstr(text, key);
+    char *end = name ? strstr(name, "\";\n\tvpid_datetime = ") : NULL;
+    if (end && end > name + strlen(key))
+        memset(name + strlen(key), '_', (size_t)(end - name) - strlen(key));
+}
+
 /* Both return the end of the text's last whole part. */
 
 static char *read_declarations(struct metadata *metadata)
 {
     static const char closing[] = "\n};";
+    blank_process_name(metadata->text);
     g_autofree char *uuid = capture(metadata->text, "\\btrace\\s*\\{[^}]*\\b" VALUE_OF("uuid"));
     metadata->has_uuid = uuid_parse(uuid, metadata->uuid);
     char *last = g_strrstr(metadata->text, closing);
