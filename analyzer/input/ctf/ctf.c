@@ -54,7 +54,7 @@ static bool send_event(struct ctf *ctf, struct reading *reading, const struct re
     struct origin origin = {record->text, record->time_ns, .epoch_ns = record->time_ns - record->clock};
     const struct packet *packet = reading->packet;
     if ((packet && (record->clock < packet->begin || record->clock > packet->end)) ||
-        !event_is_sound(record->kind, &record->event)) {
+        record->type == SENT_DAMAGED_EVENT) {
         if (!reading->warned)
             diagnostics_damage(ctf->reader->diagnostics, "%s is damaged: events that fail their checks were left out",
                                packet ? packet->file->path : "a stream");
@@ -101,7 +101,7 @@ static bool take_record(void *user, const struct record *record)
     if (record->type == SENT_OTHER_EVENT && !ctf->other_name)
         ctf->other_name = g_strdup(record->text);
     ctf->our_events += record->type != SENT_OTHER_EVENT;
-    return record->type != SENT_EVENT || send_event(ctf, reading, record);
+    return record->type == SENT_OTHER_EVENT || record->type == SENT_NEWER_EVENT || send_event(ctf, reading, record);
 }
 
 /* Returns the bytes that are to be decoded. */

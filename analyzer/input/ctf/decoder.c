@@ -1,7 +1,6 @@
 #include "analyzer/input/ctf/decoder.h"
 
 #include "analyzer/base/message.h"
-#include "analyzer/input/ctf/channel.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,56 +53,43 @@ static void set_limits(const struct staging *staging)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
 
-static _Noreturn void be_child(const struct decoder *decoder, const struct staging *staging, enum decode_job job,
-                               struct channel *channel)
+static enum decode_result receive(struct decoder *decoder, struct record_queue *queue, record_fn *take, void *user)
 {
-    set_limits(staging);
-    sigprocmask(SIG_UNBLOCK, &decoder->held, NULL);
-    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* the library prints as it aborts, and not plain text */
-    FILE *to = channel_open(channel, true);
-    if (to) {
-        graph_send(&decoder->classes, staging, job, to);
-        fflush(to);
+    snprintf(decoder->problem, sizeof decoder->problem, "it crashed, or did not finish");
+    const struct record *record;
+    for (uint64_t count = 1; (record = queue_next(queue)); count++) {
+        if (record->type == SENT_ALL)
+            return DECODE_DONE;
+        if (record->type == SENT_FAILURE)
+            snprintf(decoder->problem, sizeof decoder->problem, "%s", record->text);
+        else if (!take(user, record) || (count % RECORDS_BETWEEN_CHECKS == 0 && is_interrupted(decoder)))
+            return DECODE_STOPPED;
     }
-    _exit(EXIT_SUCCESS);
-}
-
-static enum decode_result receive(struct decoder *decoder, FILE *from, record_fn *take, void *user)
-{
-    struct record record;
-    struct record_body body = {0};
-    enum decode_result result = DECODE_FAILED;
-    for (uint64_t count = 1; result == DECODE_FAILED && record_receive(from, &record, &body); count++) {
-        if (record.type == SENT_FAILURE)
-            snprintf(decoder->problem, sizeof decoder->problem, "%s", record.text);
-        else if (record.type == SENT_ALL)
-            result = DECODE_DONE;
-        else if (!take(user, &record) || (count % RECORDS_BETWEEN_CHECKS == 0 && is_interrupted(decoder)))
-            result = DECODE_STOPPED;
-    }
-    free(body.words);
-    return result == DECODE_FAILED && is_interrupted(decoder) ? DECODE_STOPPED : result;
+    return is_interrupted(decoder) ? DECODE_STOPPED : DECODE_FAILED;
 }
 
 enum decode_result decoder_run(struct decoder *decoder, const struct staging *staging, enum decode_job job,
                                record_fn *take, void *user)
 {
-    struct channel channel;
-    pid_t child = channel_create(&channel) ? fork() : -1;
-    if (child == 0)
-        be_child(decoder, staging, job, &channel);
-    FILE *from = child > 0 ? channel_open(&channel, false) : NULL;
-    if (!from)
-        say("cannot start a process to decode the trace: %s", strerror(errno));
-    snprintf(decoder->problem, sizeof decoder->problem, "it crashed, or did not finish");
-    enum decode_result result = from ? receive(decoder, from, take, user) : DECODE_STOPPED;
-    if (from)
-        fclose(from);
-    channel_close(&channel);
-    if (child > 0) {
-        kill(child, SIGKILL);
-        while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
-            continue;
+    if (is_interrupted(decoder))
+        return DECODE_STOPPED;
+    struct record_queue queue;
+    pid_t child = queue_fork(&queue);
+    if (child == 0) {
+        set_limits(staging);
+        sigprocmask(SIG_UNBLOCK, &decoder->held, NULL);
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* the library prints as it aborts, and not plain text */
+        graph_send(&decoder->classes, staging, job, &queue);
+        _exit(EXIT_SUCCESS);
     }
+    enum decode_result result = DECODE_STOPPED;
+    if (child < 0) {
+        say("cannot start a process to decode the trace: %s", strerror(errno));
+    } else {
+        result = receive(decoder, &queue, take, user);
+        kill(child, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    }
+    queue_close(&queue);
     return result;
 }

@@ -1,16 +1,39 @@
 #include "analyzer/input/ctf/fields.h"
 
-#include "tracepoints/schema/codec.h"
+#include "tracepoints/schema/checksum.h"
 
-enum { NO_FIELD = -1 };
+enum { MAX_FIELDS = RECORD_MAX_TEXTS - 1, NO_FIELD = -1 };
+
+enum field_kind { FIELD_U8, FIELD_U32, FIELD_U64, FIELD_I32, FIELD_REAL, FIELD_TEXT, FIELD_WORDS };
+#define FIELD_ID FIELD_U64
+#define FIELD_CHECK FIELD_U32
+
+struct field {
+    const char *name; /* NULL after the last */
+    enum field_kind kind;
+    size_t offset;
+};
 
 struct event_class {
-    bool ours;
-    const struct event_kind *kind; /* NULL where there is nothing to read */
-    const struct field *fields;
-    const char *text; /* as in its records */
+    enum record_type type;
+    enum event_type kind;
+    const char *text;           /* as in its records */
+    const struct field *fields; /* NULL where there is nothing to read */
     int places[MAX_FIELDS];
 };
+
+static void find_in_table(struct event_class *known, const char *event_name)
+{
+#define FIELD_IN(in, kind, name) {#name, FIELD_##kind, offsetof(event_struct, in name)},
+#define EVENT(NAME, name, type, level, sending, ...)                                                                   \
+    if (strcmp(event_name, "infer:" #name) == 0) {                                                                     \
+        typedef struct type event_struct;                                                                              \
+        static const struct field fields[] = {__VA_ARGS__{0}};                                                         \
+        _Static_assert(LENGTH_OF(fields) <= MAX_FIELDS, "too many fields");                                            \
+        *known = (struct event_class){SENT_EVENT, EVENT_##NAME, .fields = fields};                                     \
+    }
+#include "tracepoints/schema/event_table.h"
+}
 
 static bool is_unsigned(const bt_field_class *class)
 {
@@ -57,29 +80,25 @@ static struct event_class *learn_class(const bt_event *event)
     bt_event_class_get_ref(class); /* so that its address is not used again */
     const char *name = bt_event_class_get_name(class);
     struct event_class *known = g_new0(struct event_class, 1);
-    known->ours = name && g_str_has_prefix(name, "infer:");
-    for (size_t i = 0; known->ours && i < EVENT_TYPES; i++)
-        if (strcmp(name, event_kinds[i].name) == 0)
-            known->kind = &event_kinds[i];
-    known->fields = known->kind ? known->kind->fields() : NULL;
+    known->type = name && g_str_has_prefix(name, "infer:") ? SENT_NEWER_EVENT : SENT_OTHER_EVENT;
+    find_in_table(known, name ? name : "");
     for (size_t i = 0; known->fields && known->fields[i].name; i++)
         known->places[i] = find_place(bt_event_class_borrow_payload_field_class_const(class), &known->fields[i]);
-    known->text = known->ours ? host_of(event) : name ? name : "one with no name";
+    known->text = known->type != SENT_OTHER_EVENT ? host_of(event) : name ? name : "one with no name";
     return known;
 }
 
-static void read_words(struct field_reader *reader, const bt_field *array, struct chunk *chunk)
+static void read_words(struct record_queue *queue, const bt_field *array, struct chunk *chunk)
 {
-    uint64_t count = min_u64(bt_field_array_get_length(array), PAYLOAD_MAX_WORDS);
-    g_array_set_size(reader->words, (unsigned)count);
-    uint64_t *words = &g_array_index(reader->words, uint64_t, 0);
+    uint64_t count = min_u64(bt_field_array_get_length(array), RECORD_MAX_WORDS);
+    uint64_t *words = queue_add_words(queue, count);
     for (uint64_t i = 0; i < count; i++)
         words[i] = bt_field_integer_unsigned_get_value(bt_field_array_borrow_element_field_by_index_const(array, i));
     chunk->count = (uint32_t)count;
     chunk->words = words;
 }
 
-static void read_field(struct field_reader *reader, const bt_field *from, enum field_kind kind, void *to)
+static void read_field(struct record_queue *queue, const bt_field *from, enum field_kind kind, void *to)
 {
     switch (kind) {
     case FIELD_U8:
@@ -99,40 +118,46 @@ static void read_field(struct field_reader *reader, const bt_field *from, enum f
         break;
     case FIELD_TEXT:
         /* An empty string has no terminator in babeltrace 2.0: its buffer still holds an earlier event's. */
-        *(const char **)to = bt_field_string_get_length(from) ? bt_field_string_get_value(from) : "";
+        *(const char **)to =
+            bt_field_string_get_length(from) ? queue_add_text(queue, bt_field_string_get_value(from)) : "";
         break;
     case FIELD_WORDS:
-        read_words(reader, from, chunk_of(to));
+        read_words(queue, from, (struct chunk *)((char *)to - offsetof(struct chunk, words)));
     }
 }
 
-void field_reader_init(struct field_reader *reader)
+static bool is_sound(enum event_type type, const union event *event)
 {
-    *reader = (struct field_reader){g_hash_table_new(NULL, NULL),
-                                    g_array_sized_new(false, false, sizeof(uint64_t), CHUNK_WORDS)};
+    if (type == EVENT_RUN_BEGIN && event->run_begin.check)
+        return event->run_begin.check == check_run_begin(&event->run_begin);
+    if (type == EVENT_RUN_TIMINGS && event->run_timings.run.check)
+        return event->run_timings.run.check == check_run_timings(&event->run_timings);
+    /* Zeros decode as events too. Every event begins with its context. */
+    return type == EVENT_STALL ? *event->stall.kind != '\0' : event->context.context != 0;
 }
 
-void fields_read_event(struct field_reader *reader, const bt_event *event, struct record *record)
+/* A literal has the same address in both processes, so an empty text needs no copy. */
+struct record *fields_read_event(GHashTable *classes, const bt_event *event, struct record_queue *queue)
 {
     const bt_event_class *class = bt_event_borrow_class_const(event);
-    struct event_class *known = g_hash_table_lookup(reader->classes, class);
+    struct event_class *known = g_hash_table_lookup(classes, class);
     if (!known) {
         known = learn_class(event);
-        g_hash_table_insert(reader->classes, (void *)class, known);
+        g_hash_table_insert(classes, (void *)class, known);
     }
-    record->type = known->kind ? SENT_EVENT : known->ours ? SENT_NEWER_EVENT : SENT_OTHER_EVENT;
-    record->text = known->text;
-    if (!known->kind)
-        return;
-    record->kind = (enum event_type)(known->kind - event_kinds);
-    memset(&record->event, 0, sizeof record->event);
+    struct record *record = queue_add(queue, known->type);
+    record->kind = known->kind;
+    record->text = queue_add_text(queue, known->text);
     const bt_field *payload = bt_event_borrow_payload_field_const(event);
-    for (size_t i = 0; known->fields[i].name; i++) {
+    for (size_t i = 0; known->fields && known->fields[i].name; i++) {
         void *to = (char *)&record->event + known->fields[i].offset;
         if (known->places[i] != NO_FIELD)
-            read_field(reader, bt_field_structure_borrow_member_field_by_index_const(payload, known->places[i]),
+            read_field(queue, bt_field_structure_borrow_member_field_by_index_const(payload, known->places[i]),
                        known->fields[i].kind, to);
         else if (known->fields[i].kind == FIELD_TEXT)
             *(const char **)to = "";
     }
+    if (known->fields && !is_sound(known->kind, &record->event))
+        record->type = SENT_DAMAGED_EVENT;
+    return record;
 }

@@ -1,5 +1,5 @@
-/* From babeltrace2's events to the structs of tracepoints/schema/events.h. Fields are found by name, once
- * for each event class; one that is missing, or of another type, reads as zero or empty. */
+/* Turns babeltrace2's events into the structs of the table of events. Fields are found by name, once for each event
+ * class; one that is missing, or of another type, reads as zero or empty. */
 #ifndef ANALYZER_INPUT_CTF_FIELDS_H
 #define ANALYZER_INPUT_CTF_FIELDS_H
 
@@ -8,15 +8,7 @@
 #include <babeltrace2/babeltrace.h>
 #include <glib.h>
 
-/* It lives as long as the decoder's process. */
-struct field_reader {
-    GHashTable *classes;
-    GArray *words;
-};
-
-void field_reader_init(struct field_reader *reader);
-
-/* Sets the record's type, kind, text and event, which hold until the next call. */
-void fields_read_event(struct field_reader *reader, const bt_event *event, struct record *record);
+/* Adds a record with the event's type, kind, text and fields. `classes` is a table by address, for what it learns. */
+struct record *fields_read_event(GHashTable *classes, const bt_event *event, struct record_queue *queue);
 
 #endif

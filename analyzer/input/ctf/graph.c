@@ -15,9 +15,9 @@ struct graph {
     bt_graph *graph;
     const bt_component_filter *muxer;
     uint64_t connected; /* of the muxer's ports */
-    struct field_reader fields;
+    GHashTable *event_classes;
     GHashTable *packets; /* the id of each stream's latest packet, by the stream's address */
-    FILE *to;
+    struct record_queue *queue;
 };
 
 bool graph_reads_ctf2(void)
@@ -98,52 +98,45 @@ static void begin_packet(struct graph *graph, const bt_message *message)
     g_hash_table_insert(graph->packets, (void *)stream, g_memdup2(&id, sizeof id));
 }
 
-static const bt_stream *read_event(struct graph *graph, const bt_message *message, struct record *record)
+static uint64_t packet_of(const struct graph *graph, const bt_stream *stream)
 {
-    if (bt_message_event_borrow_stream_class_default_clock_class_const(message)) {
-        const bt_clock_snapshot *clock = bt_message_event_borrow_default_clock_snapshot_const(message);
-        int64_t ns = 0;
-        if (bt_clock_snapshot_get_ns_from_origin(clock, &ns))
-            bt_current_thread_clear_error();
-        record->time_ns = (uint64_t)ns;
-        record->clock = bt_clock_snapshot_get_value(clock);
-    }
-    const bt_event *event = bt_message_event_borrow_event_const(message);
-    fields_read_event(&graph->fields, event, record);
-    return bt_event_borrow_stream_const(event);
+    const uint64_t *packet = g_hash_table_lookup(graph->packets, stream);
+    return packet ? *packet : 0;
 }
 
-static bool send_message(struct graph *graph, const bt_message *message)
+static void send_event(struct graph *graph, const bt_message *message)
 {
-    struct record record = {.type = SENT_DISCARDS, .text = ""};
-    const bt_stream *stream;
+    const bt_event *event = bt_message_event_borrow_event_const(message);
+    struct record *record = fields_read_event(graph->event_classes, event, graph->queue);
+    record->packet = packet_of(graph, bt_event_borrow_stream_const(event));
+    if (!bt_message_event_borrow_stream_class_default_clock_class_const(message))
+        return;
+    const bt_clock_snapshot *clock = bt_message_event_borrow_default_clock_snapshot_const(message);
+    int64_t ns = 0;
+    if (bt_clock_snapshot_get_ns_from_origin(clock, &ns))
+        bt_current_thread_clear_error();
+    record->time_ns = (uint64_t)ns;
+    record->clock = bt_clock_snapshot_get_value(clock);
+}
+
+/* Where a discard has no count, there was at least one. */
+static void send_message(struct graph *graph, const bt_message *message)
+{
+    bt_message_type type = bt_message_get_type(message);
     uint64_t count;
-    switch (bt_message_get_type(message)) {
-    case BT_MESSAGE_TYPE_EVENT:
-        stream = read_event(graph, message, &record);
-        break;
-    case BT_MESSAGE_TYPE_PACKET_BEGINNING:
+    if (type == BT_MESSAGE_TYPE_EVENT)
+        send_event(graph, message);
+    else if (type == BT_MESSAGE_TYPE_PACKET_BEGINNING)
         begin_packet(graph, message);
-        return true;
-    case BT_MESSAGE_TYPE_PACKET_END:
-        record.type = SENT_PACKET_END;
-        stream = bt_packet_borrow_stream_const(bt_message_packet_end_borrow_packet_const(message));
-        break;
-    case BT_MESSAGE_TYPE_DISCARDED_EVENTS: /* with no count, there was at least one */
-        record.lost.events = bt_message_discarded_events_get_count(message, &count) ? count : 1;
-        stream = bt_message_discarded_events_borrow_stream_const(message);
-        break;
-    case BT_MESSAGE_TYPE_DISCARDED_PACKETS:
-        record.lost.packets = bt_message_discarded_packets_get_count(message, &count) ? count : 1;
-        stream = bt_message_discarded_packets_borrow_stream_const(message);
-        break;
-    default:
-        return true;
-    }
-    const uint64_t *packet = g_hash_table_lookup(graph->packets, stream);
-    record.packet = packet ? *packet : 0;
-    record_send(graph->to, &record);
-    return !ferror_unlocked(graph->to);
+    else if (type == BT_MESSAGE_TYPE_PACKET_END)
+        queue_add(graph->queue, SENT_PACKET_END)->packet =
+            packet_of(graph, bt_packet_borrow_stream_const(bt_message_packet_end_borrow_packet_const(message)));
+    else if (type == BT_MESSAGE_TYPE_DISCARDED_EVENTS)
+        queue_add(graph->queue, SENT_DISCARDS)->lost.events =
+            bt_message_discarded_events_get_count(message, &count) ? count : 1;
+    else if (type == BT_MESSAGE_TYPE_DISCARDED_PACKETS)
+        queue_add(graph->queue, SENT_DISCARDS)->lost.packets =
+            bt_message_discarded_packets_get_count(message, &count) ? count : 1;
 }
 
 static bt_graph_simple_sink_component_consume_func_status consume(bt_message_iterator *iterator, void *argument)
@@ -151,17 +144,14 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
     bt_message_array_const messages;
     uint64_t count;
     bt_message_iterator_next_status status = bt_message_iterator_next(iterator, &messages, &count);
-    if (status == BT_MESSAGE_ITERATOR_NEXT_STATUS_AGAIN)
-        return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK;
-    if (status == BT_MESSAGE_ITERATOR_NEXT_STATUS_END)
-        return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END;
-    bool ok = status == BT_MESSAGE_ITERATOR_NEXT_STATUS_OK;
-    for (uint64_t i = 0; ok && i < count; i++) {
-        ok = send_message(argument, messages[i]);
+    for (uint64_t i = 0; status == BT_MESSAGE_ITERATOR_NEXT_STATUS_OK && i < count; i++) {
+        send_message(argument, messages[i]);
         bt_message_put_ref(messages[i]);
     }
-    return ok ? BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK
-              : BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_ERROR;
+    if (status == BT_MESSAGE_ITERATOR_NEXT_STATUS_END)
+        return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END;
+    return status < 0 ? BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_ERROR
+                      : BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK;
 }
 
 static bool run(struct graph *graph, const struct staging *staging)
@@ -201,11 +191,11 @@ static void send_times(const struct graph *graph, const char *folder)
     const bt_value *streams = entry_of(bt_value_array_borrow_element_by_index_const(traces, 0), "stream-infos");
     for (uint64_t i = 0; streams && i < bt_value_array_get_length(streams); i++) {
         const bt_value *range = entry_of(bt_value_array_borrow_element_by_index_const(streams, i), "range-ns");
-        if (range)
-            record_send(graph->to,
-                        &(struct record){SENT_TIMES, .text = "",
-                                         .times = {(uint64_t)bt_value_integer_signed_get(entry_of(range, "begin")),
-                                                   (uint64_t)bt_value_integer_signed_get(entry_of(range, "end"))}});
+        if (!range)
+            continue;
+        struct record *record = queue_add(graph->queue, SENT_TIMES);
+        record->times.begin_ns = (uint64_t)bt_value_integer_signed_get(entry_of(range, "begin"));
+        record->times.end_ns = (uint64_t)bt_value_integer_signed_get(entry_of(range, "end"));
     }
 }
 
@@ -218,14 +208,19 @@ static const char *take_error(void)
                : "no reason given";
 }
 
-void graph_send(const struct graph_classes *classes, const struct staging *staging, enum decode_job job, FILE *to)
+void graph_send(const struct graph_classes *classes, const struct staging *staging, enum decode_job job,
+                struct record_queue *queue)
 {
-    struct graph graph = {.classes = classes, .protocol = staging->has_ctf2 ? CTF2_PROTOCOL : 0, .to = to};
-    graph.nameless = staging->latest_id;
-    graph.packets = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    field_reader_init(&graph.fields);
+    struct graph graph = {classes,
+                          staging->has_ctf2 ? CTF2_PROTOCOL : 0,
+                          staging->latest_id,
+                          .event_classes = g_hash_table_new(NULL, NULL),
+                          .packets = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                          .queue = queue};
     for (size_t i = 0; job == DECODE_TIMES && i < staging->traces; i++)
         send_times(&graph, staging_folder(staging, i));
     bool ok = job == DECODE_TIMES || run(&graph, staging);
-    record_send(to, &(struct record){.type = ok ? SENT_ALL : SENT_FAILURE, .text = ok ? "" : take_error()});
+    struct record *last = queue_add(queue, ok ? SENT_ALL : SENT_FAILURE);
+    last->text = queue_add_text(queue, ok ? "" : take_error());
+    queue_flush(queue);
 }

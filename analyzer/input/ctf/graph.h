@@ -26,6 +26,7 @@ void graph_classes_clear(struct graph_classes *classes);
 enum decode_job { DECODE_EVENTS, DECODE_TIMES };
 
 /* The last record is SENT_ALL or SENT_FAILURE. It frees nothing: its process ends next. */
-void graph_send(const struct graph_classes *classes, const struct staging *staging, enum decode_job job, FILE *to);
+void graph_send(const struct graph_classes *classes, const struct staging *staging, enum decode_job job,
+                struct record_queue *queue);
 
 #endif
