@@ -42,6 +42,7 @@ static const char scripts[] =
     "asleep   seed=14 noise=0.02 host=1520000\n"
     "napping  seed=15 noise=0.02 host=1520000 naps=4 all=0.8\n"
     "stalled  seed=16 noise=0.02 host=4000000 naps=100\n"
+    "lagging  runs=400 seed=24 noise=0.02 host=20000 cold=250\n"
     "restless runs=40 seed=17 noise=0.08 up=1.4\n"
     "whole    seed=18 noise=0.01 layer=1 host=20000\n"
     "part     seed=19 noise=0.01 layer=1 host=20000 moved=3 slow=4\n"
@@ -338,6 +339,7 @@ START_TEST(counts_the_time_between_tokens)
     ck_assert_double_eq_tol(number_of(json_object_get(phase, "after"), "unit_host_ns"), 1520000, 60000);
     /* One stall is no verdict on the speed, but nor is it noise when it takes most of the time. */
     assert_verdict("awake stalled", "unknown", NAN, 1);
+    assert_verdict("awake lagging", "unknown", NAN, 1);
 }
 END_TEST
 

@@ -269,6 +269,7 @@ struct wall_estimate estimate_wall_time(const struct samples *samples, bool with
             cold |= excess[b] > 0 ? samples->slow_bins & UINT64_C(1) << b : 0;
         left_out = add_rare_stalls(samples, excess, cold);
     }
+    cold &= (UINT64_C(2) << samples->bin_count / 4) - 1; /* what lasts longer is no mere start */
     double usual_run = per_run(samples, sum_over(expected, UINT64_MAX));
     double ratio = sum_over(actual, ~left_out) / sum_over(expected, ~left_out);
     for (size_t b = 0; b < BINS; b++)

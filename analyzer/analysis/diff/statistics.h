@@ -29,7 +29,7 @@ struct wall_estimate {
     double ns;
     double margin_ns;
     double host_ns;        /* the part of `ns` outside the run's span */
-    double with_stalls_ns; /* without only the cold start */
+    double with_stalls_ns; /* without only a short cold start */
 };
 
 struct wall_estimate estimate_wall_time(const struct samples *samples, bool with_host);
