@@ -3,9 +3,6 @@
 #include "analyzer/base/message.h"
 #include "tracepoints/base/plain_text.h"
 
-#include <stdarg.h>
-#include <stdlib.h>
-
 enum { MAX_ERRORS = 20, MAX_STALL_KINDS = 64, MAX_MISSED_REASONS = 64 };
 
 void summary_clear(struct summary *summary)
@@ -35,8 +32,7 @@ static bool add_stall(void *user, const struct origin *origin, const struct stal
         place++;
     if (place == MAX_STALL_KINDS)
         return true;
-    if (place == summary->stalls.count && !LIST_ADD(summary->stalls))
-        return OUT_OF_MEMORY();
+    need_memory(place < summary->stalls.count || LIST_ADD(summary->stalls));
     struct stall_summary *stall = &summary->stalls.items[place];
     stall->kind = kind;
     stall->count++;
@@ -56,8 +52,7 @@ static bool add_error(void *user, const struct origin *origin, const struct erro
     if (summary->error_count++ >= MAX_ERRORS)
         return true;
     struct error_event *error = LIST_ADD(summary->errors);
-    if (!error)
-        return OUT_OF_MEMORY();
+    need_memory(error);
     *error = *event;
     error->status = summary_intern(summary, event->status);
     error->message = summary_intern(summary, event->message);
@@ -73,8 +68,7 @@ static bool add_missed(void *user, const struct missed_event *event)
         place++;
     if (place == MAX_MISSED_REASONS)
         return true;
-    if (place == summary->missed.count && !LIST_ADD(summary->missed))
-        return OUT_OF_MEMORY();
+    need_memory(place < summary->missed.count || LIST_ADD(summary->missed));
     struct missed_summary *missed = &summary->missed.items[place];
     *missed = (struct missed_summary){reason, figure_add(missed->count, event->count)};
     return true;
@@ -91,9 +85,7 @@ static void add_block(struct profile *profile, const struct joined_run *run)
     }
     for (size_t i = 0; i < block->fusions.count; i++) {
         const struct logged_fusion *fusion = &block->fusions.items[i];
-        const char *pattern = plain_text_add(&profile->strings, fusion->pattern);
-        const char *members = plain_text_add(&profile->strings, fusion->members);
-        need_memory(pattern && members && profile_count_fusion(profile, pattern, members, fusion->count));
+        need_memory(profile_count_fusion(profile, fusion->pattern, fusion->members, fusion->count));
     }
     struct run_figures sum = *run->figures;
     sum.span_ns = block->time_ns;
@@ -106,10 +98,16 @@ static bool add_run(void *user, const struct joined_run *run)
     struct profile *profile = ((struct summary *)user)->profile;
     enum phase phase = phase_named(run->figures->phase);
     profile->phases[phase].inferred |= run->inferred;
+    struct row *labelled = NULL;
+    if (profile->groupings >> BY_LABEL & 1 && !run->block) {
+        labelled = profile_add_labelled(profile, run->event ? run->event->run.label : "", run->figures);
+        need_memory(labelled);
+    }
     for (const struct detail_step *step = run->steps; step && step < run->steps + run->step_count; step++) {
         struct step_label label = step->label;
         need_memory(label_keep(&profile->strings, &label) &&
                     profile_add_step(profile, phase, &label, step->dispatches, &step->figures));
+        need_memory(!labelled || !step->dispatches || row_add_step(labelled, step->dispatches, &step->figures));
     }
     if (run->block)
         add_block(profile, run);
@@ -143,4 +141,45 @@ struct subscriber summary_start(struct summary *summary, unsigned groupings)
                                .error = add_error,
                                .missed = add_missed,
                                .context_end = add_context};
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+int summary_id_digits(const struct summary *summary)
+{
+    size_t count = summary->contexts.count;
+    g_autofree uint64_t *ids = g_new(uint64_t, count + 1);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = summary->contexts.items[i].event.context;
+    qsort(ids, count, sizeof *ids, compare_ids);
+    int digits = id_digits_between(0, 0);
+    for (size_t i = 1; i < count; i++)
+        digits = MAX(digits, id_digits_between(ids[i - 1], ids[i]));
+    return digits;
+}
+
+GArray *summary_group_contexts(const struct summary *summary)
+{
+    GArray *groups = g_array_new(false, true, sizeof(struct context_group));
+    g_autoptr(GHashTable) numbers =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    for (size_t i = 0; i < summary->contexts.count; i++) {
+        const struct context_summary *context = &summary->contexts.items[i];
+        const struct context_event *event = &context->event;
+        const char *texts[] = {context->host,   event->program, event->build,  event->device, event->driver,
+                               event->features, event->model,   event->fusion, event->clock};
+        GBytes *key = g_bytes_new(texts, sizeof texts);
+        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key)); /* from 1 */
+        number = number ? number : g_array_set_size(groups, groups->len + 1)->len;
+        g_hash_table_insert(numbers, key, GUINT_TO_POINTER(number));
+        struct context_group *group = &g_array_index(groups, struct context_group, number - 1);
+        if (group->contexts < LENGTH_OF(group->first))
+            group->first[group->contexts] = context;
+        group->contexts++;
+        group->runs += context->runs;
+    }
+    return groups;
 }

@@ -6,6 +6,8 @@
 #include "analyzer/join/subscriber.h"
 #include "tracepoints/profile/choice.h"
 
+#include <glib.h>
+
 enum { ALL_PHASES = (1 << PHASE_COUNT) - 1 };
 
 /* All the stalls of one kind. */
@@ -41,6 +43,24 @@ void summary_clear(struct summary *summary);
 
 /* A plain copy of the text, which may be NULL. It lives as long as the summary. */
 const char *summary_intern(struct summary *summary, const char *text);
+
+/* How many hex digits of their ids tell two contexts apart, or all of them; at least six. */
+static inline int id_digits_between(uint64_t a, uint64_t b)
+{
+    return a == b ? 6 : MAX(6, __builtin_clzll(a ^ b) / 4 + 1);
+}
+
+int summary_id_digits(const struct summary *summary);
+
+/* Contexts that differ only in their ids. */
+struct context_group {
+    const struct context_summary *first[3];
+    uint64_t contexts;
+    uint64_t runs;
+};
+
+/* An array of struct context_group, in the order of their first contexts. */
+GArray *summary_group_contexts(const struct summary *summary);
 
 /* warnings.c: adds the warnings that follow from the figures, once the inputs are read. */
 void summary_warn(const struct summary *summary, const struct selection *selection, const struct peaks *peaks,

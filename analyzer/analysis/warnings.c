@@ -58,6 +58,11 @@ static void warn_of_phase(const struct phase_profile *phase, const char *name, s
     if (phase->unattributed_ns && !phase->logged)
         diagnostics_warn(diagnostics, "%s: %s of work is in no row, for want of stamps or of a run timed step by step",
                          name, duration_text(phase->unattributed_ns).text);
+    if (phase->rows[BY_LABEL].count > PROFILE_LABELS_MAX)
+        diagnostics_warn(diagnostics,
+                         "%s: the labels after the first %d share the row " OTHER_LABELS
+                         "; choose fewer with --label, --since or --until",
+                         name, PROFILE_LABELS_MAX);
     if (phase->spans.count && phase->spans.count < phase->runs)
         diagnostics_warn(diagnostics, "%s: %" PRIu64 " of %" PRIu64 " runs have no times; totals cover the others",
                          name, phase->runs - phase->spans.count, phase->runs);

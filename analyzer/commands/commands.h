@@ -14,9 +14,10 @@ struct command {
     const char *usage; /* what follows its name */
     const char *help;  /* whole lines, the last of them an example */
     const struct option_spec *options[OPTION_GROUPS_MAX];
-    unsigned formats;   /* bit f: --format takes format f; the first is the default */
-    unsigned sort_keys; /* bit k: --sort takes key k */
-    bool runs_operands; /* the operands are a program and its arguments, so options end at the first */
+    unsigned formats;           /* bit f: --format takes format f; the first is the default */
+    unsigned sort_keys;         /* bit k: --sort takes key k */
+    unsigned refused_groupings; /* bit g: --by does not take grouping g */
+    bool runs_operands;         /* the operands are a program and its arguments, so options end at the first */
     /* False after saying what is wrong with the command line. NULL asks for one input or more. */
     bool (*check)(const struct options *options);
     /* Returns the exit status. */
@@ -50,7 +51,7 @@ bool command_perfetto(struct options *options);
 
 /* For the commands that end by printing a summary. */
 #define SUMMARY_OPTIONS                                                                                                \
-    by_option, phase_option, format_option, order_options, filter_option, selection_options, peak_options
+    all_option, by_option, phase_option, format_option, order_options, filter_option, selection_options, peak_options
 enum {
     SUMMARY_SORT_KEYS = 1 << SORT_TOTAL | 1 << SORT_COUNT | 1 << SORT_NAME | 1 << SORT_MEAN | 1 << SORT_P99 |
                         1 << SORT_FLOPS | 1 << SORT_BYTES

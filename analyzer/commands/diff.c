@@ -121,6 +121,7 @@ const struct command diff_command = {
                 log_phases_option},
     .formats = TABLE_FORMATS | 1 << FORMAT_HTML,
     .sort_keys = 1 << SORT_TOTAL | 1 << SORT_COUNT | 1 << SORT_NAME | 1 << SORT_CHANGE | 1 << SORT_PERCENT,
+    .refused_groupings = 1 << BY_LABEL,
     .check = check,
     .run = run,
 };

@@ -13,6 +13,6 @@ const struct command export_command = {
     .help = "Print the figures as metrics, or every run and step as a timeline for ui.perfetto.dev.\n"
             "Example: infer-analyze export --format perfetto trace/ >timeline.json\n",
     .options = {format_option, by_option, phase_option, selection_options, log_phases_option},
-    .formats = 1 << FORMAT_OPENMETRICS | 1 << FORMAT_PERFETTO,
+    .formats = 1 << FORMAT_OPENMETRICS | 1 << FORMAT_PROMETHEUS | 1 << FORMAT_PERFETTO,
     .run = run,
 };

@@ -15,8 +15,7 @@ char *choices_text(struct choices choices, const char *last_joint)
 
 static struct choices groupings(const struct command *command)
 {
-    (void)command;
-    return (struct choices){grouping_names, (1U << GROUPING_COUNT) - 1};
+    return (struct choices){grouping_names, ((1U << GROUPING_COUNT) - 1) & ~command->refused_groupings};
 }
 
 static struct choices phases(const struct command *command)
@@ -45,6 +44,7 @@ static bool parse_choice(const struct option_spec *spec, const char *value, stru
         unsigned place = (unsigned)__builtin_ctz(rest);
         if (strcmp(value, choices.names[place]) != 0)
             continue;
+        options->whole |= spec->choices == groupings;
         if (spec->choices == groupings)
             options->by = place;
         else if (spec->choices == phases)
@@ -151,6 +151,17 @@ static bool parse_peak(const struct option_spec *spec, const char *value, struct
     return (!*end && peak_is_sane(*peak)) ||
            FAILED("--%s takes a number above 0 that a device could have, not '%s'", spec->name, value);
 }
+
+static bool parse_all(const struct option_spec *spec, const char *value, struct options *options)
+{
+    return parse_flag(&(struct option_spec){spec->name, .variable = &options->whole}, value, options);
+}
+
+const struct option_spec all_option[] = {
+    {"all", NULL, "print the whole summary, not a screenful; so do --by, --sort, --top and --filter",
+     .parse = parse_all},
+    {0},
+};
 
 const struct option_spec by_option[] = {
     {"by", "ROWS", "one row for each", parse_choice, .choices = groupings},

@@ -11,6 +11,7 @@ struct options {
     char **operands;            /* inputs, a command, a session or pids; NULL follows the last */
     struct selection selection; /* its phases are never 0 */
     enum grouping by;
+    bool whole; /* --all or --by was given */
     struct row_choice rows;
     regex_t filter; /* for rows.filter to point to */
     const struct format *format;
@@ -57,6 +58,6 @@ char *choices_text(struct choices choices, const char *last_joint);
 /* Groups of options. Each ends with a zeroed spec. */
 extern const struct option_spec by_option[], phase_option[], format_option[], log_phases_option[];
 extern const struct option_spec order_options[]; /* --sort and --top */
-extern const struct option_spec filter_option[], selection_options[], peak_options[];
+extern const struct option_spec all_option[], filter_option[], selection_options[], peak_options[];
 
 #endif

@@ -1,14 +1,11 @@
 /* infer-analyze runs: lists the runs, or opens one. */
 #include "analyzer/output/runs.h"
 #include "analyzer/commands/commands.h"
-#include "analyzer/output/blocks.h"
 
 static bool print(const struct runs_view *view)
 {
     const struct run_log *log = view->runs;
-    if (log->blocks.count)
-        return blocks_print(view, stdout) || OUT_OF_MEMORY();
-    if (log->chosen.count || log->unfinished.count) {
+    if (log->blocks.count || log->chosen.count || log->unfinished.count) {
         formats[view->format].print_runs(view, stdout);
         return true;
     }
@@ -29,7 +26,8 @@ static int run(struct options *options)
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &diagnostics);
     if (ok) {
         summary_warn(&summary, &options->selection, &options->peaks, &diagnostics);
-        run_log_finish(&runs, &options->selection, &diagnostics);
+        run_log_finish(&runs, &summary, &options->selection, &diagnostics);
+        run_log_order(&runs, &options->rows);
         ok = print(&(struct runs_view){&runs, &diagnostics, options->format->kind});
     }
     run_log_clear(&runs);
@@ -48,8 +46,10 @@ const struct command runs_command = {
     .line = "list the runs, with their wall-clock times",
     .usage = "[OPTION]... INPUT...",
     .help = "List each run with its time, the median of like runs, and what slowed it. For a log, list its blocks.\n"
-            "Example: infer-analyze runs trace/ --run e1297b:12\n",
-    .options = {own_options, by_option, phase_option, format_option, selection_options, log_phases_option},
+            "Example: infer-analyze runs trace/ --sort excess --top 10\n",
+    .options = {own_options, by_option, phase_option, format_option, order_options, selection_options,
+                log_phases_option},
     .formats = TABLE_FORMATS,
+    .sort_keys = 1 << SORT_TOTAL | 1 << SORT_TIME | 1 << SORT_EXCESS | 1 << SORT_GAP | 1 << SORT_TOKENS,
     .run = run,
 };

@@ -11,6 +11,13 @@ static bool check_not_empty(const struct options *options, const struct summary 
     return diagnostics->damaged ? diagnostics_give_up(diagnostics) : FAILED("%s", options->if_empty);
 }
 
+/* Whoever asks about rows gets them as they are. Markdown is pasted and parsed, so it is always whole. */
+static bool wants_brief(const struct options *options)
+{
+    const struct row_choice *rows = &options->rows;
+    return options->format->kind == FORMAT_TEXT && !options->whole && !rows->sort && !rows->top && !rows->filter;
+}
+
 bool command_summary(struct options *options)
 {
     struct summary summary;
@@ -22,10 +29,10 @@ bool command_summary(struct options *options)
               check_not_empty(options, &summary, &diagnostics);
     if (ok) {
         summary_warn(&summary, &options->selection, &options->peaks, &diagnostics);
-        run_log_finish(&runs, &options->selection, &diagnostics);
+        run_log_finish(&runs, &summary, &options->selection, &diagnostics);
         struct summary_view view = {&summary,    &runs,         &diagnostics,         options->peaks,
                                     options->by, options->rows, options->format->kind};
-        options->format->print_summary(&view, stdout);
+        (wants_brief(options) ? summary_brief : options->format->print_summary)(&view, stdout);
     }
     run_log_clear(&runs);
     summary_clear(&summary);

@@ -35,7 +35,8 @@ bool command_perfetto(struct options *options)
     bool ok = read_timeline(options, &first);
     if (ok) {
         struct perfetto *perfetto = perfetto_begin(stdout, &first.summary, first.timeline.earliest_ns);
-        struct reading second = {.timeline = {perfetto_write, .user = perfetto}};
+        struct reading second = {
+            .timeline = {perfetto_write, .user = perfetto, .id_digits = summary_id_digits(&first.summary)}};
         ok = read_timeline(options, &second);
         if (ok) {
             perfetto_end(perfetto, &second.summary, &second.diagnostics);

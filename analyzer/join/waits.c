@@ -37,8 +37,11 @@ static enum continuation continues_prompt(const struct recent_run *earlier, cons
 
 static enum continuation continues(const struct recent_run *earlier, const struct recent_run *run)
 {
-    if (earlier->label != run->label || earlier->phase == PHASE_WARMUP || run->phase == PHASE_WARMUP)
+    if (earlier->phase == PHASE_WARMUP || run->phase == PHASE_WARMUP)
         return NO;
+    /* A new label is a new request, unless the same sequence goes straight on generating. */
+    if (earlier->label != run->label)
+        return generates(run) && run->tokens && run->kv == (uint64_t)earlier->kv + run->tokens ? MAYBE : NO;
     if (run->phase == PHASE_PREFILL)
         return continues_prompt(earlier, run);
     if (run->tokens && run->kv == (uint64_t)earlier->kv + run->tokens)

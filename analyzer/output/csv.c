@@ -1,8 +1,5 @@
-/* One table: the rows of the JSON, each with its phase. Warnings have no place in it, and go to stderr. */
-#include "analyzer/output/roofline.h"
-#include "analyzer/output/runs.h"
-
-#include <inttypes.h>
+/* CSV is the rows of the JSON, one a line. */
+#include "analyzer/output/json.h"
 
 /* Ops are joined as in the other formats. */
 static void print_text(FILE *out, const json_t *value)
@@ -51,58 +48,9 @@ bool csv_print(json_t *row, bool keys, FILE *out)
     return row;
 }
 
-/* After the columns that the caller has printed. */
-static bool print_row(FILE *out, json_t *row, bool keys)
+void csv_print_keys(const struct column *columns, unsigned traits, FILE *out)
 {
-    fputc(',', out);
-    return csv_print(row, keys, out);
-}
-
-void summary_csv(const struct summary_view *view, FILE *out)
-{
-    enum grouping by = view->by;
-    static const struct row blank = {.label = {"", "", "", "", "", "", "", "", -1, 0}};
-    struct profile *profile = view->summary->profile;
-    const struct peaks *peaks = &view->peaks;
-    fputs("phase,runs,complete", out);
-    bool ok = print_row(
-        out, row_with_limit(row_to_json(profile->phases, &blank, 0, by), peaks, profile->phases, &blank), true);
-    for (enum phase which = 0; which < PHASE_COUNT; which++) {
-        const struct phase_profile *phase = &profile->phases[which];
-        uint64_t whole_ns = phase_figures(phase).whole_ns;
-        size_t count = profile_choose(profile, which, by, &view->rows);
-        for (size_t i = 0; ok && i < count; i++) {
-            fprintf(out, "%s,%llu,%s", phase_names[which], (unsigned long long)phase->runs,
-                    diagnostics_are_complete(view->diagnostics) ? "true" : "false");
-            const struct row *row = phase->rows[by].items[i];
-            ok = print_row(out, row_with_limit(row_to_json(phase, row, whole_ns, by), peaks, phase, row), false);
-        }
-    }
-    warnings_say(view->diagnostics);
-    need_memory(ok);
-}
-
-/* A row for each run; with --run, for each step. */
-void runs_csv(const struct runs_view *view, FILE *out)
-{
-    const struct run_log *log = view->runs;
-    const char *complete = diagnostics_are_complete(view->diagnostics) ? "true" : "false";
-    bool by_step = log->choice.kind == CHOOSE_ONE;
-    struct plan_names no_names = {.steps = &(struct step_name){"", "", "", -1, 0}};
-    struct comparison blank = {.run = &(struct run){.steps = &(float){0}}, .names = &no_names};
-    fputs(by_step ? "complete,context,run" : "complete", out);
-    bool ok = print_row(out, by_step ? step_to_json(&blank, 0) : run_to_json(&blank), true);
-    for (size_t i = 0; ok && i < log->chosen.count; i++) {
-        struct comparison run = peers_compare(&log->chosen.items[i]);
-        if (!by_step) {
-            fputs(complete, out);
-            ok = print_row(out, run_to_json(&run), false);
-        }
-        for (uint32_t step = 0; ok && run.names && step < run.names->count; step++) {
-            fprintf(out, "%s,\"%016" PRIx64 "\",%" PRIu64, complete, run.run->context, run.run->number);
-            ok = print_row(out, step_to_json(&run, step), false);
-        }
-    }
-    warnings_say(view->diagnostics);
-    need_memory(ok);
+    for (const struct column *column = columns; column->type; column++)
+        if (column->key && !(column->unless & traits))
+            fprintf(out, ",%s", column->key);
 }

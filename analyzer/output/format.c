@@ -8,7 +8,8 @@ const struct format formats[FORMAT_COUNT] = {
     {FORMAT_JSON, "json", NULL, summary_json, runs_json},
     {FORMAT_CSV, "csv", NULL, summary_csv, runs_csv},
     {FORMAT_MARKDOWN, "markdown", &markdown_style, summary_page, runs_page},
-    {FORMAT_OPENMETRICS, "openmetrics", .print_summary = summary_openmetrics},
+    {FORMAT_OPENMETRICS, "openmetrics", .print_summary = summary_metrics},
+    {FORMAT_PROMETHEUS, "prometheus", .print_summary = summary_metrics},
     {FORMAT_PERFETTO, .name = "perfetto"},
     {FORMAT_HTML, .name = "html"},
 };

@@ -2,7 +2,6 @@
 #include "analyzer/output/json.h"
 
 #include "analyzer/output/fusions.h"
-#include "analyzer/output/members.h"
 
 static json_t *rounded(double value)
 {

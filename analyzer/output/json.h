@@ -1,22 +1,25 @@
+/* What all JSON and CSV output shares. */
 #ifndef ANALYZER_OUTPUT_JSON_H
 #define ANALYZER_OUTPUT_JSON_H
 
 #include "analyzer/base/message.h"
 #include "analyzer/output/summary.h"
+#include "analyzer/output/values.h"
 
-#include <jansson.h>
+/* Adds the record's columns to the object, and returns it. `traits` are the bits that describe the table. */
+json_t *json_add_record(json_t *object, const struct column *columns, unsigned traits, const void *record);
 
-/* A row as doc/json.md describes it. NULL without memory. */
-json_t *row_to_json(const struct phase_profile *phase, const struct row *row, uint64_t whole_ns, enum grouping by);
-
-/* The fields that every JSON report begins with. NULL without memory. */
+/* The fields that every JSON report begins with. */
 json_t *status_to_json(const struct diagnostics *diagnostics);
-
 json_t *context_to_json(const struct context_summary *context);
+/* An array of the names that '+' joins. */
+json_t *members_to_json(const char *members);
 
 /* Both take the value over, and return whether it was not NULL. */
 bool json_print(json_t *root, FILE *out);
 /* A line of CSV from a flat object: its keys, or its values. No text can become a formula. */
 bool csv_print(json_t *row, bool keys, FILE *out);
+/* The columns' keys, each after a comma. */
+void csv_print_keys(const struct column *columns, unsigned traits, FILE *out);
 
 #endif

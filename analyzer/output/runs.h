@@ -1,28 +1,32 @@
-/* Single runs, in each format. */
+/* Prints single runs, in each format. */
 #ifndef ANALYZER_OUTPUT_RUNS_H
 #define ANALYZER_OUTPUT_RUNS_H
 
+#include "analyzer/analysis/runs/explain.h"
 #include "analyzer/analysis/runs/log.h"
 #include "analyzer/output/json.h"
 
-/* The summary's part: the slowest runs, and those that never ended. */
-void runs_print_notable(struct page *page, const struct run_log *log);
-json_t *slowest_runs_to_json(const struct run_log *log);
-json_t *unfinished_runs_to_json(const struct run_log *log);
-
-/* What `infer-analyze runs` prints: the chosen runs. */
 struct runs_view {
     const struct run_log *runs;
     const struct diagnostics *diagnostics;
     enum format_kind format;
 };
 
+/* What `infer-analyze runs` prints: the chosen runs, or a log's blocks. */
 void runs_page(const struct runs_view *view, FILE *out);
 void runs_json(const struct runs_view *view, FILE *out);
 void runs_csv(const struct runs_view *view, FILE *out);
 
-/* These are flat, so that they also serve as CSV rows. NULL without memory. */
-json_t *run_to_json(const struct comparison *comparison);
-json_t *step_to_json(const struct comparison *comparison, uint32_t place);
+/* The summary's part. The first prints the next two. */
+void runs_print_notable(struct page *page, const struct run_log *log);
+void runs_print_slowest(struct page *page, const struct run_log *log);
+void runs_print_unfinished(struct page *page, const struct run_log *log);
+json_t *slowest_runs_to_json(const struct run_log *log);
+json_t *unfinished_runs_to_json(const struct run_log *log);
+
+/* The traits of a table of runs. */
+enum { RUNS_LISTED = 1, RUNS_SLOWEST = 2, RUNS_UNFINISHED = 4, RUNS_UNLABELLED = 8 };
+
+extern const struct column run_columns[], part_columns[], step_columns[], block_columns[];
 
 #endif

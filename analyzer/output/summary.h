@@ -6,6 +6,7 @@
 #include "analyzer/analysis/summary.h"
 #include "analyzer/output/format.h"
 #include "analyzer/output/warnings.h"
+#include "tracepoints/table/columns.h"
 
 /* The results to print, and how the user wants them. */
 struct summary_view {
@@ -19,9 +20,16 @@ struct summary_view {
 };
 
 void summary_page(const struct summary_view *view, FILE *out);
+/* The same in a screenful: the speeds and findings first, and then the rows that matter. */
+void summary_brief(const struct summary_view *view, FILE *out);
 void summary_json(const struct summary_view *view, FILE *out);
 void summary_csv(const struct summary_view *view, FILE *out);
-void summary_openmetrics(const struct summary_view *view, FILE *out);
+void summary_metrics(const struct summary_view *view, FILE *out);
+
+/* The rows that the view chooses. The caller frees them. */
+struct phase_table summary_table(const struct summary_view *view, enum phase phase);
+
+extern const struct column stall_columns[];
 
 /* Parts of the page. The first has a phase's rows, their limits and the legend. */
 void phase_print(const struct summary_view *view, enum phase phase, struct page *page);

@@ -1,34 +1,38 @@
-#include "analyzer/output/summary.h"
-
-#include "analyzer/base/message.h"
+/* The whole summary for people, in a page's style. */
 #include "analyzer/output/roofline.h"
 #include "analyzer/output/runs.h"
 #include "tracepoints/table/summary.h"
 
-#include <inttypes.h>
+const struct column stall_columns[] = {
+    {"kind", "kind", MEMBER_AS(struct stall_summary, kind, COLUMN_NAME)},
+    {"count", "count", MEMBER(struct stall_summary, count)},
+    {"total_ns", "total ms", MEMBER(struct stall_summary, total_ns), .unit = 1e6, .format = "%.2f"},
+    {"bytes", "MB", MEMBER(struct stall_summary, bytes), .unit = 1e6, .format = "%.1f"},
+    {"longest_ns", "longest ms", MEMBER(struct stall_summary, longest_ns), .unit = 1e6, .format = "%.2f"},
+    {"longest", "which was", MEMBER(struct stall_summary, longest)},
+    {0},
+};
 
-/* The texts are pooled, so their addresses tell. */
-static bool are_alike(const struct context_summary *a, const struct context_summary *b)
+struct phase_table summary_table(const struct summary_view *view, enum phase phase)
 {
-    const struct context_event *left = &a->event;
-    const struct context_event *right = &b->event;
-    return a->host == b->host && left->program == right->program && left->build == right->build &&
-           left->device == right->device && left->driver == right->driver && left->features == right->features &&
-           left->model == right->model && left->fusion == right->fusion && left->clock == right->clock;
+    struct phase_table table = profile_table(view->summary->profile, phase, view->by, &view->rows);
+    need_memory(table.rows);
+    return table;
 }
 
-static void print_context(struct page *page, const struct context_summary *context, uint64_t alike, uint64_t runs)
+static void print_context(struct page *page, const struct context_group *group)
 {
+    const struct context_summary *context = group->first[0];
     const struct context_event *event = &context->event;
-    struct short_text contexts = count_text(alike, "context");
+    struct short_text contexts = count_text(group->contexts, "context");
     const char *on = *context->host ? " on " : "";
     if (!context->described) {
-        page_heading(page, "%s%s%s, %s", contexts.text, on, context->host, count_text(runs, "run").text);
+        page_heading(page, "%s%s%s, %s", contexts.text, on, context->host, count_text(group->runs, "run").text);
         page_line(page, "device, driver and model are unknown: the trace has no infer:context event");
         return;
     }
     page_heading(page, "%s%s%s, %s, %s", event->program, on, context->host, contexts.text,
-                 count_text(runs, "run").text);
+                 count_text(group->runs, "run").text);
     page_line(page, "device: %s (%s%s%s)", *event->device ? event->device : "not named", event->backend,
               *event->features ? "; " : "", event->features);
     page_line(page, "driver: %s", *event->driver ? event->driver : "(not named)");
@@ -38,62 +42,34 @@ static void print_context(struct page *page, const struct context_summary *conte
 }
 
 /* What --context and --pid take, for the first few. */
-static void print_names(struct page *page, const struct context_summary *first, const struct context_summary *end)
+static void print_ids(struct page *page, const struct context_group *group)
 {
-    enum { NAMED = 3 };
-    char names[PAGE_LINE_MAX] = "";
-    size_t count = 0;
-    for (const struct context_summary *context = first; first->event.pid && context < end; context++)
-        if (are_alike(first, context) && count++ < NAMED)
-            snprintf(names + strlen(names), sizeof names - strlen(names), "%s%016" PRIx64 " (pid %" PRId32 ")",
-                     *names ? ", " : "", context->event.context, context->event.pid);
-    if (count)
-        page_line(page, "id:     %s%s", names, count > NAMED ? ", ..." : "");
+    g_autoptr(GString) ids = g_string_new("");
+    for (size_t i = 0; i < MIN(group->contexts, LENGTH_OF(group->first)); i++)
+        g_string_append_printf(ids, "%s%016" PRIx64 " (pid %" PRId32 ")", i ? ", " : "", group->first[i]->event.context,
+                               group->first[i]->event.pid);
+    page_line(page, "id:     %s%s", ids->str, group->contexts > LENGTH_OF(group->first) ? ", ..." : "");
 }
 
-/* Contexts that differ only in their ids are shown as one. */
 void contexts_print(const struct summary *summary, struct page *page)
 {
-    const struct context_summary *contexts = summary->contexts.items;
-    for (size_t i = 0; i < summary->contexts.count; i++) {
-        size_t first = 0;
-        while (!are_alike(&contexts[first], &contexts[i]))
-            first++;
-        if (first < i)
-            continue;
-        uint64_t alike = 0;
-        uint64_t runs = 0;
-        for (size_t j = i; j < summary->contexts.count; j++) {
-            if (are_alike(&contexts[i], &contexts[j])) {
-                alike++;
-                runs += contexts[j].runs;
-            }
-        }
-        print_context(page, &contexts[i], alike, runs);
-        if (summary->contexts.count > 1)
-            print_names(page, &contexts[i], contexts + summary->contexts.count);
+    g_autoptr(GArray) groups = summary_group_contexts(summary);
+    for (size_t i = 0; i < groups->len; i++) {
+        const struct context_group *group = &g_array_index(groups, struct context_group, i);
+        print_context(page, group);
+        if (summary->contexts.count > 1 && group->first[0]->event.pid)
+            print_ids(page, group);
     }
 }
 
 void stalls_print(const struct summary *summary, struct page *page)
 {
-    static const char *const numbers[] = {"count", "total ms", "MB", "longest ms"};
     if (!summary->stalls.count)
         return;
     struct table table = {0};
-    table_add_column(&table, "kind", false);
-    for (size_t i = 0; i < LENGTH_OF(numbers); i++)
-        table_add_column(&table, numbers[i], true);
-    table_add_column(&table, "which was", false);
-    for (size_t i = 0; i < summary->stalls.count; i++) {
-        const struct stall_summary *stall = &summary->stalls.items[i];
-        table_add_cell(&table, "%s", stall->kind);
-        table_add_cell(&table, "%" PRIu64, stall->count);
-        table_add_cell(&table, "%.2f", (double)stall->total_ns / 1e6);
-        table_add_cell(&table, "%.1f", (double)stall->bytes / 1e6);
-        table_add_cell(&table, "%.2f", (double)stall->longest_ns / 1e6);
-        table_add_cell(&table, "%s", stall->longest);
-    }
+    table_add_headers(&table, stall_columns, 0, NULL);
+    for (size_t i = 0; i < summary->stalls.count; i++)
+        table_add_record(&table, stall_columns, 0, &summary->stalls.items[i], 0);
     page_heading(page, "host work that can delay a run");
     page_table(page, &table);
 }
@@ -102,7 +78,7 @@ void errors_print(const struct summary *summary, struct page *page)
 {
     if (summary->error_count)
         page_heading(page, "%s in the traced program", count_text(summary->error_count, "error").text);
-    for (size_t i = 0; i < summary->errors.count; i++) {
+    for (size_t i = 0; i < summary->errors.count && page_has_room(page, i, summary->error_count); i++) {
         const struct error_event *error = &summary->errors.items[i];
         if (error->run == FIGURE_UNKNOWN)
             page_line(page, "%s: %s", error->status, error->message);
@@ -114,8 +90,11 @@ void errors_print(const struct summary *summary, struct page *page)
 /* Returns the marks that it showed. */
 static unsigned print_phase(const struct summary_view *view, enum phase phase, struct page *page)
 {
-    unsigned marks = summary_print_phase(page, view->summary->profile, phase, view->by, &view->rows);
-    roofline_print_phase(view, phase, page);
+    struct phase_table table = summary_table(view, phase);
+    summary_print_totals(page, &table, true);
+    unsigned marks = summary_print_rows(page, &table);
+    roofline_print_phase(view, &table, page);
+    free(table.rows);
     return marks;
 }
 

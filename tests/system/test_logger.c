@@ -46,9 +46,9 @@ END_TEST
 
 START_TEST(it_prints_the_analyzers_tables)
 {
-    shell_ok(
-        "INFER_PERF_LOGGER=1 INFER_PERF_LOGGER_FREQUENCY=1000 infer-analyze record workload cpu 2 prefill=4 decode=9"
-        " >analyzer 2>logger");
+    shell_ok("INFER_PERF_LOGGER=1 INFER_PERF_LOGGER_FREQUENCY=1000 infer-analyze record --all workload cpu 2 prefill=4 "
+             "decode=9"
+             " >analyzer 2>logger");
     shell_ok("for f in analyzer logger; do sed -n '/^prefill/,/^fusions/p' $f | tr -s ' \\n' ' ' >$f.tables; done;"
              "grep -q GFLOP/s logger.tables && cmp analyzer.tables logger.tables >&2");
 }

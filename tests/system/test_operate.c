@@ -132,12 +132,13 @@ END_TEST
 /* Detail events hold names as plain strings, so one can be swapped for a hostile one of the same length. */
 START_TEST(promtool_accepts_the_metrics_whatever_the_names)
 {
-    static const char *const groupings[] = {"shape", "op", "layer", "node", "kernel", "backend"};
+    static const char *const groupings[] = {"shape", "op", "layer", "node", "kernel", "backend", "label"};
     session_trace("infer:op_dispatch,infer:gpu_timestamp", "exec workload cpu 1 pause decode=2");
     shell_ok("find trace -name 'main_*' ! -name '*.idx' | LC_ALL=C xargs sed -i 's/MUL_MAT/\"}\\\\\\n1\\xff,/g'");
     ASSERT_HAS(shell_ok("infer-analyze export trace"), "op=\"\\\"}\\\\?1?,\"");
     for (size_t i = 0; i < sizeof groupings / sizeof *groupings; i++) {
-        shell_ok("infer-analyze export trace --by %s >metrics && promtool check metrics <metrics", groupings[i]);
+        shell_ok("infer-analyze export trace --format prometheus --by %s >metrics && promtool check metrics <metrics",
+                 groupings[i]);
         ck_assert_str_eq(shell_ok("grep -v '^#' metrics | sed 's/ [^ ]*$//' | sort | uniq -d"), "");
     }
 }

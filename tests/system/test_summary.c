@@ -115,7 +115,7 @@ static const struct {
     const char *says;
 } complaints[] = {
     {"", "", 2, "name a trace folder"},
-    {"", "--by colour x", 2, "--by takes shape, op, layer, node, kernel or backend, not 'colour'"},
+    {"", "--by colour x", 2, "--by takes shape, op, layer, node, kernel, backend or label, not 'colour'"},
     {"", "--phase x x", 2, "--phase takes"},
     {"", "--format", 2, "--format needs a value"},
     {"", "--frobnicate x", 2, "unknown option --frobnicate"},

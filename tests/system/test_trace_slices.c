@@ -167,7 +167,7 @@ START_TEST(processes_contexts_and_hosts_are_merged_or_chosen)
     ck_assert_uint_eq(json_array_size(json_object_get(all, "contexts")), 4);
     ASSERT_HAS(shell_ok("infer-analyze near"), "sum different devices or models");
     const json_t *big = json_find(json_object_get(all, "contexts"), "model", "big");
-    ASSERT_HAS(shell_ok("infer-analyze near"), text_of(big, "id"));
+    ASSERT_HAS(shell_ok("infer-analyze near --all"), text_of(big, "id"));
     ck_assert_int_eq(decode_runs(analyze("near far --context %s", text_of(big, "id"))), 2);
     ck_assert_int_eq(decode_runs(analyze("near far --context %.6s", text_of(big, "id"))), 2);
     ck_assert_int_eq(shell("infer-analyze near far --model toy --model big")->status, 2);

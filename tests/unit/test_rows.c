@@ -126,6 +126,55 @@ START_TEST(a_mistake_is_named)
 }
 END_TEST
 
+static const char *const ways_to_save[] = {
+    "printf '\\357\\273\\277'; cat peaks",
+    "printf '\\377\\376'; iconv -t UTF-16LE peaks",
+    "printf '\\376\\377'; iconv -t UTF-16BE peaks",
+    "sed 's/Abacus/Abac\\xfas/; s/$/\\r/' peaks",
+};
+
+START_TEST(peaks_are_read_however_they_were_saved)
+{
+    shell_ok(PEAKS_FILE "; { %s; } >saved", ways_to_save[_i]);
+    assert_json_equal(json_object_get(analyze(SAMPLE "--peaks saved"), "gains"),
+                      json_object_get(analyze(SAMPLE "--peaks peaks"), "gains"));
+}
+END_TEST
+
+/* The op has 128 FLOPs and 320 bytes. */
+static const struct {
+    const char *us;
+    const char *peaks;
+    const char *bound;
+} causes[] = {
+    {"30000", "--peak-gbps 1000 --launch-us 5", NULL},
+    {"100", "--peak-gbps 1000 --launch-us 5", NULL},
+    {"20", "--peak-gbps 1000 --launch-us 5", "launch"},
+    {"30000", "--peak-gbps 1000", NULL},
+    {"10", "--peak-gbps 1", "memory"},
+};
+
+START_TEST(a_limit_bounds_a_row_only_if_it_explains_its_time)
+{
+    shell_ok("printf 'Vulkan Timings:\\nMUL_MAT_VEC f32 m=8 n=1 k=8: 1 x %s us\\n' >log", causes[_i].us);
+    const json_t *row = item_of(phase_of(analyze("log --peak-gflops 1000 %s", causes[_i].peaks), "decode"), "ops", 0);
+    ck_assert_pstr_eq(json_string_value(json_object_get(row, "bound")), causes[_i].bound);
+    ck_assert_double_gt(real_of(row, "gain_per_run_ns"), 0);
+    ASSERT_HAS(shell_ok("infer-analyze log --peak-gflops 1000 %s | tail -1", causes[_i].peaks),
+               causes[_i].bound ? causes[_i].bound : " none ");
+}
+END_TEST
+
+START_TEST(each_command_has_its_own_help)
+{
+    shell_ok("for command in $(infer-analyze --help | sed -nE 's/^  ([a-z]+)  .*/\\1/p'); do "
+             "infer-analyze $command --help >$command && grep -q \"^Usage: infer-analyze $command \" $command && "
+             "grep -q '^Example: .*infer-analyze' $command || exit; done");
+    ck_assert_str_eq(shell_ok("grep -l -e --fail-above *"), "diff\n");
+    ck_assert_str_eq(shell_ok("grep -l -e '--sort .*excess' *"), "runs\n");
+}
+END_TEST
+
 START_TEST(the_gains_say_what_has_no_bound)
 {
     ASSERT_HAS(shell_ok("printf 'Vulkan Timings:\\nADD: 1 x 30 us\\nMUL_MAT_VEC f32 m=8 n=1 k=8: 1 x 10 us\\n' | "
@@ -155,6 +204,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_row_is_set_against_its_bound, 0, LENGTH_OF(limits));
     tcase_add_test(tcase, the_report_ends_with_the_three_largest_gains);
     tcase_add_loop_test(tcase, a_mistake_is_named, 0, LENGTH_OF(mistakes));
+    tcase_add_loop_test(tcase, peaks_are_read_however_they_were_saved, 0, LENGTH_OF(ways_to_save));
+    tcase_add_loop_test(tcase, a_limit_bounds_a_row_only_if_it_explains_its_time, 0, LENGTH_OF(causes));
+    tcase_add_test(tcase, each_command_has_its_own_help);
     tcase_add_test(tcase, the_gains_say_what_has_no_bound);
     tcase_add_test(tcase, a_late_command_is_not_taken_for_an_input);
     tcase_add_test(tcase, completion_offers_what_each_command_takes);

@@ -14,6 +14,7 @@ struct sketch {
     uint32_t kv;
     uint64_t extra[PART_COUNT]; /* that of the steps goes to the second */
     uint64_t stall_context;
+    bool new_request;        /* so nobody waited for it */
     uint64_t inner_stall_ns; /* from its first submit */
 };
 
@@ -44,7 +45,7 @@ static void tear_down(void)
 static void add_stall(uint64_t owner, uint64_t start, uint64_t duration)
 {
     struct stall_event stall = {owner, "pipeline", "matvec", start, duration, 0};
-    struct origin origin = {context.host, EPOCH_NS + start + duration, EPOCH_NS};
+    struct origin origin = {context.host, EPOCH_NS + start + duration, .epoch_ns = EPOCH_NS};
     if (duration)
         ck_assert(WATCH(stall, &origin, &stall));
 }
@@ -66,6 +67,7 @@ static void play(struct sketch sketch)
                                   .span_ns = span,
                                   .idle_ns = extra[PART_IDLE],
                                   .wall_ns = span + WAIT_NS + extra[PART_WAIT],
+                                  .wait_ns = sketch.new_request ? 0 : gap,
                                   .stepwise = true,
                                   .steps = steps};
     if (!WATCH(run, &(struct joined_run){&context, &figures, .event = &event}))
@@ -81,7 +83,7 @@ static void repeat(int count, struct sketch sketch)
 
 static const struct slowest_runs *finish(void)
 {
-    run_log_finish(&runs, &(struct selection){0}, &diagnostics);
+    run_log_finish(&runs, &(struct summary){0}, &(struct selection){0}, &diagnostics);
     return &runs.slowest;
 }
 
@@ -95,20 +97,18 @@ START_TEST(each_cause_is_named)
     repeat(100, (struct sketch){0});
     play(slow);
     repeat(100, (struct sketch){0});
-    const struct comparison *found = &finish()->runs[0];
+    const struct explained_run *found = &finish()->runs[0];
     ck_assert_uint_eq(runs.slowest.slow, 1);
     ck_assert_uint_eq(runs.slowest.compared, 201);
-    ck_assert_uint_eq(found->run->number, 100);
-    ck_assert_uint_eq(found->run->time_ns, USUAL_NS + EXTRA_NS);
+    ck_assert_uint_eq(found->run.number, 100);
+    ck_assert_uint_eq(found->run.time_ns, USUAL_NS + EXTRA_NS);
     ck_assert_double_eq_tol((double)found->median_ns, USUAL_NS, USUAL_NS * 0.008);
-    struct explanation explanation = explain(found);
-    ck_assert_uint_eq(explanation.cause_count, 1);
-    ck_assert_int_eq(found->part_excess_ns[_i], EXTRA_NS);
-    ck_assert_uint_eq(explanation.worst_count, _i == PART_STEPS);
+    ck_assert_uint_eq(found->cause_count, 1);
+    ck_assert_int_eq(found->parts[_i].cause_ns, EXTRA_NS);
+    ck_assert_uint_eq(found->worst_count, _i == PART_STEPS);
     if (_i == PART_STEPS)
-        ck_assert_uint_eq(found->names->steps[explanation.worst[0]].step, 2);
-    char text[PAGE_LINE_MAX];
-    explain_in_words(found, text);
+        ck_assert_uint_eq(found->names->steps[found->worst[0].place].step, 2);
+    const char *text = found->why;
     ck_assert_msg(strstr(text, words[_i]) == text, "it says: %s", text);
 }
 END_TEST
@@ -122,22 +122,59 @@ START_TEST(only_like_runs_are_compared)
     };
     repeat(20, (struct sketch){0});
     repeat(4, longer[_i]);
-    ck_assert_uint_eq(finish()->count, 0);
+    ck_assert_uint_eq(finish()->slow, 0);
+    for (size_t i = 0; i < runs.slowest.count; i++)
+        ck_assert_int_eq(runs.slowest.runs[i].excess_ns, 0);
     ck_assert_uint_eq(runs.slowest.compared, 24);
 }
 END_TEST
 
 START_TEST(waiting_for_a_prompt_is_not_slowness_but_its_own_stall_is)
 {
-    repeat(5, (struct sketch){.phase = "prefill"});
-    play((struct sketch){.phase = "prefill", .extra[PART_GAP] = EXTRA_NS});
-    play((struct sketch){.phase = "prefill", .extra[PART_STALLS] = EXTRA_NS, .stall_context = CONTEXT + 1});
-    play((struct sketch){.phase = "prefill", .extra[PART_STALLS] = EXTRA_NS, .stall_context = 0});
-    play((struct sketch){.phase = "warmup", .extra = {EXTRA_NS, EXTRA_NS}, .stall_context = CONTEXT});
+    repeat(5, (struct sketch){.phase = "prefill", .new_request = true});
+    play((struct sketch){.phase = "prefill", .new_request = true, .extra[PART_GAP] = EXTRA_NS});
+    play((struct sketch){
+        .phase = "prefill", .new_request = true, .extra[PART_STALLS] = EXTRA_NS, .stall_context = CONTEXT + 1});
+    play((struct sketch){.phase = "prefill", .new_request = true, .extra[PART_STALLS] = EXTRA_NS, .stall_context = 0});
+    play((struct sketch){
+        .phase = "warmup", .new_request = true, .extra = {EXTRA_NS, EXTRA_NS}, .stall_context = CONTEXT});
     ck_assert_uint_eq(finish()->count, 1);
-    ck_assert_uint_eq(runs.slowest.runs[0].run->number, 8);
+    ck_assert_uint_eq(runs.slowest.runs[0].run.number, 8);
     ck_assert_uint_eq(runs.slowest.runs[0].median_ns, FIGURE_UNKNOWN);
     ck_assert_int_eq(runs.slowest.runs[0].excess_ns, EXTRA_NS);
+}
+END_TEST
+
+START_TEST(only_a_gap_that_somebody_waited_for_is_slow)
+{
+    const char *phase = _i ? "prefill" : "decode";
+    repeat(9, (struct sketch){phase, .tokens = 1});
+    play((struct sketch){phase, .extra[PART_GAP] = UINT64_C(100) * EXTRA_NS, .tokens = 1, .new_request = true});
+    play((struct sketch){phase, .extra[PART_GAP] = EXTRA_NS, .tokens = 1});
+    ck_assert_uint_eq(finish()->count, 1);
+    ck_assert_uint_eq(runs.slowest.runs[0].run.number, 10);
+}
+END_TEST
+
+static const struct {
+    int small_prompts;
+    int huge_prompts;
+    const char *phase;
+    size_t listed;
+} huge[] = {{9, 1, "prefill", 1}, {9, 2, "prefill", 2}, {9, 4, "prefill", 1},
+            {0, 1, "prefill", 1}, {9, 1, "mixed", 1},   {9, 1, "warmup", 0}};
+
+START_TEST(a_huge_prompt_is_listed_beside_the_hiccups)
+{
+    repeat(huge[_i].small_prompts, (struct sketch){"prefill", .tokens = 16});
+    repeat(huge[_i].huge_prompts, (struct sketch){huge[_i].phase, 4000, .extra[PART_STEPS] = UINT64_C(10) * EXTRA_NS});
+    repeat(20, (struct sketch){0});
+    repeat(6, (struct sketch){.extra[PART_STEPS] = EXTRA_NS});
+    ck_assert_uint_eq(finish()->count, SLOWEST_RUNS);
+    size_t listed = 0;
+    for (const struct explained_run *run = runs.slowest.runs; run < runs.slowest.runs + SLOWEST_RUNS; run++)
+        listed += run->run.tokens == 4000 && strstr(run->why, "run, of 4000 tokens");
+    ck_assert_uint_eq(listed, huge[_i].listed);
 }
 END_TEST
 
@@ -147,7 +184,7 @@ START_TEST(a_stall_inside_a_run_explains_only_its_idle_time)
     play((struct sketch){.extra = {[PART_STEPS] = EXTRA_NS, [PART_IDLE] = EXTRA_NS},
                          .stall_context = CONTEXT,
                          .inner_stall_ns = UINT64_C(2) * EXTRA_NS});
-    const struct run *run = finish()->runs[0].run;
+    const struct run *run = &finish()->runs[0].run;
     ck_assert_uint_eq(run->time_ns, USUAL_NS + 2 * EXTRA_NS);
     ck_assert_uint_eq(run->parts[PART_STALLS], EXTRA_NS + WAIT_NS);
     ck_assert_uint_eq(run->parts[PART_STEPS], 3 * STEP_NS + EXTRA_NS);
@@ -163,7 +200,7 @@ START_TEST(the_slowest_are_in_order_across_groups)
     }
     ck_assert_uint_eq(finish()->count, SLOWEST_RUNS);
     for (uint64_t i = 0; i < SLOWEST_RUNS; i++)
-        ck_assert_uint_eq(runs.slowest.runs[i].run->time_ns, USUAL_NS + (19 - i) * STEP_NS);
+        ck_assert_uint_eq(runs.slowest.runs[i].run.time_ns, USUAL_NS + (19 - i) * STEP_NS);
 }
 END_TEST
 
@@ -177,7 +214,7 @@ START_TEST(memory_follows_the_kinds_of_run_and_has_a_limit)
     repeat(4, (struct sketch){.tokens = 9});
     play((struct sketch){.extra[PART_GAP] = EXTRA_NS});
     ck_assert_uint_eq(finish()->slow, 1);
-    ck_assert_uint_eq(runs.groups.all.count, 1);
+    ck_assert_uint_eq(runs.groups.all->len, 1);
     ck_assert_ptr_nonnull(strstr(diagnostics.warnings.items[0], "4 runs could not be compared"));
 }
 END_TEST
@@ -185,14 +222,14 @@ END_TEST
 START_TEST(a_lost_device_names_its_run)
 {
     ck_assert(WATCH(begin, &(struct run_event){CONTEXT, 41, desc.id, "prefill", .tokens = 512, .kv = 900}, EPOCH_NS));
-    struct origin origin = {context.host, EPOCH_NS, EPOCH_NS};
+    struct origin origin = {context.host, EPOCH_NS, .epoch_ns = EPOCH_NS};
     ck_assert(WATCH(error, &origin, &(struct error_event){CONTEXT, 41, "device_lost", "gone"}));
     ck_assert(WATCH(error, &origin, &(struct error_event){CONTEXT, FIGURE_UNKNOWN, "device_lost", "still"}));
     finish();
     ck_assert_uint_eq(runs.unfinished.count, 1);
-    const struct unfinished_run *run = runs.unfinished.items;
+    const struct run *run = &runs.unfinished.items->run;
     ck_assert(run->number == 41 && run->tokens == 512 && run->kv == 900 && run->phase == PHASE_PREFILL);
-    ck_assert_str_eq(run->message, "gone");
+    ck_assert_str_eq(runs.unfinished.items->message, "gone");
     struct short_text started = clock_text(run->started_ns);
     ck_assert_str_eq(started.text, "1970-01-01 00:00:01.000");
 }
@@ -206,6 +243,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, each_cause_is_named, 0, PART_COUNT);
     tcase_add_loop_test(tcase, only_like_runs_are_compared, 0, 3);
     tcase_add_test(tcase, waiting_for_a_prompt_is_not_slowness_but_its_own_stall_is);
+    tcase_add_loop_test(tcase, only_a_gap_that_somebody_waited_for_is_slow, 0, 2);
+    tcase_add_loop_test(tcase, a_huge_prompt_is_listed_beside_the_hiccups, 0, LENGTH_OF(huge));
     tcase_add_test(tcase, a_stall_inside_a_run_explains_only_its_idle_time);
     tcase_add_test(tcase, the_slowest_are_in_order_across_groups);
     tcase_add_test(tcase, memory_follows_the_kinds_of_run_and_has_a_limit);

@@ -10,7 +10,9 @@
 static const char *const examples[] = {
     "p16/16/1/0- d1/17/1/5+ d1/18/1/3000+",               /* a pause inside a request */
     "p16/16/1/0- d1/17/1/5+ d1/18/1/5+ d1/16/1/300-",     /* a cached prompt */
-    "p16/16/1/0- d1/17/1/5+ : d1/18/1/300-",              /* a new label */
+    "p16/16/1/0- d1/17/1/5+ : d1/17/1/300-",              /* a new label */
+    "p16/16/1/0- d1/17/1/5+ : d1/18/1/300+",              /* a new label in the middle of an answer */
+    "p16/16/1/0- d1/17/1/5+ : d1/18/1/3000-",             /* the same after idleness */
     "p16/16/1/0- d1/17/1/5+ p9/26/1/300- d1/27/1/5+",     /* the next turn of a chat */
     "p64/64/0/0- p64/128/0/3000+ p9/137/1/5+ p9/9/1/5-",  /* the chunks of a prompt */
     "p64/64/1/0- p9/73/1/3000-",                          /* a prefix that was evaluated in advance */

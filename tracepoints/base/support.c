@@ -28,11 +28,17 @@ static int compare_strings(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-const char *string_pool_add(struct string_pool *pool, const char *text)
+const char *string_pool_find(const struct string_pool *pool, const char *text)
 {
     const char *const *found = tfind(text, &pool->tree, compare_strings);
+    return found ? *found : NULL;
+}
+
+const char *string_pool_add(struct string_pool *pool, const char *text)
+{
+    const char *found = string_pool_find(pool, text);
     if (found)
-        return *found;
+        return found;
     size_t size = strlen(text) + 1;
     struct pooled_string *entry = malloc(sizeof *entry + size);
     if (!entry)

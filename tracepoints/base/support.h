@@ -1,4 +1,5 @@
-/* Small helpers of the profile library and the analyzer, which cannot use libinfer's. */
+/* Arithmetic on figures, a growing array and a string pool. tracepoints/ is loaded into other programs, so it has no
+ * GLib. */
 #ifndef TRACEPOINTS_BASE_SUPPORT_H
 #define TRACEPOINTS_BASE_SUPPORT_H
 
@@ -11,6 +12,9 @@
 #define FIGURE_UNKNOWN UINT64_MAX
 
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* -1, 0 or 1, for qsort(). */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
@@ -66,6 +70,8 @@ struct string_pool {
 
 /* NULL without memory. */
 const char *string_pool_add(struct string_pool *pool, const char *text);
+/* NULL where the pool lacks it. */
+const char *string_pool_find(const struct string_pool *pool, const char *text);
 /* How many strings the pool had before it was given this one, which string_pool_add() returned. */
 uint32_t string_pool_index(const char *pooled);
 void string_pool_clear(struct string_pool *pool);

@@ -18,6 +18,10 @@ enum sort_key {
     SORT_BYTES,
     SORT_CHANGE,
     SORT_PERCENT,
+    SORT_TIME,
+    SORT_EXCESS,
+    SORT_GAP,
+    SORT_TOKENS,
     SORT_KEY_COUNT
 };
 
@@ -39,7 +43,18 @@ static inline size_t choice_limit(const struct row_choice *choice, size_t count)
     return choice->top && choice->top < count ? (size_t)choice->top : count;
 }
 
-/* Like profile_sort(), but the chosen rows come first, and it counts those. */
-size_t profile_choose(struct profile *profile, enum phase phase, enum grouping by, const struct row_choice *choice);
+/* A phase's figures, and those of its chosen rows. It holds until the profile changes. */
+struct phase_table {
+    enum phase phase;
+    enum grouping by;
+    const struct phase_profile *sums;
+    struct phase_figures totals;
+    struct row_figures *rows; /* to free(); NULL without memory */
+    size_t count;
+    size_t all; /* the rows that there are */
+};
+
+struct phase_table profile_table(struct profile *profile, enum phase phase, enum grouping by,
+                                 const struct row_choice *choice);
 
 #endif

@@ -67,11 +67,12 @@ uint64_t histogram_count_up_to(const struct histogram *histogram, uint64_t limit
     return count;
 }
 
-uint64_t histogram_sum(const struct histogram *histogram)
+uint64_t histogram_sum_above(const struct histogram *histogram, uint64_t limit)
 {
     uint64_t sum = 0;
     for (uint32_t i = 0; i < histogram->size; i++)
-        sum = figure_add(sum, figure_mul(histogram->buckets[i], middle_of(histogram->first + i)));
+        if (middle_of(histogram->first + i) > limit)
+            sum = figure_add(sum, figure_mul(histogram->buckets[i], middle_of(histogram->first + i)));
     return sum;
 }
 

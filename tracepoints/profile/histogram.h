@@ -1,4 +1,4 @@
-/* Counts of durations in buckets that are the same for every histogram, so that any two merge.
+/* A histogram of durations. All histograms have the same buckets, so any two can be merged.
  * There are 64 buckets to a doubling: a quantile is within 0.8% of a value that was added. */
 #ifndef TRACEPOINTS_PROFILE_HISTOGRAM_H
 #define TRACEPOINTS_PROFILE_HISTOGRAM_H
@@ -15,7 +15,7 @@ struct histogram {
     uint64_t max;
 };
 
-enum { HISTOGRAM_PRECISION_BITS = 6 };
+enum { HISTOGRAM_PRECISION_BITS = 6, HISTOGRAM_BUCKETS = (65 - HISTOGRAM_PRECISION_BITS) << HISTOGRAM_PRECISION_BITS };
 
 /* These two are for histogram_add(), which is inline because the analyzer calls it for every dispatch. */
 bool histogram_widen(struct histogram *histogram, uint32_t first, uint32_t end);
@@ -27,16 +27,21 @@ static inline void histogram_extend(struct histogram *histogram, uint64_t min, u
     histogram->count += count;
 }
 
-/* Both return false, and change nothing, without memory. */
-static inline bool histogram_add(struct histogram *histogram, uint64_t value)
+/* These return false, and change nothing, without memory. */
+static inline bool histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count)
 {
     uint32_t shift = 63 - HISTOGRAM_PRECISION_BITS - (uint32_t)__builtin_clzll(value | 1 << HISTOGRAM_PRECISION_BITS);
     uint32_t bucket = (shift << HISTOGRAM_PRECISION_BITS) + (uint32_t)(value >> shift);
     if (bucket - histogram->first >= histogram->size && !histogram_widen(histogram, bucket, bucket + 1))
         return false;
-    histogram->buckets[bucket - histogram->first]++;
-    histogram_extend(histogram, value, value, 1);
+    histogram->buckets[bucket - histogram->first] += count;
+    histogram_extend(histogram, value, value, count);
     return true;
+}
+
+static inline bool histogram_add(struct histogram *histogram, uint64_t value)
+{
+    return histogram_add_many(histogram, value, 1);
 }
 
 bool histogram_merge(struct histogram *into, const struct histogram *from);
@@ -46,7 +51,7 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned percen
 
 /* These take each value for the middle of its bucket. */
 uint64_t histogram_count_up_to(const struct histogram *histogram, uint64_t limit);
-uint64_t histogram_sum(const struct histogram *histogram);
+uint64_t histogram_sum_above(const struct histogram *histogram, uint64_t limit);
 
 void histogram_clear(struct histogram *histogram);
 

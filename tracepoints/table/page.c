@@ -2,22 +2,22 @@
 
 #include "tracepoints/base/plain_text.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
-static void format_plain(char *text, const char *format, va_list args)
-{
-    vsnprintf(text, PAGE_LINE_MAX, format, args);
-    plain_text_fix(text);
-}
+/* Declares `text`, and fills it from the function's `format` and what follows. */
+#define FORMAT_PLAIN(text)                                                                                             \
+    char text[PAGE_LINE_MAX];                                                                                          \
+    va_list args;                                                                                                      \
+    va_start(args, format);                                                                                            \
+    vsnprintf(text, sizeof(text), format, args);                                                                       \
+    va_end(args);                                                                                                      \
+    plain_text_fix(text)
 
 void table_add_cell(struct table *table, const char *format, ...)
 {
-    char text[PAGE_LINE_MAX];
-    va_list args;
-    va_start(args, format);
-    format_plain(text, format, args);
-    va_end(args);
+    FORMAT_PLAIN(text);
     char **cell = LIST_ADD(table->cells);
     if (cell)
         *cell = strdup(text);
@@ -32,11 +32,7 @@ void table_add_column(struct table *table, const char *header, bool numeric)
 
 void page_heading(struct page *page, const char *format, ...)
 {
-    char text[PAGE_LINE_MAX];
-    va_list args;
-    va_start(args, format);
-    format_plain(text, format, args);
-    va_end(args);
+    FORMAT_PLAIN(text);
     if (page->started)
         fputc('\n', page->out);
     page->style->heading(page, text);
@@ -46,16 +42,20 @@ void page_heading(struct page *page, const char *format, ...)
 
 void page_line(struct page *page, const char *format, ...)
 {
-    char text[PAGE_LINE_MAX];
-    va_list args;
-    va_start(args, format);
-    format_plain(text, format, args);
-    va_end(args);
+    FORMAT_PLAIN(text);
     if (page->after_table)
         fputc('\n', page->out);
     page->style->line(page, text);
     page->started = true;
     page->after_table = false;
+}
+
+bool page_has_room(struct page *page, size_t place, uint64_t count)
+{
+    bool full = page->max_items && place >= page->max_items;
+    if (full)
+        page_line(page, "and %" PRIu64 " more: see --all", count - place);
+    return !full;
 }
 
 void page_table(struct page *page, struct table *table)

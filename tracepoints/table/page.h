@@ -33,7 +33,9 @@ struct page_style {
 struct page {
     const struct page_style *style;
     FILE *out;
-    size_t width; /* where the terminal style wraps; SIZE_MAX for nowhere */
+    size_t width;     /* where the terminal style wraps; SIZE_MAX for nowhere */
+    size_t max_lines; /* it cuts any heading, line or cell that would take more; 0 for none */
+    size_t max_items; /* of each list that asks page_has_room(); 0 for all */
     bool started;
     bool after_table;
     bool failed;
@@ -43,6 +45,8 @@ extern const struct page_style terminal_style;
 
 void page_heading(struct page *page, const char *format, ...) PRINTF_LIKE(2);
 void page_line(struct page *page, const char *format, ...) PRINTF_LIKE(2);
+/* Whether item number `place` of a list of `count` is shown. If not, it says how many are left out. */
+bool page_has_room(struct page *page, size_t place, uint64_t count);
 /* Prints the table and releases it. */
 void page_table(struct page *page, struct table *table);
 

@@ -1,60 +1,7 @@
 #include "tracepoints/table/summary.h"
 
 #include <inttypes.h>
-#include <math.h>
-
-/* One phase's table. */
-struct layout {
-    const struct phase_profile *phase;
-    struct phase_figures totals;
-    enum grouping by;
-    bool split;   /* its rows are on several backends, and those off the device say so */
-    bool sampled; /* some executions were not timed */
-};
-
-struct short_text count_text(uint64_t count, const char *noun)
-{
-    struct short_text result;
-    snprintf(result.text, sizeof result.text, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
-    return result;
-}
-
-int decimals_for(double value)
-{
-    return value == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : value >= 0.9995 ? 2 : 3;
-}
-
-struct short_text duration_text(uint64_t ns)
-{
-    static const char *const units[] = {"ns", "us", "ms", "s"};
-    struct short_text result = {"unknown"};
-    double value = (double)ns;
-    size_t unit = 0;
-    for (; value >= 999.5 && unit + 1 < LENGTH_OF(units); unit++)
-        value /= 1000;
-    if (ns != FIGURE_UNKNOWN)
-        snprintf(result.text, sizeof result.text, "%.*f %s", unit ? decimals_for(value) : 0, value, units[unit]);
-    return result;
-}
-
-static void add_number(struct table *table, const char *prefix, double value, int decimals)
-{
-    if (isnan(value))
-        table_add_cell(table, "-");
-    else
-        table_add_cell(table, "%s%.*f", prefix, decimals, value);
-}
-
-static void add_time(struct table *table, double ns, double unit)
-{
-    add_number(table, "", ns / unit, decimals_for(ns / unit));
-}
-
-static void add_rate(struct table *table, double per_second, bool bound, bool approximate)
-{
-    double giga = per_second > 0 ? per_second / 1e9 : NAN;
-    add_number(table, bound ? "<" : approximate ? "~" : "", giga, decimals_for(giga));
-}
+#include <stdlib.h>
 
 static void append(char *text, const char *format, const char *part)
 {
@@ -74,77 +21,6 @@ void summary_name_row(char text[PAGE_LINE_MAX], const struct row *row, enum grou
     }
     if (rows_are_ops(by) && strchr(label->members, '+'))
         append(text, " (%s)", label->members);
-}
-
-static void add_name(struct table *table, const struct layout *layout, const struct row *row)
-{
-    const struct step_label *label = &row->label;
-    char text[PAGE_LINE_MAX];
-    summary_name_row(text, row, layout->by);
-    if (layout->by != BY_NODE && !row->dispatches)
-        append(text, " (%s)", "no dispatch");
-    if (layout->by != BY_NODE && layout->by != BY_BACKEND && layout->split && strcmp(label->backend, "vulkan") != 0)
-        append(text, " [%s]", label->backend);
-    table_add_cell(table, "%s", text);
-}
-
-static void add_node_columns(struct table *table)
-{
-    static const char *const texts[] = {"backend", "op", "tensor", "type and shape"};
-    static const char *const numbers[] = {"total ms", "runs", "mean us"};
-    table_add_column(table, "node", true);
-    table_add_column(table, "layer", true);
-    for (size_t i = 0; i < LENGTH_OF(texts); i++)
-        table_add_column(table, texts[i], false);
-    for (size_t i = 0; i < LENGTH_OF(numbers); i++)
-        table_add_column(table, numbers[i], true);
-}
-
-static void add_node_row(struct table *table, const struct layout *layout, const struct row *row)
-{
-    const struct step_label *label = &row->label;
-    struct row_figures figures = row_figures(layout->phase, row, layout->totals.whole_ns);
-    table_add_cell(table, "%" PRIu32, label->node);
-    add_number(table, "", label->layer < 0 ? NAN : (double)label->layer, 0);
-    table_add_cell(table, "%s", label->backend);
-    add_name(table, layout, row);
-    table_add_cell(table, "%s", label->tensor);
-    table_add_cell(table, "%s %s", label->type, *label->shape ? label->shape : "(varies)");
-    add_time(table, known_or_nan(figures.total_ns), 1e6);
-    table_add_cell(table, "%" PRIu64, row->count);
-    add_time(table, figures.mean_ns, 1e3);
-}
-
-static void add_columns(struct table *table, const struct layout *layout)
-{
-    static const char *const headers[] = {"mean us", "p50 us", "p99 us", "total ms", "share %", "GFLOP/s", "GB/s"};
-    table_add_column(table, layout->by == BY_SHAPE ? "op, type and shape" : grouping_names[layout->by], false);
-    table_add_column(table, "count", true);
-    if (layout->sampled)
-        table_add_column(table, "timed", true);
-    for (size_t i = 0; i < LENGTH_OF(headers); i++)
-        table_add_column(table, headers[i], true);
-    if (layout->by != BY_SHAPE)
-        table_add_column(table, "us/run", true);
-}
-
-static void add_row(struct table *table, const struct layout *layout, const struct row *row)
-{
-    struct row_figures figures = row_figures(layout->phase, row, layout->totals.whole_ns);
-    bool approximate = figures.marks & (MARK_APPROXIMATE | MARK_ESTIMATED);
-    add_name(table, layout, row);
-    table_add_cell(table, "%" PRIu64, row->count);
-    if (layout->sampled)
-        table_add_cell(table, "%" PRIu64, figures.timed);
-    add_time(table, figures.mean_ns, 1e3);
-    add_time(table, known_or_nan(figures.p50_ns), 1e3);
-    add_time(table, known_or_nan(figures.p99_ns), 1e3);
-    add_time(table, known_or_nan(figures.total_ns), 1e6);
-    add_number(table, figures.marks & MARK_OVERLAPPING ? "*" : "", figures.share * 100, 1);
-    add_rate(table, figures.flops_per_second, figures.marks & MARK_FLOPS_BOUND, approximate);
-    add_rate(table, figures.bytes_per_second, figures.marks & MARK_BYTES_BOUND, approximate);
-    if (layout->by != BY_SHAPE)
-        add_time(table, known_or_nan(figures.total_ns) / (double)layout->phase->runs, 1e3);
 }
 
 static void print_span(struct page *page, const struct phase_figures *totals)
@@ -179,50 +55,67 @@ static void print_checks(struct page *page, const struct phase_profile *phase, c
             append(rest, ", %s", "and every span fits inside its own");
         if (totals->gap_ns != FIGURE_UNKNOWN) {
             append(rest, "; host time between runs %s", duration_text(totals->gap_ns).text);
-            append(rest, " (p50 %s)", duration_text(histogram_percentile(&phase->gaps, 50)).text);
+            append(rest, " (p50 %s)", duration_text(totals->gap_p50_ns).text);
         }
         page_line(page, "submit to fence %s%s", duration_text(totals->wall_ns).text, rest);
     }
     if (phase->stepwise_runs && phase->stepwise_runs < phase->runs)
         page_line(page, "%" PRIu64 " of %s timed step by step (%.3g%%)", phase->stepwise_runs,
-                  count_text(phase->runs, phase->tokens ? "run" : "graph").text,
-                  100 * (double)phase->stepwise_runs / (double)phase->runs);
+                  count_text(phase->runs, phase->tokens ? "run" : "graph").text, 100 * totals->timed_share);
 }
 
-unsigned summary_print_phase(struct page *page, struct profile *profile, enum phase which, enum grouping by,
-                             const struct row_choice *choice)
+void summary_print_totals(struct page *page, const struct phase_table *table, bool with_checks)
 {
-    const struct phase_profile *phase = &profile->phases[which];
-    struct layout layout = {.phase = phase, .totals = phase_figures(phase), .by = by};
-    size_t all = profile_sort(profile, which, by);
-    size_t count = profile_choose(profile, which, by, choice);
-    struct row *const *rows = phase->rows[by].items;
+    const struct phase_profile *phase = table->sums;
+    page_heading(page, "%s%s: %s%s%s", phase_names[table->phase], phase->inferred ? " (inferred)" : "",
+                 count_text(phase->runs, phase->tokens ? "run" : "graph").text, phase->tokens ? ", " : "",
+                 phase->tokens ? count_text(phase->tokens, "token").text : "");
+    print_span(page, &table->totals);
+    if (with_checks)
+        print_checks(page, phase, &table->totals);
+}
+
+/* Where the rows are `split` over several backends, those off the device say so. */
+static void add_row(struct table *table, enum grouping by, unsigned traits, bool split, const struct row_figures *row)
+{
+    const struct step_label *label = &row->label;
+    char title[PAGE_LINE_MAX];
+    char type_and_shape[PAGE_LINE_MAX];
+    summary_name_row(title, row->row, by);
+    if (by != BY_NODE && !row->row->dispatches)
+        append(title, " (%s)", "no dispatch");
+    if (by != BY_NODE && by != BY_BACKEND && split && strcmp(label->backend, "vulkan") != 0)
+        append(title, " [%s]", label->backend);
+    snprintf(type_and_shape, sizeof type_and_shape, "%s %s", label->type, *label->shape ? label->shape : "(varies)");
+    table_add_record(table, row_columns, traits, &(struct row_record){*row, title, type_and_shape}, row->marks);
+}
+
+unsigned summary_print_rows(struct page *page, const struct phase_table *table)
+{
+    enum grouping by = table->by;
+    const struct row_figures *rows = table->rows;
+    bool has_times = table->totals.steps_ns != FIGURE_UNKNOWN;
+    bool split = false;
+    bool sampled = false;
     unsigned marks = 0;
-    for (size_t i = 0; i < count; i++) {
-        layout.split |= strcmp(rows[i]->label.backend, rows[0]->label.backend) != 0;
-        struct row_figures figures = row_figures(phase, rows[i], layout.totals.whole_ns);
-        layout.sampled |= figures.timed < rows[i]->count && layout.totals.steps_ns != FIGURE_UNKNOWN;
-        marks |= figures.marks;
+    for (size_t i = 0; i < table->count; i++) {
+        split |=
+            (*rows[i].label.backend || by != BY_SHAPE) && strcmp(rows[i].label.backend, rows[0].label.backend) != 0;
+        sampled |= has_times && rows[i].timed < rows[i].count;
+        marks |= rows[i].marks;
     }
-    const char *inferred = phase->inferred ? " (inferred)" : "";
-    if (phase->tokens)
-        page_heading(page, "%s%s: %s, %s", phase_names[which], inferred, count_text(phase->runs, "run").text,
-                     count_text(phase->tokens, "token").text);
-    else
-        page_heading(page, "%s%s: %s", phase_names[which], inferred, count_text(phase->runs, "graph").text);
-    print_span(page, &layout.totals);
-    print_checks(page, phase, &layout.totals);
-    struct table table = {0};
-    if (by == BY_NODE)
-        add_node_columns(&table);
-    else
-        add_columns(&table, &layout);
-    for (size_t i = 0; i < count; i++)
-        (by == BY_NODE ? add_node_row : add_row)(&table, &layout, rows[i]);
-    page_table(page, &table);
-    if (count < all)
-        page_line(page, "%zu of %s shown", count, count_text(all, "row").text);
-    return by == BY_NODE || layout.totals.steps_ns == FIGURE_UNKNOWN ? 0 : marks;
+    unsigned traits = 1U << by | (sampled ? 0 : ROWS_ALL_TIMED);
+    struct table cells = {0};
+    table_add_headers(&cells, row_columns, traits,
+                      by == BY_SHAPE  ? "op, type and shape"
+                      : by == BY_NODE ? "op"
+                                      : grouping_names[by]);
+    for (size_t i = 0; i < table->count; i++)
+        add_row(&cells, by, traits, split, &rows[i]);
+    page_table(page, &cells);
+    if (table->count < table->all)
+        page_line(page, "%zu of %s shown", table->count, count_text(table->all, "row").text);
+    return by != BY_NODE && has_times ? marks : 0;
 }
 
 void summary_print_legend(struct page *page, unsigned marks)
@@ -243,38 +136,24 @@ void summary_print_legend(struct page *page, unsigned marks)
 void summary_print_phases(struct page *page, struct profile *profile, enum grouping by)
 {
     unsigned marks = 0;
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        if (profile->phases[phase].runs)
-            marks |= summary_print_phase(page, profile, phase, by, &(struct row_choice){0});
-    summary_print_legend(page, marks);
-}
-
-static void add_pattern(struct table *table, const struct profile *profile, const char *pattern)
-{
-    uint64_t applied = 0;
-    uint64_t declined = 0;
-    char reasons[PAGE_LINE_MAX] = "";
-    for (size_t i = 0; i < profile->fusions.count; i++) {
-        const struct fusion_count *fusion = &profile->fusions.items[i];
-        if (fusion->pattern != pattern || !fusion->count)
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        if (!profile->phases[phase].runs)
             continue;
-        size_t length = strlen(reasons);
-        if (*fusion->reason)
-            snprintf(reasons + length, sizeof reasons - length, "%s%s %" PRIu64 " (%s)", length ? ", " : "",
-                     fusion->reason, fusion->count, fusion->example);
-        *(*fusion->reason ? &declined : &applied) += fusion->count;
+        struct phase_table table = profile_table(profile, phase, by, &(struct row_choice){0});
+        page->failed |= !table.rows;
+        summary_print_totals(page, &table, true);
+        marks |= summary_print_rows(page, &table);
+        free(table.rows);
     }
-    table_add_cell(table, "%s", pattern);
-    table_add_cell(table, "%" PRIu64, applied);
-    table_add_cell(table, "%" PRIu64, declined);
-    table_add_cell(table, "%s", reasons);
+    summary_print_legend(page, marks);
 }
 
 void summary_print_fusions(struct page *page, const struct profile *profile)
 {
     struct table table = {0};
     for (size_t i = 0; i < profile->fusions.count; i++) {
-        if (!profile_starts_pattern(profile, i))
+        struct pattern_figures figures = pattern_figures(profile, i);
+        if (!figures.applied && !figures.declined)
             continue;
         if (!table.columns) {
             table_add_column(&table, "pattern", false);
@@ -282,7 +161,17 @@ void summary_print_fusions(struct page *page, const struct profile *profile)
             table_add_column(&table, "declined", true);
             table_add_column(&table, "why, and an example tensor", false);
         }
-        add_pattern(&table, profile, profile->fusions.items[i].pattern);
+        char reasons[PAGE_LINE_MAX] = "";
+        for (const struct fusion_count *each = &profile->fusions.items[i]; each; each = fusion_next(profile, each)) {
+            size_t length = strlen(reasons);
+            if (*each->reason && each->count)
+                snprintf(reasons + length, sizeof reasons - length, "%s%s %" PRIu64 " (%s)", length ? ", " : "",
+                         each->reason, each->count, each->example);
+        }
+        table_add_cell(&table, "%s", profile->fusions.items[i].pattern);
+        table_add_cell(&table, "%" PRIu64, figures.applied);
+        table_add_cell(&table, "%" PRIu64, figures.declined);
+        table_add_cell(&table, "%s", reasons);
     }
     page_heading(page, table.columns ? "fusions, counted per execution" : "fusions: none applied or declined");
     if (table.columns)

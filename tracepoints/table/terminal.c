@@ -1,4 +1,4 @@
-/* The page style for a terminal: aligned columns, with text wrapped and never cut. */
+/* The page style for a terminal: aligned columns, with long texts wrapped. */
 #include "tracepoints/base/plain_text.h"
 #include "tracepoints/table/page.h"
 
@@ -7,12 +7,13 @@ enum { GAP = 2, INDENT = 2, NARROWEST = 8 };
 struct piece {
     int bytes;
     size_t columns;
+    const char *ellipsis; /* empty unless the rest is cut off */
 };
 
 /* The start of `text` that fits. It ends at a space where it can, or else after a '+'. */
 static struct piece first_piece(const char *text, size_t width)
 {
-    struct piece all = {0};
+    struct piece all = {.ellipsis = ""};
     struct piece at_space = {0};
     struct piece at_plus = {0};
     while (text[all.bytes]) {
@@ -24,22 +25,32 @@ static struct piece first_piece(const char *text, size_t width)
         size_t bytes = plain_text_next(text + all.bytes, &columns);
         if (columns > width && all.bytes)
             return at_space.bytes ? at_space : at_plus.bytes ? at_plus : all;
-        all = (struct piece){all.bytes + (int)bytes, columns};
+        all = (struct piece){all.bytes + (int)bytes, columns, ""};
     }
     return all;
 }
 
-static const char *after(const char *text, struct piece piece)
+/* Takes the piece for line number `line`, from 1, and moves the text on. */
+static struct piece take_piece(const struct page *page, const char **text, size_t width, size_t line)
 {
-    return text + piece.bytes + strspn(text + piece.bytes, " ");
+    static const char ellipsis[] = "...";
+    struct piece piece = first_piece(*text, width);
+    if (line == page->max_lines && (*text)[piece.bytes]) {
+        piece = first_piece(*text, width - strlen(ellipsis));
+        *text = "";
+        return (struct piece){piece.bytes, piece.columns + strlen(ellipsis), ellipsis};
+    }
+    *text += piece.bytes + strspn(*text + piece.bytes, " ");
+    return piece;
 }
 
 static void print_wrapped(struct page *page, const char *text, int indent)
 {
-    for (int lead = indent; *text; lead = indent + INDENT) {
-        struct piece piece = first_piece(text, page->width - (size_t)lead);
-        fprintf(page->out, "%*s%.*s\n", lead, "", piece.bytes, text);
-        text = after(text, piece);
+    for (size_t line = 1; *text; line++) {
+        int lead = line > 1 ? indent + INDENT : indent;
+        const char *start = text;
+        struct piece piece = take_piece(page, &text, page->width - (size_t)lead, line);
+        fprintf(page->out, "%*s%.*s%s\n", lead, "", piece.bytes, start, piece.ellipsis);
     }
 }
 
@@ -73,8 +84,10 @@ static void fit_columns(const struct table *table, size_t page_width, size_t *wi
 }
 
 /* Prints one line of a row, and moves `rest` on. Returns whether anything is left. */
-static bool print_row_line(FILE *out, const struct table *table, const size_t *widths, const char **rest, size_t indent)
+static bool print_row_line(const struct page *page, const struct table *table, const size_t *widths, const char **rest,
+                           size_t line)
 {
+    size_t indent = line > 1 ? INDENT : 0;
     bool more = false;
     size_t owed = 0; /* spaces are held back, so that no line ends in one */
     for (size_t column = 0; column < table->columns; column++) {
@@ -82,14 +95,14 @@ static bool print_row_line(FILE *out, const struct table *table, const size_t *w
             owed += widths[column] + GAP;
             continue;
         }
-        struct piece piece = first_piece(rest[column], widths[column] - indent);
+        const char *start = rest[column];
+        struct piece piece = take_piece(page, &rest[column], widths[column] - indent, line);
         size_t lead = table->numeric[column] ? widths[column] - piece.columns : indent;
-        fprintf(out, "%*s%.*s", (int)(owed + lead), "", piece.bytes, rest[column]);
+        fprintf(page->out, "%*s%.*s%s", (int)(owed + lead), "", piece.bytes, start, piece.ellipsis);
         owed = widths[column] - piece.columns - lead + GAP;
-        rest[column] = after(rest[column], piece);
         more = more || *rest[column];
     }
-    fputc('\n', out);
+    fputc('\n', page->out);
     return more;
 }
 
@@ -100,8 +113,8 @@ static void print_table(struct page *page, const struct table *table)
     for (size_t first = 0; first < table->cells.count; first += table->columns) {
         const char *rest[TABLE_MAX_COLUMNS];
         memcpy(rest, &table->cells.items[first], table->columns * sizeof *rest);
-        for (size_t indent = 0; print_row_line(page->out, table, widths, rest, indent);)
-            indent = INDENT;
+        for (size_t line = 1; print_row_line(page, table, widths, rest, line);)
+            line++;
     }
 }
 

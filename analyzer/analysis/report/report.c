@@ -9,8 +9,10 @@ static bool choose_run(struct report *report, enum phase phase, const struct run
 {
     if (report->chosen_phase != PHASE_COUNT) {
         const struct kept_run *other = sample_median(&report->phases[report->chosen_phase].sample);
+        int digits = id_digits_between(other->context, run->context);
         return FAILED("several contexts have that run: name one, such as --run %s or --run %s",
-                      run_name(other->context, other->number).text, run_name(run->context, run->run).text);
+                      run_name(other->context, other->number, digits).text,
+                      run_name(run->context, run->run, digits).text);
     }
     report->chosen_phase = phase;
     sample_clear(&report->phases[phase].sample);
@@ -67,7 +69,7 @@ bool report_finish(struct report *report, const struct selection *selection)
         diagnostics_give_up(&report->diagnostics);
         return FAILED("there is no such run to draw: `infer-analyze runs` lists those that there are");
     }
-    run_log_finish(&report->log, selection, &report->diagnostics);
+    run_log_finish(&report->log, &report->summary, selection, &report->diagnostics);
     fusions_finish(&report->fusions, selection, (struct row_choice){.top = TABLE_ROWS_MAX});
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         struct phase_report *phase = &report->phases[which];

@@ -1,8 +1,14 @@
 #include "analyzer/analysis/roofline/limit.h"
 
-#include <math.h>
+#include "analyzer/analysis/largest.h"
+#include "analyzer/base/message.h"
 
-const char *const bound_names[BOUND_COUNT] = {"", "memory", "arithmetic", "launch"};
+const char *const bound_names[BOUND_COUNT] = {"", "memory", "arithmetic", "launch", "none"};
+
+/* The least share of a row's time for which a limit is said to bound it. Real kernels stay far below the roofs, but a
+ * launch costs what it costs. */
+static const double ROOF_EXPLAINS = 0.01;
+static const double LAUNCH_EXPLAINS = 0.1;
 
 /* A row of the CPU or of a transfer is not bound by the device's peaks, unless the CPU is the device. */
 static bool is_on_device(const struct phase_profile *phase, const struct row *row)
@@ -28,10 +34,12 @@ struct limit limit_of(const struct peaks *peaks, const struct phase_profile *pha
         [BOUND_LAUNCH] = peaks->launch_ns * launches,
     };
     limit.bound = BOUND_MEMORY;
-    for (enum bound bound = BOUND_ARITHMETIC; bound < BOUND_COUNT; bound++)
+    for (enum bound bound = BOUND_ARITHMETIC; bound < BOUND_NONE; bound++)
         limit.bound = floors[bound] > floors[limit.bound] ? bound : limit.bound;
     limit.floor_ns = floors[limit.bound];
     limit.share = limit.floor_ns / figures.mean_ns;
+    if (limit.share < (limit.bound == BOUND_LAUNCH ? LAUNCH_EXPLAINS : ROOF_EXPLAINS))
+        limit.bound = BOUND_NONE;
     limit.gain_ns = fmax(1 - limit.share, 0) * (double)figures.total_ns / (double)runs_with_times(phase);
     return limit;
 }
@@ -48,31 +56,23 @@ double share_without_limit(const struct peaks *peaks, const struct phase_profile
     return share;
 }
 
-static double whole_gain(const struct profile *profile, const struct gain *gain)
-{
-    return gain->limit.gain_ns * (double)profile->phases[gain->phase].runs;
-}
-
-size_t largest_gains(const struct peaks *peaks, const struct profile *profile, enum grouping by,
+size_t largest_gains(const struct peaks *peaks, struct profile *profile, enum grouping by,
                      struct gain gains[GAINS_SHOWN])
 {
+    struct gain largest[GAINS_SHOWN];
     size_t count = 0;
-    for (enum phase which = PHASE_PREFILL; which < PHASE_COUNT; which++) {
-        const struct phase_profile *phase = &profile->phases[which];
-        uint64_t whole_ns = phase_figures(phase).whole_ns;
-        for (size_t i = 0; i < phase->rows[by].count; i++) {
-            const struct row *row = phase->rows[by].items[i];
-            struct gain gain = {which, row, limit_of(peaks, phase, row), 0};
-            if (!(gain.limit.gain_ns > 0))
-                continue;
-            gain.share = (1 - gain.limit.share) * row_figures(phase, row, whole_ns).share;
-            size_t place = count < GAINS_SHOWN ? count++ : GAINS_SHOWN;
-            for (; place && whole_gain(profile, &gain) > whole_gain(profile, &gains[place - 1]); place--)
-                if (place < GAINS_SHOWN)
-                    gains[place] = gains[place - 1];
-            if (place < GAINS_SHOWN)
-                gains[place] = gain;
+    for (enum phase phase = PHASE_PREFILL; phase < PHASE_COUNT; phase++) {
+        struct phase_table table = profile_table(profile, phase, by, &(struct row_choice){0});
+        need_memory(table.rows);
+        for (const struct row_figures *row = table.rows; row < table.rows + table.count; row++) {
+            struct limit limit = limit_of(peaks, table.sums, row->row);
+            struct gain gain = {phase, *row, limit, (1 - limit.share) * row->share,
+                                limit.gain_ns * (double)table.sums->runs};
+            if (limit.gain_ns > 0)
+                KEEP_LARGEST(largest, count, gain, whole_ns);
         }
+        free(table.rows);
     }
+    memcpy(gains, largest, count * sizeof *gains);
     return count;
 }

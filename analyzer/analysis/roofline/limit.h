@@ -1,11 +1,12 @@
-/* What bounds a row, and how far it is from that bound. doc/roofline.md gives the rules. */
+/* What bounds a row, and how far it is from that bound. doc/tuning.md gives the rules. */
 #ifndef ANALYZER_ANALYSIS_ROOFLINE_LIMIT_H
 #define ANALYZER_ANALYSIS_ROOFLINE_LIMIT_H
 
 #include "analyzer/analysis/roofline/peaks.h"
-#include "tracepoints/profile/profile.h"
+#include "tracepoints/profile/choice.h"
 
-enum bound { BOUND_UNKNOWN, BOUND_MEMORY, BOUND_ARITHMETIC, BOUND_LAUNCH, BOUND_COUNT };
+/* BOUND_NONE is for a row so far from every limit that none of them explains its time. */
+enum bound { BOUND_UNKNOWN, BOUND_MEMORY, BOUND_ARITHMETIC, BOUND_LAUNCH, BOUND_NONE, BOUND_COUNT };
 
 extern const char *const bound_names[BOUND_COUNT];
 
@@ -25,13 +26,14 @@ enum { GAINS_SHOWN = 3 };
 
 struct gain {
     enum phase phase;
-    const struct row *row;
+    struct row_figures figures;
     struct limit limit;
-    double share; /* of its phase's time */
+    double share;    /* of its phase's time */
+    double whole_ns; /* in the whole input */
 };
 
 /* The rows with most time to be won in the whole input, warm-up aside. Returns how many it found. */
-size_t largest_gains(const struct peaks *peaks, const struct profile *profile, enum grouping by,
+size_t largest_gains(const struct peaks *peaks, struct profile *profile, enum grouping by,
                      struct gain gains[GAINS_SHOWN]);
 
 #endif

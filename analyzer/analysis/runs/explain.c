@@ -1,117 +1,121 @@
 #include "analyzer/analysis/runs/explain.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <time.h>
+#include "analyzer/analysis/largest.h"
+#include "analyzer/analysis/runs/peers.h"
 
-const struct part_name part_names[PART_COUNT] = {
-    [PART_STALLS] = {"stalls", "traced stalls"},
-    [PART_GAP] = {"host_gap", "host gap"},
-    [PART_STEPS] = {"steps", "steps"},
-    [PART_IDLE] = {"idle", "idle between steps"},
-    [PART_WAIT] = {"submit_and_wait", "submit and wait"},
+#include <inttypes.h>
+
+static const struct explained_part parts[PART_COUNT] = {
+    {"stalls", "traced stalls", .part = PART_STALLS},
+    {"host_gap", "host gap", .part = PART_GAP},
+    {"steps", "steps", .part = PART_STEPS},
+    {"idle", "idle between steps", .part = PART_IDLE},
+    {"submit_and_wait", "submit and wait", .part = PART_WAIT},
 };
 
-static float step_excess(const struct comparison *comparison, uint32_t place)
+struct short_text run_name(uint64_t context, uint64_t number, int digits)
 {
-    return comparison->run->steps[place] - comparison->step_medians[place];
+    struct short_text name;
+    digits = MAX(digits, 1);
+    snprintf(name.text, sizeof name.text, "%0*" PRIx64 ":%" PRIu64, digits, context >> (64 - 4 * digits), number);
+    return name;
 }
 
-static void find_worst_steps(const struct comparison *comparison, struct explanation *result)
+static void find_causes(struct explained_run *result, const struct peers *peers)
 {
-    for (uint32_t step = 0; step < comparison->names->count; step++) {
-        float excess = step_excess(comparison, step);
-        if (!(excess > 0))
-            continue;
-        result->slow_steps += excess > comparison->step_medians[step] / 4;
-        size_t place = result->worst_count;
-        if (place < WORST_STEPS)
-            result->worst_count++;
-        else if (excess <= step_excess(comparison, result->worst[--place]))
-            continue;
-        for (; place && step_excess(comparison, result->worst[place - 1]) < excess; place--)
-            result->worst[place] = result->worst[place - 1];
-        result->worst[place] = step;
+    for (enum run_part which = 0; which < PART_COUNT; which++) {
+        struct explained_part *part = &result->parts[which];
+        *part = parts[which];
+        part->time_ns = result->run.parts[which];
+        part->median_ns = peers ? (double)peers->part_medians[which] : NAN;
+        part->excess_ns = (double)part->time_ns - part->median_ns;
+        if (peers || which == PART_STALLS)
+            part->cause_ns = (int64_t)(part->time_ns - (peers ? peers->part_medians[which] : 0));
+        if (result->excess_ns > 0 && part->cause_ns > result->excess_ns / 10)
+            KEEP_LARGEST(result->causes, result->cause_count, *part, cause_ns);
     }
+    if (result->cause_count && (uint64_t)result->excess_ns > (peers ? peers->median_ns : result->run.time_ns) / 10)
+        result->slowed_by = result->causes[0].words;
 }
 
-struct explanation explain(const struct comparison *comparison)
+struct explained_run explain_run(const struct run *run, int digits)
 {
-    struct explanation result = {0};
-    const int64_t *excess = comparison->part_excess_ns;
-    for (enum run_part part = 0; part < PART_COUNT && comparison->excess_ns > 0; part++) {
-        if (excess[part] <= comparison->excess_ns / 10)
+    const struct peers *peers = run->peers;
+    bool compared = peers && peers->median_ns != FIGURE_UNKNOWN;
+    struct explained_run result = {
+        .run = *run,
+        .name = run_name(run->context, run->number, digits),
+        .phase = phase_names[run->phase],
+        .peers = peers ? peers->times.count : 0,
+        .median_ns = compared ? peers->median_ns : FIGURE_UNKNOWN,
+        .excess_ns = run_excess(run),
+        .names = peers && run->steps ? peers->names : NULL,
+        .step_medians = compared && run->steps ? peers->step_medians : NULL,
+    };
+    find_causes(&result, compared ? peers : NULL);
+    for (uint32_t i = 0; result.step_medians && result.names && i < result.names->count; i++) {
+        struct worst_step step = {i, run->steps[i] - result.step_medians[i]};
+        if (!(step.excess_ns > 0))
             continue;
-        size_t place = result.cause_count++;
-        for (; place && excess[result.causes[place - 1]] < excess[part]; place--)
-            result.causes[place] = result.causes[place - 1];
-        result.causes[place] = part;
+        result.slow_steps += step.excess_ns > result.step_medians[i] / 4;
+        KEEP_LARGEST(result.worst, result.worst_count, step, excess_ns);
     }
-    if (comparison->step_medians)
-        find_worst_steps(comparison, &result);
     return result;
 }
 
-PRINTF_LIKE(2) static void append(char *text, const char *format, ...)
+static uint64_t whole_ns(double ns)
 {
-    size_t length = strlen(text);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text + length, PAGE_LINE_MAX - length, format, args);
-    va_end(args);
+    return ns >= 0 && ns < 0x1p62 ? (uint64_t)ns : FIGURE_UNKNOWN;
 }
 
-static void append_steps(char *text, const struct comparison *comparison, const struct explanation *explanation)
+struct explained_step explain_step(const struct explained_run *run, uint32_t place)
 {
-    if (!explanation->worst_count)
-        return;
-    const struct step_name *step = &comparison->names->steps[explanation->worst[0]];
-    append(text, " (");
-    if (explanation->slow_steps > 1)
-        append(text, "%u of %u slow, most ", explanation->slow_steps, comparison->names->count);
-    append(text, "%s%s%s", step->name, *step->role ? " " : "", step->role);
-    if (step->layer >= 0)
-        append(text, " in layer %d", step->layer);
-    append(text, " +%s)", duration_text((uint64_t)step_excess(comparison, explanation->worst[0])).text);
+    const struct step_name *name = &run->names->steps[place];
+    double ns = run->run.steps[place];
+    double median = run->step_medians ? run->step_medians[place] : NAN;
+    const char *last = strrchr(name->tensor, '+');
+    struct explained_step step = {*name,
+                                  "",
+                                  last && last[1] ? last + 1 : name->tensor,
+                                  whole_ns(ns),
+                                  whole_ns(median),
+                                  ns - median,
+                                  median > 0 ? ns / median : NAN};
+    snprintf(step.title, sizeof step.title, "%s%s%s", name->name, *name->role ? " " : "", name->role);
+    return step;
 }
 
-static void append_stalls(char *text, const struct run *run)
+static void append_steps(GString *text, const struct explained_run *run)
 {
-    append(text, " (");
+    struct explained_step step = explain_step(run, run->worst[0].place);
+    g_string_append(text, " (");
+    if (run->slow_steps > 1)
+        g_string_append_printf(text, "%u of %u slow, most ", run->slow_steps, run->names->count);
+    g_string_append(text, step.title);
+    if (step.name.layer >= 0)
+        g_string_append_printf(text, " in layer %d", step.name.layer);
+    g_string_append_printf(text, " +%s)", duration_text((uint64_t)run->worst[0].excess_ns).text);
+}
+
+static void append_stalls(GString *text, const struct run *run)
+{
+    g_string_append(text, " (");
     if (run->stalls > 1)
-        append(text, "%u, longest ", run->stalls);
+        g_string_append_printf(text, "%" PRIu64 ", longest ", run->stalls);
     bool named = *run->stall_what && run->stall_what != run->stall_kind;
-    append(text, "%s%s%s)", run->stall_kind, named ? " " : "", named ? run->stall_what : "");
+    g_string_append_printf(text, "%s%s%s)", run->stall_kind, named ? " " : "", named ? run->stall_what : "");
 }
 
-void explain_in_words(const struct comparison *comparison, char text[PAGE_LINE_MAX])
+char *explain_in_words(const struct explained_run *run)
 {
-    struct explanation explanation = explain(comparison);
-    *text = '\0';
-    for (size_t i = 0; i < explanation.cause_count; i++) {
-        enum run_part part = explanation.causes[i];
-        append(text, "%s%s +%s", i ? "; " : "", part_names[part].words,
-               duration_text((uint64_t)comparison->part_excess_ns[part]).text);
-        if (part == PART_STALLS)
-            append_stalls(text, comparison->run);
-        if (part == PART_STEPS)
-            append_steps(text, comparison, &explanation);
+    GString *text = g_string_new("");
+    for (const struct explained_part *cause = run->causes; cause < run->causes + run->cause_count; cause++) {
+        g_string_append_printf(text, "%s%s +%s", text->len ? "; " : "", cause->words,
+                               duration_text((uint64_t)cause->cause_ns).text);
+        if (cause->part == PART_STALLS)
+            append_stalls(text, &run->run);
+        if (cause->part == PART_STEPS && run->worst_count)
+            append_steps(text, run);
     }
-}
-
-struct short_text clock_text(uint64_t ns)
-{
-    struct short_text result;
-    struct tm utc;
-    gmtime_r(&(time_t){(time_t)(ns / 1000000000)}, &utc);
-    size_t length = strftime(result.text, sizeof result.text, "%F %T", &utc);
-    snprintf(result.text + length, sizeof result.text - length, ".%03u", (unsigned)(ns / 1000000 % 1000));
-    return result;
-}
-
-struct short_text run_name(uint64_t context, uint64_t number)
-{
-    struct short_text result;
-    snprintf(result.text, sizeof result.text, "%06" PRIx64 ":%" PRIu64, context >> 40, number);
-    return result;
+    return g_string_free(text, false);
 }

@@ -3,35 +3,25 @@
 #define ANALYZER_ANALYSIS_RUNS_EXPLAIN_H
 
 #include "analyzer/analysis/runs/run.h"
-#include "tracepoints/table/page.h"
-#include "tracepoints/table/summary.h"
 
-enum { WORST_STEPS = 3 };
+/* `digits` of the context's id go into a run's name: see summary_id_digits(). */
+struct short_text run_name(uint64_t context, uint64_t number, int digits);
+struct explained_run explain_run(const struct run *run, int digits);
 
-struct part_name {
-    const char *key; /* for programs */
-    const char *words;
+/* Its causes in words; empty for a run that was not slower. The caller frees it. */
+char *explain_in_words(const struct explained_run *run);
+
+struct explained_step {
+    struct step_name name;
+    char title[128];    /* its op and role */
+    const char *result; /* the last of its tensors */
+    uint64_t time_ns;
+    uint64_t median_ns;
+    double excess_ns;
+    double ratio;
 };
 
-extern const struct part_name part_names[PART_COUNT];
-
-struct explanation {
-    enum run_part causes[PART_COUNT]; /* those with a tenth of the excess or more, the largest first */
-    size_t cause_count;
-    uint32_t worst[WORST_STEPS]; /* places among the plan's names, by their excess */
-    size_t worst_count;
-    uint32_t slow_steps; /* those that took a quarter more than their median */
-};
-
-struct explanation explain(const struct comparison *comparison);
-
-/* The same in words. It is empty for a run that was not slower. */
-void explain_in_words(const struct comparison *comparison, char text[PAGE_LINE_MAX]);
-
-/* Such as "2026-03-01 09:30:00.250", in UTC. */
-struct short_text clock_text(uint64_t ns);
-
-/* Such as "e1297b:12", which --run accepts. */
-struct short_text run_name(uint64_t context, uint64_t number);
+/* `place` is among the run's `names`. */
+struct explained_step explain_step(const struct explained_run *run, uint32_t place);
 
 #endif

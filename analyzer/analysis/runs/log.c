@@ -1,11 +1,10 @@
 #include "analyzer/analysis/runs/log.h"
 
+#include "analyzer/analysis/runs/explain.h"
 #include "analyzer/base/message.h"
 #include "tracepoints/base/plain_text.h"
-#include "tracepoints/table/summary.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* Keeps sums and differences of damaged figures in range. It is 36 years. */
 #define LONGEST_NS (UINT64_C(1) << 60)
@@ -15,69 +14,77 @@ struct kept_stall {
     struct origin origin;
 };
 
-static bool keep(struct run_log *log, const char **text)
-{
-    *text = plain_text_add(&log->strings, *text ? *text : "");
-    return *text || OUT_OF_MEMORY();
-}
+struct begun_run {
+    struct run run; /* it begins with the context's id, which is the key */
+    char label[RUN_LABEL_MAX];
+};
 
 static bool on_stall(void *user, const struct origin *origin, const struct stall_event *event)
 {
     struct run_log *log = user;
     struct kept_stall *stall = &log->stalls[log->stall_count++ % STALLS_KEPT];
     *stall = (struct kept_stall){*event, *origin};
-    return keep(log, &stall->origin.host) && keep(log, &stall->event.kind) && keep(log, &stall->event.what);
+    stall->origin.host = peers_intern(&log->groups, origin->host);
+    stall->event.kind = peers_intern(&log->groups, event->kind);
+    stall->event.what = peers_intern(&log->groups, event->what);
+    return true;
 }
 
-/* Returns `plain`, or NULL for no label. */
-static const char *plain_label(char plain[RUN_LABEL_MAX], const char *label)
+/* The run's label is kept in `label`. */
+static struct run run_from(const struct run_event *event, uint64_t started_ns, char label[RUN_LABEL_MAX])
 {
-    if (!label || !*label)
-        return NULL;
-    snprintf(plain, RUN_LABEL_MAX, "%s", label);
-    plain_text_fix(plain);
-    return plain;
+    g_strlcpy(label, event->label ? event->label : "", RUN_LABEL_MAX);
+    plain_text_fix(label);
+    return (struct run){event->context,
+                        event->run,
+                        started_ns,
+                        .tokens = event->tokens,
+                        .kv = event->kv,
+                        .phase = phase_named(event->phase),
+                        .label = *label ? label : NULL};
 }
 
 static bool on_begin(void *user, const struct run_event *event, uint64_t time_ns)
 {
     struct run_log *log = user;
-    struct unfinished_run *latest = id_map_get(&log->latest, event->context, sizeof *latest);
-    if (latest && event->run >= latest->number) {
-        *latest = (struct unfinished_run){event->context, event->run, time_ns,
-                                          event->tokens,  event->kv,  .phase = phase_named(event->phase)};
-        plain_label(latest->label, event->label);
+    struct begun_run *begun = g_hash_table_lookup(log->begun, &event->context);
+    if (!begun) {
+        begun = g_new0(struct begun_run, 1);
+        begun->run.context = event->context;
+        g_hash_table_add(log->begun, begun);
     }
-    return latest || OUT_OF_MEMORY();
+    if (event->run >= begun->run.number)
+        begun->run = run_from(event, time_ns, begun->label);
+    return true;
 }
 
-static bool add_unfinished(struct run_log *log, uint64_t context, uint64_t number, const struct error_event *error)
+/* NULL where the trace lacks the run's beginning. */
+static struct explained_run *add_unfinished(struct run_log *log, uint64_t context, uint64_t number)
 {
-    const struct unfinished_run *latest = id_map_get(&log->latest, context, sizeof *latest);
-    if (latest && (!latest->started_ns || latest->number != number))
-        return true; /* the trace lacks its beginning */
-    struct unfinished_run *run = latest ? LIST_ADD(log->unfinished) : NULL;
-    if (!run)
-        return OUT_OF_MEMORY();
-    *run = *latest;
-    if (!error)
-        return true;
-    run->status = error->status;
-    run->message = error->message;
-    return keep(log, &run->status) && keep(log, &run->message);
+    const struct begun_run *begun = g_hash_table_lookup(log->begun, &context);
+    if (!begun || begun->run.number != number)
+        return NULL;
+    struct explained_run *run = LIST_ADD(log->unfinished);
+    need_memory(run);
+    run->run = run_keep(&begun->run, NULL);
+    run->phase = phase_names[begun->run.phase];
+    run->why = "in flight when the program or the trace ended";
+    return run;
 }
 
 static bool on_error(void *user, const struct origin *origin, const struct error_event *error)
 {
     (void)origin;
     struct run_log *log = user;
-    return log->unfinished.count >= UNFINISHED_RUNS_MAX || add_unfinished(log, error->context, error->run, error);
-}
-
-/* Before a decode, someone waits for the next token. Before a prompt, the program may just have had no work. */
-static bool gap_is_felt(const struct run *run)
-{
-    return (run->phase == PHASE_DECODE || run->phase == PHASE_MIXED) && run->gap_ns != FIGURE_UNKNOWN;
+    struct explained_run *run =
+        log->unfinished.count < UNFINISHED_RUNS_MAX ? add_unfinished(log, error->context, error->run) : NULL;
+    if (!run)
+        return true;
+    run->status = peers_intern(&log->groups, error->status);
+    run->message = peers_intern(&log->groups, error->message);
+    g_autofree char *why = g_strdup_printf("in flight at an error: %s: %s", run->status, run->message);
+    run->why = peers_intern(&log->groups, why);
+    return true;
 }
 
 /* How long stalls took before a run's first submit, and from then to its end. */
@@ -87,9 +94,11 @@ struct stalled {
 };
 
 /* A stall of no context may be another process's, so it only explains time that counts anyway. */
-static struct stalled find_stalls(const struct run_log *log, const struct context_summary *context, uint64_t start,
-                                  uint64_t wall, struct run *run)
+static struct stalled find_stalls(const struct run_log *log, const struct joined_run *joined, uint64_t wall,
+                                  struct run *run)
 {
+    const struct context_summary *context = joined->context;
+    uint64_t start = joined->event->start_ns;
     uint64_t since = run->gap_ns == FIGURE_UNKNOWN && run->number ? start : start - min_u64(start, run->gap_ns);
     uint64_t longest = 0;
     struct stalled stalled = {0};
@@ -100,8 +109,9 @@ static struct stalled find_stalls(const struct run_log *log, const struct contex
             break;
         uint64_t end = figure_add(event->start_ns, event->duration_ns);
         bool during = end > start;
-        bool ours = event->context ? event->context == run->context
-                                   : !during && gap_is_felt(run) && strcmp(stall->origin.host, context->host) == 0;
+        bool ours = event->context
+                        ? event->context == run->context
+                        : !during && joined->figures->wait_ns && strcmp(stall->origin.host, context->host) == 0;
         if (!ours || event->start_ns < since || end > figure_add(start, wall))
             continue;
         run->stalls++;
@@ -121,7 +131,7 @@ static void divide_time(struct run *run, const struct run_figures *figures, uint
 {
     uint64_t *parts = run->parts;
     parts[PART_STALLS] = stalled.before;
-    if (gap_is_felt(run))
+    if (figures->wait_ns)
         parts[PART_GAP] = min_u64(run->gap_ns, LONGEST_NS) - parts[PART_STALLS];
     if (figures->span_ns != FIGURE_UNKNOWN) {
         parts[PART_STEPS] = min_u64(figures->span_ns - figures->idle_ns, wall);
@@ -147,42 +157,29 @@ bool run_is_chosen(const struct run_choice *choice, uint64_t context, uint64_t n
     return strncasecmp(id, choice->context, strlen(choice->context)) == 0;
 }
 
-static bool add_run(void *user, const struct joined_run *joined)
+static bool add_run(struct run_log *log, const struct joined_run *joined)
 {
-    const struct context_summary *context = joined->context;
-    const struct run_timings_event *event = joined->event;
-    const struct run_figures *figures = joined->figures;
-    struct run_log *log = user;
     char label[RUN_LABEL_MAX];
-    struct run run = {
-        .context = event->run.context,
-        .number = event->run.run,
-        .started_ns = context->epoch_ns + event->start_ns,
-        .gap_ns = event->gap_ns,
-        .tokens = event->run.tokens,
-        .kv = event->run.kv,
-        .phase = phase_named(event->run.phase),
-        .label = plain_label(label, event->run.label),
-    };
-    uint64_t wall = min_u64(figures->wall_ns, LONGEST_NS);
-    divide_time(&run, figures, wall, find_stalls(log, context, event->start_ns, wall, &run));
-    if (!peers_add(&log->groups, &log->strings, context, figures, &run))
-        return OUT_OF_MEMORY();
+    struct run run = run_from(&joined->event->run, joined->context->epoch_ns + joined->event->start_ns, label);
+    run.gap_ns = joined->event->gap_ns;
+    uint64_t wall = min_u64(joined->figures->wall_ns, LONGEST_NS);
+    divide_time(&run, joined->figures, wall, find_stalls(log, joined, wall, &run));
+    peers_add(&log->groups, joined, &run);
+    need_memory(histogram_add(&log->wall_times[run.phase], wall));
+    log->stalled[run.phase].runs += run.parts[PART_STALLS] > 0;
+    log->stalled[run.phase].ns = figure_add(log->stalled[run.phase].ns, run.parts[PART_STALLS]);
     if (!run_is_chosen(&log->choice, run.context, run.number))
         return true;
     if (log->chosen.count == LISTED_RUNS_MAX)
         return FAILED("there are over %d runs to list: choose fewer, with --since and --until", LISTED_RUNS_MAX);
-    if (run.label && !keep(log, &run.label))
-        return false;
     struct run *kept = LIST_ADD(log->chosen);
-    if (kept)
-        *kept = run;
-    return (kept && (log->choice.kind == CHOOSE_ALL || peers_copy_steps(kept, figures))) || OUT_OF_MEMORY();
+    need_memory(kept);
+    *kept = run_keep(&run, log->choice.kind == CHOOSE_ONE ? joined->figures : NULL);
+    return true;
 }
 
-static bool add_block(void *user, const struct logged_block *block)
+static bool add_block(struct run_log *log, const struct logged_block *block)
 {
-    struct run_log *log = user;
     if (log->choice.kind == CHOOSE_NONE)
         return true;
     if (log->choice.kind == CHOOSE_ONE)
@@ -191,10 +188,11 @@ static bool add_block(void *user, const struct logged_block *block)
                       max_u64(log->choice.number, 1));
     if (log->blocks.count == LISTED_RUNS_MAX)
         return FAILED("there are over %d blocks to list: choose fewer, with --phase", LISTED_RUNS_MAX);
-    struct logged_block *kept = LIST_ADD(log->blocks);
-    if (kept)
-        *kept = *block;
-    return kept || OUT_OF_MEMORY();
+    struct listed_block *kept = LIST_ADD(log->blocks);
+    need_memory(kept);
+    kept->block = *block;
+    snprintf(kept->phase, sizeof kept->phase, "%s%s", block->phase, block->inferred ? " (inferred)" : "");
+    return true;
 }
 
 static bool on_run(void *user, const struct joined_run *run)
@@ -204,50 +202,75 @@ static bool on_run(void *user, const struct joined_run *run)
 
 static bool on_context_end(void *user, const struct context_summary *context)
 {
-    struct run_log *log = user;
     if (context->in_flight == FIGURE_UNKNOWN)
-        return true;
-    struct unfinished_run *run = LIST_ADD(log->in_flight);
-    need_memory(run);
-    *run = (struct unfinished_run){.context = context->event.context, .number = context->in_flight};
+        g_hash_table_remove(((struct run_log *)user)->begun, &context->event.context);
     return true;
 }
 
 struct subscriber run_log_start(struct run_log *log, struct run_choice choice)
 {
-    *log = (struct run_log){.choice = choice, .stalls = calloc(STALLS_KEPT, sizeof *log->stalls)};
-    need_memory(log->stalls);
+    *log = (struct run_log){.choice = choice,
+                            .begun = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+                            .stalls = g_new(struct kept_stall, STALLS_KEPT)};
+    peers_init(&log->groups);
     return (struct subscriber){
         log, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error, .context_end = on_context_end};
 }
 
-static int compare_starts(const void *a, const void *b)
+static double sort_value(const struct run *run, enum sort_key key)
 {
-    uint64_t left = ((const struct run *)a)->started_ns;
-    uint64_t right = ((const struct run *)b)->started_ns;
-    return (left > right) - (left < right);
+    if (key == SORT_GAP)
+        return run->gap_ns == FIGURE_UNKNOWN ? -1 : (double)run->gap_ns;
+    if (key == SORT_EXCESS)
+        return (double)run_excess(run);
+    return key == SORT_DEFAULT ? 0 : key == SORT_TOKENS ? run->tokens : (double)run->time_ns;
 }
 
-static void drop_unchosen(struct run_log *log, const struct selection *selection)
+static int compare_runs(const void *a, const void *b, void *key)
 {
+    const struct run *left = a;
+    const struct run *right = b;
+    int order = COMPARE(sort_value(right, *(enum sort_key *)key), sort_value(left, *(enum sort_key *)key));
+    return order ? order : COMPARE(left->started_ns, right->started_ns);
+}
+
+/* A block has no gap and no median, so those keys leave the blocks as they are. */
+static int compare_blocks(const void *a, const void *b, void *key)
+{
+    const struct logged_block *left = a;
+    const struct logged_block *right = b;
+    return compare_runs(&(struct run){.time_ns = left->time_ns, .tokens = left->tokens},
+                        &(struct run){.time_ns = right->time_ns, .tokens = right->tokens}, key);
+}
+
+void run_log_order(struct run_log *log, const struct row_choice *order)
+{
+    enum sort_key key = order->sort;
+    g_qsort_with_data(log->chosen.items, (int)log->chosen.count, sizeof *log->chosen.items, compare_runs, &key);
+    g_qsort_with_data(log->blocks.items, (int)log->blocks.count, sizeof *log->blocks.items, compare_blocks, &key);
+    while (log->chosen.count > choice_limit(order, log->chosen.count))
+        run_clear(&log->chosen.items[--log->chosen.count]);
+    log->blocks.count = choice_limit(order, log->blocks.count);
+}
+
+void run_log_finish(struct run_log *log, const struct summary *summary, const struct selection *selection,
+                    struct diagnostics *diagnostics)
+{
+    log->id_digits = summary_id_digits(summary);
+    for (size_t i = 0; i < summary->contexts.count; i++)
+        add_unfinished(log, summary->contexts.items[i].event.context, summary->contexts.items[i].in_flight);
     size_t kept = 0;
     for (size_t i = 0; i < log->unfinished.count; i++) {
-        const struct unfinished_run *run = &log->unfinished.items[i];
-        if (selection_has_phase(selection, phase_names[run->phase]) &&
-            (log->choice.kind != CHOOSE_ONE || run_is_chosen(&log->choice, run->context, run->number)))
-            log->unfinished.items[kept++] = *run;
+        struct explained_run *each = &log->unfinished.items[i];
+        each->name = run_name(each->run.context, each->run.number, log->id_digits);
+        if (selection_has_phase(selection, each->phase) &&
+            (log->choice.kind != CHOOSE_ONE || run_is_chosen(&log->choice, each->run.context, each->run.number)))
+            log->unfinished.items[kept++] = *each;
+        else
+            run_clear(&each->run);
     }
     log->unfinished.count = kept;
-}
-
-void run_log_finish(struct run_log *log, const struct selection *selection, struct diagnostics *diagnostics)
-{
-    for (size_t i = 0; i < log->in_flight.count; i++)
-        need_memory(add_unfinished(log, log->in_flight.items[i].context, log->in_flight.items[i].number, NULL));
-    drop_unchosen(log, selection);
-    if (log->chosen.count)
-        qsort(log->chosen.items, log->chosen.count, sizeof *log->chosen.items, compare_starts);
-    need_memory(peers_finish(&log->groups, &log->slowest));
+    find_slowest(log);
     if (log->groups.left_out)
         diagnostics_warn(diagnostics, "%s could not be compared with a median: the trace has too many kinds of run",
                          count_text(log->groups.left_out, "run").text);
@@ -256,13 +279,15 @@ void run_log_finish(struct run_log *log, const struct selection *selection, stru
 void run_log_clear(struct run_log *log)
 {
     for (size_t i = 0; i < log->chosen.count; i++)
-        free(log->chosen.items[i].steps);
+        run_clear(&log->chosen.items[i]);
+    for (size_t i = 0; i < log->unfinished.count; i++)
+        run_clear(&log->unfinished.items[i].run);
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        histogram_clear(&log->wall_times[phase]);
     free(log->chosen.items);
     free(log->blocks.items);
     free(log->unfinished.items);
-    free(log->stalls);
-    free(log->in_flight.items);
-    string_pool_clear(&log->strings);
-    id_map_clear(&log->latest);
+    g_free(log->stalls);
+    g_clear_pointer(&log->begun, g_hash_table_unref);
     peers_clear(&log->groups);
 }

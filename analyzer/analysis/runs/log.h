@@ -1,8 +1,9 @@
-/* Watches the readers for single runs: the slowest, those that never ended, and those that were asked for. */
+/* The analysis of single runs: the slowest, those that never ended, and those that were asked for. */
 #ifndef ANALYZER_ANALYSIS_RUNS_LOG_H
 #define ANALYZER_ANALYSIS_RUNS_LOG_H
 
 #include "analyzer/analysis/runs/peers.h"
+#include "analyzer/analysis/summary.h"
 
 enum { STALLS_KEPT = 4096, LISTED_RUNS_MAX = 5000000, UNFINISHED_RUNS_MAX = 20 };
 
@@ -14,39 +15,53 @@ struct run_choice {
 
 bool run_is_chosen(const struct run_choice *choice, uint64_t context, uint64_t number);
 
-struct unfinished_run {
-    uint64_t context;
-    uint64_t number;
-    uint64_t started_ns; /* from 1970 */
-    uint32_t tokens;
-    uint32_t kv;
-    enum phase phase;
-    char label[RUN_LABEL_MAX];
-    const char *status; /* of the error that ended it; NULL where the trace ended first */
-    const char *message;
+/* What a log has in place of single runs. */
+struct listed_block {
+    struct logged_block block; /* without its rows */
+    char phase[24];            /* with "(inferred)" where it is */
+};
+
+/* The runs of a phase that something held up, and by how much in all. */
+struct delay {
+    uint64_t runs;
+    uint64_t ns;
+};
+
+struct slowest_runs {
+    struct explained_run runs[SLOWEST_RUNS];
+    size_t count;
+    uint64_t compared;                  /* the runs that have a median */
+    uint64_t slow;                      /* those that took over one and a half times it */
+    struct delay by_phase[PHASE_COUNT]; /* the same runs, and their excess */
 };
 
 struct run_log {
-    /* For reports, after run_log_finish(). */
+    /* The results, after run_log_finish(). */
     struct run_choice choice;
-    LIST(struct run) chosen; /* in the order of their starts */
-    LIST(struct logged_block) blocks;
+    int id_digits;
+    LIST(struct run) chosen;
+    LIST(struct listed_block) blocks;
     struct slowest_runs slowest;
-    LIST(struct unfinished_run) unfinished; /* the first few that failed, then all that were in flight */
+    LIST(struct explained_run) unfinished; /* the first few that failed, then all that were in flight */
+    struct delay stalled[PHASE_COUNT];
 
-    struct string_pool strings;
-    LIST(struct unfinished_run) in_flight;
     struct peer_groups groups;
-    struct id_map latest;      /* each context's last struct unfinished_run */
+    struct histogram wall_times[PHASE_COUNT];
+    GHashTable *begun;         /* each context's latest run */
     struct kept_stall *stalls; /* a ring of STALLS_KEPT */
     uint64_t stall_count;
 };
 
 struct subscriber run_log_start(struct run_log *log, struct run_choice choice);
-/* Call it once the inputs are read. */
-void run_log_finish(struct run_log *log, const struct selection *selection, struct diagnostics *diagnostics);
-
+/* Call it once the inputs are read, with the summary of the same reading. */
+void run_log_finish(struct run_log *log, const struct summary *summary, const struct selection *selection,
+                    struct diagnostics *diagnostics);
+/* Sorts the chosen runs or blocks, the largest first or else by their starts, and keeps the top ones. */
+void run_log_order(struct run_log *log, const struct row_choice *order);
 /* Also for a log that is only zeroed. */
 void run_log_clear(struct run_log *log);
+
+/* slowest.c: for run_log_finish(). */
+void find_slowest(struct run_log *log);
 
 #endif

@@ -1,36 +1,121 @@
 #include "analyzer/analysis/runs/peers.h"
 
+#include "analyzer/base/message.h"
 #include "tracepoints/attribution/label.h"
 #include "tracepoints/base/plain_text.h"
 
-#include <math.h>
-#include <search.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 enum { SAMPLE_RUNS = 31, TOKEN_BITS = 3, KV_BITS = 2, KV_GRAIN = 64 };
 
-struct ranked_run {
-    uint64_t rank;
-    struct run run;
-    char *label; /* the run's. A pool would keep every request's for good */
-};
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
 
-/* The runs of the highest ranks, the highest first. */
-struct ranking {
-    LIST(struct ranked_run) list;
-};
+static guint hash_key(const void *user)
+{
+    const struct peers *peers = user;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < LENGTH_OF(peers->key); i++)
+        hash = mix(hash, peers->key[i]);
+    return (guint)hash;
+}
 
-struct peers {
-    uint64_t key[8];
-    const struct plan_names *names; /* NULL unless its runs are timed step by step */
-    struct histogram times;
-    struct ranking sample; /* by a hash of their ids, so that it is a fair one */
-    struct ranking slowest;
-    uint64_t median_ns;
-    uint64_t part_medians[PART_COUNT];
-    float *step_medians;
-};
+static gboolean have_one_key(const void *a, const void *b)
+{
+    const struct peers *left = a;
+    return memcmp(left->key, ((const struct peers *)b)->key, sizeof left->key) == 0;
+}
+
+static void free_peers(void *user)
+{
+    struct peers *peers = user;
+    histogram_clear(&peers->times);
+    g_array_unref(peers->sample);
+    g_array_unref(peers->slowest);
+    g_free(peers->step_medians);
+    g_free(peers);
+}
+
+void peers_init(struct peer_groups *groups)
+{
+    *groups = (struct peer_groups){g_ptr_array_new_with_free_func(free_peers), g_hash_table_new(hash_key, have_one_key),
+                                   .plans = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL)};
+}
+
+void peers_clear(struct peer_groups *groups)
+{
+    g_clear_pointer(&groups->by_key, g_hash_table_unref);
+    g_clear_pointer(&groups->plans, g_hash_table_unref);
+    g_clear_pointer(&groups->all, g_ptr_array_unref);
+    string_pool_clear(&groups->strings);
+}
+
+const char *peers_intern(struct peer_groups *groups, const char *text)
+{
+    text = plain_text_add(&groups->strings, text ? text : "");
+    need_memory(text);
+    return text;
+}
+
+/* Labels are counted by reference, since a pool would keep every request's for good. */
+struct run run_keep(const struct run *run, const struct run_figures *figures)
+{
+    struct run kept = *run;
+    const struct plan_names *names = figures && run->peers ? run->peers->names : NULL;
+    kept.label = run->label ? g_ref_string_new_intern(run->label) : NULL;
+    kept.steps = names ? g_new(float, names->count + 1) : NULL;
+    for (uint32_t i = 0; names && i < names->count; i++)
+        kept.steps[i] = (float)known_or_nan(figures->steps[names->steps[i].step].ns);
+    return kept;
+}
+
+void run_clear(struct run *run)
+{
+    if (run->label)
+        g_ref_string_release((char *)run->label);
+    g_free(run->steps);
+}
+
+int64_t run_excess(const struct run *run)
+{
+    bool compared = run->peers && run->peers->median_ns != FIGURE_UNKNOWN;
+    return (int64_t)(compared ? run->time_ns - run->peers->median_ns : run->parts[PART_STALLS]);
+}
+
+static const struct plan_names *name_steps(struct peer_groups *groups, const struct run_figures *figures)
+{
+    const struct plan_desc *desc = figures->desc;
+    struct plan_names *names = g_hash_table_lookup(groups->plans, &desc->id);
+    if (names)
+        return names;
+    names = g_malloc0(sizeof *names + desc->steps.count * sizeof *names->steps);
+    names->id = desc->id;
+    groups->bytes += desc->steps.count * sizeof *names->steps;
+    for (uint32_t i = 0; i < desc->steps.count; i++) {
+        if (!desc_step_is_timed(&desc->steps.items[i]))
+            continue;
+        struct label_storage storage;
+        struct step_label label = step_label(desc, &desc->steps.items[i], &figures->lengths, &storage);
+        names->steps[names->count++] =
+            (struct step_name){peers_intern(groups, label.name), peers_intern(groups, label.role),
+                               peers_intern(groups, label.tensor), label.layer, i};
+    }
+    g_hash_table_add(groups->plans, names);
+    return names;
+}
+
+static void clear_ranked(void *entry)
+{
+    run_clear(&((struct ranked_run *)entry)->run);
+}
+
+static GArray *create_ranking(void)
+{
+    GArray *ranking = g_array_new(false, false, sizeof(struct ranked_run));
+    g_array_set_clear_func(ranking, clear_ranked);
+    return ranking;
+}
 
 /* Keeps so many bits after the leading one. */
 static uint64_t rounded(uint32_t value, int bits)
@@ -39,152 +124,63 @@ static uint64_t rounded(uint32_t value, int bits)
     return drop > 0 ? value >> drop << drop : value;
 }
 
-static uint64_t hash_of(const struct run *run)
+/* A run that timestamp queries slowed down is no peer of one that they did not. NULL where there is no room. */
+static struct peers *find_group(struct peer_groups *groups, const struct joined_run *joined, const struct run *run)
 {
-    uint64_t hash = run->context;
-    for (int round = 0; round < 2; round++) {
-        hash = (hash ^ run->number) * UINT64_C(0x9e3779b97f4a7c15);
-        hash ^= hash >> 32;
-    }
-    return hash;
-}
-
-static int compare_keys(const void *a, const void *b)
-{
-    const struct peers *left = a;
-    return memcmp(left->key, ((const struct peers *)b)->key, sizeof left->key);
-}
-
-static const struct plan_names *name_steps(struct peer_groups *groups, struct string_pool *strings,
-                                           const struct run_figures *figures)
-{
-    const struct plan_desc *desc = figures->desc;
-    struct plan_names *names = id_map_get(&groups->plans, desc->id, sizeof *names);
-    if (!names || names->steps)
-        return names;
-    names->steps = calloc(desc->steps.count + 1, sizeof *names->steps);
-    groups->bytes += desc->steps.count * sizeof *names->steps;
-    for (uint32_t i = 0; names->steps && i < desc->steps.count; i++) {
-        if (!desc_step_is_timed(&desc->steps.items[i]))
-            continue;
-        struct label_storage storage;
-        struct step_label label = step_label(desc, &desc->steps.items[i], &figures->lengths, &storage);
-        struct step_name name = {plain_text_add(strings, label.name), plain_text_add(strings, label.role),
-                                 plain_text_add(strings, label.tensor), label.layer, i};
-        if (!name.name || !name.role || !name.tensor)
-            return NULL;
-        names->steps[names->count++] = name;
-    }
-    return names->steps ? names : NULL;
-}
-
-static struct peers *add_group(struct peer_groups *groups, const struct peers *wanted)
-{
-    struct peers *peers = malloc(sizeof *peers);
-    struct peers **slot = peers ? LIST_ADD(groups->all) : NULL;
-    if (!slot) {
-        free(peers);
-        return NULL;
-    }
-    *peers = *wanted;
-    *slot = peers;
+    const struct run_figures *figures = joined->figures;
+    const char *device = joined->context->event.device;
+    struct peers wanted = {.key = {figures->desc->id, g_str_hash(joined->context->host),
+                                   g_str_hash(device ? device : ""), run->phase, rounded(run->tokens, TOKEN_BITS),
+                                   rounded(run->kv / KV_GRAIN, KV_BITS), figures->stepwise,
+                                   figures->span_ns == FIGURE_UNKNOWN}};
+    struct peers *peers = g_hash_table_lookup(groups->by_key, &wanted);
+    if (peers || groups->bytes > PEERS_MAX_BYTES)
+        return peers;
+    wanted.names = figures->stepwise ? name_steps(groups, figures) : NULL;
+    wanted.sample = create_ranking();
+    wanted.slowest = create_ranking();
+    peers = g_memdup2(&wanted, sizeof wanted);
+    g_ptr_array_add(groups->all, peers);
+    g_hash_table_add(groups->by_key, peers);
     groups->bytes += sizeof *peers;
-    return tsearch(peers, &groups->tree, compare_keys) ? peers : NULL;
+    return peers;
 }
 
-/* A run that timestamp queries slowed down is no peer of one that they did not. */
-static bool find_group(struct peer_groups *groups, struct string_pool *strings, const struct context_summary *context,
-                       const struct run_figures *figures, struct run *run)
-{
-    struct peers wanted = {.key = {figures->desc->id, (uintptr_t)context->host, (uintptr_t)context->event.device,
-                                   run->phase, rounded(run->tokens, TOKEN_BITS), rounded(run->kv / KV_GRAIN, KV_BITS),
-                                   figures->stepwise, figures->span_ns == FIGURE_UNKNOWN}};
-    struct peers **found = tfind(&wanted, &groups->tree, compare_keys);
-    run->peers = found ? *found : NULL;
-    if (found || groups->bytes > PEERS_MAX_BYTES)
-        return true;
-    wanted.names = figures->stepwise ? name_steps(groups, strings, figures) : NULL;
-    if (figures->stepwise && !wanted.names)
-        return false;
-    run->peers = add_group(groups, &wanted);
-    return run->peers;
-}
-
-bool peers_copy_steps(struct run *run, const struct run_figures *figures)
-{
-    const struct plan_names *names = run->peers ? run->peers->names : NULL;
-    if (!names)
-        return true;
-    if (!run->steps)
-        run->steps = calloc(names->count + 1, sizeof *run->steps);
-    for (uint32_t i = 0; run->steps && i < names->count; i++) {
-        uint64_t ns = figures->steps[names->steps[i].step].ns;
-        run->steps[i] = (float)known_or_nan(ns);
-    }
-    return run->steps;
-}
-
-static bool copy_label(struct peer_groups *groups, struct ranked_run *entry)
-{
-    if (!entry->run.label)
-        return true;
-    if (!entry->label) {
-        entry->label = malloc(RUN_LABEL_MAX);
-        groups->bytes += RUN_LABEL_MAX;
-    }
-    if (entry->label)
-        snprintf(entry->label, RUN_LABEL_MAX, "%s", entry->run.label);
-    entry->run.label = entry->label;
-    return entry->label;
-}
-
-/* The last run makes room, and hands on its memory. Once the budget is spent a ranking stops growing. */
-static bool enter(struct peer_groups *groups, struct ranking *ranking, size_t limit, struct ranked_run entry,
+/* The last run makes room for a higher one. Once the memory is spent, a ranking stops growing. */
+static void enter(struct peer_groups *groups, GArray *ranking, size_t limit, struct ranked_run entry,
                   const struct run_figures *figures)
 {
-    size_t count = ranking->list.count;
-    if (!count || (count < limit && groups->bytes <= PEERS_MAX_BYTES)) {
-        size_t capacity = ranking->list.capacity;
-        if (!LIST_ADD(ranking->list))
-            return false;
-        const struct plan_names *names = entry.run.peers->names;
-        groups->bytes +=
-            (ranking->list.capacity - capacity) * sizeof entry + (names ? names->count : 0) * sizeof(float);
-    } else if (entry.rank <= ranking->list.items[count - 1].rank) {
-        return true;
-    }
-    struct ranked_run *place = &ranking->list.items[ranking->list.count - 1];
-    entry.run.steps = place->run.steps;
-    entry.label = place->label;
-    for (; place > ranking->list.items && place[-1].rank < entry.rank; place--)
-        place[0] = place[-1];
-    *place = entry;
-    return copy_label(groups, place) && peers_copy_steps(&place->run, figures);
+    guint place = ranking->len;
+    while (place && g_array_index(ranking, struct ranked_run, place - 1).rank < entry.rank)
+        place--;
+    const struct plan_names *names = entry.run.peers->names;
+    if (!ranking->len || (ranking->len < limit && groups->bytes <= PEERS_MAX_BYTES))
+        groups->bytes += sizeof entry + RUN_LABEL_MAX + (names ? names->count : 0) * sizeof(float);
+    else if (place < ranking->len)
+        g_array_remove_index(ranking, ranking->len - 1);
+    else
+        return;
+    entry.run = run_keep(&entry.run, figures);
+    g_array_insert_val(ranking, place, entry);
 }
 
-bool peers_add(struct peer_groups *groups, struct string_pool *strings, const struct context_summary *context,
-               const struct run_figures *figures, struct run *run)
+void peers_add(struct peer_groups *groups, const struct joined_run *joined, struct run *run)
 {
-    if (!find_group(groups, strings, context, figures, run))
-        return false;
-    struct peers *peers = run->peers;
-    if (!peers) {
-        groups->left_out++;
-        return true;
-    }
+    struct peers *peers = run->peers = find_group(groups, joined, run);
+    groups->left_out += !peers;
+    if (!peers)
+        return;
     uint32_t buckets = peers->times.size;
-    if (!histogram_add(&peers->times, run->time_ns))
-        return false;
+    need_memory(histogram_add(&peers->times, run->time_ns));
     groups->bytes += (peers->times.size - buckets) * sizeof *peers->times.buckets;
-    return enter(groups, &peers->sample, SAMPLE_RUNS, (struct ranked_run){hash_of(run), *run, NULL}, figures) &&
-           enter(groups, &peers->slowest, SLOWEST_RUNS, (struct ranked_run){run->time_ns, *run, NULL}, figures);
+    uint64_t hash = mix(mix(run->context, run->number), run->number);
+    enter(groups, peers->sample, SAMPLE_RUNS, (struct ranked_run){hash, *run}, joined->figures);
+    enter(groups, peers->slowest, SLOWEST_RUNS, (struct ranked_run){run->time_ns, *run}, joined->figures);
 }
 
 static int compare_doubles(const void *a, const void *b)
 {
-    double left = *(const double *)a;
-    double right = *(const double *)b;
-    return (left > right) - (left < right);
+    return COMPARE(*(const double *)a, *(const double *)b);
 }
 
 static double median_of(double *values, size_t count)
@@ -193,117 +189,29 @@ static double median_of(double *values, size_t count)
     return count ? values[(count - 1) / 2] : NAN;
 }
 
-static bool settle_steps(struct peers *peers)
+void peers_settle(struct peers *peers)
 {
-    peers->step_medians = calloc(peers->names->count + 1, sizeof *peers->step_medians);
-    for (uint32_t step = 0; peers->step_medians && step < peers->names->count; step++) {
-        double values[SAMPLE_RUNS];
-        size_t count = 0;
-        for (size_t i = 0; i < peers->sample.list.count; i++) {
-            values[count] = peers->sample.list.items[i].run.steps[step];
-            count += !isnan(values[count]);
-        }
-        peers->step_medians[step] = (float)median_of(values, count);
-    }
-    return peers->step_medians;
-}
-
-static bool settle(struct peers *peers)
-{
-    const struct ranked_run *sample = peers->sample.list.items;
-    size_t count = peers->sample.list.count;
+    size_t count = peers->sample->len;
     peers->median_ns = FIGURE_UNKNOWN;
     if (count < FEWEST_PEERS)
-        return true;
+        return;
     double values[SAMPLE_RUNS];
     for (enum run_part part = 0; part < PART_COUNT; part++) {
         for (size_t i = 0; i < count; i++)
-            values[i] = (double)sample[i].run.parts[part];
+            values[i] = (double)RUN_AT(peers->sample, i)->parts[part];
         peers->part_medians[part] = (uint64_t)median_of(values, count);
     }
     for (size_t i = 0; i < count; i++)
-        values[i] = (double)sample[i].run.time_ns;
+        values[i] = (double)RUN_AT(peers->sample, i)->time_ns;
     bool exact = count == peers->times.count;
     peers->median_ns = exact ? (uint64_t)median_of(values, count) : histogram_percentile(&peers->times, 50);
-    return !peers->names || settle_steps(peers);
-}
-
-struct comparison peers_compare(const struct run *run)
-{
-    const struct peers *peers = run->peers;
-    struct comparison result = {.run = run, .median_ns = FIGURE_UNKNOWN};
-    result.excess_ns = result.part_excess_ns[PART_STALLS] = (int64_t)run->parts[PART_STALLS];
-    if (!peers)
-        return result;
-    result.peers = peers->times.count;
-    result.names = run->steps ? peers->names : NULL;
-    if (peers->median_ns == FIGURE_UNKNOWN)
-        return result;
-    result.median_ns = peers->median_ns;
-    result.excess_ns = (int64_t)(run->time_ns - peers->median_ns);
-    for (enum run_part part = 0; part < PART_COUNT; part++)
-        result.part_excess_ns[part] = (int64_t)(run->parts[part] - peers->part_medians[part]);
-    result.step_medians = run->steps ? peers->step_medians : NULL;
-    return result;
-}
-
-static void offer(struct slowest_runs *slowest, struct comparison entry)
-{
-    size_t place = slowest->count;
-    for (; place && slowest->runs[place - 1].excess_ns < entry.excess_ns; place--)
-        if (place < SLOWEST_RUNS)
-            slowest->runs[place] = slowest->runs[place - 1];
-    if (place < SLOWEST_RUNS)
-        slowest->runs[place] = entry;
-    slowest->count += slowest->count < SLOWEST_RUNS;
-}
-
-bool peers_finish(struct peer_groups *groups, struct slowest_runs *slowest)
-{
-    for (size_t i = 0; i < groups->all.count; i++) {
-        struct peers *peers = groups->all.items[i];
-        if (!settle(peers))
-            return false;
-        if (peers->median_ns != FIGURE_UNKNOWN) {
-            slowest->compared += peers->times.count;
-            slowest->slow += peers->times.count - histogram_count_up_to(&peers->times, peers->median_ns / 2 * 3);
+    peers->step_medians = peers->names ? g_new(float, peers->names->count + 1) : NULL;
+    for (uint32_t step = 0; peers->names && step < peers->names->count; step++) {
+        size_t known = 0;
+        for (size_t i = 0; i < count; i++) {
+            values[known] = RUN_AT(peers->sample, i)->steps[step];
+            known += !isnan(values[known]);
         }
-        for (size_t j = 0; j < peers->slowest.list.count; j++) {
-            struct comparison entry = peers_compare(&peers->slowest.list.items[j].run);
-            if (entry.excess_ns > 0)
-                offer(slowest, entry);
-        }
+        peers->step_medians[step] = (float)median_of(values, known);
     }
-    return true;
-}
-
-static void clear_ranking(struct ranking *ranking)
-{
-    for (size_t i = 0; i < ranking->list.count; i++) {
-        free(ranking->list.items[i].run.steps);
-        free(ranking->list.items[i].label);
-    }
-    free(ranking->list.items);
-}
-
-static void keep(void *item)
-{
-    (void)item;
-}
-
-void peers_clear(struct peer_groups *groups)
-{
-    tdestroy(groups->tree, keep);
-    for (size_t i = 0; i < groups->all.count; i++) {
-        struct peers *peers = groups->all.items[i];
-        histogram_clear(&peers->times);
-        clear_ranking(&peers->sample);
-        clear_ranking(&peers->slowest);
-        free(peers->step_medians);
-        free(peers);
-    }
-    free(groups->all.items);
-    for (size_t i = 0; i < groups->plans.all.count; i++)
-        free(((struct plan_names *)groups->plans.all.items[i])->steps);
-    id_map_clear(&groups->plans);
 }

@@ -4,36 +4,56 @@
 #define ANALYZER_ANALYSIS_RUNS_PEERS_H
 
 #include "analyzer/analysis/runs/run.h"
-#include "analyzer/analysis/summary.h"
-#include "analyzer/base/id_map.h"
+#include "analyzer/join/subscriber.h"
+
+#include <glib.h>
 
 enum { SLOWEST_RUNS = 5, FEWEST_PEERS = 3, PEERS_MAX_BYTES = 40 << 20 };
 
-/* Zeroed, it is empty. */
+struct ranked_run {
+    uint64_t rank;
+    struct run run;
+};
+
+#define RUN_AT(ranking, place) (&g_array_index(ranking, struct ranked_run, place).run)
+
+struct peers {
+    uint64_t key[8];
+    const struct plan_names *names; /* NULL unless its runs are timed step by step */
+    struct histogram times;
+    /* Each is an array of struct ranked_run, the highest first. */
+    GArray *sample; /* by a hash of their ids, so that it is a fair one */
+    GArray *slowest;
+    /* peers_settle() sets these. */
+    uint64_t median_ns; /* FIGURE_UNKNOWN with too few runs */
+    uint64_t part_medians[PART_COUNT];
+    float *step_medians;
+};
+
 struct peer_groups {
-    void *tree;
-    LIST(struct peers *) all;
-    struct id_map plans; /* of struct plan_names */
+    GPtrArray *all; /* of struct peers */
+    GHashTable *by_key;
+    GHashTable *plans; /* of struct plan_names */
+    struct string_pool strings;
     size_t bytes;
     uint64_t left_out; /* runs that found no room */
 };
 
-struct slowest_runs {
-    struct comparison runs[SLOWEST_RUNS]; /* by their excess, the largest first */
-    size_t count;
-    uint64_t compared; /* the runs that have a median */
-    uint64_t slow;     /* those that took over one and a half times it */
-};
-
-/* These return false without memory. The first sets run->peers, and the second run->steps, to free(). */
-bool peers_add(struct peer_groups *groups, struct string_pool *strings, const struct context_summary *context,
-               const struct run_figures *figures, struct run *run);
-bool peers_copy_steps(struct run *run, const struct run_figures *figures);
-
-/* Works out the medians, after the last run. False without memory. */
-bool peers_finish(struct peer_groups *groups, struct slowest_runs *slowest);
-struct comparison peers_compare(const struct run *run);
-
+void peers_init(struct peer_groups *groups);
+/* Also for one that is only zeroed. */
 void peers_clear(struct peer_groups *groups);
+/* A plain copy that lives as long as the groups. */
+const char *peers_intern(struct peer_groups *groups, const char *text);
+
+/* Sets run->peers. */
+void peers_add(struct peer_groups *groups, const struct joined_run *joined, struct run *run);
+/* Works out the medians, after the last run. */
+void peers_settle(struct peers *peers);
+
+/* A copy that owns its label, and with `figures` the times of its steps. */
+struct run run_keep(const struct run *run, const struct run_figures *figures);
+void run_clear(struct run *run);
+/* What it took beyond its peers' median; without one, its stalls. */
+int64_t run_excess(const struct run *run);
 
 #endif

@@ -187,7 +187,7 @@ static bool on_run(void *user, const struct joined_run *joined)
     uint64_t start = joined->context->epoch_ns + joined->event->start_ns;
     layout_run(&timeline->layout, joined->event, figures);
     unsigned set = take_set(state, (struct stamps){start, start + timeline->layout.end});
-    struct short_text name = run_name(run->context, run->run);
+    struct short_text name = run_name(run->context, run->run, timeline->id_digits);
     struct timeline_event event = {
         &state->group,
         TRACK_RUNS,
@@ -225,8 +225,9 @@ static bool on_stall(void *user, const struct origin *origin, const struct stall
 
 static bool on_error(void *user, const struct origin *origin, const struct error_event *error)
 {
-    struct short_text run =
-        error->run == FIGURE_UNKNOWN ? (struct short_text){""} : run_name(error->context, error->run);
+    struct short_text run = error->run == FIGURE_UNKNOWN
+                                ? (struct short_text){""}
+                                : run_name(error->context, error->run, ((struct timeline *)user)->id_digits);
     struct group_state *state = use_group(user, origin->host, error->context);
     return add_event(user, &(struct timeline_event){&state->group,
                                                     TRACK_ERRORS,

@@ -50,6 +50,7 @@ struct timeline {
     /* False where the reading cannot go on. */
     bool (*write)(void *user, const struct timeline_event *event);
     void *user;
+    int id_digits; /* for the names of runs */
 
     uint64_t event_count;
     uint64_t earliest_ns;

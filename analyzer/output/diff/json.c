@@ -2,7 +2,6 @@
 #include "analyzer/output/json.h"
 
 #include "analyzer/output/diff/diff.h"
-#include "analyzer/output/members.h"
 
 static const char *const status_names[ROW_STATUSES] = {"kept", "added", "removed", "fused", "unfused"};
 static const char *const kind_names[] = {"op", "idle", "unattributed", "slow_runs"};

@@ -11,7 +11,7 @@ struct short_text speed_text(const struct overview *overview);
 void draw_headline(FILE *out, const struct overview *overview, const struct peaks *peaks);
 void draw_ops(FILE *out, const struct overview *overview);
 void draw_roofline(FILE *out, const struct overview *overview, const struct peaks *peaks);
-void draw_latency(FILE *out, const struct overview *overview);
+void draw_latency(FILE *out, const struct overview *overview, int id_digits);
 void draw_layers(FILE *out, const struct overview *overview);
 void draw_run(FILE *out, const struct report *report, enum phase phase);
 

@@ -99,7 +99,7 @@ static void put_phase(const struct report *report, const struct overview *overvi
     draw_headline(page->out, overview, &report->peaks);
     draw_ops(page->out, overview);
     draw_roofline(page->out, overview, &report->peaks);
-    draw_latency(page->out, overview);
+    draw_latency(page->out, overview, report->log.id_digits);
     draw_layers(page->out, overview);
     draw_run(page->out, report, overview->which);
     put_tables(report, overview, page);

@@ -30,7 +30,7 @@ static void draw_bins(const struct plot *plot, const struct series *series)
     put(out, "\"/></svg>\n");
 }
 
-static void draw_slow(const struct plot *plot, const struct series *series, bool clocked, double median)
+static void draw_slow(const struct plot *plot, const struct series *series, bool clocked, double median, int id_digits)
 {
     for (const struct bin *bin = series->bins; bin < series->bins + SERIES_BINS; bin++) {
         const struct point *run = &bin->slowest;
@@ -39,7 +39,8 @@ static void draw_slow(const struct plot *plot, const struct series *series, bool
         put(plot->out, "<circle class=\"slow\" cx=\"%.2f%%\" cy=\"%.1f\" r=\"4.5\"><title>", x_of(plot, series, bin),
             plot_y(plot, (double)run->ns));
         if (clocked)
-            put(plot->out, "run %s, at %s UTC", run_name(run->context, run->run).text, clock_text(run->at).text);
+            put(plot->out, "run %s, at %s UTC", run_name(run->context, run->run, id_digits).text,
+                clock_text(run->at).text);
         else
             put(plot->out, "block %zu of the phase", (size_t)run->at);
         put(plot->out, ": %s</title></circle>\n", time_text((double)run->ns).text);
@@ -71,7 +72,7 @@ static struct scale time_scale(const struct series *series, double median)
     return round_scale(most < SLOW * least ? least - margin : 0, most + margin / 4, UNIT_NS, "time");
 }
 
-static void draw_series(FILE *out, const struct series *series, bool clocked, double median)
+static void draw_series(FILE *out, const struct series *series, bool clocked, double median, int id_digits)
 {
     double extent = (double)(series->last - series->first);
     double margin = fmax(extent / 60, 0.5);
@@ -88,12 +89,12 @@ static void draw_series(FILE *out, const struct series *series, bool clocked, do
     put(out, "<line class=\"level\" x2=\"100%%\" y1=\"%.1f\" y2=\"%.1f\"/>\n", plot_y(&plot, median),
         plot_y(&plot, median));
     draw_bins(&plot, series);
-    draw_slow(&plot, series, clocked, median);
+    draw_slow(&plot, series, clocked, median, id_digits);
     plot_end(&plot);
     draw_legend(out, series, median);
 }
 
-void draw_latency(FILE *out, const struct overview *overview)
+void draw_latency(FILE *out, const struct overview *overview, int id_digits)
 {
     const struct series *series = overview->series;
     const char *lead = !series->times.count ? ""
@@ -105,7 +106,7 @@ void draw_latency(FILE *out, const struct overview *overview)
                            : "From submit to fence, and the time between the parts of one prompt.";
     card_begin(out, "latency", series_title(overview), lead);
     if (series->times.count)
-        draw_series(out, series, overview->clocked, overview->p50_ns);
+        draw_series(out, series, overview->clocked, overview->p50_ns, id_digits);
     else
         put_missing(out, "The input has no times of whole runs. In a trace, they are in infer:run_timings.");
     card_end(out);

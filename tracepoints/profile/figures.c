@@ -1,4 +1,4 @@
-/* From a profile's sums to what reports show. */
+/* Computes the figures that reports show from a profile's sums, and puts the rows in order. */
 #include "tracepoints/profile/profile.h"
 
 #include <math.h>
@@ -30,10 +30,22 @@ static uint64_t sum_of_rows(const struct phase_profile *phase)
     return any ? sum : FIGURE_UNKNOWN;
 }
 
+static double ratio(uint64_t amount, uint64_t per)
+{
+    return amount == FIGURE_UNKNOWN || per == FIGURE_UNKNOWN || !per ? NAN : (double)amount / (double)per;
+}
+
+static double tokens_per_second(uint64_t tokens, uint64_t elapsed_ns)
+{
+    return tokens ? ratio(tokens, elapsed_ns) * 1e9 : NAN;
+}
+
 struct phase_figures phase_figures(const struct phase_profile *phase)
 {
     bool spanned = phase->spans.count;
     uint64_t steps_ns = spanned ? phase->span_ns - phase->idle_ns - phase->unattributed_ns : sum_of_rows(phase);
+    uint64_t wall_ns = phase->wall_runs == phase->runs ? phase->wall_ns : FIGURE_UNKNOWN;
+    uint64_t elapsed_ns = figure_add(wall_ns, phase->wait_ns);
     return (struct phase_figures){
         .span_ns = spanned ? phase->span_ns : FIGURE_UNKNOWN,
         .span_p50_ns = phase->averaged ? FIGURE_UNKNOWN : histogram_percentile(&phase->spans, 50),
@@ -41,30 +53,43 @@ struct phase_figures phase_figures(const struct phase_profile *phase)
         .steps_ns = steps_ns,
         .idle_ns = spanned && !phase->logged ? phase->idle_ns : FIGURE_UNKNOWN,
         .unattributed_ns = spanned ? phase->unattributed_ns : FIGURE_UNKNOWN,
-        .wall_ns = phase->wall_runs == phase->runs ? phase->wall_ns : FIGURE_UNKNOWN,
+        .wall_ns = wall_ns,
         .gap_ns = phase->gaps.count ? phase->gap_ns : FIGURE_UNKNOWN,
+        .gap_p50_ns = histogram_percentile(&phase->gaps, 50),
         .whole_ns = spanned ? phase->span_ns : steps_ns,
+        .elapsed_ns = elapsed_ns,
+        .tokens_per_second = tokens_per_second(phase->tokens, elapsed_ns),
+        .timed_share = ratio(phase->stepwise_runs, phase->runs),
     };
-}
-
-static double ratio(uint64_t amount, uint64_t per)
-{
-    return amount == FIGURE_UNKNOWN || per == FIGURE_UNKNOWN || !per ? NAN : (double)amount / (double)per;
 }
 
 struct row_figures row_figures(const struct phase_profile *phase, const struct row *row, uint64_t whole_ns)
 {
     uint64_t total = row_total(phase, row);
     return (struct row_figures){
+        .row = row,
+        .label = row->label,
+        .node = FIGURE_UNKNOWN,
+        .count = row->count,
         .timed = phase->logged ? row->count : row->measured.count,
         .dispatches = phase->logged ? FIGURE_UNKNOWN : row->dispatches,
         .total_ns = total,
+        .measured_ns =
+            row->charged.count == row->measured.count ? row->charged.ns : histogram_sum_above(&row->measured, 0),
         .p50_ns = histogram_percentile(&row->measured, 50),
         .p99_ns = histogram_percentile(&row->measured, 99),
         .mean_ns = ratio(row->charged.ns, row->charged.count),
+        .per_run_ns = ratio(total, phase->runs),
         .share = ratio(total, whole_ns),
+        .flops = row->flops,
+        .bytes = row->bytes,
         .flops_per_second = ratio(row->charged.flops, row->charged.ns) * 1e9,
         .bytes_per_second = ratio(row->charged.bytes, row->charged.ns) * 1e9,
+        .overlapping = row->overlapping,
+        .approximate = row->approximate,
+        .runs = row->runs ? row->runs : FIGURE_UNKNOWN,
+        .tokens = row->tokens ? row->tokens : FIGURE_UNKNOWN,
+        .tokens_per_second = tokens_per_second(row->tokens, row->elapsed_ns),
         .marks = row->marks | (total != FIGURE_UNKNOWN && total != row->charged.ns ? MARK_ESTIMATED : 0),
     };
 }
@@ -73,11 +98,6 @@ struct sorting {
     const struct phase_profile *phase;
     enum grouping by;
 };
-
-static int order(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
 
 /* Lower comes first. */
 static uint64_t rank(const struct sorting *sorting, const struct row *row)
@@ -94,8 +114,8 @@ static int compare_rows(const void *a, const void *b, void *sorting)
 {
     const struct row *left = *(struct row *const *)a;
     const struct row *right = *(struct row *const *)b;
-    int orders[] = {order(!left->count, !right->count), order(rank(sorting, left), rank(sorting, right)),
-                    order(!left->dispatches, !right->dispatches), order(left->serial, right->serial)};
+    int orders[] = {COMPARE(!left->count, !right->count), COMPARE(rank(sorting, left), rank(sorting, right)),
+                    COMPARE(!left->dispatches, !right->dispatches), COMPARE(left->serial, right->serial)};
     for (size_t i = 0; i < LENGTH_OF(orders); i++)
         if (orders[i])
             return orders[i];
@@ -114,11 +134,13 @@ size_t profile_sort(struct profile *profile, enum phase phase, enum grouping gro
     return count;
 }
 
-bool profile_starts_pattern(const struct profile *profile, size_t place)
+struct pattern_figures pattern_figures(const struct profile *profile, size_t place)
 {
-    const struct fusion_count *fusions = profile->fusions.items;
-    for (size_t i = 0; i < place; i++)
-        if (fusions[i].count && fusions[i].pattern == fusions[place].pattern)
-            return false;
-    return fusions[place].count;
+    struct pattern_figures figures = {.members = ""};
+    const struct fusion_count *fusion = &profile->fusions.items[place];
+    for (fusion = fusion->first ? fusion : NULL; fusion; fusion = fusion_next(profile, fusion)) {
+        *(*fusion->reason ? &figures.declined : &figures.applied) += fusion->count;
+        figures.members = *fusion->reason ? figures.members : fusion->example;
+    }
+    return figures;
 }

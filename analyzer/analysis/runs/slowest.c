@@ -1,0 +1,102 @@
+/* Chooses the slowest runs: those that most exceed their peers, and those that are long for the work that they do. */
+#include "analyzer/analysis/largest.h"
+#include "analyzer/analysis/runs/explain.h"
+#include "analyzer/analysis/runs/log.h"
+
+/* Long runs take only some of the places, so that a server's varied prompts do not hide its hiccups. */
+enum { LONG_RUNS = 2, LONG_FACTOR = 3 };
+
+struct candidate {
+    const struct run *run;
+    int64_t ns;
+};
+
+/* FIGURE_UNKNOWN with too few runs. */
+static uint64_t phase_median(const struct run_log *log, enum phase phase)
+{
+    const struct histogram *times = &log->wall_times[phase];
+    return times->count < FEWEST_PEERS ? FIGURE_UNKNOWN : histogram_percentile(times, 50);
+}
+
+/* What its work takes from submit to fence: the median of its peers, or without one its own time. */
+static uint64_t work_ns(const struct run *run)
+{
+    const uint64_t *parts = run->peers->median_ns == FIGURE_UNKNOWN ? run->parts : run->peers->part_medians;
+    return parts[PART_STEPS] + parts[PART_IDLE] + parts[PART_WAIT];
+}
+
+static bool dwarfs_its_phase(const struct run_log *log, const struct run *run)
+{
+    return run->phase != PHASE_WARMUP && work_ns(run) / LONG_FACTOR > phase_median(log, run->phase);
+}
+
+static void count_slow(struct slowest_runs *slowest, const struct peers *peers)
+{
+    if (peers->median_ns == FIGURE_UNKNOWN)
+        return;
+    uint64_t limit = peers->median_ns / 2 * 3;
+    uint64_t slow = peers->times.count - histogram_count_up_to(&peers->times, limit);
+    struct delay *delay = &slowest->by_phase[RUN_AT(peers->slowest, 0)->phase];
+    slowest->compared += peers->times.count;
+    slowest->slow += slow;
+    delay->runs += slow;
+    delay->ns = figure_add(delay->ns, histogram_sum_above(&peers->times, limit) - slow * peers->median_ns);
+}
+
+static void list(struct run_log *log, const struct run *run, bool as_long)
+{
+    struct explained_run entry = explain_run(run, log->id_digits);
+    g_autofree char *causes = explain_in_words(&entry);
+    g_autoptr(GString) why = g_string_new("");
+    entry.rank_ns = entry.excess_ns;
+    bool dwarfs = as_long && dwarfs_its_phase(log, run);
+    if (as_long)
+        g_string_printf(why, "%s run%s%s", dwarfs ? "a long" : "the longest", run->tokens ? ", of " : "",
+                        run->tokens ? count_text(run->tokens, "token").text : "");
+    if (dwarfs) {
+        uint64_t median = phase_median(log, run->phase);
+        entry.rank_ns = (int64_t)(run->time_ns - median);
+        g_string_append_printf(why, ", where the median %s takes %s", entry.phase, duration_text(median).text);
+    }
+    g_string_append_printf(why, "%s%s", why->len && *causes ? "; " : "", causes);
+    entry.why = peers_intern(&log->groups, why->str);
+    KEEP_LARGEST(log->slowest.runs, log->slowest.count, entry, rank_ns);
+}
+
+void find_slowest(struct run_log *log)
+{
+    struct candidate slow[SLOWEST_RUNS];
+    struct candidate lengthy[LONG_RUNS];
+    size_t slow_count = 0;
+    size_t long_count = 0;
+    struct candidate longest = {0};
+    for (size_t i = 0; i < log->groups.all->len; i++) {
+        struct peers *peers = log->groups.all->pdata[i];
+        peers_settle(peers);
+        count_slow(&log->slowest, peers);
+        for (size_t j = 0; j < peers->slowest->len; j++) {
+            const struct run *run = RUN_AT(peers->slowest, j);
+            struct candidate by_excess = {run, run_excess(run)};
+            struct candidate by_work = {run, (int64_t)work_ns(run)};
+            if (by_excess.ns > 0)
+                KEEP_LARGEST(slow, slow_count, by_excess, ns);
+            /* One run stands for a group that has a median. */
+            if (dwarfs_its_phase(log, run) && (!j || peers->median_ns == FIGURE_UNKNOWN))
+                KEEP_LARGEST(lengthy, long_count, by_work, ns);
+            if (run->phase != PHASE_WARMUP && by_work.ns > longest.ns)
+                longest = by_work;
+        }
+    }
+    /* With no peers, the longest of all could never be listed for its excess. */
+    if (longest.run && longest.run->peers->median_ns == FIGURE_UNKNOWN && !dwarfs_its_phase(log, longest.run))
+        KEEP_LARGEST(lengthy, long_count, longest, ns);
+    for (size_t i = 0; i < long_count; i++)
+        list(log, lengthy[i].run, true);
+    for (size_t i = 0; i < slow_count && log->slowest.count < SLOWEST_RUNS; i++) {
+        bool listed = false;
+        for (size_t j = 0; j < long_count; j++)
+            listed |= lengthy[j].run == slow[i].run;
+        if (!listed)
+            list(log, slow[i].run, false);
+    }
+}

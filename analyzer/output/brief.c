@@ -1,0 +1,110 @@
+/* The summary in a screenful, with the answer first. */
+#include "analyzer/analysis/findings.h"
+#include "analyzer/analysis/fold.h"
+#include "analyzer/output/roofline.h"
+#include "analyzer/output/runs.h"
+#include "tracepoints/table/summary.h"
+
+enum { PAGE_LINES = 70, ITEM_LINES = 3, MOST_ROWS = 15 };
+
+static void print_speed(struct page *page, const struct phase_profile *phase, const char *name)
+{
+    struct speed speed = phase_speed(phase);
+    const char *noun = speed.of_tokens ? "token" : "graph";
+    page->started = false; /* no blank line between them */
+    if (isnan(speed.per_second))
+        page_heading(page, "%-8s unknown tokens/s: the input has no times", name);
+    else
+        page_heading(page, "%-8s %s%.*f %ss/s, %s: %s in %s", name, speed.by_wall_time ? "" : "at most ",
+                     decimals_for(speed.per_second), speed.per_second, noun,
+                     speed.by_wall_time ? "by wall time" : "by device time alone",
+                     count_text(speed.of_tokens ? phase->tokens : phase->runs, noun).text,
+                     duration_text(speed.time_ns).text);
+}
+
+static void print_sources(struct page *page, const GArray *groups)
+{
+    if (groups->len)
+        page_heading(page, "what was traced");
+    for (size_t i = 0; i < groups->len && page_has_room(page, i, groups->len); i++) {
+        const struct context_group *group = &g_array_index(groups, struct context_group, i);
+        const struct context_summary *context = group->first[0];
+        const struct context_event *event = &context->event;
+        page_line(page, "%s%s%s, %s, %s: %s on %s", *event->program ? event->program : "an unnamed program",
+                  *context->host ? " on " : "", context->host, count_text(group->contexts, "context").text,
+                  count_text(group->runs, "run").text, *event->model ? event->model : "an unnamed model",
+                  *event->device ? event->device : "an unnamed device");
+    }
+}
+
+static void print_phases(struct page *page, struct profile *folded, size_t rows)
+{
+    unsigned marks = 0;
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        if (!phase_matters(folded, phase))
+            continue;
+        struct row rest;
+        struct phase_table table = fold_table(folded, phase, rows, &rest);
+        summary_print_totals(page, &table, false);
+        marks |= summary_print_rows(page, &table);
+        histogram_clear(&rest.measured);
+        free(table.rows);
+    }
+    summary_print_legend(page, marks);
+}
+
+/* The view's profile is folded. With no rows there are no tables, and the page fits whatever the input. */
+static void print_brief(const struct summary_view *view, const struct top_findings *findings, const GArray *groups,
+                        size_t rows, FILE *out)
+{
+    struct profile *profile = view->summary->profile;
+    struct page page = {&terminal_style, out, TERMINAL_COLUMNS, .max_lines = ITEM_LINES, .max_items = rows / 2 + 1};
+    for (enum phase i = 1; i <= PHASE_COUNT; i++) /* warm-up comes last */
+        if (profile->phases[i % PHASE_COUNT].runs)
+            print_speed(&page, &profile->phases[i % PHASE_COUNT], phase_names[i % PHASE_COUNT]);
+    if (findings->count)
+        page_heading(&page, "findings, by the time at stake");
+    for (const struct finding *finding = findings->items; finding < findings->items + findings->count; finding++)
+        page_line(&page, "%7s  %s: %s", duration_text(finding->stake_ns).text, phase_names[finding->phase],
+                  finding->text);
+    warnings_print(view->diagnostics, &page);
+    errors_print(view->summary, &page);
+    if (rows) {
+        print_phases(&page, profile, rows);
+        runs_print_slowest(&page, view->runs);
+    }
+    runs_print_unfinished(&page, view->runs);
+    print_sources(&page, groups);
+    page_line(&page,
+              "Prompt lengths and batch sizes are folded together. --all shows every row, the fusions and the stalls.");
+    if (rows)
+        roofline_print_gains(view, &page);
+    need_memory(!page.failed);
+}
+
+/* Names may wrap, so the only way to know a page's length is to print it. It tries fewer and fewer rows. */
+void summary_brief(const struct summary_view *view, FILE *out)
+{
+    struct top_findings findings = find_top_findings(view->summary, view->runs, &view->peaks);
+    g_autoptr(GArray) groups = summary_group_contexts(view->summary);
+    struct summary summary = *view->summary;
+    summary.profile = profile_fold(summary.profile);
+    struct summary_view folded = *view;
+    folded.summary = &summary;
+    size_t rows = MOST_ROWS;
+    for (; rows; rows--) {
+        g_autofree char *text = NULL;
+        size_t size;
+        FILE *draft = open_memstream(&text, &size);
+        need_memory(draft);
+        print_brief(&folded, &findings, groups, rows, draft);
+        need_memory(fclose(draft) == 0);
+        size_t lines = 0;
+        for (size_t i = 0; i < size; i++)
+            lines += text[i] == '\n';
+        if (lines <= PAGE_LINES)
+            break;
+    }
+    print_brief(&folded, &findings, groups, rows, out);
+    profile_free(summary.profile);
+}
