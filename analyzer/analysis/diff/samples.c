@@ -97,9 +97,12 @@ static struct series *series_of_nodes(struct diff_input *input, struct samples *
 {
     struct label_storage storage;
     struct step_label label = step_label(run->desc, step, &(struct run_lengths){0}, &storage);
+    const char *texts[] = {label.name,  label.type,    label.role,
+                           label.shape, label.backend, input->by == BY_KERNEL ? label.kernel : ""};
     uint32_t size_class = size_class_of(run->lengths.of[AXIS_TOKENS]);
-    uint64_t id =
-        id_mix_text(id_mix(size_class, label_key(&label, BY_SHAPE)), input->by == BY_KERNEL ? label.kernel : "");
+    uint64_t id = size_class;
+    for (size_t i = 0; i < LENGTH_OF(texts); i++)
+        id = id_mix_text(id, texts[i]);
     uint64_t nodes[DESC_MAX_MEMBERS] = {0};
     for (uint32_t i = 0; i < step->member_count; i++) {
         nodes[i] = id_mix(node_ids[run->desc->links.items[step->first_link + i]], step->kind);
