@@ -25,8 +25,9 @@ static const char *find_fault(const char *output, bool session_held)
 {
     enum { ROOM_BYTES = 1 << 16 };
     struct statvfs disk;
-    if (statvfs(output, &disk) == 0 && disk.f_blocks &&
-        (uint64_t)(getuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize < ROOM_BYTES)
+    if (statvfs(output, &disk) != 0)
+        return "the trace's folder was removed while it recorded";
+    if (disk.f_blocks && (uint64_t)(getuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize < ROOM_BYTES)
         return "the trace's disk is full: name a folder with more room, with -o or TMPDIR";
     return session_held ? NULL : "the session failed while it recorded, so events may be missing";
 }

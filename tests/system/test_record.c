@@ -57,6 +57,7 @@ START_TEST(a_failure_is_reported_with_what_was_traced)
         {"-- true", "", "nothing was traced"},
         {"-- infer-run --version", "", "loaded libinfer, and ran no model"},
         {"-- ./absent", "", "cannot run ./absent: No such file"},
+        {"-o gone sh -c 'workload cpu 1 decode=1; rm -r gone'", "", "folder was removed"},
         {"-o .. -- true", "", "is not an empty folder"},
     };
     const struct shell_result *result = shell(RECORD " %s", cases[_i].command);
@@ -217,7 +218,7 @@ Suite *test_suite(void)
     tcase_add_test(alone, json_is_alone_on_stdout_and_descendants_are_traced);
     tcase_add_test(alone, missing_tools_are_named);
     TCase *shared = add_daemon_case(suite, "with a daemon");
-    tcase_add_loop_test(shared, a_failure_is_reported_with_what_was_traced, 0, 6);
+    tcase_add_loop_test(shared, a_failure_is_reported_with_what_was_traced, 0, 7);
     tcase_add_loop_test(shared, a_signal_ends_the_command_its_descendants_and_the_session, 0, 5);
     tcase_add_test(shared, a_traced_descendant_that_outlives_the_command_is_waited_for);
     tcase_add_test(shared, an_untraced_descendant_is_named_and_left);

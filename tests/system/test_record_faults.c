@@ -39,16 +39,16 @@ START_TEST(what_reached_the_disk_outlives_the_session)
 }
 END_TEST
 
-/* The second program of a loop writes through other buffers than the first. */
+/* TMPDIR is on that disk too. The second program of a loop writes through other buffers than the first. */
 START_TEST(what_fits_on_a_full_disk_is_read)
 {
-    int status =
-        shell("unshare -m sh -c 'mount -t tmpfs -o size=1200k,mode=777 full trace && $AS bin/infer-analyze record "
-              "-o trace --format json sh -c \"%s bin/workload cpu 1 decode=8000\" >out 2>log;"
+    const struct shell_result *result =
+        shell("unshare -m sh -c 'mount -t tmpfs -o size=1200k,mode=777 full trace && TMPDIR=trace $AS "
+              "bin/infer-analyze record "
+              "-o trace/t --format json sh -c \"%s bin/workload cpu 1 decode=8000\" >out 2>log;"
               "status=$?; cp -r trace copy; exit $status'",
-              _i ? "bin/workload cpu 1;" : "")
-            ->status;
-    assert_saved_a_part(status, "copy", "the trace's disk is full");
+              _i ? "bin/workload cpu 1;" : "");
+    assert_saved_a_part(result->status, "copy", "the trace's disk is full");
 }
 END_TEST
 

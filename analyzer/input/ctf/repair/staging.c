@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 static bool cannot_write(const char *path)
@@ -14,10 +15,19 @@ static bool cannot_write(const char *path)
     return FAILED("cannot write %s: %s; set TMPDIR to a folder with room", path, strerror(errno));
 }
 
+/* A trace that filled its disk has often left no room in TMPDIR either. */
+static const char *find_room(void)
+{
+    enum { LEAST_BYTES = 1 << 20 };
+    struct statvfs disk;
+    bool full = statvfs(g_get_tmp_dir(), &disk) == 0 && disk.f_blocks && disk.f_bavail * disk.f_frsize < LEAST_BYTES;
+    return full ? "/dev/shm" : g_get_tmp_dir();
+}
+
 bool staging_add_trace(struct staging *staging, const struct trace *trace)
 {
     if (!staging->root) {
-        g_autofree char *root = g_build_filename(g_get_tmp_dir(), "infer-read-XXXXXX", NULL);
+        g_autofree char *root = g_build_filename(find_room(), "infer-read-XXXXXX", NULL);
         if (!g_mkdtemp(root))
             return cannot_write(root);
         staging->root = g_steal_pointer(&root);
