@@ -69,7 +69,7 @@ static bool read_log(const char *input, uint64_t context, struct reader *reader)
 static bool read_logs(char *const *inputs, struct reader *reader)
 {
     if (reader->needs_plans)
-        return FAILED("a log names no layer, node or kernel: use --by shape, op or backend");
+        return FAILED("a log names no layer, node, kernel or label: use --by shape, op or backend");
     if (selection_is_narrow(reader->selection))
         return FAILED("a log has no dates, labels or contexts to choose by: use --phase, and --log-phases to say "
                       "which blocks have that phase");
