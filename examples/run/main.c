@@ -1,5 +1,5 @@
 /* infer-run: load, tokenize, prefill, and then decode a token at a time. */
-#include "examples/run/prompt.h"
+#include "examples/run/conversation.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -10,6 +10,7 @@
 struct job {
     struct options options;
     struct prompt prompt;
+    struct conversation conversation;
     infer_tokenizer *tokenizer;
     infer_device *device;
     infer_model *model;
@@ -18,6 +19,9 @@ struct job {
     infer_model_info model_info;
     infer_sequence_info sequence_info;
     const float *logits; /* of the latest token */
+    infer_token *cached; /* the tokens that the sequence holds */
+    size_t cached_count;
+    FILE *reply; /* in a chat, a copy of what is printed */
 };
 
 static bool read_prompt(struct job *job)
@@ -67,6 +71,31 @@ static bool open_sequence(struct job *job)
     if (!ok(infer_sequence_create(job->model, &options, &job->sequence)) ||
         !ok(infer_sequence_get_info(job->sequence, &job->sequence_info)))
         return false;
+    job->cached = calloc(job->sequence_info.capacity, sizeof *job->cached);
+    return job->cached || fail("out of memory");
+}
+
+static bool eval(struct job *job, const infer_token *tokens, size_t count, infer_phase phase)
+{
+    if (!ok(infer_sequence_eval(job->sequence, tokens, count, phase, INFER_LOGITS_LAST, &job->logits)))
+        return false;
+    memcpy(job->cached + job->cached_count, tokens, count * sizeof *tokens);
+    job->cached_count += count;
+    return true;
+}
+
+/* A template may rewrite earlier turns, so only what still begins the prompt is kept. The last token runs again. */
+static bool keep_common_start(struct job *job)
+{
+    size_t same = 0;
+    while (same < job->cached_count && same + 1 < job->prompt.count && job->cached[same] == job->prompt.tokens[same])
+        same++;
+    job->cached_count = same;
+    return ok(infer_sequence_truncate(job->sequence, (uint32_t)same));
+}
+
+static bool prompt_fits(const struct job *job)
+{
     if (job->prompt.count > job->sequence_info.capacity)
         return fail("the prompt has %zu tokens, but the context holds %u: shorten it, or raise -c (the model was "
                     "trained on %u)",
@@ -122,8 +151,11 @@ static void report_speed(const char *phase, size_t tokens, double start)
 
 static bool prefill(struct job *job)
 {
+    if (!prompt_fits(job) || !keep_common_start(job))
+        return false;
+    size_t count = job->prompt.count - job->cached_count;
     /* Plans and kernels are built first, so that the speed is the model's. */
-    if (!job->options.logits_file && !ok(infer_sequence_prepare(job->sequence, job->prompt.count, INFER_LOGITS_LAST)))
+    if (!job->options.logits_file && !ok(infer_sequence_prepare(job->sequence, count, INFER_LOGITS_LAST)))
         return false;
     if (job->options.predict > 1 && !ok(infer_sequence_prepare(job->sequence, 1, INFER_LOGITS_LAST)))
         return false;
@@ -131,10 +163,9 @@ static bool prefill(struct job *job)
         return prefill_with_logits(job);
 
     double start = seconds_now();
-    if (!ok(infer_sequence_eval(job->sequence, job->prompt.tokens, job->prompt.count, INFER_PHASE_PREFILL,
-                                INFER_LOGITS_LAST, &job->logits)))
+    if (!eval(job, job->prompt.tokens + job->cached_count, count, INFER_PHASE_PREFILL))
         return false;
-    report_speed("prefill", job->prompt.count, start);
+    report_speed("prefill", count, start);
     return true;
 }
 
@@ -153,7 +184,7 @@ static bool print_token(const struct job *job, infer_token token)
     const char *text;
     size_t size;
     return ok(infer_tokenizer_decode(job->tokenizer, token, &text, &size)) && fwrite(text, 1, size, stdout) == size &&
-           fflush(stdout) == 0;
+           fflush(stdout) == 0 && (!job->reply || fwrite(text, 1, size, job->reply) == size);
 }
 
 /* The prefill's logits give the first token, so N tokens take N - 1 decodes. */
@@ -175,7 +206,7 @@ static bool generate(struct job *job)
         full = decodes == room;
         if (full)
             break;
-        if (!ok(infer_sequence_eval(job->sequence, &token, 1, INFER_PHASE_DECODE, INFER_LOGITS_LAST, &job->logits)))
+        if (!eval(job, &token, 1, INFER_PHASE_DECODE))
             return false;
     }
     putchar('\n');
@@ -184,6 +215,38 @@ static bool generate(struct job *job)
     if (full)
         note("stopped early, because the context of %u tokens is full: raise -c", job->sequence_info.capacity);
     return true;
+}
+
+static bool answer(struct job *job)
+{
+    char *text = NULL;
+    size_t size;
+    job->reply = open_memstream(&text, &size);
+    if (!job->reply)
+        return fail("out of memory");
+    bool success = prefill(job) && (job->options.predict == 0 || generate(job));
+    success = (fclose(job->reply) == 0 || fail("out of memory")) && success &&
+              conversation_add(&job->conversation, "assistant", text);
+    free(text);
+    return success;
+}
+
+static bool chat(struct job *job)
+{
+    if (!ok(infer_tokenizer_load(job->options.model, &job->tokenizer)) ||
+        !conversation_open(&job->conversation, &job->options, job->tokenizer))
+        return false;
+    if (job->options.tokenize)
+        return conversation_listen(&job->conversation, &job->prompt) && print_ids(&job->prompt);
+    if (!open_model(job) || !open_sequence(job) || !open_sampler(job))
+        return false;
+    while (conversation_listen(&job->conversation, &job->prompt)) {
+        if (job->prompt.count == 0)
+            return true;
+        if (!answer(job))
+            return false;
+    }
+    return false;
 }
 
 static bool run(struct job *job)
@@ -206,12 +269,14 @@ int main(int argc, char **argv)
         .model_info = INFER_MODEL_INFO_INIT,
         .sequence_info = INFER_SEQUENCE_INFO_INIT,
     };
-    bool success = run(&job);
+    bool success = job.options.chat ? chat(&job) : run(&job);
     infer_sampler_free(job.sampler);
     infer_sequence_free(job.sequence);
     infer_model_free(job.model);
     infer_device_close(job.device);
+    conversation_close(&job.conversation);
     infer_tokenizer_free(job.tokenizer);
     free(job.prompt.tokens);
+    free(job.cached);
     return exit_code(success);
 }

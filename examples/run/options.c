@@ -3,16 +3,22 @@
 const char program_name[] = "infer-run";
 const char program_help[] =
     "Usage: infer-run -m MODEL [-p TEXT | -f FILE | --tokens ID,ID,...] [OPTION]...\n"
-    "Continue a prompt with a GGUF model, and print the continuation.\n"
+    "   or: infer-run -m MODEL --chat [-p TEXT | -f FILE] [OPTION]...\n"
+    "Continue a prompt with a GGUF model, and print the continuation. Or hold a conversation.\n"
     "\n"
     "  -m, --model FILE        the model, or the first part of a split one\n"
     "  -p, --prompt TEXT       the prompt\n"
     "  -f, --file FILE         read the prompt from a file; - is standard input\n"
     "      --tokens ID,...     the prompt as token ids, to which nothing is added\n"
     "      --no-parse-special  take text such as <|im_start|> literally\n"
-    "  -n, --predict N         the most tokens to generate (default 128)\n"
+    "  -n, --predict N         the most tokens to generate (default 128; in a chat, no limit)\n"
     "  -c, --context N         the context length (default: the model's, up to 4096)\n"
     "  -b, --batch N           the most prompt tokens in one run (default 512)\n"
+    "\n"
+    "      --chat              answer each line of standard input, or the one message of -p or -f\n"
+    "      --system TEXT       begin the chat with a system message\n"
+    "      --chat-template FILE  a Jinja template, in place of the model's\n"
+    "      --chat-vars JSON    the template's variables, such as '{\"enable_thinking\": false}'\n"
     "\n"
     "      --temp T            the temperature (default 0: always the likeliest token)\n"
     "      --top-k N           sample from the N likeliest tokens (default 40; 0 for all)\n"
@@ -23,7 +29,7 @@ const char program_help[] =
     "  -t, --threads N         threads of the CPU backend (default: one for each core)\n"
     "\n"
     "      --logits FILE       write a float32 row of logits for each prompt token\n"
-    "      --tokenize          print the prompt's ids, with no BOS, and stop; needs no weights\n"
+    "      --tokenize          print the prompt's ids and stop; needs no weights, and adds a BOS only in a chat\n"
     "  -h, --help              print this help\n"
     "      --version           print the version\n";
 
@@ -38,6 +44,10 @@ enum {
     OPTION_GPU_LAYERS,
     OPTION_LOGITS,
     OPTION_TOKENIZE,
+    OPTION_CHAT,
+    OPTION_SYSTEM,
+    OPTION_CHAT_TEMPLATE,
+    OPTION_CHAT_VARIABLES,
 };
 
 static const struct option long_options[] = {
@@ -59,6 +69,10 @@ static const struct option long_options[] = {
     {"threads", required_argument, NULL, 't'},
     {"logits", required_argument, NULL, OPTION_LOGITS},
     {"tokenize", no_argument, NULL, OPTION_TOKENIZE},
+    {"chat", no_argument, NULL, OPTION_CHAT},
+    {"system", required_argument, NULL, OPTION_SYSTEM},
+    {"chat-template", required_argument, NULL, OPTION_CHAT_TEMPLATE},
+    {"chat-vars", required_argument, NULL, OPTION_CHAT_VARIABLES},
     DEVICE_OPTIONS,
     CLI_OPTIONS,
     {0},
@@ -118,6 +132,18 @@ static void take_option(struct options *options, int option, char *value)
     case OPTION_TOKENIZE:
         options->tokenize = true;
         break;
+    case OPTION_CHAT:
+        options->chat = true;
+        break;
+    case OPTION_SYSTEM:
+        options->system = value;
+        break;
+    case OPTION_CHAT_TEMPLATE:
+        options->chat_template = value;
+        break;
+    case OPTION_CHAT_VARIABLES:
+        options->chat_variables = value;
+        break;
     default:
         parse_device_option(option, value, &options->device);
     }
@@ -126,7 +152,7 @@ static void take_option(struct options *options, int option, char *value)
 struct options parse_options(int argc, char **argv)
 {
     struct options options = {
-        .predict = 128,
+        .predict = UINT32_MAX,
         .gpu_layers = -1,
         .device = INFER_DEVICE_OPTIONS_INIT,
         .sampler = INFER_SAMPLER_OPTIONS_INIT,
@@ -139,7 +165,13 @@ struct options parse_options(int argc, char **argv)
         usage_error("name a model with -m");
     if (!!options.prompt + !!options.prompt_file + !!options.token_ids > 1)
         usage_error("give one prompt, with -p, -f or --tokens");
-    if (!options.prompt && !options.prompt_file && !options.token_ids)
+    if (!options.chat && (options.system || options.chat_template || options.chat_variables))
+        usage_error("--system, --chat-template and --chat-vars need --chat");
+    if (options.chat && (options.token_ids || options.logits_file))
+        usage_error("--chat goes with neither --tokens nor --logits");
+    if (!options.chat && options.predict == UINT32_MAX)
+        options.predict = 128;
+    if (!options.chat && !options.prompt && !options.prompt_file && !options.token_ids)
         options.prompt = "";
     if (options.tokenize && (options.token_ids || options.logits_file))
         usage_error("--tokenize goes with neither --tokens nor --logits");

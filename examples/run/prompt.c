@@ -15,15 +15,20 @@ bool prompt_from_ids(char *list, struct prompt *prompt)
     return true;
 }
 
-/* Reads one byte past the library's limit, so that a longer text is refused and not cut. */
-static bool read_text(const char *path, char *text, size_t *size)
+bool read_text(const char *path, int end, char **text, size_t *size)
 {
+    *size = 0;
+    *text = calloc(INFER_MAX_TEXT + 2, 1); /* pages that are never touched cost nothing */
+    if (!*text)
+        return fail("out of memory");
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
     if (!file)
         return fail("%s: %s", path, strerror(errno));
-    *size = fread(text, 1, INFER_MAX_TEXT + 1, file);
+    for (int byte; *size <= INFER_MAX_TEXT && (byte = getc_unlocked(file)) != EOF && byte != end;)
+        (*text)[(*size)++] = (char)byte;
     bool success = !ferror(file) || fail("%s: %s", path, strerror(errno));
-    fclose(file);
+    if (file != stdin)
+        fclose(file);
     return success;
 }
 
@@ -33,11 +38,9 @@ bool prompt_from_text(const struct options *options, const infer_tokenizer *toke
     if (options->prompt)
         return ok(infer_tokenizer_encode(tokenizer, options->prompt, strlen(options->prompt), flags, &prompt->tokens,
                                          &prompt->count));
-    char *text = malloc(INFER_MAX_TEXT + 1); /* pages that are never touched cost nothing */
-    if (!text)
-        return fail("out of memory");
-    size_t size = 0;
-    bool success = read_text(options->prompt_file, text, &size) &&
+    char *text;
+    size_t size;
+    bool success = read_text(options->prompt_file, EOF, &text, &size) &&
                    ok(infer_tokenizer_encode(tokenizer, text, size, flags, &prompt->tokens, &prompt->count));
     free(text);
     return success;

@@ -15,6 +15,13 @@ $(FUZZ_DIR)/fuzz_gguf: $(FUZZ_SOURCES) $(wildcard libinfer/model/*.h libinfer/mo
 	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,libpcre2-8) $(FUZZ_FLAGS) $(FUZZ_SOURCES) \
 		$(call libs_of,libpcre2-8) -lm -o $@
 
+FUZZ_CHAT_SOURCES := tests/fuzz/fuzz_chat.c $(filter-out tests/%,$(FUZZ_SOURCES)) $(wildcard libinfer/model/chat/*.c)
+
+$(FUZZ_DIR)/fuzz_chat: $(FUZZ_CHAT_SOURCES) $(wildcard libinfer/model/*.h libinfer/model/*/*.h) | $(BUILD)/gen/version.h
+	@mkdir -p $(@D)
+	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,libpcre2-8) $(FUZZ_FLAGS) $(FUZZ_CHAT_SOURCES) \
+		-DCHAT_MAX_STEPS=20000 -DCHAT_MAX_MEBIBYTES=1 $(call libs_of,libpcre2-8) -lm -o $@
+
 $(FUZZ_DIR)/corpus/%.gguf: $(BUILD)/bin/infer-mkmodel
 	@mkdir -p $(@D)
 	$(call say,MODEL) $< $* $@
@@ -27,11 +34,17 @@ $(FUZZ_DIR)/fuzz_perflog: $(FUZZ_PERFLOG_SOURCES) $(wildcard analyzer/*/*.h anal
 	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,glib-2.0 icu-uc) $(FUZZ_FLAGS) $(FUZZ_PERFLOG_SOURCES) \
 		$(call libs_of,glib-2.0 icu-uc) -lm -o $@
 
-.PHONY: fuzz fuzz-gguf fuzz-perflog
-fuzz: fuzz-gguf fuzz-perflog
+.PHONY: fuzz fuzz-gguf fuzz-chat fuzz-perflog
+fuzz: fuzz-gguf fuzz-chat fuzz-perflog
 
 fuzz-gguf: $(FUZZ_DIR)/fuzz_gguf $(FUZZ_DIR)/corpus/micro.gguf $(FUZZ_DIR)/corpus/micro-qwen3moe.gguf
 	$< $(FUZZ_OPTIONS) $(FUZZ_DIR)/corpus
+
+# Each seed is one of the unit tests' templates, with their variables.
+fuzz-chat: $(FUZZ_DIR)/fuzz_chat $(FUZZ_DIR)/corpus/micro.gguf
+	@mkdir -p $(FUZZ_DIR)/templates && csplit -s -f $(FUZZ_DIR)/templates/seed tests/data/chat-templates.txt '/^====$$/' '{*}'
+	@for seed in $(FUZZ_DIR)/templates/seed*; do printf '\0%s' "$$(head -1 tests/data/chat-templates.txt)" >>$$seed; done
+	FUZZ_MODEL=$(FUZZ_DIR)/corpus/micro.gguf $< $(FUZZ_OPTIONS) $(FUZZ_DIR)/templates
 
 fuzz-perflog: $(FUZZ_DIR)/fuzz_perflog
 	@mkdir -p $(FUZZ_DIR)/logs && cp tests/data/perflog/*.log $(FUZZ_DIR)/logs

@@ -1,4 +1,4 @@
-# `make check-peer` compares token ids and logits with llama.cpp's. It needs the network once.
+# `make check-peer` compares token ids and logits with llama.cpp's, and chat prompts with jinja2's. It needs the network once.
 PEER_PREFIX ?= .deps/llama.cpp
 PEER_DIR := $(BUILD)/peer
 PEER_DEPS ?= .deps
@@ -33,5 +33,7 @@ reference-logits: $(PEER_DIR)/reference $(BUILD)/bin/infer-mkmodel
 
 check-peer: $(PEER_DIR)/cases.json $(BUILD)/bin/infer-run
 	$(PEER_PYTHON) tests/peer/compare_tokens.py $(PEER_DIR) --bin $(BUILD)/bin --peer $(PEER_PREFIX)/bin \
+		--samples $(PEER_SAMPLES)
+	$(PEER_PYTHON) tests/peer/compare_chat.py $(PEER_DIR) --bin $(BUILD)/bin --peer $(PEER_PREFIX)/bin \
 		--samples $(PEER_SAMPLES)
 	$(PEER_PYTHON) tests/peer/compare_logits.py $(PEER_DIR) --bin $(BUILD)/bin $(PEER_FLAGS)

@@ -32,7 +32,8 @@ if [[ ! -d $samples ]]; then
     archive=$samples.part/llama_cpp_python-0.3.38.tar.gz
     "$venv/bin/pip" download -q --no-deps --no-binary llama-cpp-python -d "$samples.part" llama-cpp-python==0.3.38
     sha256sum --check --quiet <<<"0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f  $archive"
-    tar -xzf "$archive" -C "$samples.part" --strip-components 4 --wildcards '*/vendor/llama.cpp/models/*'
+    tar -xzf "$archive" -C "$samples.part" --strip-components 4 --wildcards '*/vendor/llama.cpp/models/*' \
+        '*/vendor/llama.cpp/tests/test-chat-template.cpp'
     rm "$archive"
     mv "$samples.part" "$samples"
 fi

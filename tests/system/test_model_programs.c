@@ -5,6 +5,9 @@
 #include <string.h>
 
 #define RUN "infer-run -m " MODEL " --backend cpu -t 1 "
+#define CHAT                                                                                                           \
+    "echo '{% for m in messages %}{{ m.role[0] + m.content }}</s>{% endfor %}{{ v }}' >chat; " RUN                     \
+    "--chat --chat-template chat "
 #define BENCH "infer-bench -m " MODEL " --backend cpu -t 1 "
 
 struct command {
@@ -39,6 +42,17 @@ static const struct command commands[] = {
     {RUN "-p e --backend cuda", 2, NULL, "auto, vulkan or cpu"},
     {RUN "--colour", 2, NULL, "unknown option '--colour'"},
     {RUN "-p", 2, NULL, "-p needs a value"},
+    {CHAT "--tokenize --system t -p '<s>' --chat-vars '{\"v\": \"e\"}'", 0, "1 293 261 2 299 64 266 66 2 287\n", ""},
+    {CHAT "-n 3 -p e", 0, "\n", "decode: 2 tokens"},
+    {CHAT "</dev/null", 0, NULL, ""},
+    {CHAT "-c 2 -p e", 1, NULL, "but the context holds 2"},
+    {CHAT "-f /dev/zero", 1, NULL, "the message is longer than the limit"},
+    {CHAT "-p e --chat-vars '{v}'", 1, NULL, "expected a JSON value, not 'v'"},
+    {CHAT "--chat-template absent", 1, NULL, "absent: No such file"},
+    {CHAT "--chat-template " MODEL, 1, NULL, "has a NUL byte"},
+    {CHAT "--tokens 1", 2, NULL, "--chat goes with neither"},
+    {RUN "--chat", 1, NULL, "no chat template"},
+    {RUN "--system t", 2, NULL, "need --chat"},
     {BENCH "-p 0 -n 2 -d 3 -r 1 -fa 1 -ngl 99", 0, " tg2 @ d3 |", ""},
     {BENCH "-p 0 -n 0 -pg 3,2 -r 1 -o csv", 0, ",\"3\",\"2\",\"0\",", ""},
     {BENCH "-p 0 -n 0", 2, NULL, "nothing to measure"},
@@ -122,6 +136,17 @@ START_TEST(continues_ids_without_a_pretokenizer)
 }
 END_TEST
 
+/* The second answer is that of a new process which is given the whole conversation as a prompt. */
+START_TEST(a_chat_remembers_its_turns)
+{
+    make_model("tiny");
+    shell_ok("%s", "printf 'tea\\r\\n\\nnet' >lines; " CHAT "-n 6 <lines >answers 2>notes");
+    shell_ok(RUN "-n 6 -p \"utea</s>a$(head -1 answers)</s>unet</s>\" >fresh 2>>notes && sed 1d answers | cmp - fresh");
+    /* The chat's second prefill leaves out what the cache holds. */
+    shell_ok("set -- $(sed -n 's/.*prefill: \\([0-9]*\\).*/\\1/p' notes) && [ $# = 3 ] && [ $(($1 + $2)) -le $3 ]");
+}
+END_TEST
+
 START_TEST(benchmarks_every_combination)
 {
     static const long long expected[][3] = {{2, 0, 0}, {4, 0, 0}, {0, 3, 0}, {2, 0, 5}, {4, 0, 5}, {0, 3, 5}};
@@ -162,6 +187,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_seed_decides_the_text);
     tcase_add_test(tcase, stops_at_the_end_of_the_text);
     tcase_add_test(tcase, continues_ids_without_a_pretokenizer);
+    tcase_add_test(tcase, a_chat_remembers_its_turns);
     tcase_add_test(tcase, benchmarks_every_combination);
     tcase_add_test(tcase, the_trace_has_the_phases);
     if (vulkan_or_skip("answers_a_command_on_vulkan"))

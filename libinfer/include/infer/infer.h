@@ -2,6 +2,7 @@
 #ifndef INFER_INFER_H
 #define INFER_INFER_H
 
+#include <infer/chat.h>
 #include <infer/context.h>
 #include <infer/core.h>
 #include <infer/device.h>

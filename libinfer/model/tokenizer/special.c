@@ -55,7 +55,7 @@ infer_status specials_find(struct specials *specials, struct vocab *vocab, const
 }
 
 static void claim_size(const struct special_filter *filter, size_t size, const struct vocab *vocab, struct text text,
-                       bool control, infer_token *claims)
+                       bool control, const bool *literal, infer_token *claims)
 {
     for (size_t at = 0; at + size <= text.size; at++) {
         size_t end = at + size;
@@ -66,7 +66,8 @@ static void claim_size(const struct special_filter *filter, size_t size, const s
         if (claims[at] != CLAIM_NONE || claims[end - 1] != CLAIM_NONE)
             continue;
         infer_token id = vocab_find(vocab, (struct text){text.data + at, size});
-        if (id == INFER_NO_TOKEN || !is_special(&vocab->tokens[id], control))
+        if (id == INFER_NO_TOKEN ||
+            !is_special(&vocab->tokens[id], control && !(literal && memchr(literal + at, true, size))))
             continue;
         while (vocab->tokens[id].eats_spaces && end < text.size && claims[end] == CLAIM_NONE &&
                is_space(text.data[end]))
@@ -78,11 +79,11 @@ static void claim_size(const struct special_filter *filter, size_t size, const s
 }
 
 void specials_claim(const struct specials *specials, const struct vocab *vocab, struct text text, bool control,
-                    infer_token *claims)
+                    const bool *literal, infer_token *claims)
 {
     for (size_t i = 0; i < text.size; i++)
         claims[i] = CLAIM_NONE;
     for (size_t size = MIN(text.size, MAX_SPECIAL_SIZE); size > 0; size--)
         if (specials->by_size[size].used)
-            claim_size(&specials->by_size[size], size, vocab, text, control, claims);
+            claim_size(&specials->by_size[size], size, vocab, text, control, literal, claims);
 }

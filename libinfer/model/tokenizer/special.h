@@ -24,8 +24,9 @@ struct specials {
 infer_status specials_find(struct specials *specials, struct vocab *vocab, const struct gguf *gguf);
 
 /* Fills a claim for each byte: the token that starts there, CLAIM_COVERED or CLAIM_NONE.
- * User-defined tokens always count, and control tokens if `control` is set. */
+ * User-defined tokens always count, and control tokens if `control` is set and none of their bytes is `literal`,
+ * which may be NULL. */
 void specials_claim(const struct specials *specials, const struct vocab *vocab, struct text text, bool control,
-                    infer_token *claims);
+                    const bool *literal, infer_token *claims);
 
 #endif

@@ -43,6 +43,16 @@ static infer_status decode_all(infer_tokenizer *tokenizer)
     return INFER_OK;
 }
 
+/* It is parsed only on demand, so a bad one keeps no file from loading. */
+static infer_status keep_chat_template(infer_tokenizer *tokenizer, const struct gguf *gguf)
+{
+    struct text source = {0};
+    if (gguf_get_text(gguf, "tokenizer.chat_template", &source) != INFER_OK || source.size == 0)
+        return INFER_OK;
+    tokenizer->chat_template = strndup(source.data, source.size);
+    return tokenizer->chat_template ? INFER_OK : FAIL_NO_MEMORY();
+}
+
 static infer_status load_encoder(infer_tokenizer *tokenizer, const struct gguf *gguf)
 {
     TRY(tokenizer->scheme->load_encoder(tokenizer, gguf));
@@ -63,6 +73,7 @@ static infer_status load(infer_tokenizer *tokenizer, const struct gguf *gguf)
     TRY(vocab_read_id(&tokenizer->vocab, gguf, "tokenizer.ggml.eos_token_id", &tokenizer->eos));
     TRY(ends_mark(&tokenizer->vocab, gguf, tokenizer->eos));
     TRY(decode_all(tokenizer));
+    TRY(keep_chat_template(tokenizer, gguf));
 
     /* A caller that brings its own ids needs no encoder, so its failure waits for the first text. */
     tokenizer->encoder_status = load_encoder(tokenizer, gguf);
@@ -105,6 +116,7 @@ void infer_tokenizer_free(infer_tokenizer *tokenizer)
         tokenizer->scheme->release(tokenizer->state);
     vocab_release(&tokenizer->vocab);
     free(tokenizer->decoded);
+    free(tokenizer->chat_template);
     free(tokenizer);
 }
 
@@ -125,17 +137,40 @@ static infer_status encode_claimed(const infer_tokenizer *tokenizer, struct text
     return INFER_OK;
 }
 
-static infer_status encode(const infer_tokenizer *tokenizer, struct text text, uint32_t flags, struct token_list *out)
+static infer_status encode(const infer_tokenizer *tokenizer, struct text text, const bool *literal, uint32_t flags,
+                           struct token_list *out)
 {
     if (flags & INFER_ENCODE_BOS && tokenizer->wants_bos)
         TRY(token_list_add(out, tokenizer->bos));
     infer_token *claims = calloc(text.size + 1, sizeof *claims);
     if (!claims)
         return FAIL_NO_MEMORY();
-    specials_claim(&tokenizer->specials, &tokenizer->vocab, text, flags & INFER_ENCODE_CONTROL, claims);
+    specials_claim(&tokenizer->specials, &tokenizer->vocab, text, flags & INFER_ENCODE_CONTROL, literal, claims);
     infer_status status = encode_claimed(tokenizer, text, claims, out);
     free(claims);
     return status;
+}
+
+infer_status tokenizer_encode(const infer_tokenizer *tokenizer, struct text text, const bool *literal, uint32_t flags,
+                              infer_token **tokens, size_t *count)
+{
+    if (tokenizer->encoder_status != INFER_OK)
+        return FAIL(tokenizer->encoder_status, "this model takes token ids, but no text: %s", tokenizer->encoder_error);
+    if (text.size > INFER_MAX_TEXT)
+        return FAIL(INFER_ERROR_LIMIT, "the text is longer than the limit, %d bytes", INFER_MAX_TEXT);
+
+    struct token_list list = {0};
+    infer_status status = encode(tokenizer, text, literal, flags, &list);
+    if (status != INFER_OK) {
+        free(list.items);
+        return status;
+    }
+    if (list.dropped_bytes)
+        log_message(INFER_LOG_WARNING, "the vocabulary has no token for %zu of the text's bytes; they are left out",
+                    list.dropped_bytes);
+    *tokens = list.items;
+    *count = list.count;
+    return INFER_OK;
 }
 
 infer_status infer_tokenizer_encode(const infer_tokenizer *tokenizer, const char *text, size_t size, uint32_t flags,
@@ -147,23 +182,7 @@ infer_status infer_tokenizer_encode(const infer_tokenizer *tokenizer, const char
     *count = 0;
     if (flags & ~(uint32_t)(INFER_ENCODE_BOS | INFER_ENCODE_CONTROL))
         return FAIL(INFER_ERROR_UNSUPPORTED, "a flag is set that libinfer %s does not have", infer_version());
-    if (tokenizer->encoder_status != INFER_OK)
-        return FAIL(tokenizer->encoder_status, "this model takes token ids, but no text: %s", tokenizer->encoder_error);
-    if (size > INFER_MAX_TEXT)
-        return FAIL(INFER_ERROR_LIMIT, "the text is longer than the limit, %d bytes", INFER_MAX_TEXT);
-
-    struct token_list list = {0};
-    infer_status status = encode(tokenizer, (struct text){text, size}, flags, &list);
-    if (status != INFER_OK) {
-        free(list.items);
-        return status;
-    }
-    if (list.dropped_bytes)
-        log_message(INFER_LOG_WARNING, "the vocabulary has no token for %zu of the text's bytes; they are left out",
-                    list.dropped_bytes);
-    *tokens = list.items;
-    *count = list.count;
-    return INFER_OK;
+    return tokenizer_encode(tokenizer, (struct text){text, size}, NULL, flags, tokens, count);
 }
 
 infer_status infer_tokenizer_decode(const infer_tokenizer *tokenizer, infer_token token, const char **text,

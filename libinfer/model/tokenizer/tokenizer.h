@@ -26,6 +26,7 @@ struct infer_tokenizer {
     struct vocab vocab;
     struct specials specials;
     char *decoded;
+    char *chat_template; /* NULL if the file has none */
     infer_token bos, eos;
     bool wants_bos;
     /* Why no text can be encoded, if so. Ids still decode. */
@@ -35,5 +36,9 @@ struct infer_tokenizer {
 
 /* The tokenizer keeps nothing of `gguf`. */
 infer_status tokenizer_create(const struct gguf *gguf, infer_tokenizer **tokenizer);
+
+/* infer_tokenizer_encode(), but a byte whose flag in `literal` is set is never a part of a control token. */
+infer_status tokenizer_encode(const infer_tokenizer *tokenizer, struct text text, const bool *literal, uint32_t flags,
+                              infer_token **tokens, size_t *count);
 
 #endif
