@@ -45,6 +45,7 @@ static const struct {
     {"cat freq-no-flash.log", "prefill 6 24 ", "sum several graphs"},
     {"cat freq-uneven.log", "prefill 6 -1 ", "sum several graphs"},
     {"cat freq-concurrent.log", "decode 24 24 ", "usually the output's matmul, which is then missing"},
+    {"cat freq-concurrent-ubatch.log", "prefill 6 24 ", "sum several graphs"},
     {"cat freq-excerpt.log", "decode 200 200 ", "sum several graphs"},
     {"head -n 5 freq-excerpt.log", "decode 200 200 ", "sum several graphs"},
     {"grep -E 'Timings|GLU|m=8192' freq-excerpt.log", "decode 1 -1 ", "do not tell how many graphs"},

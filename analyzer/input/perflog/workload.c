@@ -19,7 +19,7 @@ struct census {
     uint64_t highest_count;
     uint32_t tallest;       /* the most rows of any weights */
     uint64_t tallest_count; /* of that matmul */
-    bool hides_batch;
+    unsigned quirks;
 };
 
 static uint64_t gcd(uint64_t a, uint64_t b)
@@ -42,7 +42,7 @@ static void count_row(struct census *census, const struct log_row *row)
 {
     const struct op_evidence *what = &row->name->what;
     census->executions[what->role] += row->count;
-    census->hides_batch |= row->name->quirks & QUIRK_NO_BATCH;
+    census->quirks |= row->name->quirks;
     census->highest_count = max_u64(census->highest_count, row->count);
     if (what->role <= OP_WEIGHTS)
         census->divisor = gcd(census->divisor, row->count);
@@ -100,14 +100,19 @@ static bool has_outputs(const struct block *block, const struct census *census, 
 static uint64_t count_graphs(const struct block *block, const struct census *census, const struct size *size,
                              uint64_t smaller_rows, uint64_t attentions)
 {
-    uint64_t graphs = census->hides_batch ? 1 : max_u64(census->divisor, 1);
+    uint64_t graphs = census->quirks & QUIRK_NO_BATCH ? 1 : max_u64(census->divisor, 1);
     /* Rows of fewer tokens are a prompt's outputs, and count prompts. In most models they include the last layer's
      * feed-forward. The other rows then run L or L - 1 times in a graph, so their divisor counts graphs. */
     bool pruned = smaller_rows > 1;
     if (smaller_rows && size->divisor > graphs && (pruned || graphs > 1))
         return pruned && !block->cut && !block->unread_ns ? size->divisor : 0;
-    bool lacks_last_layers = attentions == block_executions(block, "GLU") + graphs;
-    return graphs == 1 || pruned || lacks_last_layers || has_outputs(block, census, graphs) ? graphs : 0;
+    /* Concurrent mode drops a graph's last matmul, which spoils that. But a graph without outputs lacks one GLU. */
+    uint64_t glus = block_executions(block, "GLU");
+    uint64_t without_outputs = glus ? attentions - min_u64(glus, attentions) : 0;
+    if (pruned && census->quirks & QUIRK_CONCURRENT && (graphs > 1 || without_outputs))
+        return glus && glus <= attentions && attentions % (graphs + without_outputs) == 0 ? graphs + without_outputs
+                                                                                          : 0;
+    return graphs == 1 || pruned || without_outputs == graphs || has_outputs(block, census, graphs) ? graphs : 0;
 }
 
 struct workload workload_of(const struct block *block)
