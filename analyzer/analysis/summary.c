@@ -88,6 +88,7 @@ static void add_block(struct profile *profile, const struct joined_run *run)
         need_memory(profile_count_fusion(profile, fusion->pattern, fusion->members, fusion->count));
     }
     struct run_figures sum = *run->figures;
+    sum.lengths.of[AXIS_TOKENS] = block->total_tokens;
     sum.span_ns = block->time_ns;
     sum.unattributed_ns = block->unattributed_ns;
     need_memory(profile_count_logged(profile, &sum, block->runs, block->inferred));

@@ -56,13 +56,13 @@ struct logged_block {
     uint64_t number;
     uint64_t line;
     uint64_t runs;
-    uint64_t time_ns;  /* of them all */
-    uint32_t tokens;   /* of each; 0 for unknown */
-    const char *phase; /* one of phase_names */
-    bool inferred;     /* the phase is a guess from the shapes */
-    bool cut;          /* some of its rows are missing */
-    bool split;        /* a token takes several blocks, so their tokens cannot be summed */
-    bool repeats_op;   /* it repeats one op, as under test-backend-ops: no graph, so one run with no phase or tokens */
+    uint64_t time_ns;      /* of them all */
+    uint32_t tokens;       /* of each; 0 for unknown, or where they differ */
+    uint32_t total_tokens; /* 0 for unknown, or where a token takes several blocks */
+    const char *phase;     /* one of phase_names */
+    bool inferred;         /* the phase is a guess from the shapes */
+    bool cut;              /* some of its rows are missing */
+    bool repeats_op; /* it repeats one op, as under test-backend-ops: no graph, so one run with no phase or tokens */
     uint64_t unattributed_ns;
     LIST(struct logged_row) rows;
     LIST(struct logged_fusion) fusions;

@@ -97,7 +97,7 @@ static bool take_block(void *user, const struct logged_block *block)
     join->diagnostics->loss.partial_runs += block->cut;
     struct run_figures mean = {
         .phase = block->phase,
-        .lengths.of[AXIS_TOKENS] = block->split ? 0 : block->tokens,
+        .lengths.of[AXIS_TOKENS] = block->total_tokens ? block->tokens : 0,
         .span_ns = block->time_ns / block->runs,
         .unattributed_ns = block->unattributed_ns / block->runs,
         .wall_ns = FIGURE_UNKNOWN,

@@ -4,6 +4,7 @@
 #include "tracepoints/layer/map.h"
 #include "tracepoints/layer/plans.h"
 #include "tracepoints/layer/sampler.h"
+#include "tracepoints/profile/profile.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -380,18 +381,28 @@ START_TEST(few_long_plans_are_kept)
 END_TEST
 
 /* Two steps of 50 and 2 us, each of which the sample's query made 2 us longer. */
-START_TEST(an_estimate_leaves_out_the_cost_of_the_sample)
+START_TEST(means_and_percentiles_leave_out_the_cost_of_queries)
 {
     static struct graph graph;
     struct attribution *attribution = attribution_create(&decode(&graph, MATVEC(1, 4096, 0) STORE)->desc);
     const uint64_t header = CLOCK_KIND_QUERY | QUERY_COST_NS << HEADER_QUERY_COST_BIT;
     const uint64_t sample[] = {header | HEADER_STEPWISE, 99000, 56000, 52000, 56000};
     const uint64_t other[] = {header, 99000, 52000};
-    attribution_read(attribution, &(struct run_timings_event){.chunk = {5, 0, 5, sample}});
-    const struct run_figures *run =
-        attribution_read(attribution, &(struct run_timings_event){.chunk = {3, 0, 3, other}});
-    ck_assert_uint_eq(run->steps[0].ns, 50000);
-    ck_assert_uint_eq(run->steps[1].ns, 2000);
+    struct profile *profile = profile_create(1U << BY_SHAPE);
+    for (int i = 0; i < 50; i++) {
+        const struct chunk words = i ? (struct chunk){3, 0, 3, other} : (struct chunk){5, 0, 5, sample};
+        const struct run_figures *run =
+            attribution_read(attribution, &(struct run_timings_event){.run.phase = "decode", .chunk = words});
+        ck_assert_uint_eq(run->steps[0].ns, i ? 50000 : 52000);
+        ck_assert_uint_eq(run->steps[1].ns, i ? 2000 : 4000);
+        ck_assert(profile_add_run(profile, run));
+    }
+    const struct phase_profile *phase = &profile->phases[PHASE_DECODE];
+    struct row_figures row = row_figures(phase, phase->rows[BY_SHAPE].items[1], phase->span_ns);
+    ck_assert_double_eq(row.mean_ns, 2040);
+    ck_assert_uint_eq(row.p50_ns, 2040);
+    ck_assert_uint_eq(row.p99_ns, 2040);
+    profile_free(profile);
     attribution_free(attribution);
     plans_clear(&graph.plans);
 }
@@ -475,7 +486,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_graph_tells_its_phase, 0, LENGTH_OF(phases));
     tcase_add_test(tcase, the_kv_length_is_no_part_of_a_plan);
     tcase_add_test(tcase, few_long_plans_are_kept);
-    tcase_add_test(tcase, an_estimate_leaves_out_the_cost_of_the_sample);
+    tcase_add_test(tcase, means_and_percentiles_leave_out_the_cost_of_queries);
     tcase_add_loop_test(tcase, the_sample_keeps_to_its_budget_and_to_no_period, 0, 2);
     tcase_add_test(tcase, a_rare_run_is_chosen);
     tcase_add_test(tcase, the_map_keeps_what_is_not_removed);

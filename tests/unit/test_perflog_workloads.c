@@ -43,7 +43,7 @@ static const struct {
     /* With GGML_VK_PERF_LOGGER_FREQUENCY. */
     {"cat freq-ubatch.log", "prefill 12 192 ", "sum several graphs"},
     {"cat freq-no-flash.log", "prefill 6 24 ", "sum several graphs"},
-    {"cat freq-uneven.log", "prefill 6 -1 ", "sum several graphs"},
+    {"cat freq-uneven.log", "prefill 6 20 ", "sum several graphs"},
     {"cat freq-concurrent.log", "decode 24 24 ", "usually the output's matmul, which is then missing"},
     {"cat freq-concurrent-ubatch.log", "prefill 6 24 ", "sum several graphs"},
     {"cat freq-excerpt.log", "decode 200 200 ", "sum several graphs"},

@@ -43,6 +43,7 @@ static struct step_figures some_step(GRand *random)
     struct step_figures step = {.ns = maybe_unknown(random, 5)};
     step.flops = maybe_unknown(random, 200);
     step.bytes = some_figure(random);
+    step.query_ns = (uint16_t)BELOW(2000);
     step.marks = BELOW(4) ? 0 : (uint8_t)(1 << BELOW(5));
     return step;
 }

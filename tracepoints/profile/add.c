@@ -149,6 +149,7 @@ static bool add_executions(const struct bound_step *first, const struct bound_st
             row->marks |= figures->marks;
             row->overlapping += (figures->marks & MARK_OVERLAPPING) != 0;
             row->approximate += (figures->marks & MARK_APPROXIMATE) != 0;
+            row->query_ns += figures->query_ns;
         }
         if (!(figures->marks & MARK_ESTIMATED) && !histogram_add(&row->measured, figures->ns))
             ok = false;
@@ -276,7 +277,7 @@ bool profile_count_logged(struct profile *profile, const struct run_figures *run
     phase->inferred |= inferred;
     phase->averaged |= runs > 1;
     phase->uncounted |= !tokens;
-    phase->tokens = phase->uncounted ? 0 : figure_add(phase->tokens, tokens * runs);
+    phase->tokens = phase->uncounted ? 0 : figure_add(phase->tokens, tokens);
     phase->runs += runs;
     phase->stepwise_runs += runs;
     phase->span_ns = figure_add(phase->span_ns, run->span_ns);

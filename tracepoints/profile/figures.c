@@ -63,6 +63,13 @@ struct phase_figures phase_figures(const struct phase_profile *phase)
     };
 }
 
+/* The sample's times include its queries. As much comes off them as came off the mean, but at most three quarters. */
+static uint64_t row_percentile(const struct row *row, unsigned percent)
+{
+    uint64_t ns = histogram_percentile(&row->measured, percent);
+    return ns == FIGURE_UNKNOWN ? ns : ns - min_u64(row->query_ns / max_u64(row->charged.count, 1), ns - ns / 4);
+}
+
 struct row_figures row_figures(const struct phase_profile *phase, const struct row *row, uint64_t whole_ns)
 {
     uint64_t total = row_total(phase, row);
@@ -76,8 +83,8 @@ struct row_figures row_figures(const struct phase_profile *phase, const struct r
         .total_ns = total,
         .measured_ns =
             row->charged.count == row->measured.count ? row->charged.ns : histogram_sum_above(&row->measured, 0),
-        .p50_ns = histogram_percentile(&row->measured, 50),
-        .p99_ns = histogram_percentile(&row->measured, 99),
+        .p50_ns = row_percentile(row, 50),
+        .p99_ns = row_percentile(row, 99),
         .mean_ns = ratio(row->charged.ns, row->charged.count),
         .per_run_ns = ratio(total, phase->runs),
         .share = ratio(total, whole_ns),

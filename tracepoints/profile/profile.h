@@ -54,6 +54,7 @@ struct row {
     uint64_t approximate;
     uint8_t marks;
     struct charged charged;
+    uint64_t query_ns; /* what was taken off the estimates in `charged`, as the cost of the sample's queries */
     struct histogram measured;
     uint64_t runs; /* these three are kept only where the row is a label */
     uint64_t tokens;
@@ -139,7 +140,7 @@ bool profile_count_run(struct profile *profile, const struct run_figures *run);
 enum { SUMMED_GROUPINGS = 1 << BY_SHAPE | 1 << BY_OP | 1 << BY_BACKEND };
 
 /* For a log, which has the sums of `count` executions and no single one. Only SUMMED_GROUPINGS get rows, and those
- * take each execution for one dispatch. `run` has the times of all `runs`, and the tokens of each, or 0. */
+ * take each execution for one dispatch. `run` has the times and the tokens of all `runs`; 0 tokens are unknown. */
 bool profile_add_sum(struct profile *profile, enum phase phase, const struct step_label *label, uint64_t count,
                      const struct step_figures *sum);
 bool profile_count_fusion(struct profile *profile, const char *pattern, const char *members, uint64_t count);

@@ -36,7 +36,7 @@ static const struct sum row_sums[] = {
     ROW(TOTAL, count), ROW(TOTAL, dispatches), ROW(TOTAL, flops), ROW(TOTAL, bytes), ROW(TOTAL, overlapping),
     ROW(TOTAL, approximate), ROW(BITS, marks), ROW(TOTAL, charged.count), ROW(TOTAL, charged.ns),
     ROW(TOTAL, charged.flops), ROW(TOTAL, charged.bytes), ROW(HISTOGRAM, measured), ROW(TOTAL, runs),
-    ROW(TOTAL, tokens), ROW(TOTAL, elapsed_ns), {END, 0},
+    ROW(TOTAL, tokens), ROW(TOTAL, elapsed_ns), ROW(TOTAL, query_ns), {END, 0},
 };
 
 static const struct sum phase_sums[] = {

@@ -60,7 +60,9 @@ static bool hand_on(struct perflog *log, const struct log_block *item, bool repe
                                   .phase = phase_names[phase],
                                   .inferred = inferred,
                                   .cut = block->cut,
-                                  .split = log->split,
+                                  .total_tokens = load.uncounted || log->split || load.total_tokens > UINT32_MAX
+                                                      ? 0
+                                                      : (uint32_t)load.total_tokens,
                                   .repeats_op = repeats_op,
                                   .unattributed_ns = block->unread_ns};
     log->fused |= rows_list(&log->reader.names, block, &load, &listed);
