@@ -60,6 +60,7 @@ static void check_figures(void)
     ASSERT_PAGE("Array.from(document.querySelectorAll('.value'), value => value.textContent)",
                 "10878 tokens/s,10.1 µs,8.01 µs,511 MB/s,1.02 GFLOP/s");
     ASSERT_PAGE(TEXT_OF(".layers .mark:last-of-type title"), "layer 1: 4.00 µs\nother matmuls: 4.00 µs");
+    ASSERT_HAS(browser_evaluate(TEXT_OF(".findings")), "decode: 1 run took over 1.5 times as long as like runs");
     ASSERT_PAGE(COUNT_OF("circle.slow"), "1");
     ASSERT_HAS(browser_evaluate(TEXT_OF("circle.slow")), "run a10000:9,");
     ASSERT_HAS(browser_evaluate(TEXT_OF(".run .lead")), "10.0 µs from submit to fence");

@@ -36,9 +36,7 @@ static void compute_headline(struct overview *overview, size_t row_count, const 
     const struct series *series = overview->series;
     struct phase_figures totals = phase_figures(phase);
     double wall_ns = overview->clocked ? series->sum_ns / (double)series->times.count : NAN;
-    double run_ns = overview->clocked ? wall_ns : per_run(overview, totals.span_ns);
-    overview->speed =
-        run_ns > 0 ? (phase->tokens ? (double)phase->tokens / (double)phase->runs : 1) / run_ns * 1e9 : NAN;
+    overview->speed = phase_speed(phase);
     overview->p50_ns = known_or_nan(histogram_percentile(&series->times, 50));
     overview->p99_ns = known_or_nan(histogram_percentile(&series->times, 99));
     overview->compute_ns = per_run(overview, totals.steps_ns);

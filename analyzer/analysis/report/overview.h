@@ -2,6 +2,7 @@
 #ifndef ANALYZER_ANALYSIS_REPORT_OVERVIEW_H
 #define ANALYZER_ANALYSIS_REPORT_OVERVIEW_H
 
+#include "analyzer/analysis/findings.h"
 #include "analyzer/analysis/report/family.h"
 #include "analyzer/analysis/report/series.h"
 #include "analyzer/analysis/roofline/limit.h"
@@ -39,7 +40,7 @@ struct overview {
     const struct series *series;
     bool clocked; /* the series has wall times by date, and not spans by their order */
 
-    double speed; /* tokens a second, or graphs where tokens are not counted */
+    struct speed speed;
     double p50_ns;
     double p99_ns;
     double steps;

@@ -70,6 +70,7 @@ bool report_finish(struct report *report, const struct selection *selection)
         return FAILED("there is no such run to draw: `infer-analyze runs` lists those that there are");
     }
     run_log_finish(&report->log, &report->summary, selection, &report->diagnostics);
+    report->findings = find_top_findings(&report->summary, &report->log, &report->peaks);
     fusions_finish(&report->fusions, selection, (struct row_choice){.top = TABLE_ROWS_MAX});
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         struct phase_report *phase = &report->phases[which];

@@ -22,6 +22,7 @@ struct report {
     struct peaks peaks;
     struct run_log log;
     struct fusions fusions;
+    struct top_findings findings;
     struct phase_report phases[PHASE_COUNT];
     uint64_t first_run_ns; /* from 1970, or FIGURE_UNKNOWN */
     struct run_choice choice;

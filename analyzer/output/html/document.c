@@ -57,6 +57,19 @@ static void put_alerts(const struct report *report, struct page *page)
     put(page->out, "</section>\n");
 }
 
+static void put_findings(const struct top_findings *findings, FILE *out)
+{
+    if (!findings->count)
+        return;
+    card_begin(out, "findings", "Findings, by the time at stake", "");
+    put(out, "<ol>");
+    for (const struct finding *finding = findings->items; finding < findings->items + findings->count; finding++)
+        put(out, "<li><b>%s</b><span>%s: %s</span></li>\n", time_text((double)finding->stake_ns).text,
+            phase_names[finding->phase], finding->text);
+    put(out, "</ol>");
+    card_end(out);
+}
+
 /* A table with one row for all, such as "no layer", says nothing. */
 static void put_tables(const struct report *report, const struct overview *overview, struct page *page)
 {
@@ -138,6 +151,7 @@ void draw_document(const struct report *report, FILE *out)
     struct page page = html_page(out);
     put_header(report, out);
     put_alerts(report, &page);
+    put_findings(&report->findings, out);
     put_tabs(report, out);
     for (const enum phase *phase = tab_order; phase < tab_order + PHASE_COUNT; phase++) {
         const struct overview *overview = &report->phases[*phase].overview;

@@ -3,18 +3,18 @@
 
 struct short_text speed_text(const struct overview *overview)
 {
-    struct short_text result = number_text(overview->speed);
-    if (!isnan(overview->speed))
-        g_strlcat(result.text, overview->phase->tokens ? " tokens/s" : " graphs/s", sizeof result.text);
+    struct short_text result = number_text(overview->speed.per_second);
+    if (!isnan(overview->speed.per_second))
+        g_strlcat(result.text, overview->speed.of_tokens ? " tokens/s" : " graphs/s", sizeof result.text);
     return result;
 }
 
 static void put_times(FILE *out, const struct overview *overview)
 {
     const struct histogram *times = &overview->series->times;
-    const char *basis = !times->count        ? "the input has no run times"
-                        : !overview->clocked ? "by device time alone"
-                                             : "per context, host time included";
+    const char *basis = !times->count                   ? "the input has no run times"
+                        : !overview->speed.by_wall_time ? "by device time alone"
+                                                        : "per context, host time included";
     put_tile(out, "Speed", speed_text(overview).text, basis);
     g_autofree char *name = g_strdup_printf("%s, p50", series_title(overview));
     g_autofree char *note =
