@@ -55,7 +55,7 @@ START_TEST(the_shim_tells_tokens_and_phase)
     ck_assert_str_eq(batch_phase(&context, "00!"), "warmup");
     llama_set_warmup(&context, false);
     ck_assert_str_eq(batch_phase(&context, "0!"), "decode");
-    ck_assert(!infer_llama_shim_2.current() && !infer_llama_shim_1.is_running(seen.serial));
+    ck_assert(!infer_llama_shim_2.current() && !infer_llama_shim_2.is_running(seen.serial));
 }
 END_TEST
 
