@@ -42,7 +42,7 @@ def name_of(match: re.Match[str]) -> str:
 
 
 def read_log(log: str) -> dict[int, list[list[Entry]]]:
-    """Each graph's entries, by its tokens."""
+    """Each graph's entries, by its tokens, without the warm-up."""
     graphs = defaultdict(list)
     for block in log.split("Vulkan Timings:")[1:]:
         entries = []
@@ -51,7 +51,7 @@ def read_log(log: str) -> dict[int, list[list[Entry]]]:
             entries.append(Entry([name_of(m) for m in THEIRS.finditer(names)], ", " in names, us, us * rate * 1e3))
         if tokens := QUERIES.search(block):
             graphs[int(tokens[1])].append(entries)
-    return graphs
+    return {tokens: each[1:] for tokens, each in graphs.items()}
 
 
 def families(graph: list[Entry]) -> list[set[str]]:
@@ -80,7 +80,8 @@ def our_phases(build: Path, trace: Path) -> dict[int, Json]:
     phases = {}
     for i, tokens in enumerate(starts):
         part = ["--since", times[i], *(["--until", times[i + 1]] if i + 1 < len(times) else [])]
-        (phases[tokens],) = analyze(build, trace, "--by", "node", *part)["phases"]
+        timed = ["--phase", "prefill", "--phase", "decode"]
+        (phases[tokens],) = analyze(build, trace, "--by", "node", *timed, *part)["phases"]
     return phases
 
 

@@ -73,9 +73,9 @@ def play_round(args: argparse.Namespace, model: Path, modes: list[str]) -> tuple
             turns = [[bench.take_turn() for bench in benches] for _ in range(args.turns)]
         finally:
             list(pool.map(Bench.finish, benches))
-        summary = analyze(args.build, trace)
+        summary = analyze(args.build, trace, "--phase", "decode")
     (phase,) = summary["phases"]
-    if not summary["complete"] or phase["runs"] != 17 + (args.tokens + 1) * args.turns:
+    if not summary["complete"] or phase["runs"] != 16 + args.tokens * args.turns:
         raise SystemExit(f"the trace has {phase['runs']} runs: {summary['warnings']}")
     rates = {mode: statistics.median(turn[i] for turn in turns) for i, mode in enumerate(modes)}
     return rates, phase["timed_runs"] / phase["runs"]
