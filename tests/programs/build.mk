@@ -4,7 +4,7 @@ TEST_LAYERS := $(BUILD)/tests/layers
 LINK_SHARED = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared
 
 .PHONY: test-programs
-test-programs: $(addprefix $(BUILD)/tests/,workload reload scripted stage compute plugin-host) $(TEST_LAYERS)/losing.json
+test-programs: $(addprefix $(BUILD)/tests/,workload reload scripted stage compute plugin-host stepped-clock.so) $(TEST_LAYERS)/losing.json
 
 $(WORKLOAD): $(call objects,tests/programs/workload.c tests/support/trace_model.c) $(LIBINFER) $(PROVIDER_LIB)
 	@mkdir -p $(@D)
@@ -13,6 +13,11 @@ $(WORKLOAD): $(call objects,tests/programs/workload.c tests/support/trace_model.
 $(BUILD)/tests/plugin.so: $(call objects,tests/programs/plugin.c tests/support/trace_model.c) $(LIBINFER)
 	@mkdir -p $(@D)
 	$(call say,LINK) $(LINK_SHARED) -Wl,-rpath,'$$ORIGIN/../lib' $^ -o $@
+
+# It is for LTTng's daemon, which has no sanitizer's library.
+$(BUILD)/tests/stepped-clock.so: tests/programs/stepped_clock.c
+	@mkdir -p $(@D)
+	$(call say,CC) $(CC) $(COMPILE_FLAGS) -O1 -fPIC -shared $< -o $@
 
 $(BUILD)/tests/reload: $(call objects,tests/programs/reload.c) | $(BUILD)/tests/plugin.so
 	$(call say,LINK) $(LINK) $^ -o $@

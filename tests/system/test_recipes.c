@@ -1,8 +1,9 @@
 /* The LTTng recipes, snapshot and doctor. */
-#include "tests/support/trace_rig.h"
+#include "tests/support/private_daemon.h"
 
 #include <lttng/ust-version.h>
 #include <string.h>
+#include <time.h>
 
 /* So that a temporary folder that is left behind shows. */
 #define ANALYZE "TMPDIR=$PWD exec infer-analyze"
@@ -57,19 +58,18 @@ START_TEST(the_always_on_recipe_can_be_read_while_it_runs)
 }
 END_TEST
 
-/* A test cannot step the clock. But each measurement of the clock's date differs by some nanoseconds, so fresh metadata
- * shows. Snapshots that overlap must still count a run once. */
-START_TEST(each_snapshot_is_dated_afresh)
+/* Only the daemon sees the step. Snapshots from before and after it must still count a run once. */
+START_TEST(a_snapshot_follows_a_step_of_the_clock)
 {
-    struct paused workload = paused_start("exec workload cpu 1 pause decode=5 pause");
-    shell_ok(
-        RECIPE("flight-recorder") " \"$PWD/unused\" && lttng track -u -s $SESSION --vpid=%s && lttng clear $SESSION",
-        workload.line);
-    paused_resume(&workload);
-    shell_ok("for name in a b c d; do infer-analyze snapshot -o all/$name $SESSION || exit; done");
-    paused_finish(&workload);
-    ck_assert_str_ne(shell_ok("for s in all/*; do babeltrace2 $s | head -n 1; done | sort -u | wc -l"), "1\n");
-    ck_assert_int_eq(decode_runs(analyze("all")), 5);
+    shell_ok("cp \"$(dirname \"$(command -v workload)\")/stepped-clock.so\" " RECIPE("flight-recorder") " .");
+    struct paused daemon = start_private_daemon("env LD_PRELOAD=$PWD/stepped-clock.so CLOCK_STEPPED=$PWD/stepped");
+    shell_ok("$AS sh -c 'unset SESSION; ./flight-recorder.sh \"$PWD/unused\" && bin/workload cpu 1 decode=5 &&"
+             "bin/infer-analyze snapshot -o before && touch stepped && bin/infer-analyze snapshot -o after'");
+    paused_finish(&daemon);
+    long tomorrow = (long)time(NULL) + 80000;
+    ck_assert_int_eq(decode_runs(analyze("before --until @%ld", tomorrow)), 5);
+    ck_assert_int_eq(decode_runs(analyze("after --since @%ld", tomorrow)), 5);
+    ck_assert_int_eq(decode_runs(analyze("before after")), 5);
 }
 END_TEST
 
@@ -130,10 +130,12 @@ Suite *test_suite(void)
     TCase *tcase = add_daemon_case(suite, "recipes");
     tcase_add_test(tcase, a_snapshot_has_the_last_moments_of_a_running_program);
     tcase_add_test(tcase, the_always_on_recipe_can_be_read_while_it_runs);
-    tcase_add_test(tcase, each_snapshot_is_dated_afresh);
     tcase_add_test(tcase, slow_steps_leaves_the_current_session_alone);
     tcase_add_test(tcase, doctor_passes_a_working_host);
     tcase_add_test(tcase, doctor_says_how_to_mend_a_broken_one);
     tcase_add_loop_test(tcase, doctor_wants_the_daemon_of_the_tracers_version, 0, 2);
+    tcase = add_folder_case(suite, "private daemon");
+    tcase_add_checked_fixture(tcase, prepare_private_user, NULL);
+    tcase_add_test(tcase, a_snapshot_follows_a_step_of_the_clock);
     return suite;
 }
