@@ -79,7 +79,7 @@ END_TEST
 START_TEST(a_long_run_is_shown_as_work_and_at_its_true_rate)
 {
     struct paused workload = paused_start("exec workload cpu 1 pause hold pause");
-    struct paused top = paused_start(ANALYZE " top %s 2>/dev/null", workload.line);
+    struct paused top = paused_start(ANALYZE " top --count 15 %s 2>/dev/null", workload.line);
     paused_resume(&workload);
     for (int frames = 0; frames < 3; frames++) {
         read_until(top.from, "busy: a run has been going for");

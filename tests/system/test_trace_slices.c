@@ -79,12 +79,15 @@ START_TEST(wrapped_snapshots_of_a_hopping_thread_stand_alone_and_overlap_once)
 END_TEST
 
 /* The first CPU's buffer keeps runs from long before the oldest that the second still has. */
-START_TEST(a_snapshot_is_complete_where_a_buffer_has_wrapped)
+START_TEST(a_snapshot_or_a_ring_of_files_is_complete_where_it_has_wrapped)
 {
-    struct paused workload = session_begin("--snapshot", "--subbuf-size=256k --num-subbuf=4",
+    const char *channel = _i ? "--subbuf-size=256k --num-subbuf=32 --tracefile-size=256k --tracefile-count=4"
+                             : "--subbuf-size=256k --num-subbuf=4";
+    struct paused workload = session_begin(_i ? "" : "--snapshot", channel,
                                            "exec workload cpu 1 cpu=0 pause decode=50 cpu=1 decode=9000 pause");
     paused_resume(&workload);
-    shell_ok("lttng snapshot record -s $SESSION");
+    if (!_i)
+        shell_ok("lttng snapshot record -s $SESSION");
     session_end(&workload);
     const json_t *summary = analyze("trace");
     ck_assert(json_is_true(json_object_get(summary, "complete")));
@@ -388,7 +391,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, each_chunk_of_a_mebibyte_stands_alone_despite_hops_and_evictions);
     tcase_add_test(tcase, wrapped_snapshots_of_a_hopping_thread_stand_alone_and_overlap_once);
     if (sysconf(_SC_NPROCESSORS_ONLN) > 1)
-        tcase_add_test(tcase, a_snapshot_is_complete_where_a_buffer_has_wrapped);
+        tcase_add_loop_test(tcase, a_snapshot_or_a_ring_of_files_is_complete_where_it_has_wrapped, 0, 2);
     else
         report_skip("a snapshot whose buffers wrap at different times", "it needs two CPUs");
     tcase_add_test(tcase, a_snapshot_lists_a_killed_programs_run_and_not_a_live_ones);
