@@ -37,7 +37,7 @@ make lint                 set up and run the linters; `make format` rewrites the
 make check-peer           compare tokens and logits with llama.cpp's, and prompts with jinja2's; downloads what it needs
 make reference-logits     rewrite the logits of llama.cpp that the tests compare with
 make fuzz                 fuzz the parsers of models, chat templates and logs; needs clang and its runtime
-make bench-trace          measure the tracer; also bench-analyzer, bench-memory and bench-damage
+make bench-trace          measure the tracer; also bench-analyzer, bench-growth, bench-memory and bench-damage
 make bench-versus         on a GPU, beside LLAMA_BENCH=path; also bench-fusion, bench-overhead and check-shapes
 make bench-layer          on a GPU, the layer under LLAMA_BIN=folder; also check-layer and check-layer-server
 make install, uninstall   in PREFIX ($(PREFIX)), under DESTDIR

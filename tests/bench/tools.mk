@@ -4,7 +4,7 @@ $(BUILD)/tests/bench-trace: $(call objects,tests/bench/tracer.c tests/support/tr
 	@mkdir -p $(@D)
 	$(call say,LINK) $(LINK) $^ $(LIBINFER_LIBS) -o $@
 
-.PHONY: bench-trace bench-analyzer bench-memory bench-damage bench-diff
+.PHONY: bench-trace bench-analyzer bench-memory bench-damage bench-diff bench-growth
 bench-trace: $(BUILD)/tests/bench-trace $(BUILD)/tests/workload $(ANALYZER)
 	@tests/bench/tracer.sh $(BUILD)
 
@@ -16,6 +16,9 @@ bench-memory: $(BUILD)/tests/workload $(ANALYZER)
 
 bench-damage: $(BUILD)/tests/test_trace_damage
 	@INFER_TEST_CORRUPTIONS=1000 CK_RUN_CASE=seeded $<
+
+bench-growth: all test-programs
+	@for part in processes diff record; do tests/bench/$$part-growth.sh $(BUILD) || exit; done
 
 PAIRS ?= 10
 bench-diff: all
