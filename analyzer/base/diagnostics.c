@@ -5,7 +5,7 @@
 
 #include <glib.h>
 
-static bool add_warning(struct diagnostics *diagnostics, const char *format, va_list args)
+static void add_warning(struct diagnostics *diagnostics, const char *format, va_list args)
 {
     char text[PLAIN_TEXT_MAX];
     vsnprintf(text, sizeof text, format, args);
@@ -13,26 +13,23 @@ static bool add_warning(struct diagnostics *diagnostics, const char *format, va_
     char **warning = LIST_ADD(diagnostics->warnings);
     need_memory(warning);
     *warning = g_strdup(text);
-    return true;
 }
 
-bool diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
+void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    bool ok = add_warning(diagnostics, format, args);
+    add_warning(diagnostics, format, args);
     va_end(args);
-    return ok;
 }
 
-bool diagnostics_damage(struct diagnostics *diagnostics, const char *format, ...)
+void diagnostics_damage(struct diagnostics *diagnostics, const char *format, ...)
 {
     diagnostics->damaged = true;
     va_list args;
     va_start(args, format);
-    bool ok = add_warning(diagnostics, format, args);
+    add_warning(diagnostics, format, args);
     va_end(args);
-    return ok;
 }
 
 bool diagnostics_give_up(const struct diagnostics *diagnostics)

@@ -19,9 +19,9 @@ struct diagnostics {
     bool damaged;
 };
 
-bool diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);
+void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);
 /* A warning that makes the result incomplete. */
-bool diagnostics_damage(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);
+void diagnostics_damage(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);
 /* Where nothing could be read, the warnings are the reason. Says them, and returns false. */
 bool diagnostics_give_up(const struct diagnostics *diagnostics);
 bool diagnostics_are_complete(const struct diagnostics *diagnostics);

@@ -23,8 +23,7 @@ static inline void need_memory(bool got)
     exit(EXIT_FAILURE);
 }
 
-/* Macros, so that static analysis sees what comes back. */
+/* A macro, so that static analysis sees what comes back. */
 #define FAILED(...) (say(__VA_ARGS__), false)
-#define OUT_OF_MEMORY() FAILED("out of memory")
 
 #endif
