@@ -1,6 +1,8 @@
 /* infer-analyze: the table of commands. Each has a file in commands/. */
 #include "analyzer/commands/commands.h"
 
+#include <jansson.h>
+
 const struct command *const commands[] = {
     &summary_command,
     &record_command,
@@ -17,6 +19,7 @@ const struct command *const commands[] = {
 
 int main(int argc, char **argv)
 {
+    json_set_alloc_funcs(g_malloc, g_free);
     struct options options;
     int status;
     if (options_parse(argc, argv, &options, &status))

@@ -64,17 +64,22 @@ bool read_number(const char *text, uint64_t *number)
     return g_ascii_string_to_unsigned(text, 10, 0, UINT64_MAX, number, NULL);
 }
 
+/* What the option sets: its own variable, or a member of the options. */
+static void *target_of(const struct option_spec *spec, struct options *options)
+{
+    return spec->variable ? spec->variable : (char *)options + spec->member;
+}
+
 bool parse_flag(const struct option_spec *spec, const char *value, struct options *options)
 {
     (void)value;
-    (void)options;
-    *(bool *)spec->variable = true;
+    *(bool *)target_of(spec, options) = true;
     return true;
 }
 
 bool parse_count(const struct option_spec *spec, const char *value, struct options *options)
 {
-    uint64_t *count = spec->variable ? spec->variable : &options->rows.top;
+    uint64_t *count = target_of(spec, options);
     return (read_number(value, count) && *count) || FAILED("--%s takes a number from 1, not '%s'", spec->name, value);
 }
 
@@ -108,58 +113,46 @@ static bool parse_filter(const struct option_spec *spec, const char *value, stru
     return FAILED("--%s takes a regular expression, not '%s': %s", spec->name, value, why);
 }
 
+static bool parse_text(const struct option_spec *spec, const char *value, struct options *options)
+{
+    *(const char **)target_of(spec, options) = value;
+    return true;
+}
+
 static bool parse_log_phases(const struct option_spec *spec, const char *value, struct options *options)
 {
-    (void)spec;
-    options->log_phases = value;
-    return log_phases_check(value);
+    return parse_text(spec, value, options) && log_phases_check(value);
 }
 
 static bool parse_time(const struct option_spec *spec, const char *value, struct options *options)
 {
-    if (spec == selection_options)
-        return moment_parse("--since", value, &options->selection.since);
-    return moment_parse("--until", value, &options->selection.until);
+    g_autofree char *name = g_strconcat("--", spec->name, NULL);
+    return moment_parse(name, value, target_of(spec, options));
 }
-
-enum { FIRST_PATTERN = 2 };
 
 /* A second one is refused, since it would drop the first in silence. */
 static bool parse_pattern(const struct option_spec *spec, const char *value, struct options *options)
 {
-    const char **pattern = &options->selection.patterns[spec - selection_options - FIRST_PATTERN];
-    if (*pattern)
+    if (*(const char **)target_of(spec, options))
         return FAILED("--%s may be given once; a shell pattern can match several", spec->name);
-    *pattern = value;
-    return true;
-}
-
-static bool parse_peaks_file(const struct option_spec *spec, const char *value, struct options *options)
-{
-    (void)spec;
-    options->peaks_file = value;
-    return true;
+    return parse_text(spec, value, options);
 }
 
 static bool parse_peak(const struct option_spec *spec, const char *value, struct options *options)
 {
-    struct peaks *peaks = &options->peaks;
-    double *const in_order[] = {NULL, &peaks->bytes_per_second, &peaks->flops_per_second, &peaks->launch_ns};
-    double *peak = in_order[spec - peak_options];
+    double *peak = target_of(spec, options);
     char *end;
-    *peak = strtod(value, &end) * (peak == &peaks->launch_ns ? 1e3 : 1e9);
+    *peak = strtod(value, &end) * (peak == &options->peaks.launch_ns ? 1e3 : 1e9);
     return (!*end && peak_is_sane(*peak)) ||
            FAILED("--%s takes a number above 0 that a device could have, not '%s'", spec->name, value);
 }
 
-static bool parse_all(const struct option_spec *spec, const char *value, struct options *options)
-{
-    return parse_flag(&(struct option_spec){spec->name, .variable = &options->whole}, value, options);
-}
+#define SETS(name) .member = offsetof(struct options, name)
+#define PATTERN(criterion) parse_pattern, SETS(selection.patterns[CRITERION_##criterion])
 
 const struct option_spec all_option[] = {
-    {"all", NULL, "print the whole summary, not a screenful; so do --by, --sort, --top and --filter",
-     .parse = parse_all},
+    {"all", NULL, "print the whole summary, not a screenful; so do --by, --sort, --top and --filter", parse_flag,
+     SETS(whole)},
     {0},
 };
 
@@ -179,14 +172,14 @@ const struct option_spec format_option[] = {
 };
 
 const struct option_spec log_phases_option[] = {
-    {"log-phases", "LIST", "the phases of a log's blocks, such as 1=warmup,2-3=prefill,4-=decode",
-     .parse = parse_log_phases},
+    {"log-phases", "LIST", "the phases of a log's blocks, such as 1=warmup,2-3=prefill,4-=decode", parse_log_phases,
+     SETS(log_phases)},
     {0},
 };
 
 const struct option_spec order_options[] = {
     {"sort", "KEY", "order the rows by", parse_choice, .choices = sort_keys},
-    {"top", "N", "only the first N rows of each table", .parse = parse_count},
+    {"top", "N", "only the first N rows of each table", parse_count, SETS(rows.top)},
     {0},
 };
 
@@ -197,28 +190,25 @@ const struct option_spec filter_option[] = {
 };
 
 const struct option_spec selection_options[] = {
-    {"since", "TIME", "take runs from this time: '2030-01-31 14:05', +90s from the start, -5m from the end",
-     .parse = parse_time},
-    {"until", "TIME", "take runs before this time", .parse = parse_time},
-    [FIRST_PATTERN + CRITERION_LABEL] = {"label", "PATTERN", "take runs whose label matches this shell pattern",
-                                         .parse = parse_pattern},
-    [FIRST_PATTERN + CRITERION_HOST] = {"host", "PATTERN", "the same for the host's name", .parse = parse_pattern},
-    [FIRST_PATTERN +
-        CRITERION_CONTEXT] = {"context", "PATTERN", "the same for the context's id", .parse = parse_pattern},
-    [FIRST_PATTERN + CRITERION_PID] = {"pid", "PATTERN", "the same for the process id", .parse = parse_pattern},
-    [FIRST_PATTERN +
-        CRITERION_PROGRAM] = {"program", "PATTERN", "the same for the program's name", .parse = parse_pattern},
-    [FIRST_PATTERN +
-        CRITERION_DEVICE] = {"device", "PATTERN", "the same for the device's name", .parse = parse_pattern},
-    [FIRST_PATTERN + CRITERION_MODEL] = {"model", "PATTERN", "the same for the model's name", .parse = parse_pattern},
-    [FIRST_PATTERN + CRITERION_COUNT] = {0},
+    {"since", "TIME", "take runs from this time: '2030-01-31 14:05', +90s from the start, -5m from the end", parse_time,
+     SETS(selection.since)},
+    {"until", "TIME", "take runs before this time", parse_time, SETS(selection.until)},
+    {"label", "PATTERN", "take runs whose label matches this shell pattern", PATTERN(LABEL)},
+    {"host", "PATTERN", "the same for the host's name", PATTERN(HOST)},
+    {"context", "PATTERN", "the same for the context's id", PATTERN(CONTEXT)},
+    {"pid", "PATTERN", "the same for the process id", PATTERN(PID)},
+    {"program", "PATTERN", "the same for the program's name", PATTERN(PROGRAM)},
+    {"device", "PATTERN", "the same for the device's name", PATTERN(DEVICE)},
+    {"model", "PATTERN", "the same for the model's name", PATTERN(MODEL)},
+    {0},
 };
 
 const struct option_spec peak_options[] = {
-    {"peaks", "FILE", "compare each row with the device's limits, from `infer-bench --peaks -o json`",
-     .parse = parse_peaks_file},
-    {"peak-gbps", "N", "the device's memory bandwidth; overrides --peaks, or stands in for it", .parse = parse_peak},
-    {"peak-gflops", "N", "the same for its arithmetic", .parse = parse_peak},
-    {"launch-us", "N", "the same for the least that a dispatch costs", .parse = parse_peak},
+    {"peaks", "FILE", "compare each row with the device's limits, from `infer-bench --peaks -o json`", parse_text,
+     SETS(peaks_file)},
+    {"peak-gbps", "N", "the device's memory bandwidth; overrides --peaks, or stands in for it", parse_peak,
+     SETS(peaks.bytes_per_second)},
+    {"peak-gflops", "N", "the same for its arithmetic", parse_peak, SETS(peaks.flops_per_second)},
+    {"launch-us", "N", "the same for the least that a dispatch costs", parse_peak, SETS(peaks.launch_ns)},
     {0},
 };

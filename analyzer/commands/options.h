@@ -39,7 +39,8 @@ struct option_spec {
     /* False after saying what is wrong with the value. */
     bool (*parse)(const struct option_spec *spec, const char *value, struct options *options);
     char letter;
-    void *variable;                                           /* for the parsers below */
+    void *variable;                                           /* what it sets, or else */
+    size_t member;                                            /* the offset of that in the options */
     struct choices (*choices)(const struct command *command); /* the help lists them */
 };
 

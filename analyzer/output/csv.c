@@ -29,7 +29,7 @@ static void print_value(FILE *out, const json_t *value)
         json_dumpf(value, out, JSON_ENCODE_ANY);
 }
 
-bool csv_print(json_t *row, bool keys, FILE *out)
+void csv_print(json_t *row, bool keys, FILE *out)
 {
     const char *comma = "";
     const char *key;
@@ -45,7 +45,6 @@ bool csv_print(json_t *row, bool keys, FILE *out)
     }
     fputc('\n', out);
     json_decref(row);
-    return row;
 }
 
 void csv_print_keys(const struct column *columns, unsigned traits, FILE *out)

@@ -34,7 +34,7 @@ static json_t *rows_to_json(const struct phase_fusions *phase, enum fusion_kind 
         return json_null();
     json_t *array = json_array();
     for (size_t i = 0; i < phase->chosen[kind]->len; i++)
-        append(&array, fusion_to_json(phase->chosen[kind]->pdata[i], kind));
+        json_array_append_new(array, fusion_to_json(phase->chosen[kind]->pdata[i], kind));
     return array;
 }
 
@@ -55,9 +55,9 @@ void fusions_print_json(const struct fusions *fusions, const struct diagnostics 
             {"refusals", rows_to_json(&fusions->phases[which], FUSION_REFUSAL)},
             {"chains", rows_to_json(&fusions->phases[which], FUSION_CHAIN)},
         };
-        append(&phases, object_of(members, LENGTH_OF(members)));
+        json_array_append_new(phases, object_of(members, LENGTH_OF(members)));
     }
-    need_memory(json_print(object_with(status_to_json(diagnostics), &(struct member){"phases", phases}, 1), out));
+    json_print(object_with(status_to_json(diagnostics), &(struct member){"phases", phases}, 1), out);
 }
 
 void fusions_print_csv(const struct fusions *fusions, const struct diagnostics *diagnostics, FILE *out)

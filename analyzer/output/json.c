@@ -38,7 +38,7 @@ json_t *members_to_json(const char *members)
     json_t *array = json_array();
     while (*members) {
         size_t length = strcspn(members, "+");
-        append(&array, json_stringn(members, length));
+        json_array_append_new(array, json_stringn(members, length));
         members += length + (members[length] == '+');
     }
     return array;
@@ -77,8 +77,7 @@ json_t *json_add_record(json_t *object, const struct column *columns, unsigned t
 {
     for (const struct column *column = columns; column->type; column++)
         if (column->key && !(column->unless & traits))
-            need_memory(
-                !json_object_set_new(object, column->key, value_to_json(column->type, column_value(column, record))));
+            json_object_set_new(object, column->key, value_to_json(column->type, column_value(column, record)));
     return object;
 }
 
@@ -91,7 +90,7 @@ json_t *status_to_json(const struct diagnostics *diagnostics)
 {
     json_t *warnings = json_array();
     for (size_t i = 0; i < diagnostics->warnings.count; i++)
-        append(&warnings, json_string(diagnostics->warnings.items[i]));
+        json_array_append_new(warnings, json_string(diagnostics->warnings.items[i]));
     const struct member members[] = {
         {"schema", json_integer(JSON_SCHEMA)},
         {"complete", json_boolean(diagnostics_are_complete(diagnostics))},
@@ -101,12 +100,9 @@ json_t *status_to_json(const struct diagnostics *diagnostics)
     return object_of(members, LENGTH_OF(members));
 }
 
-bool json_print(json_t *root, FILE *out)
+void json_print(json_t *root, FILE *out)
 {
-    if (!root)
-        return false;
     json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(REAL_DIGITS)); /* main() checks the stream */
     fputc('\n', out);
     json_decref(root);
-    return true;
 }

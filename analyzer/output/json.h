@@ -15,10 +15,10 @@ json_t *context_to_json(const struct context_summary *context);
 /* An array of the names that '+' joins. */
 json_t *members_to_json(const char *members);
 
-/* Both take the value over, and return whether it was not NULL. */
-bool json_print(json_t *root, FILE *out);
+/* Both take the value over. */
+void json_print(json_t *root, FILE *out);
 /* A line of CSV from a flat object: its keys, or its values. No text can become a formula. */
-bool csv_print(json_t *row, bool keys, FILE *out);
+void csv_print(json_t *row, bool keys, FILE *out);
 /* The columns' keys, each after a comma. */
 void csv_print_keys(const struct column *columns, unsigned traits, FILE *out);
 

@@ -13,9 +13,9 @@ static json_t *explained_to_json(const struct explained_run *run, bool every_ste
     json_t *causes = json_array();
     json_t *steps = json_array();
     for (size_t i = 0; i < run->cause_count; i++)
-        append(&causes, json_add_record(json_object(), part_columns, 0, &run->causes[i]));
+        json_array_append_new(causes, json_add_record(json_object(), part_columns, 0, &run->causes[i]));
     for (uint32_t i = 0; i < (every_step && run->names ? run->names->count : run->worst_count); i++)
-        append(&steps, step_to_json(run, every_step ? i : run->worst[i].place));
+        json_array_append_new(steps, step_to_json(run, every_step ? i : run->worst[i].place));
     const struct member members[] = {{"causes", causes}, {"steps", steps}};
     return object_with(json_add_record(json_object(), run_columns, RUNS_LISTED, run), members, LENGTH_OF(members));
 }
@@ -24,7 +24,7 @@ json_t *slowest_runs_to_json(const struct run_log *log)
 {
     json_t *runs = json_array();
     for (size_t i = 0; i < log->slowest.count; i++)
-        append(&runs, explained_to_json(&log->slowest.runs[i], false));
+        json_array_append_new(runs, explained_to_json(&log->slowest.runs[i], false));
     return runs;
 }
 
@@ -32,7 +32,8 @@ json_t *unfinished_runs_to_json(const struct run_log *log)
 {
     json_t *runs = json_array();
     for (size_t i = 0; i < log->unfinished.count; i++)
-        append(&runs, json_add_record(json_object(), run_columns, RUNS_UNFINISHED, &log->unfinished.items[i]));
+        json_array_append_new(runs,
+                              json_add_record(json_object(), run_columns, RUNS_UNFINISHED, &log->unfinished.items[i]));
     return runs;
 }
 
@@ -53,7 +54,6 @@ static json_t *listed_to_json(const struct run_log *log, size_t place)
 /* Takes the value over. */
 static void print_value(FILE *out, const char *before, json_t *value, size_t flags)
 {
-    need_memory(value);
     fputs(before, out);
     json_dumpf(value, out, flags); /* main() checks the stream */
     json_decref(value);

@@ -27,14 +27,14 @@ static json_t *phase_to_json(const struct summary_view *view, enum phase which)
     struct phase_figures totals = table.totals;
     json_t *rows = json_array();
     for (size_t i = 0; i < table.count; i++)
-        append(&rows, row_to_json(view, which, &table.rows[i]));
+        json_array_append_new(rows, row_to_json(view, which, &table.rows[i]));
     free(table.rows);
     const struct member members[] = {
         {"phase", json_string(phase_names[which])},
         {"inferred", json_boolean(phase->inferred)},
         {"runs", figure(phase->runs)},
         {"timed_runs", figure(phase->stepwise_runs)},
-        {"tokens", tokens(phase->tokens)},
+        {"tokens", phase->tokens ? figure(phase->tokens) : json_null()},
         {"tokens_per_second", real(totals.tokens_per_second)},
         {"span_ns", figure(totals.span_ns)},
         {"compute_ns", figure(totals.steps_ns)},
@@ -61,12 +61,15 @@ static json_t *patterns_to_json(const struct profile *profile)
             continue;
         json_t *declined = json_object();
         json_t *examples = json_object();
-        for (const struct fusion_count *each = &profile->fusions.items[i]; each; each = fusion_next(profile, each))
-            need_memory(!*each->reason || (!json_object_set_new(declined, each->reason, figure(each->count)) &&
-                                           !json_object_set_new(examples, each->reason, json_string(each->example))));
-        append(&patterns, json_pack("{ss so so so so}", "pattern", profile->fusions.items[i].pattern, "members",
-                                    members_to_json(figures.members), "applied", figure(figures.applied), "declined",
-                                    declined, "examples", examples));
+        for (const struct fusion_count *each = &profile->fusions.items[i]; each; each = fusion_next(profile, each)) {
+            if (*each->reason) {
+                json_object_set_new(declined, each->reason, figure(each->count));
+                json_object_set_new(examples, each->reason, json_string(each->example));
+            }
+        }
+        json_array_append_new(patterns, json_pack("{ss so so so so}", "pattern", figures.pattern, "members",
+                                                  members_to_json(figures.members), "applied", figure(figures.applied),
+                                                  "declined", declined, "examples", examples));
     }
     return patterns;
 }
@@ -78,8 +81,9 @@ static json_t *add_gains(json_t *object, const struct summary_view *view)
     size_t count = largest_gains(peaks, view->summary->profile, view->by, gains);
     json_t *array = json_array();
     for (const struct gain *gain = gains; gain < gains + count; gain++)
-        append(&array, json_pack("{ss so so}", "phase", phase_names[gain->phase], "share", real(gain->share), "row",
-                                 row_to_json(view, gain->phase, &gain->figures)));
+        json_array_append_new(array,
+                              json_pack("{ss so so}", "phase", phase_names[gain->phase], "share", real(gain->share),
+                                        "row", row_to_json(view, gain->phase, &gain->figures)));
     const struct member members[] = {
         {"peaks", json_pack("{sf sf so}", "bytes_per_second", peaks->bytes_per_second, "flops_per_second",
                             peaks->flops_per_second, "launch_ns", real(peaks->launch_ns > 0 ? peaks->launch_ns : NAN))},
@@ -97,17 +101,16 @@ void summary_json(const struct summary_view *view, FILE *out)
     json_t *missed = json_object();
     json_t *errors = json_array();
     for (size_t i = 0; i < summary->contexts.count; i++)
-        append(&contexts, context_to_json(&summary->contexts.items[i]));
+        json_array_append_new(contexts, context_to_json(&summary->contexts.items[i]));
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         if (summary->profile->phases[phase].runs)
-            append(&phases, phase_to_json(view, phase));
+            json_array_append_new(phases, phase_to_json(view, phase));
     for (size_t i = 0; i < summary->stalls.count; i++)
-        append(&stalls, json_add_record(json_object(), stall_columns, 0, &summary->stalls.items[i]));
+        json_array_append_new(stalls, json_add_record(json_object(), stall_columns, 0, &summary->stalls.items[i]));
     for (size_t i = 0; i < summary->missed.count; i++)
-        need_memory(
-            !json_object_set_new(missed, summary->missed.items[i].reason, figure(summary->missed.items[i].count)));
+        json_object_set_new(missed, summary->missed.items[i].reason, figure(summary->missed.items[i].count));
     for (size_t i = 0; i < summary->errors.count; i++)
-        append(&errors, json_add_record(json_object(), error_columns, 0, &summary->errors.items[i]));
+        json_array_append_new(errors, json_add_record(json_object(), error_columns, 0, &summary->errors.items[i]));
     const struct member members[] = {
         {"by", json_string(grouping_names[view->by])},
         {"contexts", contexts},
@@ -121,7 +124,7 @@ void summary_json(const struct summary_view *view, FILE *out)
         {"unfinished_runs", unfinished_runs_to_json(view->runs)},
     };
     json_t *root = object_with(status_to_json(view->diagnostics), members, LENGTH_OF(members));
-    need_memory(json_print(peaks_are_known(&view->peaks) ? add_gains(root, view) : root, out));
+    json_print(peaks_are_known(&view->peaks) ? add_gains(root, view) : root, out);
 }
 
 void summary_csv(const struct summary_view *view, FILE *out)

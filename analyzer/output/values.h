@@ -1,4 +1,4 @@
-/* Builds JSON values. One that is NULL for want of memory makes its object or array NULL too. */
+/* Builds JSON values. Jansson allocates through GLib, so none of this fails for want of memory. */
 #ifndef ANALYZER_OUTPUT_VALUES_H
 #define ANALYZER_OUTPUT_VALUES_H
 
@@ -17,13 +17,9 @@ struct member {
 /* Takes the object and the values over. */
 static inline json_t *object_with(json_t *object, const struct member *members, size_t count)
 {
-    bool ok = object;
     for (size_t i = 0; i < count; i++)
-        ok &= json_object_set_new(object, members[i].key, members[i].value) == 0;
-    if (ok)
-        return object;
-    json_decref(object);
-    return NULL;
+        json_object_set_new(object, members[i].key, members[i].value);
+    return object;
 }
 
 static inline json_t *object_of(const struct member *members, size_t count)
@@ -31,26 +27,11 @@ static inline json_t *object_of(const struct member *members, size_t count)
     return object_with(json_object(), members, count);
 }
 
-/* Takes the value over. On failure the array is released, and NULL. */
-static inline void append(json_t **array, json_t *value)
-{
-    if (json_array_append_new(*array, value) != 0) {
-        json_decref(*array);
-        *array = NULL;
-    }
-}
-
 static inline json_t *figure(uint64_t value)
 {
     if (value == FIGURE_UNKNOWN)
         return json_null();
     return value > INT64_MAX ? json_real((double)value) : json_integer((json_int_t)value);
-}
-
-/* A writer that cannot count tokens gives 0. */
-static inline json_t *tokens(uint64_t count)
-{
-    return count ? figure(count) : json_null();
 }
 
 static inline json_t *real(double value)

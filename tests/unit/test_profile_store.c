@@ -183,7 +183,7 @@ START_TEST(the_encoding_is_fixed)
 {
 #define NO_PHASE "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
     static const char bytes[] = "\15infer profile\1\0" NO_PHASE NO_PHASE
-                                "\1\7\0\xac\2\0\0\1\xcb\1\xac\2\xac\2\1\0\0\0\0\0\0\0\0\0\0\0\0" NO_PHASE NO_PHASE "\0";
+                                "\1\7\0\xac\2\0\0\1\xac\2\xac\2\1\0\0\0\0\0\0\0\0\0\0\0\0" NO_PHASE NO_PHASE "\0";
     const char *why;
     struct profile *profile = profile_load(bytes, sizeof bytes - 1, &why);
     ck_assert_msg(profile, "%s", why);

@@ -143,8 +143,8 @@ size_t profile_sort(struct profile *profile, enum phase phase, enum grouping gro
 
 struct pattern_figures pattern_figures(const struct profile *profile, size_t place)
 {
-    struct pattern_figures figures = {.members = ""};
     const struct fusion_count *fusion = &profile->fusions.items[place];
+    struct pattern_figures figures = {fusion->pattern, .members = ""};
     for (fusion = fusion->first ? fusion : NULL; fusion; fusion = fusion_next(profile, fusion)) {
         *(*fusion->reason ? &figures.declined : &figures.applied) += fusion->count;
         figures.members = *fusion->reason ? figures.members : fusion->example;

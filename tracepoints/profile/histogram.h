@@ -15,7 +15,13 @@ struct histogram {
     uint64_t max;
 };
 
-enum { HISTOGRAM_PRECISION_BITS = 6, HISTOGRAM_BUCKETS = (65 - HISTOGRAM_PRECISION_BITS) << HISTOGRAM_PRECISION_BITS };
+enum { HISTOGRAM_PRECISION_BITS = 6 };
+
+static inline uint32_t histogram_bucket(uint64_t value)
+{
+    uint32_t shift = 63 - HISTOGRAM_PRECISION_BITS - (uint32_t)__builtin_clzll(value | 1 << HISTOGRAM_PRECISION_BITS);
+    return (shift << HISTOGRAM_PRECISION_BITS) + (uint32_t)(value >> shift);
+}
 
 /* These two are for histogram_add(), which is inline because the analyzer calls it for every dispatch. */
 bool histogram_widen(struct histogram *histogram, uint32_t first, uint32_t end);
@@ -30,8 +36,7 @@ static inline void histogram_extend(struct histogram *histogram, uint64_t min, u
 /* These return false, and change nothing, without memory. */
 static inline bool histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count)
 {
-    uint32_t shift = 63 - HISTOGRAM_PRECISION_BITS - (uint32_t)__builtin_clzll(value | 1 << HISTOGRAM_PRECISION_BITS);
-    uint32_t bucket = (shift << HISTOGRAM_PRECISION_BITS) + (uint32_t)(value >> shift);
+    uint32_t bucket = histogram_bucket(value);
     if (bucket - histogram->first >= histogram->size && !histogram_widen(histogram, bucket, bucket + 1))
         return false;
     histogram->buckets[bucket - histogram->first] += count;

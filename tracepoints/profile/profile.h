@@ -213,6 +213,7 @@ struct phase_figures {
 };
 
 struct pattern_figures {
+    const char *pattern;
     const char *members; /* empty where it was never applied */
     uint64_t applied;
     uint64_t declined;

@@ -4,7 +4,7 @@
  *   profile    the text "infer profile", VERSION, the groupings; each phase; the fusion counts
  *   phase      its sums; for each grouping, how many rows, and each row in the order in which it first came
  *   row        its label's texts, its layer + 1, its node, its sums
- *   histogram  how many buckets; if any, the place of the first, the least and greatest value, and each bucket's count
+ *   histogram  how many values; if any, the least and the greatest, and the count of each bucket between them
  * Any change to it, a new sum included, takes a new VERSION. */
 #include "tracepoints/base/plain_text.h"
 #include "tracepoints/profile/profile.h"
@@ -138,199 +138,156 @@ bool profile_merge(struct profile *into, const struct profile *from)
     return ok;
 }
 
-static void put_number(FILE *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        fputc((int)(value & 0x7f) | 0x80, out);
-    fputc((int)value, out);
-}
-
-static void put_text(FILE *out, const char *text)
-{
-    put_number(out, strlen(text));
-    fputs(text, out);
-}
-
-static void put_histogram(FILE *out, const struct histogram *histogram)
-{
-    uint32_t first = 0;
-    uint32_t end = histogram->size;
-    while (end && !histogram->buckets[end - 1])
-        end--;
-    while (first < end && !histogram->buckets[first])
-        first++;
-    put_number(out, end - first);
-    if (!end)
-        return;
-    put_number(out, histogram->first + first);
-    put_number(out, histogram->min);
-    put_number(out, histogram->max);
-    for (uint32_t i = first; i < end; i++)
-        put_number(out, histogram->buckets[i]);
-}
-
-static void put_sums(FILE *out, const struct sum *sum, const void *owner)
-{
-    for (; sum->kind; sum++) {
-        if (sum->kind == HISTOGRAM)
-            put_histogram(out, histogram_of(sum, owner));
-        else
-            put_number(out, value_of(sum, owner));
-    }
-}
-
-static bool put_rows(FILE *out, const struct phase_profile *phase, enum grouping by)
-{
-    size_t count;
-    const struct row **rows = rows_as_they_came(phase, by, &count);
-    if (!rows)
-        return false;
-    put_number(out, count);
-    for (size_t i = 0; i < count; i++) {
-        struct step_label label = rows[i]->label;
-        for (size_t text = 0; text < LABEL_TEXTS; text++)
-            put_text(out, *label_text(&label, text));
-        put_number(out, (uint32_t)label.layer + 1);
-        put_number(out, label.node);
-        put_sums(out, row_sums, rows[i]);
-    }
-    free(rows);
-    return true;
-}
-
-bool profile_save(const struct profile *profile, FILE *out)
-{
-    put_text(out, magic);
-    put_number(out, VERSION);
-    put_number(out, profile->groupings);
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
-        put_sums(out, phase_sums, &profile->phases[phase]);
-        for (enum grouping by = 0; by < GROUPING_COUNT; by++)
-            if (profile->groupings >> by & 1 && !put_rows(out, &profile->phases[phase], by))
-                return false;
-    }
-    put_number(out, profile->fusions.count);
-    for (size_t i = 0; i < profile->fusions.count; i++) {
-        const struct fusion_count *fusion = &profile->fusions.items[i];
-        put_text(out, fusion->pattern);
-        put_text(out, fusion->reason);
-        put_text(out, fusion->example);
-        put_number(out, fusion->count);
-    }
-    return true;
-}
-
-/* After a failure, every number reads as 0 and every text as empty. */
-struct input {
+/* The functions below both save and load, so that the two cannot disagree. Saving, each writes the value that it is
+ * given and returns it. Loading, each returns what it reads, which after a failure is 0 or empty. */
+struct coder {
+    FILE *out; /* NULL when loading */
+    struct profile *profile;
     const uint8_t *at;
     size_t left;
     const char *failure;
-    struct profile *profile;
 };
 
 static const char damaged[] = "the profile is damaged or cut short";
 static const char no_memory[] = "out of memory";
 
-static bool require(struct input *in, bool holds, const char *failure)
+static bool require(struct coder *coder, bool holds, const char *failure)
 {
-    if (!holds && !in->failure)
-        in->failure = failure;
-    return !in->failure;
+    if (!holds && !coder->failure)
+        coder->failure = failure;
+    return !coder->failure;
 }
 
-static uint64_t get_number(struct input *in, uint64_t most)
+static uint64_t code_number(struct coder *coder, uint64_t value, uint64_t most)
 {
-    uint64_t value = 0;
-    for (unsigned shift = 0; require(in, in->left && (shift < 63 || *in->at < 2), damaged); shift += 7) {
-        in->left--;
-        value |= (uint64_t)(*in->at & 0x7f) << shift;
-        if (*in->at++ < 0x80)
+    if (coder->out) {
+        uint64_t rest = value;
+        for (; rest >= 0x80; rest >>= 7)
+            fputc((int)(rest & 0x7f) | 0x80, coder->out);
+        fputc((int)rest, coder->out);
+        return value;
+    }
+    value = 0;
+    for (unsigned shift = 0; require(coder, coder->left && (shift < 63 || *coder->at < 2), damaged); shift += 7) {
+        coder->left--;
+        value |= (uint64_t)(*coder->at & 0x7f) << shift;
+        if (*coder->at++ < 0x80)
             break;
     }
-    return require(in, value <= most, damaged) ? value : 0;
+    return require(coder, value <= most, damaged) ? value : 0;
 }
 
-static const char *get_text(struct input *in)
+static const char *code_text(struct coder *coder, const char *text)
 {
-    char text[PLAIN_TEXT_MAX];
-    size_t length = get_number(in, sizeof text - 1);
-    if (!require(in, length <= in->left, damaged))
-        return "";
-    memcpy(text, in->at, length);
-    text[length] = '\0';
-    in->at += length;
-    in->left -= length;
-    const char *kept = plain_text_add(&in->profile->strings, text);
-    return require(in, kept, no_memory) ? kept : "";
-}
-
-static void get_histogram(struct input *in, struct histogram *histogram)
-{
-    uint32_t size = (uint32_t)get_number(in, min_u64(in->left, HISTOGRAM_BUCKETS));
-    if (!size)
-        return;
-    uint32_t first = (uint32_t)get_number(in, HISTOGRAM_BUCKETS - size);
-    histogram->min = get_number(in, UINT64_MAX);
-    histogram->max = get_number(in, UINT64_MAX);
-    require(in, histogram->min <= histogram->max, damaged);
-    require(in, histogram_widen(histogram, first, first + size), no_memory);
-    for (uint32_t i = first; !in->failure && i < first + size; i++) {
-        histogram->buckets[i - histogram->first] = get_number(in, MOST_VALUES - histogram->count);
-        histogram->count += histogram->buckets[i - histogram->first];
+    char read[PLAIN_TEXT_MAX];
+    size_t length = code_number(coder, text ? strlen(text) : 0, sizeof read - 1);
+    if (coder->out) {
+        fwrite(text, 1, length, coder->out);
+        return text;
     }
+    if (!require(coder, length <= coder->left, damaged))
+        return "";
+    *(char *)mempcpy(read, coder->at, length) = '\0';
+    coder->at += length;
+    coder->left -= length;
+    text = plain_text_add(&coder->profile->strings, read);
+    return require(coder, text, no_memory) ? text : "";
 }
 
-static void get_sums(struct input *in, const struct sum *sum, void *owner)
+static void code_histogram(struct coder *coder, struct histogram *histogram)
+{
+    struct histogram coded = {.count = code_number(coder, histogram->count, MOST_VALUES)};
+    if (!coded.count)
+        return;
+    coded.min = code_number(coder, histogram->min, UINT64_MAX);
+    coded.max = code_number(coder, histogram->max, UINT64_MAX);
+    uint32_t first = histogram_bucket(coded.min);
+    uint32_t end = histogram_bucket(coded.max) + 1;
+    if (!coder->out && require(coder, coded.min <= coded.max, damaged) &&
+        require(coder, histogram_widen(histogram, first, end), no_memory))
+        histogram_extend(histogram, coded.min, coded.max, coded.count);
+    for (uint32_t i = first; !coder->failure && i < end; i++) {
+        uint64_t *bucket = &histogram->buckets[i - histogram->first];
+        uint64_t count = code_number(coder, *bucket, coded.count);
+        coded.count -= count;
+        if (!coder->out)
+            *bucket = count;
+    }
+    require(coder, !coded.count, damaged);
+}
+
+static void code_sums(struct coder *coder, const struct sum *sum, void *owner)
 {
     for (; sum->kind; sum++) {
         if (sum->kind == HISTOGRAM)
-            get_histogram(in, histogram_of(sum, owner));
+            code_histogram(coder, histogram_of(sum, owner));
+        else if (coder->out)
+            code_number(coder, value_of(sum, owner), UINT64_MAX);
         else
-            add_value(sum, owner, get_number(in, UINT64_MAX));
+            add_value(sum, owner, code_number(coder, 0, UINT64_MAX));
     }
 }
 
-static void get_rows(struct input *in, enum phase phase, enum grouping by)
+static void code_rows(struct coder *coder, enum phase phase, enum grouping by)
 {
-    for (uint64_t count = get_number(in, in->left); count && !in->failure; count--) {
-        struct row row = {0};
+    size_t count;
+    const struct row **rows = rows_as_they_came(&coder->profile->phases[phase], by, &count);
+    count = code_number(coder, count, coder->left);
+    for (size_t i = 0; require(coder, rows, no_memory) && i < count; i++) {
+        struct row row = coder->out ? *rows[i] : (struct row){0};
         for (size_t text = 0; text < LABEL_TEXTS; text++)
-            *label_text(&row.label, text) = get_text(in);
-        row.label.layer = (int32_t)(get_number(in, UINT32_MAX) - 1);
-        row.label.node = (uint32_t)get_number(in, UINT32_MAX);
-        get_sums(in, row_sums, &row);
-        require(in, add_row(in->profile, phase, by, &row), no_memory);
-        histogram_clear(&row.measured);
+            *label_text(&row.label, text) = code_text(coder, *label_text(&row.label, text));
+        row.label.layer = (int32_t)(code_number(coder, (uint32_t)row.label.layer + 1, UINT32_MAX) - 1);
+        row.label.node = (uint32_t)code_number(coder, row.label.node, UINT32_MAX);
+        code_sums(coder, row_sums, &row);
+        if (!coder->out) {
+            require(coder, coder->failure || add_row(coder->profile, phase, by, &row), no_memory);
+            histogram_clear(&row.measured);
+        }
     }
+    free(rows);
+}
+
+static void code_profile(struct coder *coder)
+{
+    struct profile *profile = coder->profile;
+    if (strcmp(code_text(coder, magic), magic) != 0)
+        coder->failure = "it is not a profile";
+    require(coder, code_number(coder, VERSION, UINT64_MAX) == VERSION, "the profile was saved by a later release");
+    unsigned groupings = (unsigned)code_number(coder, profile->groupings, (1U << GROUPING_COUNT) - 1);
+    if (!coder->out)
+        profile->groupings = groupings;
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        code_sums(coder, phase_sums, &profile->phases[phase]);
+        for (enum grouping by = 0; by < GROUPING_COUNT; by++)
+            if (groupings >> by & 1)
+                code_rows(coder, phase, by);
+    }
+    for (size_t i = 0, count = code_number(coder, profile->fusions.count, coder->left); i < count; i++) {
+        struct fusion_count fusion = coder->out ? profile->fusions.items[i] : (struct fusion_count){0};
+        fusion.pattern = code_text(coder, fusion.pattern);
+        fusion.reason = code_text(coder, fusion.reason);
+        fusion.example = code_text(coder, fusion.example);
+        fusion.count = code_number(coder, fusion.count, UINT64_MAX);
+        require(coder, coder->out || add_fusion(profile, &fusion), no_memory);
+    }
+}
+
+bool profile_save(const struct profile *profile, FILE *out)
+{
+    struct coder coder = {out, .profile = (struct profile *)profile};
+    code_profile(&coder);
+    return !coder.failure;
 }
 
 struct profile *profile_load(const void *bytes, size_t size, const char **why)
 {
-    struct input in = {bytes, size, .profile = profile_create(0)};
-    *why = no_memory;
-    if (!in.profile)
-        return NULL;
-    if (strcmp(get_text(&in), magic) != 0)
-        in.failure = "it is not a profile";
-    require(&in, get_number(&in, UINT64_MAX) == VERSION, "the profile was saved by a later release");
-    in.profile->groupings = (unsigned)get_number(&in, (1U << GROUPING_COUNT) - 1);
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
-        get_sums(&in, phase_sums, &in.profile->phases[phase]);
-        for (enum grouping by = 0; by < GROUPING_COUNT; by++)
-            if (in.profile->groupings >> by & 1)
-                get_rows(&in, phase, by);
-    }
-    for (uint64_t count = get_number(&in, in.left); count && !in.failure; count--) {
-        struct fusion_count fusion = {.pattern = get_text(&in)};
-        fusion.reason = get_text(&in);
-        fusion.example = get_text(&in);
-        fusion.count = get_number(&in, UINT64_MAX);
-        require(&in, add_fusion(in.profile, &fusion), no_memory);
-    }
-    require(&in, !in.left, damaged);
-    *why = in.failure;
-    if (!in.failure)
-        return in.profile;
-    profile_free(in.profile);
-    return NULL;
+    struct coder coder = {.profile = profile_create(0), .at = bytes, .left = size};
+    if (require(&coder, coder.profile, no_memory))
+        code_profile(&coder);
+    bool ok = require(&coder, !coder.left, damaged);
+    *why = coder.failure;
+    if (!ok)
+        profile_free(coder.profile);
+    return ok ? coder.profile : NULL;
 }

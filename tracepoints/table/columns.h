@@ -29,11 +29,11 @@ struct column {
     unsigned unless;       /* it is left out where any of these bits describes the table */
     unsigned not_on_pages; /* the same, but JSON and CSV keep it */
     /* How a page prints a number. */
-    double unit;        /* what it is divided by; 0 for a whole number */
-    const char *format; /* for a double; NULL for three digits or more */
     bool percent;       /* it is multiplied by 100 */
     bool positive;      /* zero is shown as unknown */
     uint8_t marks;      /* which of the record's marks it shows */
+    double unit;        /* what it is divided by; 0 for a whole number */
+    const char *format; /* for a double; NULL for three digits or more */
 };
 
 /* These give a column's offset and type. */

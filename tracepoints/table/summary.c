@@ -168,7 +168,7 @@ void summary_print_fusions(struct page *page, const struct profile *profile)
                 snprintf(reasons + length, sizeof reasons - length, "%s%s %" PRIu64 " (%s)", length ? ", " : "",
                          each->reason, each->count, each->example);
         }
-        table_add_cell(&table, "%s", profile->fusions.items[i].pattern);
+        table_add_cell(&table, "%s", figures.pattern);
         table_add_cell(&table, "%" PRIu64, figures.applied);
         table_add_cell(&table, "%" PRIu64, figures.declined);
         table_add_cell(&table, "%s", reasons);

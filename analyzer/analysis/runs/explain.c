@@ -53,7 +53,7 @@ struct explained_run explain_run(const struct run *run, int digits)
         .step_medians = compared && run->steps ? peers->step_medians : NULL,
     };
     find_causes(&result, compared ? peers : NULL);
-    for (uint32_t i = 0; result.step_medians && result.names && i < result.names->count; i++) {
+    for (uint32_t i = 0; run->steps && result.step_medians && result.names && i < result.names->count; i++) {
         struct worst_step step = {i, run->steps[i] - result.step_medians[i]};
         if (!(step.excess_ns > 0))
             continue;

@@ -10,7 +10,7 @@ static json_t *names_to_json(const struct names *names)
 {
     json_t *array = json_array();
     for (const char *const *name = names->items; *name; name++)
-        append(&array, json_string(*name));
+        json_array_append_new(array, json_string(*name));
     return array;
 }
 
@@ -38,7 +38,7 @@ static json_t *parts_to_json(const struct row_side *side, enum grouping by)
         const struct member members[] = {{"count", real(part->count)},
                                          {"time_ns", real(part->ns)},
                                          {"apportioned", json_boolean(part->apportioned)}};
-        append(&array, object_with(label_to_json(&part->label, by), members, LENGTH_OF(members)));
+        json_array_append_new(array, object_with(label_to_json(&part->label, by), members, LENGTH_OF(members)));
     }
     return array;
 }
@@ -91,7 +91,7 @@ static json_t *phase_to_json(const struct phase_diff *phase, enum grouping by)
         const struct diff_row *row = phase->shown->pdata[i];
         const struct member parts[] = {{"before", parts_to_json(&row->sides[BEFORE], by)},
                                        {"after", parts_to_json(&row->sides[AFTER], by)}};
-        append(&rows, object_with(flat_row(row, by), parts, LENGTH_OF(parts)));
+        json_array_append_new(rows, object_with(flat_row(row, by), parts, LENGTH_OF(parts)));
     }
     const struct member members[] = {
         {"phase", json_string(phase_names[phase->phase])},
@@ -122,7 +122,7 @@ static json_t *input_to_json(const struct diff_input *input)
 {
     json_t *contexts = json_array();
     for (size_t i = 0; i < input->summary.contexts.count; i++)
-        append(&contexts, context_to_json(&input->summary.contexts.items[i]));
+        json_array_append_new(contexts, context_to_json(&input->summary.contexts.items[i]));
     const struct member members[] = {{"input", json_string(input->name)}, {"contexts", contexts}};
     return object_of(members, LENGTH_OF(members));
 }
@@ -136,10 +136,10 @@ void diff_json(const struct diff *diff, FILE *out)
         const struct member members[] = {{"name", json_string(difference->name)},
                                          {"before", names_to_json(&difference->values[BEFORE])},
                                          {"after", names_to_json(&difference->values[AFTER])}};
-        append(&differences, object_of(members, LENGTH_OF(members)));
+        json_array_append_new(differences, object_of(members, LENGTH_OF(members)));
     }
     for (size_t i = 0; i < diff->phase_count; i++)
-        append(&phases, phase_to_json(&diff->phases[i], diff->by));
+        json_array_append_new(phases, phase_to_json(&diff->phases[i], diff->by));
     const struct member members[] = {
         {"by", json_string(grouping_names[diff->by])},
         {"before", input_to_json(&diff->inputs[BEFORE])},
@@ -147,7 +147,7 @@ void diff_json(const struct diff *diff, FILE *out)
         {"differences", differences},
         {"phases", phases},
     };
-    need_memory(json_print(object_with(status_to_json(&diff->diagnostics), members, LENGTH_OF(members)), out));
+    json_print(object_with(status_to_json(&diff->diagnostics), members, LENGTH_OF(members)), out);
 }
 
 void diff_csv(const struct diff *diff, FILE *out)
@@ -155,12 +155,12 @@ void diff_csv(const struct diff *diff, FILE *out)
     const struct diff_row blank = {.label = &(struct step_label){"", "", "", "", "", "", "", "", -1, 0}};
     const char *complete = diagnostics_are_complete(&diff->diagnostics) ? "true" : "false";
     fputs("phase,before_runs,after_runs,complete,", out);
-    need_memory(csv_print(flat_row(&blank, diff->by), true, out));
+    csv_print(flat_row(&blank, diff->by), true, out);
     for (const struct phase_diff *phase = diff->phases; phase < diff->phases + diff->phase_count; phase++) {
         for (size_t i = 0; i < phase->shown->len; i++) {
             fprintf(out, "%s,%" PRIu64 ",%" PRIu64 ",%s,", phase_names[phase->phase],
                     phase->sides[BEFORE].samples->runs, phase->sides[AFTER].samples->runs, complete);
-            need_memory(csv_print(flat_row(phase->shown->pdata[i], diff->by), false, out));
+            csv_print(flat_row(phase->shown->pdata[i], diff->by), false, out);
         }
     }
     warnings_say(&diff->diagnostics);
