@@ -1,7 +1,6 @@
+/* Gathers a log's lines into the blocks that the logger printed, and checks each against its total. */
 #include "analyzer/input/perflog/blocks.h"
-
 #include "analyzer/base/message.h"
-#include "analyzer/input/perflog/fork_tables.h"
 #include "tracepoints/table/summary.h"
 
 #include <inttypes.h>
@@ -89,6 +88,7 @@ static void close_block(struct block_reader *reader, const struct statement *tot
     else
         check_without_total(reader, last);
     reader->previous_rows = reader->open.rows->len;
+    reader->open.load = workload_of(&reader->open);
     reader->failed = !reader->take(reader->user, &reader->open);
     reader->open = (struct block){0};
 }

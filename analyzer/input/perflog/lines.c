@@ -1,4 +1,5 @@
-#include "analyzer/input/perflog/lines.h"
+/* The lines of a text file, without what editors, terminals and web pages add. */
+#include "analyzer/input/perflog/parse.h"
 
 #include <unicode/ustring.h>
 

@@ -1,6 +1,5 @@
-#include "analyzer/input/perflog/log_header.h"
-
-#include <glib.h>
+/* What llama.cpp's other output says about a log: the device, the model, the build, and where a test begins. */
+#include "analyzer/input/perflog/parse.h"
 
 enum fact { DEVICE, USED_DEVICE, FEATURES, BUILD, MODEL, BENCH_MODEL, BENCH_TEST, FACTS };
 
