@@ -168,8 +168,9 @@ static void take_statements(struct block_reader *reader, char *text, struct stat
         drop_held(reader);
         take_statement(reader, text, &statement);
     }
-    if (*text)
-        log_header_read(&reader->header, text);
+    if (!*text)
+        return;
+    log_header_read(&reader->header, text);
     if (reader->open.number && statement_is_broken(text))
         hold(reader, text);
 }

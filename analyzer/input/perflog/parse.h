@@ -13,12 +13,11 @@ enum { LOG_LINE_MAX = 1 << 16, LOG_CHUNK = 1 << 14 };
 
 struct lines {
     uint64_t number;             /* of the latest line, as `grep -n` counts */
-    char text[3 * LOG_LINE_MAX]; /* UTF-8, trimmed, with single spaces; a longer line comes in pieces */
+    char text[2 * LOG_LINE_MAX]; /* UTF-8, trimmed, with single spaces; a longer line comes in pieces */
 
     FILE *file;
-    UConverter *decoder; /* for the caller to close */
-    UChar decoded[2 * LOG_CHUNK], *next, *end;
-    UChar line[LOG_LINE_MAX];
+    UConverter *decoder;                           /* for the caller to close */
+    char decoded[3 * LOG_CHUNK + 16], *next, *end; /* a byte becomes three at most */
     uint64_t line_feeds;
 };
 
@@ -114,7 +113,8 @@ struct log_header {
     bool several_devices;
     bool several_models;
     bool is_bench;
-    struct cues cues; /* since the latest block began */
+    bool has_depth_column; /* older builds' CSV has none, so its last three numbers mean something else */
+    struct cues cues;      /* since the latest block began */
 };
 
 void log_header_read(struct log_header *header, const char *line);
