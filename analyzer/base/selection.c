@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define SECOND_NS UINT64_C(1000000000)
-
 /* Passes over a point and its digits, if there is one. */
 static uint64_t read_fraction(const char **text, uint64_t unit_ns)
 {

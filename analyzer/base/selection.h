@@ -4,6 +4,8 @@
 
 #include "tracepoints/profile/profile.h"
 
+#define SECOND_NS UINT64_C(1000000000)
+
 struct moment {
     enum { MOMENT_NONE, MOMENT_ABSOLUTE, MOMENT_AFTER_START, MOMENT_BEFORE_END } kind;
     uint64_t ns; /* from 1970, where it is absolute */

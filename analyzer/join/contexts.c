@@ -1,6 +1,5 @@
 /* A context's life, and the loss that the numbers of its runs reveal. */
 #include "analyzer/base/message.h"
-#include "analyzer/join/process.h"
 #include "analyzer/join/state.h"
 #include "tracepoints/base/plain_text.h"
 #include "tracepoints/table/summary.h"
@@ -32,10 +31,12 @@ static struct joined_context *add_context(struct join *join, uint64_t id)
         .id = id,
         .summary = {.event.context = id, .host = join->origin->host, .epoch_ns = join->origin->epoch_ns},
         .label_matches = selection_matches(selection, CRITERION_LABEL, ""),
+        .ended = ranges_new(),
         .claimed.first = UINT64_MAX,
         .covered.first = UINT64_MAX,
         .timely.end = UINT64_MAX,
         .last_begun.number = FIGURE_UNKNOWN,
+        .missed = ranges_new(),
         .uses = g_hash_table_new(g_int64_hash, g_int64_equal),
     };
     context->refused = !selection_matches(selection, CRITERION_HOST, join->origin->host) ||
@@ -139,15 +140,15 @@ static uint64_t count_loss(struct join *join, struct joined_context *context, ui
     struct range covered = {max_u64(context->covered.first, timely->first), min_u64(end, timely->end)};
     struct range older = {max_u64(context->claimed.first, timely->first),
                           min_u64(min_u64(context->covered.first, context->claimed.end), timely->end)};
-    uint64_t lost = ranges_lack(&context->ended, covered);
-    uint64_t overwritten = ranges_lack(&context->ended, older);
+    uint64_t lost = ranges_lack(context->ended, covered);
+    uint64_t overwritten = ranges_lack(context->ended, older);
     join->diagnostics->loss.runs = figure_add(join->diagnostics->loss.runs, lost);
     if (overwritten && context->covered_from_ns &&
         !selection_is_before(join->selection, context->covered_from_ns - 1)) {
         join->overwritten_runs = figure_add(join->overwritten_runs, overwritten);
         join->covered_from_ns = max_u64(join->covered_from_ns, context->covered_from_ns);
     }
-    ranges_add(&context->ended, context->claimed.first, max_u64(end, older.end));
+    ranges_add(context->ended, context->claimed.first, max_u64(end, older.end));
     return lost;
 }
 
@@ -217,8 +218,8 @@ void context_free(struct join *join, struct joined_context *context)
     packed_drop_plans(join, context, true);
     g_hash_table_unref(context->uses);
     detail_clear(context);
-    ranges_clear(&context->ended);
-    ranges_clear(&context->missed);
+    g_array_unref(context->ended);
+    g_array_unref(context->missed);
     string_pool_clear(&context->strings);
     g_free(context);
 }

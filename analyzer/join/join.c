@@ -30,10 +30,10 @@ static void add_error(struct join *join, const struct error_event *error)
 {
     struct joined_context *context = context_of(join, error->context);
     if (error->run != FIGURE_UNKNOWN) {
-        if (ranges_have(&context->ended, error->run))
+        if (ranges_have(context->ended, error->run))
             return;
         context_claim(join, context, error->run, error->run + 1);
-        ranges_add(&context->ended, error->run, error->run + 1);
+        ranges_add(context->ended, error->run, error->run + 1);
     }
     if (context_wants_event(join, context))
         PUBLISH(join, error, join->origin, error)
@@ -42,10 +42,10 @@ static void add_error(struct join *join, const struct error_event *error)
 static void add_missed(struct join *join, const struct missed_event *missed)
 {
     struct joined_context *context = context_of(join, missed->context);
-    if (missed->serial == UINT64_MAX || ranges_have(&context->missed, missed->serial) ||
+    if (missed->serial == UINT64_MAX || ranges_have(context->missed, missed->serial) ||
         !context_wants_event(join, context))
         return;
-    ranges_add(&context->missed, missed->serial, missed->serial + 1);
+    ranges_add(context->missed, missed->serial, missed->serial + 1);
     PUBLISH(join, missed, missed)
 }
 
@@ -54,7 +54,7 @@ static void add_context_end(struct join *join, const struct context_end_event *e
     struct joined_context *context = context_of(join, end->context);
     context_claim(join, context, end->runs, end->runs);
     context->closed = true;
-    packed_rest(context);
+    packed_close(context);
 }
 
 static void add_label(struct join *join, const struct label_event *label)
@@ -124,6 +124,8 @@ struct join *join_create(const struct selection *selection, struct diagnostics *
     join->contexts_in_order = g_ptr_array_new();
     join->plans = g_hash_table_new(g_int64_hash, g_int64_equal);
     join->streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    join->plan_payloads = payloads_new();
+    join->run_payloads = payloads_new();
     return join;
 }
 
@@ -190,8 +192,8 @@ void join_free(struct join *join)
     g_hash_table_unref(join->plans);
     g_hash_table_unref(join->streams);
     g_array_unref(join->subscribers);
-    payloads_clear(&join->plan_chunks);
-    payloads_clear(&join->run_chunks);
+    g_ptr_array_unref(join->plan_payloads);
+    g_ptr_array_unref(join->run_payloads);
     g_free(join->newer_schema);
     g_free(join);
 }

@@ -168,7 +168,7 @@ void packed_add_plan(struct join *join, const struct plan_event *event)
 {
     struct known_plan *plan = use_plan(join, context_of(join, event->context), event->plan)->plan;
     struct chunk chunk = event->chunk;
-    if (!plan->words && payloads_add(&join->plan_chunks, 0, plan->id, &chunk) == PAYLOAD_WHOLE)
+    if (!plan->words && payloads_add(join->plan_payloads, 0, plan->id, &chunk) == PAYLOAD_WHOLE)
         define(join, plan, &chunk);
 }
 
@@ -178,7 +178,7 @@ void packed_add_timings(struct join *join, const struct run_timings_event *event
     struct joined_context *context = context_of(join, event->run.context);
     uint64_t number = event->run.run;
     context->packed = true;
-    if (ranges_have(&context->ended, number))
+    if (ranges_have(context->ended, number))
         return;
     context->run_bytes += RUN_MIN_BYTES + event->chunk.count * sizeof(uint64_t);
     if (context->refused)
@@ -186,11 +186,11 @@ void packed_add_timings(struct join *join, const struct run_timings_event *event
     context_place_run(join, context, number, context->summary.epoch_ns + event->start_ns);
     /* A slice may begin or end between two chunks of a run, which is no loss. */
     context_claim(join, context, number + (event->chunk.offset > 0), number);
-    if (payloads_add(&join->run_chunks, context->id, number, &run.event.chunk) != PAYLOAD_WHOLE)
+    if (payloads_add(join->run_payloads, context->id, number, &run.event.chunk) != PAYLOAD_WHOLE)
         return;
     context_claim(join, context, number, number + 1);
-    ranges_add(&context->ended, number, number + 1);
-    run.wait_ns = waits_add(&context->waits, &run.event);
+    ranges_add(context->ended, number, number + 1);
+    run.wait_ns = waits_add(context->recent_runs, &run.event);
     struct plan_use *use = use_plan(join, context, event->run.plan);
     take_run(join, use, &run, WAIT_FOR_ALL);
     if (use->sampled)
@@ -205,7 +205,7 @@ void packed_retry(struct join *join, struct joined_context *context, enum patien
         retry(join, use, patience);
 }
 
-void packed_rest(struct joined_context *context)
+void packed_close(struct joined_context *context)
 {
     GHashTableIter uses;
     g_hash_table_iter_init(&uses, context->uses);

@@ -1,52 +1,58 @@
-#include "analyzer/join/payloads.h"
-
+/* Puts the chunks of a plan's definition or of a run's timings back together, in whatever order and however often they
+ * come. When too many payloads are unfinished, the one that has gone longest without a chunk is given up. */
+#include "analyzer/join/state.h"
 #include "tracepoints/schema/codec.h"
 
-#include <glib.h>
+struct payload {
+    uint64_t owner;
+    uint64_t id;
+    uint32_t total;
+    bool whole;
+    GArray *received; /* ranges of words */
+    uint64_t words[];
+};
 
-static void close_payload(struct payloads *payloads, struct payload *payload)
+static void free_payload(void *data)
 {
-    g_free(payload->words);
-    ranges_clear(&payload->received);
-    payloads->count--;
-    memmove(payload, payload + 1, (size_t)(payloads->open + payloads->count - payload) * sizeof *payload);
+    g_array_unref(((struct payload *)data)->received);
+    g_free(data);
 }
 
-static struct payload *open_payload(struct payloads *payloads, uint64_t owner, uint64_t id, uint32_t total)
+GPtrArray *payloads_new(void)
 {
-    for (size_t i = payloads->count; i-- > 0;)
-        if (payloads->open[i].owner == owner && payloads->open[i].id == id && payloads->open[i].total == total)
-            return &payloads->open[i];
-    if (payloads->count == PAYLOADS_OPEN)
-        close_payload(payloads, payloads->open);
-    payloads->open[payloads->count] =
-        (struct payload){.owner = owner, .id = id, .total = total, .words = g_new(uint64_t, total)};
-    return &payloads->open[payloads->count++];
+    return g_ptr_array_new_with_free_func(free_payload);
 }
 
-enum payload_state payloads_add(struct payloads *payloads, uint64_t owner, uint64_t id, struct chunk *chunk)
+/* Takes it out of the array, or makes it. The last one may be the whole payload of the call before. */
+static struct payload *take_payload(GPtrArray *payloads, uint64_t owner, uint64_t id, uint32_t total)
+{
+    for (unsigned i = payloads->len; i-- > 0;) {
+        const struct payload *payload = payloads->pdata[i];
+        if (payload->whole)
+            g_ptr_array_remove_index(payloads, i);
+        else if (payload->owner == owner && payload->id == id && payload->total == total)
+            return g_ptr_array_steal_index(payloads, i);
+    }
+    if (payloads->len == PAYLOADS_OPEN)
+        g_ptr_array_remove_index(payloads, 0);
+    struct payload *payload = g_malloc(sizeof *payload + total * sizeof *payload->words);
+    *payload = (struct payload){owner, id, total, .received = ranges_new()};
+    return payload;
+}
+
+enum payload_state payloads_add(GPtrArray *payloads, uint64_t owner, uint64_t id, struct chunk *chunk)
 {
     if (!chunk->count || chunk->total > PAYLOAD_MAX_WORDS || (uint64_t)chunk->offset + chunk->count > chunk->total)
         return PAYLOAD_INVALID;
     if (chunk->count == chunk->total)
         return PAYLOAD_WHOLE;
-    struct payload *payload = open_payload(payloads, owner, id, chunk->total);
-    ranges_add(&payload->received, chunk->offset, chunk->offset + chunk->count);
+    struct payload *payload = take_payload(payloads, owner, id, chunk->total);
+    g_ptr_array_add(payloads, payload);
+    ranges_add(payload->received, chunk->offset, chunk->offset + chunk->count);
     memcpy(payload->words + chunk->offset, chunk->words, chunk->count * sizeof *chunk->words);
-    if (ranges_size(&payload->received) < payload->total)
+    if (ranges_lack(payload->received, (struct range){0, payload->total}))
         return PAYLOAD_PARTIAL;
-    g_free(payloads->finished);
-    payloads->finished = payload->words;
-    payload->words = NULL;
-    *chunk = (struct chunk){.total = payload->total, .count = payload->total, .words = payloads->finished};
-    close_payload(payloads, payload);
+    payload->whole = true;
+    *chunk = (struct chunk){.total = payload->total, .count = payload->total, .words = payload->words};
     return PAYLOAD_WHOLE;
-}
-
-void payloads_clear(struct payloads *payloads)
-{
-    while (payloads->count)
-        close_payload(payloads, &payloads->open[payloads->count - 1]);
-    g_free(payloads->finished);
-    payloads->finished = NULL;
 }

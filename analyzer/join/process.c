@@ -1,6 +1,6 @@
-#include "analyzer/join/process.h"
+/* Asks this host whether a context's process still runs. */
+#include "analyzer/join/state.h"
 
-#include <glib.h>
 #include <time.h>
 #include <unistd.h>
 

@@ -1,15 +1,20 @@
-#include "analyzer/join/ranges.h"
+/* A set of integers, kept as ranges that are in order and never touch: small while its members are mostly
+ * consecutive. */
+#include "analyzer/join/state.h"
 
-#include "analyzer/base/message.h"
+static struct range *range_at(const GArray *ranges, unsigned index)
+{
+    return &g_array_index(ranges, struct range, index);
+}
 
 /* The first range that ends at or after `value`. */
-static size_t search(const struct ranges *ranges, uint64_t value)
+static unsigned search(const GArray *ranges, uint64_t value)
 {
-    size_t low = 0;
-    size_t high = ranges->list.count;
+    unsigned low = 0;
+    unsigned high = ranges->len;
     while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->list.items[middle].end < value)
+        unsigned middle = low + (high - low) / 2;
+        if (range_at(ranges, middle)->end < value)
             low = middle + 1;
         else
             high = middle;
@@ -17,51 +22,37 @@ static size_t search(const struct ranges *ranges, uint64_t value)
     return low;
 }
 
-void ranges_add(struct ranges *ranges, uint64_t first, uint64_t end)
+GArray *ranges_new(void)
+{
+    return g_array_new(false, false, sizeof(struct range));
+}
+
+void ranges_add(GArray *ranges, uint64_t first, uint64_t end)
 {
     if (first >= end)
         return;
-    size_t count = ranges->list.count;
-    need_memory(list_grow(&ranges->list.items, &ranges->list.capacity, count + 1, sizeof(struct range)));
-    struct range *items = ranges->list.items;
-    size_t from = search(ranges, first);
-    size_t to = from;
-    for (; to < count && items[to].first <= end; to++) {
-        first = min_u64(first, items[to].first);
-        end = max_u64(end, items[to].end);
+    unsigned from = search(ranges, first);
+    unsigned to = from;
+    for (; to < ranges->len && range_at(ranges, to)->first <= end; to++) {
+        first = min_u64(first, range_at(ranges, to)->first);
+        end = max_u64(end, range_at(ranges, to)->end);
     }
-    memmove(items + from + 1, items + to, (count - to) * sizeof *items);
-    items[from] = (struct range){first, end};
-    ranges->list.count = count + 1 - (to - from);
+    g_array_remove_range(ranges, from, to - from);
+    g_array_insert_vals(ranges, from, &(struct range){first, end}, 1);
 }
 
-bool ranges_have(const struct ranges *ranges, uint64_t value)
+bool ranges_have(const GArray *ranges, uint64_t value)
 {
-    size_t place = search(ranges, value);
-    return place < ranges->list.count && ranges->list.items[place].first <= value &&
-           value < ranges->list.items[place].end;
+    unsigned place = search(ranges, value);
+    return place < ranges->len && range_at(ranges, place)->first <= value && value < range_at(ranges, place)->end;
 }
 
-uint64_t ranges_size(const struct ranges *ranges)
-{
-    uint64_t size = 0;
-    for (size_t i = 0; i < ranges->list.count; i++)
-        size += ranges->list.items[i].end - ranges->list.items[i].first;
-    return size;
-}
-
-uint64_t ranges_lack(const struct ranges *ranges, struct range within)
+uint64_t ranges_lack(const GArray *ranges, struct range within)
 {
     uint64_t lacking = within.end - min_u64(within.first, within.end);
-    for (size_t i = 0; i < ranges->list.count; i++) {
-        uint64_t end = min_u64(ranges->list.items[i].end, within.end);
-        lacking -= end - min_u64(max_u64(ranges->list.items[i].first, within.first), end);
+    for (unsigned i = 0; i < ranges->len; i++) {
+        uint64_t end = min_u64(range_at(ranges, i)->end, within.end);
+        lacking -= end - min_u64(max_u64(range_at(ranges, i)->first, within.first), end);
     }
     return lacking;
-}
-
-void ranges_clear(struct ranges *ranges)
-{
-    free(ranges->list.items);
-    *ranges = (struct ranges){0};
 }

@@ -3,17 +3,32 @@
 #define ANALYZER_JOIN_STATE_H
 
 #include "analyzer/join/join.h"
-#include "analyzer/join/payloads.h"
-#include "analyzer/join/waits.h"
 
 #include <glib.h>
-
-#define SECOND_NS UINT64_C(1000000000)
 
 /* A stream, or a context whose process cannot be seen, is forgotten after so long without an event. */
 #define SILENCE_NS (3600 * SECOND_NS)
 
-enum { RECENT_STALLS = 8192, DETAIL_RUNS_OPEN = 4 };
+enum { RECENT_STALLS = 8192, DETAIL_RUNS_OPEN = 4, PAYLOADS_OPEN = 256 };
+
+/* So many sequences can take turns in one context and still be followed. */
+enum { RECENT_RUNS = 16 };
+
+struct range {
+    uint64_t first;
+    uint64_t end;
+};
+
+struct recent_run {
+    uint64_t next;   /* its number plus 1, or 0 for an empty slot */
+    uint64_t gap_ns; /* 0 for unknown */
+    uint32_t label;  /* a hash */
+    uint32_t tokens;
+    uint32_t kv;
+    uint8_t phase;
+    bool has_outputs;
+    bool continued;
+};
 
 struct join {
     const struct selection *selection;
@@ -26,8 +41,8 @@ struct join {
     GPtrArray *contexts_in_order;
     GHashTable *plans;
     GHashTable *streams;
-    struct payloads plan_chunks;
-    struct payloads run_chunks;
+    GPtrArray *plan_payloads;
+    GPtrArray *run_payloads;
     size_t waiting_bytes;
     uint64_t recent_stalls[RECENT_STALLS]; /* by their hashes, since two sessions may both have one */
     bool reads_a_context;
@@ -48,7 +63,7 @@ struct joined_context {
     bool packed;        /* it has packed timings, so its detail events add nothing */
 
     /* Its runs, by their numbers. */
-    struct ranges ended;  /* those that are accounted for */
+    GArray *ended;        /* the ranges of those that are accounted for */
     struct range claimed; /* those that are known to have ended */
     struct range covered; /* the part of those that the trace should hold */
     struct range timely;  /* those that may be within the selected time */
@@ -65,12 +80,12 @@ struct joined_context {
     bool was_alive;
     uint64_t heard_ns; /* the latest flush before which it was heard */
 
-    struct ranges missed; /* the serials of the infer:missed events that are counted */
-    struct waits waits;
+    GArray *missed; /* ranges: the serials of the infer:missed events that are counted */
+    struct recent_run recent_runs[RECENT_RUNS];
     GHashTable *uses;   /* of plans */
     uint64_t run_bytes; /* at most what its runs' events took */
     struct detail_run *open_runs[DETAIL_RUNS_OPEN];
-    struct string_pool labels; /* of those */
+    struct string_pool labels[2]; /* of those, by whether the count of flushes before them is even or odd */
 };
 
 /* Calls a hook of every subscriber that has it. */
@@ -105,7 +120,7 @@ void packed_add_timings(struct join *join, const struct run_timings_event *event
 /* Tries the context's waiting runs again. */
 void packed_retry(struct join *join, struct joined_context *context, enum patience patience);
 /* Frees what only further runs would need. */
-void packed_rest(struct joined_context *context);
+void packed_close(struct joined_context *context);
 /* Lets go of all the context's plans, or of those that its writer would define again before using them. */
 void packed_drop_plans(struct join *join, struct joined_context *context, bool all);
 
@@ -115,6 +130,28 @@ void detail_add_timestamp(struct join *join, const struct gpu_timestamp_event *e
 /* Gives out all the open runs, or those that began before the latest flush. */
 void detail_close_runs(struct join *join, struct joined_context *context, bool all);
 void detail_clear(struct joined_context *context);
+
+/* payloads.c */
+enum payload_state { PAYLOAD_WHOLE, PAYLOAD_PARTIAL, PAYLOAD_INVALID };
+GPtrArray *payloads_new(void);
+/* With PAYLOAD_WHOLE, `chunk` has become the whole payload, which holds until the next call. */
+enum payload_state payloads_add(GPtrArray *payloads, uint64_t owner, uint64_t id, struct chunk *chunk);
+
+/* ranges.c */
+GArray *ranges_new(void);
+void ranges_add(GArray *ranges, uint64_t first, uint64_t end);
+bool ranges_have(const GArray *ranges, uint64_t value);
+/* How many integers of `within` they lack. */
+uint64_t ranges_lack(const GArray *ranges, struct range within);
+
+/* waits.c */
+/* Call it once for each run of a context. Returns the run's gap, or 0 where nobody waited. */
+uint64_t waits_add(struct recent_run recent[RECENT_RUNS], const struct run_timings_event *event);
+
+/* process.c */
+/* `seen_ns` is when it is known to have run, from 1970. False also where this host cannot tell: the context is of
+ * another host or PID namespace, or is not described. */
+bool process_is_alive(const struct context_summary *context, uint64_t seen_ns);
 
 /* discards.c */
 void discards_add_packet(void *user, const struct packet_counters *packet);

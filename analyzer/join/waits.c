@@ -1,8 +1,6 @@
-#include "analyzer/join/waits.h"
-
-#include "tracepoints/profile/profile.h"
-
-#include <glib.h>
+/* Tells the host time that a user waited for from the time in which a program had no work.
+ * The gap before a run is a wait where the run continues a request. doc/trace-format.md gives the rules. */
+#include "analyzer/join/state.h"
 
 /* ggml rounds its KV length up to a multiple of 256, or in older builds of 32. */
 enum { KV_PADDING = 256, OLD_KV_PADDING = 32 };
@@ -54,24 +52,24 @@ static enum continuation continues(const struct recent_run *earlier, const struc
 }
 
 /* NULL where the run so many before `run` has not come. */
-static struct recent_run *run_before(struct waits *waits, const struct recent_run *run, uint64_t distance)
+static struct recent_run *run_before(struct recent_run *recent, const struct recent_run *run, uint64_t distance)
 {
-    struct recent_run *earlier = &waits->runs[(run->next - distance) % RECENT_RUNS];
+    struct recent_run *earlier = &recent[(run->next - distance) % RECENT_RUNS];
     return earlier->next && earlier->next == run->next - distance ? earlier : NULL;
 }
 
 /* Sequences may take turns, so the run that this one extends need not be the last. */
-static bool extends_a_sequence(struct waits *waits, const struct recent_run *run)
+static bool extends_a_sequence(struct recent_run *recent, const struct recent_run *run)
 {
     for (uint64_t distance = 1; distance < RECENT_RUNS; distance++) {
-        struct recent_run *earlier = run_before(waits, run, distance);
+        struct recent_run *earlier = run_before(recent, run, distance);
         if (earlier && !earlier->continued && continues(earlier, run) == YES)
             return earlier->continued = true;
     }
     return false;
 }
 
-uint64_t waits_add(struct waits *waits, const struct run_timings_event *event)
+uint64_t waits_add(struct recent_run recent[RECENT_RUNS], const struct run_timings_event *event)
 {
     const struct run_event *from = &event->run;
     struct recent_run run = {
@@ -83,7 +81,7 @@ uint64_t waits_add(struct waits *waits, const struct run_timings_event *event)
         .phase = phase_named(from->phase),
         .has_outputs = from->outputs,
     };
-    const struct recent_run *previous = run_before(waits, &run, 1);
+    const struct recent_run *previous = run_before(recent, &run, 1);
     /* Without the shim a token may be several graphs, and only those with attention show a phase and a length. */
     if (previous && generates(previous) && run.phase == PHASE_UNKNOWN && !run.tokens && !run.kv) {
         run.phase = previous->phase;
@@ -91,7 +89,7 @@ uint64_t waits_add(struct waits *waits, const struct run_timings_event *event)
     }
     bool may_continue = previous ? continues(previous, &run) != NO : generates(&run);
     bool is_pause = run.gap_ns > IDLE_MIN_NS && (!previous || run.gap_ns / IDLE_MIN_RATIO > previous->gap_ns);
-    bool waited = extends_a_sequence(waits, &run) || (may_continue && !is_pause);
-    waits->runs[run.next % RECENT_RUNS] = run;
+    bool waited = extends_a_sequence(recent, &run) || (may_continue && !is_pause);
+    recent[run.next % RECENT_RUNS] = run;
     return waited ? run.gap_ns : 0;
 }

@@ -226,17 +226,39 @@ START_TEST(what_lttng_lost_between_two_chunks_is_counted_once)
 }
 END_TEST
 
+/* A step's two events come in either order, and a flush may part them. */
+START_TEST(detail_events_make_runs_across_flushes)
+{
+    for (uint64_t run = 0; run < 6; run++) {
+        struct step_label label = {"ADD", "ADD", "f32", "", "4", "", "cpu", "add", .layer = -1};
+        union event dispatch = {.op_dispatch = {context, run, 0, 2, "decode", 1, label, .dispatches = 1}};
+        send_event(EVENT_GPU_TIMESTAMP, (union event){.gpu_timestamp = {context, run, 1, .duration_ns = 70}});
+        send_event(EVENT_OP_DISPATCH, dispatch);
+        feed("|1");
+        send_event(EVENT_GPU_TIMESTAMP, (union event){.gpu_timestamp = {context, run, 0, .duration_ns = 30}});
+        send_event(EVENT_OP_DISPATCH, dispatch);
+        dispatch.op_dispatch.step = 1;
+        send_event(EVENT_OP_DISPATCH, dispatch);
+    }
+    play("");
+    const struct phase_profile *phase = &summary.profile->phases[PHASE_DECODE];
+    ck_assert_uint_eq(phase->runs, 6);
+    ck_assert_uint_eq(phase_figures(phase).steps_ns, 600);
+    ck_assert_uint_eq(phase->rows[BY_OP].count, 1);
+    ck_assert(diagnostics_are_complete(&diagnostics));
+}
+END_TEST
+
 START_TEST(chunks_that_claim_too_much_are_refused)
 {
-    static struct payloads payloads;
+    g_autoptr(GPtrArray) payloads = payloads_new();
     const uint64_t words[2] = {0};
-    ck_assert(payloads_add(&payloads, 0, 0, &(struct chunk){UINT32_MAX, 0, 2, words}) == PAYLOAD_INVALID);
-    ck_assert(payloads_add(&payloads, 0, 0, &(struct chunk){4, 3, 2, words}) == PAYLOAD_INVALID);
-    ck_assert(payloads_add(&payloads, 0, 0, &(struct chunk){4, UINT32_MAX, 2, words}) == PAYLOAD_INVALID);
+    ck_assert(payloads_add(payloads, 0, 0, &(struct chunk){UINT32_MAX, 0, 2, words}) == PAYLOAD_INVALID);
+    ck_assert(payloads_add(payloads, 0, 0, &(struct chunk){4, 3, 2, words}) == PAYLOAD_INVALID);
+    ck_assert(payloads_add(payloads, 0, 0, &(struct chunk){4, UINT32_MAX, 2, words}) == PAYLOAD_INVALID);
     for (uint64_t id = 0; id < UINT64_C(2) * PAYLOADS_OPEN; id++)
-        ck_assert(payloads_add(&payloads, 0, id, &(struct chunk){4, 0, 2, words}) == PAYLOAD_PARTIAL);
-    ck_assert_uint_eq(payloads.count, PAYLOADS_OPEN);
-    payloads_clear(&payloads);
+        ck_assert(payloads_add(payloads, 0, id, &(struct chunk){4, 0, 2, words}) == PAYLOAD_PARTIAL);
+    ck_assert_uint_eq(payloads->len, PAYLOADS_OPEN);
 }
 END_TEST
 
@@ -247,6 +269,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tcase, set_up, tear_down);
     tcase_add_loop_test(tcase, each_run_is_counted_once_or_reported, 0, LENGTH_OF(examples));
     tcase_add_test(tcase, a_damaged_definition_is_replaced_by_its_repeat);
+    tcase_add_test(tcase, detail_events_make_runs_across_flushes);
     tcase_add_test(tcase, chunks_that_claim_too_much_are_refused);
     tcase_add_test(tcase, contexts_that_ended_or_fell_silent_are_forgotten_with_their_plans);
     tcase_add_test(tcase, an_idle_context_is_kept_until_its_process_is_killed);

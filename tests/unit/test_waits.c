@@ -1,5 +1,5 @@
 /* Which gaps between runs a user waited for. */
-#include "analyzer/join/waits.h"
+#include "analyzer/join/state.h"
 #include "tests/support/main.h"
 #include "tracepoints/base/support.h"
 
@@ -32,7 +32,7 @@ static const char *const examples[] = {
 START_TEST(a_gap_is_a_wait_only_inside_a_request)
 {
     static const char *const phases[] = {['w'] = "warmup", ['p'] = "prefill", ['d'] = "decode", ['u'] = "unknown"};
-    struct waits waits = {0};
+    struct recent_run recent[RECENT_RUNS] = {0};
     struct run_timings_event event = {.run.label = ""};
     for (char *at = (char *)examples[_i]; *at; at += *at == ' ') {
         const char *word = at++;
@@ -46,7 +46,7 @@ START_TEST(a_gap_is_a_wait_only_inside_a_request)
         event.run.kv = (uint32_t)strtoul(at + 1, &at, 10);
         event.run.outputs = (uint32_t)strtoul(at + 1, &at, 10);
         event.gap_ns = strtoull(at + 1, &at, 10) * 1000000;
-        ck_assert_msg(waits_add(&waits, &event) == (*at++ == '+' ? event.gap_ns : 0), "wrong at %s", word);
+        ck_assert_msg(waits_add(recent, &event) == (*at++ == '+' ? event.gap_ns : 0), "wrong at %s", word);
     }
 }
 END_TEST
