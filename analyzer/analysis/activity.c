@@ -119,9 +119,7 @@ static void add_ops(struct activity *activity, enum phase which, double seconds)
 
 static int compare_ops(const void *a, const void *b)
 {
-    uint64_t left = ((const struct op_activity *)a)->total_ns;
-    uint64_t right = ((const struct op_activity *)b)->total_ns;
-    return (left < right) - (left > right);
+    return COMPARE(((const struct op_activity *)b)->total_ns, ((const struct op_activity *)a)->total_ns);
 }
 
 /* A context whose one run fills the interval comes first. */

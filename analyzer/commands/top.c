@@ -1,32 +1,36 @@
-/* infer-analyze top: the screen, the keys and the signals. */
+/* infer-analyze top: a session that is rotated for each frame, and one join that is fed all its chunks. */
 #include "analyzer/output/top.h"
 #include "analyzer/base/message.h"
 #include "analyzer/commands/commands.h"
-#include "analyzer/commands/live.h"
+#include "analyzer/input/inputs.h"
+#include "analyzer/join/join.h"
+#include "analyzer/lttng/folders.h"
+#include "analyzer/lttng/session.h"
 
-#include <curses.h>
 #include <errno.h>
-#include <locale.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-enum { PERIOD_NS = 1000000000, PLAIN_ROWS = 10, NARROWEST = 40, WAKE_MS = 100 };
+enum { PERIOD_MS = 1000, WAKE_MS = 100, PLAIN_ROWS = 10 };
 
 static volatile sig_atomic_t stopping;
 static uint64_t frame_count; /* 0 for no end */
 
-struct view {
-    SCREEN *screen; /* NULL where frames are printed one after another */
-    int saved_stderr;
-    bool has_frame;
+struct top {
+    struct workspace workspace;
+    char *output;
+    struct session session;
+    struct selection *selection;
+    struct join *join;
+    struct activity activity; /* these two are of the latest interval */
+    struct diagnostics diagnostics;
+    uint64_t rotated_ns;
+    uint64_t frames;
+    bool has_screen; /* or else frames are printed one after another */
 };
 
-static void stop(int number)
+static void stop(G_GNUC_UNUSED int number)
 {
-    (void)number;
     stopping = true;
 }
 
@@ -40,133 +44,103 @@ static void catch_signals(void)
     sigset_t ready;
     sigemptyset(&ready);
     sigaddset(&ready, SIGUSR1); /* from a daemon that we start */
-    sigprocmask(SIG_BLOCK, &ready, NULL);
+    sigprocmask(SIG_SETMASK, &ready, NULL);
 }
 
-/* What is said meanwhile would vanish with the screen, so it is held in a file. */
-static void open_screen(struct view *view)
+static uint64_t now_ns(void)
 {
-    const char *terminal = getenv("TERM");
-    if (!isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO) || !terminal || strcmp(terminal, "dumb") == 0)
-        return;
-    setlocale(LC_CTYPE, "");
-    view->screen = newterm(NULL, stdout, stdin);
-    if (!view->screen)
-        return;
-    cbreak();
-    noecho();
-    curs_set(0);
-    nodelay(stdscr, TRUE);
-    int held = isatty(STDERR_FILENO) ? memfd_create("messages", MFD_CLOEXEC) : -1;
-    if (held < 0)
-        return;
-    view->saved_stderr = dup(STDERR_FILENO);
-    if (view->saved_stderr >= 0)
-        dup2(held, STDERR_FILENO);
-    close(held);
+    return (uint64_t)g_get_monotonic_time() * 1000;
 }
 
-static void close_screen(struct view *view)
+/* With no pids, every program is traced. */
+static bool start_session(struct top *top, char *const *pids)
 {
-    if (!view->screen)
-        return;
-    endwin();
-    delscreen(view->screen);
-    if (view->saved_stderr < 0)
-        return;
-    char text[PAGE_LINE_MAX];
-    lseek(STDERR_FILENO, 0, SEEK_SET);
-    for (ssize_t length; (length = read(STDERR_FILENO, text, sizeof text)) > 0;)
-        dprintf(view->saved_stderr, "%.*s", (int)length, text);
-    dup2(view->saved_stderr, STDERR_FILENO);
-    close(view->saved_stderr);
-}
-
-/* The contexts take at most a third of the screen, so that the ops stay on it. */
-static void draw(const struct view *view, const struct live *live)
-{
-    g_autofree char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    need_memory(out);
-    if (view->has_frame)
-        frame_print(&live->activity, &live->diagnostics, out,
-                    (struct frame_size){(size_t)MAX(COLS, NARROWEST), (size_t)MAX(LINES / 3 - 2, 1), (size_t)LINES});
-    need_memory(fclose(out) == 0);
-    erase();
-    const char *line = view->has_frame ? text : "listening...";
-    for (int row = 0; *line && row < LINES - 1; row++) {
-        int length = (int)strcspn(line, "\n");
-        attrset(row ? A_NORMAL : A_BOLD);
-        move(row, 0);
-        clrtobot(); /* of what the line above spilled */
-        addnstr(line, length);
-        line += length + (line[length] == '\n');
-    }
-    attrset(A_REVERSE);
-    mvaddstr(LINES - 1, 0, " q quits ");
-    attrset(A_NORMAL);
-    refresh();
-}
-
-static bool show(struct view *view, const struct live *live)
-{
-    bool first = !view->has_frame;
-    view->has_frame = true;
-    if (view->screen) {
-        draw(view, live);
-        return true;
-    }
-    if (!first)
-        putchar('\n');
-    frame_print(&live->activity, &live->diagnostics, stdout,
-                (struct frame_size){TERMINAL_COLUMNS, SIZE_MAX, PLAIN_ROWS});
-    if (fflush(stdout) == 0)
-        return true;
-    clearerr(stdout); /* by the time that main() looked, errno would be another's */
-    stopping = true;
-    return errno == EPIPE || FAILED("cannot write the output: %s", strerror(errno));
+    for (char *const *pid = pids; *pid; pid++)
+        if (kill((pid_t)strtol(*pid, NULL, 10), 0) != 0 && errno == ESRCH)
+            return FAILED("there is no process %s", *pid);
+    top->output = workspace_open(&top->workspace, "top") ? workspace_output(&top->workspace, NULL) : NULL;
+    bool ok = top->output && session_create(&top->session, &top->workspace, top->output, 0);
+    for (; ok && *pids; pids++)
+        ok = session_track(&top->session, (pid_t)strtol(*pids, NULL, 10));
+    return ok && session_start(&top->session);
 }
 
 /* It looks at the keys at least once, also when a refresh takes longer than the period. */
-static void wait_for_frame(const struct view *view, const struct live *live)
+static void wait_for_frame(const struct top *top)
 {
-    for (uint64_t waited = 0; !stopping && waited < PERIOD_NS;) {
-        waited = min_u64(live_now_ns() - live->rotated_ns, PERIOD_NS);
-        struct pollfd keys = {view->screen ? STDIN_FILENO : -1, POLLIN, 0};
-        poll(&keys, 1, (int)min_u64((PERIOD_NS - waited + 999999) / 1000000, WAKE_MS));
-        int key = view->screen ? getch() : ERR;
-        if (key == 'q' || key == 'Q' || (keys.revents & (POLLHUP | POLLERR)))
+    for (uint64_t waited_ms = 0; !stopping && waited_ms < PERIOD_MS;) {
+        waited_ms = min_u64((now_ns() - top->rotated_ns) / 1000000, PERIOD_MS);
+        int ms = (int)min_u64(PERIOD_MS - waited_ms, WAKE_MS);
+        if (!top->has_screen)
+            poll(NULL, 0, ms);
+        else if (!screen_wait(ms, top->frames ? &top->activity : NULL, &top->diagnostics))
             stopping = true;
-        if (key == KEY_RESIZE)
-            draw(view, live);
     }
 }
 
-static bool watch(struct live *live)
+static bool read_chunk(struct top *top)
 {
-    struct view view = {.saved_stderr = -1};
-    open_screen(&view);
-    if (!view.screen && !frame_count)
-        say("there is no terminal to draw on, so a frame is printed each second, until Ctrl-C or --count");
-    if (view.screen)
-        draw(&view, live);
-    bool ok = true;
-    for (uint64_t frame = 0; ok && !stopping && (!frame_count || frame < frame_count); frame++) {
-        wait_for_frame(&view, live);
-        if (!stopping) /* a signal also makes the reader give up, which is no failure */
-            ok = live_refresh(live) ? show(&view, live) : stopping;
+    g_autofree char *chunks = g_build_filename(top->output, "archives", NULL);
+    struct reader reader = {join_sink(top->join), &top->diagnostics, top->selection, .may_be_empty = true};
+    activity_next(&top->activity);
+    diagnostics_clear(&top->diagnostics);
+    top->rotated_ns = now_ns();
+    bool ok = session_rotate(&top->session) &&
+              (!folder_has_files(chunks) || inputs_read((char *[]){chunks, NULL}, &reader)) &&
+              join_flush(top->join, (uint64_t)g_get_real_time() * 1000);
+    activity_finish(&top->activity, top->rotated_ns);
+    folder_empty(chunks);
+    return ok;
+}
+
+static bool show_frame(const struct top *top)
+{
+    if (top->has_screen) {
+        screen_draw(&top->activity, &top->diagnostics);
+        return true;
     }
-    close_screen(&view);
+    if (top->frames)
+        putchar('\n');
+    frame_print(&top->activity, &top->diagnostics, stdout, (struct frame_size){TERMINAL_COLUMNS, SIZE_MAX, PLAIN_ROWS});
+    return flush_output();
+}
+
+static bool watch(struct top *top, enum grouping by)
+{
+    struct subscriber subscribers[2];
+    top->rotated_ns = now_ns();
+    activity_start(&top->activity, by, top->rotated_ns, subscribers);
+    top->join = join_create(top->selection, &top->diagnostics);
+    for (size_t i = 0; i < LENGTH_OF(subscribers); i++)
+        join_subscribe(top->join, subscribers[i]);
+    top->has_screen = screen_open();
+    if (top->has_screen)
+        screen_draw(NULL, NULL);
+    else if (!frame_count)
+        say("there is no terminal to draw on, so a frame is printed each second, until Ctrl-C or --count");
+    bool ok = true;
+    for (; ok && !stopping && (!frame_count || top->frames < frame_count); top->frames++) {
+        wait_for_frame(top);
+        if (!stopping) /* a signal also makes the reader give up, which is no failure */
+            ok = read_chunk(top) ? show_frame(top) : stopping;
+    }
+    if (top->has_screen)
+        screen_close();
+    join_free(top->join);
+    activity_clear(&top->activity);
+    diagnostics_clear(&top->diagnostics);
     return ok;
 }
 
 static int run(struct options *options)
 {
-    struct live live;
+    struct top top = {.selection = &options->selection};
     catch_signals();
-    bool ok = live_open(&live, options->operands, options->by, options->selection.phases) && watch(&live);
-    return exit_status(live_close(&live) && ok);
+    bool ok = start_session(&top, options->operands) && watch(&top, options->by);
+    ok = session_close(&top.session) && ok;
+    workspace_close(&top.workspace);
+    g_free(top.output);
+    return exit_status(ok);
 }
 
 static bool check(const struct options *options)
