@@ -2,49 +2,31 @@
  * earliest time and the processes, so that a refusal leaves no half of a file, and the second can stream. */
 #include "analyzer/commands/commands.h"
 #include "analyzer/output/perfetto.h"
-#include "analyzer/output/warnings.h"
 
-struct reading {
-    struct timeline timeline;
-    struct summary summary;
-    struct diagnostics diagnostics;
-};
-
-static bool read_timeline(struct options *options, struct reading *reading)
+static bool read_timeline(struct options *options, struct timeline *timeline)
 {
-    const struct subscriber subscribers[] = {summary_start(&reading->summary, 1U << BY_BACKEND),
-                                             timeline_start(&reading->timeline)};
-    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &reading->diagnostics);
-    if (ok)
-        summary_warn(&reading->summary, &options->selection, &options->peaks, &reading->diagnostics);
-    ok = ok && timeline_finish(&reading->timeline, &reading->summary, &reading->diagnostics);
-    timeline_clear(&reading->timeline);
-    return ok;
-}
-
-static void clear(struct reading *reading)
-{
-    summary_clear(&reading->summary);
-    diagnostics_clear(&reading->diagnostics);
+    const struct subscriber subscribers[] = {summary_start(&timeline->summary, 1U << BY_BACKEND),
+                                             timeline_start(timeline)};
+    if (!command_read(options, subscribers, LENGTH_OF(subscribers), &timeline->diagnostics))
+        return false;
+    summary_warn(&timeline->summary, &options->selection, &options->peaks, &timeline->diagnostics);
+    return timeline_finish(timeline);
 }
 
 bool command_perfetto(struct options *options)
 {
-    struct reading first = {0};
+    struct timeline first = {0};
     options->by = BY_BACKEND; /* --by is for metrics, and must not refuse a log here for the wrong reason */
     bool ok = read_timeline(options, &first);
     if (ok) {
-        struct perfetto *perfetto = perfetto_begin(stdout, &first.summary, first.timeline.earliest_ns);
-        struct reading second = {
-            .timeline = {perfetto_write, .user = perfetto, .id_digits = summary_id_digits(&first.summary)}};
+        struct perfetto perfetto = perfetto_begin(stdout, &first);
+        struct timeline second = {perfetto_write, &perfetto, .id_digits = perfetto.id_digits};
         ok = read_timeline(options, &second);
-        if (ok) {
-            perfetto_end(perfetto, &second.summary, &second.diagnostics);
-            warnings_say(&second.diagnostics);
-        }
-        perfetto_free(perfetto);
-        clear(&second);
+        if (ok)
+            perfetto_end(&perfetto, &second);
+        perfetto_clear(&perfetto);
+        timeline_clear(&second);
     }
-    clear(&first);
+    timeline_clear(&first);
     return ok;
 }

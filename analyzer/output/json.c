@@ -81,9 +81,12 @@ json_t *json_add_record(json_t *object, const struct column *columns, unsigned t
     return object;
 }
 
-json_t *context_to_json(const struct context_summary *context)
+json_t *contexts_to_json(const struct summary *summary)
 {
-    return json_add_record(json_object(), context_columns, 0, context);
+    json_t *array = json_array();
+    for (size_t i = 0; i < summary->contexts.count; i++)
+        json_array_append_new(array, json_add_record(json_object(), context_columns, 0, &summary->contexts.items[i]));
+    return array;
 }
 
 json_t *status_to_json(const struct diagnostics *diagnostics)

@@ -11,7 +11,7 @@ json_t *json_add_record(json_t *object, const struct column *columns, unsigned t
 
 /* The fields that every JSON report begins with. */
 json_t *status_to_json(const struct diagnostics *diagnostics);
-json_t *context_to_json(const struct context_summary *context);
+json_t *contexts_to_json(const struct summary *summary);
 /* An array of the names that '+' joins. */
 json_t *members_to_json(const char *members);
 

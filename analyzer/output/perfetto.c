@@ -1,27 +1,12 @@
 #include "analyzer/output/perfetto.h"
 
 #include "analyzer/output/json.h"
-#include "analyzer/output/values.h"
+#include "analyzer/output/warnings.h"
 #include "tracepoints/base/plain_text.h"
 
 /* Two hosts may use the same process id, so the file numbers its own. A thread's number is never a process's. */
 enum { FIRST_TID = 10000000, TIDS_PER_GROUP = 500 };
 _Static_assert(TIDS_PER_GROUP >= TRACK_SETS * TRACK_KINDS * LANES, "each lane needs a number");
-
-/* What has been written of a group of tracks. */
-struct group_names {
-    unsigned pid;
-    uint16_t named[TRACK_SETS][TRACK_KINDS]; /* bit l: lane l has its name */
-};
-
-struct perfetto {
-    FILE *out;
-    uint64_t zero_ns;
-    bool has_events;
-    GHashTable *contexts; /* by id: the struct context_event of each that is described */
-    GHashTable *pids;     /* by what tells processes apart */
-    GArray *groups;       /* of struct group_names, by the group's number */
-};
 
 /* In plain text, only these two need escaping. */
 static void write_text(FILE *out, const char *text)
@@ -51,9 +36,9 @@ static void begin_event(struct perfetto *perfetto, char type, unsigned pid, unsi
     perfetto->has_events = true;
 }
 
-static void end_event(FILE *out, const struct event_argument *arguments)
+/* `any` says that the event has had an argument. */
+static void end_event(FILE *out, const struct event_argument *arguments, bool any)
 {
-    bool any = false;
     for (const struct event_argument *argument = arguments; argument->key; argument++) {
         if (argument->text ? !*argument->text : argument->number == FIGURE_UNKNOWN)
             continue;
@@ -73,7 +58,7 @@ static void write_metadata(struct perfetto *perfetto, unsigned pid, unsigned tid
                            struct event_argument argument)
 {
     begin_event(perfetto, 'M', pid, tid, name);
-    end_event(perfetto->out, (struct event_argument[]){argument, {0}});
+    end_event(perfetto->out, (struct event_argument[]){argument, {0}}, false);
 }
 
 /* Names the process, the first time that it is asked for. A context that is not described is a process of its own. */
@@ -94,85 +79,82 @@ static unsigned find_pid(struct perfetto *perfetto, const struct track_group *gr
     return pid;
 }
 
-static void name_track(struct perfetto *perfetto, unsigned pid, unsigned tid, const struct timeline_event *event)
+/* Returns the pid of its process. */
+static unsigned name_track(struct perfetto *perfetto, struct track track, unsigned tid)
 {
     static const char *const names[TRACK_KINDS] = {"labels",    "errors",      "host stalls", "host runs",
                                                    "CPU steps", "GPU submits", "GPU steps"};
-    g_autoptr(GString) name = g_string_new(names[event->kind]);
-    if (event->group->context)
-        g_string_printf(name, "%06" PRIx64 " %s", event->group->context >> 40, names[event->kind]);
-    if (event->lane)
-        g_string_append_printf(name, ", lane %u", event->lane + 1);
-    if (event->set)
-        g_string_append_printf(name, ", set %u", event->set + 1);
+    int digits = perfetto->id_digits;
+    g_autoptr(GString) name = g_string_new(names[track.kind]);
+    if (track.group->context)
+        g_string_printf(name, "%0*" PRIx64 " %s", digits, track.group->context >> (64 - 4 * digits), names[track.kind]);
+    if (track.lane)
+        g_string_append_printf(name, ", lane %u", track.lane + 1);
+    if (track.set)
+        g_string_append_printf(name, ", set %u", track.set + 1);
+    unsigned pid = find_pid(perfetto, track.group);
     write_metadata(perfetto, pid, tid, "thread_name", (struct event_argument){"name", .text = name->str});
     write_metadata(perfetto, pid, tid, "thread_sort_index",
                    (struct event_argument){"sort_index", .number = tid - FIRST_TID});
+    g_hash_table_insert(perfetto->track_pids, GUINT_TO_POINTER(tid), GUINT_TO_POINTER(pid));
+    return pid;
 }
 
-bool perfetto_write(void *user, const struct timeline_event *event)
+bool perfetto_write(void *user, struct track track, struct timeline_event event)
 {
     struct perfetto *perfetto = user;
     FILE *out = perfetto->out;
-    unsigned number = event->group->number;
-    g_array_set_size(perfetto->groups, MAX(perfetto->groups->len, number + 1));
-    struct group_names *group = &g_array_index(perfetto->groups, struct group_names, number);
-    if (!group->pid)
-        group->pid = find_pid(perfetto, event->group);
-    unsigned tid = FIRST_TID + number * TIDS_PER_GROUP + (event->set * TRACK_KINDS + event->kind) * LANES + event->lane;
-    if (!(group->named[event->set][event->kind] >> event->lane & 1))
-        name_track(perfetto, group->pid, tid, event);
-    group->named[event->set][event->kind] |= 1U << event->lane;
+    bool crowded = track.lane == NO_LANE; /* such a slice becomes an instant */
+    bool is_instant = crowded || event.time.end == FIGURE_UNKNOWN;
+    uint64_t duration = event.time.end - min_u64(event.time.start, event.time.end);
+    track.lane = crowded ? 0 : track.lane;
+    unsigned tid =
+        FIRST_TID + track.group->number * TIDS_PER_GROUP + (track.set * TRACK_KINDS + track.kind) * LANES + track.lane;
+    unsigned pid = GPOINTER_TO_UINT(g_hash_table_lookup(perfetto->track_pids, GUINT_TO_POINTER(tid)));
 
-    struct stamps time = event->time;
-    begin_event(perfetto, time.end == FIGURE_UNKNOWN ? 'i' : 'X', group->pid, tid, event->name);
-    fprintf(out, ",\"cat\":\"%s\"", event->category);
-    write_microseconds(out, "ts", time.start - min_u64(perfetto->zero_ns, time.start));
-    if (time.end == FIGURE_UNKNOWN)
+    begin_event(perfetto, is_instant ? 'i' : 'X', pid ? pid : name_track(perfetto, track, tid), tid, event.name);
+    fprintf(out, ",\"cat\":\"%s\"", event.category);
+    write_microseconds(out, "ts", event.time.start - min_u64(perfetto->zero_ns, event.time.start));
+    if (is_instant)
         fputs(",\"s\":\"t\"", out);
     else
-        write_microseconds(out, "dur", time.end - min_u64(time.start, time.end));
-    end_event(out, event->arguments);
+        write_microseconds(out, "dur", duration);
+    if (crowded)
+        fprintf(out, ",\"args\":{\"duration_ns\":%" PRIu64, duration);
+    end_event(out, event.arguments, crowded);
     return !ferror(out); /* main() says why */
 }
 
-struct perfetto *perfetto_begin(FILE *out, const struct summary *summary, uint64_t zero_ns)
+struct perfetto perfetto_begin(FILE *out, const struct timeline *counted)
 {
-    struct perfetto *perfetto = g_new(struct perfetto, 1);
-    *perfetto = (struct perfetto){out,
-                                  zero_ns,
-                                  false,
-                                  g_hash_table_new(g_int64_hash, g_int64_equal),
-                                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                                  g_array_new(false, true, sizeof(struct group_names))};
-    for (size_t i = 0; i < summary->contexts.count; i++) {
-        struct context_summary *context = &summary->contexts.items[i];
+    struct perfetto perfetto = {out, counted->earliest_ns, .id_digits = summary_id_digits(&counted->summary)};
+    perfetto.contexts = g_hash_table_new(g_int64_hash, g_int64_equal);
+    perfetto.pids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    perfetto.track_pids = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < counted->summary.contexts.count; i++) {
+        struct context_summary *context = &counted->summary.contexts.items[i];
         if (context->described)
-            g_hash_table_insert(perfetto->contexts, &context->event.context, &context->event);
+            g_hash_table_insert(perfetto.contexts, &context->event.context, &context->event);
     }
     fputs("{\"traceEvents\":[", out);
     return perfetto;
 }
 
-void perfetto_end(struct perfetto *perfetto, const struct summary *summary, const struct diagnostics *diagnostics)
+void perfetto_end(const struct perfetto *perfetto, const struct timeline *timeline)
 {
-    json_t *contexts = json_array();
-    for (size_t i = 0; i < summary->contexts.count; i++)
-        json_array_append_new(contexts, context_to_json(&summary->contexts.items[i]));
-    json_t *about = status_to_json(diagnostics);
+    json_auto_t *about = status_to_json(&timeline->diagnostics);
     uint64_t zero = perfetto->zero_ns;
     json_object_set_new(about, "zero", json_sprintf("@%" PRIu64 ".%09" PRIu64, zero / 1000000000, zero % 1000000000));
-    json_object_set_new(about, "contexts", contexts);
+    json_object_set_new(about, "contexts", contexts_to_json(&timeline->summary));
     fputs("\n],\n\"otherData\":", perfetto->out);
     json_dumpf(about, perfetto->out, JSON_COMPACT);
     fputs("}\n", perfetto->out);
-    json_decref(about);
+    warnings_say(&timeline->diagnostics);
 }
 
-void perfetto_free(struct perfetto *perfetto)
+void perfetto_clear(struct perfetto *perfetto)
 {
     g_hash_table_unref(perfetto->contexts);
     g_hash_table_unref(perfetto->pids);
-    g_array_unref(perfetto->groups);
-    g_free(perfetto);
+    g_hash_table_unref(perfetto->track_pids);
 }

@@ -95,13 +95,10 @@ static json_t *add_gains(json_t *object, const struct summary_view *view)
 void summary_json(const struct summary_view *view, FILE *out)
 {
     const struct summary *summary = view->summary;
-    json_t *contexts = json_array();
     json_t *phases = json_array();
     json_t *stalls = json_array();
     json_t *missed = json_object();
     json_t *errors = json_array();
-    for (size_t i = 0; i < summary->contexts.count; i++)
-        json_array_append_new(contexts, context_to_json(&summary->contexts.items[i]));
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         if (summary->profile->phases[phase].runs)
             json_array_append_new(phases, phase_to_json(view, phase));
@@ -113,7 +110,7 @@ void summary_json(const struct summary_view *view, FILE *out)
         json_array_append_new(errors, json_add_record(json_object(), error_columns, 0, &summary->errors.items[i]));
     const struct member members[] = {
         {"by", json_string(grouping_names[view->by])},
-        {"contexts", contexts},
+        {"contexts", contexts_to_json(summary)},
         {"phases", phases},
         {"fusions", patterns_to_json(summary->profile)},
         {"stalls", stalls},

@@ -1,5 +1,5 @@
 /* The verdicts of a diff, for seeded pairs of workloads whose true change in wall time per token is known. */
-#include "analyzer/analysis/diff/diff.h"
+#include "analyzer/analysis/diff/internal.h"
 #include "analyzer/join/join.h"
 #include "tests/support/main.h"
 #include "tests/support/script.h"

@@ -1,11 +1,9 @@
 /* What changed from one input to another. doc/tuning.md defines the figures.
- *
- * samples.c collects each input, and statistics.c finds its means and intervals. match*.c pair the steps of the two,
- * rows.c sums the pairs into rows, and verdicts.c tells change from noise. */
+ * internal.h says which file does what. */
 #ifndef ANALYZER_ANALYSIS_DIFF_DIFF_H
 #define ANALYZER_ANALYSIS_DIFF_DIFF_H
 
-#include "analyzer/analysis/diff/statistics.h"
+#include "analyzer/analysis/diff/samples.h"
 
 enum side { BEFORE, AFTER, SIDES };
 
@@ -33,13 +31,18 @@ struct part {
     bool apportioned; /* its time is a share of a row's, by count */
 };
 
+/* By how much a sum of series strayed from its mean in each bin. Zeroed, it has no series. */
+struct residuals {
+    double ns[BINS];
+    uint64_t bins; /* in which one of them ran */
+    bool follows_kv;
+};
+
 enum { NAMED_PARTS = 8 };
 
 struct row_side {
     GPtrArray *parts; /* in the graph's order, or without one the costliest first */
     const struct part *costliest;
-    struct part *totals; /* for a fusion's other side: its parts summed by name, up to NAMED_PARTS + 1 */
-    size_t total_count;
     struct names kernels;
     double count;
     double ops;    /* executions of members, which no fusion changes */
@@ -54,7 +57,10 @@ struct diff_row {
     enum side named_side;           /* after, unless it was removed or unfused */
     const struct step_label *label; /* of the costliest part there */
     struct row_side sides[SIDES];
+    struct part *totals; /* what a fusion's other side has, summed by name; up to NAMED_PARTS + 1 */
+    size_t total_count;
     struct time_change time; /* per run */
+    bool relabelled;         /* its costliest part is in another row of each input's summary */
     bool overlaps;
     bool apportioned;
     bool one_sided;      /* idle time that only one input measures */
@@ -65,13 +71,23 @@ struct diff_row {
 /* What a phase's verdict counts time for. A test is one execution of each op in a log of test-backend-ops. */
 enum unit { UNIT_TOKEN, UNIT_RUN, UNIT_TEST };
 
-/* One input's runs of a phase. Means are NaN where they are not known. */
+/* One input's runs of a phase. */
 struct phase_side {
     const struct samples *samples;
+    uint64_t gap_p50_ns;
     double mean_tokens;
     double mean_kv;
-    uint64_t gap_p50_ns;
-    double host_ns; /* the part of a unit's time that is outside the runs' spans */
+    double units;         /* in a run */
+    double prompt_tokens; /* of a prompt, however it was split into runs */
+    double position;      /* of the mean token */
+    bool attends;
+    /* These are per unit. */
+    double flops;          /* in matmuls of weights */
+    double kv_ns;          /* in the steps that follow the KV length */
+    double wall_ns;        /* what the user waited, without a slow start and rare stalls */
+    double margin_ns;      /* half the interval of that */
+    double host_ns;        /* the part of it that is outside the runs' spans */
+    double with_stalls_ns; /* without only a short slow start */
     double units_per_second;
 };
 
@@ -93,7 +109,6 @@ struct phase_diff {
     size_t other_count;              /* rows that are neither */
     struct time_change others;
     struct time_change span; /* the sum of all rows */
-    double steady_ns;        /* before, without slow runs */
     double steady_change_ns; /* without slow runs and unlike rows */
     double steady_margin_ns;
     double median_row_share; /* NaN with too few rows */
@@ -140,27 +155,10 @@ static inline bool verdict_is_change(enum verdict verdict)
     return verdict == VERDICT_SLOWER || verdict == VERDICT_FASTER;
 }
 
-/* The rest is for the files of this folder. */
-
-/* False where either is NaN. */
-static inline bool differ_by(double a, double b, double factor)
-{
-    return a > b * factor || b > a * factor;
-}
-
-/* Mean token counts within this factor are alike. */
-static const double LIKE_TOKENS = 1.02;
-
-/* rows.c */
-struct time_change time_change_of(double before, double after);
-GPtrArray *rows_build(struct diff *diff, const struct phase_diff *phase, enum grouping by);
-void rows_choose(struct phase_diff *phase, const struct row_choice *choice);
-
-/* verdicts.c: the first takes rows by shape, and judges them too. The second follows it, for rows of any grouping. */
-void judge_phase(struct phase_diff *phase, const GPtrArray *rows);
-void judge_rows(const struct phase_diff *phase, const GPtrArray *rows, enum grouping by);
-
-/* warnings.c: fills `differences` and `diagnostics`. */
-void diff_warn(struct diff *diff);
+/* labels.c: an empty text is not added, and a list without any cannot be said to differ. */
+void names_add(struct names *names, const char *text);
+bool names_differ(const struct names *a, const struct names *b);
+/* The caller frees it. */
+char *names_text(const struct names *names);
 
 #endif

@@ -1,6 +1,5 @@
-#include "analyzer/analysis/diff/labels.h"
-
-#include <stdlib.h>
+/* Compares and combines the labels of steps. */
+#include "analyzer/analysis/diff/internal.h"
 
 uint64_t id_mix_text(uint64_t id, const char *text)
 {
@@ -26,18 +25,18 @@ uint64_t label_key(const struct step_label *label, enum grouping by)
     return key;
 }
 
-void label_intersect(struct step_label *kept, const struct step_label *label)
+uint64_t series_key(const struct series *series, enum grouping by)
 {
-    const char **texts[] = {&kept->members, &kept->type,    &kept->role,  &kept->shape,
-                            &kept->tensor,  &kept->backend, &kept->kernel};
-    const char *others[] = {label->members, label->type,    label->role,  label->shape,
-                            label->tensor,  label->backend, label->kernel};
-    for (size_t i = 0; i < LENGTH_OF(texts); i++)
-        if (strcmp(*texts[i], others[i]) != 0)
-            *texts[i] = "";
-    if (kept->layer != label->layer)
-        kept->layer = -1;
-    kept->node = MIN(kept->node, label->node);
+    return series->kind == ROW_OP ? label_key(&series->label, by) : series->kind;
+}
+
+void label_intersect(struct step_label *kept, struct step_label label)
+{
+    for (size_t i = 1; i < LABEL_TEXTS; i++)
+        if (strcmp(*label_text(kept, i), *label_text(&label, i)) != 0)
+            *label_text(kept, i) = "";
+    kept->layer = kept->layer == label.layer ? label.layer : -1;
+    kept->node = MIN(kept->node, label.node);
 }
 
 bool label_follows_kv(const struct step_label *label)

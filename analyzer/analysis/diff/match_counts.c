@@ -1,11 +1,10 @@
-/* Matches inputs that have no graph. Rows that both have are matched as far as their counts go. Each row that is left
- * over then takes its members from what is left on the other side, the largest fusions first. */
-#include "analyzer/analysis/diff/match.h"
+/* Matches inputs that have no graph. A pool is the executions of one row on one side. Pools that both sides have are
+ * matched as far as their counts go. Each pool with some left over, the taker, then takes its members from what the
+ * other side's pools, the givers, have left. The largest fusions take first. */
+#include "analyzer/analysis/diff/internal.h"
 
 /* Executions per run that are only rounding. */
 static const double NEGLIGIBLE = 1e-9;
-/* Matmuls whose mean token counts are within this factor ran in like batches. */
-static const double LIKE_BATCHES = 1.02;
 
 /* A row looks at so many others for each member, which keeps the time linear in the number of shapes. */
 enum { CANDIDATES = 32 };
@@ -17,7 +16,6 @@ struct member {
     bool is_matmul;
 };
 
-/* The executions of one row on one side. */
 struct pool {
     uint64_t id;
     enum side side;
@@ -36,15 +34,36 @@ struct pool {
 struct matcher {
     GArray *terms;
     GPtrArray *pools;
-    GHashTable *pools_by_id[SIDES];
-    GHashTable *lists[SIDES]; /* the pools, under each of the keys that index_pool() gives them */
-    bool rebatched;           /* the two sides cut their tokens into other batches */
+    GHashTable *lists; /* the pools of each side, under their ids and the keys that index_pool() gives them */
+    bool rebatched;    /* the two sides cut their tokens into other batches */
 };
 
 struct pool_list {
     uint64_t key;
+    struct pool *first; /* it stays when its place in the queue has gone */
     GQueue pools;
 };
+
+static void free_list(void *list)
+{
+    g_queue_clear(&((struct pool_list *)list)->pools);
+    g_free(list);
+}
+
+static struct pool_list *find_list(const struct matcher *matcher, enum side side, uint64_t key)
+{
+    return g_hash_table_lookup(matcher->lists, &(uint64_t){id_mix(id_mix(key, 0), side)});
+}
+
+static void add_to_list(struct matcher *matcher, struct pool *pool, uint64_t key)
+{
+    struct pool_list *list = find_list(matcher, pool->side, key);
+    if (!list) {
+        list = g_memdup2(&(struct pool_list){id_mix(id_mix(key, 0), pool->side), .first = pool}, sizeof *list);
+        g_hash_table_add(matcher->lists, list);
+    }
+    g_queue_push_tail(&list->pools, pool);
+}
 
 static void list_members(struct pool *pool)
 {
@@ -89,11 +108,12 @@ static double fill_pools(struct matcher *matcher, const struct samples *samples,
     for (size_t i = 0; i < samples->series->len; i++) {
         struct series *series = series_at(samples, i);
         uint64_t id = series_key(series, BY_SHAPE);
-        struct pool *pool = g_hash_table_lookup(matcher->pools_by_id[side], &id);
+        const struct pool_list *known = find_list(matcher, side, id);
+        struct pool *pool = known ? known->first : NULL;
         if (!pool) {
             pool = g_memdup2(&(struct pool){id, side, &series->label, g_ptr_array_new(), .home = id}, sizeof *pool);
             list_members(pool);
-            g_hash_table_add(matcher->pools_by_id[side], pool);
+            add_to_list(matcher, pool, id);
             g_ptr_array_add(matcher->pools, pool);
         }
         g_ptr_array_add(pool->series, series);
@@ -114,32 +134,19 @@ static void give(struct matcher *matcher, struct pool *pool, double count, uint6
                             &(struct term){group, pool->side, pool->series->pdata[i], count / pool->count}, 1);
 }
 
-static void free_list(void *list)
-{
-    g_queue_clear(&((struct pool_list *)list)->pools);
-    g_free(list);
-}
-
 static void index_pool(struct matcher *matcher, struct pool *pool)
 {
     uint64_t work = pool->members[0].work;
     const uint64_t keys[] = {pool->op, pool->family, work, id_mix_text(work, pool->label->shape),
                              id_mix_text(1, pool->label->name)};
     /* Only `op` must tell of pools that have nothing left. */
-    for (size_t i = 0; i < (pool->left > 0 ? LENGTH_OF(keys) : 1); i++) {
-        struct pool_list *list = g_hash_table_lookup(matcher->lists[pool->side], &keys[i]);
-        if (!list) {
-            list = g_memdup2(&(struct pool_list){.key = keys[i]}, sizeof *list);
-            g_hash_table_add(matcher->lists[pool->side], list);
-        }
-        g_queue_push_tail(&list->pools, pool);
-    }
+    for (size_t i = 0; i < (pool->left > 0 ? LENGTH_OF(keys) : 1); i++)
+        add_to_list(matcher, pool, keys[i]);
 }
 
-/* Adds the first pools under that key that have something left. */
-static void add_candidates(GHashTable *lists, uint64_t key, GPtrArray *candidates)
+/* Adds the list's first pools that have something left. */
+static void add_candidates(struct pool_list *list, GPtrArray *candidates)
 {
-    struct pool_list *list = g_hash_table_lookup(lists, &key);
     size_t most = candidates->len + CANDIDATES;
     for (GList *link = list ? list->pools.head : NULL, *next; link && candidates->len < most; link = next) {
         next = link->next;
@@ -152,18 +159,18 @@ static void add_candidates(GHashTable *lists, uint64_t key, GPtrArray *candidate
 
 static GPtrArray *find_givers(const struct matcher *matcher, const struct pool *taker)
 {
-    GHashTable *lists = matcher->lists[!taker->side];
+    enum side other = !taker->side;
     GPtrArray *givers = g_ptr_array_new();
     /* Other batches change every count. A fusion that both sides apply has not been undone for that. */
-    if (matcher->rebatched && g_hash_table_contains(lists, &taker->op)) {
-        add_candidates(lists, taker->op, givers);
+    if (matcher->rebatched && find_list(matcher, other, taker->op)) {
+        add_candidates(find_list(matcher, other, taker->op), givers);
         return givers;
     }
     for (const struct member *member = taker->members; member < taker->members + taker->member_count; member++) {
-        add_candidates(lists, member->work, givers);
-        add_candidates(lists, id_mix_text(member->work, taker->label->shape), givers);
+        add_candidates(find_list(matcher, other, member->work), givers);
+        add_candidates(find_list(matcher, other, id_mix_text(member->work, taker->label->shape)), givers);
     }
-    add_candidates(lists, id_mix_text(1, taker->label->name), givers);
+    add_candidates(find_list(matcher, other, id_mix_text(1, taker->label->name)), givers);
     return givers;
 }
 
@@ -273,24 +280,20 @@ static int compare_takers(const void *a, const void *b)
     if (left->side != right->side)
         return (int)right->side - (int)left->side;
     int order = (int)strlen(left->label->type) - (int)strlen(right->label->type);
-    return order ? order : (left->id > right->id) - (left->id < right->id);
+    return order ? order : COMPARE(left->id, right->id);
 }
 
-GArray *match_by_counts(const struct samples *const *samples)
+GArray *match_by_counts(const struct phase_diff *phase)
 {
     g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func(free_pool);
-    struct matcher matcher = {.terms = g_array_new(false, false, sizeof(struct term)), .pools = pools};
-    double batch[SIDES];
-    for (enum side side = 0; side < SIDES; side++) {
-        matcher.pools_by_id[side] = g_hash_table_new(g_int64_hash, g_int64_equal);
-        matcher.lists[side] = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_list, NULL);
-        batch[side] = fill_pools(&matcher, samples[side], side);
-    }
-    matcher.rebatched = differ_by(batch[BEFORE], batch[AFTER], LIKE_BATCHES);
+    g_autoptr(GHashTable) lists = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_list, NULL);
+    struct matcher matcher = {g_array_new(false, false, sizeof(struct term)), pools, lists, false};
+    double batch = fill_pools(&matcher, phase->sides[BEFORE].samples, BEFORE);
+    matcher.rebatched = differ_by(batch, fill_pools(&matcher, phase->sides[AFTER].samples, AFTER), LIKE_TOKENS);
     for (size_t i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
-        const struct pool *twin = g_hash_table_lookup(matcher.pools_by_id[!pool->side], &pool->id);
-        give(&matcher, pool, twin ? fmin(pool->count, twin->count) : 0, pool->id);
+        const struct pool_list *twin = find_list(&matcher, !pool->side, pool->id);
+        give(&matcher, pool, twin ? fmin(pool->count, twin->first->count) : 0, pool->id);
         if (pool->member_count)
             index_pool(&matcher, pool);
     }
@@ -298,7 +301,7 @@ GArray *match_by_counts(const struct samples *const *samples)
     for (size_t i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
         /* The same op at other token counts is one row, however many executions each side took for it. */
-        if (matcher.rebatched && g_hash_table_contains(matcher.lists[!pool->side], &pool->family))
+        if (matcher.rebatched && find_list(&matcher, !pool->side, pool->family))
             give(&matcher, pool, pool->left, pool->family);
         else if (pool->left > 0 && pool->member_count)
             take_members(&matcher, pool);
@@ -306,10 +309,6 @@ GArray *match_by_counts(const struct samples *const *samples)
     for (size_t i = 0; i < pools->len; i++) {
         struct pool *pool = pools->pdata[i];
         give(&matcher, pool, pool->left, pool->home);
-    }
-    for (enum side side = 0; side < SIDES; side++) {
-        g_hash_table_unref(matcher.pools_by_id[side]);
-        g_hash_table_unref(matcher.lists[side]);
     }
     return matcher.terms;
 }

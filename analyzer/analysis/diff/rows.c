@@ -1,5 +1,5 @@
 /* Sums the matched series into the rows of a diff, and puts those in order. */
-#include "analyzer/analysis/diff/match.h"
+#include "analyzer/analysis/diff/internal.h"
 
 /* The terms that were matched with each other. */
 struct group {
@@ -8,12 +8,11 @@ struct group {
 };
 
 struct builder {
-    struct summary *texts; /* keeps the names of layers */
+    struct summary *texts;
     const struct phase_diff *phase;
     enum grouping by;
     GPtrArray *rows;
-    GHashTable *rows_by_id;
-    GHashTable *parts_by_key;
+    GHashTable *by_id;       /* the rows and their parts */
     GHashTable *first_parts; /* for each series, the first part that has some of it */
 };
 
@@ -22,15 +21,6 @@ struct time_change time_change_of(double before, double after)
     /* Under half a nanosecond is what rounding left of a difference. */
     double share = fabs(before) >= 0.5 ? (after - before) / before : NAN;
     return (struct time_change){{before, after}, after - before, share, NAN};
-}
-
-static GArray *match(const struct phase_diff *phase, enum grouping by)
-{
-    const struct samples *samples[] = {phase->sides[BEFORE].samples, phase->sides[AFTER].samples};
-    if (phase->by_nodes && by != BY_LAYER && by != BY_BACKEND)
-        return match_by_nodes(samples);
-    bool may_fuse = (by == BY_SHAPE || by == BY_OP) && !samples[BEFORE]->repeats_ops && !samples[AFTER]->repeats_ops;
-    return may_fuse ? match_by_counts(samples) : match_by_key(samples, by);
 }
 
 /* The side with the larger fusion, or else with fewer steps, is the fused one. */
@@ -70,22 +60,21 @@ static uint64_t row_id(struct group group, enum row_status status, enum grouping
 static void free_row(void *data)
 {
     struct diff_row *row = data;
-    for (enum side side = 0; side < SIDES; side++) {
-        g_ptr_array_unref(row->sides[side].parts);
-        g_free(row->sides[side].totals);
-    }
+    g_ptr_array_unref(row->sides[BEFORE].parts);
+    g_ptr_array_unref(row->sides[AFTER].parts);
+    g_free(row->totals);
     g_free(row);
 }
 
 static struct diff_row *get_row(struct builder *builder, uint64_t id, enum row_kind kind, enum row_status status)
 {
-    struct diff_row *row = g_hash_table_lookup(builder->rows_by_id, &id);
+    struct diff_row *row = g_hash_table_lookup(builder->by_id, &id);
     if (row)
         return row;
     row = g_memdup2(&(struct diff_row){.id = id, .kind = kind, .status = status}, sizeof *row);
     for (enum side side = 0; side < SIDES; side++)
         row->sides[side].parts = g_ptr_array_new_with_free_func(g_free);
-    g_hash_table_add(builder->rows_by_id, row);
+    g_hash_table_add(builder->by_id, row);
     g_ptr_array_add(builder->rows, row);
     return row;
 }
@@ -103,15 +92,15 @@ static struct part *get_part(struct builder *builder, struct diff_row *row, cons
 {
     const struct series *series = term->series;
     uint64_t key = id_mix(row->id, id_mix(series_key(series, builder->by), term->side));
-    struct part *part = g_hash_table_lookup(builder->parts_by_key, &key);
+    struct part *part = g_hash_table_lookup(builder->by_id, &key);
     if (part) {
-        label_intersect(&part->label, &series->label);
+        label_intersect(&part->label, series->label);
         return part;
     }
     part = g_memdup2(&(struct part){.key = key, .label = series->label}, sizeof *part);
     if (series->kind == ROW_OP)
         part->label.name = name_part(builder, &series->label);
-    g_hash_table_add(builder->parts_by_key, part);
+    g_hash_table_add(builder->by_id, part);
     g_ptr_array_add(row->sides[term->side].parts, part);
     return part;
 }
@@ -165,46 +154,38 @@ static void add_slow_runs(struct builder *builder)
     }
 }
 
-static int descending(double a, double b)
-{
-    return (a < b) - (a > b);
-}
-
 static int compare_terms(const void *a, const void *b)
 {
     const struct term *left = a;
     const struct term *right = b;
-    if (left->group != right->group)
-        return left->group < right->group ? -1 : 1;
-    int order = descending(right->side, left->side);
-    return order ? order : descending(right->series->label.node, left->series->label.node);
+    int order = left->group != right->group ? COMPARE(left->group, right->group) : COMPARE(left->side, right->side);
+    return order ? order : COMPARE(left->series->label.node, right->series->label.node);
 }
 
 static int compare_parts(const void *a, const void *b)
 {
     const struct part *left = *(struct part *const *)a;
     const struct part *right = *(struct part *const *)b;
-    int order = descending(right->label.node, left->label.node);
-    return order ? order : descending(left->ns, right->ns);
+    int order = COMPARE(left->label.node, right->label.node);
+    return order ? order : COMPARE(right->ns, left->ns);
 }
 
-static void sum_by_name(struct row_side *side)
+static void sum_by_name(struct diff_row *row, const GPtrArray *parts)
 {
-    side->totals = g_new0(struct part, NAMED_PARTS + 1);
-    for (size_t i = 0; i < side->parts->len; i++) {
-        const struct part *part = side->parts->pdata[i];
-        size_t place = 0;
-        while (place < MIN(side->total_count, NAMED_PARTS) &&
-               strcmp(side->totals[place].label.name, part->label.name) != 0)
-            place++;
-        side->total_count = MAX(side->total_count, place + 1);
-        side->totals[place].label = part->label;
-        side->totals[place].count += part->count;
-        side->totals[place].apportioned |= part->apportioned;
+    row->totals = g_new0(struct part, NAMED_PARTS + 1);
+    for (size_t i = 0; i < parts->len; i++) {
+        const struct part *part = parts->pdata[i];
+        size_t at = 0;
+        while (at < MIN(row->total_count, NAMED_PARTS) && strcmp(row->totals[at].label.name, part->label.name) != 0)
+            at++;
+        row->total_count = MAX(row->total_count, at + 1);
+        row->totals[at].label = part->label;
+        row->totals[at].count += part->count;
+        row->totals[at].apportioned |= part->apportioned;
     }
 }
 
-static void finish_row(const struct phase_diff *phase, struct diff_row *row)
+static void finish_row(const struct phase_diff *phase, struct diff_row *row, enum grouping by)
 {
     for (struct row_side *side = row->sides; side < row->sides + SIDES; side++) {
         g_ptr_array_sort(side->parts, compare_parts);
@@ -219,20 +200,21 @@ static void finish_row(const struct phase_diff *phase, struct diff_row *row)
     row->named_side = row->status == ROW_REMOVED || row->status == ROW_UNFUSED ? BEFORE : AFTER;
     row->label = &row->sides[row->named_side].costliest->label;
     if (row->status == ROW_FUSED || row->status == ROW_UNFUSED)
-        sum_by_name(&row->sides[!row->named_side]);
+        sum_by_name(row, row->sides[!row->named_side].parts);
+    if (row->status == ROW_KEPT)
+        row->relabelled = label_key(&row->sides[BEFORE].costliest->label, by) != label_key(row->label, by);
     row->time = time_change_of(row->time.ns[BEFORE], row->time.ns[AFTER]);
     row->one_sided =
         row->kind == ROW_IDLE && phase->sides[BEFORE].samples->has_idle != phase->sides[AFTER].samples->has_idle;
 }
 
-GPtrArray *rows_build(struct diff *diff, const struct phase_diff *phase, enum grouping by)
+GPtrArray *rows_build(const struct phase_diff *phase, enum grouping by, struct summary *texts)
 {
-    g_autoptr(GHashTable) rows_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
-    g_autoptr(GHashTable) parts_by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) first_parts = g_hash_table_new(NULL, NULL);
     GPtrArray *rows = g_ptr_array_new_with_free_func(free_row);
-    struct builder builder = {&diff->inputs[BEFORE].summary, phase, by, rows, rows_by_id, parts_by_key, first_parts};
-    g_autoptr(GArray) terms = match(phase, by);
+    struct builder builder = {texts, phase, by, rows, by_id, first_parts};
+    g_autoptr(GArray) terms = match_series(phase, by);
     g_array_sort(terms, compare_terms);
     for (size_t first = 0, end = 0; first < terms->len; first = end) {
         const struct term *all = &g_array_index(terms, struct term, 0);
@@ -243,7 +225,7 @@ GPtrArray *rows_build(struct diff *diff, const struct phase_diff *phase, enum gr
     if (phase->sides[BEFORE].samples->slow_runs || phase->sides[AFTER].samples->slow_runs)
         add_slow_runs(&builder);
     for (size_t i = 0; i < rows->len; i++)
-        finish_row(phase, rows->pdata[i]);
+        finish_row(phase, rows->pdata[i], by);
     return rows;
 }
 
@@ -274,7 +256,7 @@ static int compare_rows(const void *a, const void *b, void *user)
     const struct diff_row *right = *(struct diff_row *const *)b;
     int by_name = strverscmp(left->label->name, right->label->name);
     int order = key == SORT_DEFAULT ? default_rank(left) - default_rank(right) : key == SORT_NAME ? by_name : 0;
-    order = order ? order : descending(sort_value(left, key), sort_value(right, key));
+    order = order ? order : COMPARE(sort_value(right, key), sort_value(left, key));
     return order ? order : by_name;
 }
 

@@ -1,9 +1,8 @@
-#include "analyzer/analysis/diff/samples.h"
-
+#include "analyzer/analysis/diff/internal.h"
 #include "analyzer/base/message.h"
 #include "tracepoints/attribution/label.h"
 
-enum { MAX_SERIES = 1 << 20 };
+enum { MAX_SERIES = 1 << 20, CACHED_PLANS = 256 };
 
 /* The series of a plan's steps at some lengths. Caching them spares a run all work on strings. */
 struct plan_series {
@@ -22,25 +21,20 @@ static void free_series(void *series)
     g_free(series);
 }
 
-/* Adds it where it is new. NULL after saying why. */
+/* Adds it where it is new. */
 static struct series *get_series(struct diff_input *input, struct samples *samples, uint64_t id,
                                  const struct step_label *label)
 {
     struct series *series = g_hash_table_lookup(samples->series_by_id, &id);
     if (series)
         return series;
-    if (input->series_count++ == MAX_SERIES) {
-        say("%s has over %d different steps: choose a part of it with --phase, --model or --context", input->name,
-            MAX_SERIES);
-        return NULL;
-    }
-    series = g_new(struct series, 1);
-    *series = (struct series){.id = id, .label = *label, .members = 1};
+    series = g_memdup2(&(struct series){.id = id, .label = *label, .members = 1}, sizeof *series);
     need_memory(label_keep(&input->summary.profile->strings, &series->label));
     for (const char *at = label->members; *at; at++)
         series->members += *at == '+';
-    g_hash_table_insert(samples->series_by_id, &series->id, series);
+    g_hash_table_add(samples->series_by_id, series);
     g_ptr_array_add(samples->series, series);
+    input->series_count++;
     return series;
 }
 
@@ -56,10 +50,8 @@ static struct series *series_of_label(struct diff_input *input, struct samples *
 {
     uint64_t id = id_mix(id_mix(test, label_key(label, BY_SHAPE)), label_key(label, input->by));
     struct series *series = get_series(input, samples, id, label);
-    if (series) {
-        label_intersect(&series->label, label);
-        add_kernel(input, series, label->kernel);
-    }
+    label_intersect(&series->label, *label);
+    add_kernel(input, series, label->kernel);
     samples->lacks_graph = true;
     return series;
 }
@@ -110,8 +102,6 @@ static struct series *series_of_nodes(struct diff_input *input, struct samples *
     }
     label = step_label(run->desc, step, &run->lengths, &storage);
     struct series *series = get_series(input, samples, id, &label);
-    if (!series)
-        return NULL;
     if (!series->nodes) {
         series->nodes = g_memdup2(nodes, step->member_count * sizeof *nodes);
         series->members = step->member_count;
@@ -124,17 +114,19 @@ static struct series *series_of_nodes(struct diff_input *input, struct samples *
     return series;
 }
 
-/* NULL after saying why. */
 static const struct plan_series *series_of_plan(struct diff_input *input, enum phase phase,
                                                 const struct run_figures *run)
 {
     const struct plan_desc *desc = run->desc;
     uint64_t key = id_mix(id_mix(id_mix(desc->id, phase), run->lengths.of[AXIS_TOKENS]), run->lengths.of[AXIS_OUTPUTS]);
-    struct plan_series **slot = &input->plans[key % CACHED_PLANS];
-    if (*slot && (*slot)->key == key)
-        return *slot;
-    g_free(*slot);
-    struct plan_series *plan = *slot = g_malloc0(sizeof *plan + desc->steps.count * sizeof *plan->of_step);
+    struct plan_series *plan = g_hash_table_lookup(input->plans, &key);
+    if (plan)
+        return plan;
+    if (g_hash_table_size(input->plans) == CACHED_PLANS)
+        g_hash_table_remove_all(input->plans);
+    plan = g_malloc0(sizeof *plan + desc->steps.count * sizeof *plan->of_step);
+    plan->key = key;
+    g_hash_table_add(input->plans, plan);
     g_autofree uint64_t *node_ids = has_graph(desc) ? identify_nodes(desc) : NULL;
     for (size_t i = 0; i < desc->steps.count; i++) {
         const struct desc_step *step = &desc->steps.items[i];
@@ -144,10 +136,7 @@ static const struct plan_series *series_of_plan(struct diff_input *input, enum p
         struct step_label label = step_label(desc, step, &run->lengths, &storage);
         plan->of_step[i] = node_ids ? series_of_nodes(input, &input->phases[phase], run, step, node_ids)
                                     : series_of_label(input, &input->phases[phase], &label, 0);
-        if (!plan->of_step[i])
-            return NULL;
     }
-    plan->key = key;
     return plan;
 }
 
@@ -160,7 +149,7 @@ static void merge_pairs(double *values)
 static size_t next_bin(struct samples *samples)
 {
     if (samples->additions >> samples->merges == BINS) {
-        double *sums[] = {samples->bins.runs, samples->bins.timed, samples->bins.kv, samples->bins.host_ns};
+        double *sums[] = {samples->bin_runs, samples->bin_timed, samples->bin_kv, samples->bin_host_ns};
         for (size_t i = 0; i < LENGTH_OF(sums); i++)
             merge_pairs(sums[i]);
         for (size_t i = 0; i < samples->series->len; i++) {
@@ -195,11 +184,11 @@ static void count_runs(struct samples *samples, size_t bin, const struct joined_
     uint64_t timed = figures->stepwise ? runs : 0;
     bool has_span = figures->span_ns != FIGURE_UNKNOWN;
     bool has_host_time = has_span && figures->wall_ns != FIGURE_UNKNOWN;
-    samples->bins.runs[bin] += (double)runs;
-    samples->bins.timed[bin] += (double)timed;
-    samples->bins.kv[bin] += (double)runs * kv;
+    samples->bin_runs[bin] += (double)runs;
+    samples->bin_timed[bin] += (double)timed;
+    samples->bin_kv[bin] += (double)runs * kv;
     if (has_host_time)
-        samples->bins.host_ns[bin] += (double)figures->wall_ns + (double)figures->wait_ns - (double)figures->span_ns;
+        samples->bin_host_ns[bin] += (double)figures->wall_ns + (double)figures->wait_ns - (double)figures->span_ns;
     if (!figures->wait_ns && figures->gap_ns != FIGURE_UNKNOWN)
         samples->pause_ns += (double)figures->gap_ns;
     samples->bin_count = MAX(samples->bin_count, bin + 1);
@@ -220,85 +209,79 @@ static void count_runs(struct samples *samples, size_t bin, const struct joined_
     samples->has_idle |= has_span && !run->block;
 }
 
-/* `sum` is of all `count` executions. False where there is no series. */
-static bool charge(struct series *series, size_t bin, const struct run_figures *run, uint64_t count,
-                   const struct step_figures *sum)
+/* `sum` is of all `count` executions. */
+static void charge(struct series *series, size_t bin, const struct run_figures *run, uint64_t count,
+                   struct step_figures sum)
 {
-    if (!series)
-        return false;
-    series->ns[bin] += sum->ns == FIGURE_UNKNOWN ? 0 : (double)sum->ns;
-    series->flops += sum->flops == FIGURE_UNKNOWN ? 0 : (double)sum->flops;
+    series->ns[bin] += fmax(known_or_nan(sum.ns), 0);
+    series->flops += fmax(known_or_nan(sum.flops), 0);
     series->count[bin] += (double)count;
     series->tokens += (double)count * run->lengths.of[AXIS_TOKENS];
-    series->overlaps |= sum->marks & MARK_OVERLAPPING;
-    return true;
-}
-
-static bool charge_outside_steps(struct diff_input *input, struct samples *samples, size_t bin,
-                                 const struct run_figures *run, uint64_t runs)
-{
-    for (enum row_kind kind = ROW_IDLE; run->span_ns != FIGURE_UNKNOWN && kind <= ROW_UNATTRIBUTED; kind++) {
-        struct step_label label = {kind == ROW_IDLE ? "idle" : "unattributed", "", "", "", "", "", "", "", -1, 0};
-        struct step_figures sum = {.ns = figure_mul(runs, kind == ROW_IDLE ? run->idle_ns : run->unattributed_ns)};
-        struct series *series = get_series(input, samples, kind, &label);
-        if (!charge(series, bin, run, runs, &sum))
-            return false;
-        series->kind = kind;
-    }
-    return true;
+    series->overlaps |= sum.marks & MARK_OVERLAPPING;
 }
 
 /* Each op has a test of its own, which lasts a fixed time. So an op's samples are its own blocks in turn, and each
- * counts as one execution. Where a log gives no shape, the count in a block tells the tests of one op apart. */
-static bool add_repeated_op(struct diff_input *input, struct samples *samples, const struct joined_run *run)
+ * counts as one execution. Where a log gives no shape, the count in a block tells the tests of one op apart.
+ * FLOPs are left out, since the rows tell whether both inputs ran the same tests. */
+static void add_repeated_op(struct diff_input *input, struct samples *samples, const struct joined_run *run)
 {
     const struct logged_row *row = run->block->rows.items;
     struct series *series = series_of_label(input, samples, row->label, row->count);
-    if (!series)
-        return false;
     size_t bin = series->repeats++ % BINS;
-    struct step_figures mean = row->sum;
-    mean.ns /= row->count;
-    mean.flops = 0; /* the rows tell whether both inputs ran the same tests */
     samples->repeats_ops = true;
     count_runs(samples, bin, run, 1);
-    return charge(series, bin, run->figures, 1, &mean);
+    charge(series, bin, run->figures, 1, (struct step_figures){row->sum.ns / row->count, .marks = row->sum.marks});
+}
+
+static void add_steps(struct diff_input *input, enum phase phase, const struct joined_run *run)
+{
+    struct samples *samples = &input->phases[phase];
+    const struct run_figures *figures = run->figures;
+    size_t bin = next_bin(samples);
+    uint64_t runs = run->block ? run->block->runs : 1;
+    count_runs(samples, bin, run, runs);
+    const struct plan_series *plan = run->event ? series_of_plan(input, phase, figures) : NULL;
+    for (size_t i = 0; plan && i < figures->desc->steps.count; i++)
+        if (plan->of_step[i])
+            charge(plan->of_step[i], bin, figures, 1, figures->steps[i]);
+    for (size_t i = 0; i < run->step_count; i++)
+        if (run->steps[i].dispatches)
+            charge(series_of_label(input, samples, &run->steps[i].label, 0), bin, figures, 1, run->steps[i].figures);
+    for (size_t i = 0; run->block && i < run->block->rows.count; i++) {
+        const struct logged_row *row = &run->block->rows.items[i];
+        if (row->count)
+            charge(series_of_label(input, samples, row->label, 0), bin, figures, row->count, row->sum);
+    }
+    for (enum row_kind kind = ROW_IDLE; figures->span_ns != FIGURE_UNKNOWN && kind <= ROW_UNATTRIBUTED; kind++) {
+        struct step_label label = {kind == ROW_IDLE ? "idle" : "unattributed", "", "", "", "", "", "", "", -1, 0};
+        uint64_t ns = kind == ROW_IDLE ? figures->idle_ns : figures->unattributed_ns;
+        struct series *series = get_series(input, samples, kind, &label);
+        series->kind = kind;
+        charge(series, bin, figures, runs, (struct step_figures){.ns = figure_mul(runs, ns)});
+    }
 }
 
 static bool add_run(void *user, const struct joined_run *run)
 {
     struct diff_input *input = user;
-    const struct run_figures *figures = run->figures;
     const struct logged_block *block = run->block;
-    enum phase phase = phase_named(figures->phase);
-    struct samples *samples = &input->phases[phase];
-    if (figures->span_ns == FIGURE_UNKNOWN && !figures->stepwise)
+    enum phase phase = phase_named(run->figures->phase);
+    if (run->figures->span_ns == FIGURE_UNKNOWN && !run->figures->stepwise)
         return true;
     if (block && block->repeats_op && block->rows.count == 1 && block->rows.items->count)
-        return add_repeated_op(input, samples, run);
-    size_t bin = next_bin(samples);
-    uint64_t runs = block ? block->runs : 1;
-    count_runs(samples, bin, run, runs);
-    const struct plan_series *plan = run->event ? series_of_plan(input, phase, figures) : NULL;
-    bool ok = plan || !run->event;
-    for (size_t i = 0; plan && i < figures->desc->steps.count; i++)
-        charge(plan->of_step[i], bin, figures, 1, &figures->steps[i]);
-    for (size_t i = 0; ok && i < run->step_count; i++) {
-        const struct detail_step *step = &run->steps[i];
-        ok = !step->dispatches ||
-             charge(series_of_label(input, samples, &step->label, 0), bin, figures, 1, &step->figures);
-    }
-    for (size_t i = 0; ok && block && i < block->rows.count; i++) {
-        const struct logged_row *row = &block->rows.items[i];
-        ok = !row->count || charge(series_of_label(input, samples, row->label, 0), bin, figures, row->count, &row->sum);
-    }
-    return ok && charge_outside_steps(input, samples, bin, figures, runs);
+        add_repeated_op(input, &input->phases[phase], run);
+    else
+        add_steps(input, phase, run);
+    return input->series_count <= MAX_SERIES ||
+           FAILED("%s has over %d different steps: choose a part of it with --phase, --model or --context", input->name,
+                  MAX_SERIES);
 }
 
 struct subscriber samples_start(struct diff_input *input, const char *name, enum grouping by)
 {
     input->name = summary_intern(&input->summary, name);
     input->by = by;
+    input->plans = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
         input->phases[phase].series = g_ptr_array_new_with_free_func(free_series);
         input->phases[phase].series_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -312,8 +295,7 @@ void diff_input_clear(struct diff_input *input)
         g_clear_pointer(&input->phases[phase].series_by_id, g_hash_table_unref);
         g_clear_pointer(&input->phases[phase].series, g_ptr_array_unref);
     }
-    for (size_t i = 0; i < CACHED_PLANS; i++)
-        g_free(input->plans[i]);
+    g_clear_pointer(&input->plans, g_hash_table_unref);
     summary_clear(&input->summary);
     diagnostics_clear(&input->diagnostics);
 }

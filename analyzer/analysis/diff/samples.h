@@ -3,7 +3,6 @@
 #ifndef ANALYZER_ANALYSIS_DIFF_SAMPLES_H
 #define ANALYZER_ANALYSIS_DIFF_SAMPLES_H
 
-#include "analyzer/analysis/diff/labels.h"
 #include "analyzer/analysis/summary.h"
 
 /* A set of bins is a uint64_t. */
@@ -13,6 +12,13 @@ enum { BINS = 64 };
 enum { SIZE_CLASSES = 33 };
 
 enum row_kind { ROW_OP, ROW_IDLE, ROW_UNATTRIBUTED, ROW_SLOW_RUNS };
+
+enum { NAMES_MAX = 8 };
+
+/* A few distinct texts, such as the kernels of a row. It borrows the first NAMES_MAX in alphabetical order. */
+struct names {
+    const char *items[NAMES_MAX + 1]; /* NULL follows the last */
+};
 
 /* The times of one step of the graph, over all plans that have it. Without a graph, of all steps with one label. */
 struct series {
@@ -34,17 +40,9 @@ struct series {
     double per_run; /* executions */
 };
 
-/* Sums over each bin's runs. */
-struct bins {
-    double runs[BINS];
-    double timed[BINS]; /* step by step */
-    double kv[BINS];
-    double host_ns[BINS]; /* what the user waited beyond the runs' spans */
-};
-
 struct token_range {
     uint32_t least;
-    uint32_t most;
+    uint32_t most; /* 0 where the tokens were not counted */
     bool seen;
 };
 
@@ -52,7 +50,10 @@ struct token_range {
 struct samples {
     GPtrArray *series;
     GHashTable *series_by_id;
-    struct bins bins;
+    double bin_runs[BINS];
+    double bin_timed[BINS]; /* the runs that were timed step by step */
+    double bin_kv[BINS];
+    double bin_host_ns[BINS]; /* what the user waited beyond the runs' spans */
     size_t bin_count;
     unsigned merges;    /* a full bin has 2^merges additions */
     uint64_t additions; /* each is a run, or a log's block of several */
@@ -79,15 +80,13 @@ struct samples {
     double slow_ns; /* what they took beyond the means of the others, per run of the phase */
 };
 
-enum { CACHED_PLANS = 256 };
-
 struct diff_input {
     const char *name;
     enum grouping by;
     struct summary summary; /* it has the contexts, and keeps the texts */
     struct diagnostics diagnostics;
     struct samples phases[PHASE_COUNT];
-    struct plan_series *plans[CACHED_PLANS];
+    GHashTable *plans; /* of struct plan_series */
     size_t series_count;
 };
 
@@ -95,15 +94,5 @@ struct diff_input {
 struct subscriber samples_start(struct diff_input *input, const char *name, enum grouping by);
 /* Also for one that is only zeroed. */
 void diff_input_clear(struct diff_input *input);
-
-static inline struct series *series_at(const struct samples *samples, size_t index)
-{
-    return samples->series->pdata[index];
-}
-
-static inline double per_run(const struct samples *samples, double sum)
-{
-    return sum / (double)samples->runs;
-}
 
 #endif

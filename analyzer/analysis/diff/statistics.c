@@ -1,6 +1,5 @@
-#include "analyzer/analysis/diff/statistics.h"
-
-#include <stdlib.h>
+/* Finds the slow runs of one input, the means of the others, and their intervals. doc/tuning.md gives the rules. */
+#include "analyzer/analysis/diff/internal.h"
 
 /* Neighbouring runs drift together, so an interval comes from the means of a few long stretches of them. */
 enum { STRETCHES = 12, FEWEST_STRETCHES = 3 };
@@ -20,7 +19,7 @@ enum { FEWEST_BINS = 3, RARE_BINS = 2, BINS_PER_RARE = 8 };
 
 static int compare_values(const void *a, const void *b)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    return COMPARE(*(const double *)a, *(const double *)b);
 }
 
 double quantile(double *values, size_t count, double rank)
@@ -106,7 +105,7 @@ void statistics_prepare(struct samples *samples)
 {
     weigh_repeated_ops(samples);
     uint64_t slow = samples->slow_bins = can_tell_slow_bins(samples) ? find_slow_bins(samples) : 0;
-    samples->slow_runs = (uint64_t)sum_over(samples->bins.runs, slow);
+    samples->slow_runs = (uint64_t)sum_over(samples->bin_runs, slow);
     for (size_t i = 0; i < samples->series->len; i++) {
         struct series *series = series_at(samples, i);
         uint64_t used = sum_over(series->count, ~slow) > 0 ? ~slow : slow;
@@ -145,8 +144,8 @@ static size_t form_stretches(const struct residuals *residuals, const struct sam
             stretch = &stretches[passed++ * count / start_count];
         if (used >> b & 1) {
             stretch->ns += residuals->ns[b];
-            stretch->runs += samples->bins.runs[b];
-            stretch->kv += samples->bins.kv[b];
+            stretch->runs += samples->bin_runs[b];
+            stretch->kv += samples->bin_kv[b];
         }
     }
     size_t kept = 0;
@@ -188,7 +187,7 @@ static double margin_of(const struct residuals *residuals, const struct samples 
     for (size_t b = 0; b < samples->bin_count; b++) {
         uint64_t present = !residuals->bins || residuals->bins >> b & 1 ? UINT64_C(1) << b : 0;
         used |= present & ~left_out;
-        timed |= samples->bins.timed[b] > 0 ? present : 0;
+        timed |= samples->bin_timed[b] > 0 ? present : 0;
     }
     struct stretch stretches[STRETCHES] = {0};
     size_t count = form_stretches(residuals, samples, used, sampled ? timed : used, stretches);
@@ -206,7 +205,7 @@ static double margin_of(const struct residuals *residuals, const struct samples 
     /* Where even neighbouring stretches drift together, they are worth fewer samples. */
     double correlation = squares > 0 ? fmin(fmax(neighbours / squares, 0), MOST_CORRELATION) : 0;
     double variance = squares * (double)count / (double)freedom * (1 + correlation) / (1 - correlation);
-    return student[freedom - 1] * sqrt(variance) / sum_over(samples->bins.runs, ~left_out);
+    return student[freedom - 1] * sqrt(variance) / sum_over(samples->bin_runs, ~left_out);
 }
 
 double row_margin(const struct residuals *residuals, const struct samples *samples)
@@ -236,11 +235,12 @@ static uint64_t add_rare_stalls(const struct samples *samples, const double *exc
 }
 
 /* Each bin's time is set against what its mix of steps usually takes, so leaving one out does not change the mix. */
-struct wall_estimate estimate_wall_time(const struct samples *samples, bool with_host)
+void estimate_wall_time(struct phase_side *side, bool with_host)
 {
     static const double no_host[BINS];
-    const double *runs = samples->bins.runs;
-    const double *host = with_host ? samples->bins.host_ns : no_host;
+    const struct samples *samples = side->samples;
+    const double *runs = samples->bin_runs;
+    const double *host = with_host ? samples->bin_host_ns : no_host;
     double usual_host = fmax(usual_ratio(host, runs), 0);
     double actual[BINS];
     double expected[BINS];
@@ -274,10 +274,9 @@ struct wall_estimate estimate_wall_time(const struct samples *samples, bool with
     double ratio = sum_over(actual, ~left_out) / sum_over(expected, ~left_out);
     for (size_t b = 0; b < BINS; b++)
         residuals.ns[b] = actual[b] - ratio * expected[b];
-    return (struct wall_estimate){
-        .ns = ratio * usual_run,
-        .margin_ns = margin_of(&residuals, samples, left_out, false),
-        .host_ns = fmax(sum_over(host, ~left_out) / sum_over(runs, ~left_out), 0),
-        .with_stalls_ns = sum_over(actual, ~cold) / sum_over(expected, ~cold) * usual_run,
-    };
+    side->wall_ns = ratio * usual_run / side->units;
+    side->margin_ns = margin_of(&residuals, samples, left_out, false) / side->units;
+    side->host_ns = with_host ? fmax(sum_over(host, ~left_out) / sum_over(runs, ~left_out), 0) / side->units : NAN;
+    side->with_stalls_ns = sum_over(actual, ~cold) / sum_over(expected, ~cold) * usual_run / side->units;
+    side->units_per_second = 1e9 / side->wall_ns;
 }

@@ -1,6 +1,6 @@
 /* Tells a real change from noise, and from a difference in the work. A phase's verdict is about wall time per token,
  * for equal work, or there is none. */
-#include "analyzer/analysis/diff/diff.h"
+#include "analyzer/analysis/diff/internal.h"
 
 /* An interval covers only what varies within a recording. These effect sizes cover what stays fixed in one and differs
  * in the next, such as the clock and where the weights lie in memory. */
@@ -76,8 +76,9 @@ static double threshold_of(const struct phase_diff *phase, const struct diff_row
     if (phase->median_row_share * row->time.change_ns > 0)
         effect += fmin(fabs(phase->median_row_share), MOST_MEDIAN_EFFECT);
     double executions = fmin(row->sides[BEFORE].count, row->sides[AFTER].count);
+    double steady_ns = phase->span.ns[BEFORE] - phase->sides[BEFORE].samples->slow_ns;
     return fmax(effect * row->time.ns[BEFORE] + EXECUTION_EFFECT_NS * executions,
-                phase->steady_ns * (row->kind == ROW_OP ? LEAST_SHARE : IDLE_SHARE));
+                steady_ns * (row->kind == ROW_OP ? LEAST_SHARE : IDLE_SHARE));
 }
 
 /* Its executions went to the CPU or came from there; or only one side ran its test. */
@@ -113,10 +114,10 @@ static enum verdict judge_row(const struct phase_diff *phase, struct diff_row *r
     return is_real ? direction(change) : VERDICT_UNLIKE;
 }
 
-void judge_rows(const struct phase_diff *phase, const GPtrArray *rows, enum grouping by)
+void judge_rows(const struct phase_diff *phase, enum grouping by)
 {
-    for (size_t i = 0; i < rows->len; i++) {
-        struct diff_row *row = rows->pdata[i];
+    for (size_t i = 0; i < phase->rows->len; i++) {
+        struct diff_row *row = phase->rows->pdata[i];
         row->verdict = judge_row(phase, row, by);
     }
 }
@@ -128,7 +129,7 @@ static bool lengths_vary(const struct phase_diff *phase)
     for (enum side side = 0; side < SIDES; side++) {
         for (size_t i = 0; i < SIZE_CLASSES; i++) {
             const struct token_range *size = &phase->sides[side].samples->sizes[i];
-            if (size->most) { /* 0 is a count that is not known */
+            if (size->most) {
                 least = MIN(least, size->least ? size->least : size->most);
                 most = MAX(most, size->most);
             }
@@ -138,13 +139,13 @@ static bool lengths_vary(const struct phase_diff *phase)
 }
 
 /* Sums the rows, and finds the median one. */
-static void sum_rows(struct phase_diff *phase, const GPtrArray *rows)
+static void sum_rows(struct phase_diff *phase)
 {
-    g_autofree double *shares = g_new(double, rows->len + 1);
+    g_autofree double *shares = g_new(double, phase->rows->len + 1);
     size_t count = 0;
     double ns[SIDES] = {0};
-    for (size_t i = 0; i < rows->len; i++) {
-        const struct diff_row *row = rows->pdata[i];
+    for (size_t i = 0; i < phase->rows->len; i++) {
+        const struct diff_row *row = phase->rows->pdata[i];
         ns[BEFORE] += row->time.ns[BEFORE];
         ns[AFTER] += row->time.ns[AFTER];
         if (row->kind == ROW_OP && row->status == ROW_KEPT && !isnan(row->time.change_share))
@@ -154,16 +155,15 @@ static void sum_rows(struct phase_diff *phase, const GPtrArray *rows)
     phase->span = time_change_of(ns[BEFORE], ns[AFTER]);
     phase->steady_margin_ns =
         hypot(span_margin(phase->sides[BEFORE].samples), span_margin(phase->sides[AFTER].samples));
-    phase->steady_ns = ns[BEFORE] - phase->sides[BEFORE].samples->slow_ns;
 }
 
 /* Sets steady_change_ns. Returns the change per run of the rows that are slower or faster. */
-static double sum_changes(struct phase_diff *phase, const GPtrArray *rows)
+static double sum_changes(struct phase_diff *phase)
 {
     bool has_spans = phase->sides[BEFORE].samples->has_spans && phase->sides[AFTER].samples->has_spans;
     double flagged = 0;
-    for (size_t i = 0; i < rows->len; i++) {
-        const struct diff_row *row = rows->pdata[i];
+    for (size_t i = 0; i < phase->rows->len; i++) {
+        const struct diff_row *row = phase->rows->pdata[i];
         double change = row->time.change_ns;
         if (row->kind == ROW_SLOW_RUNS || (row->kind == ROW_IDLE && !has_spans) || row->verdict == VERDICT_UNLIKE)
             continue;
@@ -175,88 +175,72 @@ static double sum_changes(struct phase_diff *phase, const GPtrArray *rows)
     return flagged;
 }
 
-/* What one side did, and how long that took. All but the first three are for one unit. */
-struct workload {
-    double units; /* in a run */
-    double prompt_tokens;
-    double position; /* of the mean token; NaN where it is not known */
-    double flops;    /* in matmuls of weights */
-    double kv_ns;    /* in the steps that follow the KV length */
-    bool attends;
-    struct wall_estimate wall;
-};
-
-static struct workload measure(const struct phase_diff *phase, enum side side)
+static void measure(const struct phase_diff *phase, struct phase_side *side)
 {
-    const struct samples *samples = phase->sides[side].samples;
-    double units = phase->unit == UNIT_TOKEN ? phase->sides[side].mean_tokens : 1;
+    const struct samples *samples = side->samples;
     uint64_t prompts = samples->last_parts ? MIN(samples->starts, samples->last_parts) : samples->starts;
-    struct wall_estimate wall = estimate_wall_time(samples, phase->has_host_time);
-    struct workload work = {
-        .units = units,
-        .prompt_tokens = phase->phase == PHASE_PREFILL && phase->unit == UNIT_TOKEN
-                             ? samples->tokens / (double)MAX(prompts, 1)
-                             : phase->sides[side].mean_tokens,
-        .position = samples->positions > 0 ? samples->positions / samples->tokens : phase->sides[side].mean_kv,
-        .wall = {wall.ns / units, wall.margin_ns / units, wall.host_ns / units, wall.with_stalls_ns / units},
-    };
+    bool has_prompts = phase->phase == PHASE_PREFILL && phase->unit == UNIT_TOKEN;
+    side->units = phase->unit == UNIT_TOKEN ? side->mean_tokens : 1;
+    side->prompt_tokens = has_prompts ? samples->tokens / (double)MAX(prompts, 1) : side->mean_tokens;
+    side->position = samples->positions > 0 ? samples->positions / samples->tokens : side->mean_kv;
     for (size_t i = 0; i < samples->series->len; i++) {
         const struct series *series = series_at(samples, i);
-        work.flops += label_multiplies_weights(&series->label) ? per_run(samples, series->flops) / units : 0;
-        work.kv_ns += label_follows_kv(&series->label) ? series->per_run * series->mean_ns / units : 0;
-        work.attends |= label_is_attention(&series->label);
+        side->flops += label_multiplies_weights(&series->label) ? per_run(samples, series->flops) / side->units : 0;
+        side->kv_ns += label_follows_kv(&series->label) ? series->per_run * series->mean_ns / side->units : 0;
+        side->attends |= label_is_attention(&series->label);
     }
-    return work;
+    estimate_wall_time(side, phase->has_host_time);
 }
 
 /* The factor by which the lengths differ. A prompt is the same work however it is split into runs. So are runs of one
  * size in prompts of other lengths, once the KV length is allowed for. */
-static double length_mismatch(const struct phase_diff *phase, const struct workload *work)
+static double length_mismatch(const struct phase_side *before, const struct phase_side *after)
 {
-    double prompts = fabs(log(work[AFTER].prompt_tokens / work[BEFORE].prompt_tokens));
-    double runs = fabs(log(phase->sides[AFTER].mean_tokens / phase->sides[BEFORE].mean_tokens));
-    bool knows_kv = !isnan(work[BEFORE].position + work[AFTER].position);
+    double prompts = fabs(log(after->prompt_tokens / before->prompt_tokens));
+    double runs = fabs(log(after->mean_tokens / before->mean_tokens));
+    bool knows_kv = !isnan(before->position + after->position);
     return isnan(prompts) ? 1 : exp(knows_kv ? fmin(prompts, runs) : prompts);
 }
 
 /* The layer and a log see only the device, so work that goes to the CPU just vanishes from their rows. */
-static void find_moved_work(struct phase_diff *phase, const struct workload *work)
+static void find_moved_work(struct phase_diff *phase)
 {
-    bool lacks_attention = work[BEFORE].attends != work[AFTER].attends;
-    bool lacks_flops = differ_by(work[BEFORE].flops, work[AFTER].flops, LIKE_WORK);
-    enum side lesser = (lacks_flops ? work[AFTER].flops < work[BEFORE].flops : work[BEFORE].attends) ? AFTER : BEFORE;
-    phase->work_moved = lacks_attention || lacks_flops;
+    const struct phase_side *sides = phase->sides;
+    bool lacks_flops = differ_by(sides[BEFORE].flops, sides[AFTER].flops, LIKE_WORK);
+    enum side lesser =
+        (lacks_flops ? sides[AFTER].flops < sides[BEFORE].flops : sides[BEFORE].attends) ? AFTER : BEFORE;
+    phase->work_moved = lacks_flops || sides[BEFORE].attends != sides[AFTER].attends;
     phase->lesser_side = lesser;
-    phase->lesser_work = lacks_flops ? work[lesser].flops / work[!lesser].flops : NAN;
+    phase->lesser_work = lacks_flops ? sides[lesser].flops / sides[!lesser].flops : NAN;
 }
 
 /* CPU work ahead of a request's first submit looks like a pause between requests. */
-static bool may_hide_work(const struct phase_diff *phase, const struct workload *work)
+static bool may_hide_work(const struct phase_diff *phase)
 {
-    const struct samples *samples = phase->sides[phase->lesser_side].samples;
-    const struct workload *lesser = &work[phase->lesser_side];
+    const struct phase_side *lesser = &phase->sides[phase->lesser_side];
+    const struct samples *samples = lesser->samples;
     return !phase->has_host_time || phase->unit != UNIT_TOKEN ||
            (samples->starts > samples->runs / 4 &&
-            per_run(samples, samples->pause_ns) > HOST_EFFECT * lesser->wall.ns * lesser->units);
+            per_run(samples, samples->pause_ns) > HOST_EFFECT * lesser->wall_ns * lesser->units);
 }
 
 /* Sets the wall times, and the verdict that they would give for equal work. */
-static void compare_wall_times(struct phase_diff *phase, const struct workload *work, double mismatch, double flagged)
+static void compare_wall_times(struct phase_diff *phase, double mismatch, double flagged)
 {
-    const struct workload *before = &work[BEFORE];
-    const struct workload *after = &work[AFTER];
+    const struct phase_side *before = &phase->sides[BEFORE];
+    const struct phase_side *after = &phase->sides[AFTER];
     struct range by_kv = widen((struct range){0, 0}, before->kv_ns * (after->position / before->position - 1));
     double kv_ns = CLAMP(after->kv_ns - before->kv_ns, by_kv.low, by_kv.high);
-    double whole = before->wall.ns;
-    double change = after->wall.ns - whole - kv_ns;
-    double margin = hypot(before->wall.margin_ns, after->wall.margin_ns);
+    double whole = before->wall_ns;
+    double change = after->wall_ns - whole - kv_ns;
+    double margin = hypot(before->margin_ns, after->margin_ns);
     double threshold =
-        (DEVICE_EFFECT + mismatch - 1) * whole + (HOST_EFFECT - DEVICE_EFFECT) * fmax(before->wall.host_ns, 0);
+        (DEVICE_EFFECT + mismatch - 1) * whole + (HOST_EFFECT - DEVICE_EFFECT) * fmax(before->host_ns, 0);
     double significant = stands_out(change, margin, threshold) ? change : 0;
     /* A change that is too small for that is real as far as changed rows explain it. */
     if (significant == 0 && flagged * change > 0 && fmin(fabs(flagged), fabs(change)) > margin)
         significant = copysign(fmin(fabs(flagged), fabs(change)), change);
-    phase->wall = (struct time_change){{whole, after->wall.ns}, change, change / whole, margin};
+    phase->wall = (struct time_change){{whole, after->wall_ns}, change, change / whole, margin};
     phase->kv_share = kv_ns / whole;
     phase->kv_differs = fabs(phase->kv_share) >= 0.0005;
     phase->margin_share = margin / whole;
@@ -264,32 +248,28 @@ static void compare_wall_times(struct phase_diff *phase, const struct workload *
     phase->significant_share = significant / whole;
     phase->significant_ns = significant * before->units;
     phase->verdict = significant != 0 ? direction(change) : fabs(kv_ns) > threshold ? VERDICT_UNLIKE : VERDICT_NOISE;
-    for (enum side side = 0; side < SIDES; side++) {
-        phase->sides[side].host_ns = phase->has_host_time ? work[side].wall.host_ns : NAN;
-        phase->sides[side].units_per_second = 1e9 / work[side].wall.ns;
-    }
 }
 
 /* Whether the runs, stalls included, show a plain difference that the verdict would deny. */
-static bool denies_the_obvious(const struct phase_diff *phase, const struct workload *work)
+static bool denies_the_obvious(const struct phase_diff *phase)
 {
-    double before = work[BEFORE].wall.with_stalls_ns;
-    double after = work[AFTER].wall.with_stalls_ns - phase->kv_share * phase->wall.ns[BEFORE];
+    double before = phase->sides[BEFORE].with_stalls_ns;
+    double after = phase->sides[AFTER].with_stalls_ns - phase->kv_share * phase->wall.ns[BEFORE];
     enum side slower = after > before ? AFTER : BEFORE;
-    double units = work[slower].units * (double)phase->sides[slower].samples->runs;
+    double units = phase->sides[slower].units * (double)phase->sides[slower].samples->runs;
     return differ_by(before, after, GLARING_FACTOR) && fabs(after - before) * units > GLARING_NS &&
            phase->verdict != direction(after - before);
 }
 
-static bool ran_other_tests(const struct phase_diff *phase, const GPtrArray *rows)
+static bool ran_other_tests(const struct phase_diff *phase)
 {
     bool other = phase->sides[BEFORE].samples->repeats_ops != phase->sides[AFTER].samples->repeats_ops;
-    for (size_t i = 0; phase->unit == UNIT_TEST && i < rows->len; i++)
-        other |= has_moved(phase, rows->pdata[i]);
+    for (size_t i = 0; phase->unit == UNIT_TEST && i < phase->rows->len; i++)
+        other |= has_moved(phase, phase->rows->pdata[i]);
     return other;
 }
 
-void judge_phase(struct phase_diff *phase, const GPtrArray *rows)
+void judge_phase(struct phase_diff *phase)
 {
     const struct samples *before = phase->sides[BEFORE].samples;
     const struct samples *after = phase->sides[AFTER].samples;
@@ -298,15 +278,17 @@ void judge_phase(struct phase_diff *phase, const GPtrArray *rows)
     phase->unit = before->repeats_ops && after->repeats_ops     ? UNIT_TEST
                   : before->lacks_tokens || after->lacks_tokens ? UNIT_RUN
                                                                 : UNIT_TOKEN;
-    const struct workload work[SIDES] = {measure(phase, BEFORE), measure(phase, AFTER)};
-    double mismatch = length_mismatch(phase, work);
+    struct phase_side *sides = phase->sides;
+    measure(phase, &sides[BEFORE]);
+    measure(phase, &sides[AFTER]);
+    double mismatch = length_mismatch(&sides[BEFORE], &sides[AFTER]);
     if (mismatch <= LIKE_PROMPTS && before->logged == after->logged && !(phase->by_nodes && phase->unit == UNIT_TOKEN))
-        find_moved_work(phase, work);
-    sum_rows(phase, rows);
-    judge_rows(phase, rows, BY_SHAPE);
-    double flagged = sum_changes(phase, rows) / work[BEFORE].units;
-    bool like_runs = !differ_by(work[BEFORE].units, work[AFTER].units, LIKE_TOKENS) && !phase->work_moved;
-    compare_wall_times(phase, work, mismatch, like_runs ? flagged : 0);
+        find_moved_work(phase);
+    sum_rows(phase);
+    judge_rows(phase, BY_SHAPE);
+    double flagged = sum_changes(phase) / sides[BEFORE].units;
+    bool like_runs = !differ_by(sides[BEFORE].units, sides[AFTER].units, LIKE_TOKENS) && !phase->work_moved;
+    compare_wall_times(phase, mismatch, like_runs ? flagged : 0);
 
     const struct {
         bool holds;
@@ -314,12 +296,12 @@ void judge_phase(struct phase_diff *phase, const GPtrArray *rows)
         const char *reason;
     } doubts[] = {
         {isnan(phase->margin_share), VERDICT_UNKNOWN, "that takes 6 steady runs on each side"},
-        {ran_other_tests(phase, rows), VERDICT_UNLIKE, "the two did not test the same ops"},
+        {ran_other_tests(phase), VERDICT_UNLIKE, "the two did not test the same ops"},
         {mismatch > LIKE_PROMPTS, VERDICT_UNLIKE, "its runs differ in length"},
         {before->logged != after->logged, VERDICT_UNLIKE, "a log and a trace are timed differently"},
         {!phase->has_host_time && !before->logged, VERDICT_UNKNOWN, "detail events alone have no host time"},
-        {phase->work_moved && may_hide_work(phase, work), VERDICT_UNLIKE, "some of the work is timed on one side only"},
-        {denies_the_obvious(phase, work), VERDICT_UNKNOWN, "its runs are too uneven: record for longer"},
+        {phase->work_moved && may_hide_work(phase), VERDICT_UNLIKE, "some of the work is timed on one side only"},
+        {denies_the_obvious(phase), VERDICT_UNKNOWN, "its runs are too uneven: record for longer"},
     };
     G_STATIC_ASSERT(FEWEST_RUNS == 6);
     for (size_t i = 0; !phase->not_judged && i < LENGTH_OF(doubts); i++) {

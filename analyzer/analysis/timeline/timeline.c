@@ -7,19 +7,10 @@
 /* About 1 GB of JSON. */
 enum { TIMELINE_MAX_EVENTS = 4000000 };
 
-#define TEXT(key, value)                                                                                               \
-    {                                                                                                                  \
-        key, .text = (value)                                                                                           \
-    }
-#define NUMBER(key, value)                                                                                             \
-    {                                                                                                                  \
-        key, .number = (value)                                                                                         \
-    }
-
 /* What is under way on a group's tracks. */
 struct group_state {
-    struct track_group group;
     uint64_t key;
+    struct track_group group;
     uint64_t last_begin_ns;
     struct stamps latest_runs[TRACK_SETS];
     struct lanes stalls;
@@ -31,11 +22,9 @@ struct group_state {
     } label;
 };
 
-static void free_group(void *data)
+static void free_group(void *state)
 {
-    struct group_state *state = data;
-    g_free((char *)state->group.host);
-    g_free(state->label.text);
+    g_free(((struct group_state *)state)->label.text);
     g_free(state);
 }
 
@@ -43,9 +32,8 @@ static struct group_state *find_state(struct timeline *timeline, uint64_t key)
 {
     struct group_state *state = g_hash_table_lookup(timeline->groups, &key);
     if (!state) {
-        state = g_new0(struct group_state, 1);
-        state->key = key;
-        g_hash_table_insert(timeline->groups, &state->key, state);
+        state = g_memdup2(&(struct group_state){.key = key}, sizeof *state);
+        g_hash_table_add(timeline->groups, state);
     }
     return state;
 }
@@ -54,96 +42,76 @@ static struct group_state *use_group(struct timeline *timeline, const char *host
 {
     struct group_state *state = find_state(timeline, context ? context : g_str_hash(host));
     if (!state->group.host) {
-        state->group = (struct track_group){g_strdup(host), context, timeline->used_groups->len};
+        state->group =
+            (struct track_group){context, summary_intern(&timeline->summary, host), timeline->used_groups->len};
         g_ptr_array_add(timeline->used_groups, state);
     }
     return state;
 }
 
-/* Returns whether the reading can go on. A slice that found no lane becomes an instant. */
-static bool add_event(struct timeline *timeline, struct timeline_event *event)
+/* Returns whether the reading can go on. */
+static bool add_event(struct timeline *timeline, struct track track, struct timeline_event event)
 {
-    if (event->lane == NO_LANE) {
-        memmove(event->arguments + 1, event->arguments, sizeof event->arguments - sizeof *event->arguments);
-        event->arguments[0] = (struct event_argument)NUMBER("duration_ns", event->time.end - event->time.start);
-        event->time.end = FIGURE_UNKNOWN;
-        event->lane = 0;
-    }
-    timeline->earliest_ns = min_u64(timeline->earliest_ns, event->time.start);
+    timeline->earliest_ns = min_u64(timeline->earliest_ns, event.time.start);
     if (++timeline->event_count == TIMELINE_MAX_EVENTS + 1 && !timeline->write) {
         say("the timeline would have over %d events, about 1 GB: take a part of the trace, "
             "as with --since -10s or --until +10s",
             TIMELINE_MAX_EVENTS);
         timeline->failed = true;
     }
-    timeline->failed = timeline->failed || (timeline->write && !timeline->write(timeline->user, event));
+    timeline->failed = timeline->failed || (timeline->write && !timeline->write(timeline->user, track, event));
     return !timeline->failed;
 }
 
-/* `at` has the step's place and time. */
-static void add_step(struct timeline *timeline, const struct timeline_event *at, const struct run_figures *run,
+static bool add_step(struct timeline *timeline, struct track track, struct stamps time, const struct run_figures *run,
                      uint32_t index)
 {
-    if (!timeline->write) {
-        add_event(timeline, &(struct timeline_event){.time = at->time}); /* counting needs no label, which is slow */
-        return;
-    }
+    if (!timeline->write) /* counting needs no label, which is slow to make */
+        return add_event(timeline, track, (struct timeline_event){.time = time});
     struct label_storage storage;
     struct step_label label = step_label(run->desc, &run->desc->steps.items[index], &run->lengths, &storage);
-    const struct step_figures *figures = &run->steps[index];
     g_autofree char *name = g_strconcat(label.name, *label.role ? " " : "", label.role, NULL);
-    add_event(timeline,
-              &(struct timeline_event){
-                  at->group,
-                  at->kind,
-                  at->set,
-                  at->lane,
-                  "step",
-                  name,
-                  at->time,
-                  {NUMBER("step", index), NUMBER("layer", label.layer < 0 ? FIGURE_UNKNOWN : (uint64_t)label.layer),
-                   TEXT("type", label.type), TEXT("shape", label.shape), TEXT("tensor", label.tensor),
-                   TEXT("kernel", label.kernel), NUMBER("charged_ns", figures->ns), NUMBER("flops", figures->flops),
-                   NUMBER("bytes", figures->bytes)}});
+    const struct event_argument arguments[] = {
+        {"step", .number = index},
+        {"layer", .number = label.layer < 0 ? FIGURE_UNKNOWN : (uint64_t)label.layer},
+        {"type", .text = label.type},
+        {"shape", .text = label.shape},
+        {"tensor", .text = label.tensor},
+        {"kernel", .text = label.kernel},
+        {"charged_ns", .number = run->steps[index].ns},
+        {"flops", .number = run->steps[index].flops},
+        {"bytes", .number = run->steps[index].bytes},
+        {0}};
+    return add_event(timeline, track, (struct timeline_event){"step", name, time, arguments});
 }
 
-static void add_slice(struct timeline *timeline, const struct timeline_event *run, const struct run_figures *figures,
+/* `track` and `start` are those of its run. */
+static void add_slice(struct timeline *timeline, struct track track, uint64_t start, const struct run_figures *run,
                       const struct slice *slice)
 {
-    struct stamps time = {run->time.start + slice->start, run->time.start + slice->end};
+    struct stamps time = {start + slice->start, start + slice->end};
     if (slice->kind == SLICE_STEP) {
-        enum track_kind kind = slice->on_device ? TRACK_DEVICE_STEPS : TRACK_CPU_STEPS;
-        add_step(timeline, &(struct timeline_event){run->group, kind, run->set, slice->lane, .time = time}, figures,
-                 slice->index);
+        track.kind = slice->on_device ? TRACK_DEVICE_STEPS : TRACK_CPU_STEPS;
+        track.lane = slice->lane;
+        add_step(timeline, track, time, run, slice->index);
     } else if (slice->kind == SLICE_SUBMIT && slice->on_device) {
-        add_event(timeline, &(struct timeline_event){
-                                run->group,
-                                TRACK_SUBMITS,
-                                run->set,
-                                0,
-                                "submit",
-                                "submit",
-                                time,
-                                {NUMBER("submit", slice->index), NUMBER("uncertainty_ns", slice->uncertainty_ns)}});
-    } else if (slice->kind == SLICE_SEGMENT && figures->desc->segments.count > 1) {
-        const char *backend = figures->desc->segments.items[slice->index].backend;
-        add_event(timeline,
-                  &(struct timeline_event){run->group, TRACK_RUNS, run->set, 0, "segment", backend, .time = time});
+        const struct event_argument arguments[] = {
+            {"submit", .number = slice->index}, {"uncertainty_ns", .number = slice->uncertainty_ns}, {0}};
+        track.kind = TRACK_SUBMITS;
+        add_event(timeline, track, (struct timeline_event){"submit", "submit", time, arguments});
+    } else if (slice->kind == SLICE_SEGMENT && run->desc->segments.count > 1) {
+        const char *backend = run->desc->segments.items[slice->index].backend;
+        add_event(timeline, track, (struct timeline_event){"segment", backend, time, &(struct event_argument){0}});
     }
 }
 
 static void close_label(struct timeline *timeline, struct group_state *state)
 {
     g_autofree char *text = g_steal_pointer(&state->label.text);
+    const struct event_argument arguments[] = {{"runs", .number = state->label.runs}, {0}};
     if (text)
-        add_event(timeline, &(struct timeline_event){&state->group,
-                                                     TRACK_LABELS,
-                                                     0,
-                                                     0,
-                                                     "label",
-                                                     text,
-                                                     state->label.time,
-                                                     {NUMBER("runs", state->label.runs)}});
+        add_event(timeline, (struct track){&state->group, .kind = TRACK_LABELS},
+                  (struct timeline_event){"label", text, state->label.time, arguments});
 }
 
 /* Consecutive runs with one label share a slice. */
@@ -166,12 +134,12 @@ static void follow_label(struct timeline *timeline, struct group_state *state, c
     state->label.time.end = max_u64(state->label.time.end, time.end);
 }
 
-static unsigned take_set(struct group_state *state, struct stamps time)
+static unsigned take_set(struct group_state *state, uint64_t start, uint64_t end)
 {
     unsigned set = 0;
-    while (set + 1 < TRACK_SETS && time.start < state->latest_runs[set].end && state->latest_runs[set].start < time.end)
+    while (set + 1 < TRACK_SETS && start < state->latest_runs[set].end && state->latest_runs[set].start < end)
         set++;
-    state->latest_runs[set] = time;
+    state->latest_runs[set] = (struct stamps){start, end};
     return set;
 }
 
@@ -186,23 +154,20 @@ static bool on_run(void *user, const struct joined_run *joined)
     struct group_state *state = use_group(timeline, joined->context->host, run->context);
     uint64_t start = joined->context->epoch_ns + joined->event->start_ns;
     layout_run(&timeline->layout, joined->event, figures);
-    unsigned set = take_set(state, (struct stamps){start, start + timeline->layout.end});
+    struct stamps time = {start, start + figures->wall_ns};
+    struct track track = {&state->group, TRACK_RUNS, take_set(state, start, start + timeline->layout.end), 0};
     struct short_text name = run_name(run->context, run->run, timeline->id_digits);
-    struct timeline_event event = {
-        &state->group,
-        TRACK_RUNS,
-        set,
-        0,
-        "run",
-        run->phase,
-        {start, start + figures->wall_ns},
-        {TEXT("run", name.text), NUMBER("tokens", run->tokens ? run->tokens : FIGURE_UNKNOWN),
-         NUMBER("kv", run->kv ? run->kv : FIGURE_UNKNOWN), TEXT("label", run->label),
-         NUMBER("span_ns", figures->span_ns), NUMBER("between_runs_ns", joined->event->gap_ns)}};
-    add_event(timeline, &event);
+    const struct event_argument arguments[] = {{"run", .text = name.text},
+                                               {"tokens", .number = run->tokens ? run->tokens : FIGURE_UNKNOWN},
+                                               {"kv", .number = run->kv ? run->kv : FIGURE_UNKNOWN},
+                                               {"label", .text = run->label},
+                                               {"span_ns", .number = figures->span_ns},
+                                               {"between_runs_ns", .number = joined->event->gap_ns},
+                                               {0}};
+    add_event(timeline, track, (struct timeline_event){"run", run->phase, time, arguments});
     for (guint i = 0; i < timeline->layout.slices->len; i++)
-        add_slice(timeline, &event, figures, layout_slice(&timeline->layout, i));
-    follow_label(timeline, state, run, event.time);
+        add_slice(timeline, track, start, figures, layout_slice(&timeline->layout, i));
+    follow_label(timeline, state, run, time);
     return !timeline->failed;
 }
 
@@ -212,31 +177,20 @@ static bool on_stall(void *user, const struct origin *origin, const struct stall
     /* It was over when it was written. That also keeps damaged fields from stretching the timeline. */
     struct stamps time = {min_u64(figure_add(origin->epoch_ns, stall->start_ns), origin->time_ns), 0};
     time.end = min_u64(figure_add(time.start, stall->duration_ns), origin->time_ns);
-    unsigned lane = lanes_take(&state->stalls, time.start, time.end);
-    return add_event(user, &(struct timeline_event){&state->group,
-                                                    TRACK_STALLS,
-                                                    0,
-                                                    lane,
-                                                    "stall",
-                                                    stall->kind,
-                                                    time,
-                                                    {TEXT("what", stall->what), NUMBER("bytes", stall->bytes)}});
+    struct track track = {&state->group, TRACK_STALLS, 0, lanes_take(&state->stalls, time.start, time.end)};
+    const struct event_argument arguments[] = {{"what", .text = stall->what}, {"bytes", .number = stall->bytes}, {0}};
+    return add_event(user, track, (struct timeline_event){"stall", stall->kind, time, arguments});
 }
 
 static bool on_error(void *user, const struct origin *origin, const struct error_event *error)
 {
-    struct short_text run = error->run == FIGURE_UNKNOWN
-                                ? (struct short_text){""}
-                                : run_name(error->context, error->run, ((struct timeline *)user)->id_digits);
-    struct group_state *state = use_group(user, origin->host, error->context);
-    return add_event(user, &(struct timeline_event){&state->group,
-                                                    TRACK_ERRORS,
-                                                    0,
-                                                    0,
-                                                    "error",
-                                                    error->status,
-                                                    {origin->time_ns, FIGURE_UNKNOWN},
-                                                    {TEXT("message", error->message), TEXT("run", run.text)}});
+    struct timeline *timeline = user;
+    struct track track = {&use_group(timeline, origin->host, error->context)->group, .kind = TRACK_ERRORS};
+    struct stamps time = {origin->time_ns, FIGURE_UNKNOWN};
+    struct short_text run = run_name(error->context, error->run, timeline->id_digits);
+    const struct event_argument arguments[] = {
+        {"message", .text = error->message}, {"run", .text = error->run == FIGURE_UNKNOWN ? "" : run.text}, {0}};
+    return add_event(timeline, track, (struct timeline_event){"error", error->status, time, arguments});
 }
 
 static bool on_begin(void *user, const struct run_event *run, uint64_t time_ns)
@@ -249,17 +203,17 @@ static bool on_begin(void *user, const struct run_event *run, uint64_t time_ns)
 struct subscriber timeline_start(struct timeline *timeline)
 {
     timeline->earliest_ns = UINT64_MAX;
-    timeline->groups = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_group);
+    timeline->groups = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_group, NULL);
     timeline->used_groups = g_ptr_array_new();
     return (struct subscriber){timeline, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error};
 }
 
-bool timeline_finish(struct timeline *timeline, const struct summary *summary, struct diagnostics *diagnostics)
+bool timeline_finish(struct timeline *timeline)
 {
     for (guint i = 0; i < timeline->used_groups->len; i++)
         close_label(timeline, timeline->used_groups->pdata[i]);
-    for (size_t i = 0; i < summary->contexts.count; i++) {
-        const struct context_summary *context = &summary->contexts.items[i];
+    for (size_t i = 0; i < timeline->summary.contexts.count; i++) {
+        const struct context_summary *context = &timeline->summary.contexts.items[i];
         uint64_t id = context->event.context;
         uint64_t begun = find_state(timeline, id)->last_begin_ns;
         if (context->in_flight != FIGURE_UNKNOWN && begun)
@@ -271,9 +225,9 @@ bool timeline_finish(struct timeline *timeline, const struct summary *summary, s
                       "clock, and a trace needs the event infer:run_timings. `infer-analyze record -o DIR` makes one, "
                       "with --layer for llama.cpp");
     if (timeline->unplaced_runs)
-        diagnostics_warn(diagnostics, "the timeline lacks %s with no infer:run_timings event",
+        diagnostics_warn(&timeline->diagnostics, "the timeline lacks %s with no infer:run_timings event",
                          count_text(timeline->unplaced_runs, "run").text);
-    return timeline->event_count ? !timeline->failed : diagnostics_give_up(diagnostics);
+    return timeline->event_count ? !timeline->failed : diagnostics_give_up(&timeline->diagnostics);
 }
 
 void timeline_clear(struct timeline *timeline)
@@ -281,4 +235,6 @@ void timeline_clear(struct timeline *timeline)
     g_hash_table_unref(timeline->groups);
     g_ptr_array_unref(timeline->used_groups);
     layout_clear(&timeline->layout);
+    summary_clear(&timeline->summary);
+    diagnostics_clear(&timeline->diagnostics);
 }

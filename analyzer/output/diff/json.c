@@ -67,9 +67,8 @@ static json_t *flat_row(const struct diff_row *row, enum grouping by)
     return object_with(label_to_json(row->label, by), members, LENGTH_OF(members));
 }
 
-static json_t *runs_to_json(const struct phase_diff *phase, enum side which)
+static json_t *runs_to_json(const struct phase_side *side)
 {
-    const struct phase_side *side = &phase->sides[which];
     const struct member members[] = {
         {"runs", figure(side->samples->runs)},
         {"timed_runs", figure(side->samples->timed)},
@@ -77,7 +76,7 @@ static json_t *runs_to_json(const struct phase_diff *phase, enum side which)
         {"mean_tokens", real(side->mean_tokens)},
         {"mean_kv", real(side->mean_kv)},
         {"between_runs_p50_ns", figure(side->gap_p50_ns)},
-        {"unit_ns", real(phase->wall.ns[which])},
+        {"unit_ns", real(side->wall_ns)},
         {"unit_host_ns", real(side->host_ns)},
     };
     return object_of(members, LENGTH_OF(members));
@@ -98,8 +97,8 @@ static json_t *phase_to_json(const struct phase_diff *phase, enum grouping by)
         {"inferred", json_boolean(phase->inferred)},
         {"verdict", json_string(verdict_names[phase->verdict])},
         {"not_judged", text(phase->not_judged ? phase->not_judged : "")},
-        {"before", runs_to_json(phase, BEFORE)},
-        {"after", runs_to_json(phase, AFTER)},
+        {"before", runs_to_json(&phase->sides[BEFORE])},
+        {"after", runs_to_json(&phase->sides[AFTER])},
         {"before_ns", real(phase->span.ns[BEFORE])},
         {"after_ns", real(phase->span.ns[AFTER])},
         {"change_ns", real(phase->span.change_ns)},
@@ -120,24 +119,17 @@ static json_t *phase_to_json(const struct phase_diff *phase, enum grouping by)
 
 static json_t *input_to_json(const struct diff_input *input)
 {
-    json_t *contexts = json_array();
-    for (size_t i = 0; i < input->summary.contexts.count; i++)
-        json_array_append_new(contexts, context_to_json(&input->summary.contexts.items[i]));
-    const struct member members[] = {{"input", json_string(input->name)}, {"contexts", contexts}};
-    return object_of(members, LENGTH_OF(members));
+    return json_pack("{ss so}", "input", input->name, "contexts", contexts_to_json(&input->summary));
 }
 
 void diff_json(const struct diff *diff, FILE *out)
 {
     json_t *differences = json_array();
     json_t *phases = json_array();
-    for (size_t i = 0; i < diff->difference_count; i++) {
-        const struct difference *difference = &diff->differences[i];
-        const struct member members[] = {{"name", json_string(difference->name)},
-                                         {"before", names_to_json(&difference->values[BEFORE])},
-                                         {"after", names_to_json(&difference->values[AFTER])}};
-        json_array_append_new(differences, object_of(members, LENGTH_OF(members)));
-    }
+    for (const struct difference *each = diff->differences; each < diff->differences + diff->difference_count; each++)
+        json_array_append_new(differences, json_pack("{ss so so}", "name", each->name, "before",
+                                                     names_to_json(&each->values[BEFORE]), "after",
+                                                     names_to_json(&each->values[AFTER])));
     for (size_t i = 0; i < diff->phase_count; i++)
         json_array_append_new(phases, phase_to_json(&diff->phases[i], diff->by));
     const struct member members[] = {

@@ -39,12 +39,12 @@ static void append_label(GString *text, const struct step_label *label, enum gro
 }
 
 /* Such as "64 MUL_MAT + 32 GLU". */
-static void append_totals(GString *text, const struct row_side *side)
+static void append_totals(GString *text, const struct diff_row *row)
 {
-    for (size_t i = 0; i < MIN(side->total_count, NAMED_PARTS); i++)
-        g_string_append_printf(text, "%s%s %s%s", i ? " + " : "", executions_text(side->totals[i].count).text,
-                               side->totals[i].label.name, side->totals[i].apportioned ? "^" : "");
-    g_string_append(text, side->total_count > NAMED_PARTS ? " + ..." : "");
+    for (size_t i = 0; i < MIN(row->total_count, NAMED_PARTS); i++)
+        g_string_append_printf(text, "%s%s %s%s", i ? " + " : "", executions_text(row->totals[i].count).text,
+                               row->totals[i].label.name, row->totals[i].apportioned ? "^" : "");
+    g_string_append(text, row->total_count > NAMED_PARTS ? " + ..." : "");
 }
 
 /* What a kept row was before, where that differs. */
@@ -59,7 +59,7 @@ static void append_former(GString *text, const struct diff_row *row, enum groupi
                                   {was->shape, is->shape},
                                   {was->backend, is->backend}};
     const char *joint = "; was ";
-    for (size_t i = 0; label_key(was, by) != label_key(is, by) && i < LENGTH_OF(pairs); i++) {
+    for (size_t i = 0; row->relabelled && i < LENGTH_OF(pairs); i++) {
         if (*pairs[i][BEFORE] && strcmp(pairs[i][BEFORE], pairs[i][AFTER]) != 0) {
             g_string_append_printf(text, "%s%s", joint, pairs[i][BEFORE]);
             joint = " ";
@@ -86,7 +86,7 @@ char *row_text(const struct phase_diff *phase, const struct diff_row *row, enum 
     else if (row->one_sided)
         g_string_append_printf(text, "; not measured %s", side_names[before->has_idle ? AFTER : BEFORE]);
     else if (row->status == ROW_FUSED || row->status == ROW_UNFUSED)
-        append_totals(g_string_append(text, statuses[row->status]), &row->sides[!row->named_side]);
+        append_totals(g_string_append(text, statuses[row->status]), row);
     else if (row->kind == ROW_OP)
         g_string_append_printf(text, "%s%s", row->apportioned ? "^" : "", statuses[row->status]);
     if (row->kind == ROW_OP && row->status == ROW_KEPT)

@@ -1,0 +1,80 @@
+/* What the files of a diff share, in the order in which they work. samples.c has collected each input. */
+#ifndef ANALYZER_ANALYSIS_DIFF_INTERNAL_H
+#define ANALYZER_ANALYSIS_DIFF_INTERNAL_H
+
+#include "analyzer/analysis/diff/diff.h"
+#include "analyzer/base/id_map.h"
+
+/* With fewer, there is no interval. */
+enum { FEWEST_RUNS = 6 };
+
+/* Mean token counts within this factor are alike. */
+static const double LIKE_TOKENS = 1.02;
+
+/* False where either is NaN. */
+static inline bool differ_by(double a, double b, double factor)
+{
+    return a > b * factor || b > a * factor;
+}
+
+static inline struct series *series_at(const struct samples *samples, size_t index)
+{
+    return samples->series->pdata[index];
+}
+
+static inline double per_run(const struct samples *samples, double sum)
+{
+    return sum / (double)samples->runs;
+}
+
+/* labels.c compares and combines the labels of steps. */
+uint64_t id_mix_text(uint64_t id, const char *text);
+/* Equal for the steps of one row, in either input. */
+uint64_t label_key(const struct step_label *label, enum grouping by);
+uint64_t series_key(const struct series *series, enum grouping by);
+/* Empties the texts of `kept` in which the two differ, but for its name. */
+void label_intersect(struct step_label *kept, struct step_label label);
+bool label_follows_kv(const struct step_label *label);
+bool label_is_attention(const struct step_label *label);
+bool label_multiplies_weights(const struct step_label *label);
+/* A size in a matmul's shape, or 0. With "m=" and index 1, it is the 1024 of "m=4096+1024". */
+unsigned long shape_size(const char *shape, const char *name, size_t index);
+/* Has '*' for each number in which the two differ; empty if they differ otherwise. The caller frees it. */
+char *shape_intersect(const char *a, const char *b);
+
+/* statistics.c marks the slow bins, and finds the means of the others and their intervals. */
+void statistics_prepare(struct samples *samples);
+void residuals_add(struct residuals *residuals, const struct series *series, double share);
+/* Half the 99% interval of a sum's mean per run, outside the slow bins; NaN with too few runs.
+ * The first is for some of the steps, which only timed runs measure, and the second for all of them. */
+double row_margin(const struct residuals *residuals, const struct samples *samples);
+double span_margin(const struct samples *samples);
+/* Sets the side's figures from `wall_ns` on. */
+void estimate_wall_time(struct phase_side *side, bool with_host);
+/* It sorts the values. `rank` is from 0 to 1. */
+double quantile(double *values, size_t count, double rank);
+
+/* A share of a series' executions. The terms of one group are compared, and a series' shares add up to 1. */
+struct term {
+    uint64_t group;
+    enum side side;
+    const struct series *series;
+    double share;
+};
+
+/* match.c finds the series of the two inputs that did the same work, and match_counts.c does so without a graph.
+ * Each returns an array of terms. */
+GArray *match_series(const struct phase_diff *phase, enum grouping by);
+GArray *match_by_counts(const struct phase_diff *phase);
+
+/* rows.c sums the terms into rows. `texts` keeps the names of layers. */
+GPtrArray *rows_build(const struct phase_diff *phase, enum grouping by, struct summary *texts);
+void rows_choose(struct phase_diff *phase, const struct row_choice *choice);
+struct time_change time_change_of(double before, double after);
+
+/* verdicts.c tells change from noise. The first judges a phase and its rows, which must be by shape. After it, the
+ * second can judge rows of another grouping. */
+void judge_phase(struct phase_diff *phase);
+void judge_rows(const struct phase_diff *phase, enum grouping by);
+
+#endif
