@@ -2,7 +2,7 @@
 #include "analyzer/base/process.h"
 #include "analyzer/commands/commands.h"
 #include "analyzer/commands/record/layer.h"
-#include "analyzer/input/ctf/ctf.h"
+#include "analyzer/input/ctf/graph.h"
 #include "analyzer/lttng/session.h"
 #include "tracepoints/schema/layer.h"
 #include "version.h"
@@ -70,7 +70,7 @@ static void check_lttng_tool(struct doctor *doctor, const char *name)
              "version %ld.%ld, but infer was built with LTTng-UST " LTTNG_UST_VERSION
              ": they must share a minor version",
              major, minor);
-    else if (version > 214 && !ctf_reads_version_2())
+    else if (version > 214 && !graph_reads_ctf2())
         tell(doctor, name, BROKEN,
              "install babeltrace 2.1 or later, or start lttng-sessiond with --default-trace-format=ctf-1.8",
              "version %ld.%ld, whose CTF 2 traces this babeltrace2 does not read", major, minor);

@@ -9,7 +9,6 @@ static void print(const struct options *options, const struct fusions *fusions, 
     if (format == FORMAT_JSON) {
         fusions_print_json(fusions, diagnostics, stdout);
     } else if (format == FORMAT_CSV) {
-        warnings_say(diagnostics);
         fusions_print_csv(fusions, diagnostics, stdout);
     } else {
         struct page page = page_for(format, stdout);

@@ -128,6 +128,7 @@ static struct chain follow(const struct plan_desc *desc, struct step_use *steps,
         chain.links[chain.length - 1] = link;
         chain.steps[chain.length++] = step = link.consumer;
     }
+    chain.example = &desc->nodes.items[chain.links[0].tensor];
     return chain;
 }
 
@@ -140,6 +141,11 @@ GArray *chains_find(const struct plan_desc *desc, bool *has_edges)
     cover_refusals(desc, nodes, steps);
     GArray *chains = g_array_new(false, false, sizeof(struct chain));
     for (uint32_t i = 0; i < desc->steps.count; i++) {
+        const struct desc_step *step = &desc->steps.items[i];
+        if (step->kind == DESC_COMPUTE && step->member_count > 1) {
+            struct chain fused = {{i}, .length = 1, .example = desc_member(desc, step, step->member_count - 1)};
+            g_array_append_val(chains, fused);
+        }
         *has_edges |= steps[i].link.consumer != NO_NODE;
         if (is_open(steps, i))
             g_array_append_vals(chains, (struct chain[]){follow(desc, steps, i)}, 1);

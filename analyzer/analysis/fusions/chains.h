@@ -19,10 +19,12 @@ struct chain {
     uint32_t steps[CHAIN_MAX_STEPS];
     struct link links[CHAIN_MAX_STEPS - 1];
     uint32_t length;
+    const struct desc_node *example;
     bool hard; /* it has two matmuls or attentions, and the second needs all of the first's result */
 };
 
-/* Those that no pattern covers, whether applied or declined. Sets `has_edges` if any step reads another. */
+/* Those that no pattern covers, whether applied or declined; and each fused step, as a chain of one.
+ * Sets `has_edges` if any step reads another. */
 GArray *chains_find(const struct plan_desc *desc, bool *has_edges);
 
 /* NaN where it is not known. */

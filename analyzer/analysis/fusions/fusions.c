@@ -1,8 +1,11 @@
 #include "analyzer/analysis/fusions/fusions.h"
 
+#include "analyzer/analysis/fold.h"
 #include "analyzer/analysis/fusions/chains.h"
 #include "analyzer/base/id_map.h"
 #include "tracepoints/attribution/label.h"
+
+enum { CACHED_PLANS = 256 };
 
 /* A phase may use the CPU beside the device, and what a barrier or a byte costs on one says nothing of the other. */
 enum { ON_DEVICE, ON_CPU, PLACES };
@@ -10,6 +13,8 @@ enum { ON_DEVICE, ON_CPU, PLACES };
 /* A row, and the sums that its estimate is made from. */
 struct row_sums {
     struct fusion_row row;
+    enum phase phase;
+    enum fusion_kind kind;
     double timed;     /* the executions that have a time */
     double lesser_ns; /* of all its steps but the costliest */
     double barriers[PLACES];
@@ -26,25 +31,18 @@ struct entry {
     bool follows_kv;
 };
 
-/* A plan whose entries are being listed. */
-struct listing {
-    struct summary *summary;
-    struct phase_fusions *phase;
-    GArray *entries;
-    const struct run_figures *run;
-};
-
-/* Rows with the same name, members and reason are one. */
-static struct row_sums *find_row(struct summary *summary, GHashTable *rows, struct fusion_row row)
+/* Rows of one phase and kind are one where they have the same name, members and reason. */
+static struct row_sums *find_row(struct fusions *fusions, enum phase phase, enum fusion_kind kind,
+                                 struct fusion_row row)
 {
     const char **texts[] = {&row.name, &row.members, &row.reason, &row.tensor};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
-        *texts[i] = summary_intern(summary, *texts[i]);
-    g_autofree char *key = g_strjoin("\n", row.name, row.members, row.reason, NULL);
-    struct row_sums *sums = g_hash_table_lookup(rows, key);
+        *texts[i] = summary_intern(fusions->summary, *texts[i]);
+    g_autofree char *key = g_strdup_printf("%d %d %s\n%s\n%s", phase, kind, row.name, row.members, row.reason);
+    struct row_sums *sums = g_hash_table_lookup(fusions->rows, key);
     if (!sums) {
-        sums = g_memdup2(&(struct row_sums){.row = row}, sizeof *sums);
-        g_hash_table_insert(rows, g_steal_pointer(&key), sums);
+        sums = g_memdup2(&(struct row_sums){row, phase, .kind = kind}, sizeof *sums);
+        g_hash_table_insert(fusions->rows, g_steal_pointer(&key), sums);
     }
     return sums;
 }
@@ -61,92 +59,58 @@ static double bytes_saved(const struct run_figures *run, const struct chain *cha
     return chain->length ? chain_bytes_saved(run->desc, chain, &run->lengths) : NAN;
 }
 
-static struct step_label label_of(const struct listing *listing, uint32_t step, struct label_storage *storage)
-{
-    const struct run_figures *run = listing->run;
-    return step_label(run->desc, &run->desc->steps.items[step], &run->lengths, storage);
-}
-
-/* `node` is the row's example. */
-static void add_entry(struct listing *listing, enum fusion_kind kind, struct fusion_row row,
-                      const struct desc_node *node, struct chain chain)
-{
-    const struct plan_desc *desc = listing->run->desc;
-    struct label_storage storage;
-    row.tensor = *node->name ? node->name : node->op;
-    row.layer = node->layer;
-    row.hard = chain.hard;
-    struct entry entry = {
-        find_row(listing->summary, listing->phase->all[kind], row),
-        chain,
-        .barriers_saved = kind == FUSION_PATTERN ? step_barriers_saved(desc, &desc->steps.items[chain.steps[0]])
-                          : kind == FUSION_CHAIN ? (double)chain.length - 1
-                                                 : NAN,
-        .bytes_saved = bytes_saved(listing->run, &chain),
-        .place = chain.length ? place_of(label_of(listing, chain.steps[0], &storage).backend) : ON_DEVICE,
-    };
-    /* What a chain saves is only what its steps but the last write. */
-    for (uint32_t i = 0; i + (kind == FUSION_CHAIN) < chain.length; i++)
-        entry.follows_kv |= step_follows(desc, &desc->steps.items[chain.steps[i]], AXIS_KV);
-    g_array_append_val(listing->entries, entry);
-}
-
 static void append(GString *text, const char *joint, const char *part)
 {
     if (*part)
         g_string_append_printf(text, "%s%s", text->len ? joint : "", part);
 }
 
-static void add_chain(struct listing *listing, const struct chain *chain)
+/* `node` is the row's example. Only a refusal has a `decision`; the others are named after their steps. */
+static struct entry make_entry(struct fusions *fusions, const struct run_figures *run, struct chain chain,
+                               const struct desc_node *node, const struct desc_decision *decision)
 {
-    g_autoptr(GString) name = g_string_new(NULL);
-    g_autoptr(GString) members = g_string_new(NULL);
-    for (uint32_t i = 0; i < chain->length; i++) {
+    enum fusion_kind kind = decision ? FUSION_REFUSAL : chain.length == 1 ? FUSION_PATTERN : FUSION_CHAIN;
+    struct entry entry = {.chain = chain, .barriers_saved = NAN, .bytes_saved = bytes_saved(run, &chain)};
+    g_autoptr(GString) name = g_string_new(decision ? decision->pattern : "");
+    g_autoptr(GString) members = g_string_new("");
+    for (uint32_t i = 0; i < chain.length; i++) {
+        const struct desc_step *step = &run->desc->steps.items[chain.steps[i]];
         struct label_storage storage;
-        struct step_label label = label_of(listing, chain->steps[i], &storage);
+        struct step_label label = step_label(run->desc, step, &run->lengths, &storage);
         append(name, " -> ", label.name);
-        append(name, " ", label.role);
+        append(name, " ", kind == FUSION_CHAIN ? label.role : "");
         append(members, "+", label.members);
+        entry.place = place_of(label.backend);
+        entry.barriers_saved = kind == FUSION_CHAIN ? i : step_barriers_saved(run->desc, step);
+        /* What a chain saves is only what its steps but the last write. */
+        entry.follows_kv |= i + (kind == FUSION_CHAIN) < chain.length && step_follows(run->desc, step, AXIS_KV);
     }
-    add_entry(listing, FUSION_CHAIN, (struct fusion_row){name->str, .members = members->str},
-              &listing->run->desc->nodes.items[chain->links[0].tensor], *chain);
+    struct fusion_row row = {
+        name->str,   members->str,      decision ? decision->reason : "", *node->name ? node->name : node->op,
+        node->layer, .hard = chain.hard};
+    entry.sums = find_row(fusions, phase_named(run->phase), kind, row);
+    return entry;
 }
 
-static void list_entries(struct listing *listing)
+static GArray *list_entries(struct fusions *fusions, struct phase_fusions *phase, const struct run_figures *run)
 {
-    const struct plan_desc *desc = listing->run->desc;
-    for (uint32_t i = 0; i < desc->steps.count; i++) {
-        const struct desc_step *step = &desc->steps.items[i];
-        if (step->kind != DESC_COMPUTE || step->member_count < 2)
-            continue;
-        struct label_storage storage;
-        struct step_label label = label_of(listing, i, &storage);
-        add_entry(listing, FUSION_PATTERN, (struct fusion_row){label.name, .members = label.members},
-                  desc_member(desc, step, step->member_count - 1), (struct chain){.steps = {i}, .length = 1});
-    }
+    const struct plan_desc *desc = run->desc;
+    GArray *entries = g_array_new(false, false, sizeof(struct entry));
     for (size_t i = 0; i < desc->decisions.count; i++) {
         const struct desc_decision *decision = &desc->decisions.items[i];
-        listing->phase->disabled |= strcmp(decision->reason, "disabled") == 0;
-        if (*decision->reason)
-            add_entry(listing, FUSION_REFUSAL, (struct fusion_row){decision->pattern, .reason = decision->reason},
-                      &desc->nodes.items[decision->cause], (struct chain){0});
+        phase->disabled |= strcmp(decision->reason, "disabled") == 0;
+        if (!*decision->reason)
+            continue;
+        struct entry entry = make_entry(fusions, run, (struct chain){0}, &desc->nodes.items[decision->cause], decision);
+        g_array_append_val(entries, entry);
     }
-    g_autoptr(GArray) chains = chains_find(desc, &listing->phase->has_edges);
-    for (guint i = 0; i < chains->len; i++)
-        add_chain(listing, &g_array_index(chains, struct chain, i));
-}
-
-static const GArray *find_entries(struct fusions *fusions, enum phase phase, const struct run_figures *run)
-{
-    const uint32_t *lengths = run->lengths.of;
-    uint64_t key = id_mix(id_mix(id_mix(run->desc->id, phase), lengths[AXIS_TOKENS]), lengths[AXIS_OUTPUTS]);
-    struct cached_plan *plan = &fusions->plans[key % CACHED_PLANS];
-    if (!plan->entries || plan->key != key) {
-        g_clear_pointer(&plan->entries, g_array_unref);
-        *plan = (struct cached_plan){key, g_array_new(false, false, sizeof(struct entry))};
-        list_entries(&(struct listing){fusions->summary, &fusions->phases[phase], plan->entries, run});
+    g_autoptr(GArray) chains = chains_find(desc, &phase->has_edges);
+    for (guint i = 0; i < chains->len; i++) {
+        struct chain chain = g_array_index(chains, struct chain, i);
+        struct entry entry = make_entry(fusions, run, chain, chain.example, NULL);
+        g_array_append_val(entries, entry);
     }
-    return plan->entries;
+    return entries;
 }
 
 static void add_execution(const struct entry *entry, const struct run_figures *run)
@@ -167,54 +131,63 @@ static void add_execution(const struct entry *entry, const struct run_figures *r
     sums->bytes[entry->place] += entry->follows_kv ? bytes_saved(run, &entry->chain) : entry->bytes_saved;
 }
 
-static bool on_run(void *user, const struct joined_run *run)
+static bool on_run(void *user, const struct joined_run *joined)
 {
     struct fusions *fusions = user;
-    enum phase phase = phase_named(run->figures->phase);
-    fusions->phases[phase].unplanned |= !run->event;
-    const GArray *entries = run->event ? find_entries(fusions, phase, run->figures) : NULL;
-    for (guint i = 0; entries && i < entries->len; i++)
-        add_execution(&g_array_index(entries, struct entry, i), run->figures);
+    const struct run_figures *run = joined->figures;
+    enum phase phase = phase_named(run->phase);
+    fusions->phases[phase].unplanned |= !joined->event;
+    if (!joined->event)
+        return true;
+    const uint32_t *lengths = run->lengths.of;
+    uint64_t key = id_mix(id_mix(id_mix(run->desc->id, phase), lengths[AXIS_TOKENS]), lengths[AXIS_OUTPUTS]);
+    GArray *entries = g_hash_table_lookup(fusions->plans, &key);
+    if (!entries) {
+        if (g_hash_table_size(fusions->plans) == CACHED_PLANS)
+            g_hash_table_remove_all(fusions->plans);
+        entries = list_entries(fusions, &fusions->phases[phase], run);
+        g_hash_table_insert(fusions->plans, g_memdup2(&key, sizeof key), entries);
+    }
+    for (guint i = 0; i < entries->len; i++)
+        add_execution(&g_array_index(entries, struct entry, i), run);
     return true;
 }
 
 struct subscriber fusions_start(struct fusions *fusions, struct summary *summary)
 {
     *fusions = (struct fusions){.summary = summary};
-    for (struct phase_fusions *phase = fusions->phases; phase < fusions->phases + PHASE_COUNT; phase++) {
-        for (enum fusion_kind kind = 0; kind < FUSION_KINDS; kind++) {
-            phase->all[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-            phase->chosen[kind] = g_ptr_array_new();
-        }
-    }
+    fusions->rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    fusions->plans = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)g_array_unref);
     return (struct subscriber){fusions, .run = on_run};
 }
 
 void fusions_clear(struct fusions *fusions)
 {
-    for (struct phase_fusions *phase = fusions->phases; phase < fusions->phases + PHASE_COUNT; phase++) {
-        for (enum fusion_kind kind = 0; kind < FUSION_KINDS; kind++) {
-            g_hash_table_unref(phase->all[kind]);
-            g_ptr_array_unref(phase->chosen[kind]);
-        }
-    }
-    for (size_t i = 0; i < CACHED_PLANS; i++)
-        g_clear_pointer(&fusions->plans[i].entries, g_array_unref);
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        for (enum fusion_kind kind = 0; kind < FUSION_KINDS; kind++)
+            g_queue_clear(&fusions->phases[phase].chosen[kind]);
+    g_hash_table_unref(fusions->rows);
+    g_hash_table_unref(fusions->plans);
+}
+
+static gboolean lacks_some_runs(G_GNUC_UNUSED void *key, void *row, void *fusions)
+{
+    const struct row_sums *sums = row;
+    return sums->kind == FUSION_PATTERN && ((struct fusions *)fusions)->phases[sums->phase].unplanned;
 }
 
 /* Without plans, the profile's rows give each pattern's count and time, and nothing tells what it saved. */
-static void take_profile_rows(struct summary *summary, const struct phase_profile *profile, struct phase_fusions *phase)
+static void take_profile_rows(struct fusions *fusions, enum phase phase)
 {
-    g_hash_table_remove_all(phase->all[FUSION_PATTERN]);
+    const struct phase_profile *profile = fusions->phases[phase].profile;
     for (size_t i = 0; i < profile->rows[BY_OP].count; i++) {
         const struct row *row = profile->rows[BY_OP].items[i];
         const struct step_label *label = &row->label;
-        phase->joined |= !*label->members;
+        fusions->phases[phase].joined |= !*label->members;
         if (!row->count || !strchr(label->members, '+'))
             continue;
-        struct row_sums *sums =
-            find_row(summary, phase->all[FUSION_PATTERN],
-                     (struct fusion_row){label->name, label->members, "", label->tensor, .layer = label->layer});
+        struct fusion_row pattern = {label->name, label->members, "", label->tensor, .layer = label->layer};
+        struct row_sums *sums = find_row(fusions, phase, FUSION_PATTERN, pattern);
         sums->row.total.count += (double)row->count;
         sums->row.total.ns += fmax(known_or_nan(row_figures(profile, row, FIGURE_UNKNOWN).total_ns), 0);
         sums->barriers[ON_DEVICE] = sums->bytes[ON_DEVICE] = NAN;
@@ -241,7 +214,7 @@ static struct costs costs_of(const struct phase_profile *phase, int place)
     return costs;
 }
 
-static void estimate_savings(struct row_sums *sums, enum fusion_kind kind, const struct costs *costs)
+static void estimate_savings(struct row_sums *sums, const struct costs *costs)
 {
     struct fusion_figures *total = &sums->row.total;
     total->ns = total->ns > 0 ? total->ns : NAN;
@@ -254,20 +227,20 @@ static void estimate_savings(struct row_sums *sums, enum fusion_kind kind, const
     }
     /* At best, a chain's other steps vanish into its costliest. */
     double most = sums->lesser_ns / sums->timed * total->count;
-    if (kind == FUSION_CHAIN && total->ns_saved > most)
+    if (sums->kind == FUSION_CHAIN && total->ns_saved > most)
         total->ns_saved = most;
 }
 
 static int descending(double a, double b)
 {
-    return (fmax(a, -1) < fmax(b, -1)) - (fmax(a, -1) > fmax(b, -1)); /* NaN comes last */
+    return COMPARE(fmax(b, -1), fmax(a, -1)); /* NaN comes last */
 }
 
 static int compare_rows(const void *a, const void *b, void *user)
 {
     enum sort_key key = *(const enum sort_key *)user;
-    const struct fusion_row *left = *(struct fusion_row *const *)a;
-    const struct fusion_row *right = *(struct fusion_row *const *)b;
+    const struct fusion_row *left = a;
+    const struct fusion_row *right = b;
     int by_name = strverscmp(left->name, right->name);
     const int orders[] = {key == SORT_DEFAULT ? left->hard - right->hard : 0,
                           key == SORT_NAME ? by_name : 0,
@@ -283,43 +256,50 @@ static int compare_rows(const void *a, const void *b, void *user)
     return strcmp(left->members, right->members);
 }
 
-static void finish_rows(struct phase_fusions *phase, const struct phase_profile *profile, enum fusion_kind kind,
-                        struct row_choice choice)
+static void finish_row(struct phase_fusions *phase, struct row_sums *sums, const struct costs *costs)
 {
-    const struct costs costs[PLACES] = {costs_of(profile, ON_DEVICE), costs_of(profile, ON_CPU)};
-    double runs = (double)profile->runs;
-    double timed_runs = (double)runs_with_times(profile);
-    double whole_ns = known_or_nan(phase_figures(profile).whole_ns);
-    phase->run_ns = whole_ns / timed_runs;
-    GHashTableIter all;
-    g_hash_table_iter_init(&all, phase->all[kind]);
-    for (struct fusion_row *row; g_hash_table_iter_next(&all, NULL, (void **)&row);) {
-        estimate_savings((struct row_sums *)row, kind, costs);
-        const struct fusion_figures *total = &row->total;
-        row->per_run =
-            (struct fusion_figures){total->count / runs, total->ns / timed_runs, total->barriers_saved / runs,
-                                    total->bytes_saved / runs, total->ns_saved / runs};
-        row->share = total->ns / whole_ns;
-        phase->fused_share += kind == FUSION_PATTERN ? row->share : 0;
-        if (choice_takes_label(&choice, &(struct step_label){row->name, row->members, "", row->reason, "", row->tensor,
-                                                             "", "", -1, 0}))
-            g_ptr_array_add(phase->chosen[kind], row);
-    }
-    g_ptr_array_sort_with_data(phase->chosen[kind], compare_rows, &choice.sort);
-    g_ptr_array_set_size(phase->chosen[kind], (gint)choice_limit(&choice, phase->chosen[kind]->len));
+    struct fusion_row *row = &sums->row;
+    const struct fusion_figures *total = &row->total;
+    double runs = (double)phase->profile->runs;
+    estimate_savings(sums, costs);
+    row->per_run =
+        (struct fusion_figures){total->count / runs, total->ns / (double)runs_with_times(phase->profile),
+                                total->barriers_saved / runs, total->bytes_saved / runs, total->ns_saved / runs};
+    row->share = total->ns / phase->whole_ns;
+    phase->fused_share += sums->kind == FUSION_PATTERN ? row->share : 0;
+    phase->counts[sums->kind]++;
 }
 
 void fusions_finish(struct fusions *fusions, const struct selection *selection, struct row_choice choice)
 {
+    const struct profile *profile = fusions->summary->profile;
+    struct costs costs[PHASE_COUNT][PLACES];
+    g_hash_table_foreach_remove(fusions->rows, lacks_some_runs, fusions);
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         struct phase_fusions *phase = &fusions->phases[which];
-        const struct phase_profile *profile = &fusions->summary->profile->phases[which];
-        phase->shown = profile->runs;
-        if (which != PHASE_WARMUP && profile->runs && selection->phases == ALL_PHASES)
-            fusions->phases[PHASE_WARMUP].shown = false;
+        phase->name = phase_names[which];
+        phase->profile = &profile->phases[which];
+        phase->whole_ns = known_or_nan(phase_figures(phase->profile).whole_ns);
+        phase->run_ns = phase->whole_ns / (double)runs_with_times(phase->profile);
+        for (int place = 0; place < PLACES; place++)
+            costs[which][place] = costs_of(phase->profile, place);
         if (phase->unplanned)
-            take_profile_rows(fusions->summary, profile, phase);
-        for (enum fusion_kind kind = 0; kind < FUSION_KINDS; kind++)
-            finish_rows(phase, profile, kind, choice);
+            take_profile_rows(fusions, which);
+        if (selection->phases == ALL_PHASES ? phase_matters(profile, which) : phase->profile->runs)
+            fusions->shown[fusions->shown_count++] = phase;
+    }
+    g_autoptr(GList) rows = g_hash_table_get_values(fusions->rows);
+    for (GList *link = rows; link; link = link->next) {
+        struct row_sums *sums = link->data;
+        finish_row(&fusions->phases[sums->phase], sums, costs[sums->phase]);
+    }
+    rows = g_list_sort_with_data(rows, compare_rows, &choice.sort);
+    for (GList *link = rows; link; link = link->next) {
+        struct row_sums *sums = link->data;
+        struct fusion_row *row = &sums->row;
+        GQueue *chosen = &fusions->phases[sums->phase].chosen[sums->kind];
+        struct step_label label = {row->name, row->members, "", row->reason, "", row->tensor, "", "", -1, 0};
+        if (chosen->length < choice_limit(&choice, SIZE_MAX) && choice_takes_label(&choice, &label))
+            g_queue_push_tail(chosen, row);
     }
 }

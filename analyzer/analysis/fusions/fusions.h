@@ -4,11 +4,7 @@
 
 #include "analyzer/analysis/summary.h"
 
-#include <glib.h>
-
 enum fusion_kind { FUSION_PATTERN, FUSION_REFUSAL, FUSION_CHAIN, FUSION_KINDS };
-
-enum { CACHED_PLANS = 256 };
 
 /* Each is NaN where it is not known. */
 struct fusion_figures {
@@ -33,10 +29,12 @@ struct fusion_row {
 };
 
 struct phase_fusions {
-    bool shown;                    /* warm-up is only when it was asked for, or when there is nothing else */
-    GHashTable *all[FUSION_KINDS]; /* of struct fusion_row */
-    GPtrArray *chosen[FUSION_KINDS];
-    double fused_share; /* of the phase's time */
+    const char *name;
+    const struct phase_profile *profile;
+    size_t counts[FUSION_KINDS]; /* of all rows */
+    GQueue chosen[FUSION_KINDS]; /* of struct fusion_row */
+    double whole_ns;
+    double fused_share; /* of that time */
     double run_ns;      /* the mean of the timed runs */
     bool unplanned;     /* some runs came without their plan */
     bool joined;        /* a log has rows of several ops that ran at once */
@@ -44,16 +42,13 @@ struct phase_fusions {
     bool disabled;      /* a pattern was switched off */
 };
 
-/* What a plan's runs add to the rows, at some lengths. It spares each run all work on strings. */
-struct cached_plan {
-    uint64_t key;
-    GArray *entries;
-};
-
 struct fusions {
+    const struct phase_fusions *shown[PHASE_COUNT]; /* warm-up is only when asked for, or when there is nothing else */
+    size_t shown_count;
     struct phase_fusions phases[PHASE_COUNT];
     struct summary *summary;
-    struct cached_plan plans[CACHED_PLANS];
+    GHashTable *rows;
+    GHashTable *plans; /* what each one's runs add to the rows, at some lengths; it spares a run all work on strings */
 };
 
 /* The summary keeps rows by op, and outlives the fusions. */
