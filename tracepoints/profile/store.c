@@ -232,9 +232,9 @@ static void code_rows(struct coder *coder, enum phase phase, enum grouping by)
 {
     size_t count;
     const struct row **rows = rows_as_they_came(&coder->profile->phases[phase], by, &count);
-    count = code_number(coder, count, coder->left);
-    for (size_t i = 0; require(coder, rows, no_memory) && i < count; i++) {
-        struct row row = coder->out ? *rows[i] : (struct row){0};
+    size_t coded = code_number(coder, count, coder->left);
+    for (size_t i = 0; require(coder, rows, no_memory) && i < coded; i++) {
+        struct row row = i < count ? *rows[i] : (struct row){0};
         for (size_t text = 0; text < LABEL_TEXTS; text++)
             *label_text(&row.label, text) = code_text(coder, *label_text(&row.label, text));
         row.label.layer = (int32_t)(code_number(coder, (uint32_t)row.label.layer + 1, UINT32_MAX) - 1);
