@@ -1,8 +1,7 @@
-/* LTTng must be told of a fork, or the child writes into its parent's buffers. Its own remedy, liblttng-ust-fork, must
- * be preloaded, and makes every child register with the daemons before fork() returns. */
-#include "tracepoints/emit/provider/fork.h"
-
-#include "tracepoints/emit/provider/recorder.h"
+/* LTTng must be told of a fork, or the child writes into its parent's buffers. Its own remedy, liblttng-ust-fork, makes
+ * every child register with the daemons. Here one registers when it first traces, so one that just execs pays little.
+ */
+#include "tracepoints/emit/provider/process.h"
 
 #include <dlfcn.h>
 #include <lttng/ust-fork.h>

@@ -1,5 +1,5 @@
-#include "tracepoints/emit/provider/recorder.h"
-
+/* Talks to the `infer-analyze record` that started this process, if one did. */
+#include "tracepoints/emit/provider/process.h"
 #include "tracepoints/schema/events.h"
 
 #include <errno.h>
