@@ -23,6 +23,7 @@ struct options {
     /* A command sets these before it reads. */
     const char *fault;    /* what is known to have gone wrong with the trace, or NULL */
     const char *if_empty; /* what an empty trace means, or NULL to leave that to its reader */
+    bool damage_fails;    /* the summary of a damaged trace is printed, and the command fails */
 };
 
 /* The values of an option: bit i of `set` stands for names[i]. */

@@ -1,12 +1,8 @@
 /* infer-analyze record: traces a command, and prints the summary. */
-#include "analyzer/base/message.h"
-#include "analyzer/commands/commands.h"
-#include "analyzer/commands/record/child.h"
+#include "analyzer/commands/record/record.h"
 #include "analyzer/lttng/folders.h"
 
-#include <sys/statvfs.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 static bool with_detail;
 static bool with_layer;
@@ -20,79 +16,71 @@ static bool check_status(const struct child *child)
            FAILED("%s exited with status %d", child->argv[0], WEXITSTATUS(child->status));
 }
 
-/* LTTng tells nobody of a write that failed. */
-static const char *find_fault(const char *output, bool session_held)
+bool summarise_workspace(struct options options, const struct workspace *workspace, const char *noun)
 {
-    enum { ROOM_BYTES = 1 << 16 };
-    struct statvfs disk;
-    if (statvfs(output, &disk) != 0)
-        return "the trace's folder was removed while it recorded";
-    if (disk.f_blocks && (uint64_t)(getuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize < ROOM_BYTES)
-        return "the trace's disk is full: name a folder with more room, with -o or TMPDIR";
-    return session_held ? NULL : "the session failed while it recorded, so events may be missing";
-}
-
-static bool summarise(const struct options *options, char *output, const struct recording *recording)
-{
-    const char *fault = find_fault(output, !recording->failed);
-    bool written = folder_has_files(output);
-    if (!written && fault)
-        return FAILED("%s", fault);
-    if (!written && recording->had_member)
-        return FAILED("nothing was traced, though the tracepoints were loaded: " VERSION_HINT);
-    if (!written)
-        return FAILED("nothing was traced: neither %s nor a process that it started %s", options->operands[0],
-                      with_layer ? "used a Vulkan device, or libinfer"
-                                 : "used libinfer; for another Vulkan program, add --layer");
-    struct options summary = *options;
-    summary.operands = (char *[]){output, NULL};
-    summary.fault = fault;
-    summary.if_empty = with_layer ? "nothing was traced: the command gave no work to a Vulkan device. llama.cpp "
-                                    "uses the CPU where it finds no GPU: see its --list-devices"
-                                  : "nothing was traced: the command loaded libinfer, and ran no model";
-    bool ok = command_summary(&summary);
+    options.operands = (char *[]){workspace->output, NULL};
+    bool ok = command_summary(&options);
     ok &= flush_output();
-    if (options->output)
-        say("the trace is in %s", options->output);
-    return ok && !fault;
+    if (options.output)
+        say("%s is in %s", noun, options.output);
+    return ok;
 }
 
-static bool record(const struct options *options, struct child *child, struct workspace *workspace)
+static bool summarise(struct options *options, const struct recording *recording)
 {
-    g_autofree char *output = workspace_output(workspace, options->output);
-    if (!output)
-        return false;
-    struct recording recording;
-    bool ran = recording_start(&recording, workspace, output, with_detail) && child_run(child, &recording);
-    recording_stop(&recording);
-    if (!ran)
-        return false;
-    bool ok = summarise(options, output, &recording);
-    return check_status(child) && ok;
+    if (recording->failed)
+        options->fault = "the session failed while it recorded, so events may be missing";
+    if (recording->disk_fault)
+        options->fault = recording->disk_fault;
+    options->damage_fails = true;
+    options->if_empty = with_layer ? "nothing was traced: the command gave no work to a Vulkan device. llama.cpp "
+                                     "uses the CPU where it finds no GPU: see its --list-devices"
+                                   : "nothing was traced: the command loaded libinfer, and ran no model";
+    if (folder_has_files(recording->workspace.output))
+        return summarise_workspace(*options, &recording->workspace, "the trace");
+    if (options->fault)
+        return FAILED("%s", options->fault);
+    if (recording->had_member)
+        return FAILED("nothing was traced, though the tracepoints were loaded: the session daemon and LTTng's "
+                      "libraries must share a minor version; see `infer-analyze doctor`");
+    return FAILED("nothing was traced: neither %s nor a process that it started %s", options->operands[0],
+                  with_layer ? "used a Vulkan device, or libinfer"
+                             : "used libinfer; for another Vulkan program, add --layer");
 }
 
-static bool find_layer(struct layer_files *files)
+static bool record(struct options *options, struct recording *recording)
 {
-    const char *missing = layer_find(files);
-    if (missing)
-        return FAILED("the layer is not installed with this analyzer: %s is missing", missing);
-    if (!layer_can_preload(files))
-        say("warning: tokens are not counted, as a path with a space or a colon cannot be preloaded: %s", files->shim);
+    struct workspace *workspace = &recording->workspace;
+    /* Other formats are for programs, which could not tell the command's output from ours. */
+    struct child child = {options->operands, with_layer, .stdout_to_stderr = options->format->kind != FORMAT_TEXT};
+    if (!workspace_open(workspace, "record", options->output) ||
+        !session_start(recording->sessions, workspace, workspace->output, recording->flags) ||
+        !child_run(&child, recording))
+        return false;
+    recording->failed |= !sessions_end(workspace);
+    recording_check_disk(recording);
+    bool ok = summarise(options, recording);
+    return check_status(&child) && ok;
+}
+
+static bool check_layer(void)
+{
+    if (layer_missing_file())
+        return FAILED("the layer is not installed with this analyzer: %s is missing", layer_missing_file());
+    if (!layer_can_preload())
+        say("warning: tokens are not counted, as a path with a space or a colon cannot be preloaded: %s",
+            installed_path(LAYER_SHIM));
     return true;
 }
 
 static int run(struct options *options)
 {
-    /* Other formats are for programs, which could not tell the command's output from ours. */
-    struct child child = {.argv = options->operands, .stdout_to_stderr = options->format->kind != FORMAT_TEXT};
-    struct layer_files layer;
-    if (with_layer && !find_layer(&layer))
-        return EXIT_FAILURE;
-    child.layer = with_layer ? &layer : NULL;
-    child_hold_signals(&child);
-    struct workspace workspace = {0};
-    bool ok = workspace_open(&workspace, "record") && record(options, &child, &workspace);
-    workspace_close(&workspace);
+    hold_signals();
+    g_autoptr(GHashTable) members = g_hash_table_new(NULL, NULL);
+    struct recording recording = {.members = members};
+    recording.flags = SESSION_TRACKED_ONLY | SESSION_FOR_CHILDREN | (with_detail ? SESSION_DETAIL : 0);
+    bool ok = (!with_layer || check_layer()) && record(options, &recording);
+    workspace_close(&recording.workspace);
     return exit_status(ok);
 }
 

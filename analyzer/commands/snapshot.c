@@ -1,7 +1,5 @@
 /* infer-analyze snapshot: has a flight recorder write out what it holds, and summarises that. */
-#include "analyzer/base/message.h"
-#include "analyzer/commands/commands.h"
-#include "analyzer/commands/record/child.h"
+#include "analyzer/commands/record/record.h"
 #include "analyzer/lttng/folders.h"
 
 #define HOW_TO_START                                                                                                   \
@@ -27,25 +25,13 @@ static bool take_snapshot(const char *name, const char *output)
                   name);
 }
 
-static bool snapshot(const struct options *options, const struct workspace *workspace)
-{
-    g_autofree char *output = workspace_output(workspace, options->output);
-    if (!output || !take_snapshot(options->operands[0] ? options->operands[0] : FLIGHT_SESSION, output))
-        return false;
-    struct options summary = *options;
-    summary.operands = (char *[]){output, NULL};
-    bool ok = command_summary(&summary);
-    ok &= flush_output();
-    if (options->output)
-        say("the snapshot is in %s", options->output);
-    return ok;
-}
-
 static int run(struct options *options)
 {
-    child_hold_signals(&(struct child){0}); /* so that Ctrl-C ends the reading, and the folder is removed first */
+    hold_signals(); /* so that after Ctrl-C the folder is removed first */
     struct workspace workspace = {0};
-    bool ok = workspace_open(&workspace, "snapshot") && snapshot(options, &workspace);
+    bool ok = workspace_open(&workspace, "snapshot", options->output) &&
+              take_snapshot(options->operands[0] ? options->operands[0] : FLIGHT_SESSION, workspace.output) &&
+              summarise_workspace(*options, &workspace, "the snapshot");
     workspace_close(&workspace);
     return exit_status(ok);
 }

@@ -33,6 +33,7 @@ bool command_summary(struct options *options)
         struct summary_view view = {&summary,    &runs,         &diagnostics,         options->peaks,
                                     options->by, options->rows, options->format->kind};
         (wants_brief(options) ? summary_brief : options->format->print_summary)(&view, stdout);
+        ok = !(options->damage_fails && diagnostics.damaged);
     }
     run_log_clear(&runs);
     summary_clear(&summary);

@@ -18,7 +18,6 @@ static uint64_t frame_count; /* 0 for no end */
 
 struct top {
     struct workspace workspace;
-    char *output;
     struct session session;
     struct selection *selection;
     struct join *join;
@@ -58,11 +57,11 @@ static bool start_session(struct top *top, char *const *pids)
     for (char *const *pid = pids; *pid; pid++)
         if (kill((pid_t)strtol(*pid, NULL, 10), 0) != 0 && errno == ESRCH)
             return FAILED("there is no process %s", *pid);
-    top->output = workspace_open(&top->workspace, "top") ? workspace_output(&top->workspace, NULL) : NULL;
-    bool ok = top->output && session_create(&top->session, &top->workspace, top->output, 0);
+    bool ok = workspace_open(&top->workspace, "top", NULL) &&
+              session_start(&top->session, &top->workspace, top->workspace.output, *pids ? SESSION_TRACKED_ONLY : 0);
     for (; ok && *pids; pids++)
         ok = session_track(&top->session, (pid_t)strtol(*pids, NULL, 10));
-    return ok && session_start(&top->session);
+    return ok;
 }
 
 /* It looks at the keys at least once, also when a refresh takes longer than the period. */
@@ -80,7 +79,7 @@ static void wait_for_frame(const struct top *top)
 
 static bool read_chunk(struct top *top)
 {
-    g_autofree char *chunks = g_build_filename(top->output, "archives", NULL);
+    g_autofree char *chunks = g_build_filename(top->workspace.output, "archives", NULL);
     struct reader reader = {join_sink(top->join), &top->diagnostics, top->selection, .may_be_empty = true};
     activity_next(&top->activity);
     diagnostics_clear(&top->diagnostics);
@@ -89,7 +88,7 @@ static bool read_chunk(struct top *top)
               (!folder_has_files(chunks) || inputs_read((char *[]){chunks, NULL}, &reader)) &&
               join_flush(top->join, (uint64_t)g_get_real_time() * 1000);
     activity_finish(&top->activity, top->rotated_ns);
-    folder_empty(chunks);
+    folder_remove(chunks);
     return ok;
 }
 
@@ -137,9 +136,8 @@ static int run(struct options *options)
     struct top top = {.selection = &options->selection};
     catch_signals();
     bool ok = start_session(&top, options->operands) && watch(&top, options->by);
-    ok = session_close(&top.session) && ok;
+    ok = sessions_end(&top.workspace) && ok;
     workspace_close(&top.workspace);
-    g_free(top.output);
     return exit_status(ok);
 }
 

@@ -1,14 +1,17 @@
-#include "analyzer/lttng/control.h"
+/* Requests to the session daemon, through liblttng-ctl.
+ *
+ * That library waits for ever for a daemon that is stuck, and finds the daemon through the environment. So each request
+ * runs in a child process, which has a time limit and an LTTNG_HOME of its own, and need not free anything. */
+#include "analyzer/lttng/daemon.h"
 
 #include <fcntl.h>
 #include <glib.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { REQUEST_LIMIT_MS = 60000, DESTROY_LIMIT_MS = 5000, POLL_US = 5000 };
+enum { CONTROL_TIMEOUT = -10000, CONTROL_JAMMED = -10001, CONTROL_CRASHED = -10002 };
 
 int control_ask(const char *home, request_fn *request, const char *session, const void *argument)
 {
@@ -57,34 +60,36 @@ const char *control_error(int result)
     }
 }
 
-static int await_destruction(struct lttng_destruction_handle *handle)
-{
-    enum lttng_error_code code = LTTNG_ERR_NO_SESSIOND;
-    if (lttng_destruction_handle_wait_for_completion(handle, DESTROY_LIMIT_MS) ==
-        LTTNG_DESTRUCTION_HANDLE_STATUS_TIMEOUT)
-        return CONTROL_JAMMED;
-    lttng_destruction_handle_get_result(handle, &code);
-    return control_result(code);
-}
-
 /* lttng_destroy_session() takes half a second for each session in turn, and never returns from jammed buffers. */
-int control_destroy(G_GNUC_UNUSED const char *session, const void *argument)
+static int destroy_sessions(const char *prefix, G_GNUC_UNUSED const void *argument)
 {
+    struct lttng_session *sessions;
+    int count = lttng_list_sessions(&sessions);
+    int error = MIN(count, 0);
     g_autoptr(GPtrArray) handles = g_ptr_array_new();
-    int result = 0;
-    for (const char *const *name = argument; *name; name++) {
-        int stopped = lttng_stop_tracing_no_wait(*name);
-        while (lttng_data_pending(*name) > 0)
+    for (int i = 0; i < count; i++) {
+        if (!g_str_has_prefix(sessions[i].name, prefix))
+            continue;
+        int stopped = lttng_stop_tracing_no_wait(sessions[i].name);
+        while (lttng_data_pending(sessions[i].name) > 0)
             g_usleep(POLL_US);
         struct lttng_destruction_handle *handle;
-        int destroying = control_result(lttng_destroy_session_ext(*name, &handle));
-        if (!destroying)
+        if (lttng_destroy_session_ext(sessions[i].name, &handle) == LTTNG_OK)
             g_ptr_array_add(handles, handle);
-        result = result < 0 ? result : stopped < 0 ? stopped : destroying;
+        error = error ? error : MIN(stopped, 0);
     }
     for (guint i = 0; i < handles->len; i++) {
-        int destroyed = await_destruction(handles->pdata[i]);
-        result = result < 0 ? result : destroyed;
+        enum lttng_error_code code = LTTNG_ERR_NO_SESSIOND;
+        if (lttng_destruction_handle_wait_for_completion(handles->pdata[i], DESTROY_LIMIT_MS) ==
+            LTTNG_DESTRUCTION_HANDLE_STATUS_TIMEOUT)
+            error = error ? error : CONTROL_JAMMED;
+        lttng_destruction_handle_get_result(handles->pdata[i], &code);
+        error = error || code == LTTNG_OK ? error : -(int)code;
     }
-    return result;
+    return error ? error : (int)handles->len;
+}
+
+int control_end_sessions(const char *folder)
+{
+    return control_ask(daemon_home(folder), destroy_sessions, strrchr(folder, '/') + 1, NULL);
 }

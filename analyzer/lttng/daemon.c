@@ -1,11 +1,10 @@
+/* Finding a session daemon, or starting one and stopping it again. */
 #include "analyzer/lttng/daemon.h"
 
 #include "analyzer/base/message.h"
 #include "analyzer/base/process.h"
 
-#include <fcntl.h>
 #include <netinet/in.h>
-#include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -50,19 +49,13 @@ int daemon_lock(void)
     return fd;
 }
 
-struct launch {
-    const char *folder;
-    bool private;
-};
-
-static void become_daemon(void *user)
+static void become_daemon(void *folder)
 {
-    const struct launch *launch = user;
     setsid(); /* out of reach of Ctrl-C */
-    if (launch->private)
-        setenv("LTTNG_HOME", launch->folder, 1);
-    g_autofree char *log = g_build_filename(launch->folder, "daemon.log", NULL);
-    g_autofree char *note = g_build_filename(launch->folder, "daemon.pid", NULL);
+    if (daemon_home(folder))
+        setenv("LTTNG_HOME", folder, 1);
+    g_autofree char *log = g_build_filename(folder, "daemon.log", NULL);
+    g_autofree char *note = g_build_filename(folder, "daemon.pid", NULL);
     dprintf(open(note, O_WRONLY | O_CREAT | O_TRUNC, 0600), "%d", getpid());
     dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
     dup2(open(log, O_WRONLY | O_CREAT | O_TRUNC, 0600), STDOUT_FILENO);
@@ -88,39 +81,36 @@ static int take_port(unsigned *port)
 static void stop(const char *folder)
 {
     pid_t pid = daemon_pid(folder);
-    if (pid)
-        kill(pid, SIGTERM);
+    if (!pid)
+        return;
+    kill(pid, SIGTERM);
     for (int waited = 0; daemon_pid(folder); waited += POLL_MS) {
         if (waited == STOP_LIMIT_MS)
             kill(pid, SIGKILL);
         g_usleep(POLL_MS * 1000UL);
     }
-    if (pid)
-        waitpid(pid, NULL, 0);
+    waitpid(pid, NULL, 0);
 }
 
-enum start { READY, ENDED, CANNOT_RUN };
-
-static enum start start(const char *folder, bool private)
+static bool start(const char *folder)
 {
-    sigset_t ready; /* what --sig-parent sends */
-    sigemptyset(&ready);
-    sigaddset(&ready, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &ready, NULL);
+    sigset_t usr1; /* what --sig-parent sends */
+    sigemptyset(&usr1);
+    sigaddset(&usr1, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &usr1, NULL);
     unsigned port;
     int socket = take_port(&port);
     g_autofree char *agents = port ? g_strdup_printf("--agent-tcp-port=%u", port) : NULL;
-    pid_t pid = process_start((const char *[]){PROGRAM, "--no-kernel", "--sig-parent", agents, NULL}, become_daemon,
-                              &(struct launch){folder, private});
-    enum start result = pid ? ENDED : CANNOT_RUN;
-    for (int waited = 0; result == ENDED && waited < START_LIMIT_MS && !waitpid(pid, NULL, WNOHANG); waited += POLL_MS)
-        if (sigtimedwait(&ready, NULL, &(struct timespec){.tv_nsec = POLL_MS * 1000000L}) == SIGUSR1)
-            result = READY;
+    const char *argv[] = {PROGRAM, "--no-kernel", "--sig-parent", agents, NULL};
+    pid_t pid = process_start(argv, become_daemon, (char *)folder);
+    bool ready = false;
+    for (int waited = 0; pid && !ready && waited < START_LIMIT_MS && !waitpid(pid, NULL, WNOHANG); waited += POLL_MS)
+        ready = sigtimedwait(&usr1, NULL, &(struct timespec){.tv_nsec = POLL_MS * 1000000L}) == SIGUSR1;
     if (socket >= 0)
         close(socket);
-    if (result == ENDED)
+    if (!ready)
         stop(folder);
-    return result;
+    return ready;
 }
 
 static int is_alive(G_GNUC_UNUSED const char *session, G_GNUC_UNUSED const void *argument)
@@ -128,15 +118,22 @@ static int is_alive(G_GNUC_UNUSED const char *session, G_GNUC_UNUSED const void 
     return lttng_session_daemon_alive();
 }
 
+static int count_sessions(G_GNUC_UNUSED const char *session, G_GNUC_UNUSED const void *argument)
+{
+    return lttng_list_sessions(&(struct lttng_session *){NULL});
+}
+
 bool daemon_reach(const char *folder, bool private)
 {
+    g_autofree char *found = g_find_program_in_path(PROGRAM);
+    g_autofree char *sockets = g_build_filename(folder, ".lttng", NULL);
     for (int tries = 1; control_ask(daemon_home(folder), is_alive, NULL, NULL) <= 0; tries++) {
-        g_autofree char *found = g_find_program_in_path(PROGRAM);
         if (!found)
             return FAILED("cannot run " PROGRAM ": it is not on PATH; install lttng-tools");
-        enum start result = start(folder, private && getuid() != 0);
-        if (result != ENDED)
-            return result == READY;
+        if (private && getuid() != 0)
+            mkdir(sockets, S_IRWXU);
+        if (start(folder))
+            return true;
         /* Another that is starting or stopping holds LTTng's lock, and does not answer. */
         g_autofree char *log = read_note(folder, "daemon.log");
         if (!strstr(log, "already running") || tries == HANDOVER_TRIES)
@@ -146,27 +143,12 @@ bool daemon_reach(const char *folder, bool private)
     return true;
 }
 
-/* Returns how many others there are. */
-static int destroy_sessions(const char *prefix, G_GNUC_UNUSED const void *argument)
-{
-    struct lttng_session *sessions;
-    int count = lttng_list_sessions(&sessions);
-    g_autofree const char **ours = g_new0(const char *, MAX(count, 0) + 1);
-    int found = 0;
-    for (int i = 0; i < count; i++)
-        if (g_str_has_prefix(sessions[i].name, prefix))
-            ours[found++] = sessions[i].name;
-    control_destroy(NULL, ours);
-    return count - found;
-}
-
 void daemon_leave(const char *folder)
 {
-    g_autofree char *name = g_path_get_basename(folder);
+    control_end_sessions(folder);
     pid_t pid = daemon_pid(folder);
     int lock = pid ? daemon_lock() : -1;
-    int others = control_ask(daemon_home(folder), destroy_sessions, name, NULL);
-    if (pid && others > 0 && !daemon_home(folder))
+    if (pid && !daemon_home(folder) && control_ask(NULL, count_sessions, NULL, NULL) > 0)
         say(PROGRAM " (pid %d) stays running, since it has other sessions now", pid);
     else
         stop(folder);

@@ -1,7 +1,6 @@
 #include "analyzer/lttng/session.h"
 
 #include "analyzer/base/message.h"
-#include "analyzer/lttng/daemon.h"
 
 #include <glib.h>
 #include <sys/statvfs.h>
@@ -35,8 +34,7 @@ static uint64_t subbuffer_size(bool detail)
 static int add_channel(struct lttng_handle *handle, const char *name, uint64_t size, unsigned to_disk_us)
 {
     struct lttng_channel *channel = lttng_channel_create(&handle->domain);
-    if (!channel)
-        return -LTTNG_ERR_NOMEM;
+    need_memory(channel);
     g_strlcpy(channel->name, name, sizeof channel->name);
     channel->enabled = true;
     channel->attr.overwrite = 0;
@@ -46,7 +44,7 @@ static int add_channel(struct lttng_handle *handle, const char *name, uint64_t s
     return lttng_enable_channel(handle, channel);
 }
 
-/* From now on the session traces only the processes that it is told of. `argument` points to one, or to 0. */
+/* From now on the session traces only tracked processes. `argument` points to the pid of one more, or to 0. */
 static int track(const char *name, const void *argument)
 {
     pid_t pid = *(const pid_t *)argument;
@@ -71,57 +69,46 @@ static int create(const char *name, const void *argument)
     const struct setup *setup = argument;
     bool for_children = setup->flags & SESSION_FOR_CHILDREN;
     bool detail = setup->flags & SESSION_DETAIL;
+    bool reused = setup->flags & SESSION_REUSES_BUFFERS;
     enum lttng_error_code code = lttng_create_session_ext(lttng_session_descriptor_local_create(name, setup->output));
     if (code != LTTNG_OK)
         return -(int)code;
     struct lttng_domain domain = {.type = LTTNG_DOMAIN_UST};
-    domain.buf_type = setup->flags & SESSION_REUSES_BUFFERS ? LTTNG_BUFFER_PER_UID : LTTNG_BUFFER_PER_PID;
+    domain.buf_type = reused ? LTTNG_BUFFER_PER_UID : LTTNG_BUFFER_PER_PID;
     struct lttng_handle *handle = lttng_create_handle(name, &domain);
     struct lttng_event *event = lttng_event_create();
-    if (!handle || !event)
-        return -LTTNG_ERR_NOMEM;
+    need_memory(handle && event);
     g_strlcpy(event->name, "infer:*", sizeof event->name);
     event->type = LTTNG_EVENT_TRACEPOINT;
     event->loglevel_type = detail ? LTTNG_EVENT_LOGLEVEL_ALL : LTTNG_EVENT_LOGLEVEL_RANGE;
     event->loglevel = detail ? -1 : LTTNG_LOGLEVEL_INFO;
     int result = add_channel(handle, CHANNEL, subbuffer_size(detail), for_children ? EVENTS_TO_DISK_US : 0);
     result = result < 0 ? result : lttng_enable_event(handle, event, CHANNEL);
-    if (result < 0 || !for_children)
-        return result;
     /* Nothing can be read without the metadata, which otherwise waits for a process's end. Not every LTTng has this. */
-    add_channel(handle, "metadata", (uint64_t)sysconf(_SC_PAGESIZE), METADATA_TO_DISK_US);
+    if (for_children)
+        add_channel(handle, "metadata", (uint64_t)getpagesize(), reused ? REUSED_METADATA_US : METADATA_TO_DISK_US);
     /* Only now: where tracking comes before the first channel, LTTng 2.16 chooses the kind of buffers itself. */
-    return track(name, &(pid_t){0});
+    if (result >= 0 && setup->flags & SESSION_TRACKED_ONLY)
+        result = track(name, &(pid_t){0});
+    return result < 0 ? result : lttng_start_tracing(name);
 }
 
-bool session_create(struct session *session, struct workspace *workspace, const char *output, unsigned flags)
+bool session_start(struct session *session, struct workspace *workspace, const char *output, unsigned flags)
 {
-    bool first = !workspace->sessions++;
-    snprintf(session->name, sizeof session->name, "%s-%u", strrchr(workspace->path, '/') + 1, workspace->sessions);
-    int lock = first ? daemon_lock() : -1;
-    bool ok = !first || daemon_reach(workspace->path, flags & SESSION_FOR_CHILDREN);
+    int lock = workspace->has_daemon ? -1 : daemon_lock();
+    workspace->has_daemon = workspace->has_daemon || daemon_reach(workspace->path, flags & SESSION_FOR_CHILDREN);
+    snprintf(session->name, sizeof session->name, "%s-%d", strrchr(workspace->path, '/') + 1, workspace->sessions + 1);
     session->home = daemon_home(workspace->path);
-    ok = ok && ask(session, "create", create, &(struct setup){output, flags});
+    bool ok = workspace->has_daemon && ask(session, "create", create, &(struct setup){output, flags});
+    workspace->sessions += ok;
     if (lock >= 0)
         close(lock);
-    if (!ok)
-        *session = (struct session){0};
     return ok;
 }
 
 bool session_track(const struct session *session, pid_t pid)
 {
     return ask(session, "add a process to", track, &pid);
-}
-
-static int start(const char *name, G_GNUC_UNUSED const void *argument)
-{
-    return lttng_start_tracing(name);
-}
-
-bool session_start(const struct session *session)
-{
-    return ask(session, "start", start, NULL);
 }
 
 static int flush(const char *name, G_GNUC_UNUSED const void *argument)
@@ -151,20 +138,11 @@ bool session_rotate(const struct session *session)
     return ask(session, "rotate", rotate, NULL);
 }
 
-bool session_close_all(struct session *sessions, size_t count)
+bool sessions_end(const struct workspace *workspace)
 {
-    g_autofree const char **names = g_new0(const char *, count + 1);
-    for (size_t i = 0, open = 0; i < count; i++)
-        if (*sessions[i].name)
-            names[open++] = sessions[i].name;
-    int result = *names ? control_ask(sessions->home, control_destroy, NULL, names) : 0;
-    memset(sessions, 0, count * sizeof *sessions);
-    return result >= 0 || FAILED("the session did not end well: %s", control_error(result));
-}
-
-bool session_close(struct session *session)
-{
-    return session_close_all(session, 1);
+    int ended = workspace->sessions ? control_end_sessions(workspace->path) : 0;
+    return ended >= workspace->sessions ||
+           FAILED("the session did not end well: %s", control_error(ended < 0 ? ended : -LTTNG_ERR_SESS_NOT_FOUND));
 }
 
 static int find_state(const char *name, G_GNUC_UNUSED const void *argument)

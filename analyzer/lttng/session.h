@@ -2,34 +2,45 @@
 #ifndef ANALYZER_LTTNG_SESSION_H
 #define ANALYZER_LTTNG_SESSION_H
 
-#include "analyzer/lttng/control.h"
-#include "analyzer/lttng/workspace.h"
+#include "analyzer/lttng/daemon.h"
 
 /* What examples/lttng/flight-recorder.sh calls its session. */
 #define FLIGHT_SESSION "infer-flight"
 
-/* Where they differ, LTTng fails in obscure ways or records nothing. */
-#define VERSION_HINT "the session daemon and LTTng's libraries must share a minor version; see `infer-analyze doctor`"
+/* A command's private temporary folder, which owns its sessions and the daemon that was started for them. */
+struct workspace {
+    char *path;   /* short enough for sockets; its name, infer-COMMAND-PID-XXXXXX, begins those of its sessions */
+    char *output; /* the trace's folder, as an absolute path */
+    int lock;     /* held while it is in use */
+    pid_t guard;
+    bool has_daemon;
+    int sessions; /* how many were made */
+};
+
+/* Claims a new or empty folder for the trace: `output`, or one in the workspace if that is NULL.
+ * Close it whether or not it opened. A zeroed one is closed. */
+bool workspace_open(struct workspace *workspace, const char *command, const char *output);
+void workspace_close(struct workspace *workspace);
 
 enum session_flag {
     SESSION_DETAIL = 1,
-    /* It is for programs that we start. It traces none until they are tracked, may have a private daemon, and writes
-     * to disk as it goes. Without this it traces every program, unless some are tracked. */
-    SESSION_FOR_CHILDREN = 2,
+    SESSION_TRACKED_ONLY = 2, /* it traces no process until that is tracked; without this it traces them all */
+    SESSION_FOR_CHILDREN = 4, /* it may have a private daemon, and writes to disk as it goes */
     /* One set of buffers serves all its processes. They start sooner, but one that is killed can jam the buffers. */
-    SESSION_REUSES_BUFFERS = 4,
+    SESSION_REUSES_BUFFERS = 8,
 };
 
-/* Zeroed, it is closed. */
+/* How often a session with reused buffers writes its metadata. */
+enum { REUSED_METADATA_US = 20000 };
+
 struct session {
     char name[80];
     const char *home; /* the LTTNG_HOME of a private daemon, or NULL */
 };
 
-/* Starts a daemon if there is none to reach. `output` is an absolute path. The user's current session stays. */
-bool session_create(struct session *session, struct workspace *workspace, const char *output, unsigned flags);
+/* Creates and starts it, and a daemon too if none answers. `output` is absolute. The user's current session stays. */
+bool session_start(struct session *session, struct workspace *workspace, const char *output, unsigned flags);
 bool session_track(const struct session *session, pid_t pid);
-bool session_start(const struct session *session);
 
 /* Sends the metadata and the events so far to disk. Events that are written meanwhile are lost. */
 bool session_flush(const struct session *session);
@@ -37,10 +48,8 @@ bool session_flush(const struct session *session);
 /* Moves what was traced so far to a new folder under archives/ in the output, and waits until it is whole. */
 bool session_rotate(const struct session *session);
 
-/* Waits until the trace is on disk, and destroys the session. False also where it had stopped recording. */
-bool session_close(struct session *session);
-/* The same for several of one workspace, in the time of one. */
-bool session_close_all(struct session *sessions, size_t count);
+/* Waits until their traces are on disk, and destroys them. False also where one had stopped recording. */
+bool sessions_end(const struct workspace *workspace);
 
 /* Of a session of the user's daemon, as a set of these. Below zero is an error for control_error():
  * -LTTNG_ERR_NO_SESSIOND, -LTTNG_ERR_SESS_NOT_FOUND or another. */

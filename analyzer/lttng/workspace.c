@@ -1,13 +1,11 @@
-#include "analyzer/lttng/workspace.h"
-
+/* Nothing of a command stays behind. Its workspace, with the sessions and the daemon, goes when it is closed. If we are
+ * killed, a guard process removes it. If the guard is killed too, the next workspace in the same TMPDIR does. */
 #include "analyzer/base/message.h"
-#include "analyzer/lttng/daemon.h"
 #include "analyzer/lttng/folders.h"
+#include "analyzer/lttng/session.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib.h>
-#include <signal.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -65,7 +63,21 @@ static _Noreturn void become_guard(const char *path)
     _exit(EXIT_SUCCESS);
 }
 
-bool workspace_open(struct workspace *workspace, const char *command)
+/* The lock on the folder is held until we exit. */
+static bool claim_output(struct workspace *workspace, const char *path)
+{
+    workspace->output = g_mkdir_with_parents(path, 0777) == 0 ? realpath(path, NULL) : NULL;
+    int lock = workspace->output && access(path, W_OK) == 0 ? open_folder(workspace->output) : -1;
+    if (lock < 0)
+        return FAILED("cannot write to %s: %s", path, strerror(errno));
+    if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return FAILED("%s is in use by another recording: name another folder", path);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    return (folder && !g_dir_read_name(folder)) ||
+           FAILED("%s exists and is not an empty folder: remove it, or name another", path);
+}
+
+bool workspace_open(struct workspace *workspace, const char *command, const char *output)
 {
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, no child's status would be kept */
     const char *parent = g_get_tmp_dir();
@@ -80,37 +92,22 @@ bool workspace_open(struct workspace *workspace, const char *command)
     pid_t guard = fork();
     if (guard == 0)
         become_guard(path);
-    *workspace = (struct workspace){g_steal_pointer(&path), lock, guard, 0};
-    return true;
+    g_autofree char *own_output = g_build_filename(path, "trace", NULL);
+    *workspace = (struct workspace){g_steal_pointer(&path), .lock = lock, .guard = guard};
+    return claim_output(workspace, output ? output : own_output);
 }
 
 void workspace_close(struct workspace *workspace)
 {
     if (!workspace->path)
         return;
-    if (workspace->sessions)
+    if (workspace->has_daemon)
         daemon_leave(workspace->path);
     folder_remove(workspace->path);
     flock(workspace->lock, LOCK_UN);
     close(workspace->lock);
     if (workspace->guard > 0)
         waitpid(workspace->guard, NULL, 0);
-    g_clear_pointer(&workspace->path, g_free);
-}
-
-char *workspace_output(const struct workspace *workspace, const char *path)
-{
-    g_autofree char *own = g_build_filename(workspace->path, "trace", NULL);
-    path = path ? path : own;
-    g_autofree char *absolute = g_mkdir_with_parents(path, 0777) == 0 ? realpath(path, NULL) : NULL;
-    int lock = absolute && access(absolute, W_OK) == 0 ? open_folder(absolute) : -1;
-    if (lock < 0)
-        say("cannot write to %s: %s", path, strerror(errno));
-    else if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        say("%s is in use by another recording: name another folder", path);
-    else if (!folder_is_empty(absolute))
-        say("%s exists and is not an empty folder: remove it, or name another", path);
-    else
-        return g_steal_pointer(&absolute);
-    return NULL;
+    g_free(workspace->path);
+    free(workspace->output);
 }

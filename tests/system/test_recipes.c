@@ -75,9 +75,9 @@ END_TEST
 
 START_TEST(slow_steps_leaves_the_current_session_alone)
 {
-    struct paused busy = paused_start("exec nice workload cpu 1 spin");
+    struct paused busy = paused_start("exec workload cpu 1 spin");
     session_create(&busy, "", "");
-    ASSERT_HAS(shell_ok("TMPDIR=$PWD DURATION=0.2 " RECIPE("slow-steps") " %s 0 | tail -n 1", busy.line),
+    ASSERT_HAS(shell_ok("TMPDIR=$PWD DURATION=0.5 " RECIPE("slow-steps") " %s 0 | tail -n 1", busy.line),
                "infer:gpu_timestamp");
     paused_finish(&busy);
     shell_ok("lttng destroy | grep $SESSION && ! ls -d tmp.*");
@@ -94,19 +94,19 @@ START_TEST(doctor_passes_a_working_host)
 }
 END_TEST
 
-/* The only LTTng program on PATH is a daemon that claims the version. */
-static const struct shell_result *ask_doctor_about(int minor_version)
+/* PATH has only a daemon and a pkg-config that claim these minor versions. A `tracer` of 0 leaves pkg-config out. */
+static const struct shell_result *ask_doctor_about(int daemon, int tracer)
 {
-    return shell("printf '#!/bin/sh\\necho 2.%d.0' >lttng-sessiond && chmod +x lttng-sessiond && a=$(command -v "
-                 "infer-analyze) &&"
-                 "VK_DRIVER_FILES=/absent VK_ICD_FILENAMES=/absent PATH=$PWD \"$a\" doctor >out; s=$?; tr -s ' \\n' ' "
-                 "' <out; exit $s",
-                 minor_version);
+    shell_ok("printf '#!/bin/sh\\necho 2.%d.0' >lttng-sessiond && chmod +x lttng-sessiond", daemon);
+    if (tracer)
+        shell_ok("printf '#!/bin/sh\\necho 2.%d.0' >pkg-config && chmod +x pkg-config", tracer);
+    return shell("a=$(command -v infer-analyze); VK_DRIVER_FILES=/absent VK_ICD_FILENAMES=/absent PATH=$PWD \"$a\" "
+                 "doctor >out; s=$?; tr -s ' \\n' ' ' <out; exit $s");
 }
 
 START_TEST(doctor_says_how_to_mend_a_broken_one)
 {
-    const struct shell_result *result = ask_doctor_about(LTTNG_UST_MINOR_VERSION);
+    const struct shell_result *result = ask_doctor_about(LTTNG_UST_MINOR_VERSION, 0);
     ck_assert_int_eq(result->status, 1);
     ASSERT_HAS(result->out, "it is not on PATH. To mend: install lttng-tools");
     ASSERT_HAS(result->out, "lttng-sessiond ok");
@@ -117,10 +117,20 @@ END_TEST
 
 START_TEST(doctor_wants_the_daemon_of_the_tracers_version)
 {
-    const struct shell_result *result = ask_doctor_about(LTTNG_UST_MINOR_VERSION + (_i ? 1 : -1));
+    shell_ok("ln -s $(command -v pkg-config) .");
+    const struct shell_result *result = ask_doctor_about(LTTNG_UST_MINOR_VERSION + (_i ? 1 : -1), 0);
     ASSERT_HAS(result->out, "lttng-sessiond FAILED");
     ASSERT_HAS(result->out, "must share a minor version");
     ASSERT_HAS(result->err, "2 of the checks failed");
+}
+END_TEST
+
+START_TEST(doctor_does_not_fail_a_host_whose_lttng_changed_after_the_build)
+{
+    int other = LTTNG_UST_MINOR_VERSION == 14 ? 13 : 14;
+    const struct shell_result *result = ask_doctor_about(other, _i ? other : 0);
+    ASSERT_HAS(result->out, _i ? "lttng-sessiond ok" : "lttng-sessiond note");
+    ASSERT_HAS(result->err, "1 of the checks failed");
 }
 END_TEST
 
@@ -134,6 +144,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, doctor_passes_a_working_host);
     tcase_add_test(tcase, doctor_says_how_to_mend_a_broken_one);
     tcase_add_loop_test(tcase, doctor_wants_the_daemon_of_the_tracers_version, 0, 2);
+    tcase_add_loop_test(tcase, doctor_does_not_fail_a_host_whose_lttng_changed_after_the_build, 0, 2);
     tcase = add_folder_case(suite, "private daemon");
     tcase_add_checked_fixture(tcase, prepare_private_user, NULL);
     tcase_add_test(tcase, a_snapshot_follows_a_step_of_the_clock);

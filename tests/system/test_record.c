@@ -111,8 +111,9 @@ END_TEST
 START_TEST(a_traced_descendant_that_outlives_the_command_is_waited_for)
 {
     struct paused recording =
-        paused_start(RECORD " -o trace sh -c 'setsid workload cpu 1 decode=10 pause decode=10 <&3 &' 3<&0 2>log");
-    shell_ok("until grep -q 'waiting for workload' log; do sleep 0.05; done");
+        paused_start(RECORD " -o trace sh -c 'setsid workload cpu 1 decode=10 pause decode=10 <&3 &"
+                            "until [ -e traced ]; do sleep 0.05; done' 3<&0 2>log");
+    shell_ok("touch traced; until grep -q 'waiting for workload' log; do sleep 0.05; done");
     ck_assert_int_eq(paused_finish(&recording), 0);
     ck_assert_int_eq(runs_in("trace"), 20);
 }

@@ -48,7 +48,27 @@ START_TEST(what_fits_on_a_full_disk_is_read)
               "-o trace/t --format json sh -c \"%s bin/workload cpu 1 decode=8000\" >out 2>log;"
               "status=$?; cp -r trace copy; exit $status'",
               _i ? "bin/workload cpu 1;" : "");
-    assert_saved_a_part(result->status, "copy", "the trace's disk is full");
+    assert_saved_a_part(result->status, "copy", "the trace's disk was full");
+}
+END_TEST
+
+START_TEST(a_disk_that_was_full_for_a_while_fails_the_recording)
+{
+    const struct shell_result *result =
+        shell("unshare -m sh -c 'mount -t tmpfs -o size=1800k,mode=777 full trace && $AS bin/infer-analyze record "
+              "-o trace/t --format json sh -c \"head -c 600k /dev/zero >trace/filler; bin/workload cpu 1 decode=8000;"
+              "sleep 1; rm trace/filler\" >out 2>log; status=$?; cp -r trace copy; exit $status'");
+    assert_saved_a_part(result->status, "copy", "the trace's disk was full");
+}
+END_TEST
+
+/* As when the disk is full only between two of record's looks at it. */
+START_TEST(a_trace_that_was_damaged_unseen_fails_the_recording)
+{
+    const struct shell_result *result =
+        shell(RECORD " -o trace --format json sh -c 'bin/workload cpu 1 decode=9; rm trace/ust/pid/*/infer_0;"
+                     "bin/workload cpu 1 decode=9' >out 2>log");
+    assert_saved_a_part(result->status, "trace", "is missing");
 }
 END_TEST
 
@@ -99,8 +119,11 @@ Suite *test_suite(void)
     TCase *tcase = add_folder_case(suite, "faults");
     tcase_add_checked_fixture(tcase, prepare_private_user, NULL);
     tcase_add_loop_test(tcase, what_reached_the_disk_outlives_the_session, 0, 6);
-    if (may_mount())
+    if (may_mount()) {
         tcase_add_loop_test(tcase, what_fits_on_a_full_disk_is_read, 0, 2);
+        tcase_add_test(tcase, a_disk_that_was_full_for_a_while_fails_the_recording);
+    }
+    tcase_add_test(tcase, a_trace_that_was_damaged_unseen_fails_the_recording);
     tcase_add_test(tcase, a_killed_program_of_a_loop_loses_only_its_own_runs);
     tcase_add_loop_test(tcase, nothing_stays_of_a_killed_recording, 0, 4);
     tcase_add_test(tcase, the_daemon_that_it_starts_listens_on_no_port);

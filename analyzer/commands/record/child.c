@@ -1,8 +1,6 @@
-#include "analyzer/commands/record/child.h"
-
-#include "analyzer/base/message.h"
+/* Runs the recorded command: admits its descendants to the recording, passes signals on to them, and waits for them. */
 #include "analyzer/base/process.h"
-#include "analyzer/commands/record/descendants.h"
+#include "analyzer/commands/record/record.h"
 #include "tracepoints/schema/events.h"
 
 #include <errno.h>
@@ -31,32 +29,34 @@ struct watch {
     gint64 last_seen_us; /* of the command, or a traced descendant */
 };
 
-void child_hold_signals(struct child *child)
+static sigset_t held; /* the signals that we block, and read */
+/* The command gets both of these back. */
+static sigset_t caller_blocked;
+static sigset_t caller_ignored;
+
+void hold_signals(void)
 {
     static const int ending[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGALRM, SIGUSR2, SIGXCPU};
-    sigemptyset(&child->ignored);
     for (int number = 1; number < SIGRTMIN; number++) {
         struct sigaction action;
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN && number != SIGCHLD)
-            sigaddset(&child->ignored, number);
+            sigaddset(&caller_ignored, number);
     }
     /* A shell's background jobs ignore SIGINT, and should still end at `kill -INT`. */
-    sigemptyset(&child->held);
-    sigaddset(&child->held, SIGCHLD);
+    sigaddset(&held, SIGCHLD);
     for (size_t i = 0; i < G_N_ELEMENTS(ending); i++)
-        if (ending[i] == SIGINT || !sigismember(&child->ignored, ending[i]))
-            sigaddset(&child->held, ending[i]);
-    sigset_t all = child->held;
+        if (ending[i] == SIGINT || !sigismember(&caller_ignored, ending[i]))
+            sigaddset(&held, ending[i]);
+    sigset_t all = held;
     sigaddset(&all, SIGPIPE);
     sigaddset(&all, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &all, &child->blocked);
+    sigprocmask(SIG_BLOCK, &all, &caller_blocked);
 }
 
 /* The command is tracked beforehand, so that it is traced even if it clears its environment or changes its user. */
 static void become_command(void *user)
 {
     const struct watch *watch = user;
-    const struct child *child = watch->child;
     const struct session *session = watch->recording->sessions;
     if (!session_track(session, getpid()))
         _exit(EXIT_FAILURE);
@@ -66,14 +66,14 @@ static void become_command(void *user)
     setenv("LTTNG_UST_WITHOUT_BADDR_STATEDUMP", "1", 0);
     if (session->home)
         setenv("LTTNG_HOME", session->home, 1);
-    if (child->layer)
-        layer_enable(child->layer);
-    if (child->stdout_to_stderr)
+    if (watch->child->with_layer)
+        layer_enable();
+    if (watch->child->stdout_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     for (int number = 1; number < SIGRTMIN; number++)
-        if (sigismember(&child->ignored, number))
+        if (sigismember(&caller_ignored, number))
             signal(number, SIG_IGN); /* GLib has reset it */
-    sigprocmask(SIG_SETMASK, &child->blocked, NULL);
+    sigprocmask(SIG_SETMASK, &caller_blocked, NULL);
 }
 
 static int listen_on(const char *path, const char *suffix)
@@ -118,12 +118,12 @@ static void pass_signals_on(struct watch *watch)
 {
     for (struct signalfd_siginfo info; read(watch->signals, &info, sizeof info) == sizeof info;) {
         int number = (int)info.ssi_signo;
-        bool ignored = sigismember(&watch->child->ignored, number);
+        bool ignored = sigismember(&caller_ignored, number);
         bool from_terminal = info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
         if (number == SIGCHLD || (from_terminal && ignored))
             continue;
         number = ++watch->interruptions >= SIGNALS_BEFORE_KILL ? SIGKILL : ignored ? SIGTERM : number;
-        g_autoptr(GArray) all = descendants_list(watch->recording->workspace);
+        g_autoptr(GArray) all = descendants_list(&watch->recording->workspace);
         for (guint i = 0; i < all->len; i++) {
             const struct descendant *process = &g_array_index(all, struct descendant, i);
             /* The terminal's own signals have reached our process group already. */
@@ -139,7 +139,7 @@ static void pass_signals_on(struct watch *watch)
  * a moment, in which they may start one. */
 static bool has_stragglers(struct watch *watch)
 {
-    g_autoptr(GArray) all = descendants_list(watch->recording->workspace);
+    g_autoptr(GArray) all = descendants_list(&watch->recording->workspace);
     for (guint i = 0; i < all->len; i++) {
         const struct descendant *process = &g_array_index(all, struct descendant, i);
         /* It was born too late for the signal, or ignores it, as a shell's background jobs do Ctrl-C. */
@@ -166,7 +166,8 @@ static void watch_command(struct watch *watch)
     do {
         struct pollfd events[] = {
             {watch->signals, POLLIN, 0}, {watch->joining, POLLIN, 0}, {watch->leaving, POLLIN, 0}};
-        poll(events, G_N_ELEMENTS(events), watch->ended ? POLL_MS : -1);
+        poll(events, G_N_ELEMENTS(events), POLL_MS);
+        recording_check_disk(watch->recording);
         pass_signals_on(watch);
         admit(watch);
         int status;
@@ -182,37 +183,26 @@ static void watch_command(struct watch *watch)
         continue; /* what ended the command must not cancel the summary too */
 }
 
-static bool start_command(struct watch *watch)
-{
-    if (watch->signals < 0)
-        return FAILED("cannot watch for signals: %s", strerror(errno));
-    watch->joining = listen_on(watch->socket, "");
-    watch->leaving = watch->joining < 0 ? -1 : listen_on(watch->socket, RECORD_LEAVE_SUFFIX);
-    pass_signals_on(watch);
-    if (watch->interruptions)
-        return FAILED("interrupted before %s started", watch->child->argv[0]);
-    prctl(PR_SET_CHILD_SUBREAPER, 1); /* so that orphans stay our descendants */
-    watch->pid = watch->leaving < 0 ? 0 : process_start((const char *const *)watch->child->argv, become_command, watch);
-    return watch->pid;
-}
-
 bool child_run(struct child *child, struct recording *recording)
 {
-    g_autofree char *socket = g_build_filename(recording->workspace->path, "join", NULL);
+    g_autofree char *socket = g_build_filename(recording->workspace.path, "join", NULL);
     g_autoptr(GHashTable) signalled = g_hash_table_new(NULL, NULL);
-    struct watch watch = {child,
-                          recording,
-                          socket,
-                          signalfd(-1, &child->held, SFD_CLOEXEC | SFD_NONBLOCK),
-                          .joining = -1,
-                          .leaving = -1,
-                          .signalled = signalled};
-    bool started = start_command(&watch);
-    if (started)
+    struct watch watch = {child, recording, socket, .signalled = signalled};
+    watch.signals = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (watch.signals < 0)
+        return FAILED("cannot watch for signals: %s", strerror(errno));
+    watch.joining = listen_on(socket, "");
+    watch.leaving = listen_on(socket, RECORD_LEAVE_SUFFIX);
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* so that orphans stay our descendants */
+    pass_signals_on(&watch);
+    if (watch.interruptions)
+        say("interrupted before %s started", child->argv[0]);
+    else if (watch.joining >= 0 && watch.leaving >= 0)
+        watch.pid = process_start((const char *const *)child->argv, become_command, &watch);
+    if (watch.pid)
         watch_command(&watch);
-    const int descriptors[] = {watch.signals, watch.joining, watch.leaving};
-    for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
-        if (descriptors[i] >= 0)
-            close(descriptors[i]);
-    return started;
+    close(watch.signals);
+    close(watch.joining);
+    close(watch.leaving);
+    return watch.pid;
 }

@@ -1,6 +1,5 @@
-#include "analyzer/commands/record/descendants.h"
-
-#include "analyzer/lttng/daemon.h"
+/* Lists the live processes below this one, from /proc. */
+#include "analyzer/commands/record/record.h"
 
 #include <unistd.h>
 

@@ -1,30 +1,29 @@
-#include "analyzer/commands/record/layer.h"
+/* Finding the Vulkan layer, and having a command load it. */
+#include "analyzer/commands/record/record.h"
 
-#include "tracepoints/schema/layer.h"
-
-#include <glib.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-const char *layer_find(struct layer_files *files)
+const char *installed_path(const char *name)
 {
-    char prefix[PATH_MAX];
-    if (!realpath("/proc/self/exe", prefix))
-        return "/proc/self/exe";
-    for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
-        *strrchr(prefix, '/') = '\0';
-    char *paths[] = {files->manifest, files->library, files->shim, files->folder};
-    static const char *const names[] = {LAYER_MANIFEST, LAYER_LIBRARY, LAYER_SHIM, LAYER_MANIFEST_FOLDER};
-    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
-        if (snprintf(paths[i], PATH_MAX, "%s/%s", prefix, names[i]) >= PATH_MAX || access(paths[i], R_OK) != 0)
-            return paths[i];
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *prefix = g_build_filename(self ? self : "/", "..", "..", NULL);
+    g_autofree char *path = g_canonicalize_filename(name, prefix);
+    return g_intern_string(path);
+}
+
+const char *layer_missing_file(void)
+{
+    static const char *const names[] = {LAYER_MANIFEST, LAYER_LIBRARY, LAYER_SHIM};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (access(installed_path(names[i]), R_OK) != 0)
+            return installed_path(names[i]);
     return NULL;
 }
 
-bool layer_can_preload(const struct layer_files *files)
+/* LD_PRELOAD has no way to quote its separators. */
+bool layer_can_preload(void)
 {
-    return !strpbrk(files->shim, ": ");
+    return !strpbrk(installed_path(LAYER_SHIM), ": ");
 }
 
 static void add_to(const char *variable, const char *item, bool first)
@@ -38,11 +37,12 @@ static void add_to(const char *variable, const char *item, bool first)
 
 /* The first layer is the nearest to the program. The loader ignores VK_ADD_LAYER_PATH where VK_LAYER_PATH is set.
  * The shim comes last, as a sanitizer's library must come first. */
-void layer_enable(const struct layer_files *files)
+void layer_enable(void)
 {
-    add_to(getenv("VK_LAYER_PATH") ? "VK_LAYER_PATH" : "VK_ADD_LAYER_PATH", files->folder, true);
+    add_to(getenv("VK_LAYER_PATH") ? "VK_LAYER_PATH" : "VK_ADD_LAYER_PATH", installed_path(LAYER_MANIFEST_FOLDER),
+           true);
     add_to("VK_INSTANCE_LAYERS", LAYER_NAME, true);
     g_setenv("GGML_VK_DEBUG_MARKERS", "1", false);
-    if (layer_can_preload(files))
-        add_to("LD_PRELOAD", files->shim, false);
+    if (layer_can_preload())
+        add_to("LD_PRELOAD", installed_path(LAYER_SHIM), false);
 }
