@@ -4,7 +4,7 @@
 #
 #   tests/bench/record-growth.sh BUILD
 #
-# The set-up is the time of recording two such programs: by then record has made each of its two kinds of buffers.
+# The set-up is the time of recording one such program.
 set -euo pipefail
 PATH=$(realpath "$1/bin"):$PATH
 readonly rounds=${ROUNDS:-5} programs=40
@@ -29,7 +29,7 @@ median() {
 
 for ((i = 0; i < rounds; i++)); do
     measure untraced sh loop $programs
-    measure set-up infer-analyze record --format json sh loop 2
+    measure set-up infer-analyze record --format json sh loop 1
     measure traced infer-analyze record --format json sh loop $programs
     found=$(grep -c '"program": "infer-run"' summary.json)
     if ((found != programs)) || ! grep -q '"complete": true' summary.json; then
