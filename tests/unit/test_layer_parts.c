@@ -317,7 +317,7 @@ START_TEST(any_words_give_a_plan)
             *word = values[random / 4096 % LENGTH_OF(values)];
         }
         const struct plan *plan = plan_of(&graph, true);
-        ck_assert(*rows_of(plan) && plan->firsts.items[plan->desc.steps.count] == graph.count);
+        ck_assert(*rows_of(plan) && plan->firsts[plan->desc.steps.count] == graph.count);
         plans_clear(&graph.plans);
         graph = (struct graph){0};
     }

@@ -1,6 +1,5 @@
-/* Resets need no hook: nothing can be done with a command buffer that was reset but to begin it, or free it. */
-#include "tracepoints/layer/buffers.h"
-
+/* Follows the program's command pools and command buffers. Resets need no hook: nothing can be done with a command
+ * buffer that was reset but to begin it, or free it. */
 #include "tracepoints/layer/runs.h"
 
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 /* The hooks of vkCmd calls. With no session, each is a look-up and a jump. */
-#include "tracepoints/layer/buffers.h"
-#include "tracepoints/layer/ggml/ggml.h"
+#include "tracepoints/layer/recording.h"
 
 static uint32_t current_label(const struct buffer *buffer)
 {
@@ -42,12 +41,27 @@ static const struct calls *note_drawing(VkCommandBuffer handle)
     return &device->next;
 }
 
+static const struct kernel *kernel_of(struct device *device, struct pool *pool, VkPipeline pipeline)
+{
+    uint64_t changes = atomic_load_explicit(&device->pipeline_changes, memory_order_acquire);
+    if (pool->pipeline_changes != changes) {
+        memset(pool->bound, 0, sizeof pool->bound);
+        pool->pipeline_changes = changes;
+    }
+    struct bound_kernel *entry = &pool->bound[hash_mix(0, (uintptr_t)pipeline) % LENGTH_OF(pool->bound)];
+    if (!entry->kernel || entry->pipeline != pipeline) {
+        const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
+        *entry = (struct bound_kernel){pipeline, kernel ? kernel : &unknown_kernel};
+    }
+    return entry->kernel;
+}
+
 void hook_CmdBindPipeline(VkCommandBuffer handle, VkPipelineBindPoint point, VkPipeline pipeline)
 {
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
     if (buffer && point == VK_PIPELINE_BIND_POINT_COMPUTE)
-        buffer->kernel = kernel_of(device, &buffer->pool->kernels, pipeline);
+        buffer->kernel = kernel_of(device, buffer->pool, pipeline);
     device->next.CmdBindPipeline(handle, point, pipeline);
 }
 

@@ -1,9 +1,5 @@
-#include "tracepoints/layer/device.h"
-
+/* Sets up and takes down what the layer keeps for a device. */
 #include "tracepoints/emit/budget.h"
-#include "tracepoints/layer/buffers.h"
-#include "tracepoints/layer/kernels.h"
-#include "tracepoints/layer/reporter.h"
 #include "tracepoints/layer/runs.h"
 #include "tracepoints/schema/layer.h"
 #include "tracepoints/schema/stamps.h"
@@ -12,14 +8,6 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
-
-uint64_t monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 static double read_budget(void)
 {

@@ -1,6 +1,6 @@
 /* What the layer keeps for one VkDevice, which is one context of the trace.
  *
- * The program's threads only note what happens: commands.c what is recorded, submits.c and waits.c what runs.
+ * The program's threads only note what happens: commands.c what is recorded, and queues.c what runs.
  * The reporter's thread reads the queries, makes plans and writes the events. */
 #ifndef TRACEPOINTS_LAYER_DEVICE_H
 #define TRACEPOINTS_LAYER_DEVICE_H
@@ -9,12 +9,13 @@
 #include "tracepoints/layer/hooks.h"
 #include "tracepoints/layer/llama_batch.h"
 #include "tracepoints/layer/map.h"
+#include "tracepoints/layer/plans.h"
 #include "tracepoints/layer/sampler.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { MAX_FAMILIES = 32, RECENT_BUFFERS = 64 };
+enum { MAX_FAMILIES = 32, RECENT_BUFFERS = 64, BLOCK_QUERIES = 32, MAX_QUERY_POOLS = 512 };
 
 struct instance {
     VkInstance handle;
@@ -51,7 +52,7 @@ struct device {
     pthread_mutex_t read_lock; /* over the results of executions; no other is taken under it */
 
     pthread_mutex_t objects_lock; /* over the next eight; no other is taken under it */
-    struct map modules;
+    struct map modules;           /* to the hashes of their code */
     struct map pipelines;
     struct map pools;
     struct map buffers;
@@ -66,7 +67,8 @@ struct device {
     struct run *runs;     /* open or unfinished; both lists have the oldest first */
     struct run *finished; /* and not yet written */
     struct run *last_finished;
-    LIST(VkQueryPool) query_pools;
+    struct query_block *query_pools[MAX_QUERY_POOLS]; /* each as an array of its blocks */
+    size_t query_pool_count;
     struct query_block *free_blocks;
     struct recording *free_recordings;
     size_t free_recording_count;
@@ -84,7 +86,42 @@ struct device *device_create(const struct instance *instance, VkPhysicalDevice p
 /* Writes what is left. The device is idle, and not yet destroyed. */
 void device_free(struct device *device);
 
-uint64_t monotonic_ns(void);
+/* For a dispatch with no pipeline that the layer knows, as with shader objects. */
+extern const struct kernel unknown_kernel;
+
+/* Writes a stall for each pipeline built since the last call. They wait for that, as a name comes after its build. */
+void kernels_report_builds(struct device *device);
+void kernels_clear(struct device *device);
+
+struct query_block {
+    VkQueryPool pool;
+    uint32_t first;
+    uint32_t used;
+    uint32_t references;       /* a secondary command buffer's are held by its primaries too */
+    struct execution *pending; /* the execution whose results are still to be read from it, or NULL */
+    struct query_block *next;  /* among the free ones */
+};
+
+/* These two need the device's lock. A new block has one reference; NULL where there are no more. */
+struct query_block *queries_take(struct device *device);
+void queries_release(struct device *device, struct query_block *block);
+
+/* It asks for no wait. A result that is not there becomes FIGURE_UNKNOWN. */
+void queries_read(struct device *device, const struct query_block *block, uint64_t ticks[BLOCK_QUERIES]);
+
+void queries_clear(struct device *device);
+
+/* Sets the device's reporter and context. False without memory. */
+bool reporter_create(struct device *device, const struct context_event *context);
+
+/* Writes what is left. Takes NULL. */
+void reporter_free(struct reporter *reporter);
+
+/* With the device's lock. Its thread starts at the first call. */
+void reporter_wake(struct reporter *reporter);
+
+/* Without the lock. The error is written at once, since many a program aborts on one. */
+void reporter_fail(struct device *device, const char *call, VkResult result);
 
 static inline bool anyone_listens(void)
 {

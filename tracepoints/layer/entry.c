@@ -57,11 +57,6 @@ struct device *device_of(const void *object)
     return find_entry(key_of(object))->value;
 }
 
-static struct instance *instance_of(const void *object)
-{
-    return find_entry(key_of(object))->value;
-}
-
 static bool is_named(const char *text, const char *name)
 {
     return text && strcmp(text, name) == 0;
@@ -130,7 +125,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical, c
         link = (void *)chain_find(link->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
     if (!link)
         return VK_ERROR_INITIALIZATION_FAILED;
-    const struct instance *instance = instance_of(physical);
+    const struct instance *instance = find_entry(key_of(physical))->value;
     struct device *device = device_create(instance, physical, info);
     if (!device)
         return VK_ERROR_OUT_OF_HOST_MEMORY;

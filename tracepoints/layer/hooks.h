@@ -26,9 +26,8 @@
     X(CmdPipelineBarrier) X(CmdPipelineBarrier2) X(CmdWaitEvents) X(CmdWaitEvents2) \
     X(CmdBeginRenderPass) X(CmdBeginRenderPass2) X(CmdBeginRendering) X(CmdExecuteCommands) \
     X(CmdBeginDebugUtilsLabelEXT) X(CmdEndDebugUtilsLabelEXT) NEWER_HOOKS(X) \
-    /* submits.c */ \
+    /* queues.c */ \
     X(QueueSubmit) X(QueueSubmit2) X(QueueBeginDebugUtilsLabelEXT) X(QueueEndDebugUtilsLabelEXT) \
-    /* waits.c */ \
     X(WaitForFences) X(GetFenceStatus) X(WaitSemaphores) X(GetSemaphoreCounterValue) X(QueueWaitIdle) \
     X(DeviceWaitIdle) \
     /* device.c */ \

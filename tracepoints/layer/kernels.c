@@ -1,7 +1,5 @@
-#include "tracepoints/layer/kernels.h"
-
-#include "tracepoints/layer/ggml/ggml.h"
-#include "tracepoints/layer/reporter.h"
+/* Shader modules and compute pipelines, which are followed whether or not anyone listens. */
+#include "tracepoints/layer/device.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -21,17 +19,6 @@ struct build {
 };
 
 const struct kernel unknown_kernel = {.text = "unknown pipeline", .name = "unknown pipeline", .identity = ""};
-
-const struct kernel *kernel_find(struct device *device, struct kernel_cache *cache, VkPipeline pipeline)
-{
-    uint64_t changes = atomic_load_explicit(&device->pipeline_changes, memory_order_acquire);
-    if (cache->changes != changes)
-        *cache = (struct kernel_cache){.changes = changes};
-    const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
-    struct bound_kernel *entry = cache_entry(cache, pipeline);
-    *entry = (struct bound_kernel){pipeline, kernel ? kernel : &unknown_kernel};
-    return entry->kernel;
-}
 
 static int compare_kernels(const void *a, const void *b)
 {
@@ -77,14 +64,11 @@ VkResult hook_CreateShaderModule(VkDevice handle, const VkShaderModuleCreateInfo
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.CreateShaderModule(handle, info, allocator, module);
-    uint64_t *hash = result == VK_SUCCESS ? malloc(sizeof *hash) : NULL;
-    if (!hash)
+    if (result != VK_SUCCESS)
         return result;
-    *hash = hash_data(0, info->pCode, info->codeSize);
+    uintptr_t hash = hash_data(0, info->pCode, info->codeSize);
     pthread_mutex_lock(&device->objects_lock);
-    free(map_remove(&device->modules, *module));
-    if (!map_put(&device->modules, *module, hash))
-        free(hash);
+    map_put(&device->modules, *module, (void *)hash); /* NOLINT(performance-no-int-to-ptr) */
     pthread_mutex_unlock(&device->objects_lock);
     return result;
 }
@@ -93,7 +77,7 @@ void hook_DestroyShaderModule(VkDevice handle, VkShaderModule module, const VkAl
 {
     struct device *device = device_of(handle);
     pthread_mutex_lock(&device->objects_lock);
-    free(map_remove(&device->modules, module));
+    map_remove(&device->modules, module);
     pthread_mutex_unlock(&device->objects_lock);
     device->next.DestroyShaderModule(handle, module, allocator);
 }
@@ -133,14 +117,13 @@ static void describe_stage(const VkPipelineShaderStageCreateInfo *stage, struct 
 static const struct kernel *add_pipeline(struct device *device, const VkPipelineShaderStageCreateInfo *stage,
                                          VkPipeline pipeline)
 {
-    const uint64_t *hash = map_get(&device->modules, stage->module);
     const VkShaderModuleCreateInfo *code = chain_find(stage->pNext, VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
     const VkDebugUtilsObjectNameInfoEXT *name =
         chain_find(stage->pNext, VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT);
     char identity[IDENTITY_MAX_BYTES];
-    struct kernel model = {.identity = identity};
-    if (hash || code)
-        model.code = hash ? *hash : hash_data(0, code->pCode, code->codeSize);
+    struct kernel model = {.identity = identity, .code = (uintptr_t)map_get(&device->modules, stage->module)};
+    if (!model.code && code)
+        model.code = hash_data(0, code->pCode, code->codeSize);
     describe_stage(stage, &model, identity);
     return set_kernel(device, pipeline, &model, name ? name->pObjectName : NULL);
 }
@@ -217,7 +200,7 @@ void kernels_report_builds(struct device *device)
 
 void kernels_clear(struct device *device)
 {
-    map_clear(&device->modules, free);
+    map_clear(&device->modules, NULL);
     map_clear(&device->pipelines, NULL);
     tdestroy(device->kernels, free);
     free(device->builds.items);

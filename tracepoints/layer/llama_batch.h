@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 /* A change to these structures takes a new name. */
 #define SHIM_SYMBOL "infer_llama_shim_2"
@@ -11,7 +12,7 @@
 /* One call of llama_decode(), llama_encode() or llama_process(). It holds no token. */
 struct batch_info {
     uint64_t serial;   /* counts from 1 */
-    uint64_t start_ns; /* on CLOCK_MONOTONIC */
+    uint64_t start_ns; /* by monotonic_ns() */
     const char *phase;
     uint32_t tokens;
     uint32_t outputs;
@@ -24,5 +25,12 @@ struct shim {
     /* Any thread may ask. */
     bool (*is_running)(uint64_t serial);
 };
+
+static inline uint64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
 
 #endif

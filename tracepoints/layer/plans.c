@@ -1,3 +1,4 @@
+/* A plan is a run's list of commands. It is described once, and then known by a hash of that list. */
 #include "tracepoints/layer/plans.h"
 
 #include "tracepoints/attribution/desc_check.h"
@@ -20,18 +21,13 @@ static uint64_t key_of(const struct dispatch *dispatches, size_t count)
     return hash;
 }
 
-static bool add_first(struct plan *plan, size_t command)
-{
-    uint32_t *first = LIST_ADD(plan->firsts);
-    if (first)
-        *first = (uint32_t)command;
-    return first;
-}
-
 /* To the trace, each span is a submit. */
 static bool describe(struct plan *plan, const struct dispatch *dispatches, size_t count, bool ggml)
 {
     struct plan_desc *desc = &plan->desc;
+    uint32_t *first = plan->firsts = calloc(count + 1, sizeof *first);
+    if (!first)
+        return false;
     for (size_t at = 0, end = 0, taken; at < count; at += taken) {
         if (at == end) {
             for (end++; end < count && !dispatches[end].opens;)
@@ -47,12 +43,13 @@ static bool describe(struct plan *plan, const struct dispatch *dispatches, size_
         }
         if (ggml)
             ggml_name_step(&step, dispatches[at].label);
-        if (!step_finish(&step, dispatches + at, taken) || !add_first(plan, at))
+        if (!step_finish(&step, dispatches + at, taken))
             return false;
+        *++first = (uint32_t)(at + taken);
         desc->submits.items[desc->submits.count - 1]++;
     }
     struct desc_segment *segment = LIST_ADD(desc->segments);
-    if (!segment || !add_first(plan, count))
+    if (!segment)
         return false;
     *segment = (struct desc_segment){"vulkan", (uint32_t)desc->submits.count};
     if (desc_check(desc))
@@ -69,7 +66,7 @@ static void free_plan(struct plan *plan)
 {
     attribution_free(plan->attribution);
     desc_clear(&plan->desc);
-    free(plan->firsts.items);
+    free(plan->firsts);
     free((void *)plan->defined.words);
     free(plan);
 }

@@ -1,9 +1,10 @@
-#include "tracepoints/layer/queries.h"
+/* Hands out timestamp queries in small blocks. */
+#include "tracepoints/layer/device.h"
 
 #include <stdlib.h>
 
-/* Some drivers cannot read a pool of over 4,096. In all, there are a million. */
-enum { POOL_QUERIES = 2048, MAX_POOLS = 512 };
+/* Some drivers cannot read a pool of over 4,096. All pools together have a million. */
+enum { POOL_QUERIES = 2048, POOL_BLOCKS = POOL_QUERIES / BLOCK_QUERIES };
 
 static void add_pool(struct device *device)
 {
@@ -12,19 +13,17 @@ static void add_pool(struct device *device)
         .queryType = VK_QUERY_TYPE_TIMESTAMP,
         .queryCount = POOL_QUERIES,
     };
-    VkQueryPool *pool = device->query_pools.count < MAX_POOLS ? LIST_ADD(device->query_pools) : NULL;
-    if (!pool)
-        return;
-    if (device->next.CreateQueryPool(device->handle, &info, NULL, pool) != VK_SUCCESS) {
-        device->query_pools.count--;
+    struct query_block *blocks =
+        device->query_pool_count < MAX_QUERY_POOLS ? calloc(POOL_BLOCKS, sizeof *blocks) : NULL;
+    VkQueryPool pool;
+    if (!blocks || device->next.CreateQueryPool(device->handle, &info, NULL, &pool) != VK_SUCCESS) {
+        free(blocks);
         return;
     }
-    for (uint32_t first = 0; first < POOL_QUERIES; first += BLOCK_QUERIES) {
-        struct query_block *block = malloc(sizeof *block);
-        if (!block)
-            return;
-        *block = (struct query_block){.pool = *pool, .first = first, .next = device->free_blocks};
-        device->free_blocks = block;
+    device->query_pools[device->query_pool_count++] = blocks;
+    for (uint32_t i = 0; i < POOL_BLOCKS; i++) {
+        blocks[i] = (struct query_block){.pool = pool, .first = i * BLOCK_QUERIES, .next = device->free_blocks};
+        device->free_blocks = &blocks[i];
     }
 }
 
@@ -64,11 +63,8 @@ void queries_read(struct device *device, const struct query_block *block, uint64
 
 void queries_clear(struct device *device)
 {
-    for (struct query_block *block; (block = device->free_blocks);) {
-        device->free_blocks = block->next;
-        free(block);
+    for (size_t i = 0; i < device->query_pool_count; i++) {
+        device->next.DestroyQueryPool(device->handle, device->query_pools[i]->pool, NULL);
+        free(device->query_pools[i]);
     }
-    for (size_t i = 0; i < device->query_pools.count; i++)
-        device->next.DestroyQueryPool(device->handle, device->query_pools.items[i], NULL);
-    free(device->query_pools.items);
 }

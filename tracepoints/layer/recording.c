@@ -1,5 +1,4 @@
-#include "tracepoints/layer/recording.h"
-
+/* Keeps a command buffer's commands, and writes queries among them. */
 #include "tracepoints/layer/runs.h"
 
 #include <stdio.h>

@@ -1,11 +1,8 @@
-#include "tracepoints/layer/reporter.h"
-
-#include "tracepoints/layer/kernels.h"
+/* The thread that writes a device's finished runs. */
 #include "tracepoints/layer/writer.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 /* It polls for a second after the last submit, so that none in a series pays for waking it. */
@@ -40,7 +37,7 @@ static bool announce_unfinished(struct reporter *reporter, uint64_t older_than_n
         if (!run->dispatches)
             continue;
         if (!run->end_ns && monotonic_ns() - run->start_ns >= older_than_ns && anyone_listens())
-            writer_begin(&reporter->writer, run);
+            writer_begin(&reporter->writer, run, NULL);
         return true;
     }
     return false;
@@ -89,7 +86,7 @@ static void *report_loop(void *argument)
             continue;
         }
         const struct timespec until = time_after(CLOCK_MONOTONIC, TICK_NS);
-        while (!reporter->stopping && pthread_cond_timedwait(&reporter->wake, lock, &until) == 0)
+        while (!reporter->stopping && pthread_cond_clockwait(&reporter->wake, lock, CLOCK_MONOTONIC, &until) == 0)
             continue;
         pthread_mutex_unlock(lock);
         flush(reporter, false);
@@ -147,8 +144,7 @@ static void finish_at_exit(struct reporter *reporter)
         reporter->started = false;
 }
 
-/* Many programs never destroy their device. This comes before the exit handlers of the driver, which was loaded first.
- */
+/* Many programs never destroy their device. This runs before the driver's exit handlers, which came first. */
 static void finish_all(void)
 {
     if (pthread_mutex_trylock(&reporters_lock) != 0)
@@ -158,34 +154,23 @@ static void finish_all(void)
     pthread_mutex_unlock(&reporters_lock);
 }
 
-static void watch_exit(void)
-{
-    atexit(finish_all);
-}
-
 bool reporter_create(struct device *device, const struct context_event *context)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct reporter *reporter = calloc(1, sizeof *reporter);
+    static bool watches_exit;
+    struct reporter *reporter = malloc(sizeof *reporter);
     if (!reporter)
         return false;
-    if (!writer_init(&reporter->writer, device, context)) {
+    *reporter = (struct reporter){device, .owner = getpid(), .write_lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .writer.device = device, .wake = PTHREAD_COND_INITIALIZER};
+    if (!definitions_init(&reporter->writer.definitions, context)) {
         writer_clear(&reporter->writer);
         free(reporter);
         return false;
     }
-    reporter->device = device;
-    reporter->owner = getpid();
-    pthread_mutex_init(&reporter->write_lock, NULL);
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&reporter->wake, &attributes);
-    pthread_condattr_destroy(&attributes);
     device->reporter = reporter;
     device->context = reporter->writer.definitions.context.context;
-    pthread_once(&once, watch_exit);
     pthread_mutex_lock(&reporters_lock);
+    watches_exit = watches_exit || atexit(finish_all) == 0;
     reporter->next = reporters;
     reporters = reporter;
     pthread_mutex_unlock(&reporters_lock);

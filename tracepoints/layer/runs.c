@@ -1,6 +1,5 @@
+/* Gathers submits into runs. runs.h gives the rules. */
 #include "tracepoints/layer/runs.h"
-
-#include "tracepoints/layer/reporter.h"
 
 #include <stdlib.h>
 
@@ -25,7 +24,7 @@ static const struct batch_info *current_batch(const struct device *device)
 static void close_run(struct device *device, struct run *run)
 {
     if (!run->closed && run->dispatches)
-        sampler_end_run(&device->sampler, run->first_dispatch, run->hash, 2 * run->spans,
+        sampler_end_run(&device->sampler, run->leader->is.first_dispatch, run->hash, 2 * run->spans,
                         (run->end_ns ? run->end_ns : monotonic_ns()) - run->start_ns);
     run->closed = true;
 }
@@ -59,7 +58,8 @@ static struct run *open_run(struct device *device, struct queue *queue)
     run->number = FIGURE_UNKNOWN;
     if (batch)
         run->batch = *batch;
-    memcpy(run->label, queue_label(queue), strlen(queue_label(queue)));
+    if (queue->label_depth)
+        memccpy(run->label, queue->labels[min_u64(queue->label_depth, QUEUE_LABEL_DEPTH) - 1], '\0', sizeof run->label);
     atomic_fetch_add_explicit(&device->live_runs, 1, memory_order_relaxed);
     return *slot = run;
 }
@@ -73,8 +73,8 @@ bool runs_choose(struct device *device, struct recording *recording)
         if (is_mine(run) && run->dispatches)
             open = run;
     recording->is.ahead = open;
-    bool stepwise = open && (open->held || open->passes_choice_on)
-                        ? open->stepwise
+    bool stepwise = open && (open->held || !open->leader->is.ahead)
+                        ? open->leader->is.stepwise
                         : sampler_choose(&device->sampler, recording->is.first_dispatch, infer_trace_epoch());
     pthread_mutex_unlock(&device->lock);
     return stepwise;
@@ -141,9 +141,7 @@ static void add_execution(struct device *device, struct run *run, struct executi
     *(run->first ? &run->last->next : &run->first) = execution;
     run->last = execution;
     if (recording->is.dispatches && !run->dispatches) {
-        run->first_dispatch = recording->is.first_dispatch;
-        run->stepwise = recording->is.stepwise;
-        run->passes_choice_on = !recording->is.ahead;
+        run->leader = recording;
         run->held |= run->batch.serial != 0;
         sampler_start_run(&device->sampler);
     }
@@ -171,12 +169,14 @@ void runs_note_submit(struct device *device, struct queue *queue, struct recordi
         device_miss(device, MISS_NO_MEMORY, 1);
         return;
     }
-    *execution = (struct execution){.recording = recording, .progress = {queue, queue->submitted}};
+    *execution = (struct execution){.recording = recording, .progress = recording->is.submitted};
     add_execution(device, run, execution);
 }
 
-static void note_wait_of(struct device *device, pthread_t thread, bool by_another)
+/* A thread that leaves its waits to another, and keeps ahead of it, would otherwise have one endless run. */
+void runs_note_wait(struct device *device, pthread_t thread)
 {
+    bool by_another = !pthread_equal(thread, pthread_self());
     for (struct run *run = device->runs; run; run = run->next) {
         if (!is_open_in(run, thread) || !run->first || (by_another && run->held && !run->end_ns))
             continue;
@@ -186,34 +186,27 @@ static void note_wait_of(struct device *device, pthread_t thread, bool by_anothe
     }
 }
 
-void runs_note_wait(struct device *device)
+void queue_complete(struct device *device, struct progress progress)
 {
-    note_wait_of(device, pthread_self(), false);
-}
-
-/* A thread that leaves its waits to another, and keeps ahead of it, would otherwise have one endless run. */
-void runs_note_signal(struct device *device, pthread_t thread)
-{
-    note_wait_of(device, thread, !pthread_equal(thread, pthread_self()));
+    struct queue *queue = progress.queue;
+    if (!queue || progress.serial <= queue->completed)
+        return;
+    queue->completed = progress.serial;
+    for (struct run *run = device->runs; run; run = run->next)
+        if (run->queue == queue && run->last && !run->end_ns && run->last->progress.serial <= queue->completed)
+            run->end_ns = monotonic_ns();
 }
 
 /* If the layer had not seen it finish, the program has waited by means that have no hook, such as an exported fence. */
 void runs_note_reuse(struct device *device, const struct recording *recording)
 {
-    struct queue *queue = recording->is.queue;
-    if (!queue || recording->is.serial <= queue->completed)
+    struct queue *queue = recording->is.submitted.queue;
+    if (!queue || recording->is.submitted.serial <= queue->completed)
         return;
-    queue_complete(device, queue, recording->is.serial);
+    queue_complete(device, recording->is.submitted);
     for (struct run *run = device->runs; run; run = run->next)
         if (run->queue == queue && !run->held && run->first && run->first->progress.serial <= queue->completed)
             close_run(device, run);
-}
-
-void runs_note_progress(struct device *device, const struct queue *queue)
-{
-    for (struct run *run = device->runs; run; run = run->next)
-        if (run->queue == queue && run->last && !run->end_ns && run->last->progress.serial <= queue->completed)
-            run->end_ns = monotonic_ns();
 }
 
 bool runs_note_failure(struct device *device, const char *call, VkResult result)
@@ -254,13 +247,6 @@ struct run *runs_take(struct device *device)
     return run;
 }
 
-static void let_go_of_blocks(struct execution *execution)
-{
-    for (size_t i = 0; i < execution->recording->blocks.count; i++)
-        if (execution->recording->blocks.items[i]->pending == execution)
-            execution->recording->blocks.items[i]->pending = NULL;
-}
-
 void execution_read(struct device *device, struct execution *execution)
 {
     const struct recording *recording = execution->recording;
@@ -275,7 +261,9 @@ void run_free(struct device *device, struct run *run)
 {
     for (struct execution *execution; (execution = run->first);) {
         run->first = execution->next;
-        let_go_of_blocks(execution);
+        for (size_t i = 0; i < execution->recording->blocks.count; i++)
+            if (execution->recording->blocks.items[i]->pending == execution)
+                execution->recording->blocks.items[i]->pending = NULL;
         recording_release(device, execution->recording);
         free(execution);
     }

@@ -6,10 +6,22 @@
 #ifndef TRACEPOINTS_LAYER_RUNS_H
 #define TRACEPOINTS_LAYER_RUNS_H
 
-#include "tracepoints/layer/queues.h"
 #include "tracepoints/layer/recording.h"
 
-enum { RUN_MAX_COMMANDS = 1 << 18 };
+enum { QUEUE_LABEL_BYTES = 128, QUEUE_LABEL_DEPTH = 8, RUN_MAX_COMMANDS = 1 << 18 };
+
+struct queue {
+    uint64_t submitted; /* both are serials, which count from 1 */
+    uint64_t completed;
+    struct progress after; /* the latest work of another queue that it was made to wait for */
+    uint32_t label_depth;  /* may be more than are kept */
+    char labels[QUEUE_LABEL_DEPTH][QUEUE_LABEL_BYTES];
+};
+
+/* The queue has finished that command buffer, and all before it. */
+void queue_complete(struct device *device, struct progress progress);
+void queues_complete_all(struct device *device);
+void queues_clear(struct device *device);
 
 /* One submit of one command buffer. */
 struct execution {
@@ -33,12 +45,10 @@ struct run {
     uint32_t spans;
     uint64_t start_ns;
     uint64_t end_ns; /* when the program saw all of it finished; 0 before */
-    uint64_t first_dispatch;
     uint64_t hash;
-    bool stepwise;         /* as chosen for its first dispatch */
-    bool passes_choice_on; /* what its thread records next is timed as this run is */
-    bool held;             /* a wait does not close it */
-    bool waited;           /* its thread has waited since its latest submit */
+    const struct recording *leader; /* the first with a dispatch, or NULL */
+    bool held;                      /* a wait does not close it */
+    bool waited;                    /* its thread has waited since its latest submit */
     bool closed;
     VkResult failure;
     const char *failed_call;
@@ -54,13 +64,11 @@ void runs_note_recording(struct device *device, const struct recording *recordin
 void runs_note_graph(struct device *device, struct queue *queue);
 void runs_note_label(struct device *device, const struct queue *queue);
 void runs_note_submit(struct device *device, struct queue *queue, struct recording *recording);
-void runs_note_wait(struct device *device);
 
-/* Some thread has seen a signal that `thread` submitted. */
-void runs_note_signal(struct device *device, pthread_t thread);
+/* The calling thread has waited for work of `thread`. */
+void runs_note_wait(struct device *device, pthread_t thread);
 /* The program uses a command buffer again, or frees it, so its latest submit has finished. */
 void runs_note_reuse(struct device *device, const struct recording *recording);
-void runs_note_progress(struct device *device, const struct queue *queue);
 
 /* A lost device fails all that is unfinished; any other error, the thread's open run. Returns whether there was any. */
 bool runs_note_failure(struct device *device, const char *call, VkResult result);

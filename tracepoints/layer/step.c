@@ -1,23 +1,18 @@
-#include "tracepoints/layer/step.h"
-
+/* Builds one step of a plan's description from the commands that make it up. */
 #include "tracepoints/attribution/label.h"
 #include "tracepoints/ggml/ops.h"
+#include "tracepoints/layer/plans.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-static const char *keep(struct step *step, const char *text)
-{
-    const char *kept = string_pool_add(&step->desc->strings, text);
-    step->failed |= !kept;
-    return kept ? kept : "";
-}
-
 const char *step_keep(struct step *step, const char *text, size_t length)
 {
     char part[LABEL_TEXT_MAX];
-    snprintf(part, sizeof part, "%.*s", (int)length, text);
-    return keep(step, part);
+    *(char *)mempcpy(part, text, strnlen(text, min_u64(length, sizeof part - 1))) = '\0';
+    const char *kept = string_pool_add(&step->desc->strings, part);
+    step->failed |= !kept;
+    return kept ? kept : "";
 }
 
 static uint32_t add_node(struct step *step, const char *op, const struct type_info *type, struct shape shape)
@@ -84,7 +79,7 @@ void step_describe_undecoded(struct step *step, const struct dispatch *dispatch)
         number = step_op(step, dispatch->kernel ? dispatch->kernel->name : "FILL", &none, shape, NO_NODE, NO_NODE);
         step_node(step, number)->opaque = true;
     }
-    const char *label = keep(step, dispatch->label);
+    const char *label = step_keep(step, dispatch->label, SIZE_MAX);
     step_node(step, number)->variant = label;
 }
 
@@ -97,19 +92,19 @@ static const char *fusion_name(struct step *step)
         snprintf(text + strlen(text), sizeof text - strlen(text), "%s%s", i ? "+" : "",
                  step_node(step, step->members[i])->op);
     const char *name = ggml_fusion_name(text);
-    return name ? name : keep(step, text);
+    return name ? name : step_keep(step, text, SIZE_MAX);
 }
 
 static const char *node_name(struct step *step, const struct dispatch *main)
 {
     char text[LABEL_TEXT_MAX];
     if (step->tensor)
-        return keep(step, step->tensor);
+        return step_keep(step, step->tensor, SIZE_MAX);
     if (main->kind != DISPATCH_DIRECT || step_node(step, step->members[0])->opaque)
-        return keep(step, main->label);
+        return step_keep(step, main->label, SIZE_MAX);
     snprintf(text, sizeof text, "groups=%" PRIu32 "x%" PRIu32 "x%" PRIu32, main->groups[0], main->groups[1],
              main->groups[2]);
-    return keep(step, text);
+    return step_keep(step, text, SIZE_MAX);
 }
 
 bool step_finish(struct step *step, const struct dispatch *dispatches, size_t count)

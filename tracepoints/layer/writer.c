@@ -7,12 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-bool writer_init(struct writer *writer, struct device *device, const struct context_event *context)
-{
-    writer->device = device;
-    return definitions_init(&writer->definitions, context);
-}
-
 void writer_clear(struct writer *writer)
 {
     plans_clear(&writer->plans);
@@ -22,7 +16,6 @@ void writer_clear(struct writer *writer)
     free(writer->words.items);
 }
 
-/* `plan` is NULL while the run goes on. */
 static struct run_event event_of(const struct writer *writer, const struct run *run, const struct plan *plan)
 {
     return (struct run_event){
@@ -37,7 +30,7 @@ static struct run_event event_of(const struct writer *writer, const struct run *
     };
 }
 
-static void begin(struct writer *writer, struct run *run, const struct plan *plan)
+void writer_begin(struct writer *writer, struct run *run, const struct plan *plan)
 {
     struct definitions *definitions = &writer->definitions;
     if (run->number != FIGURE_UNKNOWN)
@@ -52,11 +45,6 @@ static void begin(struct writer *writer, struct run *run, const struct plan *pla
     }
     struct run_event event = event_of(writer, run, plan);
     infer_trace_run_begin(&event);
-}
-
-void writer_begin(struct writer *writer, struct run *run)
-{
-    begin(writer, run, NULL);
 }
 
 /* Turns ticks into nanoseconds since a run's first stamp. A counter of few bits may wrap within a run, once. */
@@ -126,7 +114,7 @@ static bool pack(struct writer *writer, const struct run *run, const struct plan
     *word++ = line->timed ? header : CLOCK_KIND_NONE;
     *word++ = stamps_pack(run->start_ns - event->start_ns, run->end_ns - event->start_ns, shift);
     const struct stamps *stamps = writer->stamps.items;
-    const uint32_t *first = plan->firsts.items;
+    const uint32_t *first = plan->firsts;
     for (size_t i = 0; line->timed && i < desc->submits.count; i++) {
         const uint32_t *end = first + desc->submits.items[i];
         *word++ = stamps_pack(stamps[*first].start, stamps[*end - 1].end, shift);
@@ -161,7 +149,7 @@ static bool write_run(struct writer *writer, struct run *run, const struct timel
                                       .gap_ns = follows ? start - writer->previous_end : FIGURE_UNKNOWN};
     if (!plan || !pack(writer, run, plan, line, &event))
         return false;
-    begin(writer, run, plan);
+    writer_begin(writer, run, plan);
     definitions_write(&writer->definitions, &plan->defined, run->number);
     event.run = event_of(writer, run, plan);
     infer_trace_run_timings(&event);
@@ -195,7 +183,7 @@ void writer_write(struct writer *writer, struct run *run)
     if (!run->first)
         return;
     if (run->failure) {
-        begin(writer, run, NULL);
+        writer_begin(writer, run, NULL);
         writer_error(writer->device, run->number, run->failed_call, run->failure);
     } else if (!anyone_listens()) {
         writer->previous_end = 0;

@@ -2,7 +2,6 @@
 #ifndef TRACEPOINTS_LAYER_WRITER_H
 #define TRACEPOINTS_LAYER_WRITER_H
 
-#include "tracepoints/layer/plans.h"
 #include "tracepoints/layer/runs.h"
 
 struct writer {
@@ -19,12 +18,10 @@ struct writer {
     bool ended;
 };
 
-/* False without memory. Either way, writer_clear() releases it. */
-bool writer_init(struct writer *writer, struct device *device, const struct context_event *context);
 void writer_clear(struct writer *writer);
 
-/* Numbers a run and writes its beginning, unless that has been done. */
-void writer_begin(struct writer *writer, struct run *run);
+/* Numbers a run and writes its beginning, unless that has been done. `plan` is NULL while the run goes on. */
+void writer_begin(struct writer *writer, struct run *run, const struct plan *plan);
 
 /* Its executions have been read, unless it failed. */
 void writer_write(struct writer *writer, struct run *run);

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -96,9 +95,7 @@ static void begin_batch(void *context, const void *real, const struct token_coun
     name_model(context, real);
     if (context == warming_up || benchmark_warms_up(real))
         current.phase = "warmup";
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    current.start_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    current.start_ns = monotonic_ns();
     current.serial = ++serials;
     running[current.serial % RUNNING_SLOTS] = current.serial;
     in_batch = true;

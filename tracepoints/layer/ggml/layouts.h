@@ -1,8 +1,9 @@
-/* A layout says where one of ggml's kernels has its sizes among its push constants. decode.c lists them. */
+/* A layout says where one of ggml's kernels has its sizes among its push constants.
+ * A new one is a row and a function in matmuls.c or row_ops.c. */
 #ifndef TRACEPOINTS_LAYER_GGML_LAYOUTS_H
 #define TRACEPOINTS_LAYER_GGML_LAYOUTS_H
 
-#include "tracepoints/layer/ggml/ggml.h"
+#include "tracepoints/layer/plans.h"
 
 enum { NAME_TYPES = 3 };
 
@@ -37,34 +38,11 @@ static inline const struct type_info *ggml_type_numbered(uint32_t id)
     return id < GGML_TYPE_LIMIT && ggml_types[id].name ? &ggml_types[id] : NULL;
 }
 
-/* multi_dispatch_ops.c: whether a pipeline of that name only ever converts or counts for the next one. */
-bool prepares_operands(const char *kernel);
+/* The first row whose prefix, size and values all fit decides, and the last has no prefix. The sizes are those of
+ * builds 8224, 9222 and 11669. Only matmuls and attention may have helper dispatches ahead of the main one. */
+extern const struct layout matmul_layouts[], row_op_layouts[];
 
-/* matmuls.c: these ops may have helper dispatches ahead of the main one. */
-bool decode_matvec(struct decoding *decoding);
-bool decode_matvec_permuted(struct decoding *decoding);
-bool decode_matvec_strided(struct decoding *decoding);
-bool decode_matmul(struct decoding *decoding);
-bool decode_expert_matvec(struct decoding *decoding);
-bool decode_expert_matmul(struct decoding *decoding);
-bool decode_attention(struct decoding *decoding);
-
-/* row_ops.c */
-bool decode_binary(struct decoding *decoding);
-bool decode_multi_add(struct decoding *decoding);
-bool decode_copy(struct decoding *decoding);
-bool decode_unary(struct decoding *decoding);
-bool decode_unary_mul(struct decoding *decoding);
-bool decode_norm(struct decoding *decoding);
-bool decode_rms_norm(struct decoding *decoding);
-bool decode_rope(struct decoding *decoding);
-bool decode_glu(struct decoding *decoding);
-bool decode_get_rows(struct decoding *decoding);
-bool decode_set_rows(struct decoding *decoding);
-bool decode_soft_max(struct decoding *decoding);
-bool decode_sum_rows(struct decoding *decoding);
-bool decode_argsort(struct decoding *decoding);
-bool decode_router(struct decoding *decoding);
+bool may_prepare_operands(const struct dispatch *dispatch);
 
 static inline bool starts_with(const char *text, const char *prefix)
 {

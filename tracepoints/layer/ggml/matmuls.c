@@ -150,7 +150,7 @@ static bool add_batched(struct decoding *decoding, uint32_t m, uint32_t n, uint3
 }
 
 /* k, two strides that equal it, m, three batch strides, what is fused, the first batch, and `batches`. */
-bool decode_matvec(struct decoding *decoding)
+static bool decode_matvec(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     uint32_t count = decoding->main->groups[1];
@@ -161,7 +161,7 @@ bool decode_matvec(struct decoding *decoding)
 }
 
 /* k, m, the weights' heads, the input's, two offsets, and what is fused. */
-bool decode_matvec_permuted(struct decoding *decoding)
+static bool decode_matvec_permuted(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     return w[2] && w[3] % w[2] == 0 &&
@@ -170,7 +170,7 @@ bool decode_matvec_permuted(struct decoding *decoding)
 }
 
 /* k, m, three strides, the input's heads for each of the weights', the input's heads, five more, and what is fused. */
-bool decode_matvec_strided(struct decoding *decoding)
+static bool decode_matvec_strided(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     uint32_t outer = decoding->main->groups[0];
@@ -181,7 +181,7 @@ bool decode_matvec_strided(struct decoding *decoding)
 }
 
 /* m, n, k, six strides, the first batch, their count, the part of k in a split, `batches`, and n with its padding. */
-bool decode_matmul(struct decoding *decoding)
+static bool decode_matmul(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     uint32_t count = decoding->main->groups[2];
@@ -201,7 +201,7 @@ static bool add_by_expert(struct decoding *decoding, uint32_t m, uint32_t k, uin
 
 /* As a mat-vec up to what is fused; then the experts used, a token's inputs, and the token. Each has a dispatch.
  * How many experts there are is not given, but the router before it chose among them. */
-bool decode_expert_matvec(struct decoding *decoding)
+static bool decode_expert_matvec(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     uint32_t tokens = 1;
@@ -213,15 +213,14 @@ bool decode_expert_matvec(struct decoding *decoding)
 
 /* m, the experts used, k, six strides, the experts used again, the tokens, a stride, and a token's inputs. The experts
  * stored follow in the longer layout; the shorter has a layer of workgroups for each. */
-bool decode_expert_matmul(struct decoding *decoding)
+static bool decode_expert_matmul(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     uint32_t stored = decoding->main->word_count > 14 ? w[13] : decoding->main->groups[2];
     return w[1] == w[9] && add_by_expert(decoding, w[0], w[2], stored, w[9], w[12], w[10], 0);
 }
 
-/* Newer builds give the types as constants 12 and 13, and their blocks' bytes after them. Older ones end the name so.
- */
+/* Newer builds give the types as constants 12 and 13, and their blocks' bytes after them; older ones, in the name. */
 static const struct type_info *cache_type(const struct decoding *decoding, size_t which)
 {
     const uint32_t *constants = decoding->main->kernel->constants;
@@ -241,7 +240,7 @@ static const struct type_info *cache_type(const struct decoding *decoding, size_
 
 /* A tile's rows, the KV length, the result's heads, tokens and batch, the heads and batch of the queries, keys and
  * values, and the mask's rows, heads and batch. The head sizes are constants 3 and 4, and 10 has flags. */
-bool decode_attention(struct decoding *decoding)
+static bool decode_attention(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     const uint32_t *constants = decoding->main->kernel->constants;
@@ -266,3 +265,16 @@ bool decode_attention(struct decoding *decoding)
     memcpy(step_node(step, result)->sources, sources, sizeof sources);
     return true;
 }
+
+const struct layout matmul_layouts[] = {
+    {"mul_mat_vec_id_", {48}, .decode = decode_expert_matvec},
+    {"mul_mat_vec_p021_f16_f32", {28}, .decode = decode_matvec_permuted},
+    {"mul_mat_vec_nc_f16_f32", {52}, .decode = decode_matvec_strided},
+    {"mul_mat_vec_", {52}, .decode = decode_matvec},
+    {"matmul_id_subgroup_", {60, 56}, .decode = decode_expert_matmul},
+    {"matmul_id_", {60, 56}, .decode = decode_expert_matmul},
+    {"matmul_", {68}, .decode = decode_matmul},
+    {"flash_attn_f32_f16", {128}, .decode = decode_attention},
+    {"flash_attn_f32_bf16", {128}, .decode = decode_attention},
+    {0},
+};

@@ -19,14 +19,22 @@ static bool splits_kv(const uint32_t *words, uint32_t count)
     return count == 32 && words[31] > 1;
 }
 
-/* Copies are left out, since one may be an op of the graph's own. */
-bool prepares_operands(const char *kernel)
+/* Whether it only ever converts or counts for the next. Copies are left out, since one may be an op of the graph's own.
+ */
+static bool prepares_operands(const char *kernel)
 {
     static const char *const prefixes[] = {"quantize_q8_1", "count_experts", "fa_mask_opt", "dequant_", "f32_to_f16"};
     for (size_t i = 0; i < LENGTH_OF(prefixes); i++)
         if (starts_with(kernel, prefixes[i]))
             return true;
     return false;
+}
+
+bool may_prepare_operands(const struct dispatch *dispatch)
+{
+    if (dispatch->kind == DISPATCH_FILL) /* it clears an operand's padding, if a label puts it in the op */
+        return *dispatch->label;
+    return is_copy(dispatch) || (dispatch->kind == DISPATCH_DIRECT && prepares_operands(dispatch->kernel->name));
 }
 
 op_continues_test *ggml_op_continues_test(const char *kernel)

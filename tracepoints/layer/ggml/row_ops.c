@@ -36,7 +36,7 @@ static bool add_simple(struct decoding *decoding, const char *op, struct shape o
     return true;
 }
 
-bool decode_binary(struct decoding *decoding)
+static bool decode_binary(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
@@ -49,7 +49,7 @@ bool decode_binary(struct decoding *decoding)
 }
 
 /* The result's shape. Constant 0 counts the operands. */
-bool decode_multi_add(struct decoding *decoding)
+static bool decode_multi_add(struct decoding *decoding)
 {
     struct step *step = decoding->step;
     struct shape shape = shape_at(decoding->w);
@@ -71,7 +71,7 @@ static const struct type_info *type_of_width(const char *bits)
 }
 
 /* The name gives both types, or only the bits of an element that is not converted. */
-bool decode_copy(struct decoding *decoding)
+static bool decode_copy(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
@@ -84,7 +84,7 @@ bool decode_copy(struct decoding *decoding)
 }
 
 /* The short layout has only the count of elements. */
-bool decode_unary(struct decoding *decoding)
+static bool decode_unary(struct decoding *decoding)
 {
     bool flat = decoding->main->word_count < SECOND;
     struct shape shape = flat ? SHAPE(decoding->w[0], 1, 1, 1) : shape_at(decoding->w + FIRST);
@@ -92,7 +92,7 @@ bool decode_unary(struct decoding *decoding)
 }
 
 /* The activation of the first operand, times the second. The layout's op is the fusion's name. */
-bool decode_unary_mul(struct decoding *decoding)
+static bool decode_unary_mul(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
@@ -106,7 +106,7 @@ bool decode_unary_mul(struct decoding *decoding)
 }
 
 /* A row's length, and the second dimension. The rest are not given, but there is a workgroup for each row. */
-bool decode_norm(struct decoding *decoding)
+static bool decode_norm(struct decoding *decoding)
 {
     const uint32_t *groups = decoding->main->groups;
     struct shape shape = SHAPE(decoding->w[0], decoding->w[1], 1, 1);
@@ -138,7 +138,7 @@ static void add_rope(struct step *step, struct rope rope, const struct type_info
         step_op(step, "SET_ROWS", type, shape, rotated, step_input(step, ggml_i32, SHAPE(2, shape.size[2], 1, 1)));
 }
 
-bool decode_rope(struct decoding *decoding)
+static bool decode_rope(struct decoding *decoding)
 {
     struct rope rope = read_rope(decoding->main, 0);
     uint64_t rows = (uint64_t)rope.sizes[1] * rope.sizes[2];
@@ -151,7 +151,7 @@ bool decode_rope(struct decoding *decoding)
 }
 
 /* The layout's op is the last that is fused with it. A ROPE's words follow its own. */
-bool decode_rms_norm(struct decoding *decoding)
+static bool decode_rms_norm(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
@@ -171,7 +171,7 @@ bool decode_rms_norm(struct decoding *decoding)
 }
 
 /* The result's elements, the operand's row, and the result's. */
-bool decode_glu(struct decoding *decoding)
+static bool decode_glu(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     return w[2] && w[0] % w[2] == 0 && (w[1] == w[2] || w[1] == 2 * (uint64_t)w[2]) &&
@@ -179,7 +179,7 @@ bool decode_glu(struct decoding *decoding)
 }
 
 /* The name gives the table's type, and then the result's unless that is f16. */
-bool decode_get_rows(struct decoding *decoding)
+static bool decode_get_rows(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
@@ -194,7 +194,7 @@ bool decode_get_rows(struct decoding *decoding)
 }
 
 /* The name gives the destination's type and the indices'. Newer builds put the rows' first. */
-bool decode_set_rows(struct decoding *decoding)
+static bool decode_set_rows(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
@@ -208,7 +208,7 @@ bool decode_set_rows(struct decoding *decoding)
 }
 
 /* A row's length, the mask's rows or 0, three sizes, the mask's heads and batch; word 15 counts the rows. */
-bool decode_soft_max(struct decoding *decoding)
+static bool decode_soft_max(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
@@ -223,7 +223,7 @@ bool decode_soft_max(struct decoding *decoding)
 }
 
 /* Three sizes. There is a workgroup for each row, unless the kernel is doing a SUM. A MEAN shows only by its label. */
-bool decode_sum_rows(struct decoding *decoding)
+static bool decode_sum_rows(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     const uint32_t *groups = decoding->main->groups;
@@ -235,7 +235,7 @@ bool decode_sum_rows(struct decoding *decoding)
 }
 
 /* A row's length, two words on its padding, and the rows. */
-bool decode_argsort(struct decoding *decoding)
+static bool decode_argsort(struct decoding *decoding)
 {
     const uint32_t *w = decoding->w;
     struct step *step = decoding->step;
@@ -248,7 +248,7 @@ bool decode_argsort(struct decoding *decoding)
 }
 
 /* The tokens, the experts, those used, two bounds, the gate, whether there is a bias, and whether it normalises. */
-bool decode_router(struct decoding *decoding)
+static bool decode_router(struct decoding *decoding)
 {
     enum { GATE_SOFTMAX };
     const uint32_t *w = decoding->w;
@@ -270,3 +270,49 @@ bool decode_router(struct decoding *decoding)
     step->fusion = w[7] ? "TOPK_MOE_EARLY_SOFTMAX_NORM" : "TOPK_MOE_EARLY_SOFTMAX";
     return true;
 }
+
+const struct layout row_op_layouts[] = {
+    {"add_rms_", {116}, decode_binary, .op = "ADD"},
+    {"add_", {116}, decode_binary, .op = "ADD"},
+    {"sub_", {116}, decode_binary, .op = "SUB"},
+    {"mul_", {116}, decode_binary, .op = "MUL"},
+    {"div_", {116}, decode_binary, .op = "DIV"},
+    {"multi_add_rms_", {212}, .decode = decode_multi_add},
+    {"multi_add_", {212}, .decode = decode_multi_add},
+    {"cpy_", {128, 120}, .decode = decode_copy},
+    {"contig_cpy_", {128, 120}, .decode = decode_copy},
+    {"scale_", {128, 120}, decode_unary, .op = "SCALE"},
+    {"clamp_", {128, 120}, decode_unary, .op = "CLAMP"},
+    {"silu_", {24, 120}, decode_unary, "UNARY", "SILU"},
+    {"gelu_", {24, 120}, decode_unary, "UNARY", "GELU"},
+    {"relu_", {24, 120}, decode_unary, "UNARY", "RELU"},
+    {"tanh_", {24, 120}, decode_unary, "UNARY", "TANH"},
+    {"sigmoid_", {24, 120}, decode_unary, "UNARY", "SIGMOID"},
+    {"norm_", {24}, decode_norm, .op = "NORM"},
+    {"rms_norm_mul_rope_", {232, 236, 224}, decode_rms_norm, .op = "ROPE"},
+    {"rms_norm_mul_partials_", {116}, decode_rms_norm, .op = "MUL"},
+    {"rms_norm_mul_", {116}, decode_rms_norm, .op = "MUL"},
+    {"rms_norm_partials_", {116}, .decode = decode_rms_norm},
+    {"rms_norm_", {116}, .decode = decode_rms_norm},
+    {"rope_norm_", {116, 120, 108}, .decode = decode_rope},
+    {"rope_neox_", {116, 120, 108}, .decode = decode_rope},
+    {"rope_multi_", {116, 120, 108}, .decode = decode_rope},
+    {"swiglu_", {64, 108, 24}, decode_glu, "GLU", "SILU"},
+    {"geglu_", {64, 108, 24}, decode_glu, "GLU", "GELU"},
+    {"swiglu_oai_", {64, 108}, decode_glu, "GLU", "SWIGLU_OAI"},
+    {"get_rows_", {116}, .decode = decode_get_rows},
+    {"set_rows_", {116}, .decode = decode_set_rows},
+    {"soft_max_", {68}, .decode = decode_soft_max},
+    {"sum_rows_", {60}, .decode = decode_sum_rows},
+    {"argsort_", {36}, .decode = decode_argsort},
+    {"topk_moe_", {40}, .decode = decode_router},
+    {"cpy_transpose_", {120}, .decode = decode_copy},
+    {"cpy_transpose_02_", {120}, .decode = decode_copy},
+    {"norm_", {120}, decode_unary, .op = "NORM"},
+    {"silu_mul_", {116}, decode_unary_mul, "SILU_MUL", "SILU"},
+    {"gelu_mul_", {116}, decode_unary_mul, "GELU_MUL", "GELU"},
+    {"sigmoid_mul_", {116}, decode_unary_mul, "SIGMOID_MUL", "SIGMOID"},
+    {"rms_norm_mul_add_", {116}, decode_rms_norm, .op = "ADD"},
+    {"rms_norm_mul_add_partials_", {116}, decode_rms_norm, .op = "ADD"},
+    {0},
+};

@@ -1,5 +1,5 @@
 /* Works out what no single op tells: a graph's KV length, its phase, and the layers of unnamed tensors. */
-#include "tracepoints/layer/ggml/ggml.h"
+#include "tracepoints/layer/plans.h"
 
 /* More tokens than this, all with logits, are a text being scored. */
 enum { MOST_DECODED = 64 };
