@@ -193,7 +193,7 @@ void hook_CmdExecuteCommands(VkCommandBuffer handle, uint32_t count, const VkCom
         if (secondary && secondary->recording)
             recording_add_secondary(device, buffer->recording, secondary->recording, current_label(buffer));
         else
-            buffer->recording->is.unseen++;
+            buffer->recording->facts.unseen++;
     }
     device->next.CmdExecuteCommands(handle, count, secondaries);
 }

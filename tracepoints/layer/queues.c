@@ -118,20 +118,20 @@ static void note_buffer(struct device *device, struct queue *queue, VkCommandBuf
     const struct buffer *buffer = device_find(device, &device->buffers, handle);
     struct recording *recording = buffer ? buffer->recording : NULL;
     if (recording) {
-        if (!recording->is.shared)
+        if (!recording->facts.shared)
             runs_note_reuse(device, recording);
         ready_queries(device, recording);
-        recording->is.submitted = (struct progress){queue, queue ? ++queue->submitted : 0};
+        recording->facts.submitted = (struct progress){queue, queue ? ++queue->submitted : 0};
     }
     if (!anyone_listens())
         return;
     reporter_wake(device->reporter);
     if (!buffer || !queue) {
         device_miss(device, MISS_NO_MEMORY, 1);
-    } else if (!recording || (device->mid_graph && recording->is.dispatches)) {
+    } else if (!recording || (device->mid_graph && recording->facts.dispatches)) {
         device_miss(device, MISS_RECORDED_EARLIER, 1);
     } else {
-        device_miss(device, MISS_RECORDED_EARLIER, recording->is.unseen);
+        device_miss(device, MISS_RECORDED_EARLIER, recording->facts.unseen);
         runs_note_submit(device, queue, recording);
     }
 }

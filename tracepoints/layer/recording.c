@@ -16,8 +16,8 @@ static inline uint32_t append(struct recording *recording, void *items, size_t *
 {
     size_t start = *count;
     if (start + length > *capacity && !list_grow(items, capacity, start + length, size))
-        recording->is.broken = true;
-    if (recording->is.broken || !length)
+        recording->facts.broken = true;
+    if (recording->facts.broken || !length)
         return 0;
     char *memory;
     memcpy(&memory, items, sizeof memory);
@@ -36,9 +36,9 @@ struct recording *recording_create(struct device *device, uint32_t stamp_bits, b
         return NULL;
     }
     recording->commands.count = recording->words.count = recording->texts.count = recording->blocks.count = 0;
-    recording->is =
+    recording->facts =
         (struct recording_facts){.references = 1, .stamp_bits = stamp_bits, .shared = shared, .secondary = secondary};
-    recording->at = (struct recording_state){0};
+    recording->state = (struct recording_state){0};
     return recording;
 }
 
@@ -53,7 +53,7 @@ static void free_recording(struct recording *recording)
 
 void recording_release(struct device *device, struct recording *recording)
 {
-    if (--recording->is.references)
+    if (--recording->facts.references)
         return;
     for (size_t i = 0; i < recording->blocks.count; i++)
         queries_release(device, recording->blocks.items[i]);
@@ -87,9 +87,9 @@ uint32_t recording_add_label(struct recording *recording, uint32_t outer, const 
     else /* ggml has one for each op, so this must be quick */
         memccpy(text, name, '\0', sizeof text);
     text[sizeof text - 1] = '\0';
-    recording->is.broken |= recording->texts.count > MAX_TEXT_BYTES;
+    recording->facts.broken |= recording->texts.count > MAX_TEXT_BYTES;
     uint32_t start = APPEND(recording, texts, text, strlen(text) + 1);
-    return recording->is.broken ? 0 : start + 1;
+    return recording->facts.broken ? 0 : start + 1;
 }
 
 /* A reset by a command costs the device more than the queries do. Where the host can, it resets at each submit.
@@ -97,38 +97,38 @@ uint32_t recording_add_label(struct recording *recording, uint32_t outer, const 
 static bool reserve_queries(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
     size_t count = recording->blocks.count;
-    struct query_block *block = count && !recording->at.borrowed_block ? recording->blocks.items[count - 1] : NULL;
+    struct query_block *block = count && !recording->state.borrowed_block ? recording->blocks.items[count - 1] : NULL;
     if (!block || block->used == BLOCK_QUERIES) {
         pthread_mutex_lock(&device->lock);
         block = queries_take(device);
         if (block)
             APPEND(recording, blocks, &block, 1);
-        if (block && recording->is.broken)
+        if (block && recording->facts.broken)
             queries_release(device, block);
         pthread_mutex_unlock(&device->lock);
-        if (!block || recording->is.broken)
+        if (!block || recording->facts.broken)
             return false;
-        recording->at.borrowed_block = false;
+        recording->state.borrowed_block = false;
     }
-    recording->at.left = recording->is.stepwise ? BLOCK_QUERIES - block->used : 2;
-    if (!device->host_reset || recording->is.secondary)
-        device->next.CmdResetQueryPool(buffer, block->pool, block->first + block->used, recording->at.left);
+    recording->state.left = recording->facts.stepwise ? BLOCK_QUERIES - block->used : 2;
+    if (!device->host_reset || recording->facts.secondary)
+        device->next.CmdResetQueryPool(buffer, block->pool, block->first + block->used, recording->state.left);
     return true;
 }
 
 /* The stamp is of when all that came before has finished. One at the top of the pipe would bill it to what follows. */
 static uint32_t write_query(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    if (recording->is.untimed || !recording->is.stamp_bits || recording->is.shared ||
-        (!recording->at.left && !reserve_queries(device, recording, buffer))) {
-        recording->is.untimed = true;
+    if (recording->facts.untimed || !recording->facts.stamp_bits || recording->facts.shared ||
+        (!recording->state.left && !reserve_queries(device, recording, buffer))) {
+        recording->facts.untimed = true;
         return NO_QUERY;
     }
     size_t place = recording->blocks.count - 1;
     struct query_block *block = recording->blocks.items[place];
     device->next.CmdWriteTimestamp(buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, block->pool,
                                    block->first + block->used);
-    recording->at.left--;
+    recording->state.left--;
     return (uint32_t)(place * BLOCK_QUERIES + block->used++);
 }
 
@@ -142,31 +142,31 @@ void recording_end_group(struct device *device, struct recording *recording, VkC
     if (last_command(recording)->end_query != NO_QUERY)
         return;
     last_command(recording)->end_query = write_query(device, recording, buffer);
-    recording->is.step_queries++;
+    recording->facts.step_queries++;
 }
 
 void recording_end_span(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    if (recording->at.in_span && last_command(recording)->end_query == NO_QUERY)
+    if (recording->state.in_span && last_command(recording)->end_query == NO_QUERY)
         last_command(recording)->end_query = write_query(device, recording, buffer);
-    recording->at.in_span = false;
+    recording->state.in_span = false;
 }
 
 void recording_set_words(struct recording *recording, const void *words, uint32_t count)
 {
-    if (!recording->at.words_used)
-        recording->words.count -= recording->at.word_count;
-    recording->at.first_word = APPEND(recording, words, words, count);
-    recording->at.word_count = recording->is.broken ? 0 : (uint8_t)count;
-    recording->at.words_used = false;
+    if (!recording->state.words_used)
+        recording->words.count -= recording->state.word_count;
+    recording->state.first_word = APPEND(recording, words, words, count);
+    recording->state.word_count = recording->facts.broken ? 0 : (uint8_t)count;
+    recording->state.words_used = false;
 }
 
 bool recording_grow(struct recording *recording)
 {
-    if (!recording->is.broken)
-        recording->is.broken = !list_grow(&recording->commands.items, &recording->commands.capacity,
-                                          recording->commands.count + 1, sizeof *recording->commands.items);
-    return !recording->is.broken;
+    if (!recording->facts.broken)
+        recording->facts.broken = !list_grow(&recording->commands.items, &recording->commands.capacity,
+                                             recording->commands.count + 1, sizeof *recording->commands.items);
+    return !recording->facts.broken;
 }
 
 static const uint32_t *words_of(const struct recording *recording, const struct command *command)
@@ -184,9 +184,9 @@ static uint64_t hash_command(const struct command *command, const uint32_t *word
 
 static void choose(struct device *device, struct recording *recording, uint64_t hash)
 {
-    recording->is.first_dispatch = hash;
-    recording->is.stepwise = runs_choose(device, recording);
-    recording->at.chosen = true;
+    recording->facts.first_dispatch = hash;
+    recording->facts.stepwise = runs_choose(device, recording);
+    recording->state.chosen = true;
 }
 
 void recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer)
@@ -194,33 +194,33 @@ void recording_add(struct device *device, struct recording *recording, VkCommand
     struct command *command = &recording->commands.items[recording->commands.count];
     bool dispatches = !is_transfer(command->kind);
     if (dispatches) {
-        command->first_word = recording->at.first_word;
-        command->word_count = recording->at.word_count;
-        recording->at.words_used = true;
-        recording->is.dispatches++;
+        command->first_word = recording->state.first_word;
+        command->word_count = recording->state.word_count;
+        recording->state.words_used = true;
+        recording->facts.dispatches++;
     }
     const uint32_t *words = words_of(recording, command);
     uint64_t hash = hash_command(command, words);
-    if (dispatches && !recording->at.chosen)
+    if (dispatches && !recording->state.chosen)
         choose(device, recording, hash);
     command->start_query = command->end_query = NO_QUERY;
-    if (!recording->at.in_span) {
+    if (!recording->state.in_span) {
         command->opens = true;
         command->start_query = write_query(device, recording, buffer);
-        recording->is.spans++;
-    } else if (!recording->at.after_barrier || !recording->at.chosen) {
+        recording->facts.spans++;
+    } else if (!recording->state.after_barrier || !recording->state.chosen) {
         /* The copies ahead of the first dispatch are one group, as nothing was chosen when their barriers came. */
         command->overlaps = true;
-    } else if (recording->is.stepwise) {
+    } else if (recording->facts.stepwise) {
         recording_end_group(device, recording, buffer);
     } else {
-        recording->is.partial = true;
+        recording->facts.partial = true;
     }
-    recording->is.broken |= ++recording->commands.count > RUN_MAX_COMMANDS;
-    recording->is.hash = hash_mix(recording->is.hash + command->overlaps, hash);
-    recording->at.in_span = !recording->is.broken;
-    recording->at.after_barrier = false;
-    recording->at.mid_op =
+    recording->facts.broken |= ++recording->commands.count > RUN_MAX_COMMANDS;
+    recording->facts.hash = hash_mix(recording->facts.hash + command->overlaps, hash);
+    recording->state.in_span = !recording->facts.broken;
+    recording->state.after_barrier = false;
+    recording->state.mid_op =
         dispatches && command->kernel->op_continues && command->kernel->op_continues(words, command->word_count);
 }
 
@@ -232,14 +232,15 @@ static uint32_t moved(uint32_t query, uint32_t first_block)
 void recording_add_secondary(struct device *device, struct recording *recording, const struct recording *secondary,
                              uint32_t label)
 {
-    struct recording_facts *is = &recording->is;
-    is->broken |= secondary->is.broken || recording->commands.count + secondary->commands.count > RUN_MAX_COMMANDS;
+    struct recording_facts *facts = &recording->facts;
+    facts->broken |=
+        secondary->facts.broken || recording->commands.count + secondary->commands.count > RUN_MAX_COMMANDS;
     recording_set_words(recording, NULL, 0);
     uint32_t first_word = APPEND(recording, words, secondary->words.items, secondary->words.count);
     uint32_t first_text = APPEND(recording, texts, secondary->texts.items, secondary->texts.count);
     uint32_t first = APPEND(recording, commands, secondary->commands.items, secondary->commands.count);
     uint32_t first_block = APPEND(recording, blocks, secondary->blocks.items, secondary->blocks.count);
-    if (is->broken)
+    if (facts->broken)
         return;
     pthread_mutex_lock(&device->lock);
     for (size_t i = 0; i < secondary->blocks.count; i++)
@@ -253,22 +254,22 @@ void recording_add_secondary(struct device *device, struct recording *recording,
         command->end_query = moved(command->end_query, first_block);
     }
     if (secondary->blocks.count) {
-        recording->at.borrowed_block = true;
-        recording->at.left = 0;
+        recording->state.borrowed_block = true;
+        recording->state.left = 0;
     }
-    if (!is->dispatches && secondary->is.dispatches) {
-        is->first_dispatch = secondary->is.first_dispatch;
-        is->stepwise = secondary->is.stepwise;
-        is->ahead = secondary->is.ahead;
-        recording->at.chosen = true;
+    if (!facts->dispatches && secondary->facts.dispatches) {
+        facts->first_dispatch = secondary->facts.first_dispatch;
+        facts->stepwise = secondary->facts.stepwise;
+        facts->ahead = secondary->facts.ahead;
+        recording->state.chosen = true;
     }
-    is->dispatches += secondary->is.dispatches;
-    is->spans += secondary->is.spans;
-    is->step_queries += secondary->is.step_queries;
-    is->unseen += secondary->is.unseen;
-    is->hash = hash_mix(is->hash, secondary->is.hash);
-    is->untimed |= secondary->is.untimed;
-    is->partial |= secondary->is.partial;
+    facts->dispatches += secondary->facts.dispatches;
+    facts->spans += secondary->facts.spans;
+    facts->step_queries += secondary->facts.step_queries;
+    facts->unseen += secondary->facts.unseen;
+    facts->hash = hash_mix(facts->hash, secondary->facts.hash);
+    facts->untimed |= secondary->facts.untimed;
+    facts->partial |= secondary->facts.partial;
 }
 
 struct dispatch recording_dispatch(const struct recording *recording, size_t index)

@@ -54,7 +54,7 @@ struct recording {
         bool stepwise;
         bool ahead;                /* its thread still had a run open when the sampler was asked */
         struct progress submitted; /* its latest submit */
-    } is;
+    } facts;
 
     /* While it is being recorded. */
     struct recording_state {
@@ -67,7 +67,7 @@ struct recording {
         bool words_used;     /* a dispatch has the latest push constants, which are the next two */
         uint8_t word_count;
         uint32_t first_word;
-    } at;
+    } state;
 };
 
 /* These two need the device's lock. The first returns NULL without memory. */
@@ -87,7 +87,7 @@ bool recording_grow(struct recording *recording);
 /* Where the caller writes a command's kind, label, and bytes or kernel and groups. NULL where there is no room. */
 static inline struct command *recording_next(struct recording *recording)
 {
-    bool has_room = recording->commands.count < recording->commands.capacity && !recording->is.broken;
+    bool has_room = recording->commands.count < recording->commands.capacity && !recording->facts.broken;
     return has_room || recording_grow(recording) ? &recording->commands.items[recording->commands.count] : NULL;
 }
 
@@ -97,11 +97,11 @@ void recording_end_group(struct device *device, struct recording *recording, VkC
 
 static inline void recording_add_barrier(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    if (recording->at.mid_op)
+    if (recording->state.mid_op)
         return;
-    if (recording->is.stepwise && recording->at.in_span)
+    if (recording->facts.stepwise && recording->state.in_span)
         recording_end_group(device, recording, buffer);
-    recording->at.after_barrier = true;
+    recording->state.after_barrier = true;
 }
 
 void recording_end_span(struct device *device, struct recording *recording, VkCommandBuffer buffer);

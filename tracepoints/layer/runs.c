@@ -24,7 +24,7 @@ static const struct batch_info *current_batch(const struct device *device)
 static void close_run(struct device *device, struct run *run)
 {
     if (!run->closed && run->dispatches)
-        sampler_end_run(&device->sampler, run->leader->is.first_dispatch, run->hash, 2 * run->spans,
+        sampler_end_run(&device->sampler, run->leader->facts.first_dispatch, run->hash, 2 * run->spans,
                         (run->end_ns ? run->end_ns : monotonic_ns()) - run->start_ns);
     run->closed = true;
 }
@@ -72,10 +72,10 @@ bool runs_choose(struct device *device, struct recording *recording)
     for (struct run *run = device->runs; run; run = run->next)
         if (is_mine(run) && run->dispatches)
             open = run;
-    recording->is.ahead = open;
-    bool stepwise = open && (open->held || !open->leader->is.ahead)
-                        ? open->leader->is.stepwise
-                        : sampler_choose(&device->sampler, recording->is.first_dispatch, infer_trace_epoch());
+    recording->facts.ahead = open;
+    bool stepwise = open && (open->held || !open->leader->facts.ahead)
+                        ? open->leader->facts.stepwise
+                        : sampler_choose(&device->sampler, recording->facts.first_dispatch, infer_trace_epoch());
     pthread_mutex_unlock(&device->lock);
     return stepwise;
 }
@@ -124,7 +124,7 @@ static struct run *find_run(struct device *device, struct queue *queue, const st
         if (run->commands + recording->commands.count > RUN_MAX_COMMANDS)
             close_run(device, run);
         /* Once a graph has been waited for, a copy is more likely the next one's input than a part of it. */
-        else if (!run->waited || recording->is.dispatches || !run->dispatches || current_batch(device))
+        else if (!run->waited || recording->facts.dispatches || !run->dispatches || current_batch(device))
             return run;
     }
     return open_run(device, queue);
@@ -133,23 +133,23 @@ static struct run *find_run(struct device *device, struct queue *queue, const st
 static void add_execution(struct device *device, struct run *run, struct execution *execution)
 {
     struct recording *recording = execution->recording;
-    recording->is.references++;
+    recording->facts.references++;
     for (size_t i = 0; i < recording->blocks.count; i++)
         recording->blocks.items[i]->pending = execution;
     if (!run->first)
         run->start_ns = monotonic_ns();
     *(run->first ? &run->last->next : &run->first) = execution;
     run->last = execution;
-    if (recording->is.dispatches && !run->dispatches) {
+    if (recording->facts.dispatches && !run->dispatches) {
         run->leader = recording;
         run->held |= run->batch.serial != 0;
         sampler_start_run(&device->sampler);
     }
-    sampler_charge(&device->sampler, recording->is.step_queries);
+    sampler_charge(&device->sampler, recording->facts.step_queries);
     run->commands += (uint32_t)recording->commands.count;
-    run->spans += recording->is.spans;
-    run->dispatches += recording->is.dispatches;
-    run->hash = hash_mix(run->hash, recording->is.hash);
+    run->spans += recording->facts.spans;
+    run->dispatches += recording->facts.dispatches;
+    run->hash = hash_mix(run->hash, recording->facts.hash);
     run->end_ns = 0;
     run->waited = false;
     run->awaited = NULL;
@@ -160,16 +160,16 @@ void runs_note_submit(struct device *device, struct queue *queue, struct recordi
     for (struct run *run = device->runs; run; run = run->next)
         if (run->awaited == recording)
             run->awaited = NULL;
-    if (!recording->commands.count && !recording->is.broken)
+    if (!recording->commands.count && !recording->facts.broken)
         return;
-    struct run *run = recording->is.broken ? NULL : find_run(device, queue, recording);
+    struct run *run = recording->facts.broken ? NULL : find_run(device, queue, recording);
     size_t ticks = recording->blocks.count * BLOCK_QUERIES;
     struct execution *execution = run ? malloc(sizeof *execution + ticks * sizeof *execution->ticks) : NULL;
     if (!execution) {
         device_miss(device, MISS_NO_MEMORY, 1);
         return;
     }
-    *execution = (struct execution){.recording = recording, .progress = recording->is.submitted};
+    *execution = (struct execution){.recording = recording, .progress = recording->facts.submitted};
     add_execution(device, run, execution);
 }
 
@@ -200,10 +200,10 @@ void queue_complete(struct device *device, struct progress progress)
 /* If the layer had not seen it finish, the program has waited by means that have no hook, such as an exported fence. */
 void runs_note_reuse(struct device *device, const struct recording *recording)
 {
-    struct queue *queue = recording->is.submitted.queue;
-    if (!queue || recording->is.submitted.serial <= queue->completed)
+    struct queue *queue = recording->facts.submitted.queue;
+    if (!queue || recording->facts.submitted.serial <= queue->completed)
         return;
-    queue_complete(device, recording->is.submitted);
+    queue_complete(device, recording->facts.submitted);
     for (struct run *run = device->runs; run; run = run->next)
         if (run->queue == queue && !run->held && run->first && run->first->progress.serial <= queue->completed)
             close_run(device, run);

@@ -63,7 +63,7 @@ static uint64_t time_of(struct timeline *line, const struct execution *execution
         return ticks;
     if (line->origin == FIGURE_UNKNOWN)
         line->origin = ticks;
-    uint64_t mask = UINT64_MAX >> (64 - execution->recording->is.stamp_bits);
+    uint64_t mask = UINT64_MAX >> (64 - execution->recording->facts.stamp_bits);
     uint64_t passed = (ticks - line->origin) & mask;
     uint64_t ns = passed > mask / 2 ? 0 : (uint64_t)((double)passed * line->ns_per_tick + 0.5);
     line->longest = max_u64(line->longest, ns);
@@ -81,8 +81,8 @@ static bool flatten(struct writer *writer, const struct run *run, struct timelin
     size_t count = 0;
     for (const struct execution *execution = run->first; execution; execution = execution->next) {
         const struct recording *recording = execution->recording;
-        line->timed &= !recording->is.untimed;
-        line->stepwise &= !recording->is.partial;
+        line->timed &= !recording->facts.untimed;
+        line->stepwise &= !recording->facts.partial;
         for (size_t i = 0; i < recording->commands.count; i++, count++) {
             const struct command *command = &recording->commands.items[i];
             writer->dispatches.items[count] = recording_dispatch(recording, i);
