@@ -290,17 +290,6 @@ static void charge_by_sample(struct timed_step *first, struct timed_step *limit,
     share_out(first, limit, submit.end - submit.start, MARK_ESTIMATED);
 }
 
-static const uint64_t *read_stamps(struct timed_step *first, const struct timed_step *limit, const uint64_t *word,
-                                   uint8_t shift, enum clock_kind clock)
-{
-    for (struct timed_step *step = first; step < limit; step++) {
-        struct step_figures *figures = step->figures;
-        figures->stamps = stamps_unpack(*word++, shift);
-        figures->clock = clock;
-    }
-    return word;
-}
-
 /* `span` grows to hold the submit. Its end becomes unknown if the submit's stamps are unusable. */
 static bool read_submit(struct reading *reading, enum clock_kind clock, bool stepwise, struct stamps *span)
 {
@@ -311,8 +300,10 @@ static bool read_submit(struct reading *reading, enum clock_kind clock, bool ste
     if (reading->end - reading->word < 1 + (stepwise ? limit - first : 0))
         return false;
     struct stamps submit = stamps_unpack(*reading->word++, reading->shift);
-    if (stepwise)
-        reading->word = read_stamps(first, limit, reading->word, reading->shift, clock);
+    for (struct timed_step *step = first; stepwise && step < limit; step++) {
+        step->figures->stamps = stamps_unpack(*reading->word++, reading->shift);
+        step->figures->clock = clock;
+    }
     if (span->end == FIGURE_UNKNOWN || submit.end == FIGURE_UNKNOWN || submit.start > submit.end) {
         span->end = FIGURE_UNKNOWN;
         return true;

@@ -36,12 +36,6 @@ static uint64_t operand_extent(const struct costing *costing, int operand, int d
     return desc_extent(desc_source(costing->desc, costing->node, operand), dim, costing->lengths);
 }
 
-static uint64_t unknown_flops(struct costing *costing)
-{
-    (void)costing;
-    return FIGURE_UNKNOWN;
-}
-
 /* The result of MUL_MAT_ID has a row for each expert used, so one formula serves both. */
 static uint64_t matmul_flops(struct costing *costing)
 {
@@ -49,20 +43,13 @@ static uint64_t matmul_flops(struct costing *costing)
 }
 
 /* Which experts several tokens chose is not traced; at most they share none. */
-static uint64_t expert_reads(struct costing *costing, int operand)
+static uint64_t expert_reads(struct costing *costing)
 {
-    if (operand != 0)
-        return operand_elements(costing, operand);
     if (operand_extent(costing, 2, 1) > 1)
         costing->marks |= MARK_BYTES_BOUND;
     uint64_t stored = operand_extent(costing, 0, 2); /* 0 where the writer could not tell */
     uint64_t used = min_u64(operand_elements(costing, 2), stored ? stored : UINT64_MAX);
     return figure_mul(operand_extent(costing, 0, 0) * operand_extent(costing, 0, 1), used);
-}
-
-static uint64_t gather_reads(struct costing *costing, int operand)
-{
-    return operand == 0 ? result_elements(costing) : operand_elements(costing, operand);
 }
 
 /* The sum of min(p, window) for p from 1 to `positions`. */
@@ -91,17 +78,16 @@ static uint64_t attention_flops(struct costing *costing)
     return figure_mul(figure_mul(pairs, operand_extent(costing, 0, 2) * operand_extent(costing, 0, 3)), per_pair);
 }
 
-static uint64_t attention_reads(struct costing *costing, int operand)
+/* Of the keys or the values. */
+static uint64_t cache_reads(struct costing *costing, int operand)
 {
-    if (operand != 1 && operand != 2)
-        return operand_elements(costing, operand);
     uint64_t reach = window_of(costing->node) + operand_extent(costing, 0, 1) - 1;
     uint64_t seen = min_u64(operand_extent(costing, operand, 1), reach);
     return figure_mul(operand_extent(costing, operand, 0) * seen,
                       operand_extent(costing, operand, 2) * operand_extent(costing, operand, 3));
 }
 
-static uint64_t activation_flops(struct costing *costing, unsigned extra)
+static uint64_t activation_flops(struct costing *costing)
 {
     static const struct {
         const char *name;
@@ -109,18 +95,8 @@ static uint64_t activation_flops(struct costing *costing, unsigned extra)
     } activations[] = {{"SILU", 3}, {"GELU", 8}};
     for (size_t i = 0; i < LENGTH_OF(activations); i++)
         if (strcmp(costing->node->variant, activations[i].name) == 0)
-            return figure_mul(activations[i].flops + extra, result_elements(costing));
+            return figure_mul(activations[i].flops, result_elements(costing));
     return FIGURE_UNKNOWN;
-}
-
-static uint64_t unary_flops(struct costing *costing)
-{
-    return activation_flops(costing, 0);
-}
-
-static uint64_t glu_flops(struct costing *costing)
-{
-    return activation_flops(costing, 1);
 }
 
 static uint64_t soft_max_flops(struct costing *costing)
@@ -143,9 +119,9 @@ static uint64_t rope_flops(struct costing *costing)
 
 static const struct op_rule rules[] = {
     {"MUL_MAT", 2, FORM_MATMUL, .flops = matmul_flops},
-    {"MUL_MAT_ID", 3, FORM_EXPERTS, .flops = matmul_flops, .reads = expert_reads},
-    {"FLASH_ATTN_EXT", 3, FORM_ATTENTION, .flops = attention_flops, .reads = attention_reads},
-    {"GET_ROWS", 2, FORM_GATHER, .reads = gather_reads},
+    {"MUL_MAT_ID", 3, FORM_EXPERTS, .flops = matmul_flops},
+    {"FLASH_ATTN_EXT", 3, FORM_ATTENTION, .flops = attention_flops},
+    {"GET_ROWS", 2, .form = FORM_GATHER},
     {"SET_ROWS", 2, .form = FORM_SCATTER},
     {"ADD", .flops_per_element = 1},
     {"ADD_ID", .flops_per_element = 1},
@@ -155,8 +131,8 @@ static const struct op_rule rules[] = {
     {"SCALE", .flops_per_element = 1},
     {"RMS_NORM", .flops_per_element = 3},
     {"NORM", .flops_per_element = 5},
-    {"UNARY", .flops = unary_flops},
-    {"GLU", .flops = glu_flops},
+    {"UNARY", .flops = activation_flops},
+    {"GLU", .flops_per_element = 1, .flops = activation_flops},
     {"SOFT_MAX", .flops = soft_max_flops},
     {"SUM_ROWS", 1, .flops = sum_rows_flops},
     {"ROPE", .flops = rope_flops},
@@ -170,11 +146,21 @@ static const struct op_rule rules[] = {
 
 const struct op_rule *op_rule_find(const char *name)
 {
-    static const struct op_rule unknown = {"", .flops = unknown_flops};
+    static const struct op_rule unknown = {"", .flops_per_element = FIGURE_UNKNOWN};
     for (size_t i = 0; i < LENGTH_OF(rules); i++)
         if (strcmp(rules[i].name, name) == 0)
             return &rules[i];
     return &unknown;
+}
+
+static uint64_t elements_read(struct costing *costing, int operand)
+{
+    enum op_form form = costing->node->rule->form;
+    if (form == FORM_ATTENTION && (operand == 1 || operand == 2))
+        return cache_reads(costing, operand);
+    if (form == FORM_EXPERTS && operand == 0)
+        return expert_reads(costing);
+    return form == FORM_GATHER && operand == 0 ? result_elements(costing) : operand_elements(costing, operand);
 }
 
 /* What several members read counts once. */
@@ -183,11 +169,9 @@ static uint64_t input_bytes(struct costing *costing, const struct desc_step *ste
     uint64_t elements = 0;
     for (uint32_t i = 0; i < step->member_count; i++) {
         costing->node = desc_member(costing->desc, step, i);
-        const struct op_rule *rule = costing->node->rule;
         for (int operand = 0; operand < DESC_SOURCES; operand++)
             if (desc_source(costing->desc, costing->node, operand) == input)
-                elements =
-                    max_u64(elements, rule->reads ? rule->reads(costing, operand) : operand_elements(costing, operand));
+                elements = max_u64(elements, elements_read(costing, operand));
     }
     return bytes_of(&input->type, elements);
 }
@@ -208,8 +192,9 @@ struct cost step_cost(const struct plan_desc *desc, const struct desc_step *step
             return (struct cost){.flops = FIGURE_UNKNOWN, .bytes = FIGURE_UNKNOWN};
         const struct op_rule *rule = costing.node->rule;
         uint64_t elements = rule->form == FORM_SCATTER ? operand_elements(&costing, 0) : result_elements(&costing);
-        uint64_t flops = rule->flops ? rule->flops(&costing) : figure_mul(rule->flops_per_element, elements);
-        cost.flops = figure_add(cost.flops, flops);
+        cost.flops =
+            figure_add(cost.flops, rule->flops_per_element ? figure_mul(rule->flops_per_element, elements) : 0);
+        cost.flops = figure_add(cost.flops, rule->flops ? rule->flops(&costing) : 0);
         if (step->written >> i & 1)
             cost.bytes = figure_add(cost.bytes, bytes_of(&costing.node->type, elements));
     }

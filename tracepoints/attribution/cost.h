@@ -17,12 +17,10 @@ struct costing;
 
 struct op_rule {
     const char *name;
-    int operands; /* how many `flops` and `reads` rely on */
+    int operands; /* how many its formulas rely on */
     enum op_form form;
-    unsigned flops_per_element;          /* of the result, where there is no `flops` */
-    uint64_t (*flops)(struct costing *); /* or NULL */
-    /* The elements that it reads of an operand; NULL where that is all of each. */
-    uint64_t (*reads)(struct costing *, int operand);
+    uint64_t flops_per_element;          /* of the result */
+    uint64_t (*flops)(struct costing *); /* those that it has besides; or NULL */
 };
 
 /* An op that this version does not know gets a rule with unknown FLOPs. */

@@ -113,29 +113,6 @@ static void label_workgroups(struct labeller *labeller, const struct desc_node *
         put(&labeller->storage->shape, "indirect");
 }
 
-static void label_plain(struct labeller *labeller)
-{
-    if (labeller->principals[0]->opaque) {
-        label_workgroups(labeller, labeller->principals[0]);
-        return;
-    }
-    put_type(labeller, labeller->principals[0]);
-    put_dimensions(labeller, labeller->principals[0]);
-}
-
-static void label_gather(struct labeller *labeller)
-{
-    put_type(labeller, operand_of(labeller, 0, 0));
-    put_role(labeller, operand_of(labeller, 0, 0));
-    put_dimensions(labeller, labeller->principals[0]);
-}
-
-static void label_scatter(struct labeller *labeller)
-{
-    put_type(labeller, labeller->principals[0]);
-    put_dimensions(labeller, operand_of(labeller, 0, 0));
-}
-
 static void label_attention(struct labeller *labeller)
 {
     const struct desc_node *node = labeller->principals[0];
@@ -173,22 +150,31 @@ static void put_mnk(struct labeller *labeller, int token_dim)
         put_extent(labeller, i ? "+" : " k=", operand_of(labeller, i, 0), 0);
 }
 
-static void label_matmul(struct labeller *labeller)
+static void label_principals(struct labeller *labeller, enum op_form form)
 {
     const struct desc_node *node = labeller->principals[0];
-    put_mnk(labeller, 1);
-    if (node->size[2] > 1 || node->size[3] > 1)
-        put_extent(labeller, " batch=", node, 2);
-    if (node->size[3] > 1)
-        put_extent(labeller, "x", node, 3);
-}
-
-static void label_experts(struct labeller *labeller)
-{
-    put_mnk(labeller, 2);
-    put_extent(labeller, " experts=", labeller->principals[0], 1);
-    if (operand_of(labeller, 0, 0)->size[2])
-        put_extent(labeller, "/", operand_of(labeller, 0, 0), 2);
+    const struct desc_node *operand = operand_of(labeller, 0, 0);
+    if (form == FORM_EXPERTS) {
+        put_mnk(labeller, 2);
+        put_extent(labeller, " experts=", node, 1);
+        if (operand->size[2])
+            put_extent(labeller, "/", operand, 2);
+    } else if (form == FORM_MATMUL) {
+        put_mnk(labeller, 1);
+        if (node->size[2] > 1 || node->size[3] > 1)
+            put_extent(labeller, " batch=", node, 2);
+        if (node->size[3] > 1)
+            put_extent(labeller, "x", node, 3);
+    } else if (form == FORM_ATTENTION) {
+        label_attention(labeller);
+    } else if (node->opaque) {
+        label_workgroups(labeller, node);
+    } else {
+        put_type(labeller, form == FORM_GATHER ? operand : node);
+        put_dimensions(labeller, form == FORM_SCATTER ? operand : node);
+        if (form == FORM_GATHER)
+            put_role(labeller, operand);
+    }
 }
 
 /* Inside a fusion, such as the routing of experts, a gather only picks a few values. */
@@ -228,10 +214,6 @@ const char *step_name(const struct plan_desc *desc, const struct desc_step *step
 struct step_label step_label(const struct plan_desc *desc, const struct desc_step *step,
                              const struct run_lengths *lengths, struct label_storage *storage)
 {
-    static void (*const by_form[])(struct labeller *) = {
-        [FORM_PLAIN] = label_plain,         [FORM_GATHER] = label_gather, [FORM_SCATTER] = label_scatter,
-        [FORM_ATTENTION] = label_attention, [FORM_MATMUL] = label_matmul, [FORM_EXPERTS] = label_experts,
-    };
     struct label_text *texts[] = {&storage->members, &storage->type, &storage->role, &storage->shape, &storage->tensor};
     for (size_t i = 0; i < LENGTH_OF(texts); i++) {
         texts[i]->length = 0;
@@ -239,7 +221,7 @@ struct step_label step_label(const struct plan_desc *desc, const struct desc_ste
     }
     struct labeller labeller = {.desc = desc, .lengths = *lengths, .storage = storage};
     labeller.lengths.of[AXIS_KV] = 1;
-    by_form[find_principals(&labeller, step)](&labeller);
+    label_principals(&labeller, find_principals(&labeller, step));
 
     const char *name = step_name(desc, step);
     for (uint32_t i = 0; i < step->member_count; i++) {

@@ -1,4 +1,5 @@
-#include "tracepoints/shim/batches.h"
+/* Counts a batch's tokens by sequence, which is all that its phase depends on. No token id is ever kept. */
+#include "tracepoints/shim/shim.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-#include "tracepoints/shim/interpose.h"
+/* Finds the real function of libllama behind one of the shim's wrappers. */
+#include "tracepoints/shim/shim.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -1,12 +1,13 @@
 /* Wraps libllama's functions, to tell the layer each batch's tokens and phase.
  * It is preloaded into every descendant of the traced command, so it needs nothing but libc. */
-#include "tracepoints/shim/batches.h"
-#include "tracepoints/shim/interpose.h"
+#include "tracepoints/shim/shim.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
 
+/* The wrappers' prototypes are in llama.h, which the build does not need. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #define EXPORTED __attribute__((visibility("default")))
 
 /* Declares `real`, the function that the wrapper of that name stands in front of. */
@@ -30,22 +31,6 @@ struct llama_embd {
     size_t rows;
     size_t width;
 };
-
-EXPORTED int32_t llama_decode(void *context, struct llama_batch batch);
-EXPORTED int32_t llama_encode(void *context, struct llama_batch batch);
-EXPORTED void llama_set_warmup(void *context, bool warmup);
-EXPORTED void llama_attach_threadpool(void *context, void *pool, void *batch_pool);
-EXPORTED void llama_memory_clear(void *memory, bool data);
-
-/* What newer builds use instead. */
-EXPORTED int32_t llama_process(void *context, int type, void *batch);
-EXPORTED void *llama_batch_ext_init(void *context);
-EXPORTED int32_t llama_batch_ext_add(void *batch, int32_t sequence);
-EXPORTED int32_t llama_batch_ext_add_token(void *batch, int32_t sequence, int32_t token);
-EXPORTED int32_t llama_batch_ext_add_embd(void *batch, int32_t sequence, struct llama_embd embedding);
-EXPORTED bool llama_batch_ext_set_output_logits(void *batch, int32_t index, bool output);
-EXPORTED bool llama_batch_ext_set_output_embd(void *batch, int32_t index, bool output);
-EXPORTED void llama_batch_ext_free(void *batch);
 
 static _Thread_local struct batch_info current;
 static _Thread_local bool in_batch;
@@ -108,7 +93,8 @@ static void end_batch(void)
     atomic_compare_exchange_strong(&running[serial % RUNNING_SLOTS], &serial, 0);
 }
 
-static int32_t run_plain_batch(__typeof__(llama_decode) *real, void *context, const struct llama_batch *batch)
+static int32_t run_plain_batch(int32_t (*real)(void *, struct llama_batch), void *context,
+                               const struct llama_batch *batch)
 {
     struct token_counts counts = {0};
     for (int32_t i = 0; i < batch->count; i++)
@@ -120,21 +106,21 @@ static int32_t run_plain_batch(__typeof__(llama_decode) *real, void *context, co
     return result;
 }
 
-int32_t llama_decode(void *context, struct llama_batch batch)
+EXPORTED int32_t llama_decode(void *context, struct llama_batch batch)
 {
     bindings_check_unloads();
     FIND_REAL(llama_decode);
     return run_plain_batch(real, context, &batch);
 }
 
-int32_t llama_encode(void *context, struct llama_batch batch)
+EXPORTED int32_t llama_encode(void *context, struct llama_batch batch)
 {
     bindings_check_unloads();
     FIND_REAL(llama_encode);
     return run_plain_batch(real, context, &batch);
 }
 
-void llama_set_warmup(void *context, bool warmup)
+EXPORTED void llama_set_warmup(void *context, bool warmup)
 {
     bindings_check_unloads();
     FIND_REAL(llama_set_warmup);
@@ -142,7 +128,7 @@ void llama_set_warmup(void *context, bool warmup)
     real(context, warmup);
 }
 
-void llama_attach_threadpool(void *context, void *pool, void *batch_pool)
+EXPORTED void llama_attach_threadpool(void *context, void *pool, void *batch_pool)
 {
     bindings_check_unloads();
     FIND_REAL(llama_attach_threadpool);
@@ -150,7 +136,7 @@ void llama_attach_threadpool(void *context, void *pool, void *batch_pool)
     real(context, pool, batch_pool);
 }
 
-void llama_memory_clear(void *memory, bool data)
+EXPORTED void llama_memory_clear(void *memory, bool data)
 {
     bindings_check_unloads();
     FIND_REAL(llama_memory_clear);
@@ -158,15 +144,15 @@ void llama_memory_clear(void *memory, bool data)
     real(memory, data);
 }
 
-/* The wrappers below need a batch from here, so only this one must check for a libllama that was loaded anew. */
-void *llama_batch_ext_init(void *context)
+/* Newer builds use these instead. All need a batch from the first, so only it checks for a libllama loaded anew. */
+EXPORTED void *llama_batch_ext_init(void *context)
 {
     bindings_check_unloads();
     FIND_REAL(llama_batch_ext_init);
     return real(context);
 }
 
-int32_t llama_process(void *context, int type, void *batch)
+EXPORTED int32_t llama_process(void *context, int type, void *batch)
 {
     FIND_REAL(llama_process);
     struct token_counts counts = {0};
@@ -178,7 +164,7 @@ int32_t llama_process(void *context, int type, void *batch)
     return result;
 }
 
-int32_t llama_batch_ext_add(void *batch, int32_t sequence)
+EXPORTED int32_t llama_batch_ext_add(void *batch, int32_t sequence)
 {
     FIND_REAL(llama_batch_ext_add);
     int32_t index = real(batch, sequence);
@@ -186,7 +172,7 @@ int32_t llama_batch_ext_add(void *batch, int32_t sequence)
     return index;
 }
 
-int32_t llama_batch_ext_add_token(void *batch, int32_t sequence, int32_t token)
+EXPORTED int32_t llama_batch_ext_add_token(void *batch, int32_t sequence, int32_t token)
 {
     FIND_REAL(llama_batch_ext_add_token);
     int32_t index = real(batch, sequence, token);
@@ -194,7 +180,7 @@ int32_t llama_batch_ext_add_token(void *batch, int32_t sequence, int32_t token)
     return index;
 }
 
-int32_t llama_batch_ext_add_embd(void *batch, int32_t sequence, struct llama_embd embedding)
+EXPORTED int32_t llama_batch_ext_add_embd(void *batch, int32_t sequence, struct llama_embd embedding)
 {
     FIND_REAL(llama_batch_ext_add_embd);
     int32_t index = real(batch, sequence, embedding);
@@ -202,21 +188,21 @@ int32_t llama_batch_ext_add_embd(void *batch, int32_t sequence, struct llama_emb
     return index;
 }
 
-bool llama_batch_ext_set_output_logits(void *batch, int32_t index, bool output)
+EXPORTED bool llama_batch_ext_set_output_logits(void *batch, int32_t index, bool output)
 {
     FIND_REAL(llama_batch_ext_set_output_logits);
     opaque_batch_note_output(batch, index, output);
     return real(batch, index, output);
 }
 
-bool llama_batch_ext_set_output_embd(void *batch, int32_t index, bool output)
+EXPORTED bool llama_batch_ext_set_output_embd(void *batch, int32_t index, bool output)
 {
     FIND_REAL(llama_batch_ext_set_output_embd);
     opaque_batch_note_output(batch, index, output);
     return real(batch, index, output);
 }
 
-void llama_batch_ext_free(void *batch)
+EXPORTED void llama_batch_ext_free(void *batch)
 {
     FIND_REAL(llama_batch_ext_free);
     opaque_batch_forget(batch);

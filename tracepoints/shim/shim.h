@@ -1,6 +1,6 @@
-/* Counts a batch's tokens by sequence, which is all that its phase depends on. No token id is ever kept. */
-#ifndef TRACEPOINTS_SHIM_BATCHES_H
-#define TRACEPOINTS_SHIM_BATCHES_H
+/* The parts of the shim: counting a batch's tokens, and finding libllama's own functions. */
+#ifndef TRACEPOINTS_SHIM_SHIM_H
+#define TRACEPOINTS_SHIM_SHIM_H
 
 #include "tracepoints/layer/llama_batch.h"
 
@@ -31,5 +31,21 @@ void opaque_batch_forget(const void *batch);
 
 /* False where some of its tokens were not seen, or there was no memory for them. */
 bool opaque_batch_count(const void *batch, struct token_counts *counts);
+
+/* A cached look-up. It holds for one caller, until bindings_check_unloads() finds that a library was unloaded. */
+struct binding {
+    void *real;
+    const void *caller;
+    uint64_t unloads;
+};
+
+/* The function that the wrapper `own` stands in front of, or NULL. */
+void *find_real(const char *name, const void *caller, const void *own);
+
+/* Do not call it for each token: it takes the dynamic linker's lock, which a forked child may find held. */
+void bindings_check_unloads(void);
+
+/* Aborts where there is none, as the dynamic linker would have. */
+void *bind_real(struct binding *binding, const char *name, const void *caller, const void *own);
 
 #endif
