@@ -59,6 +59,9 @@ static inline double known_or_nan(uint64_t figure)
          ? memset(&(list).items[(list).count++], 0, sizeof *(list).items)                                              \
          : NULL)
 
+/* False without memory. */
+#define LIST_APPEND(list, item) (LIST_ADD(list) && ((list).items[(list).count - 1] = (item), true))
+
 /* Makes room for `count` items in the array that `items` points to (a T **). */
 bool list_grow(void *items, size_t *capacity, size_t count, size_t item_size);
 

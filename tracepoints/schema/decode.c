@@ -1,10 +1,9 @@
+/* Reads a plan's description from its words, which may be damaged or of a later version. */
 #include "tracepoints/schema/codec.h"
 
 #include <stdlib.h>
 
 enum { STRING_MAX = 1024 };
-
-static const char out_of_memory[] = "out of memory";
 
 struct decoder {
     const uint64_t *words;
@@ -82,54 +81,45 @@ static bool read_string(struct decoder *decoder)
         text[i] = (char)get_byte(decoder);
     text[length] = '\0';
     const char *pooled = string_pool_add(&decoder->desc->strings, text);
-    const char **slot = pooled ? LIST_ADD(decoder->strings) : NULL;
-    if (slot)
-        *slot = pooled;
-    return slot;
+    return pooled && LIST_APPEND(decoder->strings, pooled);
 }
 
 static bool read_type(struct decoder *decoder)
 {
-    struct desc_type *type = LIST_ADD(decoder->types);
-    if (!type)
-        return false;
-    type->name = get_string(decoder);
-    type->block = get_u32(decoder);
-    type->block_bytes = get_u32(decoder);
-    return true;
+    struct desc_type type = {.name = get_string(decoder)};
+    type.block = get_u32(decoder);
+    type.block_bytes = get_u32(decoder);
+    return LIST_APPEND(decoder->types, type);
 }
 
 static bool read_node(struct decoder *decoder)
 {
     uint32_t index = (uint32_t)decoder->desc->nodes.count;
-    struct desc_node *node = LIST_ADD(decoder->desc->nodes);
-    if (!node)
-        return false;
-    node->op = get_string(decoder);
-    node->name = get_string(decoder);
+    struct desc_node node = {.op = get_string(decoder)};
+    node.name = get_string(decoder);
     uint32_t type = get_u32(decoder);
     if (type < decoder->types.count)
-        node->type = decoder->types.items[type];
+        node.type = decoder->types.items[type];
     else
         fail(decoder, "a node's type is not defined");
-    node->kind = get_at_most(decoder, UINT8_MAX);
-    node->layer = (int32_t)((int64_t)get_at_most(decoder, (uint64_t)INT32_MAX + 1) - 1);
+    node.kind = get_at_most(decoder, UINT8_MAX);
+    node.layer = (int32_t)((int64_t)get_at_most(decoder, (uint64_t)INT32_MAX + 1) - 1);
     for (int dim = 0; dim < DESC_DIMS; dim++) {
         uint64_t field = get_varint(decoder);
-        node->size[dim] = (uint32_t)(field >> 3);
-        node->axis[dim] = field & 7;
+        node.size[dim] = (uint32_t)(field >> 3);
+        node.axis[dim] = field & 7;
     }
     for (int i = 0; i < DESC_SOURCES; i++) {
         uint32_t distance = get_at_most(decoder, index);
-        node->sources[i] = distance ? index - distance : NO_NODE;
+        node.sources[i] = distance ? index - distance : NO_NODE;
     }
     uint64_t flags = get_varint(decoder);
-    node->causal = flags & NODE_FLAG_CAUSAL;
-    node->output = flags & NODE_FLAG_OUTPUT;
-    node->opaque = flags & NODE_FLAG_OPAQUE;
-    node->reach = get_u32(decoder);
-    node->variant = get_string(decoder);
-    return true;
+    node.causal = flags & NODE_FLAG_CAUSAL;
+    node.output = flags & NODE_FLAG_OUTPUT;
+    node.opaque = flags & NODE_FLAG_OPAQUE;
+    node.reach = get_u32(decoder);
+    node.variant = get_string(decoder);
+    return LIST_APPEND(decoder->desc->nodes, node);
 }
 
 static bool read_step(struct decoder *decoder)
@@ -153,32 +143,23 @@ static bool read_step(struct decoder *decoder)
 
 static bool read_submit(struct decoder *decoder)
 {
-    uint32_t *steps = LIST_ADD(decoder->desc->submits);
-    if (steps)
-        *steps = get_u32(decoder);
-    return steps;
+    return LIST_APPEND(decoder->desc->submits, get_u32(decoder));
 }
 
 static bool read_segment(struct decoder *decoder)
 {
-    struct desc_segment *segment = LIST_ADD(decoder->desc->segments);
-    if (!segment)
-        return false;
-    segment->backend = get_string(decoder);
-    segment->submit_count = get_u32(decoder);
-    return true;
+    struct desc_segment segment = {.backend = get_string(decoder)};
+    segment.submit_count = get_u32(decoder);
+    return LIST_APPEND(decoder->desc->segments, segment);
 }
 
 static bool read_decision(struct decoder *decoder)
 {
-    struct desc_decision *decision = LIST_ADD(decoder->desc->decisions);
-    if (!decision)
-        return false;
-    decision->pattern = get_string(decoder);
-    decision->first = get_u32(decoder);
-    decision->cause = get_relative(decoder, decision->first);
-    decision->reason = get_string(decoder);
-    return true;
+    struct desc_decision decision = {.pattern = get_string(decoder)};
+    decision.first = get_u32(decoder);
+    decision.cause = get_relative(decoder, decision.first);
+    decision.reason = get_string(decoder);
+    return LIST_APPEND(decoder->desc->decisions, decision);
 }
 
 /* Unknown records, and unknown fields at the end of known ones, are passed over. */
@@ -198,7 +179,7 @@ static void read_records(struct decoder *decoder)
         }
         decoder->end = decoder->at + size;
         if (tag < LENGTH_OF(readers) && !readers[tag](decoder))
-            fail(decoder, out_of_memory);
+            fail(decoder, "out of memory");
         decoder->at = decoder->end;
         decoder->end = total;
     }

@@ -1,3 +1,4 @@
+/* Builds and frees a plan's description. */
 #include "tracepoints/schema/desc.h"
 
 #include <stdlib.h>
@@ -5,16 +6,10 @@
 bool desc_add_step(struct plan_desc *desc, struct desc_step step, const uint32_t *members, const uint32_t *inputs)
 {
     step.first_link = (uint32_t)desc->links.count;
-    for (uint32_t i = 0; i < step.member_count + step.input_count; i++) {
-        uint32_t *link = LIST_ADD(desc->links);
-        if (!link)
+    for (uint32_t i = 0; i < step.member_count + step.input_count; i++)
+        if (!LIST_APPEND(desc->links, i < step.member_count ? members[i] : inputs[i - step.member_count]))
             return false;
-        *link = i < step.member_count ? members[i] : inputs[i - step.member_count];
-    }
-    struct desc_step *added = LIST_ADD(desc->steps);
-    if (added)
-        *added = step;
-    return added;
+    return LIST_APPEND(desc->steps, step);
 }
 
 void desc_clear(struct plan_desc *desc)

@@ -1,3 +1,4 @@
+/* Writes a plan's description as words. */
 #include "tracepoints/schema/codec.h"
 
 #include <stdlib.h>
@@ -65,17 +66,14 @@ static uint64_t string_number(struct encoder *encoder, const char *text)
         return 0;
     uint32_t known = encoder->strings.count;
     const char *pooled = string_pool_add(&encoder->strings, text);
-    if (!pooled) {
-        encoder->failed = true;
-        return 0;
-    }
+    encoder->failed |= !pooled;
     if (encoder->strings.count > known) {
         put_varint(encoder, RECORD_STRING);
         put_varint(encoder, strlen(text));
         for (; *text; text++)
             put_byte(encoder, (uint8_t)*text);
     }
-    return string_pool_index(pooled) + 1;
+    return pooled ? string_pool_index(pooled) + 1 : 0;
 }
 
 static uint64_t type_number(struct encoder *encoder, const struct desc_type *type)
@@ -83,12 +81,7 @@ static uint64_t type_number(struct encoder *encoder, const struct desc_type *typ
     for (size_t i = 0; i < encoder->types.count; i++)
         if (strcmp(encoder->types.items[i].name, type->name) == 0)
             return i;
-    struct desc_type *added = LIST_ADD(encoder->types);
-    if (!added) {
-        encoder->failed = true;
-        return 0;
-    }
-    *added = *type;
+    encoder->failed |= !LIST_APPEND(encoder->types, *type);
     uint64_t fields[] = {string_number(encoder, type->name), type->block, type->block_bytes};
     put_record(encoder, RECORD_TYPE, fields, LENGTH_OF(fields));
     return encoder->types.count - 1;
