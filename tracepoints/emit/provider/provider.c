@@ -1,4 +1,4 @@
-/* The functions that write the events, and that tell who listens. */
+/* The functions that write the events. */
 #include "tracepoints/emit/provider/provider.h"
 
 #include "tracepoints/emit/provider/process.h"
@@ -15,34 +15,6 @@ unsigned infer_trace_listeners(void)
     return (ENABLED(context) || ENABLED(plan) || ENABLED(fusion_decision) ? LISTENER_DEFINITIONS : 0) |
            (ENABLED(run_begin) ? LISTENER_RUN_BEGIN : 0) | (ENABLED(run_timings) ? LISTENER_TIMINGS : 0) |
            (ENABLED(op_dispatch) || ENABLED(gpu_timestamp) ? LISTENER_DETAIL : 0);
-}
-
-/* LTTng exports this but has it in no public header, hence weak. Without it, writers still notice
- * events being enabled, and repeat their definitions anyway. */
-int lttng_ust_tracepoint_provider_register(const char *provider, const char *event, void (*probe)(void), void *data,
-                                           const char *signature) __attribute__((weak));
-
-static atomic_uint epoch;
-
-unsigned infer_trace_epoch(void)
-{
-    fork_catch_up();
-    return atomic_load_explicit(&epoch, memory_order_relaxed);
-}
-
-/* Runs on LTTng's own thread, under its lock. */
-static void on_session_start(void *data, void *session)
-{
-    (void)data;
-    (void)session;
-    atomic_fetch_add_explicit(&epoch, 1, memory_order_relaxed);
-}
-
-__attribute__((constructor)) static void watch_sessions(void)
-{
-    if (lttng_ust_tracepoint_provider_register)
-        lttng_ust_tracepoint_provider_register("lttng_ust_statedump", "start", (void (*)(void))on_session_start, NULL,
-                                               "struct lttng_ust_session *, session");
 }
 
 /* Moves `part` to the next chunk of `whole`. It starts out zeroed. */
