@@ -25,6 +25,7 @@ struct recent_run {
     uint32_t label;  /* a hash */
     uint32_t tokens;
     uint32_t kv;
+    uint32_t sequence_length;
     uint8_t phase;
     bool has_outputs;
     bool continued;

@@ -33,7 +33,7 @@ static enum continuation continues_prompt(const struct recent_run *earlier, cons
     return is_padded(earlier, run) && has_room && (unfinished || is_beyond_start) ? MAYBE : NO;
 }
 
-static enum continuation continues(const struct recent_run *earlier, const struct recent_run *run)
+static enum continuation continues_by_kv(const struct recent_run *earlier, const struct recent_run *run)
 {
     if (earlier->phase == PHASE_WARMUP || run->phase == PHASE_WARMUP)
         return NO;
@@ -51,6 +51,16 @@ static enum continuation continues(const struct recent_run *earlier, const struc
     return is_near || (is_padded(earlier, run) && (!run->kv || run->kv >= earlier->kv)) ? MAYBE : NO;
 }
 
+/* The layer's KV lengths are padded. The true ones tell more, where the shim knew both. */
+static enum continuation continues(struct recent_run earlier, struct recent_run run)
+{
+    if (earlier.sequence_length && run.sequence_length) {
+        earlier.kv = earlier.sequence_length;
+        run.kv = run.sequence_length;
+    }
+    return continues_by_kv(&earlier, &run);
+}
+
 /* NULL where the run so many before `run` has not come. */
 static struct recent_run *run_before(struct recent_run *recent, const struct recent_run *run, uint64_t distance)
 {
@@ -63,7 +73,7 @@ static bool extends_a_sequence(struct recent_run *recent, const struct recent_ru
 {
     for (uint64_t distance = 1; distance < RECENT_RUNS; distance++) {
         struct recent_run *earlier = run_before(recent, run, distance);
-        if (earlier && !earlier->continued && continues(earlier, run) == YES)
+        if (earlier && !earlier->continued && continues(*earlier, *run) == YES)
             return earlier->continued = true;
     }
     return false;
@@ -78,6 +88,7 @@ uint64_t waits_add(struct recent_run recent[RECENT_RUNS], const struct run_timin
         .label = g_str_hash(from->label),
         .tokens = from->tokens,
         .kv = from->kv,
+        .sequence_length = event->sequence_length,
         .phase = phase_named(from->phase),
         .has_outputs = from->outputs,
     };
@@ -87,7 +98,7 @@ uint64_t waits_add(struct recent_run recent[RECENT_RUNS], const struct run_timin
         run.phase = previous->phase;
         run.kv = previous->kv;
     }
-    bool may_continue = previous ? continues(previous, &run) != NO : generates(&run);
+    bool may_continue = previous ? continues(*previous, run) != NO : generates(&run);
     bool is_pause = run.gap_ns > IDLE_MIN_NS && (!previous || run.gap_ns / IDLE_MIN_RATIO > previous->gap_ns);
     bool waited = extends_a_sequence(recent, &run) || (may_continue && !is_pause);
     recent[run.next % RECENT_RUNS] = run;

@@ -92,7 +92,7 @@ static void trace_runs(uint64_t count, uint64_t wait_ns)
     }
     uint32_t size = clock_kind == CLOCK_KIND_NONE ? 2 : steps + 3;
     for (; count; count--, run.run++, start_ns += wall + GAP_NS)
-        infer_trace_run_timings(&(struct run_timings_event){run, start_ns, GAP_NS, 0, {size, 0, size, words}});
+        infer_trace_run_timings(&(struct run_timings_event){run, start_ns, GAP_NS, .chunk = {size, 0, size, words}});
     free(words);
 }
 

@@ -31,8 +31,9 @@ const char script_help[] = "  runs, seed    how many, and which noise\n"
 #define SETTINGS(X)                                                                                                    \
     X(runs)                                                                                                            \
     X(seed)                                                                                                            \
-    X(tokens) X(kv) X(prompt) X(mix) X(fused) X(noise) X(all) X(up) X(every) X(launch) X(host) X(naps) X(cold)         \
-        X(spike) X(sample) X(variant) X(extra) X(cpu) X(layer) X(moved) X(slow) X(untimed)
+    X(tokens)                                                                                                          \
+    X(kv) X(prompt) X(mix) X(fused) X(noise) X(all) X(up) X(every) X(launch) X(host) X(naps) X(cold) X(spike)          \
+        X(sample) X(variant) X(extra) X(cpu) X(layer) X(moved) X(slow) X(untimed)
 #define AS_MEMBER(name) double name;
 #define AS_ROW(name) {#name "=", &script.name},
 
@@ -213,7 +214,7 @@ static void write_run(const struct run_event *run, double factor, const struct s
         gap += script.host * script.naps * exp(5 * script.noise * normal());
     now_ns += (uint64_t)gap;
     uint64_t gap_ns = script.host + script.moved > 0 ? (uint64_t)gap : FIGURE_UNKNOWN;
-    writer->run_timings(&(struct run_timings_event){*run, now_ns, gap_ns, 0, {count, 0, count, words}});
+    writer->run_timings(&(struct run_timings_event){*run, now_ns, gap_ns, .chunk = {count, 0, count, words}});
     now_ns += ns;
 }
 

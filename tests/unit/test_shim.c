@@ -59,6 +59,19 @@ START_TEST(the_shim_tells_tokens_and_phase)
 }
 END_TEST
 
+START_TEST(the_shim_tells_the_length_of_a_lone_sequence)
+{
+    static const struct {
+        const char *tokens;
+        uint32_t length;
+    } batches[] = {{"0!", 41}, {"111!", 3}, {"0!1!", 0}, {"2!", 0}, {"", 0}};
+    for (size_t i = 0; i < sizeof batches / sizeof *batches; i++) {
+        batch_phase(&(struct fake_context){"toy 1B", look, false}, batches[i].tokens);
+        ck_assert_uint_eq(seen.sequence_length, batches[i].length);
+    }
+}
+END_TEST
+
 /* These are the calls of llama-bench. The second of its three tests is as with --no-warmup. */
 START_TEST(the_warm_up_of_llama_bench_is_apart)
 {
@@ -199,6 +212,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("shim");
     TCase *tcase = add_case(suite, "shim");
     tcase_add_test(tcase, the_shim_tells_tokens_and_phase);
+    tcase_add_test(tcase, the_shim_tells_the_length_of_a_lone_sequence);
     tcase_add_loop_test(tcase, the_warm_up_of_llama_bench_is_apart, 0, 2);
     tcase_add_test(tcase, opaque_batches_are_followed_as_they_are_filled);
     tcase_add_test(tcase, a_batch_that_was_not_seen_whole_is_not_described);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* A run is its phase's letter, then tokens/KV length/outputs/the gap in ms, and a mark: + if the gap is a wait, - if
- * not. `:` changes the label, and `?` skips a run. */
+ * not. `:` changes the label, and `?` skips a run. =N after the KV length is the true one. */
 static const char *const examples[] = {
     "p16/16/1/0- d1/17/1/5+ d1/18/1/3000+",               /* a pause inside a request */
     "p16/16/1/0- d1/17/1/5+ d1/18/1/5+ d1/16/1/300-",     /* a cached prompt */
@@ -22,6 +22,9 @@ static const char *const examples[] = {
     "d1/0/1/0- d1/0/1/5+ d1/0/1/3000- d1/0/1/3000+",      /* no length is declared */
     "p16/256/1/0- d1/256/1/5+ d1/512/1/5+ d1/256/1/5-",   /* the layer's lengths are padded */
     "d1/256/1/0- d1/256/1/5+ d1/256/1/3000-",             /* a cached prompt under the layer */
+    "d1/256=9/1/0- d1/256=10/1/5+ d1/256=11/1/3000+",     /* the shim tells a pause */
+    "p8/256=8/1/0- d1/256=9/1/5+ d1/256=8/1/300-",        /* from a cached prompt */
+    "d1/256=9/1/0- d2/256/2/5+ d1/256=11/1/5+",           /* a second sequence comes and goes */
     "p512/512/1/0- p512/512/1/5- p100/768/1/5+",          /* a repeated prompt, and its next chunk */
     "p16/256/1/0- p16/256/1/5- p500/512/1/5-",            /* separate prompts within the padding */
     "d0/256/0/0- u0/0/0/5+ u0/0/0/5+ d0/256/0/5+",        /* a token of three graphs */
@@ -44,6 +47,7 @@ START_TEST(a_gap_is_a_wait_only_inside_a_request)
         event.run.phase = phases[(int)*word];
         event.run.tokens = (uint32_t)strtoul(at, &at, 10);
         event.run.kv = (uint32_t)strtoul(at + 1, &at, 10);
+        event.sequence_length = *at == '=' ? (uint32_t)strtoul(at + 1, &at, 10) : 0;
         event.run.outputs = (uint32_t)strtoul(at + 1, &at, 10);
         event.gap_ns = strtoull(at + 1, &at, 10) * 1000000;
         ck_assert_msg(waits_add(recent, &event) == (*at++ == '+' ? event.gap_ns : 0), "wrong at %s", word);

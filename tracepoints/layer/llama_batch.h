@@ -16,6 +16,7 @@ struct batch_info {
     const char *phase;
     uint32_t tokens;
     uint32_t outputs;
+    uint32_t sequence_length; /* with the batch; 0 for unknown, or for several sequences */
     char model[64];
 };
 

@@ -146,7 +146,8 @@ static bool write_run(struct writer *writer, struct run *run, const struct timel
         min_u64(run->start_ns, run->batch.serial ? max_u64(run->batch.start_ns, writer->previous_end) : UINT64_MAX);
     bool follows = writer->previous_end && writer->previous_end <= start;
     struct run_timings_event event = {.start_ns = start,
-                                      .gap_ns = follows ? start - writer->previous_end : FIGURE_UNKNOWN};
+                                      .gap_ns = follows ? start - writer->previous_end : FIGURE_UNKNOWN,
+                                      .sequence_length = run->batch.sequence_length};
     if (!plan || !pack(writer, run, plan, line, &event))
         return false;
     writer_begin(writer, run, plan);

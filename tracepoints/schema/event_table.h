@@ -40,7 +40,8 @@ EVENT(RUN_TIMINGS, run_timings, run_timings_event, INFO, CHUNKED,
     FIELD(U64, start_ns) /* CLOCK_MONOTONIC before the first submit */
     FIELD(U64, gap_ns)   /* since the context's previous run ended, or FIGURE_UNKNOWN */
     FIELD(U8, shift)     /* a stamp counts units of 2^shift ns */
-    STRUCT(chunk, chunk, CHUNK_FIELDS) MORE_OF(run, RUN_TRAILER))
+    STRUCT(chunk, chunk, CHUNK_FIELDS) MORE_OF(run, RUN_TRAILER)
+    FIELD(U32, sequence_length)) /* where `kv` is padded and the run has one sequence: its true length; or else 0 */
 
 EVENT(STALL, stall, stall_event, INFO, WHOLE,
     FIELD(ID, context) /* 0 for none */

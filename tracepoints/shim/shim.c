@@ -64,6 +64,20 @@ static void name_model(void *context, const void *real)
     named = context;
 }
 
+/* ggml pads its KV length, so only this tells a pause in an answer from idleness before a cached prompt. */
+static uint32_t sequence_length(void *context, const void *real, const struct token_counts *counts, uint32_t tokens)
+{
+    uint32_t id = 0;
+    while (id < SEQUENCES - 1 && !counts->tokens[id])
+        id++;
+    uint32_t (*count_sequences)(const void *) = find_real("llama_n_seq_max", real, NULL);
+    void *(*get_memory)(const void *) = find_real("llama_get_memory", real, NULL);
+    int32_t (*last_position)(void *, int32_t) = find_real("llama_memory_seq_pos_max", real, NULL);
+    bool can_ask = count_sequences && get_memory && last_position && id < count_sequences(context);
+    void *memory = can_ask && counts->tokens[id] == tokens ? get_memory(context) : NULL;
+    return memory ? (uint32_t)last_position(memory, (int32_t)id) + 1 + tokens : 0;
+}
+
 /* The benchmarks never say that they warm up. But they clear the KV cache before each repetition that they time, and
  * not between setting up a context and warming it. Builds without llama_memory_clear() would warm up for ever. */
 static bool benchmark_warms_up(const void *real)
@@ -77,6 +91,7 @@ static bool benchmark_warms_up(const void *real)
 static void begin_batch(void *context, const void *real, const struct token_counts *counts)
 {
     token_counts_describe(counts, &current);
+    current.sequence_length = sequence_length(context, real, counts, current.tokens);
     name_model(context, real);
     if (context == warming_up || benchmark_warms_up(real))
         current.phase = "warmup";

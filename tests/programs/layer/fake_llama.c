@@ -1,6 +1,7 @@
 #include "tests/programs/layer/fake_llama.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 int32_t llama_decode(struct fake_context *context, struct fake_batch batch)
 {
@@ -74,6 +75,25 @@ void llama_attach_threadpool(struct fake_context *context, void *pool, void *bat
 void llama_memory_clear(int *clears, bool data)
 {
     *clears += data;
+}
+
+uint32_t llama_n_seq_max(const struct fake_context *context)
+{
+    (void)context;
+    return 2;
+}
+
+struct fake_context *llama_get_memory(struct fake_context *context)
+{
+    return context;
+}
+
+/* The real one asserts too. */
+int32_t llama_memory_seq_pos_max(struct fake_context *memory, int32_t sequence)
+{
+    if ((uint32_t)sequence >= llama_n_seq_max(memory))
+        abort();
+    return sequence ? -1 : 39;
 }
 
 const char *llama_get_model(const struct fake_context *context)

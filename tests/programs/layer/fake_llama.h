@@ -47,6 +47,10 @@ void llama_batch_ext_free(struct fake_opaque_batch *batch);
 void llama_set_warmup(struct fake_context *context, bool warmup);
 void llama_attach_threadpool(struct fake_context *context, void *pool, void *batch_pool);
 void llama_memory_clear(int *clears, bool data);
+/* Sequence 0 has 40 positions, 1 has none, and there is no other. */
+uint32_t llama_n_seq_max(const struct fake_context *context);
+struct fake_context *llama_get_memory(struct fake_context *context);
+int32_t llama_memory_seq_pos_max(struct fake_context *memory, int32_t sequence);
 const char *llama_get_model(const struct fake_context *context);
 int32_t llama_model_desc(const char *model, char *text, size_t size);
 #pragma GCC visibility pop
