@@ -52,11 +52,12 @@ static void print(const struct diff *diff, enum format_kind format)
     need_memory(!page.failed);
 }
 
-/* A gate that could judge nothing must not pass. */
+/* A gate must not pass where it could judge nothing, or where a phase was slower but too uneven to judge. */
 static int gate(const struct diff *diff)
 {
     bool judged = false;
     bool slower = false;
+    bool in_doubt = false;
     fflush(stdout);
     for (const struct phase_diff *phase = diff->phases; phase < diff->phases + diff->phase_count; phase++) {
         const char *name = phase_names[phase->phase];
@@ -67,12 +68,13 @@ static int gate(const struct diff *diff)
             say("%s is %.2f%% slower, which is above %g%%", name, percent, fail_above);
         judged |= !phase->not_judged;
         slower |= percent > fail_above;
+        in_doubt |= phase->uneven_share * 100 > fail_above;
     }
     for (enum phase phase = PHASE_WARMUP + 1; phase < PHASE_COUNT; phase++)
         for (enum side side = 0; side < SIDES; side++)
             if (diff->inputs[side].phases[phase].runs && !diff->inputs[!side].phases[phase].runs)
                 say("--fail-above cannot judge %s: %s has no such run", phase_names[phase], diff->inputs[!side].name);
-    return slower ? EXIT_SLOWER : exit_status(judged);
+    return slower ? EXIT_SLOWER : exit_status(judged && !in_doubt);
 }
 
 static int run(struct options *options)
@@ -105,7 +107,7 @@ static bool parse_percent(const struct option_spec *spec, const char *value, str
 }
 
 static const struct option_spec own_options[] = {
-    {"fail-above", "PCT", "exit 3 if a phase became over PCT percent slower, or 1 if none can be judged",
+    {"fail-above", "PCT", "exit 3 if a phase became over PCT percent slower, or 1 if that cannot be judged",
      .parse = parse_percent},
     {0},
 };

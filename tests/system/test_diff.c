@@ -43,6 +43,9 @@ static const char scripts[] =
     "napping  seed=15 noise=0.02 host=1520000 naps=4 all=0.8\n"
     "stalled  seed=16 noise=0.02 host=4000000 naps=100\n"
     "lagging  runs=400 seed=24 noise=0.02 host=20000 cold=250\n"
+    "dozing   runs=60 seed=25 noise=0.02 host=3000000 late=30\n"
+    "chilly   seed=26 noise=0.01 host=20000 cold=32 all=0.88\n"
+    "jerky    runs=40 seed=27 noise=0.02 host=1500000 naps=10\n"
     "restless runs=40 seed=17 noise=0.08 up=1.4\n"
     "whole    seed=18 noise=0.01 layer=1 host=20000\n"
     "part     seed=19 noise=0.01 layer=1 host=20000 moved=3 slow=4\n"
@@ -340,6 +343,17 @@ START_TEST(counts_the_time_between_tokens)
     /* One stall is no verdict on the speed, but nor is it noise when it takes most of the time. */
     assert_verdict("awake stalled", "unknown", NAN, 1);
     assert_verdict("awake lagging", "unknown", NAN, 1);
+    assert_verdict("awake dozing", "slower", (RUN_NS + 1500000) / awake - 1, 3);
+}
+END_TEST
+
+START_TEST(does_not_pass_a_slowdown_that_is_too_uneven_to_judge)
+{
+    assert_verdict("awake chilly", "unknown", NAN, 1); /* its last runs are faster, and all of them slower */
+    ck_assert_int_ne(gate("5 awake jerky"), 0);        /* it is short, and takes four times as long */
+    shell_ok("mkdir even uneven && cp -r awake 8 even && cp -r stalled 8 uneven");
+    ck_assert_int_eq(gate("5 even uneven"), 1);
+    ck_assert_int_eq(gate("5 uneven even"), 0);
 }
 END_TEST
 
@@ -503,6 +517,38 @@ START_TEST(gives_no_verdict_where_a_log_lacks_work)
 }
 END_TEST
 
+/* A token's matmuls, and its attention over `kv` positions at 1 us for 16. */
+static void write_depth(const char *name, int kv, int matmul_us, bool flash)
+{
+    char rows[1024];
+    int length = snprintf(rows, sizeof rows, "MUL_MAT_VEC f32 m=256 n=1 k=256: 4 x %d us\n", matmul_us);
+    if (flash)
+        snprintf(rows + length, sizeof rows - (size_t)length,
+                 "FLASH_ATTN_EXT dst(64,4,1,1),  q(64,1,4,1),  k(64,%d,4,1),  v(64,%d,4,1),  m(%d,1,1,1): 4 x %d us\n",
+                 kv, kv, kv, kv / 16);
+    else if (kv)
+        snprintf(rows + length, sizeof rows - (size_t)length, "MUL_MAT_VEC f16 m=%d n=1 k=64 batch=4: 4 x %d us\n", kv,
+                 kv / 16);
+    write_log(name, rows, 4 * (matmul_us + kv / 16));
+}
+
+START_TEST(does_not_blame_a_logs_longer_cache)
+{
+    write_depth("short.log", 256, 20, _i);
+    write_depth("deep.log", 1024, 20, _i);
+    write_depth("slow.log", 1024, 30, _i);
+    const json_t *diff = analyze("diff short.log deep.log");
+    ck_assert_str_eq(text_of(phase_of(diff, "decode"), "verdict"), "unlike");
+    ck_assert_str_eq(text_of(phase_of(analyze("diff deep.log short.log"), "decode"), "verdict"), "unlike");
+    assert_warns(diff, "4 times the FLOPs");
+    assert_verdict("short.log slow.log", "slower", 40.0 / 148, 3);
+    /* The attention went to the CPU, where a log cannot time it. */
+    write_depth("none.log", 0, 20, false);
+    assert_verdict("short.log none.log", "unlike", NAN, 1);
+    assert_warns(analyze("diff none.log short.log"), "before, a token has none of the attention");
+}
+END_TEST
+
 /* Each word is a test of an ADD: the executions in a block, their time, and the blocks. */
 static void write_op_tests(const char *name, const char *tests)
 {
@@ -583,6 +629,7 @@ Suite *test_suite(void)
     tcase_add_test(traces, does_not_judge_one_shape_by_another_of_other_lengths);
     tcase_add_test(traces, sets_a_trace_against_a_log);
     tcase_add_test(traces, counts_the_time_between_tokens);
+    tcase_add_test(traces, does_not_pass_a_slowdown_that_is_too_uneven_to_judge);
     tcase_add_test(traces, gives_no_percentage_that_its_interval_swallows);
     tcase_add_test(traces, follows_work_to_the_cpu_and_back);
     tcase_add_test(traces, compares_a_prompt_however_it_is_split);
@@ -595,6 +642,7 @@ Suite *test_suite(void)
     tcase_add_test(logs, apportions_the_rows_of_a_log);
     tcase_add_test(logs, finds_no_change_of_fusion_in_other_batches);
     tcase_add_test(logs, gives_no_verdict_where_a_log_lacks_work);
+    tcase_add_loop_test(logs, does_not_blame_a_logs_longer_cache, 0, 2);
     tcase_add_test(logs, compares_each_test_of_an_op_by_itself);
     if (access(SHARED_LOGS, R_OK) == 0)
         tcase_add_test(logs, credits_the_fusions_of_real_logs);

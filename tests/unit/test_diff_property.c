@@ -46,7 +46,7 @@ static double record(struct diff_input *input, const char *settings)
     return truth;
 }
 
-enum change { NONE, DEVICE_TIME, HOST_TIME, BATCH_SPLIT, PLACEMENT, DEVICE_AGAINST_HOST, CHANGES };
+enum change { NONE, DEVICE_TIME, HOST_TIME, BATCH_SPLIT, PLACEMENT, DEVICE_AGAINST_HOST, LATE_SLEEP, CHANGES };
 
 static double log_uniform(GRand *random, double least, double most)
 {
@@ -56,7 +56,7 @@ static double log_uniform(GRand *random, double least, double most)
 /* Writes the settings of two recordings, which differ in that way, and in length, noise and clock as any two do. */
 static void make_pair(GRand *random, enum change change, GString **pair)
 {
-    bool prefill = change == BATCH_SPLIT || g_rand_int_range(random, 0, 3) == 0;
+    bool prefill = change == BATCH_SPLIT || (change != LATE_SLEEP && g_rand_int_range(random, 0, 3) == 0);
     int prompt = g_rand_int_range(random, 24, 200);
     int batch = g_rand_int_range(random, prompt / 5, prompt + 1);
     double host = log_uniform(random, 2e3, 1e6);
@@ -83,6 +83,9 @@ static void make_pair(GRand *random, enum change change, GString **pair)
                                g_rand_int_range(random, 1, prefill ? 2 : 4));
     if (change == DEVICE_AGAINST_HOST)
         g_string_append_printf(changed, " all=%g", g_rand_double_range(random, 0.3, 0.9));
+    if (change == LATE_SLEEP)
+        g_string_append_printf(changed, " host=%g late=%d", log_uniform(random, 1e6, 3e7),
+                               g_rand_int_range(random, 5, 24));
     if (change == PLACEMENT)
         g_string_append_printf(changed, " moved=%d slow=%g", g_rand_int_range(random, 1, SCRIPT_LAYERS),
                                log_uniform(random, 0.3, 20));

@@ -107,6 +107,9 @@ static void warn_of_work(struct diagnostics *diagnostics, const struct phase_dif
         diagnostics_warn(diagnostics,
                          "%s: attention is not like for like, with a mean KV length of %.6g before and %.6g after",
                          name, round(before->mean_kv * 10) / 10, round(after->mean_kv * 10) / 10);
+    else if (differ_by(1, phase->kv_growth, LIKE_KV))
+        diagnostics_warn(diagnostics, "%s: attention is not like for like, with %.3g times the FLOPs after", name,
+                         phase->kv_growth);
     if (!phase->work_moved)
         return;
     g_autofree char *share = g_strdup_printf("only %.0f%% of the matmul work", floor(phase->lesser_work * 100));

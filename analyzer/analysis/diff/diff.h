@@ -82,7 +82,8 @@ struct phase_side {
     double position;      /* of the mean token */
     bool attends;
     /* These are per unit. */
-    double flops;          /* in matmuls of weights */
+    double flops; /* in matmuls of weights */
+    double attention_flops;
     double kv_ns;          /* in the steps that follow the KV length */
     double wall_ns;        /* what the user waited, without a slow start and rare stalls */
     double margin_ns;      /* half the interval of that */
@@ -99,6 +100,7 @@ struct phase_diff {
     bool work_moved;   /* one side's device does less of a token's work */
     enum side lesser_side;
     enum unit unit;
+    double kv_growth;   /* the factor from before to after; logs have no KV length, and go by attention's FLOPs */
     double lesser_work; /* that side's share of the other's matmul work; NaN where it only lacks the attention */
     struct phase_side sides[SIDES];
 
@@ -116,6 +118,7 @@ struct phase_diff {
     /* These are per unit, and the shares are of the time before. */
     struct time_change wall; /* its change leaves out what another KV length explains */
     double kv_share;         /* what it leaves out */
+    double uneven_share;     /* where the runs are too uneven for a verdict, their change with stalls; or else 0 */
     double margin_share;
     double significant_share; /* the part of the change that is not noise */
     double significant_ns;    /* the same, for the units of a run before */

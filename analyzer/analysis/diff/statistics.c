@@ -15,6 +15,9 @@ static const double SLOW_SERIES = 1.1;
 /* A bin is slow throughout if the series with this share of its time are. */
 static const double THROUGHOUT_SHARE = 0.75;
 
+/* A delay on the host that makes runs take so many times as long is no drift. */
+static const double DELAYED_RUN = 1.5;
+
 enum { FEWEST_BINS = 3, RARE_BINS = 2, BINS_PER_RARE = 8 };
 
 static int compare_values(const void *a, const void *b)
@@ -28,15 +31,20 @@ double quantile(double *values, size_t count, double rank)
     return count ? values[(size_t)(rank * (double)(count - 1))] : 0;
 }
 
-/* The lower quartile over the bins. */
-static double usual_ratio(const double *amounts, const double *per)
+static double ratio_at(const double *amounts, const double *per, uint64_t bins, double rank)
 {
     double ratios[BINS];
     size_t count = 0;
     for (size_t b = 0; b < BINS; b++)
-        if (per[b] > 0)
+        if (per[b] > 0 && bins >> b & 1)
             ratios[count++] = amounts[b] / per[b];
-    return quantile(ratios, count, 0.25);
+    return quantile(ratios, count, rank);
+}
+
+/* The lower quartile over the bins. */
+static double usual_ratio(const double *amounts, const double *per)
+{
+    return ratio_at(amounts, per, UINT64_MAX, 0.25);
 }
 
 static double sum_over(const double *values, uint64_t bins)
@@ -234,6 +242,16 @@ static uint64_t add_rare_stalls(const struct samples *samples, const double *exc
     return left_out;
 }
 
+/* The last bins, if the host held up each of them. A delay that sets in and stays is part of the speed. */
+static uint64_t find_lasting_delay(const struct samples *samples, const double *host, double span_ns)
+{
+    double limit = DELAYED_RUN * (span_ns + ratio_at(host, samples->bin_runs, UINT64_MAX, 0.1)) - span_ns;
+    size_t first = samples->bin_count;
+    while (first && host[first - 1] > limit * samples->bin_runs[first - 1])
+        first--;
+    return samples->bin_count - first >= FEWEST_RUNS ? UINT64_MAX << first : 0;
+}
+
 /* Each bin's time is set against what its mix of steps usually takes, so leaving one out does not change the mix. */
 void estimate_wall_time(struct phase_side *side, bool with_host)
 {
@@ -241,14 +259,9 @@ void estimate_wall_time(struct phase_side *side, bool with_host)
     const struct samples *samples = side->samples;
     const double *runs = samples->bin_runs;
     const double *host = with_host ? samples->bin_host_ns : no_host;
-    double usual_host = fmax(usual_ratio(host, runs), 0);
-    double actual[BINS];
-    double expected[BINS];
+    double actual[BINS] = {0};
+    double expected[BINS] = {0};
     struct residuals residuals = {0};
-    for (size_t b = 0; b < BINS; b++) {
-        actual[b] = host[b];
-        expected[b] = usual_host * runs[b];
-    }
     for (size_t i = 0; i < samples->series->len; i++) {
         const struct series *series = series_at(samples, i);
         residuals.follows_kv |= label_follows_kv(&series->label);
@@ -256,6 +269,12 @@ void estimate_wall_time(struct phase_side *side, bool with_host)
             actual[b] += series->ns[b];
             expected[b] += series->count[b] * series->mean_ns;
         }
+    }
+    uint64_t delayed = find_lasting_delay(samples, host, per_run(samples, sum_over(expected, UINT64_MAX)));
+    const double usual_host[] = {ratio_at(host, runs, ~delayed, 0.25), ratio_at(host, runs, delayed, 0.25)};
+    for (size_t b = 0; b < BINS; b++) {
+        actual[b] += host[b];
+        expected[b] += fmax(usual_host[delayed >> b & 1], 0) * runs[b];
     }
     uint64_t cold = 0;
     uint64_t left_out = 0;

@@ -21,6 +21,8 @@ static const double LIKE_WORK = 1.01;
 /* No user would miss such a difference, by its factor and its sum over a recording. */
 static const double GLARING_FACTOR = 1.5;
 static const double GLARING_NS = 200e6;
+/* With its stalls and slow runs, a recording may go against the verdict by this factor. */
+static const double CONTRARY_FACTOR = 1.05;
 
 enum { FEWEST_FOR_MEDIAN = 5 };
 
@@ -62,7 +64,7 @@ static struct range work_factors(const struct phase_diff *phase, const struct di
     struct range factors = {1, 1};
     if (phase->lengths_vary)
         factors = widen(widen(factors, ratio(after->tokens, before->tokens)), ratio(after->ops, before->ops));
-    double kv = phase->sides[AFTER].mean_kv / phase->sides[BEFORE].mean_kv;
+    double kv = phase->kv_growth;
     if (before->residuals.follows_kv || after->residuals.follows_kv)
         factors = (struct range){factors.low * fmin(kv, 1), factors.high * fmax(kv, 1)};
     return factors;
@@ -185,9 +187,13 @@ static void measure(const struct phase_diff *phase, struct phase_side *side)
     side->position = samples->positions > 0 ? samples->positions / samples->tokens : side->mean_kv;
     for (size_t i = 0; i < samples->series->len; i++) {
         const struct series *series = series_at(samples, i);
-        side->flops += label_multiplies_weights(&series->label) ? per_run(samples, series->flops) / side->units : 0;
-        side->kv_ns += label_follows_kv(&series->label) ? series->per_run * series->mean_ns / side->units : 0;
-        side->attends |= label_is_attention(&series->label);
+        double flops = per_run(samples, series->flops) / side->units;
+        bool attends = label_is_attention(&series->label);
+        bool follows_kv = label_follows_kv(&series->label) || (attends && samples->logged);
+        side->flops += label_multiplies_weights(&series->label) ? flops : 0;
+        side->attention_flops += attends ? flops : 0;
+        side->kv_ns += follows_kv ? series->per_run * series->mean_ns / side->units : 0;
+        side->attends |= attends;
     }
     estimate_wall_time(side, phase->has_host_time);
 }
@@ -229,7 +235,8 @@ static void compare_wall_times(struct phase_diff *phase, double mismatch, double
 {
     const struct phase_side *before = &phase->sides[BEFORE];
     const struct phase_side *after = &phase->sides[AFTER];
-    struct range by_kv = widen((struct range){0, 0}, before->kv_ns * (after->position / before->position - 1));
+    double growth = before->samples->logged ? phase->kv_growth : after->position / before->position;
+    struct range by_kv = widen((struct range){0, 0}, before->kv_ns * (growth - 1));
     double kv_ns = CLAMP(after->kv_ns - before->kv_ns, by_kv.low, by_kv.high);
     double whole = before->wall_ns;
     double change = after->wall_ns - whole - kv_ns;
@@ -251,14 +258,15 @@ static void compare_wall_times(struct phase_diff *phase, double mismatch, double
 }
 
 /* Whether the runs, stalls included, show a plain difference that the verdict would deny. */
-static bool denies_the_obvious(const struct phase_diff *phase)
+static bool denies_the_obvious(const struct phase_diff *phase, double change)
 {
     double before = phase->sides[BEFORE].with_stalls_ns;
-    double after = phase->sides[AFTER].with_stalls_ns - phase->kv_share * phase->wall.ns[BEFORE];
-    enum side slower = after > before ? AFTER : BEFORE;
-    double units = phase->sides[slower].units * (double)phase->sides[slower].samples->runs;
-    return differ_by(before, after, GLARING_FACTOR) && fabs(after - before) * units > GLARING_NS &&
-           phase->verdict != direction(after - before);
+    const struct phase_side *slower = &phase->sides[change > 0 ? AFTER : BEFORE];
+    if (verdict_is_change(phase->verdict))
+        return phase->verdict != direction(change) && differ_by(before, before + change, CONTRARY_FACTOR);
+    return differ_by(1, 1 + phase->wall.change_share, GLARING_FACTOR) ||
+           (differ_by(before, before + change, GLARING_FACTOR) &&
+            fabs(change) * slower->units * (double)slower->samples->runs > GLARING_NS);
 }
 
 static bool ran_other_tests(const struct phase_diff *phase)
@@ -281,6 +289,9 @@ void judge_phase(struct phase_diff *phase)
     struct phase_side *sides = phase->sides;
     measure(phase, &sides[BEFORE]);
     measure(phase, &sides[AFTER]);
+    bool by_flops = before->logged && after->logged && sides[BEFORE].attention_flops * sides[AFTER].attention_flops > 0;
+    phase->kv_growth = by_flops ? sides[AFTER].attention_flops / sides[BEFORE].attention_flops
+                                : sides[AFTER].mean_kv / sides[BEFORE].mean_kv;
     double mismatch = length_mismatch(&sides[BEFORE], &sides[AFTER]);
     if (mismatch <= LIKE_PROMPTS && before->logged == after->logged && !(phase->by_nodes && phase->unit == UNIT_TOKEN))
         find_moved_work(phase);
@@ -289,6 +300,8 @@ void judge_phase(struct phase_diff *phase)
     double flagged = sum_changes(phase) / sides[BEFORE].units;
     bool like_runs = !differ_by(sides[BEFORE].units, sides[AFTER].units, LIKE_TOKENS) && !phase->work_moved;
     compare_wall_times(phase, mismatch, like_runs ? flagged : 0);
+    double stalled_change =
+        sides[AFTER].with_stalls_ns - sides[BEFORE].with_stalls_ns - phase->kv_share * sides[BEFORE].wall_ns;
 
     const struct {
         bool holds;
@@ -301,7 +314,7 @@ void judge_phase(struct phase_diff *phase)
         {before->logged != after->logged, VERDICT_UNLIKE, "a log and a trace are timed differently"},
         {!phase->has_host_time && !before->logged, VERDICT_UNKNOWN, "detail events alone have no host time"},
         {phase->work_moved && may_hide_work(phase), VERDICT_UNLIKE, "some of the work is timed on one side only"},
-        {denies_the_obvious(phase), VERDICT_UNKNOWN, "its runs are too uneven: record for longer"},
+        {denies_the_obvious(phase, stalled_change), VERDICT_UNKNOWN, "its runs are too uneven: record for longer"},
     };
     G_STATIC_ASSERT(FEWEST_RUNS == 6);
     for (size_t i = 0; !phase->not_judged && i < LENGTH_OF(doubts); i++) {
@@ -309,6 +322,7 @@ void judge_phase(struct phase_diff *phase)
             phase->verdict = doubts[i].verdict;
             phase->not_judged = doubts[i].reason;
             phase->significant_share = phase->significant_ns = NAN;
+            phase->uneven_share = i == LENGTH_OF(doubts) - 1 ? stalled_change / sides[BEFORE].with_stalls_ns : 0;
         }
     }
     double median = phase->median_row_share;
