@@ -96,7 +96,7 @@ static unsigned name_track(struct perfetto *perfetto, struct track track, unsign
     write_metadata(perfetto, pid, tid, "thread_name", (struct event_argument){"name", .text = name->str});
     write_metadata(perfetto, pid, tid, "thread_sort_index",
                    (struct event_argument){"sort_index", .number = tid - FIRST_TID});
-    g_hash_table_insert(perfetto->track_pids, GUINT_TO_POINTER(tid), GUINT_TO_POINTER(pid));
+    g_hash_table_insert(perfetto->track_pids, g_memdup2(&tid, sizeof tid), g_memdup2(&pid, sizeof pid));
     return pid;
 }
 
@@ -110,9 +110,9 @@ bool perfetto_write(void *user, struct track track, struct timeline_event event)
     track.lane = crowded ? 0 : track.lane;
     unsigned tid =
         FIRST_TID + track.group->number * TIDS_PER_GROUP + (track.set * TRACK_KINDS + track.kind) * LANES + track.lane;
-    unsigned pid = GPOINTER_TO_UINT(g_hash_table_lookup(perfetto->track_pids, GUINT_TO_POINTER(tid)));
+    const unsigned *pid = g_hash_table_lookup(perfetto->track_pids, &tid);
 
-    begin_event(perfetto, is_instant ? 'i' : 'X', pid ? pid : name_track(perfetto, track, tid), tid, event.name);
+    begin_event(perfetto, is_instant ? 'i' : 'X', pid ? *pid : name_track(perfetto, track, tid), tid, event.name);
     fprintf(out, ",\"cat\":\"%s\"", event.category);
     write_microseconds(out, "ts", event.time.start - min_u64(perfetto->zero_ns, event.time.start));
     if (is_instant)
@@ -130,7 +130,7 @@ struct perfetto perfetto_begin(FILE *out, const struct timeline *counted)
     struct perfetto perfetto = {out, counted->earliest_ns, .id_digits = summary_id_digits(&counted->summary)};
     perfetto.contexts = g_hash_table_new(g_int64_hash, g_int64_equal);
     perfetto.pids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    perfetto.track_pids = g_hash_table_new(NULL, NULL);
+    perfetto.track_pids = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, g_free);
     for (size_t i = 0; i < counted->summary.contexts.count; i++) {
         struct context_summary *context = &counted->summary.contexts.items[i];
         if (context->described)

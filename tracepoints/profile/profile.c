@@ -99,8 +99,7 @@ static void set_key(struct row *row, enum grouping by, bool is_view)
     memcpy(row->key, keys[by == BY_SHAPE && is_view ? BY_OP : by], sizeof row->key);
 }
 
-/* Where a row is not an op, it is named after what its steps share. */
-static bool name_row(struct profile *profile, struct step_label *label, enum grouping by)
+bool profile_name_row(struct profile *profile, struct step_label *label, enum grouping by)
 {
     if (by == BY_KERNEL || by == BY_BACKEND)
         label->name = by == BY_KERNEL ? label->kernel : label->backend;
@@ -135,7 +134,7 @@ struct row *profile_row(struct profile *profile, enum phase phase, enum grouping
     in->has_vulkan_steps = in->has_vulkan_steps || strcmp(label->backend, "vulkan") == 0;
     struct row wanted = {.label = *label, .serial = in->rows[by].count};
     set_key(&wanted, by, is_view);
-    if (!name_row(profile, &wanted.label, by))
+    if (!profile_name_row(profile, &wanted.label, by))
         return NULL;
     struct row **found = tfind(&wanted, &in->index[by], compare_keys);
     if (found) {

@@ -146,6 +146,9 @@ bool profile_add_sum(struct profile *profile, enum phase phase, const struct ste
 bool profile_count_fusion(struct profile *profile, const char *pattern, const char *members, uint64_t count);
 bool profile_count_logged(struct profile *profile, const struct run_figures *run, uint64_t runs, bool inferred);
 
+/* Where a row is not an op, it is named after what its steps share. False without memory. */
+bool profile_name_row(struct profile *profile, struct step_label *label, enum grouping by);
+
 /* These find what is there, or add it with no count. NULL without memory. The label's texts must be the profile's own.
  * A row that dispatches nothing is a view. A fusion's address holds until the next is added. */
 struct row *profile_row(struct profile *profile, enum phase phase, enum grouping by, const struct step_label *label,

@@ -26,11 +26,11 @@ static void compare_phase(struct diff *diff, enum phase which, const struct row_
         phase->by_nodes &= !samples->lacks_graph;
     }
     /* The verdict comes from rows by shape, so that it does not depend on --by. */
-    phase->rows = rows_build(phase, BY_SHAPE, &diff->inputs[BEFORE].summary);
+    phase->rows = rows_build(phase, BY_SHAPE, diff->inputs[BEFORE].summary.profile);
     judge_phase(phase);
     if (diff->by != BY_SHAPE) {
         g_ptr_array_unref(phase->rows);
-        phase->rows = rows_build(phase, diff->by, &diff->inputs[BEFORE].summary);
+        phase->rows = rows_build(phase, diff->by, diff->inputs[BEFORE].summary.profile);
         judge_rows(phase, diff->by);
     }
     rows_choose(phase, choice);

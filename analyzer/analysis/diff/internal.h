@@ -4,6 +4,7 @@
 
 #include "analyzer/analysis/diff/diff.h"
 #include "analyzer/base/id_map.h"
+#include "analyzer/base/message.h"
 
 /* With fewer, there is no interval. */
 enum { FEWEST_RUNS = 6 };
@@ -68,7 +69,7 @@ GArray *match_series(const struct phase_diff *phase, enum grouping by);
 GArray *match_by_counts(const struct phase_diff *phase);
 
 /* rows.c sums the terms into rows. `texts` keeps the names of layers. */
-GPtrArray *rows_build(const struct phase_diff *phase, enum grouping by, struct summary *texts);
+GPtrArray *rows_build(const struct phase_diff *phase, enum grouping by, struct profile *texts);
 void rows_choose(struct phase_diff *phase, const struct row_choice *choice);
 struct time_change time_change_of(double before, double after);
 

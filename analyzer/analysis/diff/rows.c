@@ -8,7 +8,7 @@ struct group {
 };
 
 struct builder {
-    struct summary *texts;
+    struct profile *texts;
     const struct phase_diff *phase;
     enum grouping by;
     GPtrArray *rows;
@@ -79,15 +79,6 @@ static struct diff_row *get_row(struct builder *builder, uint64_t id, enum row_k
     return row;
 }
 
-/* Where a row is not an op, it is named after what its steps share. */
-static const char *name_part(const struct builder *builder, const struct step_label *label)
-{
-    if (builder->by != BY_LAYER)
-        return builder->by == BY_KERNEL ? label->kernel : builder->by == BY_BACKEND ? label->backend : label->name;
-    g_autofree char *layer = g_strdup_printf("layer %d", label->layer);
-    return summary_intern(builder->texts, label->layer < 0 ? "no layer" : layer);
-}
-
 static struct part *get_part(struct builder *builder, struct diff_row *row, const struct term *term)
 {
     const struct series *series = term->series;
@@ -99,7 +90,7 @@ static struct part *get_part(struct builder *builder, struct diff_row *row, cons
     }
     part = g_memdup2(&(struct part){.key = key, .label = series->label}, sizeof *part);
     if (series->kind == ROW_OP)
-        part->label.name = name_part(builder, &series->label);
+        need_memory(profile_name_row(builder->texts, &part->label, builder->by));
     g_hash_table_add(builder->by_id, part);
     g_ptr_array_add(row->sides[term->side].parts, part);
     return part;
@@ -208,7 +199,7 @@ static void finish_row(const struct phase_diff *phase, struct diff_row *row, enu
         row->kind == ROW_IDLE && phase->sides[BEFORE].samples->has_idle != phase->sides[AFTER].samples->has_idle;
 }
 
-GPtrArray *rows_build(const struct phase_diff *phase, enum grouping by, struct summary *texts)
+GPtrArray *rows_build(const struct phase_diff *phase, enum grouping by, struct profile *texts)
 {
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) first_parts = g_hash_table_new(NULL, NULL);

@@ -1,5 +1,4 @@
 #include "analyzer/analysis/diff/internal.h"
-#include "analyzer/base/message.h"
 #include "tracepoints/attribution/label.h"
 
 enum { MAX_SERIES = 1 << 20, CACHED_PLANS = 256 };
@@ -201,6 +200,8 @@ static void count_runs(struct samples *samples, size_t bin, const struct joined_
     samples->positions += (double)runs * tokens * fmax(kv - (tokens - 1) / 2.0, 0);
     struct token_range *size = &samples->sizes[size_class_of(tokens)];
     *size = (struct token_range){size->seen ? MIN(size->least, tokens) : tokens, MAX(size->most, tokens), true};
+    samples->tokens_vary |= tokens && samples->latest_tokens && tokens != samples->latest_tokens;
+    samples->latest_tokens = tokens ? tokens : samples->latest_tokens;
     samples->inferred |= run->inferred;
     samples->logged |= run->block != NULL;
     samples->lacks_tokens |= !tokens;

@@ -66,6 +66,8 @@ struct samples {
     double positions; /* of each token in its sequence, which no split of a prompt changes */
     double pause_ns;  /* between requests */
     struct token_range sizes[SIZE_CLASSES];
+    uint32_t latest_tokens; /* 0 where none were counted */
+    bool tokens_vary;
     bool inferred; /* these say that some runs were so */
     bool logged;
     bool repeats_ops;

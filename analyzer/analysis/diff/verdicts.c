@@ -124,22 +124,6 @@ void judge_rows(const struct phase_diff *phase, enum grouping by)
     }
 }
 
-static bool lengths_vary(const struct phase_diff *phase)
-{
-    uint32_t least = UINT32_MAX;
-    uint32_t most = 0;
-    for (enum side side = 0; side < SIDES; side++) {
-        for (size_t i = 0; i < SIZE_CLASSES; i++) {
-            const struct token_range *size = &phase->sides[side].samples->sizes[i];
-            if (size->most) {
-                least = MIN(least, size->least ? size->least : size->most);
-                most = MAX(most, size->most);
-            }
-        }
-    }
-    return least < most;
-}
-
 /* Sums the rows, and finds the median one. */
 static void sum_rows(struct phase_diff *phase)
 {
@@ -281,7 +265,9 @@ void judge_phase(struct phase_diff *phase)
 {
     const struct samples *before = phase->sides[BEFORE].samples;
     const struct samples *after = phase->sides[AFTER].samples;
-    phase->lengths_vary = lengths_vary(phase);
+    phase->lengths_vary =
+        before->tokens_vary || after->tokens_vary ||
+        (before->latest_tokens && after->latest_tokens && before->latest_tokens != after->latest_tokens);
     phase->has_host_time = !before->lacks_host_time && !after->lacks_host_time;
     phase->unit = before->repeats_ops && after->repeats_ops     ? UNIT_TEST
                   : before->lacks_tokens || after->lacks_tokens ? UNIT_RUN
