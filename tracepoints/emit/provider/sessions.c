@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* LTTng exports this but has it in no public header, hence weak. Without it, writers still notice
+/* This is LTTng's own, and no documented interface, hence weak. Without it, writers still notice
  * events being enabled, and repeat their definitions anyway. */
 int lttng_ust_tracepoint_provider_register(const char *provider, const char *event, void (*probe)(void), void *data,
                                            const char *signature) __attribute__((weak));
