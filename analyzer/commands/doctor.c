@@ -1,7 +1,7 @@
 /* infer-analyze doctor: checks what tracing needs, changes nothing, and says how to mend what is amiss. */
 #include "analyzer/base/process.h"
 #include "analyzer/commands/record/record.h"
-#include "analyzer/input/ctf/graph.h"
+#include "analyzer/input/ctf/ctf.h"
 #include "version.h"
 
 #include <babeltrace2/babeltrace.h>
@@ -69,7 +69,7 @@ static void check_lttng_tool(void)
     else if (version != version_in(tracer) && sure)
         tell(BROKEN, "%s, but LTTng-UST is %s: they must share a minor version" MEND "install matching versions", found,
              tracer);
-    else if (version > 214 && !graph_reads_ctf2())
+    else if (version > 214 && !ctf_reads_version_2())
         tell(BROKEN,
              "%s, whose CTF 2 traces this babeltrace2 does not read" MEND
              "install babeltrace 2.1 or later, or start lttng-sessiond with --default-trace-format=ctf-1.8",

@@ -1,5 +1,6 @@
-#include "analyzer/input/ctf/fields.h"
-
+/* Turns babeltrace2's events into the structs of the table of events. Fields are found by name, once for each event
+ * class; one that is missing, or of another type, reads as zero or empty. */
+#include "analyzer/input/ctf/decoder.h"
 #include "tracepoints/schema/checksum.h"
 
 enum { MAX_FIELDS = RECORD_MAX_TEXTS - 1, NO_FIELD = -1 };
@@ -88,17 +89,17 @@ static struct event_class *learn_class(const bt_event *event)
     return known;
 }
 
-static void read_words(struct record_queue *queue, const bt_field *array, struct chunk *chunk)
+static void read_words(const bt_field *array, struct chunk *chunk)
 {
     uint64_t count = min_u64(bt_field_array_get_length(array), RECORD_MAX_WORDS);
-    uint64_t *words = queue_add_words(queue, count);
+    uint64_t *words = record_add_words(count);
     for (uint64_t i = 0; i < count; i++)
         words[i] = bt_field_integer_unsigned_get_value(bt_field_array_borrow_element_field_by_index_const(array, i));
     chunk->count = (uint32_t)count;
     chunk->words = words;
 }
 
-static void read_field(struct record_queue *queue, const bt_field *from, enum field_kind kind, void *to)
+static void read_field(const bt_field *from, enum field_kind kind, void *to)
 {
     switch (kind) {
     case FIELD_U8:
@@ -118,11 +119,10 @@ static void read_field(struct record_queue *queue, const bt_field *from, enum fi
         break;
     case FIELD_TEXT:
         /* An empty string has no terminator in babeltrace 2.0: its buffer still holds an earlier event's. */
-        *(const char **)to =
-            bt_field_string_get_length(from) ? queue_add_text(queue, bt_field_string_get_value(from)) : "";
+        *(const char **)to = bt_field_string_get_length(from) ? record_add_text(bt_field_string_get_value(from)) : "";
         break;
     case FIELD_WORDS:
-        read_words(queue, from, (struct chunk *)((char *)to - offsetof(struct chunk, words)));
+        read_words(from, (struct chunk *)((char *)to - offsetof(struct chunk, words)));
     }
 }
 
@@ -136,8 +136,7 @@ static bool is_sound(enum event_type type, const union event *event)
     return type == EVENT_STALL ? *event->stall.kind != '\0' : event->context.context != 0;
 }
 
-/* A literal has the same address in both processes, so an empty text needs no copy. */
-struct record *fields_read_event(GHashTable *classes, const bt_event *event, struct record_queue *queue)
+struct record *fields_read_event(GHashTable *classes, const bt_event *event)
 {
     const bt_event_class *class = bt_event_borrow_class_const(event);
     struct event_class *known = g_hash_table_lookup(classes, class);
@@ -145,17 +144,17 @@ struct record *fields_read_event(GHashTable *classes, const bt_event *event, str
         known = learn_class(event);
         g_hash_table_insert(classes, (void *)class, known);
     }
-    struct record *record = queue_add(queue, known->type);
+    struct record *record = record_add(known->type);
     record->kind = known->kind;
-    record->text = queue_add_text(queue, known->text);
+    record->text = record_add_text(known->text);
     const bt_field *payload = bt_event_borrow_payload_field_const(event);
     for (size_t i = 0; known->fields && known->fields[i].name; i++) {
         void *to = (char *)&record->event + known->fields[i].offset;
         if (known->places[i] != NO_FIELD)
-            read_field(queue, bt_field_structure_borrow_member_field_by_index_const(payload, known->places[i]),
+            read_field(bt_field_structure_borrow_member_field_by_index_const(payload, known->places[i]),
                        known->fields[i].kind, to);
         else if (known->fields[i].kind == FIELD_TEXT)
-            *(const char **)to = "";
+            *(const char **)to = ""; /* a literal has the same address in the parent */
     }
     if (known->fields && !is_sound(known->kind, &record->event))
         record->type = SENT_DAMAGED_EVENT;

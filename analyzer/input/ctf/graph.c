@@ -1,7 +1,7 @@
-#include "analyzer/input/ctf/graph.h"
-
+/* A babeltrace2 graph: a source for each trace, a muxer, and a sink that adds records. The join needs no order, but
+ * with the muxer little has to wait, which keeps memory flat. */
 #include "analyzer/base/message.h"
-#include "analyzer/input/ctf/fields.h"
+#include "analyzer/input/ctf/decoder.h"
 
 /* CTF 2 needs version 1 of babeltrace2's message protocol, in which a trace has this in place of a UUID. */
 enum { CTF2_PROTOCOL = 1 };
@@ -9,7 +9,6 @@ enum { CTF2_PROTOCOL = 1 };
 __attribute__((weak)) const char *bt_trace_get_uid(const bt_trace *trace);
 
 struct graph {
-    const struct graph_classes *classes;
     uint64_t protocol;
     uint64_t nameless; /* the id of a trace with no UUID, which is alone in its graph */
     bt_graph *graph;
@@ -17,36 +16,34 @@ struct graph {
     uint64_t connected; /* of the muxer's ports */
     GHashTable *event_classes;
     GHashTable *packets; /* the id of each stream's latest packet, by the stream's address */
-    struct record_queue *queue;
 };
 
-bool graph_reads_ctf2(void)
+static const bt_component_class_source *source_class;
+static const bt_component_class_filter *muxer_class;
+
+bool ctf_reads_version_2(void)
 {
     return bt_trace_get_uid && bt_get_maximal_mip_version() >= CTF2_PROTOCOL;
 }
 
 static bool load_plugin(const char *name, const bt_plugin **plugin)
 {
-    if (bt_plugin_find(name, BT_TRUE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, plugin) == BT_PLUGIN_FIND_STATUS_OK)
+    if (*plugin ||
+        bt_plugin_find(name, BT_TRUE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, plugin) == BT_PLUGIN_FIND_STATUS_OK)
         return true;
     bt_current_thread_clear_error();
     return FAILED("babeltrace2's plugin '%s' is missing: install babeltrace2, or set BABELTRACE_PLUGIN_PATH", name);
 }
 
-bool graph_classes_load(struct graph_classes *classes)
+/* They are loaded once, and stay. */
+bool graph_load_plugins(void)
 {
-    if (!load_plugin("ctf", &classes->ctf) || !load_plugin("utils", &classes->utils))
+    static const bt_plugin *ctf, *utils;
+    if (!load_plugin("ctf", &ctf) || !load_plugin("utils", &utils))
         return false;
-    classes->source = bt_plugin_borrow_source_component_class_by_name_const(classes->ctf, "fs");
-    classes->muxer = bt_plugin_borrow_filter_component_class_by_name_const(classes->utils, "muxer");
-    return (classes->source && classes->muxer) ||
-           FAILED("babeltrace2's plugins lack source.ctf.fs or filter.utils.muxer");
-}
-
-void graph_classes_clear(struct graph_classes *classes)
-{
-    bt_plugin_put_ref(classes->utils);
-    bt_plugin_put_ref(classes->ctf);
+    source_class = bt_plugin_borrow_source_component_class_by_name_const(ctf, "fs");
+    muxer_class = bt_plugin_borrow_filter_component_class_by_name_const(utils, "muxer");
+    return (source_class && muxer_class) || FAILED("babeltrace2's plugins lack source.ctf.fs or filter.utils.muxer");
 }
 
 static bt_value *params_for(const char *folder)
@@ -61,8 +58,8 @@ static bt_value *params_for(const char *folder)
 static bool add_source(struct graph *graph, const char *folder)
 {
     const bt_component_source *source;
-    if (bt_graph_add_source_component(graph->graph, graph->classes->source, folder, params_for(folder),
-                                      BT_LOGGING_LEVEL_NONE, &source))
+    if (bt_graph_add_source_component(graph->graph, source_class, folder, params_for(folder), BT_LOGGING_LEVEL_NONE,
+                                      &source))
         return false;
     for (uint64_t i = 0; i < bt_component_source_get_output_port_count(source); i++)
         if (bt_graph_connect_ports(
@@ -107,7 +104,7 @@ static uint64_t packet_of(const struct graph *graph, const bt_stream *stream)
 static void send_event(struct graph *graph, const bt_message *message)
 {
     const bt_event *event = bt_message_event_borrow_event_const(message);
-    struct record *record = fields_read_event(graph->event_classes, event, graph->queue);
+    struct record *record = fields_read_event(graph->event_classes, event);
     record->packet = packet_of(graph, bt_event_borrow_stream_const(event));
     if (!bt_message_event_borrow_stream_class_default_clock_class_const(message))
         return;
@@ -129,14 +126,12 @@ static void send_message(struct graph *graph, const bt_message *message)
     else if (type == BT_MESSAGE_TYPE_PACKET_BEGINNING)
         begin_packet(graph, message);
     else if (type == BT_MESSAGE_TYPE_PACKET_END)
-        queue_add(graph->queue, SENT_PACKET_END)->packet =
+        record_add(SENT_PACKET_END)->packet =
             packet_of(graph, bt_packet_borrow_stream_const(bt_message_packet_end_borrow_packet_const(message)));
     else if (type == BT_MESSAGE_TYPE_DISCARDED_EVENTS)
-        queue_add(graph->queue, SENT_DISCARDS)->lost.events =
-            bt_message_discarded_events_get_count(message, &count) ? count : 1;
+        record_add(SENT_DISCARDS)->lost.events = bt_message_discarded_events_get_count(message, &count) ? count : 1;
     else if (type == BT_MESSAGE_TYPE_DISCARDED_PACKETS)
-        queue_add(graph->queue, SENT_DISCARDS)->lost.packets =
-            bt_message_discarded_packets_get_count(message, &count) ? count : 1;
+        record_add(SENT_DISCARDS)->lost.packets = bt_message_discarded_packets_get_count(message, &count) ? count : 1;
 }
 
 static bt_graph_simple_sink_component_consume_func_status consume(bt_message_iterator *iterator, void *argument)
@@ -157,14 +152,12 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
 static bool run(struct graph *graph, const struct staging *staging)
 {
     graph->graph = bt_graph_create(graph->protocol);
-    if (!graph->graph || bt_graph_add_filter_component(graph->graph, graph->classes->muxer, "muxer", NULL,
-                                                       BT_LOGGING_LEVEL_NONE, &graph->muxer))
+    if (!graph->graph ||
+        bt_graph_add_filter_component(graph->graph, muxer_class, "muxer", NULL, BT_LOGGING_LEVEL_NONE, &graph->muxer))
         return false;
-    for (size_t i = 0; i < staging->traces; i++) {
-        g_autofree char *folder = staging_folder(staging, i);
-        if (!add_source(graph, folder))
+    for (size_t i = 0; i < staging->traces; i++)
+        if (!add_source(graph, staging_folder(staging, i)))
             return false;
-    }
     const bt_component_sink *sink;
     return !bt_graph_add_simple_sink_component(graph->graph, "sink", NULL, consume, NULL, graph, &sink) &&
            !bt_graph_connect_ports(graph->graph, bt_component_filter_borrow_output_port_by_index_const(graph->muxer, 0),
@@ -178,11 +171,10 @@ static const bt_value *entry_of(const bt_value *map, const char *key)
 }
 
 /* A trace that cannot say is passed over: decoding it will tell what is wrong. */
-static void send_times(const struct graph *graph, const char *folder)
+static void send_times(const char *folder)
 {
-    bt_query_executor *query =
-        bt_query_executor_create(bt_component_class_source_as_component_class_const(graph->classes->source),
-                                 "babeltrace.trace-infos", params_for(folder));
+    bt_query_executor *query = bt_query_executor_create(
+        bt_component_class_source_as_component_class_const(source_class), "babeltrace.trace-infos", params_for(folder));
     const bt_value *traces;
     if (!query || bt_query_executor_query(query, &traces) || !bt_value_array_get_length(traces)) {
         bt_current_thread_clear_error();
@@ -193,7 +185,7 @@ static void send_times(const struct graph *graph, const char *folder)
         const bt_value *range = entry_of(bt_value_array_borrow_element_by_index_const(streams, i), "range-ns");
         if (!range)
             continue;
-        struct record *record = queue_add(graph->queue, SENT_TIMES);
+        struct record *record = record_add(SENT_TIMES);
         record->times.begin_ns = (uint64_t)bt_value_integer_signed_get(entry_of(range, "begin"));
         record->times.end_ns = (uint64_t)bt_value_integer_signed_get(entry_of(range, "end"));
     }
@@ -208,19 +200,12 @@ static const char *take_error(void)
                : "no reason given";
 }
 
-void graph_send(const struct graph_classes *classes, const struct staging *staging, enum decode_job job,
-                struct record_queue *queue)
+const char *graph_run(const struct staging *staging, enum decode_job job)
 {
-    struct graph graph = {classes,
-                          staging->has_ctf2 ? CTF2_PROTOCOL : 0,
-                          staging->latest_id,
+    struct graph graph = {staging->has_ctf2 ? CTF2_PROTOCOL : 0, staging->latest_id,
                           .event_classes = g_hash_table_new(NULL, NULL),
-                          .packets = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                          .queue = queue};
+                          .packets = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (size_t i = 0; job == DECODE_TIMES && i < staging->traces; i++)
-        send_times(&graph, staging_folder(staging, i));
-    bool ok = job == DECODE_TIMES || run(&graph, staging);
-    struct record *last = queue_add(queue, ok ? SENT_ALL : SENT_FAILURE);
-    last->text = queue_add_text(queue, ok ? "" : take_error());
-    queue_flush(queue);
+        send_times(staging_folder(staging, i));
+    return job == DECODE_TIMES || run(&graph, staging) ? NULL : take_error();
 }

@@ -1,12 +1,10 @@
-/* babeltrace2 never returns from metadata that ends inside a packet, so it is given only plain text.
- * It does the parsing. The patterns here find only what is needed before it may safely be called, and fit both
- * CTF 1.8's declarations and CTF 2's JSON. */
-#include "analyzer/input/ctf/metadata.h"
+/* Reads a trace's metadata as plain text, and cuts off what is damaged at its end: babeltrace2 never returns from
+ * metadata that ends inside a packet. It does the parsing. The patterns here find only what is needed before it may
+ * safely be called, and fit both CTF 1.8's declarations and CTF 2's JSON. */
+#include "analyzer/input/ctf/survey.h"
 
-#include <ctype.h>
 #include <endian.h>
 #include <errno.h>
-#include <glib.h>
 #include <jansson.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,7 +22,7 @@ bool uuid_parse(const char *text, unsigned char uuid[UUID_SIZE])
 {
     for (size_t i = 0; i < UUID_SIZE; i++, text += 2) {
         text += *text == '-';
-        if (!isxdigit((unsigned char)text[0]) || !isxdigit((unsigned char)text[1]))
+        if (!g_ascii_isxdigit(text[0]) || !g_ascii_isxdigit(text[1]))
             return false;
         uuid[i] = (unsigned char)strtoul((char[]){text[0], text[1], '\0'}, NULL, 16);
     }
@@ -72,11 +70,6 @@ static char *capture(const char *text, const char *pattern)
     return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : g_strdup("");
 }
 
-static bool has(const char *text, const char *pattern)
-{
-    return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
-}
-
 /* LTTng 2.13 writes the name of a process with buffers of its own as it is, quotes and line breaks included. Events
  * carry that name too, so this one is blanked. */
 static void blank_process_name(char *text)
@@ -88,8 +81,7 @@ static void blank_process_name(char *text)
         memset(name + strlen(key), '_', (size_t)(end - name) - strlen(key));
 }
 
-/* Both return the end of the text's last whole part. */
-
+/* Returns the end of the last whole declaration. */
 static char *read_declarations(struct metadata *metadata)
 {
     static const char closing[] = "\n};";
@@ -100,6 +92,7 @@ static char *read_declarations(struct metadata *metadata)
     return last ? last + strlen(closing) : metadata->text;
 }
 
+/* Returns the end of the last whole fragment. */
 static char *read_fragments(struct metadata *metadata)
 {
     char *at = metadata->text;
@@ -126,7 +119,7 @@ static bool has_lttng_packets(const char *text)
     const char *at = text;
     for (size_t i = 0; at && i < LENGTH_OF(fields); i++)
         at = strstr(at, fields[i]);
-    return at && strcmp(bits, "64") == 0 && !has(text, "byte_order = be|big-endian");
+    return at && strcmp(bits, "64") == 0 && !text_has(text, "byte_order = be|big-endian");
 }
 
 /* Metadata of ours that is cut short may lack the events of infer too. */
@@ -134,7 +127,7 @@ static char *find_foreign_event(const char *text, bool whole)
 {
     if (strstr(text, "\"infer:") || (!whole && strstr(text, "lttng-ust")))
         return NULL;
-    if (!has(text, "\\bevent\\s*\\{|event-record-class|lttng-modules"))
+    if (!text_has(text, "\\bevent\\s*\\{|event-record-class|lttng-modules"))
         return NULL;
     return capture(text, "(?s)(?:\\bevent\\s*\\{|\\x1e(?=[^\\x1e]*event-record-class)).*?\\b" VALUE_OF("name"));
 }
@@ -165,9 +158,10 @@ static const char *read_text(struct metadata *metadata, size_t size)
                : "its metadata is cut short or damaged; if the session still runs, `lttng stop` it first";
 }
 
-const char *metadata_load(const char *path, struct metadata *metadata)
+const char *metadata_load(const char *folder, struct metadata *metadata)
 {
-    *metadata = (struct metadata){0};
+    char *path = g_build_filename(folder, "metadata", NULL);
+    *metadata = (struct metadata){.path = path};
     struct stat status;
     size_t size;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
@@ -177,13 +171,18 @@ const char *metadata_load(const char *path, struct metadata *metadata)
     if (access(path, R_OK) != 0 || !g_file_get_contents(path, &metadata->text, &size, NULL))
         return strerror(errno);
     const char *problem = read_text(metadata, size);
-    if (!metadata->session)
+    bool too_new = metadata->ctf2 && !ctf_reads_version_2();
+    if (!metadata->session || too_new)
         g_clear_pointer(&metadata->text, g_free);
+    if (too_new)
+        return "it is CTF 2, which needs babeltrace 2.1 or later: read it on a host that has that, or record with "
+               "`lttng create --trace-format=ctf-1.8`";
     return problem;
 }
 
 void metadata_clear(struct metadata *metadata)
 {
+    g_free(metadata->path);
     g_free(metadata->text);
     g_free(metadata->foreign_event);
     g_free(metadata->session);

@@ -1,80 +1,58 @@
-#include "analyzer/input/ctf/streams.h"
+/* Puts a trace's packets in order, stream by stream, and tells from their headers what time the trace covers. */
+#include "analyzer/input/ctf/survey.h"
 
-#include <fnmatch.h>
+/* How LTTng names a file of a --tracefile-count ring, and a snapshot's folder: NAME-DATE-TIME-NUMBER. */
+#define RING_FILE "_\\d+_\\d+$"
+#define SNAPSHOT_FOLDER "-\\d{8}-\\d{6}-\\d.*/ust/"
 
 static int compare_numbers(const void *a, const void *b)
 {
-    const struct packet *left = *(const struct packet *const *)a;
-    const struct packet *right = *(const struct packet *const *)b;
-    if (left->stream != right->stream)
-        return left->stream < right->stream ? -1 : 1;
-    return (left->sequence > right->sequence) - (left->sequence < right->sequence);
+    const struct packet_counters *left = &(*(const struct packet *const *)a)->header;
+    const struct packet_counters *right = &(*(const struct packet *const *)b)->header;
+    return left->stream != right->stream ? COMPARE(left->stream, right->stream)
+                                         : COMPARE(left->sequence, right->sequence);
 }
 
 static int compare_ends(const void *a, const void *b)
 {
-    uint64_t left = (*(const struct packet *const *)a)->end;
-    uint64_t right = (*(const struct packet *const *)b)->end;
-    return (left > right) - (left < right);
+    return COMPARE((*(const struct packet *const *)a)->header.end_ns,
+                   (*(const struct packet *const *)b)->header.end_ns);
 }
 
-/* A chunk begins after packet 0 too, but LTTng has overwritten nothing of it. Only a snapshot has no index, and
- * --tracefile-count puts a second number in a file's name. */
-static void add_first_packet(struct streams *streams, const struct packet *packet)
+/* A snapshot or a ring that begins after packet 0 has overwritten the rest. A chunk has not, and has an index. */
+static void add_first_packet(struct trace *trace, const struct packet *packet)
 {
     const struct stream_file *file = packet->file;
-    streams->begin = min_u64(streams->begin, packet->begin);
-    if (packet->sequence && (!file->indexed || g_regex_match_simple("_\\d+_\\d+$", file->path, G_REGEX_RAW, 0)))
-        streams->covered_from = max_u64(streams->covered_from, packet->begin);
-    /* A snapshot's folder is called NAME-DATE-TIME-NUMBER. */
-    if (!file->indexed && (packet->sequence || fnmatch("*-????????"
-                                                       "-??????"
-                                                       "-[0-9]*/ust/*",
-                                                       file->path, 0) == 0))
-        streams->snapshot = true;
+    bool begins_late = packet->header.sequence;
+    trace->begin = min_u64(trace->begin, packet->header.begin_ns);
+    if (begins_late && (!file->indexed || text_has(file->path, RING_FILE)))
+        trace->covered_from = max_u64(trace->covered_from, packet->header.begin_ns);
+    if (!file->indexed && !trace->snapshot)
+        trace->snapshot = begins_late || text_has(file->path, SNAPSHOT_FOLDER);
 }
 
-/* A snapshot closes the buffers one after another, while programs go on writing. It did not close a full packet. */
-static void add_last_packet(struct streams *streams, const struct packet *packet)
+void streams_order(struct trace *trace)
 {
-    streams->end = max_u64(streams->end, packet->end);
-    if (streams->snapshot && !packet->full)
-        streams->covered_until = min_u64(streams->covered_until, packet->end);
-}
-
-void streams_init(struct streams *streams, const GPtrArray *files, bool lttng_packets)
-{
-    GPtrArray *packets = g_ptr_array_new();
-    *streams = (struct streams){packets, g_ptr_array_new(), .begin = UINT64_MAX, .covered_until = UINT64_MAX};
-    for (size_t i = 0; lttng_packets && i < files->len; i++) {
-        const struct stream_file *file = files->pdata[i];
+    trace->begin = trace->covered_until = UINT64_MAX;
+    for (size_t i = 0; trace->metadata.lttng_packets && i < trace->files->len; i++) {
+        const struct stream_file *file = trace->files->pdata[i];
         for (size_t j = 0; j < file->packets->len; j++)
-            g_ptr_array_add(packets, packet_at(file, j));
+            g_ptr_array_add(trace->packets, packet_at(file, j));
     }
-    g_ptr_array_sort(packets, compare_numbers);
-    struct packet **sorted = (struct packet **)packets->pdata;
-    for (size_t i = 0; i < packets->len; i++) {
-        if (!i || sorted[i - 1]->stream != sorted[i]->stream)
-            add_first_packet(streams, sorted[i]);
-        if (i + 1 == packets->len || sorted[i + 1]->stream != sorted[i]->stream)
-            g_ptr_array_add(streams->last_packets, sorted[i]);
+    g_ptr_array_sort(trace->packets, compare_numbers);
+    struct packet **sorted = (struct packet **)trace->packets->pdata;
+    for (size_t i = 0; i < trace->packets->len; i++) {
+        if (!i || sorted[i - 1]->header.stream != sorted[i]->header.stream)
+            add_first_packet(trace, sorted[i]);
+        if (i + 1 == trace->packets->len || sorted[i + 1]->header.stream != sorted[i]->header.stream)
+            g_ptr_array_add(trace->last_packets, sorted[i]);
     }
-    g_ptr_array_sort(streams->last_packets, compare_ends);
-    for (size_t i = 0; i < streams->last_packets->len; i++)
-        add_last_packet(streams, streams->last_packets->pdata[i]);
-}
-
-void streams_clear(struct streams *streams)
-{
-    g_clear_pointer(&streams->packets, g_ptr_array_unref);
-    g_clear_pointer(&streams->last_packets, g_ptr_array_unref);
-}
-
-void streams_send_counters(const struct streams *streams, uint64_t epoch_ns, const struct sink *sink)
-{
-    for (size_t i = 0; i < streams->packets->len; i++) {
-        const struct packet *packet = streams->packets->pdata[i];
-        sink->packet(sink->user, &(struct packet_counters){packet->stream, packet->sequence, packet->discarded,
-                                                           epoch_ns + packet->begin, epoch_ns + packet->end});
+    g_ptr_array_sort(trace->last_packets, compare_ends);
+    /* A snapshot closes the buffers one after another, while programs go on writing. A full packet closed itself. */
+    for (size_t i = 0; i < trace->last_packets->len; i++) {
+        const struct packet *last = trace->last_packets->pdata[i];
+        trace->end = last->header.end_ns;
+        if (trace->snapshot && !last->full)
+            trace->covered_until = min_u64(trace->covered_until, trace->end);
     }
 }
