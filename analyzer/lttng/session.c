@@ -44,7 +44,7 @@ static int add_channel(struct lttng_handle *handle, const char *name, uint64_t s
     return lttng_enable_channel(handle, channel);
 }
 
-/* From now on the session traces only tracked processes. `argument` points to the pid of one more, or to 0. */
+/* `argument` points to the pid to trace. A pid of 0 comes first, and makes the session trace only those that follow. */
 static int track(const char *name, const void *argument)
 {
     pid_t pid = *(const pid_t *)argument;
@@ -53,9 +53,9 @@ static int track(const char *name, const void *argument)
         lttng_session_get_tracker_handle(name, LTTNG_DOMAIN_UST, LTTNG_PROCESS_ATTR_VIRTUAL_PROCESS_ID, &tracker);
     if (code != LTTNG_OK)
         return -(int)code;
-    int status = lttng_process_attr_tracker_handle_set_tracking_policy(tracker, LTTNG_TRACKING_POLICY_INCLUDE_SET);
-    if (status >= 0 && pid)
-        status = lttng_process_attr_virtual_process_id_tracker_handle_add_pid(tracker, pid);
+    int status =
+        pid ? lttng_process_attr_virtual_process_id_tracker_handle_add_pid(tracker, pid)
+            : lttng_process_attr_tracker_handle_set_tracking_policy(tracker, LTTNG_TRACKING_POLICY_INCLUDE_SET);
     return status < 0 ? -LTTNG_ERR_UNK : 0;
 }
 

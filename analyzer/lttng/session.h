@@ -40,6 +40,7 @@ struct session {
 
 /* Creates and starts it, and a daemon too if none answers. `output` is absolute. The user's current session stays. */
 bool session_start(struct session *session, struct workspace *workspace, const char *output, unsigned flags);
+/* Only for one that is SESSION_TRACKED_ONLY. */
 bool session_track(const struct session *session, pid_t pid);
 
 /* Sends the metadata and the events so far to disk. Events that are written meanwhile are lost. */
