@@ -18,7 +18,7 @@ typedef uint32_t uint;
 struct head {
     uint64_t run; /* the run's lengths, as four words; then a start and an end stamp for each dispatch */
     uint stamp;   /* this dispatch's pair */
-    uint padding;
+    uint zero;    /* which the compiler cannot know */
 };
 
 /* The address is in halves, so that the struct needs no padding. */
@@ -185,38 +185,38 @@ struct rope_args {
 #define EPILOGUE_SCALE 2 /* likewise, with one factor for each column */
 #define EPILOGUE_GLU 3   /* other is the up matrix */
 
-#define MATVEC_MAX_ROWS 64 /* for one workgroup */
+#define BAND_MAX_ROWS 64 /* in a mat-vec; see dot_rows.glsl */
 
-/* The result is [m, n, ne2, ne3]. By expert, n counts slots and ne2 tokens. */
+/* The result is [m, n, ne2, ne3]. By expert, n counts slots and ne2 tokens. What a mat-vec needs to start loading
+ * comes first. */
 struct matmul_args {
     struct head head;
     struct weights w;
     struct weights other;
     uint64_t x;
-    uint64_t dst;
     uint64_t extra; /* the experts' ids, or the tiles that group_experts made of them, or the norm's weight */
     uint m;         /* size 0 */
+    uint share;     /* mat-vec: rows for each workgroup. Tiles: the parts that k is split into */
+    uint w_nb[3];
     uint n;
     uint ne2;
     uint ne3;
     uint k; /* size 4 */
-    uint w_nb[3];
     uint x_nb[3];
     uint ids_nb;
     uint experts;
-    uint share; /* mat-vec: rows for each workgroup. Tiles: the parts that k is split into */
+    uint64_t dst;
 };
 
 struct qkv_args {
     struct head head;
     struct weights w[3];
-    uint64_t dst[3];
     uint64_t x;
     uint64_t norm_weight;
+    uint64_t dst[3];
     uint64_t positions; /* also the rows of the caches */
     uint64_t divisors;
     uint cache_rows; /* size 0 */
-    uint share;      /* rows for each workgroup */
 };
 
 struct expert_sum_args {
@@ -248,7 +248,6 @@ struct group_experts_args {
     uint tokens; /* size 0 */
     uint ids_nb;
     uint experts;
-    uint tile_columns;
 };
 
 struct attention_args {

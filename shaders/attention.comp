@@ -19,8 +19,8 @@ const uint TILE = THREADS / 4;
 const uint KEY_LOADS = (KEY_OCTETS + 3) / 4;
 const uint VALUE_ROWS = THREADS / VALUE_OCTETS < TILE ? THREADS / VALUE_OCTETS : TILE;
 const uint VALUE_LOADS = (TILE + VALUE_ROWS - 1) / VALUE_ROWS;
-// A split's share of one head: its values, then its maximum and its sum.
-const uint PART_QUADS = VALUE_QUADS + 1;
+const uint ROWS = HEADS;
+const uint BATCH = 8;
 const uint HEADS_AT_ONCE = HEADS < 2 ? HEADS : 2;
 
 shared vec4 query_quads[HEADS][8 * KEY_LOADS];
@@ -31,6 +31,8 @@ shared float totals[HEADS];
 shared float corrections[HEADS];
 shared vec4 value_sums[HEADS_AT_ONCE][VALUE_ROWS][VALUE_QUADS];
 
+uint query;
+uint first_head;
 uvec4 keys[KEY_LOADS];
 uvec4 values[VALUE_LOADS];
 vec4 sums[HEADS][2];
@@ -62,7 +64,7 @@ void load_values(uint kv_head, uint first, uint end)
     }
 }
 
-void load_queries(uint query, uint first_head)
+void load_queries()
 {
     for (uint i = THREAD; i < HEADS * 8 * KEY_LOADS; i += THREADS) {
         uint h = i / (8 * KEY_LOADS);
@@ -90,12 +92,12 @@ void multiply_keys()
 }
 
 // The running softmax, a head to a team.
-void weigh_positions(uint query, uint first, uint end)
+void weigh_positions(uint first, uint end)
 {
     const uint EACH = (TILE + LANES - 1) / LANES;
-    [[unroll]] for (uint first_head = 0; first_head < HEADS; first_head += TEAMS) {
-        uint h = min(first_head + TEAM, HEADS - 1);
-        bool mine = first_head + TEAM < HEADS;
+    [[unroll]] for (uint done = 0; done < HEADS; done += TEAMS) {
+        uint h = min(done + TEAM, HEADS - 1);
+        bool mine = done + TEAM < HEADS;
         float scores[EACH];
         float before = mine ? tops[h] : LOWEST;
         float top = before;
@@ -138,14 +140,16 @@ void add_values()
     }
 }
 
-void write_result(uint query, uint query_head, uint quad, vec4 sum, float total)
+void write_quad(uint row, uint quad, vec4 sum, float total)
 {
-    store_quad(VALUE_SIZE % 4 == 0, result_address(query, query_head), 4 * quad, VALUE_SIZE,
+    store_quad(VALUE_SIZE % 4 == 0, result_address(query, first_head + row), 4 * quad, VALUE_SIZE,
                total == 0 ? vec4(0) : sum / total);
 }
 
+#include "splits.glsl"
+
 // Sums what the threads hold, into the result or, where there are several splits, into part `part`.
-void write_sums(uint query, uint first_head, bool whole, uint part)
+void write_sums(bool whole, uint part)
 {
     [[unroll]] for (uint first = 0; first < HEADS; first += HEADS_AT_ONCE) {
         barrier();
@@ -161,49 +165,10 @@ void write_sums(uint query, uint first_head, bool whole, uint part)
         vec4 sum = vec4(0);
         [[unroll]] for (uint row = 0; row < VALUE_ROWS; row++)
             sum += value_sums[h - first][row][quad];
-        if (whole) {
-            write_result(query, first_head + h, quad, sum, totals[h]);
-            continue;
-        }
-        uint at = (part * HEADS + h) * PART_QUADS;
-        SharedQuads(args.parts).at[at + quad] = sum;
-        if (quad == 0)
-            SharedQuads(args.parts).at[at + VALUE_QUADS] = vec4(tops[h], totals[h], 0, 0);
-    }
-}
-
-// Always in the same order, so the result does not depend on which split came last.
-void join_splits(uint query, uint first_head, uint first_part, uint splits)
-{
-    const uint BATCH = 8;
-    for (uint i = THREAD; i < HEADS * VALUE_QUADS; i += THREADS) {
-        uint h = i / VALUE_QUADS;
-        uint quad = i % VALUE_QUADS;
-        if (4 * quad >= VALUE_SIZE)
-            continue;
-        vec4 sum = vec4(0);
-        float top = LOWEST;
-        float total = 0;
-        for (uint first = 0; first < splits; first += BATCH) {
-            vec4 shares[BATCH];
-            vec2 scales[BATCH];
-            [[unroll]] for (uint j = 0; j < BATCH; j++) {
-                uint at = ((first_part + min(first + j, splits - 1)) * HEADS + h) * PART_QUADS;
-                shares[j] = SharedQuads(args.parts).at[at + quad];
-                scales[j] = SharedQuads(args.parts).at[at + VALUE_QUADS].xy;
-            }
-            float before = top;
-            [[unroll]] for (uint j = 0; j < BATCH; j++)
-                top = max(top, scales[j].x);
-            sum *= weight_of(before, top);
-            total *= weight_of(before, top);
-            [[unroll]] for (uint j = 0; j < BATCH; j++) {
-                float weight = first + j < splits ? weight_of(scales[j].x, top) : 0;
-                sum += weight * shares[j];
-                total += weight * scales[j].y;
-            }
-        }
-        write_result(query, first_head + h, quad, sum, total);
+        if (whole)
+            write_quad(h, quad, sum, totals[h]);
+        else
+            write_part(part, h, quad, sum, tops[h], totals[h]);
     }
 }
 
@@ -217,42 +182,41 @@ void main()
     uint tasks = head_sets * queries;
     uint split = GROUP / tasks;
     uint task = GROUP % tasks;
-    uint query = task / head_sets;
-    uint first_head = task % head_sets * HEADS;
+    query = task / head_sets;
+    first_head = task % head_sets * HEADS;
     uint kv_head = first_head / GROUP_HEADS;
 
     uvec2 range = visible_range(query, queries, kv);
-    uint tiles = max(div_up(range.y - range.x, TILE), 1);
-    uint split_tiles = div_up(tiles, args.splits);
-    uint splits = div_up(tiles, split_tiles);
+    uint splits = count_splits(range, TILE);
     if (split >= splits)
         return;
-    uint first = range.x + split * split_tiles * TILE;
-    uint end = min(first + split_tiles * TILE, range.y);
+    uint first = range.x + split * TILE;
+    uint stride = args.splits * TILE;
+    uint end = range.y;
 
     load_keys(kv_head, first, max(end, 1));
     load_values(kv_head, first, max(end, 1));
-    load_queries(query, first_head);
+    load_queries();
     [[unroll]] for (uint h = 0; h < HEADS; h++)
         sums[h][0] = sums[h][1] = vec4(0);
     barrier();
-    for (; first < end; first += TILE) {
+    for (; first < end; first += stride) {
         multiply_keys();
-        if (first + TILE < end)
-            load_keys(kv_head, first + TILE, end);
+        if (first + stride < end)
+            load_keys(kv_head, first + stride, end);
         barrier();
-        weigh_positions(query, first, end);
+        weigh_positions(first, end);
         barrier();
         add_values();
-        if (first + TILE < end)
-            load_values(kv_head, first + TILE, end);
+        if (first + stride < end)
+            load_values(kv_head, first + stride, end);
     }
 
-    write_sums(query, first_head, splits == 1, task * args.splits + split);
+    write_sums(splits == 1, task * args.splits + split);
     if (splits > 1) {
         if (!arrived_last(args.counters, task, splits))
             return;
-        join_splits(query, first_head, task * args.splits, splits);
+        join_splits(task * args.splits, splits, HEADS);
     }
     stamp_end(task == tasks - 1);
 }

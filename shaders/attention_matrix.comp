@@ -1,27 +1,29 @@
 // Flash attention for many queries, on cooperative matrices. A workgroup takes one head, and each of
-// its subgroups SIDE queries; they share tiles of keys and values.
+// its subgroups MATRIX_M queries; they share tiles of keys and values.
 #version 450
 #define ARGS attention_args
 #include "kernel.glsl"
 #include "attention.glsl"
 #include "matrix.glsl"
 
-const uint TILE_QUERIES = TEAMS * SIDE;
+layout(constant_id = 7) const bool IN_STEP = false;
+
+const uint TILE_QUERIES = TEAMS * MATRIX_M;
 const uint TILE = TILE_QUERIES / 2; // positions, so that the queries fit where keys and values will go
-const uint KEY_STEPS = (KEY_SIZE + SIDE - 1) / SIDE;
-const uint VALUE_STEPS = (VALUE_SIZE + SIDE - 1) / SIDE;
-const uint OCTETS = (KEY_STEPS > VALUE_STEPS ? KEY_STEPS : VALUE_STEPS) * SIDE_OCTETS;
+const uint KEY_STEPS = (KEY_SIZE + MATRIX_K - 1) / MATRIX_K;
+const uint VALUE_STEPS = (VALUE_SIZE + MATRIX_N - 1) / MATRIX_N;
+const uint OCTETS = ((KEY_SIZE > VALUE_SIZE ? KEY_SIZE : VALUE_SIZE) + MATRIX_K - 1) / MATRIX_K * K_OCTETS;
 const uint PITCH = OCTETS + 1;
 const uint LOADS = (TILE * OCTETS + THREADS - 1) / THREADS;
 // For the softmax, SHARERS lanes take one query, each a stretch of its scores.
-const uint SHARERS = LANES / SIDE;
+const uint SHARERS = LANES / MATRIX_M;
 const uint STRETCH_QUADS = TILE / SHARERS / 4;
 const uint SCORE_PITCH = TILE / 4 + 1;
 const uint WEIGHT_PITCH = TILE / 8 + 1;
 
 shared uvec4 staged[2 * TILE * PITCH];
-shared vec4 scores[TEAMS * SIDE * SCORE_PITCH];
-shared uvec4 position_weights[TEAMS * SIDE * WEIGHT_PITCH];
+shared vec4 scores[TEAMS * MATRIX_M * SCORE_PITCH];
+shared uvec4 position_weights[TEAMS * MATRIX_M * WEIGHT_PITCH];
 
 uvec4 keys_ahead[LOADS];
 uvec4 values_ahead[LOADS];
@@ -30,8 +32,8 @@ Sums sums[VALUE_STEPS];
 float top = LOWEST;
 float total = 0;
 
-#define MY_ROW (TEAM * SIDE + LANE % SIDE)
-#define MY_STRETCH (LANE / SIDE)
+#define MY_ROW (TEAM * MATRIX_M + LANE % MATRIX_M)
+#define MY_STRETCH (LANE / MATRIX_M)
 
 void load_queries(uint first_query, uint queries, uint query_head)
 {
@@ -45,7 +47,7 @@ void load_queries(uint first_query, uint queries, uint query_head)
     }
     barrier();
     [[unroll]] for (uint i = 0; i < KEY_STEPS; i++)
-        coopMatLoad(query_matrices[i], staged, TEAM * SIDE * PITCH + i * SIDE_OCTETS, PITCH, ROW_MAJOR);
+        coopMatLoad(query_matrices[i], staged, TEAM * MATRIX_M * PITCH + i * K_OCTETS, PITCH, ROW_MAJOR);
 }
 
 // Positions past the end read the last one again: memory past it may hold anything.
@@ -75,14 +77,14 @@ void stage_tile()
 
 void multiply_keys()
 {
-    [[unroll]] for (uint first = 0; first < TILE; first += SIDE) {
+    [[unroll]] for (uint first = 0; first < TILE; first += MATRIX_N) {
         Sums products = Sums(0);
         [[unroll]] for (uint i = 0; i < KEY_STEPS; i++) {
             Right keys;
-            coopMatLoad(keys, staged, first * PITCH + i * SIDE_OCTETS, PITCH, COLUMN_MAJOR);
+            coopMatLoad(keys, staged, first * PITCH + i * K_OCTETS, PITCH, COLUMN_MAJOR);
             products = coopMatMulAdd(query_matrices[i], keys, products);
         }
-        coopMatStore(products, scores, TEAM * SIDE * SCORE_PITCH + first / 4, SCORE_PITCH, ROW_MAJOR);
+        coopMatStore(products, scores, TEAM * MATRIX_M * SCORE_PITCH + first / 4, SCORE_PITCH, ROW_MAJOR);
     }
     team_barrier();
 }
@@ -91,12 +93,12 @@ void multiply_keys()
 void scale_sums(float factor)
 {
     team_barrier();
-    [[unroll]] for (uint quad = 0; quad < SIDE / 4; quad += SHARERS)
-        if (quad + MY_STRETCH < SIDE / 4)
+    [[unroll]] for (uint quad = 0; quad < MATRIX_N / 4; quad += SHARERS)
+        if (quad + MY_STRETCH < MATRIX_N / 4)
             scores[MY_ROW * SCORE_PITCH + quad + MY_STRETCH] = vec4(factor);
     team_barrier();
     Sums factors;
-    coopMatLoad(factors, scores, TEAM * SIDE * SCORE_PITCH, SCORE_PITCH, ROW_MAJOR);
+    coopMatLoad(factors, scores, TEAM * MATRIX_M * SCORE_PITCH, SCORE_PITCH, ROW_MAJOR);
     [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++)
         sums[i] = sums[i] * factors;
     team_barrier();
@@ -115,13 +117,12 @@ void weigh_positions(uint query, uvec2 range, uint first)
         }
         highest = max(highest, max_of(stretch[i]));
     }
-    [[unroll]] for (uint distance = SIDE; distance < LANES; distance *= 2)
+    [[unroll]] for (uint distance = MATRIX_M; distance < LANES; distance *= 2)
         highest = max(highest, subgroupShuffleXor(highest, distance));
 
     // A maximum that lags a little only makes weights above 1, which halves hold well. So most tiles
-    // need no rescaling. Lavapipe, with its 8 lanes, takes a team's barrier for the whole workgroup's,
-    // so there no team may skip one.
-    if (LANES == 8 || subgroupMax(uint(highest > top + 6)) != 0) {
+    // need no rescaling. Lavapipe takes a team's barrier for the whole workgroup's, so there no team may skip one.
+    if (IN_STEP || subgroupMax(uint(highest > top + 6)) != 0) {
         float correction = weight_of(top, max(top, highest));
         top = max(top, highest);
         total *= correction;
@@ -140,12 +141,12 @@ void weigh_positions(uint query, uvec2 range, uint first)
 
 void add_values()
 {
-    [[unroll]] for (uint first = 0; first < TILE; first += SIDE) {
+    [[unroll]] for (uint first = 0; first < TILE; first += MATRIX_K) {
         Left factors;
-        coopMatLoad(factors, position_weights, TEAM * SIDE * WEIGHT_PITCH + first / 8, WEIGHT_PITCH, ROW_MAJOR);
+        coopMatLoad(factors, position_weights, TEAM * MATRIX_M * WEIGHT_PITCH + first / 8, WEIGHT_PITCH, ROW_MAJOR);
         [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++) {
             Right values;
-            coopMatLoad(values, staged, (TILE + first) * PITCH + i * SIDE_OCTETS, PITCH, ROW_MAJOR);
+            coopMatLoad(values, staged, (TILE + first) * PITCH + i * MATRIX_N / 8, PITCH, ROW_MAJOR);
             sums[i] = coopMatMulAdd(factors, values, sums[i]);
         }
     }
@@ -153,17 +154,17 @@ void add_values()
 
 void write_results(uint query, bool live, uint query_head)
 {
-    [[unroll]] for (uint distance = SIDE; distance < LANES; distance *= 2)
+    [[unroll]] for (uint distance = MATRIX_M; distance < LANES; distance *= 2)
         total += subgroupShuffleXor(total, distance);
     F32x4 result = F32x4(result_address(query, query_head));
     [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++) {
         team_barrier();
-        coopMatStore(sums[i], scores, TEAM * SIDE * SCORE_PITCH, SCORE_PITCH, ROW_MAJOR);
+        coopMatStore(sums[i], scores, TEAM * MATRIX_M * SCORE_PITCH, SCORE_PITCH, ROW_MAJOR);
         team_barrier();
-        [[unroll]] for (uint first = 0; first < SIDE / 4; first += SHARERS) {
+        [[unroll]] for (uint first = 0; first < MATRIX_N / 4; first += SHARERS) {
             uint quad = first + MY_STRETCH;
-            if (live && quad < SIDE / 4 && i * SIDE + 4 * quad < VALUE_SIZE)
-                result.at[i * SIDE / 4 + quad] = total == 0 ? vec4(0) : scores[MY_ROW * SCORE_PITCH + quad] / total;
+            if (live && quad < MATRIX_N / 4 && i * MATRIX_N + 4 * quad < VALUE_SIZE)
+                result.at[i * MATRIX_N / 4 + quad] = total == 0 ? vec4(0) : scores[MY_ROW * SCORE_PITCH + quad] / total;
         }
     }
 }

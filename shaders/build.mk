@@ -1,7 +1,8 @@
 # Compiles each kernel in the variants that it has, and embeds them all.
 #
 # A variant is named NAME.FORM or NAME.FORM.clock. The form says what the device must have:
-# plain, subgroup, integer (subgroups and integer dot products) or matrix (cooperative matrices).
+# plain, subgroup, integer (subgroups and integer dot products), matrix (cooperative matrices), or
+# emulated (see lib/fragments.glsl).
 
 OWN_SHADERC := .deps/shaderc
 GLSLC ?= $(firstword $(wildcard $(OWN_SHADERC)/bin/glslc) glslc)
@@ -13,13 +14,14 @@ glslc_has = $(shell printf '\043version 450\n\043extension $(1) : require\nvoid 
 	$(GLSLC) --target-env=vulkan1.2 -fshader-stage=comp - -o /dev/null 2>/dev/null && echo yes)
 
 MATRIX_KERNELS := $(basename $(notdir $(wildcard shaders/*_matrix.comp)))
-PLAIN_KERNELS := $(filter-out $(MATRIX_KERNELS),$(basename $(notdir $(wildcard shaders/*.comp))))
+FRAGMENT_KERNELS := $(basename $(notdir $(wildcard shaders/*_fragments.comp)))
+PLAIN_KERNELS := $(filter-out $(MATRIX_KERNELS) $(FRAGMENT_KERNELS),$(basename $(notdir $(wildcard shaders/*.comp))))
 SUBGROUP_KERNELS := $(basename $(notdir $(shell grep -lE '"(reduce|row).glsl"' shaders/*.comp)))
 INTEGER_KERNELS := $(basename $(notdir $(shell grep -l '"dot_rows.glsl"' shaders/*.comp)))
 
 FORMS := $(PLAIN_KERNELS:=.plain) $(SUBGROUP_KERNELS:=.subgroup) \
 	$(if $(call glslc_has,GL_EXT_integer_dot_product),$(INTEGER_KERNELS:=.integer)) \
-	$(if $(call glslc_has,GL_KHR_cooperative_matrix),$(MATRIX_KERNELS:=.matrix))
+	$(if $(call glslc_has,GL_KHR_cooperative_matrix),$(MATRIX_KERNELS:=.matrix) $(FRAGMENT_KERNELS:=.matrix) $(FRAGMENT_KERNELS:=.emulated))
 VARIANTS := $(FORMS) $(if $(call glslc_has,GL_EXT_shader_realtime_clock),$(FORMS:=.clock))
 SHADER_OBJECTS := $(BUILD)/obj/shaders/embedded.o
 
@@ -36,7 +38,8 @@ $(BUILD)/spirv/%.inc: shaders/$$(firstword $$(subst ., ,$$*)).comp $(wildcard sh
 	@mkdir -p $(@D)
 	$(call say,GLSL) $(GLSLC) $(GLSLC_FLAGS) -mfmt=c -DCLOCK=$(call variant_has,$*,clock) \
 		-DSUBGROUPS=$(call variant_has,$*,subgroup integer matrix) -DINTEGER_DOT=$(call variant_has,$*,integer) \
-		-DCOOPERATIVE_MATRIX=$(call variant_has,$*,matrix) $< -o $@
+		-DHALF_ARITHMETIC=$(call variant_has,$*,matrix emulated) -DCOOPERATIVE_MATRIX=$(call variant_has,$*,matrix) \
+		$< -o $@
 
 # Rewritten only when the list changes, as it does with the compiler.
 $(BUILD)/spirv/embedded.c: shaders/embed.sh FORCE

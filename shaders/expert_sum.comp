@@ -38,10 +38,9 @@ void main()
 {
     if (only_stamps())
         return;
-    uint groups = div_up(args.m, args.share);
-    if (GROUP >= groups)
-        return;
     first_row = GROUP * args.share;
+    if (first_row >= args.m)
+        return;
     last_row = min(first_row + args.share, args.m) - 1;
     uint row = min(first_row + THREAD, last_row);
     float residual = RESIDUAL ? ConstF32(args.residual).at[row] : 0;
@@ -49,5 +48,5 @@ void main()
     dot_rows(TYPE, args.share, x);
     if (row == first_row + THREAD)
         F32(args.dst).at[row] = slot_total(THREAD, x) + residual;
-    stamp_end(GROUP == groups - 1);
+    stamp_end(last_row == args.m - 1);
 }

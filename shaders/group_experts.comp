@@ -4,6 +4,8 @@
 #define ARGS group_experts_args
 #include "kernel.glsl"
 
+layout(constant_id = 2) const uint TILE_COLUMNS = 64;
+
 shared uint counts[MAX_EXPERTS + 1];
 shared uint cursors[MAX_EXPERTS + 1];
 
@@ -30,14 +32,14 @@ void main()
         uint tile = 0;
         for (uint before = 0; before < expert; before++) {
             start += counts[before];
-            tile += (counts[before] + args.tile_columns - 1) >> findLSB(args.tile_columns);
+            tile += div_up(counts[before], TILE_COLUMNS);
         }
         cursors[expert] = start;
-        for (uint done = 0; done < counts[expert]; done += args.tile_columns, tile++) {
+        for (uint done = 0; done < counts[expert]; done += TILE_COLUMNS, tile++) {
             uint at = 1 + args.slots * args.tokens + 3 * tile;
             table.at[at] = expert;
             table.at[at + 1] = start + done;
-            table.at[at + 2] = min(counts[expert] - done, args.tile_columns);
+            table.at[at + 2] = min(counts[expert] - done, TILE_COLUMNS);
         }
         if (expert == args.experts)
             table.at[0] = tile;

@@ -7,6 +7,7 @@
 #include "matrix.glsl"
 #include "weights.glsl"
 
+#include "half_weights.glsl"
 #include "tile.glsl"
 
 // A subgroup's part of the tile, in matrices.
@@ -37,7 +38,8 @@ void fetch_step(uint first_unit)
         uint row = (THREAD + i * THREADS) / STEP_UNITS;
         if (WEIGHTS_EVEN || row < TILE_ROWS)
             weights_ahead[i] =
-                fetch_tile_unit(tile, row / (SIDE * MATRICES) * SIDE + row % SIDE, row / SIDE % MATRICES == 1, unit);
+                fetch_tile_unit(tile, row / (MATRIX_N * MATRICES) * MATRIX_N + row % MATRIX_N,
+                                row / MATRIX_N % MATRICES == 1, unit);
     }
     uint octet = THREAD % STEP_OCTETS;
     uint position = quad_position(TYPE, min(first_unit + octet / 4, tile.end_unit - 1), octet % 4 * 2);
@@ -52,19 +54,7 @@ uvec4 weight_octet(Fetched f, uint index, uint octet)
     if (!is_quantised(TYPE))
         return uvec4(pack_halves(weight_quad(TYPE, WIDE, f, index, 2 * octet)),
                      pack_halves(weight_quad(TYPE, WIDE, f, index, 2 * octet + 1)));
-    // A byte under the exponent 0x64 reads as 1024 plus itself, so halves convert two at a time.
-    // They come out in the order 0 2 1 3, which to_half follows.
-    Unit unit = decode_unit(TYPE, f, index);
-    uvec2 words = octet % 2 == 0 ? unit.codes[octet / 2].xy : unit.codes[octet / 2].zw;
-    uvec4 biased = (uvec4(words.x, words.x >> 8, words.y, words.y >> 8) & 0x00ff00ffu) | 0x64006400u;
-    f16vec2 scale = f16vec2(unit.scale[octet / 2]);
-    f16vec2 offset = f16vec2(unit.zero == 0 ? unit.offset[octet / 2] : 0);
-    uvec4 halves;
-    [[unroll]] for (uint i = 0; i < 4; i++) {
-        precise f16vec2 codes = unpackFloat2x16(biased[i]) - f16vec2(1024 + unit.zero);
-        halves[i] = packFloat2x16(fma(codes, scale, offset));
-    }
-    return halves;
+    return half_octet(f, index, octet);
 }
 
 void store_step(uint first_unit)
@@ -85,13 +75,13 @@ void store_step(uint first_unit)
 
 void multiply_step(uint team_row, uint team_column)
 {
-    [[unroll]] for (uint octet = 0; octet < STEP_OCTETS; octet += SIDE_OCTETS) {
+    [[unroll]] for (uint octet = 0; octet < STEP_OCTETS; octet += K_OCTETS) {
         Right w[TEAM_ROWS];
         [[unroll]] for (uint r = 0; r < TEAM_ROWS; r++)
-            coopMatLoad(w[r], staged, (team_row + r * SIDE) * PITCH + octet, PITCH, COLUMN_MAJOR);
+            coopMatLoad(w[r], staged, (team_row + r * MATRIX_N) * PITCH + octet, PITCH, COLUMN_MAJOR);
         [[unroll]] for (uint c = 0; c < TEAM_COLUMNS; c++) {
             Left x;
-            coopMatLoad(x, staged, (TILE_ROWS + team_column + c * SIDE) * PITCH + octet, PITCH, ROW_MAJOR);
+            coopMatLoad(x, staged, (TILE_ROWS + team_column + c * MATRIX_M) * PITCH + octet, PITCH, ROW_MAJOR);
             [[unroll]] for (uint r = 0; r < TEAM_ROWS; r++)
                 sums[c * TEAM_ROWS + r] = coopMatMulAdd(x, w[r], sums[c * TEAM_ROWS + r]);
         }
@@ -101,11 +91,11 @@ void multiply_step(uint team_row, uint team_column)
 // A matrix's layout is opaque, so it goes through shared memory to reach its place.
 void write_matrix(Sums products, uint first_row, uint first_column)
 {
-    const uint QUADS = SIDE / 4;
-    uint staging = TEAM * SIDE * QUADS;
+    const uint QUADS = MATRIX_N / 4;
+    uint staging = TEAM * MATRIX_M * QUADS;
     coopMatStore(products, staged, staging, QUADS, ROW_MAJOR);
     team_barrier();
-    [[unroll]] for (uint i = 0; i < SIDE * QUADS / LANES; i++) {
+    [[unroll]] for (uint i = 0; i < MATRIX_M * QUADS / LANES; i++) {
         uint quad = LANE + i * LANES;
         uint row = first_row + quad % QUADS * 4;
         if (first_column + quad / QUADS >= tile.columns || row >= tile.ne.x)
@@ -128,9 +118,9 @@ void main()
         return;
     [[unroll]] for (uint i = 0; i < X_LOADS; i++)
         x_offsets[i] = x_offset(tile_column(tile, (THREAD + i * THREADS) / STEP_OCTETS)) / 8;
-    const uint TEAMS_DOWN = TILE_ROWS / (TEAM_ROWS * SIDE);
-    uint team_row = TEAM % TEAMS_DOWN * TEAM_ROWS * SIDE;
-    uint team_column = TEAM / TEAMS_DOWN * TEAM_COLUMNS * SIDE;
+    const uint TEAMS_DOWN = TILE_ROWS / (TEAM_ROWS * MATRIX_N);
+    uint team_row = TEAM % TEAMS_DOWN * TEAM_ROWS * MATRIX_N;
+    uint team_column = TEAM / TEAMS_DOWN * TEAM_COLUMNS * MATRIX_M;
     [[unroll]] for (uint i = 0; i < TEAM_COLUMNS * TEAM_ROWS; i++)
         sums[i] = Sums(0);
 
@@ -140,10 +130,14 @@ void main()
     }
     for (uint unit = tile.first_unit; unit < tile.end_unit; unit += STEP_UNITS) {
         // After the last step this loads and stores it again, which costs less than a branch.
-        fetch_step(unit + STEP_UNITS);
+        // A narrow subgroup has no registers to hold it meanwhile.
+        if (LANES >= 32)
+            fetch_step(unit + STEP_UNITS);
         barrier();
         multiply_step(team_row, team_column);
         barrier();
+        if (LANES < 32)
+            fetch_step(unit + STEP_UNITS);
         store_step(unit + STEP_UNITS);
     }
     barrier();
@@ -154,7 +148,7 @@ void main()
             if (MATRICES == 2)
                 [[unroll]] for (int i = 0; i < products.length(); i++)
                     products[i] = apply_epilogue(products[i], sums[c * TEAM_ROWS + r + MATRICES - 1][i]);
-            write_matrix(products, tile.first_row + (team_row + r * SIDE) / MATRICES, team_column + c * SIDE);
+            write_matrix(products, tile.first_row + (team_row + r * MATRIX_N) / MATRICES, team_column + c * MATRIX_M);
         }
     stamp_end(GROUP == tile.groups - 1);
 }

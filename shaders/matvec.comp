@@ -6,8 +6,8 @@
 #include "reduce.glsl"
 #include "weights.glsl"
 
-// Spares a decode the divisions that find its column.
-layout(constant_id = 9) const bool ONE_COLUMN = false;
+// Known for a single token, which spares a decode the divisions that find its column. Otherwise 0.
+layout(constant_id = 9) const uint COLUMNS = 0;
 
 uint k;
 uint first_row;
@@ -33,13 +33,12 @@ void main()
     if (only_stamps())
         return;
     uvec4 ne = result_extents();
-    uint columns = ONE_COLUMN ? 1 : ne.y * ne.z * ne.w;
-    uint groups = div_up(ne.x, args.share) * columns;
-    if (GROUP >= groups)
-        return;
+    uint columns = COLUMNS > 0 ? COLUMNS : ne.y * ne.z * ne.w;
     // Neighbouring workgroups take the same rows, so the weights come from memory only once.
-    uvec3 column = columns == 1 ? uvec3(0) : unflatten(GROUP % columns, ne);
-    first_row = (columns == 1 ? GROUP : GROUP / columns) * args.share;
+    uvec3 column = COLUMNS > 0 ? uvec3(GROUP % columns, 0, 0) : unflatten(GROUP % columns, ne);
+    first_row = GROUP / columns * args.share;
+    if (first_row >= ne.x)
+        return;
     last_row = min(first_row + args.share, ne.x) - 1;
     k = extent(4, args.k);
     Vector x = Vector(args.x + uint64_t(x_offset(column)) * 4, args.extra, k);
@@ -57,5 +56,5 @@ void main()
             operand = slot_total(THREAD * 2 + 1, x);
         F32(args.dst).at[result_index(row, column)] = apply_epilogue(product, operand);
     }
-    stamp_end(GROUP == groups - 1);
+    stamp_end(last_row == ne.x - 1 && GROUP % columns == columns - 1);
 }

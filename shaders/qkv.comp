@@ -15,6 +15,7 @@ layout(constant_id = 6) const uint K_ROWS = 2;
 layout(constant_id = 7) const uint V_ROWS = 2;
 layout(constant_id = 8) const uint WIDTH = 32;
 layout(constant_id = 9) const bool TO_CACHE = false;
+layout(constant_id = 15) const uint SHARE = 4; // rows for each workgroup
 
 const bool WIDE = true;
 
@@ -48,7 +49,7 @@ void main()
 {
     if (only_stamps())
         return;
-    uvec3 groups = uvec3(div_up(Q_ROWS, args.share), div_up(K_ROWS, args.share), div_up(V_ROWS, args.share));
+    uvec3 groups = uvec3(div_up(Q_ROWS, SHARE), div_up(K_ROWS, SHARE), div_up(V_ROWS, SHARE));
     uint total = groups.x + groups.y + groups.z;
     if (GROUP >= total)
         return;
@@ -56,18 +57,18 @@ void main()
     which = GROUP < groups.z ? 2 : GROUP < groups.z + groups.y ? 1 : 0;
     uint row_count = which == 0 ? Q_ROWS : which == 1 ? K_ROWS : V_ROWS;
     matrix = either(which == 2, either(which == 1, args.w[0], args.w[1]), args.w[2]);
-    first_pair = (GROUP - (which < 2 ? groups.z : 0) - (which < 1 ? groups.y : 0)) * (args.share / 2);
-    last_pair = min(first_pair + args.share / 2, row_count / 2) - 1;
+    first_pair = (GROUP - (which < 2 ? groups.z : 0) - (which < 1 ? groups.y : 0)) * (SHARE / 2);
+    last_pair = min(first_pair + SHARE / 2, row_count / 2) - 1;
 
     uint pair = min(first_pair + THREAD, last_pair);
     uint position = TO_CACHE ? ConstU32(args.positions).at[0] : 0;
     Vector x = Vector(args.x, args.norm_weight, WIDTH);
     if (V_TYPE != Q_TYPE && which == 2)
-        dot_rows(V_TYPE, args.share, x);
+        dot_rows(V_TYPE, SHARE, x);
     else if (K_TYPE != Q_TYPE && which == 1)
-        dot_rows(K_TYPE, args.share, x);
+        dot_rows(K_TYPE, SHARE, x);
     else
-        dot_rows(Q_TYPE, args.share, x);
+        dot_rows(Q_TYPE, SHARE, x);
 
     if (pair == first_pair + THREAD) {
         vec2 values = vec2(slot_total(2 * THREAD, x), slot_total(2 * THREAD + 1, x));

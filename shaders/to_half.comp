@@ -8,10 +8,8 @@ layout(constant_id = 3) const bool SWAPPED = false; // each quad in the order 0 
 
 uvec2 convert(uint64_t row, uint index, uint count)
 {
-    // Saturating keeps one outlier from turning a whole column into NaN.
     vec4 quad = load_quad(WIDE, row, index, count);
-    quad = mix(clamp(quad, -65504.0, 65504.0), quad, isnan(quad));
-    return pack_halves(SWAPPED ? quad.xzyw : quad);
+    return saturated_halves(SWAPPED ? quad.xzyw : quad);
 }
 
 void main()

@@ -63,7 +63,7 @@ run_with_matrices() {
         return
     fi
     run_beside_others "$1.matrices" "${newer_lavapipe[@]}" INFER_VULKAN_VALIDATE=0 \
-        INFER_TEST_SAMPLE="${INFER_TEST_SAMPLE-1}" CK_INCLUDE_TAGS="mul_mat_batched mul_mat_id flash_attn_prefill" \
+        INFER_TEST_SAMPLE="${INFER_TEST_SAMPLE-1}" CK_INCLUDE_TAGS="mul_mat_batched mul_mat_id mul_mat_rounds_to_nearest flash_attn_prefill" \
         CK_EXCLUDE_TAGS="cpu cpu-portable vulkan-portable" "$2"
 }
 

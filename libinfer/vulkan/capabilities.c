@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ENABLED = 8, PREFERRED_LANES = 32, GUESSED_CORES = 32, MAX_MATRIX_SHAPES = 128 };
+enum { MAX_ENABLED = 8, PREFERRED_LANES = 32, FEWEST_LANES = 8, GUESSED_CORES = 32, MAX_MATRIX_SHAPES = 128 };
 
 /* What the device offers, and then what we enable of it. */
 struct survey {
@@ -17,7 +17,9 @@ struct survey {
     const char *enabled[MAX_ENABLED];
     uint32_t enabled_count;
     VkPhysicalDeviceVulkan11Properties properties11;
+    VkPhysicalDeviceVulkan12Properties properties12;
     VkPhysicalDeviceVulkan12Features offered12;
+    bool has_fragment_shape;
 
     VkPhysicalDeviceFeatures2 features;
     VkPhysicalDeviceVulkan11Features features11;
@@ -73,9 +75,10 @@ static void enable(struct survey *survey, const char *extension, void *features)
 static const char *try_subgroups(struct survey *survey)
 {
     struct vulkan_device *device = survey->device;
-    VkSubgroupFeatureFlags needed = VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+    VkSubgroupFeatureFlags needed =
+        VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT;
     if ((survey->properties11.subgroupSupportedOperations & needed) != needed)
-        return "the device has no subgroup arithmetic or shuffles";
+        return "the device has no subgroup arithmetic, shuffles or votes";
     if (!offers(survey, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
         return "the driver lacks " VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
     VkPhysicalDeviceSubgroupSizeControlProperties sizes = {
@@ -91,13 +94,15 @@ static const char *try_subgroups(struct survey *survey)
     if (lanes < 4 || lanes > 64)
         return "the kernels need subgroups of 4 to 64";
     device->lanes = lanes;
+    device->narrow_lanes = MIN(MAX(FEWEST_LANES, sizes.minSubgroupSize), lanes);
     device->request_lanes = sizes.minSubgroupSize != sizes.maxSubgroupSize;
     if (device->request_lanes) {
         uint32_t *threads = &device->properties.limits.maxComputeWorkGroupInvocations;
-        *threads = (uint32_t)MIN(*threads, (uint64_t)lanes * sizes.maxComputeWorkgroupSubgroups);
+        *threads = (uint32_t)MIN(*threads, (uint64_t)device->narrow_lanes * sizes.maxComputeWorkgroupSubgroups);
     }
     enable(survey, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, &survey->size_control);
-    capability_set(device, CAN_SUBGROUPS, true, "mat-vec, norms and attention reduce in subgroups of %u", lanes);
+    capability_set(device, CAN_SUBGROUPS, true, "mat-vec, norms and attention reduce in subgroups of %u",
+                   device->narrow_lanes);
     return NULL;
 }
 
@@ -111,18 +116,21 @@ static const char *try_integer_dot(struct survey *survey)
     query_properties(survey, &speeds);
     query_features(survey, &survey->integer_dot);
     /* On a software driver speed is moot, and it lets the kernel be tested. */
-    bool fast = survey->device->base.software || (speeds.integerDotProduct4x8BitPackedUnsignedAccelerated &&
-                                                  speeds.integerDotProduct4x8BitPackedMixedSignednessAccelerated);
+    bool fast = survey->device->base.software || speeds.integerDotProduct4x8BitPackedSignedAccelerated;
     if (!survey->integer_dot.shaderIntegerDotProduct || !fast)
-        return "the device does not accelerate 8-bit dot products of mixed sign";
+        return "the device does not accelerate signed 8-bit dot products";
+    if (survey->device->narrow_lanes < FEWEST_LANES)
+        return "it needs subgroups of 8 or more";
     enable(survey, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, &survey->integer_dot);
     capability_set(survey->device, CAN_INTEGER_DOT, true, "quantised mat-vec, with 16-bit activations");
     return NULL;
 }
 
 #ifdef VK_KHR_cooperative_matrix
-static uint32_t find_matrix_side(const struct vulkan_device *device)
+/* The largest that the kernels can use, or zeros. */
+static struct matrix_shape find_matrix_shape(struct survey *survey)
 {
+    const struct vulkan_device *device = survey->device;
     PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR list =
         (PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)vkGetInstanceProcAddr(
             device->instance.handle, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
@@ -130,19 +138,23 @@ static uint32_t find_matrix_side(const struct vulkan_device *device)
     uint32_t count = MAX_MATRIX_SHAPES;
     for (uint32_t i = 0; i < count; i++)
         shapes[i] = (VkCooperativeMatrixPropertiesKHR){.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
+    struct matrix_shape best = {0};
     if (!list || list(device->physical, &count, shapes) < 0)
-        return 0;
-    uint32_t side = 0;
+        return best;
+    uint32_t lanes = device->narrow_lanes;
     for (const VkCooperativeMatrixPropertiesKHR *s = shapes; s < shapes + count; s++) {
-        bool square = s->MSize == s->NSize && s->MSize == s->KSize && (s->MSize == 8 || s->MSize == 16);
-        bool typed = s->AType == VK_COMPONENT_TYPE_FLOAT16_KHR && s->BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
-                     s->CType == VK_COMPONENT_TYPE_FLOAT32_KHR && s->ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR;
+        uint32_t m = s->MSize, n = s->NSize, k = s->KSize;
+        if (s->AType != VK_COMPONENT_TYPE_FLOAT16_KHR || s->BType != VK_COMPONENT_TYPE_FLOAT16_KHR ||
+            s->CType != VK_COMPONENT_TYPE_FLOAT32_KHR || s->ResultType != VK_COMPONENT_TYPE_FLOAT32_KHR ||
+            s->scope != VK_SCOPE_SUBGROUP_KHR || s->saturatingAccumulation)
+            continue;
+        survey->has_fragment_shape |= m == 16 && n == 8 && k == 16;
+        bool sized = (m == 8 || m == 16) && (n == 8 || n == 16) && (k == n || k == 16);
         /* The kernels give each row of a matrix at least one lane, and each lane at least four sums. */
-        bool fits = device->lanes >= s->MSize && 4 * device->lanes <= s->MSize * s->MSize;
-        if (square && typed && fits && s->scope == VK_SCOPE_SUBGROUP_KHR && !s->saturatingAccumulation)
-            side = MAX(side, s->MSize);
+        if (sized && lanes >= m && 4 * lanes <= m * MIN(m, n) && m * n * k > best.m * best.n * best.k)
+            best = (struct matrix_shape){m, n, k};
     }
-    return side;
+    return best;
 }
 
 static const char *try_matrices(struct survey *survey)
@@ -154,15 +166,17 @@ static const char *try_matrices(struct survey *survey)
     query_features(survey, &survey->matrices);
     if (!survey->matrices.cooperativeMatrix || !survey->offered12.shaderFloat16 || !survey->offered12.vulkanMemoryModel)
         return "the device lacks cooperativeMatrix, shaderFloat16 or vulkanMemoryModel";
-    device->matrix_side = find_matrix_side(device);
-    if (!device->matrix_side)
-        return "the device has no 8x8x8 or 16x16x16 matrices of F16 with F32 sums";
+    if (!survey->properties12.shaderRoundingModeRTEFloat16)
+        return "the device cannot be told to round halves to the nearest";
+    device->matrix = find_matrix_shape(survey);
+    if (!device->matrix.m)
+        return "the device has no matrices of F16 with F32 sums whose sides are 8 or 16";
     survey->matrices.cooperativeMatrixRobustBufferAccess = VK_FALSE;
     survey->features12.shaderFloat16 = survey->features12.vulkanMemoryModel = VK_TRUE;
     survey->features12.vulkanMemoryModelDeviceScope = survey->offered12.vulkanMemoryModelDeviceScope;
     enable(survey, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, &survey->matrices);
-    capability_set(device, CAN_MATRICES, true, "matmul and attention for many tokens, on %ux%u matrices",
-                   device->matrix_side, device->matrix_side);
+    capability_set(device, CAN_MATRICES, true, "matmul and attention for many tokens, on %ux%ux%u matrices",
+                   device->matrix.m, device->matrix.n, device->matrix.k);
     return NULL;
 }
 #else
@@ -172,6 +186,22 @@ static const char *try_matrices(struct survey *survey)
     return "this build's Vulkan headers are too old: run `make setup`, and build again";
 }
 #endif
+
+static const char *try_fragments(struct survey *survey)
+{
+    struct vulkan_device *device = survey->device;
+    if (device->base.software) {
+        if (!getenv("INFER_VULKAN_EMULATE") || !survey->offered12.shaderFloat16)
+            return "a software driver can only emulate them, for tests";
+        survey->features12.shaderFloat16 = VK_TRUE;
+    } else if (!device_can(device, CAN_MATRICES) || !survey->has_fragment_shape ||
+               device->narrow_lanes != FRAGMENT_LANES ||
+               device->properties.limits.maxComputeSharedMemorySize < FRAGMENT_SHARED_BYTES) {
+        return "it needs cooperative matrices of 16x8x16, subgroups of 32 and 48 KiB of shared memory";
+    }
+    capability_set(device, CAN_FRAGMENTS, true, "matmul and attention build their matrices in registers");
+    return NULL;
+}
 
 static const char *try_clock(struct survey *survey)
 {
@@ -198,6 +228,7 @@ static const struct {
     [CAN_INTEGER_DOT] = {"integer_dot", try_integer_dot, "matvec.integer", true},
     [CAN_MATRICES] = {"cooperative_matrix", try_matrices, "matmul_matrix.matrix", true},
     [CAN_CLOCK] = {"device_clock", try_clock, "mark.plain.clock", false},
+    [CAN_FRAGMENTS] = {"matrix_fragments", try_fragments, "matmul_fragments.matrix", false},
 };
 
 static unsigned disabled_by_environment(void)
@@ -223,7 +254,7 @@ static void decide_capabilities(struct survey *survey)
 {
     struct vulkan_device *device = survey->device;
     unsigned disabled = disabled_by_environment();
-    device->lanes = PREFERRED_LANES;
+    device->lanes = device->narrow_lanes = PREFERRED_LANES;
     device->base.feature_count = CAPABILITY_COUNT;
     for (enum capability c = 0; c < CAPABILITY_COUNT; c++) {
         const char *why_not;
@@ -298,12 +329,19 @@ static uint32_t count_cores(const struct survey *survey)
 static void describe(struct survey *survey)
 {
     struct vulkan_device *device = survey->device;
-    VkPhysicalDeviceVulkan12Properties driver = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+    survey->properties12.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES;
     survey->properties11.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES;
-    query_properties(survey, &driver);
+    query_properties(survey, &survey->properties12);
     query_properties(survey, &survey->properties11);
-    snprintf(device->base.driver, sizeof device->base.driver, "%.64s %.180s", driver.driverName, driver.driverInfo);
+    snprintf(device->base.driver, sizeof device->base.driver, "%.64s %.180s", survey->properties12.driverName,
+             survey->properties12.driverInfo);
     device->largest_allocation = survey->properties11.maxMemoryAllocationSize;
+    if (offers(survey, VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) {
+        VkPhysicalDeviceMaintenance4Properties buffers = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES};
+        query_properties(survey, &buffers);
+        device->largest_allocation = MIN(device->largest_allocation, buffers.maxBufferSize);
+    }
     uint32_t cores = count_cores(survey);
     device->cores = cores ? cores : GUESSED_CORES;
 }

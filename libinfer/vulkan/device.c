@@ -56,17 +56,13 @@ static infer_status set_up(struct vulkan_device *device, bool allow_software)
     snprintf(device->base.name, sizeof device->base.name, "%s", device->properties.deviceName);
     device->base.software = device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
 
-    vkGetPhysicalDeviceMemoryProperties(device->physical, &device->memory_properties);
-    for (uint32_t i = 0; i < device->memory_properties.memoryHeapCount; i++) {
-        const VkMemoryHeap *heap = &device->memory_properties.memoryHeaps[i];
-        if (heap->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
-            device->base.memory_total = MAX(device->base.memory_total, heap->size);
-    }
-
+    memory_survey(device);
     TRY(pick_queue_family(device));
     TRY(capabilities_create_device(device));
     TRY(queue_set_up(device));
     TRY(pipelines_set_up(device));
+    if (device_can(device, CAN_FRAGMENTS))
+        TRY(fragments_probe(device));
     return device_can(device, CAN_CLOCK) ? clock_fit(device) : INFER_OK;
 }
 

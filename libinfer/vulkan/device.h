@@ -3,6 +3,7 @@
 #define VULKAN_DEVICE_H
 
 #include "vulkan/backend.h"
+#include "vulkan/disk_cache.h"
 
 #include <pthread.h>
 #include <vulkan/vulkan_core.h>
@@ -32,7 +33,12 @@ void instance_destroy(struct instance *instance);
 infer_status instance_pick(struct instance *instance, bool allow_software, int32_t *index, VkPhysicalDevice *physical);
 
 /* Indices into infer_device.features. */
-enum capability { CAN_SUBGROUPS, CAN_INTEGER_DOT, CAN_MATRICES, CAN_CLOCK, CAPABILITY_COUNT };
+enum capability { CAN_SUBGROUPS, CAN_INTEGER_DOT, CAN_MATRICES, CAN_CLOCK, CAN_FRAGMENTS, CAPABILITY_COUNT };
+
+/* An m x k matrix times a k x n one. */
+struct matrix_shape {
+    uint32_t m, n, k;
+};
 
 struct slab;
 struct pipeline;
@@ -44,9 +50,11 @@ struct vulkan_device {
     VkPhysicalDeviceProperties properties;
     VkDevice handle;
 
-    uint32_t lanes;     /* in a team: the subgroup size that pipelines ask for */
-    bool request_lanes; /* false where the device has only that one size */
-    uint32_t matrix_side;
+    uint32_t lanes; /* in a team: the subgroup size that pipelines ask for */
+    /* For kernels that need many registers. On Intel, lanes share their subgroup's, so fewer lanes have more each. */
+    uint32_t narrow_lanes;
+    bool request_lanes; /* false where the device has only one size */
+    struct matrix_shape matrix;
     uint32_t cores; /* multiprocessors or compute units; a guess where the driver does not say */
     uint32_t timestamp_bits;
     double clock_ns_per_tick;
@@ -59,10 +67,12 @@ struct vulkan_device {
     VkPhysicalDeviceMemoryProperties memory_properties;
     uint64_t largest_allocation;
     uint64_t memory_limit;
+    uint64_t heap_used[VK_MAX_MEMORY_HEAPS];
     struct slab *slabs;
 
     pthread_mutex_t pipeline_lock;
     VkPipelineLayout layout;
+    struct disk_cache disk_cache;
     struct pipeline *pipelines;
     size_t pipeline_count;
     size_t pipeline_capacity;
@@ -97,6 +107,11 @@ void capability_set(struct vulkan_device *device, enum capability capability, bo
 /* Measures the shader clock against timestamp queries, and turns it off if they disagree. */
 infer_status clock_fit(struct vulkan_device *device);
 
+/* fragments.c */
+
+/* Turns the fragment kernels off unless the device's matrices have the layout that they assume. */
+infer_status fragments_probe(struct vulkan_device *device);
+
 /* peaks.c */
 
 infer_status peaks_measure(infer_device *base, infer_device_peaks *peaks);
@@ -124,6 +139,8 @@ infer_status errand_run(struct vulkan_device *device, errand_fn *record, void *u
 
 /* memory.c */
 
+/* Reads the heaps, and sets memory_total. */
+void memory_survey(struct vulkan_device *device);
 infer_status memory_allocate(infer_device *base, enum memory_use use, size_t size, struct memory *memory);
 /* Accepts memory that was never allocated, if it is zeroed. */
 void memory_release(infer_device *base, struct memory *memory);

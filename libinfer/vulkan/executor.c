@@ -7,6 +7,8 @@
 /* FLOPs that the slowest device of each kind does in well under the 2 s after which a driver may reset it. */
 #define DISCRETE_SUBMIT_WORK UINT64_C(500000000000)
 #define OTHER_SUBMIT_WORK UINT64_C(20000000000)
+/* A large card gets that much for each so many cores, since it stands idle between submits. */
+#define CORES_PER_WORK 32
 
 static struct vulkan_executor *executor_of(struct executor *base)
 {
@@ -23,8 +25,7 @@ static void destroy(struct executor *base)
 
 static enum fusion_reason accepts(const struct executor *base, const struct step *step)
 {
-    (void)base;
-    return kernel_accepts(step);
+    return kernel_accepts(vulkan_device_of(base->device), step);
 }
 
 static infer_status choose(const struct executor *base, struct step *step)
@@ -110,7 +111,8 @@ infer_status executor_create(infer_device *base, const struct executor_options *
                  .method = method,
                  .ns_per_tick =
                      method == STAMP_CLOCK ? device->clock_ns_per_tick : device->properties.limits.timestampPeriod,
-                 .submit_work = discrete ? DISCRETE_SUBMIT_WORK : OTHER_SUBMIT_WORK},
+                 .submit_work =
+                     discrete ? DISCRETE_SUBMIT_WORK * MAX(device->cores / CORES_PER_WORK, 1) : OTHER_SUBMIT_WORK},
         .device = device,
         .options = *options,
     };

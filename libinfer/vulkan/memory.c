@@ -16,6 +16,8 @@ struct slab {
     bool on_host;
     VkBuffer buffer;
     VkDeviceMemory memory;
+    uint32_t heap;
+    uint64_t heap_bytes;
     VkDeviceAddress address;
     char *mapped;
     struct holes holes;
@@ -28,27 +30,50 @@ static double in_mib(uint64_t bytes)
     return (double)bytes / MIB;
 }
 
+/* An integrated GPU's heaps are all the same memory, of which its driver calls only a part the device's own. */
+static bool uses_every_heap(const struct vulkan_device *device)
+{
+    return device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+}
+
+void memory_survey(struct vulkan_device *device)
+{
+    vkGetPhysicalDeviceMemoryProperties(device->physical, &device->memory_properties);
+    for (uint32_t i = 0; i < device->memory_properties.memoryHeapCount; i++) {
+        const VkMemoryHeap *heap = &device->memory_properties.memoryHeaps[i];
+        if (uses_every_heap(device))
+            device->base.memory_total += heap->size;
+        else if (heap->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
+            device->base.memory_total = MAX(device->base.memory_total, heap->size);
+    }
+}
+
 /* The host reads results and CPU steps work there, so host memory should be cached. */
-static infer_status find_memory_type(const struct vulkan_device *device, uint32_t allowed, bool on_host,
-                                     uint32_t *index)
+static infer_status find_memory_type(const struct vulkan_device *device, const VkMemoryRequirements *needs,
+                                     bool on_host, uint32_t *index)
 {
     const VkMemoryPropertyFlags mappable = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     const VkMemoryPropertyFlags wishes[2][2] = {{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0},
                                                 {mappable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, mappable}};
+    const VkPhysicalDeviceMemoryProperties *offered = &device->memory_properties;
     for (int wish = 0; wish < 2; wish++)
-        for (*index = 0; *index < device->memory_properties.memoryTypeCount; ++*index) {
+        for (*index = 0; *index < offered->memoryTypeCount; ++*index) {
             VkMemoryPropertyFlags wanted = wishes[on_host][wish];
-            if (allowed >> *index & 1 &&
-                (device->memory_properties.memoryTypes[*index].propertyFlags & wanted) == wanted)
+            uint32_t heap = offered->memoryTypes[*index].heapIndex;
+            bool full =
+                uses_every_heap(device) && device->heap_used[heap] + needs->size > offered->memoryHeaps[heap].size;
+            if (needs->memoryTypeBits >> *index & 1 &&
+                (offered->memoryTypes[*index].propertyFlags & wanted) == wanted && !full)
                 return INFER_OK;
         }
-    return FAIL(INFER_ERROR_UNSUPPORTED, "%s has no memory type for storage buffers", device->base.name);
+    return FAIL(INFER_ERROR_MEMORY, "no heap has room");
 }
 
 static void destroy_slab(struct vulkan_device *device, struct slab *slab)
 {
     vkDestroyBuffer(device->handle, slab->buffer, NULL);
     vkFreeMemory(device->handle, slab->memory, NULL);
+    device->heap_used[slab->heap] -= slab->heap_bytes;
     free(slab->holes.items);
     free(slab);
 }
@@ -69,10 +94,13 @@ static infer_status fill_slab(struct vulkan_device *device, struct slab *slab, u
                                        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     VkMemoryAllocateInfo info = {
         .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .pNext = &flags, .allocationSize = needs.size};
-    TRY(find_memory_type(device, needs.memoryTypeBits, slab->on_host, &info.memoryTypeIndex));
+    TRY(find_memory_type(device, &needs, slab->on_host, &info.memoryTypeIndex));
     VkDeviceMemory memory;
     TRY(VK(vkAllocateMemory, device->handle, &info, NULL, &memory));
     slab->memory = memory;
+    slab->heap = device->memory_properties.memoryTypes[info.memoryTypeIndex].heapIndex;
+    slab->heap_bytes = needs.size;
+    device->heap_used[slab->heap] += needs.size;
     TRY(VK(vkBindBufferMemory, device->handle, buffer, memory, 0));
     if (slab->on_host)
         TRY(VK(vkMapMemory, device->handle, memory, 0, VK_WHOLE_SIZE, 0, (void **)&slab->mapped));

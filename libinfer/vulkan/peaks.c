@@ -74,8 +74,9 @@ static infer_status measure(struct vulkan_device *device, const struct memory *d
     peaks->f32_flops_per_second = peaks->flops_per_second = 2 * 4 * products / ns * 1e9;
     /* A software driver has no matrix instruction, and would hoist the product out of the loop. */
     if (device_can(device, CAN_MATRICES) && !device->base.software) {
-        TRY(time_kernel(device, (struct kernel){"peak_matrix", FORM_MATRIX, {THREADS}}, data, groups, &ns));
-        double flops = 2 * pow(device->matrix_side, 3) * products / device->lanes;
+        TRY(time_kernel(device, matrix_kernel(device, "peak_matrix", THREADS / device->narrow_lanes), data, groups,
+                        &ns));
+        double flops = 2 * products / device->narrow_lanes * device->matrix.m * device->matrix.n * device->matrix.k;
         peaks->flops_per_second = fmax(peaks->flops_per_second, flops / ns * 1e9);
     }
     return time_kernel(device, plain_kernel(PEAK_LAUNCH), data, 1, &peaks->launch_ns);

@@ -16,8 +16,11 @@ struct pipeline {
 
 const char *form_name(enum form form)
 {
-    static const char *const names[] = {
-        [FORM_PLAIN] = "plain", [FORM_SUBGROUP] = "subgroup", [FORM_INTEGER] = "integer", [FORM_MATRIX] = "matrix"};
+    static const char *const names[] = {[FORM_PLAIN] = "plain",
+                                        [FORM_SUBGROUP] = "subgroup",
+                                        [FORM_INTEGER] = "integer",
+                                        [FORM_MATRIX] = "matrix",
+                                        [FORM_EMULATED] = "emulated"};
     return NAME_OF(names, form);
 }
 
@@ -35,6 +38,7 @@ infer_status pipelines_set_up(struct vulkan_device *device)
     VkPipelineLayoutCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                        .pushConstantRangeCount = 1,
                                        .pPushConstantRanges = &range};
+    TRY(disk_cache_open(&device->disk_cache, device->handle, &device->properties));
     return VK(vkCreatePipelineLayout, device->handle, &info, NULL, &device->layout);
 }
 
@@ -43,23 +47,23 @@ void pipelines_tear_down(struct vulkan_device *device)
     for (size_t i = 0; i < device->pipeline_count; i++)
         vkDestroyPipeline(device->handle, device->pipelines[i].handle, NULL);
     free(device->pipelines);
+    disk_cache_close(&device->disk_cache);
     vkDestroyPipelineLayout(device->handle, device->layout, NULL);
 }
 
 static infer_status specialise(struct vulkan_device *device, VkShaderModule module, struct pipeline *pipeline)
 {
     struct kernel kernel = pipeline->kernel;
-    kernel.constants[CONSTANT_LANES] = device->lanes;
-    if (kernel.form == FORM_MATRIX)
-        kernel.constants[CONSTANT_MATRIX_SIDE] = device->matrix_side;
+    if (!kernel.constants[CONSTANT_LANES])
+        kernel.constants[CONSTANT_LANES] = device->lanes;
     VkSpecializationMapEntry entries[KERNEL_CONSTANTS];
     for (uint32_t id = 0; id < KERNEL_CONSTANTS; id++)
         entries[id] = (VkSpecializationMapEntry){id, id * sizeof(uint32_t), sizeof(uint32_t)};
     VkSpecializationInfo constants = {KERNEL_CONSTANTS, entries, sizeof kernel.constants, kernel.constants};
     VkPipelineShaderStageRequiredSubgroupSizeCreateInfo lanes = {
         .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
-        .requiredSubgroupSize = device->lanes};
-    bool subgroups = kernel.form != FORM_PLAIN;
+        .requiredSubgroupSize = kernel.constants[CONSTANT_LANES]};
+    bool subgroups = kernel.form != FORM_PLAIN && kernel.form != FORM_EMULATED;
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
@@ -70,7 +74,7 @@ static infer_status specialise(struct vulkan_device *device, VkShaderModule modu
                   .pName = "main",
                   .pSpecializationInfo = &constants},
         .layout = device->layout};
-    return VK(vkCreateComputePipelines, device->handle, VK_NULL_HANDLE, 1, &info, NULL, &pipeline->handle);
+    return VK(vkCreateComputePipelines, device->handle, device->disk_cache.handle, 1, &info, NULL, &pipeline->handle);
 }
 
 static infer_status build(struct vulkan_device *device, struct pipeline *pipeline)
@@ -102,24 +106,41 @@ static bool find(const struct vulkan_device *device, struct pipeline *wanted)
     return false;
 }
 
-static infer_status add(struct vulkan_device *device, struct pipeline *wanted)
+/* Where another thread has built the same one meanwhile, that one stays. */
+static infer_status add(struct vulkan_device *device, struct pipeline *built)
 {
-    TRY(ARRAY_RESERVE(device->pipelines, device->pipeline_capacity, device->pipeline_count + 1));
-    TRY(build(device, wanted));
-    device->pipelines[device->pipeline_count++] = *wanted;
-    return INFER_OK;
+    VkPipeline handle = built->handle;
+    pthread_mutex_lock(&device->pipeline_lock);
+    infer_status status = ARRAY_RESERVE(device->pipelines, device->pipeline_capacity, device->pipeline_count + 1);
+    if (status != INFER_OK || find(device, built))
+        vkDestroyPipeline(device->handle, handle, NULL);
+    else
+        device->pipelines[device->pipeline_count++] = *built;
+    pthread_mutex_unlock(&device->pipeline_lock);
+    return status;
 }
 
+/* A build takes seconds, and holds no lock, so that other contexts go on. */
 infer_status pipeline_get(struct vulkan_device *device, const struct kernel *kernel, bool clock, VkPipeline *pipeline,
                           bool *built)
 {
     struct pipeline wanted = {.kernel = *kernel, .clock = clock};
     pthread_mutex_lock(&device->pipeline_lock);
     *built = !find(device, &wanted);
-    infer_status status = *built ? add(device, &wanted) : INFER_OK;
     pthread_mutex_unlock(&device->pipeline_lock);
+    if (*built) {
+        TRY(build(device, &wanted));
+        TRY(add(device, &wanted));
+    }
     *pipeline = wanted.handle;
-    return status;
+    return INFER_OK;
+}
+
+void pipelines_save(struct vulkan_device *device)
+{
+    pthread_mutex_lock(&device->pipeline_lock);
+    disk_cache_save(&device->disk_cache);
+    pthread_mutex_unlock(&device->pipeline_lock);
 }
 
 void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer commands, VkPipeline pipeline,
@@ -131,6 +152,20 @@ void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer comma
     vkCmdPushConstants(commands, device->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof dispatch->args,
                        &dispatch->args);
     vkCmdDispatch(commands, line, (uint32_t)div_up(groups, line), 1);
+}
+
+struct kernel matrix_kernel(const struct vulkan_device *device, const char *shader, uint32_t teams)
+{
+    struct matrix_shape shape = device->matrix;
+    uint32_t lanes = device->narrow_lanes;
+    return (struct kernel){
+        shader, FORM_MATRIX, {teams * lanes, lanes, [CONSTANT_MATRIX_SHAPE] = shape.m, shape.n, shape.k}};
+}
+
+struct kernel fragment_kernel(const struct vulkan_device *device, const char *shader, uint32_t teams)
+{
+    return (struct kernel){
+        shader, device->base.software ? FORM_EMULATED : FORM_MATRIX, {teams * FRAGMENT_LANES, FRAGMENT_LANES}};
 }
 
 struct dispatch mark_dispatch(uint32_t mode, uint64_t run, uint32_t stamp, uint64_t host)

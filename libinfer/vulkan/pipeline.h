@@ -7,15 +7,21 @@
 #include "vulkan/device.h"
 
 /* What a variant needs of the device; see shaders/build.mk. */
-enum form { FORM_PLAIN, FORM_SUBGROUP, FORM_INTEGER, FORM_MATRIX };
+enum form { FORM_PLAIN, FORM_SUBGROUP, FORM_INTEGER, FORM_MATRIX, FORM_EMULATED };
+
+enum { FRAGMENT_LANES = 32, FRAGMENT_SHARED_BYTES = 48 << 10 };
 
 /* The constants that belong to shared includes. */
 enum {
     CONSTANT_THREADS = 0,
-    CONSTANT_LANES = 1,
-    CONSTANT_NORM = 13, /* dot_rows.glsl, and its epsilon */
-    CONSTANT_MATRIX_SIDE = 15,
-    CONSTANT_ROPE = 16, /* the seven of rope.glsl */
+    CONSTANT_LANES = 1,     /* 0 for the device's usual */
+    CONSTANT_ONE_PASS = 10, /* the five of dot_rows.glsl */
+    CONSTANT_BANDS,
+    CONSTANT_EARLY,
+    CONSTANT_NORM,
+    CONSTANT_EPSILON,
+    CONSTANT_MATRIX_SHAPE = 15, /* the three of matrix.glsl */
+    CONSTANT_ROPE = 16,         /* the seven of rope.glsl */
     CONSTANT_END_STAMP = 23,
     CONSTANT_FOLLOWS,
     KERNEL_CONSTANTS,
@@ -66,8 +72,15 @@ void pipelines_tear_down(struct vulkan_device *device);
 infer_status pipeline_get(struct vulkan_device *device, const struct kernel *kernel, bool clock, VkPipeline *pipeline,
                           bool *built);
 
+/* Writes what was compiled to the cache on disk. */
+void pipelines_save(struct vulkan_device *device);
+
 void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer commands, VkPipeline pipeline,
                        const struct dispatch *dispatch, bool clock);
+
+/* Kernels over shaders/lib/matrix.glsl and fragments.glsl. */
+struct kernel matrix_kernel(const struct vulkan_device *device, const char *shader, uint32_t teams);
+struct kernel fragment_kernel(const struct vulkan_device *device, const char *shader, uint32_t teams);
 
 /* One of the dispatches that frame a run; see shaders/mark.comp. */
 struct dispatch mark_dispatch(uint32_t mode, uint64_t run, uint32_t stamp, uint64_t host);

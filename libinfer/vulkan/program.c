@@ -217,6 +217,8 @@ static infer_status record(struct vulkan_executor *executor, const struct job *j
         free_commands(executor, commands, program->submit_count);
         return status;
     }
+    if (recorder.pipeline_ns)
+        pipelines_save(executor->device);
     *(stepwise ? &program->stepwise_commands : &program->commands) = commands;
     report(executor, STALL_RECORD, "commands", start + recorder.pipeline_ns);
     return INFER_OK;

@@ -3,20 +3,26 @@
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#extension GL_KHR_memory_scope_semantics : require
 #if CLOCK
 #extension GL_EXT_shader_realtime_clock : require
 #endif
 #if SUBGROUPS
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#extension GL_KHR_shader_subgroup_vote : require
 #endif
 #if INTEGER_DOT
 #extension GL_EXT_integer_dot_product : require
 #endif
-#if COOPERATIVE_MATRIX
+#if HALF_ARITHMETIC
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#endif
+#if COOPERATIVE_MATRIX
+#extension GL_EXT_spirv_intrinsics : require
 #extension GL_KHR_cooperative_matrix : require
-#extension GL_KHR_memory_scope_semantics : require
+// RoundingModeRTE, for halves.
+spirv_execution_mode(capabilities = [4467], 4462, 16);
 #endif
 
 #include "args.glsl" // args.h, as the build rewrites it for GLSL
@@ -136,9 +142,29 @@ vec4 unpack_halves(uvec2 words)
     return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y));
 }
 
+// Vulkan lets a conversion round either way. Truncation would bias every activation, key and value.
+float nearest_half(float value)
+{
+    uint bits = floatBitsToUint(value);
+    bool normal = abs(value) >= 6.103515625e-5 && abs(value) < 65536.0;
+    return normal ? uintBitsToFloat((bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffu) : value;
+}
+
 uvec2 pack_halves(vec4 values)
 {
+#if COOPERATIVE_MATRIX
+    return uvec2(packFloat2x16(f16vec2(values.xy)), packFloat2x16(f16vec2(values.zw)));
+#else
+    [[unroll]] for (uint i = 0; i < 4; i++)
+        values[i] = nearest_half(values[i]);
     return uvec2(packHalf2x16(values.xy), packHalf2x16(values.zw));
+#endif
+}
+
+// Saturating keeps one outlier from turning a whole column into NaN.
+uvec2 saturated_halves(vec4 values)
+{
+    return pack_halves(mix(clamp(values, -65504.0, 65504.0), values, isnan(values)));
 }
 
 float load(uint type, uint64_t data, uint index)
@@ -148,14 +174,6 @@ float load(uint type, uint64_t data, uint index)
     if (type == TYPE_BF16)
         return uintBitsToFloat(uint(ConstU16(data).at[index]) << 16);
     return ConstF32(data).at[index];
-}
-
-// Vulkan lets a conversion round either way. Truncation would bias every cached key and value.
-float nearest_half(float value)
-{
-    uint bits = floatBitsToUint(value);
-    bool normal = abs(value) >= 6.103515625e-5 && abs(value) < 65536.0;
-    return normal ? uintBitsToFloat((bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffu) : value;
 }
 
 void store(uint type, uint64_t data, uint index, float value)

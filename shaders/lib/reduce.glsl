@@ -2,9 +2,22 @@
 
 #if SUBGROUPS
 
-#define team_sum subgroupAdd
-#define team_max subgroupMax
 #define team_max_key subgroupMax
+
+// Not subgroupAdd() and subgroupMax(), for which NVIDIA's compiler adds code in case some lanes are missing.
+float team_sum(float value)
+{
+    [[unroll]] for (uint distance = 1; distance < LANES; distance *= 2)
+        value += subgroupShuffleXor(value, distance);
+    return value;
+}
+
+float team_max(float value)
+{
+    [[unroll]] for (uint distance = 1; distance < LANES; distance *= 2)
+        value = max(value, subgroupShuffleXor(value, distance));
+    return value;
+}
 
 // Four sums for little more than the price of one: lane i ends up with that of element i % 4.
 float team_sum_each(vec4 values)

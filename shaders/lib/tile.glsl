@@ -6,10 +6,12 @@ struct Tile {
     uint groups; // that have work
     uvec4 ne;
     uint first_row;
+    uint across;       // its number among the tiles of the same rows
     uint first_column; // by expert: in the sorted list
     uint columns;
     uvec2 batch;
     uint matrix;
+    bool exists;     // its expert
     uint part;       // of k, where that is split
     uint first_unit;
     uint end_unit;
@@ -23,40 +25,61 @@ uvec3 expert_tile(uint index)
     return uvec3(table.at[at], table.at[at + 1], table.at[at + 2]);
 }
 
+uint tiles_across(uvec4 ne)
+{
+    return BY_EXPERT ? ConstU32(args.extra).at[0] : div_up(ne.y, TILE_COLUMNS) * ne.z * ne.w;
+}
+
+// Sets what depends on the columns alone. False where there are no more.
+bool find_columns(uint across, inout Tile tile)
+{
+    if (across >= tiles_across(tile.ne))
+        return false;
+    tile.across = across;
+    tile.exists = true;
+    if (BY_EXPERT) {
+        uvec3 entry = expert_tile(across);
+        tile.first_column = entry.y;
+        tile.columns = entry.z;
+        tile.matrix = entry.x * args.w_nb[1];
+        tile.exists = entry.x < args.experts;
+        return true;
+    }
+    uvec3 place = unflatten(across, uvec4(0, div_up(tile.ne.y, TILE_COLUMNS), tile.ne.z, 0));
+    tile.first_column = place.x * TILE_COLUMNS;
+    tile.columns = min(TILE_COLUMNS, tile.ne.y - tile.first_column);
+    tile.batch = place.yz;
+    tile.matrix = batch_offset(uvec3(0, tile.batch));
+    return true;
+}
+
 // False for a workgroup with no work. Parts of k hold whole steps.
 bool find_tile(uint step_units, out Tile tile)
 {
     tile.ne = result_extents();
     uint row_tiles = div_up(tile.ne.x, TILE_ROWS / MATRICES);
-    uint column_tiles = BY_EXPERT ? ConstU32(args.extra).at[0] : div_up(tile.ne.y, TILE_COLUMNS);
-    tile.groups = row_tiles * column_tiles * (BY_EXPERT ? 1 : args.share * tile.ne.z * tile.ne.w);
+    uint across = tiles_across(tile.ne);
+    tile.groups = row_tiles * across * args.share;
     if (GROUP >= tile.groups)
         return false;
 
-    uint units = div_up(extent(4, args.k), 32);
-    if (BY_EXPERT) {
-        uvec3 entry = expert_tile(GROUP / row_tiles);
-        tile.first_row = GROUP % row_tiles * (TILE_ROWS / MATRICES);
-        tile.first_column = entry.y;
-        tile.columns = entry.z;
-        tile.matrix = entry.x * args.w_nb[1];
-        tile.part = 0;
-        tile.first_unit = 0;
-        tile.end_unit = entry.x < args.experts ? units : 0;
-        return true;
-    }
-    // Neighbouring workgroups take the same rows, so the weights come from memory only once.
-    uvec3 rest = unflatten(GROUP / column_tiles, uvec4(0, row_tiles, args.share, 0));
-    tile.first_row = rest.x * (TILE_ROWS / MATRICES);
-    tile.first_column = GROUP % column_tiles * TILE_COLUMNS;
-    tile.columns = min(TILE_COLUMNS, tile.ne.y - tile.first_column);
-    tile.batch = uvec2(rest.z % tile.ne.z, rest.z / tile.ne.z);
-    tile.matrix = batch_offset(uvec3(0, tile.batch));
-    tile.part = rest.y;
+    // Neighbouring workgroups take the same weights, or the same expert's columns, so those come from memory only once.
+    uvec3 place = BY_EXPERT ? uvec3(GROUP / row_tiles, GROUP % row_tiles, 0)
+                            : unflatten(GROUP, uvec4(0, across, row_tiles, 0));
+    find_columns(place.x, tile);
+    tile.first_row = place.y * (TILE_ROWS / MATRICES);
+    tile.part = place.z;
+    uint units = tile.exists ? div_up(extent(4, args.k), 32) : 0;
     uint part_units = div_up(div_up(units, step_units), args.share) * step_units;
     tile.first_unit = min(tile.part * part_units, units);
     tile.end_unit = min(tile.first_unit + part_units, units);
     return true;
+}
+
+// The order in which matmul_fragments takes a unit's octets. The words of a 4-bit type are then done with sooner.
+uint fragment_octet(uint turn)
+{
+    return turn % 2 * 2 + turn / 2;
 }
 
 // Past the tile's last column, that one again.

@@ -20,6 +20,12 @@ struct Unit {
     float zero; // the code that means 0, in a type that has one: offset is then -zero * scale
 };
 
+// Whose codes are just the nibbles of words[0]: the lower ones for the first run, and the upper for the second.
+bool has_plain_nibbles(uint type)
+{
+    return type == TYPE_Q4_0 || type == TYPE_Q4_1 || type == TYPE_Q4_K;
+}
+
 bool is_quantised(uint type)
 {
     return type != TYPE_F32 && type != TYPE_F16 && type != TYPE_BF16;
@@ -48,26 +54,33 @@ weights either(bool second, weights a, weights b)
     return weights(second ? b.data : a.data, second ? b.blocks : a.blocks, second ? b.first : a.first);
 }
 
-// `before` is the bytes that a block has in the planes ahead of this one.
-uint64_t plane(weights w, uint before)
+// Where a block's field of `size` bytes lies, and `within` that. `before` is the bytes that a block has in the planes
+// ahead of this one. A tensor is under 4 GiB.
+uint64_t field(weights w, uint block, uint before, uint size, uint within)
 {
-    return w.data + uint64_t(w.blocks) * before;
+    return w.data + uint64_t(w.blocks) * before + uint64_t(block * size + within);
 }
+
+#define FETCH_2(before) uint(ConstU16(field(w, block, before, 2, 0)).at[0])
+#define FETCH_4(before) ConstU32(field(w, block, before, 4, 0)).at[0]
+// Piece `index` of a field.
+#define FETCH_8(before, size, index) ConstU32x2(field(w, block, before, size, 8 * (index))).at[0]
+#define FETCH_16(before, size, index) ConstU32x4(field(w, block, before, size, 16 * (index))).at[0]
 
 Fetched fetch_small_block(uint type, weights w, uint block)
 {
     Fetched f;
-    f.words[0] = ConstU32x4(w.data).at[block];
+    f.words[0] = FETCH_16(0, 16, 0);
     if (type == TYPE_Q4_0 || type == TYPE_IQ4_NL) {
-        f.words[2].x = uint(ConstU16(plane(w, 16)).at[block]);
+        f.words[2].x = FETCH_2(16);
     } else if (type == TYPE_Q4_1) {
-        f.words[2].x = ConstU32(plane(w, 16)).at[block];
+        f.words[2].x = FETCH_4(16);
     } else if (type == TYPE_Q8_0) {
-        f.words[1] = ConstU32x4(plane(w, 16)).at[block];
-        f.words[2].x = uint(ConstU16(plane(w, 32)).at[block]);
+        f.words[1] = FETCH_16(16, 16, 0);
+        f.words[2].x = FETCH_2(32);
     } else {
-        f.words[1].x = ConstU32(plane(w, 16)).at[block];
-        f.words[2].x = type == TYPE_Q5_0 ? uint(ConstU16(plane(w, 20)).at[block]) : ConstU32(plane(w, 20)).at[block];
+        f.words[1].x = FETCH_4(16);
+        f.words[2].x = type == TYPE_Q5_0 ? FETCH_2(20) : FETCH_4(20);
     }
     return f;
 }
@@ -75,28 +88,27 @@ Fetched fetch_small_block(uint type, weights w, uint block)
 Fetched fetch_large_block(uint type, weights w, uint block, uint part)
 {
     Fetched f;
-    uint half_block = 2 * block + part / 4;
-    uint two_bits = 2 * half_block + part % 2;
-    f.words[0] = ConstU32x4(w.data).at[type == TYPE_Q2_K || type == TYPE_Q3_K ? two_bits : 8 * block + part];
+    uint two_bits = part / 4 * 2 + part % 2;
+    f.words[0] = type == TYPE_Q2_K || type == TYPE_Q3_K ? FETCH_16(0, 64, two_bits) : FETCH_16(0, 128, part);
     if (type == TYPE_Q4_K) {
-        f.words[2] = ConstU32x4(plane(w, 128)).at[block];
+        f.words[2] = FETCH_16(128, 16, 0);
     } else if (type == TYPE_Q5_K) {
-        f.words[1] = ConstU32x4(plane(w, 128)).at[2 * block + part % 2];
-        f.words[2] = ConstU32x4(plane(w, 160)).at[block];
+        f.words[1] = FETCH_16(128, 32, part % 2);
+        f.words[2] = FETCH_16(160, 16, 0);
     } else if (type == TYPE_Q6_K) {
-        f.words[1] = ConstU32x4(plane(w, 128)).at[two_bits];
-        f.words[2].yz = ConstU32x2(plane(w, 192)).at[half_block];
-        f.words[2].x = uint(ConstU16(plane(w, 208)).at[block]);
+        f.words[1] = FETCH_16(128, 64, two_bits);
+        f.words[2].yz = FETCH_8(192, 16, part / 4);
+        f.words[2].x = FETCH_2(208);
     } else if (type == TYPE_Q2_K) {
-        f.words[2].yz = ConstU32x2(plane(w, 64)).at[half_block];
-        f.words[2].x = ConstU32(plane(w, 80)).at[block];
+        f.words[2].yz = FETCH_8(64, 16, part / 4);
+        f.words[2].x = FETCH_4(80);
     } else if (type == TYPE_Q3_K) {
-        f.words[1] = ConstU32x4(plane(w, 64)).at[2 * block + part % 2];
-        f.words[2].yz = ConstU32x2(plane(w, 96)).at[block];
-        f.words[2].w = ConstU32(plane(w, 104)).at[block];
-        f.words[2].x = uint(ConstU16(plane(w, 108)).at[block]);
+        f.words[1] = FETCH_16(64, 32, part % 2);
+        f.words[2].yz = FETCH_8(96, 8, 0);
+        f.words[2].w = FETCH_4(104);
+        f.words[2].x = FETCH_2(108);
     } else {
-        f.words[2].xy = ConstU32x2(plane(w, 128)).at[block];
+        f.words[2].xy = FETCH_8(128, 8, 0);
     }
     return f;
 }
@@ -156,15 +168,24 @@ void scale_around(inout Unit unit, vec2 scale, float zero)
     unit.zero = zero;
 }
 
-// Q4_K and Q5_K pack eight 6-bit scales and eight 6-bit minima into 12 bytes.
+// Q4_K and Q5_K pack eight 6-bit scales and eight 6-bit minima into 12 bytes. This gives a unit's two scales and two
+// minima, each in the low six bits of a byte. The first four of each lie whole. The others have their top two bits
+// above those, and the rest in the last word.
+uint six_bit_fields(uvec4 header, uint part)
+{
+    uint shift = (part & 2) * 8;
+    uvec2 whole = header.yz >> shift + (part & 4) / 2;
+    uint mask = part < 4 ? ~0u : 0x30303030u;
+    return (bitfieldInsert(whole.x, whole.y, 16, 16) & mask) |
+           (bitfieldInsert(header.w >> shift, header.w >> shift + 4, 16, 16) & ~mask);
+}
+
 void scale_by_six_bits(inout Unit unit, uvec4 header, uint part)
 {
-    uvec3 words = header.yzw >> (part & 2) * 8;
-    uvec2 split = (uvec2(words.z, words.z >> 4) & 0x0f0fu) | (words.xy >> 2 & 0x3030u);
-    uvec2 pairs = part < 4 ? words.xy & 0x3f3fu : split;
+    uint fields = six_bit_fields(header, part) & 0x3f3f3f3fu;
     vec2 factors = unpackHalf2x16(header.x);
-    unit.scale = factors.x * vec2(pairs.x & 0xff, pairs.x >> 8);
-    unit.offset = -factors.y * vec2(pairs.y & 0xff, pairs.y >> 8);
+    unit.scale = factors.x * vec2(fields & 0xff, fields >> 8 & 0xff);
+    unit.offset = -factors.y * vec2(fields >> 16 & 0xff, fields >> 24);
 }
 
 Unit decode_unit(uint type, Fetched f, uint index)

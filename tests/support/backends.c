@@ -106,6 +106,13 @@ static void start_vulkan_portable(void)
     unsetenv("INFER_VULKAN_DISABLE");
 }
 
+static void start_vulkan_emulating(void)
+{
+    setenv("INFER_VULKAN_EMULATE", "1", true);
+    start(INFER_BACKEND_VULKAN);
+    unsetenv("INFER_VULKAN_EMULATE");
+}
+
 static void stop(void)
 {
     close_device(current_device);
@@ -162,6 +169,17 @@ void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int 
         else
             tcase_add_loop_test(tcase, test, 0, count);
     }
+}
+
+void add_on_fragments(Suite *suite, const char *name, const TTest *test, int count, int usual)
+{
+    const char *case_name = lasting_name("vulkan-fragments", name);
+    if (!vulkan_or_skip(case_name))
+        return;
+    TCase *tcase = add_case(suite, case_name);
+    tcase_set_tags(tcase, "vulkan-fragments");
+    tcase_add_checked_fixture(tcase, start_vulkan_emulating, stop);
+    add_sample(tcase, case_name, test, count, usual);
 }
 
 infer_backend test_backend(void)

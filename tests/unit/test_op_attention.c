@@ -152,6 +152,18 @@ START_TEST(flash_attn_large_scores)
     rig_free(rig);
 }
 
+/* Each kind of workgroup that the fragment kernel has: of eight rows, of two to a lane, and of four. */
+static const struct attention_case fragment_cases[] = {
+    {64, 2, 3, 2, 256, {{2, 150}, {1, 1}}, .causal = true, .window = 120, .value_size = 32},
+    {32, 2, 3, 64, 128, {{33, 100}, {30, 7}}, .causal = true},
+    {32, 1, 4, 256, 8448, {{20, 70}}, .causal = true, .window = 50},
+};
+
+START_TEST(flash_attn_shapes)
+{
+    check_attention(&fragment_cases[_i]);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("attention op");
@@ -159,5 +171,6 @@ Suite *test_suite(void)
     add_on_each_backend(suite, "flash_attn_prefill", flash_attn_prefill, COUNT_OF(prefill_cases));
     add_on_each_backend(suite, "flash_attn_unusual", flash_attn_unusual, COUNT_OF(unusual_cases));
     add_on_each_backend(suite, "flash_attn_large_scores", flash_attn_large_scores, 2);
+    add_on_fragments(suite, "flash_attn_shapes", flash_attn_shapes, COUNT_OF(fragment_cases), COUNT_OF(fragment_cases));
     return suite;
 }

@@ -5,15 +5,17 @@
 #include "base/util.h"
 #include "tests/support/rig.h"
 
-enum { F32_COLUMNS = 8 }; /* past this many, the Vulkan backend may round operands to f16 */
+/* Past this many, the Vulkan backend may round the operands of a matrix as small as these to f16. */
+enum { F32_COLUMNS = 8, QUANTISED_F32_COLUMNS = 4 };
 
 /* What the usual downloads are made of. A sample of one takes the middle, whose large tiles compile soonest. */
 static const infer_type common_types[] = {INFER_TYPE_Q4_K, INFER_TYPE_F16, INFER_TYPE_Q8_0, INFER_TYPE_Q6_K,
                                           INFER_TYPE_Q4_0};
 
-static double tolerance_for(int64_t columns)
+static double tolerance_for(infer_type type, int64_t columns)
 {
-    return test_backend() == INFER_BACKEND_VULKAN && columns > F32_COLUMNS ? TOLERANCE_F16 : TOLERANCE_F32;
+    bool rounds = columns > (block_elements(type) > 1 ? QUANTISED_F32_COLUMNS : F32_COLUMNS);
+    return test_backend() == INFER_BACKEND_VULKAN && rounds ? TOLERANCE_F16 : TOLERANCE_F32;
 }
 
 static int64_t whole_blocks(infer_type type, int64_t k)
@@ -56,7 +58,7 @@ static void check_mul_mat(infer_type type, const struct matmul_case *cases, size
         struct operand *x = rig_input(rig, INFER_TYPE_F32, DIMS(k, c->n, c->x_batch[0], c->x_batch[1]), c->x);
         rig->tokens = c->tokens;
         rig_expect(rig, infer_mul_mat(weights->tensor, x->tensor), mul_mat_reference, NULL,
-                   tolerance_for(x->shape.ne[1]));
+                   tolerance_for(type, x->shape.ne[1]));
         rig_free(rig);
     }
 }
@@ -136,7 +138,7 @@ START_TEST(mul_mat_over_kv)
         infer_tensor *result = infer_mul_mat(cache->tensor, x->tensor);
         rig->tokens = (uint32_t)MIN(capacities[i / 2], 35);
         for (rig->kv = 301; rig->kv > 0; rig->kv /= 16)
-            rig_expect(rig, result, mul_mat_reference, NULL, tolerance_for(capacities[i / 2]));
+            rig_expect(rig, result, mul_mat_reference, NULL, tolerance_for(cache->type, capacities[i / 2]));
         rig_free(rig);
     }
 }
@@ -212,7 +214,7 @@ static void check_mul_mat_id(infer_type type, const struct expert_case *cases, s
         for (uint32_t run = 0; run < 2; run++) {
             draw_routes(&rig->rng, ids, c);
             rig->tokens = (uint32_t)div_up(c->tokens, 1 + run * 3);
-            rig_expect(rig, result, mul_mat_id_reference, NULL, tolerance_for(c->capacity));
+            rig_expect(rig, result, mul_mat_id_reference, NULL, tolerance_for(type, c->capacity));
         }
         rig_free(rig);
     }
@@ -238,6 +240,31 @@ START_TEST(mul_mat_id_large)
     check_mul_mat_id(common_types[_i], cases, COUNT_OF(cases));
 }
 
+/* Rows in whole quads, as the fragment kernels need: narrow and wide tiles, with k shared among teams and whole. */
+START_TEST(mul_mat_whole_quads)
+{
+    static const struct matmul_case cases[] = {
+        {.k = 1056, .m = 36, .n = TOKENS(8), .tokens = 5, .x = PADDED},
+        {.k = 96, .m = 132, .n = TOKENS(128), .tokens = 77, .weights = SLICED},
+    };
+    static const struct expert_case by_expert[] = {{256, 20, 3, 2, 2, 64, 50, WILD, SLICED}};
+    infer_type type = weight_types[(_i + 3) % WEIGHT_TYPE_COUNT]; /* a sample of one takes Q4_K */
+    check_mul_mat(type, cases, COUNT_OF(cases));
+    check_mul_mat_id(type, by_expert, COUNT_OF(by_expert));
+}
+
+/* Each activation lies just under a half, so truncating it would lose nine times what rounding does. */
+START_TEST(mul_mat_rounds_to_nearest)
+{
+    struct rig *rig = rig_create();
+    struct operand *weights = rig_buffer(rig, INFER_TYPE_F16, DIMS(64, 32), PACKED);
+    struct operand *x = rig_input(rig, INFER_TYPE_F32, DIMS(64, TOKENS(16)), PACKED);
+    for (int64_t i = 0; i < x->count; i++)
+        x->values[i] = 1 + 0.9F / 1024;
+    rig_expect(rig, infer_mul_mat(weights->tensor, x->tensor), mul_mat_reference, NULL, 0.2 / 1024);
+    rig_free(rig);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("matmul ops");
@@ -250,5 +277,7 @@ Suite *test_suite(void)
     add_on_each_backend(suite, "mul_mat_huge", mul_mat_huge, 1);
     add_on_each_backend(suite, "mul_mat_id", mul_mat_id, WEIGHT_TYPE_COUNT);
     add_on_each_backend(suite, "mul_mat_id_large", mul_mat_id_large, COUNT_OF(common_types));
+    add_on_each_backend(suite, "mul_mat_rounds_to_nearest", mul_mat_rounds_to_nearest, 1);
+    add_on_fragments(suite, "mul_mat_whole_quads", mul_mat_whole_quads, WEIGHT_TYPE_COUNT, 1);
     return suite;
 }

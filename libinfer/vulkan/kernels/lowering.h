@@ -27,7 +27,7 @@ struct lowering {
 
 /* table.c */
 
-enum fusion_reason kernel_accepts(const struct step *step);
+enum fusion_reason kernel_accepts(const struct vulkan_device *device, const struct step *step);
 void lower_step(struct lowering *lowering);
 void name_kernel(const struct lowering *lowering, char name[STEP_KERNEL_MAX]);
 
@@ -96,6 +96,11 @@ enum fusion_reason accepts_rope(const struct step *step);
 
 void lower_matmul(struct lowering *lowering);
 enum fusion_reason accepts_matmul(const struct step *step);
+bool is_matvec(const struct vulkan_device *device, const struct step *step);
+
+/* tiles.c */
+
+bool suits_fragments(const struct vulkan_device *device, const infer_tensor *w);
 
 /* matvec.c */
 
@@ -103,8 +108,9 @@ enum { MATVEC_MAX_COLUMNS = 8 };
 
 /* A kernel over dot_rows.glsl for rows of `width`, with the group's norm if it has one. `share` is
  * how many of all the rows a workgroup should take, a multiple of 4. */
-struct kernel matvec_kernel(const struct lowering *lowering, const char *shader, int64_t width, uint64_t all_rows,
-                            uint32_t *share);
+struct kernel matvec_kernel(const struct lowering *lowering, const char *shader, infer_type type, int64_t width,
+                            uint64_t all_rows, uint32_t *share);
+int64_t matvec_max_columns(const struct vulkan_device *device, const infer_tensor *w);
 enum fusion_reason accepts_folded_norm(const struct step *step);
 void lower_qkv(struct lowering *lowering);
 enum fusion_reason accepts_qkv(const struct step *step);

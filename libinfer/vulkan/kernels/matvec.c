@@ -3,30 +3,64 @@
 
 #include <stdio.h>
 
-/* Measured on an H200. With more threads for a core, its registers no longer hold them all at once. */
-enum { MAX_THREADS = 128, THREADS_PER_CORE = 512 };
+/* Measured on an H200. The first leaves each thread enough registers, and the second is for a kernel with no loop to
+ * hold them for. Floats take more, and a software driver gains nothing from bands. */
+enum { CORE_THREADS = 512, ONE_TURN_THREADS = 640, FEW_THREADS = 128, FEW_BITS = 5, MANY_TURNS = 12 };
+enum { SMALL_MATRIX = 1 << 21, MIDDLE_MATRIX = 1 << 24 };
 
-struct kernel matvec_kernel(const struct lowering *lowering, const char *shader, int64_t width, uint64_t all_rows,
-                            uint32_t *share)
+/* Equal passes, where a row is too long for one. The shader's shared arrays have 68 bytes for each unit of a pass, and
+ * 256 for each team. */
+static uint32_t pick_span(const struct vulkan_device *device, int64_t width, uint32_t most_threads)
+{
+    uint32_t room =
+        device->properties.limits.maxComputeSharedMemorySize - 1024 - 256 * most_threads / device->narrow_lanes;
+    uint64_t unit = MAX(32, device->narrow_lanes);
+    uint64_t units = div_up((uint64_t)width, 32);
+    uint64_t passes = div_up(units, MIN(MIN(most_threads, CORE_THREADS), room / 68) / unit * unit);
+    return (uint32_t)round_up(div_up(units, passes), unit);
+}
+
+struct kernel matvec_kernel(const struct lowering *lowering, const char *shader, infer_type type, int64_t width,
+                            uint64_t all_rows, uint32_t *share)
 {
     const struct vulkan_device *device = lowering->device;
-    /* Equal passes, where a row is too long for one. A workgroup grows a little to save a second. */
-    uint64_t units = div_up((uint64_t)width, 32);
-    uint32_t most = team_threads(device, units, units < 2 * (uint64_t)MAX_THREADS ? 2 * MAX_THREADS : MAX_THREADS);
-    uint32_t threads = team_threads(device, div_up(units, div_up(units, most)), most);
+    const struct type_info *info = type_info(type);
+    uint32_t most = MIN(info->block == 1 || device->base.software ? FEW_THREADS : ONE_TURN_THREADS,
+                        device->properties.limits.maxComputeWorkGroupInvocations);
+    uint32_t span = pick_span(device, width, most);
 
-    /* More rows share the cost of a workgroup's activations; fewer keep every core busy. */
-    uint64_t resident = (uint64_t)device->cores * MAX(THREADS_PER_CORE / threads, 1);
-    *share = (uint32_t)MIN(round_up(div_up(all_rows, resident), 4), MIN(threads, MATVEC_MAX_ROWS));
+    /* A core gets one workgroup at a time, with as few turns as can be, and no more bands than those need. */
+    uint64_t cores = device->cores * (uint64_t)(info->block == 1 ? CORE_THREADS / FEW_THREADS : 1);
+    uint64_t fours = div_up(all_rows, 4 * cores);
+    uint32_t most_bands = (fours * span <= most ? most : MIN(most, CORE_THREADS)) / span;
+    uint64_t waves = div_up(div_up(fours, most_bands), MIN(span, BAND_MAX_ROWS) / 4);
+    uint32_t turns = (uint32_t)div_up(fours, waves * most_bands);
+    uint32_t bands = (uint32_t)div_up(fours, waves * turns);
+    *share = 4 * turns * bands;
 
-    struct kernel kernel = {
-        shader, device_can(device, CAN_INTEGER_DOT) ? FORM_INTEGER : reducing_form(device), {threads}};
+    struct kernel kernel = {shader,
+                            device_can(device, CAN_INTEGER_DOT) ? FORM_INTEGER : reducing_form(device),
+                            {span * bands, device->narrow_lanes}};
+    kernel.constants[CONSTANT_ONE_PASS] = width == 32 * (int64_t)span;
+    kernel.constants[CONSTANT_BANDS] = bands;
+    /* A type of many bits has hardly the registers for it. */
+    uint32_t least_turns = 8 * info->block_bytes <= FEW_BITS * info->block ? 2 : MANY_TURNS;
+    kernel.constants[CONSTANT_EARLY] = turns >= least_turns;
     const infer_tensor *norm = find_member(lowering->step, OP_RMS_NORM);
     if (norm) {
         kernel.constants[CONSTANT_NORM] = true;
-        kernel.constants[CONSTANT_NORM + 1] = float_bits(norm->params.epsilon);
+        kernel.constants[CONSTANT_EPSILON] = float_bits(norm->params.epsilon);
     }
     return kernel;
+}
+
+/* Each column reads the weights again. Matrix units read them once, and soon make up for their two more dispatches. */
+int64_t matvec_max_columns(const struct vulkan_device *device, const infer_tensor *w)
+{
+    int64_t weights = w->ne[0] * w->ne[1];
+    if (suits_fragments(device, w))
+        return weights > MIDDLE_MATRIX ? 1 : weights > SMALL_MATRIX ? 2 : 4;
+    return device_can(device, CAN_MATRICES) && type_info(w->type)->block > 1 ? 4 : MATVEC_MAX_COLUMNS;
 }
 
 /* Every workgroup does the norm again, which pays only in a mat-vec. */
@@ -74,7 +108,7 @@ enum fusion_reason accepts_qkv(const struct step *step)
 
 void lower_qkv(struct lowering *lowering)
 {
-    enum { FIRST_TYPE = 2, FIRST_ROWS = 5, WIDTH = 8, TO_CACHE };
+    enum { FIRST_TYPE = 2, FIRST_ROWS = 5, WIDTH = 8, TO_CACHE, SHARE = 15 };
     const infer_tensor *const *members = lowering->step->members;
     const infer_tensor *x = members[0]->src[0];
     bool to_cache = lowering->step->fusion != FUSION_NORM_QKV;
@@ -82,7 +116,8 @@ void lower_qkv(struct lowering *lowering)
                                       members[to_cache ? QKV_STORE_V : QKV_V]};
     uint32_t share;
     uint64_t all_rows = (uint64_t)(members[QKV_Q]->ne[0] + members[QKV_K]->ne[0] + members[QKV_V]->ne[0]);
-    struct dispatch *dispatch = add_dispatch(lowering, matvec_kernel(lowering, "qkv", x->ne[0], all_rows, &share), 0);
+    struct dispatch *dispatch = add_dispatch(
+        lowering, matvec_kernel(lowering, "qkv", members[QKV_V]->src[0]->type, x->ne[0], all_rows, &share), 0);
     struct kernel *kernel = &dispatch->kernel;
     struct qkv_args *args = &dispatch->args.qkv;
     for (int i = 0; i < 3; i++) {
@@ -98,7 +133,7 @@ void lower_qkv(struct lowering *lowering)
     kernel->constants[CONSTANT_ROPE + 2] = 2; /* the head size divides, even where it is not used */
     args->x = address_of(lowering, x);
     args->norm_weight = address_of(lowering, norm_weight(lowering->step));
-    args->share = share;
+    kernel->constants[SHARE] = share;
     if (to_cache) {
         set_rope_constants(kernel, results[0]);
         args->positions = address_of(lowering, results[0]->src[1]);
@@ -136,7 +171,8 @@ void lower_expert_sum(struct lowering *lowering)
     const infer_tensor *residual = residual_of(lowering->step);
     uint32_t m = (uint32_t)product->ne[0];
     uint32_t share;
-    struct kernel kernel = matvec_kernel(lowering, "expert_sum", tensor_elements(product->src[1]), m, &share);
+    struct kernel kernel =
+        matvec_kernel(lowering, "expert_sum", experts->type, tensor_elements(product->src[1]), m, &share);
     kernel.constants[TYPE] = experts->type;
     kernel.constants[SLOTS] = (uint32_t)product->ne[1];
     kernel.constants[SLOT_UNITS] = (uint32_t)experts->ne[0] / 32;

@@ -36,8 +36,10 @@ static const struct {
     [FUSION_MULTI_ADD] = {lower_multi_add, accepts_multi_add},
 };
 
-enum fusion_reason kernel_accepts(const struct step *step)
+enum fusion_reason kernel_accepts(const struct vulkan_device *device, const struct step *step)
 {
+    if (step->fusion == FUSION_NORM_MUL_MAT_GLU && !is_matvec(device, step))
+        return REASON_SHAPE;
     return fusions[step->fusion].lower ? fusions[step->fusion].accepts(step) : REASON_BACKEND;
 }
 

@@ -1,0 +1,355 @@
+// Flash attention with the scores kept in fragments. A row is one query of one head, and the rows of a workgroup share
+// their keys. A team takes 16 * CHUNKS positions at a time. With many rows, the teams take different rows and the same
+// positions. With eight, they take the positions in turn, and read them straight from the cache.
+#version 450
+#define ARGS attention_args
+#include "kernel.glsl"
+#include "arrival.glsl"
+#include "attention.glsl"
+#include "fragments.glsl"
+
+// A lane has 1, 2 or 4 rows. With 1, the fragment's other row takes what rounding left over, of the query and of
+// the weights.
+layout(constant_id = 7) const uint LANE_ROWS = 1;
+layout(constant_id = 8) const uint KV_HEADS = 1;
+layout(constant_id = 9) const uint CHUNKS = 1;
+layout(constant_id = 10) const uint SPLITS = 1;
+
+const bool STAGED = LANE_ROWS > 1;
+const uint DOWN = STAGED ? TEAMS : 1;
+const uint DEEP = TEAMS / DOWN;
+const uint LEFTS = (LANE_ROWS + 1) / 2;
+const uint ROWS = 8 * LANE_ROWS * DOWN;
+const uint BATCH = SPLITS < 8 ? SPLITS : STAGED ? 8 : 16;
+const uint TILE = 16 * CHUNKS * DEEP;
+// A piece is 32 elements of 16 keys or values, in two octets for each lane.
+const uint KEY_PIECES = KEY_SIZE / 32;
+const uint VALUE_PIECES = VALUE_SIZE / 32;
+const uint KEY_LOADS = (CHUNKS * KEY_PIECES + DOWN - 1) / DOWN;
+const uint VALUE_LOADS = (CHUNKS * VALUE_PIECES + DOWN - 1) / DOWN;
+
+// Teams that need the same pieces pass them through shared memory. Teams with the same rows leave their parts there.
+const uint STAGE_SIZE = CHUNKS * (KEY_PIECES + VALUE_PIECES) * 2 * LANES;
+const uint JOIN_SIZE = DEEP * ROWS * (VALUE_SIZE / 4 + 1);
+shared uvec4 staged[STAGED ? STAGE_SIZE : JOIN_SIZE];
+
+#define DEPTH (STAGED ? 0 : TEAM)
+#define FELLOW (STAGED ? TEAM : 0)
+
+// Above LOWEST, so that a position that is not seen has no weight even while nothing has been seen.
+const float NO_TOP = -1e30;
+
+uint kv_head;
+uint first_row;
+uint row_count;
+uvec4 query_fragments[LEFTS][2 * KEY_PIECES];
+uvec4 keys_ahead[KEY_LOADS][2];
+uvec4 values_ahead[VALUE_LOADS][2];
+SumFragment scores[LEFTS][2 * CHUNKS];
+SumFragment sums[LEFTS][4 * VALUE_PIECES];
+float tops[LANE_ROWS];
+float totals[LANE_ROWS];
+
+uint lane_row(uint r)
+{
+    return (FELLOW * LANE_ROWS + r) * 8 + LINE;
+}
+
+// The query and its head. Past the last row, that one again.
+uvec2 locate(uint row)
+{
+    row = min(first_row + row, row_count - 1);
+    return uvec2(row / GROUP_HEADS, kv_head * GROUP_HEADS + row % GROUP_HEADS);
+}
+
+void write_quad(uint row, uint quad, vec4 sum, float total)
+{
+    uvec2 at = locate(row);
+    F32x4(result_address(at.x, at.y)).at[quad] = sum * (total == 0 ? 0 : 1 / total);
+}
+
+#include "splits.glsl"
+
+// Puts the `halves` that `exact` was rounded to into a left fragment, as the lane's row r.
+uvec4 with_row(uvec4 left, uint r, uvec2 halves, vec4 exact)
+{
+    return r % 2 == 0 ? uvec4(halves, pack_halves(exact - unpack_halves(halves))) : uvec4(left.xy, halves);
+}
+
+void load_queries()
+{
+    UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
+        uvec2 at = locate(lane_row(r));
+        ConstF32x4 q = ConstF32x4(args.q + uint64_t(at.x * args.q_nb[0] + at.y * args.q_nb[1]) * 4);
+        UNROLL for (uint i = 0; i < 2 * KEY_PIECES; i++) {
+            vec4 quad = q.at[i / 2 * 8 + 2 * PLACE + i % 2] * (args.scale * LOG2_E);
+            uvec2 halves = pack_halves(quad);
+            // The shuffle moves nothing, but keeps the compiler from rounding the query again for every tile.
+            UNROLL for (uint j = 0; j < 2 && STAGED; j++)
+                halves[j] = floatBitsToUint(from_lane_xor(uintBitsToFloat(halves[j]), args.head.zero));
+            query_fragments[r / 2][i] = with_row(query_fragments[r / 2][i], r, halves, quad);
+        }
+    }
+}
+
+// Positions past the end read the last one again: memory past it may hold anything.
+void fetch_keys(uint first, uint end)
+{
+    UNROLL for (uint i = 0; i < 2 * KEY_LOADS; i++) {
+        uint piece = min(FELLOW * KEY_LOADS + i / 2, CHUNKS * KEY_PIECES - 1);
+        uint position = min(first + 16 * (piece / KEY_PIECES) + i % 2 * 8 + LINE, end - 1);
+        uint start = position * args.k_nb[0] + kv_head * args.k_nb[1] + 8 * PLACE;
+        keys_ahead[i / 2][i % 2] = ConstU32x4(args.k + uint64_t(start) * 2).at[piece % KEY_PIECES * 4];
+    }
+}
+
+void fetch_values(uint first, uint end)
+{
+    UNROLL for (uint i = 0; i < 2 * VALUE_LOADS; i++) {
+        uint piece = min(FELLOW * VALUE_LOADS + i / 2, CHUNKS * VALUE_PIECES - 1);
+        uvec2 pair[2];
+        UNROLL for (uint j = 0; j < 2; j++) {
+            uint position = min(first + 16 * (piece / VALUE_PIECES) + i % 2 * 8 + 2 * PLACE + j, end - 1);
+            uint start = position * args.v_nb[0] + kv_head * args.v_nb[1] + 4 * LINE;
+            pair[j] = ConstU32x2(args.v + uint64_t(start) * 2).at[piece % VALUE_PIECES * 8];
+        }
+        values_ahead[i / 2][i % 2] = uvec4(pair[0], pair[1]);
+    }
+}
+
+// The lane has four elements of four positions. This gives two of the elements, each as a right fragment.
+uvec4 transposed_values(uint load, uint side)
+{
+    uvec2 even = uvec2(values_ahead[load][0][side], values_ahead[load][1][side]);
+    uvec2 odd = uvec2(values_ahead[load][0][2 + side], values_ahead[load][1][2 + side]);
+    return uvec4(bitfieldInsert(even, odd, 16, 16), bitfieldInsert(odd, even >> 16, 0, 16));
+}
+
+uint staged_index(uint piece, uint side)
+{
+    return (2 * piece + side) * LANES + LANE;
+}
+
+void stage_keys()
+{
+    UNROLL for (uint i = 0; i < 2 * KEY_LOADS; i++)
+        if (CHUNKS * KEY_PIECES % DOWN == 0 || FELLOW * KEY_LOADS + i / 2 < CHUNKS * KEY_PIECES)
+            staged[staged_index(FELLOW * KEY_LOADS + i / 2, i % 2)] = keys_ahead[i / 2][i % 2];
+}
+
+void stage_values()
+{
+    UNROLL for (uint i = 0; i < 2 * VALUE_LOADS; i++)
+        if (CHUNKS * VALUE_PIECES % DOWN == 0 || FELLOW * VALUE_LOADS + i / 2 < CHUNKS * VALUE_PIECES)
+            staged[staged_index(CHUNKS * KEY_PIECES + FELLOW * VALUE_LOADS + i / 2, i % 2)] =
+                transposed_values(i / 2, i % 2);
+}
+
+// A score starts from 0, or from LOWEST where its query does not see the position.
+void start_scores(bool all_seen, uint first, uint queries, uint kv)
+{
+    UNROLL for (uint i = 0; i < LEFTS * 2 * CHUNKS; i++)
+        scores[i % LEFTS][i / LEFTS] = SumFragment(0);
+    if (all_seen)
+        return;
+    UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
+        uvec2 range = visible_range(locate(lane_row(r)).x, queries, kv);
+        uint into_range = first + 2 * PLACE - range.x;
+        UNROLL for (uint i = 0; i < 4 * CHUNKS; i++)
+            scores[r / 2][i / 2][r % 2 * 2 + i % 2] = into_range + i / 2 * 8 + i % 2 < range.y - range.x ? 0 : LOWEST;
+    }
+}
+
+void multiply_keys()
+{
+    UNROLL for (uint p = 0; p < KEY_PIECES; p++)
+        UNROLL for (uint s = 0; s < 2 * CHUNKS; s++) {
+            uint piece = s / 2 * KEY_PIECES + p;
+            uvec4 keys = STAGED ? staged[staged_index(piece, s % 2)] : keys_ahead[piece % KEY_LOADS][s % 2];
+            UNROLL for (uint i = 0; i < 2 * LEFTS; i++)
+                scores[i % LEFTS][s] = multiply_add(query_fragments[i % LEFTS][2 * p + i / LEFTS],
+                                                    i < LEFTS ? keys.xy : keys.zw, scores[i % LEFTS][s]);
+        }
+}
+
+vec2 row_pair(SumFragment fragment, uint r)
+{
+    vec4 four = sums_of(fragment);
+    return LANE_ROWS == 1 ? four.xy + four.zw : r % 2 == 0 ? four.xy : four.zw;
+}
+
+// Of row r, for positions 8 * s + 2 * PLACE and the next.
+vec2 score_pair(uint r, uint s)
+{
+    return row_pair(scores[r / 2][s], r);
+}
+
+// The running softmax. A maximum that lags a little only makes weights above 1, which halves hold well.
+// So most tiles need no rescaling.
+void raise_tops()
+{
+    float highest[LANE_ROWS];
+    bool outgrown = false;
+    UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
+        highest[r] = tops[r];
+        UNROLL for (uint s = 0; s < 2 * CHUNKS; s++)
+            highest[r] = max(highest[r], max(score_pair(r, s).x, score_pair(r, s).y));
+        outgrown = outgrown || highest[r] > tops[r] + 6;
+    }
+    if (STAGED && !team_any(outgrown))
+        return;
+    SumFragment corrections[LEFTS];
+    UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
+        UNROLL for (uint distance = 1; distance < 4; distance *= 2)
+            highest[r] = max(highest[r], from_lane_xor(highest[r], distance));
+        float correction = exp2(tops[r] - highest[r]);
+        tops[r] = highest[r];
+        totals[r] *= correction;
+        if (r % 2 == 0)
+            corrections[r / 2] = SumFragment(correction);
+        else
+            corrections[r / 2][2] = corrections[r / 2][3] = correction;
+    }
+    UNROLL for (uint i = 0; i < LEFTS * 4 * VALUE_PIECES; i++)
+        sums[i % LEFTS][i / LEFTS] = sums[i % LEFTS][i / LEFTS] * corrections[i % LEFTS];
+}
+
+void add_values()
+{
+    UNROLL for (uint c = 0; c < CHUNKS; c++) {
+        uvec4 factors[LEFTS];
+        UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
+            vec4 four = exp2(vec4(score_pair(r, 2 * c), score_pair(r, 2 * c + 1)) - tops[r]);
+            totals[r] += sum_of(four);
+            factors[r / 2] = with_row(factors[r / 2], r, pack_halves(four), four);
+        }
+        UNROLL for (uint v = 0; v < 2 * VALUE_PIECES; v++) {
+            uint piece = c * VALUE_PIECES + v / 2;
+            uvec4 values = STAGED ? staged[staged_index(CHUNKS * KEY_PIECES + piece, v % 2)]
+                                  : transposed_values(piece % VALUE_LOADS, v % 2);
+            UNROLL for (uint i = 0; i < 2 * LEFTS; i++)
+                sums[i % LEFTS][2 * v + i / LEFTS] = multiply_add(
+                    factors[i % LEFTS], i < LEFTS ? values.xy : values.zw, sums[i % LEFTS][2 * v + i / LEFTS]);
+        }
+    }
+}
+
+// Into the result or, where there are several splits, into part `part`.
+void write_share(bool whole, uint part, uint row, uint quad, vec4 sum, float top, float total)
+{
+    if (whole)
+        write_quad(row, quad, sum, total);
+    else
+        write_part(part, row, quad, sum, top, total);
+}
+
+void join_teams(bool whole, uint part, uint rows)
+{
+    barrier();
+    for (uint i = THREAD; i < rows * ROW_QUADS; i += THREADS) {
+        uint start = i / ROW_QUADS * PART_QUADS;
+        float top = NO_TOP;
+        UNROLL for (uint depth = 0; depth < DEEP; depth++)
+            top = max(top, uintBitsToFloat(staged[depth * ROWS * PART_QUADS + start + ROW_QUADS].x));
+        vec4 sum = vec4(0);
+        float total = 0;
+        UNROLL for (uint depth = 0; depth < DEEP; depth++) {
+            vec2 scale = uintBitsToFloat(staged[depth * ROWS * PART_QUADS + start + ROW_QUADS].xy);
+            sum += exp2(scale.x - top) * uintBitsToFloat(staged[depth * ROWS * PART_QUADS + start + i % ROW_QUADS]);
+            total += exp2(scale.x - top) * scale.y;
+        }
+        write_share(whole, part, i / ROW_QUADS, i % ROW_QUADS, sum, top, total);
+    }
+}
+
+void write_sums(bool whole, uint part, uint rows)
+{
+    UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
+        UNROLL for (uint distance = 1; distance < 4; distance *= 2)
+            totals[r] += from_lane_xor(totals[r], distance);
+        uint start = (DEPTH * ROWS + LINE) * PART_QUADS;
+        if (!STAGED && PLACE == 0)
+            staged[start + ROW_QUADS].xy = floatBitsToUint(vec2(tops[r], totals[r]));
+        if (lane_row(r) < rows)
+            UNROLL for (uint i = 0; i < 2 * VALUE_PIECES; i++) {
+                vec4 sum;
+                UNROLL for (uint j = 0; j < 4; j++)
+                    sum[j] = row_pair(sums[r / 2][i / 2 * 4 + j], r)[i % 2];
+                uint quad = i / 2 * 8 + 2 * PLACE + i % 2;
+                if (STAGED)
+                    write_share(whole, part, lane_row(r), quad, sum, tops[r], totals[r]);
+                else
+                    staged[start + quad] = floatBitsToUint(sum);
+            }
+    }
+    if (!STAGED)
+        join_teams(whole, part, rows);
+}
+
+void main()
+{
+    if (only_stamps())
+        return;
+    uint queries = extent(0, args.queries);
+    uint kv = extent(1, args.kv);
+    row_count = queries * GROUP_HEADS;
+    uint row_tiles = div_up(row_count, ROWS);
+    uint split = GROUP / KV_HEADS % SPLITS;
+    uint row_tile = GROUP / KV_HEADS / SPLITS;
+    if (row_tile >= row_tiles)
+        return;
+    // The last queries see the most, so they start first.
+    first_row = (row_tiles - 1 - row_tile) * ROWS;
+    kv_head = GROUP % KV_HEADS;
+    uvec2 earliest = visible_range(locate(0).x, queries, kv);
+    uvec2 latest = visible_range(locate(ROWS - 1).x, queries, kv);
+    uint splits = SPLITS == 1 ? 1 : count_splits(uvec2(earliest.x, latest.y), TILE);
+    if (split >= splits)
+        return;
+
+    const uint STRIDE = SPLITS * TILE;
+    uint tile = earliest.x + split * TILE;
+    uint own = 16 * CHUNKS * DEPTH;
+    uint end = max(latest.y, 1);
+    fetch_keys(tile + own, end);
+    fetch_values(tile + own, end);
+    load_queries();
+    UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
+        tops[r] = NO_TOP;
+        totals[r] = 0;
+    }
+    UNROLL for (uint i = 0; i < LEFTS * 4 * VALUE_PIECES; i++)
+        sums[i % LEFTS][i / LEFTS] = SumFragment(0);
+    do {
+        uint first = tile + own;
+        tile += STRIDE;
+        if (STAGED) {
+            stage_keys();
+            barrier();
+            fetch_keys(first + STRIDE, end);
+        }
+        start_scores(STAGED && first >= latest.x && first + 16 * CHUNKS <= earliest.y, first, queries, kv);
+        multiply_keys();
+        if (STAGED) {
+            stage_values();
+            barrier();
+            fetch_values(first + STRIDE, end);
+        } else if (tile < end) {
+            fetch_keys(first + STRIDE, end);
+        }
+        raise_tops();
+        add_values();
+        if (!STAGED && tile < end)
+            fetch_values(first + STRIDE, end);
+    } while (tile < end);
+
+    uint task = row_tile * KV_HEADS + kv_head;
+    uint rows = min(ROWS, row_count - first_row);
+    write_sums(splits == 1, task * SPLITS + split, rows);
+    if (splits > 1) {
+        if (!arrived_last(args.counters, task, splits))
+            return;
+        join_splits(task * SPLITS, splits, rows);
+    }
+    stamp_end(task == row_tiles * KV_HEADS - 1);
+}
