@@ -35,7 +35,8 @@ struct kernel matvec_kernel(const struct lowering *lowering, const char *shader,
     uint32_t most_bands = (fours * span <= most ? most : MIN(most, CORE_THREADS)) / span;
     uint64_t waves = div_up(div_up(fours, most_bands), MIN(span, BAND_MAX_ROWS) / 4);
     uint32_t turns = (uint32_t)div_up(fours, waves * most_bands);
-    uint32_t bands = (uint32_t)div_up(fours, waves * turns);
+    /* A software driver takes seconds over each pipeline, so there matrices of all heights share one. */
+    uint32_t bands = device->base.software ? most_bands : (uint32_t)div_up(fours, waves * turns);
     *share = 4 * turns * bands;
 
     struct kernel kernel = {shader,
@@ -45,7 +46,7 @@ struct kernel matvec_kernel(const struct lowering *lowering, const char *shader,
     kernel.constants[CONSTANT_BANDS] = bands;
     /* A type of many bits has hardly the registers for it. */
     uint32_t least_turns = 8 * info->block_bytes <= FEW_BITS * info->block ? 2 : MANY_TURNS;
-    kernel.constants[CONSTANT_EARLY] = turns >= least_turns;
+    kernel.constants[CONSTANT_EARLY] = turns >= least_turns && !device->base.software;
     const infer_tensor *norm = find_member(lowering->step, OP_RMS_NORM);
     if (norm) {
         kernel.constants[CONSTANT_NORM] = true;
