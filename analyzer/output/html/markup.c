@@ -1,60 +1,14 @@
 #include "analyzer/output/html/markup.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdarg.h>
-#include <stdlib.h>
-
-static void put_escaped(FILE *out, const char *text, size_t length)
-{
-    static const char special[] = "&<>\"'";
-    static const char *const entities[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&#39;"};
-    for (size_t i = 0; i < length; i++) {
-        const char *found = strchr(special, text[i]);
-        if (found)
-            fputs(entities[found - special], out);
-        else
-            fputc(text[i], out);
-    }
-}
-
-static bool take(const char **at, const char *conversion)
-{
-    bool found = strncmp(*at, conversion, strlen(conversion)) == 0;
-    *at += found ? strlen(conversion) : 0;
-    return found;
-}
+#include <glib.h>
 
 void put(FILE *out, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    while (*format) {
-        if (*format != '%') {
-            fputc(*format++, out);
-        } else if (take(&format, "%%")) {
-            fputc('%', out);
-        } else if (take(&format, "%s")) {
-            const char *text = va_arg(args, const char *);
-            put_escaped(out, text, strlen(text));
-        } else if (take(&format, "%d")) {
-            fprintf(out, "%d", va_arg(args, int));
-        } else if (take(&format, "%u")) {
-            fprintf(out, "%u", va_arg(args, unsigned));
-        } else if (take(&format, "%zu")) {
-            fprintf(out, "%zu", va_arg(args, size_t));
-        } else if (take(&format, "%" PRIu64)) {
-            fprintf(out, "%" PRIu64, va_arg(args, uint64_t));
-        } else if (take(&format, "%g")) {
-            fprintf(out, "%g", va_arg(args, double));
-        } else if (take(&format, "%.") && format[0] && format[1] == 'f') {
-            fprintf(out, "%.*f", format[0] - '0', va_arg(args, double));
-            format += 2;
-        } else {
-            abort();
-        }
-    }
+    g_autofree char *markup = g_markup_vprintf_escaped(format, args);
     va_end(args);
+    fputs(markup, out);
 }
 
 void card_begin(FILE *out, const char *classes, const char *title, const char *sentence)
@@ -76,11 +30,9 @@ void put_missing(FILE *out, const char *why)
 
 void put_tile(FILE *out, const char *name, const char *value, const char *note)
 {
-    char number[sizeof(struct short_text)];
-    size_t length = strcspn(value, " %");
-    snprintf(number, sizeof number, "%.*s", (int)length, value);
+    g_autofree char *number = g_strndup(value, strcspn(value, " %"));
     put(out, "<div><dt>%s</dt><dd class=\"value\">%s<small>%s</small></dd><dd>%s</dd></div>\n", name, number,
-        value + length, note);
+        value + strlen(number), note);
 }
 
 static void print_heading(struct page *page, const char *text)
@@ -95,18 +47,9 @@ static void print_line(struct page *page, const char *text)
 
 static void print_header(FILE *out, const char *text, bool numeric)
 {
-    fputs(numeric ? "<th class=\"n\">" : "<th>", out);
-    for (const char *word = text; *word;) {
-        size_t length = strcspn(word, " /");
-        if (length == 2 && strncmp(word, "us", 2) == 0)
-            fputs("µs", out);
-        else
-            put_escaped(out, word, length);
-        word += length;
-        if (*word)
-            fputc(*word++, out);
-    }
-    put(out, "</th>");
+    g_autoptr(GRegex) micro = g_regex_new("\\bus\\b", 0, 0, NULL);
+    g_autofree char *header = g_regex_replace_literal(micro, text, -1, 0, "µs", 0, NULL);
+    put(out, numeric ? "<th class=\"n\">%s</th>" : "<th>%s</th>", header);
 }
 
 /* Of the op's name that begins the text, or of the list of them in a log's joined row. */
@@ -131,11 +74,9 @@ static void print_cell(FILE *out, const char *text, bool numeric)
     while (*text) {
         const char *arrow = strstr(text, " -> ");
         size_t length = arrow ? (size_t)(arrow - text) + strlen(" -> ") : strlen(text);
-        name = name_length(text);
-        put(out, "<b>");
-        put_escaped(out, text, name);
-        put(out, "</b>");
-        put_escaped(out, text + name, length - name);
+        g_autofree char *op = g_strndup(text, name_length(text));
+        g_autofree char *rest = g_strndup(text + strlen(op), length - strlen(op));
+        put(out, "<b>%s</b>%s", op, rest);
         text += length;
     }
     put(out, "</td>");

@@ -4,8 +4,8 @@
 
 #include "tracepoints/table/summary.h"
 
-/* Like fprintf(), but each %s is escaped, for an element or a quoted attribute. It takes plain texts, and knows
- * %s, %d, %u, %zu, PRIu64, %g, %.Nf and %%. */
+/* Like fprintf(), but each %s is escaped, for an element or a quoted attribute. It takes plain texts, and no
+ * `%.*s`, which GLib misreads. */
 void put(FILE *out, const char *format, ...) PRINTF_LIKE(2);
 
 /* A card has a title, and may have a sentence under it. */
