@@ -32,6 +32,12 @@ void diagnostics_damage(struct diagnostics *diagnostics, const char *format, ...
     va_end(args);
 }
 
+void diagnostics_say(const struct diagnostics *diagnostics)
+{
+    for (size_t i = 0; i < diagnostics->warnings.count; i++)
+        say("warning: %s", diagnostics->warnings.items[i]);
+}
+
 bool diagnostics_give_up(const struct diagnostics *diagnostics)
 {
     for (size_t i = 0; i < diagnostics->warnings.count; i++)

@@ -22,6 +22,8 @@ struct diagnostics {
 void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);
 /* A warning that makes the result incomplete. */
 void diagnostics_damage(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);
+/* On stderr, for a format that has no place for them. */
+void diagnostics_say(const struct diagnostics *diagnostics);
 /* Where nothing could be read, the warnings are the reason. Says them, and returns false. */
 bool diagnostics_give_up(const struct diagnostics *diagnostics);
 bool diagnostics_are_complete(const struct diagnostics *diagnostics);

@@ -39,10 +39,11 @@ bool check_inputs(const struct options *options);
 /* help.c: the overview comes with the default command's help. */
 void help_print(const struct command *command, bool overview);
 
-/* read.c: feeds what the options select of the operands to the subscribers, in their order. The selection's relative
- * times become absolute, so a second reading takes the same runs. False after saying why. */
+/* read.c: feeds what the options select of the operands to the subscribers, in their order, and adds the warnings
+ * that follow from the summary, which is one of them. The selection's relative times become absolute, so a
+ * second reading takes the same runs. False after saying why. */
 bool command_read(struct options *options, const struct subscriber *subscribers, size_t count,
-                  struct diagnostics *diagnostics);
+                  const struct summary *summary, struct diagnostics *diagnostics);
 
 /* summary.c: reads the operands and prints their summary. False after saying why. */
 bool command_summary(struct options *options);

@@ -20,9 +20,8 @@ static bool read_input(const struct options *options, enum side side, struct dif
     own.operands = (char *[]){options->operands[side], NULL};
     struct subscriber subscribers[2] = {summary_start(&input->summary, 0)};
     subscribers[1] = samples_start(input, own.operands[0], options->by);
-    if (!command_read(&own, subscribers, LENGTH_OF(subscribers), &input->diagnostics))
+    if (!command_read(&own, subscribers, LENGTH_OF(subscribers), &input->summary, &input->diagnostics))
         return false;
-    summary_warn(&input->summary, &own.selection, &own.peaks, &input->diagnostics);
     g_autofree char *phases = list_phases(input);
     return *phases || diagnostics_give_up(&input->diagnostics);
 }

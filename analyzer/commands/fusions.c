@@ -1,7 +1,7 @@
 /* infer-analyze fusions: what is fused, what was declined, and what could be. */
 #include "analyzer/output/fusions.h"
 #include "analyzer/commands/commands.h"
-#include "analyzer/output/warnings.h"
+#include "analyzer/output/summary.h"
 
 static void print(const struct options *options, const struct fusions *fusions, const struct diagnostics *diagnostics)
 {
@@ -24,9 +24,8 @@ static int run(struct options *options)
     struct fusions fusions;
     struct diagnostics diagnostics = {0};
     const struct subscriber subscribers[] = {summary_start(&summary, 1U << BY_OP), fusions_start(&fusions, &summary)};
-    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &diagnostics);
+    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
     if (ok) {
-        summary_warn(&summary, &options->selection, &options->peaks, &diagnostics);
         fusions_finish(&fusions, &options->selection, options->rows);
         print(options, &fusions, &diagnostics);
     }

@@ -3,8 +3,17 @@
 #include "analyzer/input/inputs.h"
 #include "analyzer/join/join.h"
 
+static bool check_not_empty(const struct options *options, const struct summary *summary,
+                            const struct diagnostics *diagnostics)
+{
+    if (!options->if_empty || summary->contexts.count || summary->stalls.count || summary->missed.count ||
+        summary->error_count || selection_is_narrow(&options->selection))
+        return true;
+    return diagnostics->damaged ? diagnostics_give_up(diagnostics) : FAILED("%s", options->if_empty);
+}
+
 bool command_read(struct options *options, const struct subscriber *subscribers, size_t count,
-                  struct diagnostics *diagnostics)
+                  const struct summary *summary, struct diagnostics *diagnostics)
 {
     if (options->fault)
         diagnostics_damage(diagnostics, "%s", options->fault);
@@ -19,5 +28,8 @@ bool command_read(struct options *options, const struct subscriber *subscribers,
                             .may_be_empty = options->if_empty};
     bool ok = inputs_read(options->operands, &reader) && join_finish(join);
     join_free(join);
-    return ok;
+    if (!ok || !check_not_empty(options, summary, diagnostics))
+        return false;
+    summary_warn(summary, &options->selection, &options->peaks, diagnostics);
+    return true;
 }

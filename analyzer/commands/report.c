@@ -2,7 +2,7 @@
 #include "analyzer/commands/commands.h"
 #include "analyzer/commands/output_file.h"
 #include "analyzer/output/html/cards.h"
-#include "analyzer/output/warnings.h"
+#include "analyzer/output/summary.h"
 
 static bool write_page(const struct report *report, const char *path)
 {
@@ -12,7 +12,7 @@ static bool write_page(const struct report *report, const char *path)
     need_memory(out);
     draw_document(report, out);
     need_memory(!ferror(out) && fclose(out) == 0);
-    warnings_say(&report->diagnostics);
+    diagnostics_say(&report->diagnostics);
     return output_write(path, text, size);
 }
 
@@ -22,7 +22,7 @@ static int run(struct options *options)
         return EXIT_FAILURE;
     struct subscriber subscribers[REPORT_SUBSCRIBERS];
     struct report *report = report_create(options->peaks, options->runs, subscribers);
-    bool ok = command_read(options, subscribers, REPORT_SUBSCRIBERS, &report->diagnostics) &&
+    bool ok = command_read(options, subscribers, REPORT_SUBSCRIBERS, &report->summary, &report->diagnostics) &&
               report_finish(report, &options->selection) && write_page(report, options->output);
     report_free(report);
     return exit_status(ok);

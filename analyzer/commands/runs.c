@@ -9,7 +9,7 @@ static bool print(const struct runs_view *view)
         formats[view->format].print_runs(view, stdout);
         return true;
     }
-    warnings_say(view->diagnostics);
+    diagnostics_say(view->diagnostics);
     if (log->choice.kind == CHOOSE_ONE)
         return FAILED("there is no such run: `infer-analyze runs` without --run lists those that there are");
     return FAILED("there is no run to list: in a trace, that takes the event infer:run_timings");
@@ -23,9 +23,8 @@ static int run(struct options *options)
     struct run_log runs;
     struct diagnostics diagnostics = {0};
     const struct subscriber subscribers[] = {summary_start(&summary, 0), run_log_start(&runs, options->runs)};
-    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &diagnostics);
+    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
     if (ok) {
-        summary_warn(&summary, &options->selection, &options->peaks, &diagnostics);
         run_log_finish(&runs, &summary, &options->selection, &diagnostics);
         run_log_order(&runs, &options->rows);
         ok = print(&(struct runs_view){&runs, &diagnostics, options->format->kind});

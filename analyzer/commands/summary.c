@@ -2,15 +2,6 @@
 #include "analyzer/output/summary.h"
 #include "analyzer/commands/commands.h"
 
-static bool check_not_empty(const struct options *options, const struct summary *summary,
-                            const struct diagnostics *diagnostics)
-{
-    if (!options->if_empty || summary->contexts.count || summary->stalls.count || summary->missed.count ||
-        summary->error_count || selection_is_narrow(&options->selection))
-        return true;
-    return diagnostics->damaged ? diagnostics_give_up(diagnostics) : FAILED("%s", options->if_empty);
-}
-
 /* Whoever asks about rows gets them as they are. Markdown is pasted and parsed, so it is always whole. */
 static bool wants_brief(const struct options *options)
 {
@@ -25,10 +16,8 @@ bool command_summary(struct options *options)
     struct diagnostics diagnostics = {0};
     const struct subscriber subscribers[] = {summary_start(&summary, 1U << options->by),
                                              run_log_start(&runs, options->runs)};
-    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &diagnostics) &&
-              check_not_empty(options, &summary, &diagnostics);
+    bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
     if (ok) {
-        summary_warn(&summary, &options->selection, &options->peaks, &diagnostics);
         run_log_finish(&runs, &summary, &options->selection, &diagnostics);
         struct summary_view view = {&summary,    &runs,         &diagnostics,         options->peaks,
                                     options->by, options->rows, options->format->kind};

@@ -7,10 +7,8 @@ static bool read_timeline(struct options *options, struct timeline *timeline)
 {
     const struct subscriber subscribers[] = {summary_start(&timeline->summary, 1U << BY_BACKEND),
                                              timeline_start(timeline)};
-    if (!command_read(options, subscribers, LENGTH_OF(subscribers), &timeline->diagnostics))
-        return false;
-    summary_warn(&timeline->summary, &options->selection, &options->peaks, &timeline->diagnostics);
-    return timeline_finish(timeline);
+    return command_read(options, subscribers, LENGTH_OF(subscribers), &timeline->summary, &timeline->diagnostics) &&
+           timeline_finish(timeline);
 }
 
 bool command_perfetto(struct options *options)

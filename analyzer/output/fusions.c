@@ -2,7 +2,7 @@
 #include "analyzer/output/fusions.h"
 
 #include "analyzer/output/json.h"
-#include "analyzer/output/warnings.h"
+#include "analyzer/output/summary.h"
 #include "tracepoints/table/units.h"
 
 static const char *const kind_names[FUSION_KINDS] = {"pattern", "refusal", "chain"};
@@ -187,7 +187,7 @@ void fusions_print_json(const struct fusions *fusions, const struct diagnostics 
 
 void fusions_print_csv(const struct fusions *fusions, const struct diagnostics *diagnostics, FILE *out)
 {
-    warnings_say(diagnostics);
+    diagnostics_say(diagnostics);
     fputs("phase,runs,complete,kind,", out);
     csv_print(fusion_to_json(&(struct fusion_row){"", "", "", "", .layer = -1}, FUSION_PATTERN), true, out);
     for (size_t i = 0; i < fusions->shown_count; i++) {

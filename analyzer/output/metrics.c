@@ -171,7 +171,7 @@ void summary_metrics(const struct summary_view *view, FILE *out)
                      "The time of one execution, over those that were measured.");
     print_health(out, view, suffix);
     fputs("# EOF\n", out);
-    warnings_say(view->diagnostics);
+    diagnostics_say(view->diagnostics);
     for (size_t i = 0; i < subjects->len; i++)
         g_free(g_array_index(subjects, struct subject, i).labels);
 }

@@ -1,7 +1,7 @@
 #include "analyzer/output/perfetto.h"
 
 #include "analyzer/output/json.h"
-#include "analyzer/output/warnings.h"
+#include "analyzer/output/summary.h"
 #include "tracepoints/base/plain_text.h"
 
 /* Two hosts may use the same process id, so the file numbers its own. A thread's number is never a process's. */
@@ -149,7 +149,7 @@ void perfetto_end(const struct perfetto *perfetto, const struct timeline *timeli
     fputs("\n],\n\"otherData\":", perfetto->out);
     json_dumpf(about, perfetto->out, JSON_COMPACT);
     fputs("}\n", perfetto->out);
-    warnings_say(&timeline->diagnostics);
+    diagnostics_say(&timeline->diagnostics);
 }
 
 void perfetto_clear(struct perfetto *perfetto)

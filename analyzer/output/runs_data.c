@@ -91,5 +91,5 @@ void runs_csv(const struct runs_view *view, FILE *out)
             csv_print(step_to_json(&run, step), false, out);
         }
     }
-    warnings_say(view->diagnostics);
+    diagnostics_say(view->diagnostics);
 }

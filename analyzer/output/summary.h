@@ -5,7 +5,6 @@
 #include "analyzer/analysis/runs/log.h"
 #include "analyzer/analysis/summary.h"
 #include "analyzer/output/format.h"
-#include "analyzer/output/warnings.h"
 #include "tracepoints/table/columns.h"
 
 /* The results to print, and how the user wants them. */
@@ -36,5 +35,6 @@ void phase_print(const struct summary_view *view, enum phase phase, struct page 
 void contexts_print(const struct summary *summary, struct page *page);
 void stalls_print(const struct summary *summary, struct page *page);
 void errors_print(const struct summary *summary, struct page *page);
+void warnings_print(const struct diagnostics *diagnostics, struct page *page);
 
 #endif

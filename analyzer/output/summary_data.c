@@ -140,5 +140,5 @@ void summary_csv(const struct summary_view *view, FILE *out)
         }
         free(table.rows);
     }
-    warnings_say(view->diagnostics);
+    diagnostics_say(view->diagnostics);
 }

@@ -87,6 +87,15 @@ void errors_print(const struct summary *summary, struct page *page)
     }
 }
 
+void warnings_print(const struct diagnostics *diagnostics, struct page *page)
+{
+    if (diagnostics->warnings.count)
+        page_heading(page,
+                     diagnostics_are_complete(diagnostics) ? "warnings" : "warnings: these figures are incomplete");
+    for (size_t i = 0; i < diagnostics->warnings.count && page_has_room(page, i, diagnostics->warnings.count); i++)
+        page_line(page, "%s", diagnostics->warnings.items[i]);
+}
+
 /* Returns the marks that it showed. */
 static unsigned print_phase(const struct summary_view *view, enum phase phase, struct page *page)
 {

@@ -26,6 +26,13 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+/* Makes one hash of several values. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
 /* FIGURE_UNKNOWN is the largest value, so it spreads through these, and an overflow becomes it. */
 static inline uint64_t figure_add(uint64_t a, uint64_t b)
 {

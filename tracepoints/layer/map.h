@@ -15,12 +15,6 @@ struct map {
     size_t count;
 };
 
-static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
 uint64_t hash_data(uint64_t hash, const void *data, size_t size);
 
 /* Both return NULL for a handle that is not there. */

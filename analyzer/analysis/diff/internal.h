@@ -3,7 +3,6 @@
 #define ANALYZER_ANALYSIS_DIFF_INTERNAL_H
 
 #include "analyzer/analysis/diff/diff.h"
-#include "analyzer/base/id_map.h"
 #include "analyzer/base/message.h"
 
 /* With fewer, there is no interval. */
@@ -29,7 +28,7 @@ static inline double per_run(const struct samples *samples, double sum)
 }
 
 /* labels.c compares and combines the labels of steps. */
-uint64_t id_mix_text(uint64_t id, const char *text);
+uint64_t hash_mix_text(uint64_t id, const char *text);
 /* Equal for the steps of one row, in either input. */
 uint64_t label_key(const struct step_label *label, enum grouping by);
 uint64_t series_key(const struct series *series, enum grouping by);

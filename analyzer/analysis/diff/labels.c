@@ -1,10 +1,10 @@
 /* Compares and combines the labels of steps. */
 #include "analyzer/analysis/diff/internal.h"
 
-uint64_t id_mix_text(uint64_t id, const char *text)
+uint64_t hash_mix_text(uint64_t id, const char *text)
 {
     do
-        id = id_mix(id, (unsigned char)*text + 1);
+        id = hash_mix(id, (unsigned char)*text + 1);
     while (*text++);
     return id;
 }
@@ -18,10 +18,10 @@ uint64_t label_key(const struct step_label *label, enum grouping by)
         [BY_KERNEL] = {label->kernel, label->backend},
         [BY_BACKEND] = {label->backend},
     };
-    uint64_t key = id_mix(by == BY_LAYER || by == BY_NODE ? (uint32_t)label->layer : 0, UINT64_MAX);
-    key = id_mix(key, by == BY_NODE ? label->node : 0);
+    uint64_t key = hash_mix(by == BY_LAYER || by == BY_NODE ? (uint32_t)label->layer : 0, UINT64_MAX);
+    key = hash_mix(key, by == BY_NODE ? label->node : 0);
     for (const char **text = texts[by]; *text; text++)
-        key = id_mix_text(key, *text);
+        key = hash_mix_text(key, *text);
     return key;
 }
 

@@ -24,9 +24,9 @@ static struct node_set *find_set(GHashTable *sets, uint64_t id)
 static uint64_t unite_nodes(GHashTable *sets, const struct series *series, const struct samples *other)
 {
     uint64_t size = other->sizes[series->size_class].seen ? series->size_class : SIZE_CLASSES;
-    struct node_set *first = find_set(sets, id_mix(series->nodes[0], size));
+    struct node_set *first = find_set(sets, hash_mix(series->nodes[0], size));
     for (uint32_t i = 1; i < series->members; i++) {
-        struct node_set *next = find_set(sets, id_mix(series->nodes[i], size));
+        struct node_set *next = find_set(sets, hash_mix(series->nodes[i], size));
         if (next != first)
             next->parent = first;
     }

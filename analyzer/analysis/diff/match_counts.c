@@ -52,14 +52,14 @@ static void free_list(void *list)
 
 static struct pool_list *find_list(const struct matcher *matcher, enum side side, uint64_t key)
 {
-    return g_hash_table_lookup(matcher->lists, &(uint64_t){id_mix(id_mix(key, 0), side)});
+    return g_hash_table_lookup(matcher->lists, &(uint64_t){hash_mix(hash_mix(key, 0), side)});
 }
 
 static void add_to_list(struct matcher *matcher, struct pool *pool, uint64_t key)
 {
     struct pool_list *list = find_list(matcher, pool->side, key);
     if (!list) {
-        list = g_memdup2(&(struct pool_list){id_mix(id_mix(key, 0), pool->side), .first = pool}, sizeof *list);
+        list = g_memdup2(&(struct pool_list){hash_mix(hash_mix(key, 0), pool->side), .first = pool}, sizeof *list);
         g_hash_table_add(matcher->lists, list);
     }
     g_queue_push_tail(&list->pools, pool);
@@ -70,20 +70,20 @@ static void list_members(struct pool *pool)
     const struct step_label *label = pool->label;
     g_auto(GStrv) ops = g_strsplit(label->members, "+", DESC_MAX_MEMBERS);
     size_t matmuls = 0;
-    pool->op = id_mix_text(0, label->name);
+    pool->op = hash_mix_text(0, label->name);
     for (char **op = ops; *op; op++) {
         /* To route tokens, ggml sorts where libinfer picks the largest, and it clamps their sum. */
         if (op > ops && strcmp(*op, "CLAMP") == 0)
             continue;
-        struct member member = {.work = id_mix_text(0, strcmp(*op, "ARGSORT") == 0 ? "TOP_K" : *op),
+        struct member member = {.work = hash_mix_text(0, strcmp(*op, "ARGSORT") == 0 ? "TOP_K" : *op),
                                 .is_matmul = g_str_has_prefix(*op, "MUL_MAT")};
         if (member.is_matmul) {
             member.n = shape_size(label->shape, " n=", 0);
-            member.work = id_mix(member.work, shape_size(label->shape, "m=", matmuls));
-            member.work = id_mix(member.work, shape_size(label->shape, " k=", matmuls++));
+            member.work = hash_mix(member.work, shape_size(label->shape, "m=", matmuls));
+            member.work = hash_mix(member.work, shape_size(label->shape, " k=", matmuls++));
         }
         pool->members[pool->member_count++] = member;
-        pool->op = id_mix(pool->op, member.work);
+        pool->op = hash_mix(pool->op, member.work);
     }
     /* The token count is n, or else one of the dimensions after the first. */
     const char *n = strstr(label->shape, " n=");
@@ -91,7 +91,7 @@ static void list_members(struct pool *pool)
     const char *texts[] = {label->backend, label->type, label->role, start, n ? strchrnul(n + 1, ' ') : ""};
     pool->family = pool->op;
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
-        pool->family = id_mix_text(pool->family, texts[i]);
+        pool->family = hash_mix_text(pool->family, texts[i]);
 }
 
 static void free_pool(void *pool)
@@ -137,8 +137,8 @@ static void give(struct matcher *matcher, struct pool *pool, double count, uint6
 static void index_pool(struct matcher *matcher, struct pool *pool)
 {
     uint64_t work = pool->members[0].work;
-    const uint64_t keys[] = {pool->op, pool->family, work, id_mix_text(work, pool->label->shape),
-                             id_mix_text(1, pool->label->name)};
+    const uint64_t keys[] = {pool->op, pool->family, work, hash_mix_text(work, pool->label->shape),
+                             hash_mix_text(1, pool->label->name)};
     /* Only `op` must tell of pools that have nothing left. */
     for (size_t i = 0; i < (pool->left > 0 ? LENGTH_OF(keys) : 1); i++)
         add_to_list(matcher, pool, keys[i]);
@@ -168,9 +168,9 @@ static GPtrArray *find_givers(const struct matcher *matcher, const struct pool *
     }
     for (const struct member *member = taker->members; member < taker->members + taker->member_count; member++) {
         add_candidates(find_list(matcher, other, member->work), givers);
-        add_candidates(find_list(matcher, other, id_mix_text(member->work, taker->label->shape)), givers);
+        add_candidates(find_list(matcher, other, hash_mix_text(member->work, taker->label->shape)), givers);
     }
-    add_candidates(find_list(matcher, other, id_mix_text(1, taker->label->name)), givers);
+    add_candidates(find_list(matcher, other, hash_mix_text(1, taker->label->name)), givers);
     return givers;
 }
 
@@ -248,7 +248,7 @@ static void take_members(struct matcher *matcher, struct pool *taker)
         needs[i] = taker->left;
     if (!has_counterpart(taker, needs, givers))
         return;
-    uint64_t group = id_mix(taker->id, (uint64_t)taker->side + 1);
+    uint64_t group = hash_mix(taker->id, (uint64_t)taker->side + 1);
     give(matcher, taker, taker->left, group);
     for (;;) {
         struct offer best = {0};

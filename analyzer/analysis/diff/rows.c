@@ -52,7 +52,7 @@ static uint64_t row_id(struct group group, enum row_status status, enum grouping
         uint64_t key = series_key(term->series, by);
         bool counts = status == ROW_KEPT || term->side == (status == ROW_FUSED ? AFTER : BEFORE);
         if (counts && g_hash_table_add(seen, g_memdup2(&key, sizeof key)))
-            id += id_mix(key, ROW_STATUSES);
+            id += hash_mix(key, ROW_STATUSES);
     }
     return id;
 }
@@ -82,7 +82,7 @@ static struct diff_row *get_row(struct builder *builder, uint64_t id, enum row_k
 static struct part *get_part(struct builder *builder, struct diff_row *row, const struct term *term)
 {
     const struct series *series = term->series;
-    uint64_t key = id_mix(row->id, id_mix(series_key(series, builder->by), term->side));
+    uint64_t key = hash_mix(row->id, hash_mix(series_key(series, builder->by), term->side));
     struct part *part = g_hash_table_lookup(builder->by_id, &key);
     if (part) {
         label_intersect(&part->label, series->label);

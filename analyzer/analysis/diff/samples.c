@@ -47,7 +47,7 @@ static void add_kernel(struct diff_input *input, struct series *series, const ch
 static struct series *series_of_label(struct diff_input *input, struct samples *samples, const struct step_label *label,
                                       uint64_t test)
 {
-    uint64_t id = id_mix(id_mix(test, label_key(label, BY_SHAPE)), label_key(label, input->by));
+    uint64_t id = hash_mix(hash_mix(test, label_key(label, BY_SHAPE)), label_key(label, input->by));
     struct series *series = get_series(input, samples, id, label);
     label_intersect(&series->label, *label);
     add_kernel(input, series, label->kernel);
@@ -74,10 +74,10 @@ static uint64_t *identify_nodes(const struct plan_desc *desc)
     uint64_t *ids = g_new(uint64_t, desc->nodes.count);
     for (size_t i = 0; i < desc->nodes.count; i++) {
         const struct desc_node *node = &desc->nodes.items[i];
-        names[i] = id_mix_text(id_mix_text((uint32_t)node->layer, node->op), node->name);
+        names[i] = hash_mix_text(hash_mix_text((uint32_t)node->layer, node->op), node->name);
         size_t earlier = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, &names[i]));
         g_hash_table_insert(counts, &names[i], GSIZE_TO_POINTER(earlier + 1));
-        ids[i] = id_mix(names[i], earlier);
+        ids[i] = hash_mix(names[i], earlier);
     }
     return ids;
 }
@@ -93,11 +93,11 @@ static struct series *series_of_nodes(struct diff_input *input, struct samples *
     uint32_t size_class = size_class_of(run->lengths.of[AXIS_TOKENS]);
     uint64_t id = size_class;
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
-        id = id_mix_text(id, texts[i]);
+        id = hash_mix_text(id, texts[i]);
     uint64_t nodes[DESC_MAX_MEMBERS] = {0};
     for (uint32_t i = 0; i < step->member_count; i++) {
-        nodes[i] = id_mix(node_ids[run->desc->links.items[step->first_link + i]], step->kind);
-        id = id_mix(id, nodes[i]);
+        nodes[i] = hash_mix(node_ids[run->desc->links.items[step->first_link + i]], step->kind);
+        id = hash_mix(id, nodes[i]);
     }
     label = step_label(run->desc, step, &run->lengths, &storage);
     struct series *series = get_series(input, samples, id, &label);
@@ -117,7 +117,8 @@ static const struct plan_series *series_of_plan(struct diff_input *input, enum p
                                                 const struct run_figures *run)
 {
     const struct plan_desc *desc = run->desc;
-    uint64_t key = id_mix(id_mix(id_mix(desc->id, phase), run->lengths.of[AXIS_TOKENS]), run->lengths.of[AXIS_OUTPUTS]);
+    uint64_t key =
+        hash_mix(hash_mix(hash_mix(desc->id, phase), run->lengths.of[AXIS_TOKENS]), run->lengths.of[AXIS_OUTPUTS]);
     struct plan_series *plan = g_hash_table_lookup(input->plans, &key);
     if (plan)
         return plan;

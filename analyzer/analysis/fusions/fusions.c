@@ -2,7 +2,6 @@
 
 #include "analyzer/analysis/fold.h"
 #include "analyzer/analysis/fusions/chains.h"
-#include "analyzer/base/id_map.h"
 #include "tracepoints/attribution/label.h"
 
 enum { CACHED_PLANS = 256 };
@@ -140,7 +139,7 @@ static bool on_run(void *user, const struct joined_run *joined)
     if (!joined->event)
         return true;
     const uint32_t *lengths = run->lengths.of;
-    uint64_t key = id_mix(id_mix(id_mix(run->desc->id, phase), lengths[AXIS_TOKENS]), lengths[AXIS_OUTPUTS]);
+    uint64_t key = hash_mix(hash_mix(hash_mix(run->desc->id, phase), lengths[AXIS_TOKENS]), lengths[AXIS_OUTPUTS]);
     GArray *entries = g_hash_table_lookup(fusions->plans, &key);
     if (!entries) {
         if (g_hash_table_size(fusions->plans) == CACHED_PLANS)

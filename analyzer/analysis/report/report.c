@@ -61,7 +61,6 @@ struct report *report_create(struct peaks peaks, struct run_choice choice,
 bool report_finish(struct report *report, const struct selection *selection)
 {
     struct profile *profile = report->summary.profile;
-    summary_warn(&report->summary, selection, &report->peaks, &report->diagnostics);
     if (report->choice.kind == CHOOSE_ONE && report->chosen_phase == PHASE_COUNT) {
         for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
             if (profile->phases[phase].logged)

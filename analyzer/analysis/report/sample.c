@@ -1,6 +1,5 @@
 #include "analyzer/analysis/report/sample.h"
 
-#include "analyzer/base/id_map.h"
 #include "tracepoints/attribution/label.h"
 
 static int longest_first(const void *a, const void *b)
@@ -66,7 +65,7 @@ void sample_offer(struct sample *sample, struct summary *summary, uint64_t start
         sample_clear(sample);
     }
     /* A hash for a rank makes the sample the same in whatever order the runs come. */
-    uint64_t rank = id_mix(id_mix(run->context, run->run), run->run);
+    uint64_t rank = hash_mix(hash_mix(run->context, run->run), run->run);
     struct kept_run *place = &sample->runs[0];
     for (size_t i = 1; i < SAMPLE_SIZE; i++)
         place = sample->runs[i].rank < place->rank ? &sample->runs[i] : place;

@@ -6,18 +6,12 @@
 
 enum { SAMPLE_RUNS = 31, TOKEN_BITS = 3, KV_BITS = 2, KV_GRAIN = 64 };
 
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
 static guint hash_key(const void *user)
 {
     const struct peers *peers = user;
     uint64_t hash = 0;
     for (size_t i = 0; i < LENGTH_OF(peers->key); i++)
-        hash = mix(hash, peers->key[i]);
+        hash = hash_mix(hash, peers->key[i]);
     return (guint)hash;
 }
 
@@ -173,7 +167,7 @@ void peers_add(struct peer_groups *groups, const struct joined_run *joined, stru
     uint32_t buckets = peers->times.size;
     need_memory(histogram_add(&peers->times, run->time_ns));
     groups->bytes += (peers->times.size - buckets) * sizeof *peers->times.buckets;
-    uint64_t hash = mix(mix(run->context, run->number), run->number);
+    uint64_t hash = hash_mix(hash_mix(run->context, run->number), run->number);
     enter(groups, peers->sample, SAMPLE_RUNS, (struct ranked_run){hash, *run}, joined->figures);
     enter(groups, peers->slowest, SLOWEST_RUNS, (struct ranked_run){run->time_ns, *run}, joined->figures);
 }

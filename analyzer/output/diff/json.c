@@ -155,5 +155,5 @@ void diff_csv(const struct diff *diff, FILE *out)
             csv_print(flat_row(phase->shown->pdata[i], diff->by), false, out);
         }
     }
-    warnings_say(&diff->diagnostics);
+    diagnostics_say(&diff->diagnostics);
 }

@@ -1,6 +1,6 @@
 /* Prints a diff as headings, lines and tables. */
 #include "analyzer/output/diff/diff.h"
-#include "analyzer/output/warnings.h"
+#include "analyzer/output/summary.h"
 #include "tracepoints/table/summary.h"
 
 #include <inttypes.h>
