@@ -55,6 +55,8 @@ static void warn_of_phase(const struct phase_profile *phase, const char *name, s
         diagnostics_warn(diagnostics,
                          "%s: in %s the span exceeds the time from submit to fence; doubt the device's clock", name,
                          count_text(phase->overruns, "run").text);
+    if (phase->inferred && !phase->logged)
+        diagnostics_warn(diagnostics, "%s: any warm-up is among its runs, as the layer ran without its shim", name);
     if (phase->unattributed_ns && !phase->logged)
         diagnostics_warn(diagnostics, "%s: %s of work is in no row, for want of stamps or of a run timed step by step",
                          name, duration_text(phase->unattributed_ns).text);

@@ -106,6 +106,8 @@ START_TEST(the_layers_phases_are_inferred_without_its_shim)
     unsetenv("STAGE_NAME");
     ck_assert(json_is_false(json_object_get(phase_of(analyze("trace --label shim"), "decode"), "inferred")));
     ck_assert(json_is_true(json_object_get(phase_of(analyze("trace --label bare"), "decode"), "inferred")));
+    ASSERT_HAS(shell_ok("infer-analyze trace --label bare"), "decode: any warm-up is among its runs");
+    ck_assert_ptr_null(strstr(shell_ok("infer-analyze trace --label shim"), "warm-up is among"));
 }
 END_TEST
 
