@@ -3,7 +3,6 @@
 #include "analyzer/base/message.h"
 #include "analyzer/input/ctf/ctf.h"
 #include "analyzer/input/perflog/perflog.h"
-#include "analyzer/input/perflog/phases.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,6 @@
+/* Gathers a log's lines into the blocks that the logger printed, and checks each against its total. */
 #include "analyzer/input/perflog/blocks.h"
-
 #include "analyzer/base/message.h"
-#include "analyzer/input/perflog/fork_tables.h"
 #include "tracepoints/table/summary.h"
 
 #include <inttypes.h>
@@ -89,6 +88,7 @@ static void close_block(struct block_reader *reader, const struct statement *tot
     else
         check_without_total(reader, last);
     reader->previous_rows = reader->open.rows->len;
+    reader->open.load = workload_of(&reader->open);
     reader->failed = !reader->take(reader->user, &reader->open);
     reader->open = (struct block){0};
 }
@@ -168,8 +168,9 @@ static void take_statements(struct block_reader *reader, char *text, struct stat
         drop_held(reader);
         take_statement(reader, text, &statement);
     }
-    if (*text)
-        log_header_read(&reader->header, text);
+    if (!*text)
+        return;
+    log_header_read(&reader->header, text);
     if (reader->open.number && statement_is_broken(text))
         hold(reader, text);
 }

@@ -1,4 +1,5 @@
-#include "analyzer/input/perflog/fork_tables.h"
+/* Finds the "GGML Perf Summary" table and the lines of ggml_perf.log, which Tsavorite's fork of llama.cpp writes. */
+#include "analyzer/input/perflog/parse.h"
 
 #define REAL "\\d{1,11}[.,]\\d+"
 #define RUNS "(?<runs>[1-9]\\d{0,8})"
@@ -16,49 +17,22 @@ static const char forms[] =
     "|\\b" OP " ?: " RUNS " (?<cpu>runs), (?<us>\\d{1,14}) us total, avg (?<mean>" REAL ") us"
     "|\\b" OP "(?: ?:| (?<backend>[A-Z]+)) " RUNS "(?: \\d+)? (?<us>\\d{1,14}) (?<mean>" REAL ")";
 
-enum {
-    FIELD_OP,
-    FIELD_BACKEND,
-    FIELD_SHAPE,
-    FIELD_RUNS,
-    FIELD_MS,
-    FIELD_US,
-    FIELD_MEAN,
-    FIELD_CPU,
-    FIELD_PART,
-    FIELDS
-};
-
-static double real_of(char *text)
+/* Empty where the form has no such group. */
+static char *text_of(const GMatchInfo *match, const char *group)
 {
-    return g_ascii_strtod(g_strdelimit(text, ",", '.'), NULL);
+    char *text = g_match_info_fetch_named(match, group);
+    return text ? text : g_strdup("");
 }
 
-static struct statement read_fields(char **field, GString *name)
+/* NAN where the form has no such group. */
+static double number_of(const GMatchInfo *match, const char *group)
 {
-    bool in_ms = *field[FIELD_MS];
-    double total = real_of(field[in_ms ? FIELD_MS : FIELD_US]);
-    struct statement found = {.ns = (uint64_t)llround(total * (in_ms ? 1e6 : 1e3)), .slack_ns = 500};
-    if (!*field[FIELD_OP]) {
-        found.kind = *field[FIELD_PART] ? STATEMENT_IGNORED : STATEMENT_HEADING;
-        found.ns = in_ms ? found.ns : FIGURE_UNKNOWN;
-        return found;
-    }
-    found.count = strtoull(field[FIELD_RUNS], NULL, 10);
-    /* A mean has three decimals in ms, and two in us. */
-    if (fabs(total / (double)found.count - real_of(field[FIELD_MEAN])) <= (in_ms ? 0.001 : 0.01))
-        found.kind = STATEMENT_ROW;
-    char *shape = g_strdelimit(field[FIELD_SHAPE], ", ", 'x');
-    while (g_str_has_suffix(shape, "x1"))
-        shape[strlen(shape) - 2] = '\0';
-    g_autofree char *backend = g_ascii_strdown(*field[FIELD_CPU] ? "cpu" : field[FIELD_BACKEND], -1);
-    g_string_printf(name, "%s\t%s\t%s", field[FIELD_OP], shape, backend);
-    return found;
+    g_autofree char *text = text_of(match, group);
+    return *text ? g_ascii_strtod(g_strdelimit(text, ",", '.'), NULL) : NAN;
 }
 
 struct statement fork_statement_find(const char *text, GString *name)
 {
-    static const char *const names[FIELDS] = {"op", "backend", "shape", "runs", "ms", "us", "mean", "cpu", "part"};
     static GRegex *compiled;
     if (!compiled)
         compiled = g_regex_new(forms, G_REGEX_RAW | G_REGEX_DUPNAMES, 0, NULL);
@@ -66,12 +40,21 @@ struct statement fork_statement_find(const char *text, GString *name)
     int end;
     if (!g_regex_match(compiled, text, 0, &match) || !g_match_info_fetch_pos(match, 0, NULL, &end))
         return (struct statement){0};
-    g_auto(GStrv) field = g_new0(char *, FIELDS + 1);
-    for (int i = 0; i < FIELDS; i++) {
-        field[i] = g_match_info_fetch_named(match, names[i]);
-        field[i] = field[i] ? field[i] : g_strdup("");
-    }
-    struct statement found = read_fields(field, name);
-    found.end = (size_t)end;
+    g_autofree char *op = text_of(match, "op"), *part = text_of(match, "part"), *cpu = text_of(match, "cpu");
+    bool in_ms = !isnan(number_of(match, "ms"));
+    double total = number_of(match, in_ms ? "ms" : "us");
+    struct statement found = {*part ? STATEMENT_IGNORED : STATEMENT_HEADING, .end = (size_t)end, .slack_ns = 500};
+    found.ns = isnan(total) ? FIGURE_UNKNOWN : (uint64_t)llround(total * (in_ms ? 1e6 : 1e3));
+    if (!*op)
+        return found;
+    found.count = (uint64_t)number_of(match, "runs");
+    /* A mean has three decimals in ms, and two in us. */
+    bool agrees = fabs(total / (double)found.count - number_of(match, "mean")) <= (in_ms ? 0.001 : 0.01);
+    found.kind = agrees ? STATEMENT_ROW : STATEMENT_NONE;
+    g_autofree char *shape = g_strdelimit(text_of(match, "shape"), ", ", 'x'), *backend = text_of(match, "backend");
+    while (g_str_has_suffix(shape, "x1"))
+        shape[strlen(shape) - 2] = '\0';
+    g_autofree char *lower_case = g_ascii_strdown(*cpu ? "cpu" : backend, -1);
+    g_string_printf(name, "%s\t%s\t%s", op, shape, lower_case);
     return found;
 }

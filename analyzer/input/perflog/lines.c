@@ -1,15 +1,17 @@
-#include "analyzer/input/perflog/lines.h"
+/* The lines of a text file, without what editors, terminals and web pages add. */
+#include "analyzer/input/perflog/parse.h"
 
 #include <unicode/ustring.h>
-
-enum { ESCAPE = 0x1b, NO_BREAK_SPACE = 0xa0, BYTE_ORDER_MARK = 0xfeff };
 
 static void decode(struct lines *lines, const char *bytes, size_t size)
 {
     UErrorCode status = U_ZERO_ERROR;
-    lines->next = lines->end = lines->decoded;
-    ucnv_toUnicode(lines->decoder, &lines->end, lines->decoded + LENGTH_OF(lines->decoded), &bytes, bytes + size, NULL,
-                   false, &status);
+    UChar wide[LOG_CHUNK + 4], *end = wide; /* a character may have begun in the chunk before */
+    int32_t length = 0;
+    ucnv_toUnicode(lines->decoder, &end, wide + LENGTH_OF(wide), &bytes, bytes + size, NULL, false, &status);
+    u_strToUTF8WithSub(lines->decoded, sizeof lines->decoded, &length, wide, (int32_t)(end - wide), '?', NULL, &status);
+    lines->next = lines->decoded;
+    lines->end = lines->decoded + length;
 }
 
 const char *lines_open(struct lines *lines, FILE *file)
@@ -41,53 +43,63 @@ const char *lines_open(struct lines *lines, FILE *file)
     return lines->decoder ? NULL : "in an encoding that ICU cannot read: save it as UTF-8";
 }
 
-static int next_character(struct lines *lines)
+/* Takes the text up to the next CR or LF, without any NUL. False at the end of the file. */
+static bool take_line(struct lines *lines)
 {
-    while (lines->next == lines->end) {
-        char bytes[LOG_CHUNK];
-        size_t size = fread(bytes, 1, sizeof bytes, lines->file);
-        if (!size)
-            return EOF;
-        decode(lines, bytes, size);
+    char *end = lines->text;
+    lines->number = lines->line_feeds + 1;
+    for (char stop = '\0'; !stop && end < lines->text + LOG_LINE_MAX;) {
+        if (lines->next == lines->end) {
+            char bytes[LOG_CHUNK];
+            size_t size = fread(bytes, 1, sizeof bytes, lines->file);
+            if (!size)
+                return end > lines->text;
+            decode(lines, bytes, size);
+        }
+        size_t length = strcspn(lines->next, "\r\n");
+        end = mempcpy(end, lines->next, length);
+        *end = '\0';
+        stop = lines->next[length];
+        lines->next += length + (lines->next + length < lines->end);
+        lines->line_feeds += stop == '\n';
     }
-    return *lines->next++;
+    return true;
 }
 
-/* Returns the first character after a terminal's colour or cursor sequence. */
-static int pass_escape(struct lines *lines)
+/* The length of a terminal's colour or cursor sequence, a byte-order mark or Markdown's escape; 0 for other text. */
+static size_t markup_length(const char *text)
 {
-    int c = next_character(lines);
-    if (c != '[')
-        return c;
-    do
-        c = next_character(lines);
-    while (c >= ' ' && c < '@');
-    return c >= '@' ? next_character(lines) : c;
+    if (text[0] == '\xef' && text[1] == '\xbb' && text[2] == '\xbf')
+        return 3;
+    if (text[0] != '\x1b' || text[1] != '[')
+        return text[0] == '\x1b' || (text[0] == '\\' && text[1] == '_');
+    size_t length = 2;
+    while (text[length] >= ' ' && text[length] < '@')
+        length++;
+    return length + (text[length] >= '@');
+}
+
+/* Drops markup, and makes each run of spaces, tabs and no-break spaces one space. */
+static void tidy(char *text)
+{
+    char *end = text;
+    for (const char *at = text; *at;) {
+        size_t markup = markup_length(at);
+        size_t blank = at[0] == '\xc2' && at[1] == '\xa0' ? 2 : *at == ' ' || *at == '\t';
+        if (!markup && !(blank && end > text && end[-1] == ' '))
+            *end++ = (char)(blank ? ' ' : *at);
+        at += MAX(markup + blank, 1);
+    }
+    *end = '\0';
 }
 
 bool lines_next(struct lines *lines)
 {
-    UChar *line = lines->line;
-    int32_t length = 0;
-    for (int c; length < LOG_LINE_MAX - 1;) {
-        /* Most characters need no care. */
-        while (length && length < LOG_LINE_MAX - 2 && lines->next<lines->end && * lines->next> ' ' &&
-               *lines->next < 0x80 && *lines->next != '_')
-            line[length++] = *lines->next++;
-        for (c = next_character(lines); c == ESCAPE;)
-            c = pass_escape(lines);
-        if (!length)
-            lines->number = lines->line_feeds + 1;
-        lines->line_feeds += c == '\n';
-        if (c == EOF || (length && (c == '\n' || c == '\r')))
-            break;
-        length -= c == '_' && length && line[length - 1] == '\\'; /* Markdown's escape */
-        bool blank = c == ' ' || c == '\t' || c == '\n' || c == '\r' || c == NO_BREAK_SPACE;
-        if (blank ? length && line[length - 1] != ' ' : c && c != BYTE_ORDER_MARK)
-            line[length++] = (UChar)(blank ? ' ' : c);
+    while (take_line(lines)) {
+        if (strpbrk(lines->text, "\x1b\xef\\\xc2\t") || strstr(lines->text, "  ")) /* few of the logger's have any */
+            tidy(lines->text);
+        if (*g_strstrip(lines->text))
+            return true;
     }
-    length -= length && line[length - 1] == ' ';
-    UErrorCode status = U_ZERO_ERROR;
-    u_strToUTF8WithSub(lines->text, sizeof lines->text, NULL, line, length, '?', NULL, &status);
-    return length;
+    return false;
 }

@@ -1,20 +1,28 @@
-#include "analyzer/input/perflog/log_header.h"
+/* What llama.cpp's other output says about a log: the device, the model, the build, and where a test begins. */
+#include "analyzer/input/perflog/parse.h"
 
-#include <glib.h>
+enum fact { DEVICE, USED_DEVICE, FEATURES, BUILD, MODEL, BENCH_MODEL, BENCH_COLUMNS, BENCH_VALUES, BENCH_TEST };
 
-enum fact { DEVICE, USED_DEVICE, FEATURES, BUILD, MODEL, BENCH_MODEL, BENCH_TEST, FACTS };
+#define COMMA "[\"'], ?[\"']"
 
-/* The marker spares most lines the pattern. */
+/* The marker spares most lines the pattern. A test's three groups are its prompt, generated tokens and depth. */
 static const struct {
+    enum fact fact;
     const char *marker, *pattern;
-} forms[FACTS] = {
-    [DEVICE] = {"| uma", "ggml_vulkan: \\d+ = (.{1,200}?)\\(([^(]{1,200})\\) \\| uma"},
-    [USED_DEVICE] = {"using device", "using device Vulkan\\d+ \\(((?:[^()]|\\([^()]*\\)){1,200})\\)"},
-    [FEATURES] = {"matrix cores", "(matrix cores: \\w*)"},
-    [BUILD] = {"build: ", "build: ([0-9a-f]+ ?\\([0-9a-f]*\\))"},
-    [MODEL] = {"general.name", "general\\.name = ([^\\\\\"]*)"},
-    [BENCH_MODEL] = {"iB | ", "\\| ([^|]{1,200})\\|[^|]{1,30}iB \\| .{0,200}?Vulkan"},
-    [BENCH_TEST] = {"iB | ", "\\| (?=pp\\d|tg\\d)(?:pp(\\d+))?\\+?(?:tg(\\d+))?(?: @ d(\\d+))? \\|"},
+} forms[] = {
+    {DEVICE, "| uma", "ggml_vulkan: \\d+ = (.{1,200}?)\\(([^(]{1,200})\\) \\| uma"},
+    {USED_DEVICE, "using device", "using device Vulkan\\d+ \\(((?:[^()]|\\([^()]*\\)){1,200})\\)"},
+    {FEATURES, "matrix cores", "(matrix cores: \\w*)"},
+    {BUILD, "build: ", "build: ([0-9a-f]+ ?\\([0-9a-f]*\\))"},
+    {MODEL, "general.name", "general\\.name = ([^\\\\\"]*)"},
+    /* llama-bench's result: in its table, in JSON, and in CSV or SQL. */
+    {BENCH_MODEL, "iB | ", "\\| ([^|]{1,200})\\|[^|]{1,30}iB \\| .{0,200}?Vulkan"},
+    {BENCH_TEST, "iB | ", "\\| (?=pp\\d|tg\\d)(?:pp(\\d+))?\\+?(?:tg(\\d+))?(?: @ d(\\d+))? \\|"},
+    {BENCH_MODEL, "\"model_type\": ", "\"model_type\": \"([^\" ]{1,50} [^\"]{1,150})\""},
+    {BENCH_TEST, "\"n_", "\"n_prompt\": (\\d+)|\"n_gen\": (\\d+)|\"n_depth\": (\\d+)"},
+    {BENCH_COLUMNS, "test_time", "n_prompt, ?n_gen, ?n_depth, ?test_time"},
+    {BENCH_MODEL, "Vulkan", "\\.gguf" COMMA "([^\"']{1,200})" COMMA "\\d+" COMMA "\\d+" COMMA},
+    {BENCH_VALUES, "Vulkan", COMMA "(\\d+)" COMMA "(\\d+)" COMMA "(\\d+)" COMMA "\\d{4}-\\d\\d-\\d\\dT"},
 };
 
 /* Returns whether the list now has several. A console may have cut the text short, so a part of one is not new. */
@@ -45,25 +53,30 @@ static void take_fact(struct log_header *header, enum fact fact, char **groups)
         add_value(fact == BUILD ? header->build : header->features, groups[1]);
     if (fact == BENCH_MODEL || (fact == MODEL && !header->is_bench))
         header->several_models |= add_value(header->model, groups[1]);
-    header->cues.starts |= fact == BENCH_MODEL;
+    if (fact == BENCH_MODEL) {
+        header->cues.starts = true;
+        header->cues.ended = (struct bench_test){0};
+    }
+    header->has_depth_column |= fact == BENCH_COLUMNS;
+    bool is_test = fact == BENCH_TEST || (fact == BENCH_VALUES && header->has_depth_column);
     uint64_t *sizes[] = {&header->cues.ended.prompt, &header->cues.ended.generated, &header->cues.ended.depth};
-    for (size_t i = 0; fact == BENCH_TEST && groups[i + 1]; i++)
-        *sizes[i] = strtoull(groups[i + 1], NULL, 10);
+    for (size_t i = 0; is_test && i < LENGTH_OF(sizes) && groups[i + 1]; i++)
+        if (*groups[i + 1])
+            *sizes[i] = strtoull(groups[i + 1], NULL, 10);
 }
 
 void log_header_read(struct log_header *header, const char *line)
 {
-    static GRegex *compiled[FACTS];
-    for (enum fact fact = 0; fact < FACTS; fact++) {
-        if (!strstr(line, forms[fact].marker))
+    static GRegex *compiled[LENGTH_OF(forms)];
+    for (size_t i = 0; i < LENGTH_OF(forms); i++) {
+        if (!strstr(line, forms[i].marker))
             continue;
-        if (!compiled[fact])
-            compiled[fact] = g_regex_new(forms[fact].pattern, G_REGEX_RAW, 0, NULL);
+        if (!compiled[i])
+            compiled[i] = g_regex_new(forms[i].pattern, G_REGEX_RAW, 0, NULL);
         g_autoptr(GMatchInfo) match = NULL;
-        for (bool found = g_regex_match(compiled[fact], line, 0, &match); found;
-             found = g_match_info_next(match, NULL)) {
+        for (bool found = g_regex_match(compiled[i], line, 0, &match); found; found = g_match_info_next(match, NULL)) {
             g_auto(GStrv) groups = g_match_info_fetch_all(match);
-            take_fact(header, fact, groups);
+            take_fact(header, forms[i].fact, groups);
         }
     }
     header->cues.starts |= strstr(line, "ggml_vulkan: Found ") != NULL;

@@ -1,5 +1,5 @@
-#include "analyzer/input/perflog/names.h"
-
+/* The names of a log's rows. Each is worked out once, since every block repeats them. */
+#include "analyzer/input/perflog/blocks.h"
 #include "tracepoints/base/plain_text.h"
 #include "tracepoints/ggml/ops.h"
 
@@ -49,27 +49,20 @@ static struct log_name *describe(struct log_names *names, const char *text)
                                    figure_add(name->cost.bytes, op.cost.bytes), name->cost.marks | op.cost.marks};
         name->understood &= op.understood;
         name->quirks |= op.quirks;
-        name->what = op.what.role > name->what.role ? op.what : name->what;
+        name->evidence = op.evidence.role > name->evidence.role ? op.evidence : name->evidence;
         g_string_append_printf(joined, "%s%s", joined->len ? ", " : "", op.name);
         if (*op.type || *op.shape)
             g_string_append_printf(shapes, "%s%s%s%s", shapes->len ? ", " : "", op.type,
                                    *op.type && *op.shape ? " " : "", op.shape);
     }
     bool several = name->op_count > 1;
-    name->label = (struct step_label){keep(names, joined->str),
-                                      several ? "" : keep(names, op.members),
-                                      several ? "" : keep(names, op.type),
-                                      "",
-                                      keep(names, several ? shapes->str : op.shape),
-                                      "",
-                                      "vulkan",
-                                      "",
-                                      -1,
-                                      0};
+    const char *members = several ? "" : keep(names, op.members), *type = several ? "" : keep(names, op.type);
+    const char *shape = keep(names, several ? shapes->str : op.shape);
+    name->label = (struct step_label){keep(names, joined->str), members, type, "", shape, "", "vulkan", "", -1, 0};
     if (several) {
         name->cost.marks |= MARK_BYTES_BOUND; /* they may read the same input */
         name->quirks |= QUIRK_CONCURRENT;
-        name->what.height = 0; /* the output's matmul overlaps nothing */
+        name->evidence.height = 0; /* the output's matmul overlaps nothing */
     }
     if (name->cost.flops == FIGURE_UNKNOWN)
         name->cost.marks &= (uint8_t)~MARK_FLOPS_BOUND;

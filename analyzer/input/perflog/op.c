@@ -1,12 +1,9 @@
-/* doc/llama-cpp.md gives the forms of names, and the formulas. */
-#include "analyzer/input/perflog/op.h"
-
-#include "analyzer/input/perflog/scan.h"
+/* Reads an op's name, as the Vulkan logger prints it, into a label like a trace's and the cost of one execution. */
+#include "analyzer/input/perflog/parse.h"
 #include "tracepoints/ggml/ops.h"
 #include "tracepoints/ggml/types.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 enum { FLOAT_BYTES = 4, PART_MAX = 512 };
 
@@ -18,6 +15,8 @@ struct reading {
     bool vector;    /* that name ended in _VEC */
     uint64_t width; /* these two are of the result */
     uint64_t elements;
+    uint64_t m, n, k, batch; /* of a matmul */
+    uint64_t experts;        /* stored; 0 where the line does not say */
 };
 
 static uint64_t product(uint64_t a, uint64_t b, uint64_t c)
@@ -33,11 +32,6 @@ static uint64_t type_bytes(const char *name, uint64_t elements)
                                                         : FIGURE_UNKNOWN;
 }
 
-static uint32_t narrow(uint64_t value)
-{
-    return value < UINT32_MAX ? (uint32_t)value : 0;
-}
-
 static uint64_t put_dimensions(struct log_op *op, const uint64_t size[DESC_DIMS])
 {
     int last = DESC_DIMS - 1;
@@ -48,17 +42,12 @@ static uint64_t put_dimensions(struct log_op *op, const uint64_t size[DESC_DIMS]
     return figure_mul(product(size[0], size[1], size[2]), size[3]);
 }
 
-struct matmul {
-    uint64_t m, n, k, batch;
-    uint64_t experts; /* stored; 0 where the line does not say */
-};
-
 /* "q4_K m=768 n=8 k=2048 n_expert=128 batch=512", down to "m=768 k=2048". */
-static bool scan_matmul(struct reading *reading, struct matmul *size)
+static bool scan_matmul(struct reading *reading)
 {
     struct log_op *op = reading->op;
     const char **at = &reading->at;
-    *size = (struct matmul){.n = 1, .batch = 1};
+    reading->n = reading->batch = 1;
     const char *m = strstr(*at, "m=");
     *at += strspn(*at, " ");
     size_t length = m ? min_u64(strcspn(*at, " "), (size_t)(m - *at)) : sizeof op->type;
@@ -66,37 +55,36 @@ static bool scan_matmul(struct reading *reading, struct matmul *size)
         return false;
     APPEND(op->type, "%.*s", (int)length, *at);
     *at += length;
-    if (!scan_form(at, "m=#", &size->m) || !(scan_form(at, "n=#", &size->n) || reading->vector) ||
-        !scan_form(at, "k=#", &size->k))
+    if (!scan_form(at, "m=#", &reading->m) || !(scan_form(at, "n=#", &reading->n) || reading->vector) ||
+        !scan_form(at, "k=#", &reading->k))
         return false;
-    scan_form(at, "n_expert=#", &size->experts);
-    scan_form(at, "batch=#", &size->batch);
+    scan_form(at, "n_expert=#", &reading->experts);
+    scan_form(at, "batch=#", &reading->batch);
     op->quirks = length ? 0 : QUIRK_NO_BATCH;
-    reading->width = size->m;
-    reading->elements = product(size->m, size->n, size->batch);
-    op->cost.flops = op->rated_flops = figure_mul(2 * size->k, reading->elements);
+    reading->width = reading->m;
+    reading->elements = product(reading->m, reading->n, reading->batch);
+    op->cost.flops = op->rated_flops = figure_mul(2 * reading->k, reading->elements);
     return true;
 }
 
 /* llama.cpp keeps activations as F32. */
-static uint64_t matmul_bytes(const struct reading *reading, const struct matmul *size, uint64_t matrices)
+static uint64_t matmul_bytes(const struct reading *reading, uint64_t matrices)
 {
-    uint64_t floats = figure_add(product(size->k, size->n, size->batch), reading->elements);
-    return figure_add(type_bytes(reading->op->type, product(size->m, size->k, matrices)),
+    uint64_t floats = figure_add(product(reading->k, reading->n, reading->batch), reading->elements);
+    return figure_add(type_bytes(reading->op->type, product(reading->m, reading->k, matrices)),
                       figure_mul(floats, FLOAT_BYTES));
 }
 
 static bool read_matmul(struct reading *reading)
 {
     struct log_op *op = reading->op;
-    struct matmul size;
-    if (!scan_matmul(reading, &size))
+    if (!scan_matmul(reading))
         return false;
-    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64, size.m, size.n, size.k);
-    op->cost.bytes = matmul_bytes(reading, &size, size.batch);
-    op->what = (struct op_evidence){size.batch > 1 ? OP_BATCHED : OP_WEIGHTS, narrow(size.n), .height = narrow(size.m)};
-    if (size.batch > 1) {
-        APPEND(op->shape, " batch=%" PRIu64, size.batch);
+    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64, reading->m, reading->n, reading->k);
+    op->cost.bytes = matmul_bytes(reading, reading->batch);
+    op->evidence = (struct op_evidence){reading->batch > 1 ? OP_BATCHED : OP_WEIGHTS, reading->n, .height = reading->m};
+    if (reading->batch > 1) {
+        APPEND(op->shape, " batch=%" PRIu64, reading->batch);
         op->cost.marks |= MARK_BYTES_BOUND; /* several of the batch may share a matrix */
     }
     return true;
@@ -106,26 +94,26 @@ static bool read_matmul(struct reading *reading)
 static bool read_experts(struct reading *reading)
 {
     struct log_op *op = reading->op;
-    struct matmul size;
-    if (!scan_matmul(reading, &size))
+    if (!scan_matmul(reading))
         return false;
     if (op->quirks & QUIRK_NO_BATCH) {
-        APPEND(op->shape, "m=%" PRIu64 " k=%" PRIu64, size.m, size.k);
+        APPEND(op->shape, "m=%" PRIu64 " k=%" PRIu64, reading->m, reading->k);
         op->cost.flops = FIGURE_UNKNOWN;
         return true;
     }
-    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64, size.m, size.batch, size.k);
-    op->what = (struct op_evidence){OP_WEIGHTS, .tokens = narrow(size.batch)};
-    if (!size.experts && size.n == size.batch) { /* some builds without n_expert print the tokens as n too */
+    APPEND(op->shape, "m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64, reading->m, reading->batch, reading->k);
+    op->evidence = (struct op_evidence){OP_WEIGHTS, .tokens = reading->batch};
+    if (!reading->experts &&
+        reading->n == reading->batch) { /* some builds without n_expert print the tokens as n too */
         op->quirks |= QUIRK_NO_EXPERTS;
         op->cost.flops = FIGURE_UNKNOWN;
         return true;
     }
-    APPEND(op->shape, " experts=%" PRIu64, size.n);
-    if (size.experts)
-        APPEND(op->shape, "/%" PRIu64, size.experts);
-    uint64_t used = size.n * size.batch;
-    op->cost.bytes = matmul_bytes(reading, &size, size.experts ? min_u64(used, size.experts) : used);
+    APPEND(op->shape, " experts=%" PRIu64, reading->n);
+    if (reading->experts)
+        APPEND(op->shape, "/%" PRIu64, reading->experts);
+    uint64_t used = reading->n * reading->batch;
+    op->cost.bytes = matmul_bytes(reading, reading->experts ? min_u64(used, reading->experts) : used);
     op->cost.marks |= MARK_BYTES_BOUND; /* the experts may share one input, and the tokens their experts */
     return true;
 }
@@ -150,7 +138,7 @@ static bool read_attention(struct reading *reading)
         APPEND(op->shape, " batch=%" PRIu64, q[3]);
     op->cost.flops = op->rated_flops = product(2 * (size[K][0] + size[V][0]), size[K][1], product(q[1], q[2], q[3]));
     op->cost.marks |= size[MASK][0] ? MARK_FLOPS_BOUND : 0;
-    op->what = (struct op_evidence){OP_ATTENTION, narrow(q[1] * q[3]), .sequences = narrow(q[3])};
+    op->evidence = (struct op_evidence){OP_ATTENTION, q[1] * q[3] < UINT32_MAX ? q[1] * q[3] : 0, .sequences = q[3]};
     return true;
 }
 
@@ -224,7 +212,7 @@ static void add_member(struct reading *reading, const char *member)
     if (adds || strcmp(member, "MUL") == 0) {
         /* An addend may be a bias or a whole tensor. A factor is a norm's weights, or one for each expert. */
         uint64_t rows = reading->width ? reading->elements / reading->width : FIGURE_UNKNOWN;
-        uint64_t floats = adds ? reading->elements : reading->op->what.role == OP_OTHER ? reading->width : rows;
+        uint64_t floats = adds ? reading->elements : reading->op->evidence.role == OP_OTHER ? reading->width : rows;
         cost->flops = figure_add(cost->flops, reading->elements);
         cost->bytes = figure_add(cost->bytes, figure_mul(floats, FLOAT_BYTES));
         cost->marks |= adds && rows > 1 ? MARK_BYTES_BOUND : 0;

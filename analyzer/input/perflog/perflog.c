@@ -1,10 +1,7 @@
 /* Decides which of a log's blocks count, and as what, and hands them on. */
 #include "analyzer/input/perflog/perflog.h"
-
 #include "analyzer/base/message.h"
-#include "analyzer/input/perflog/phases.h"
-#include "analyzer/input/perflog/rows.h"
-#include "analyzer/input/perflog/warmup.h"
+#include "analyzer/input/perflog/blocks.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -22,7 +19,7 @@ struct perflog {
     uint64_t context;
     struct lines lines;
     struct block_reader reader;
-    /* Of struct log_block. They wait for the end of their test, since only its result line says what it was. */
+    /* Of struct block. They wait for the end of their test, since only its result line says what it was. */
     GArray *pending;
     size_t pending_rows;
     bool whole_test; /* none of its blocks is missing from them */
@@ -31,7 +28,7 @@ struct perflog {
     struct phase_range ranges[RANGES_SHOWN + 1]; /* the last only says that there are more */
     size_t range_count;
     /* What any block was. */
-    bool counted, has_whole, vulkan, fork, fused, summed, uncounted, mixed, split, repeats_op, depth_unknown;
+    bool has_whole, vulkan, fork, fused, summed, uncounted, mixed, split, repeats_op, depth_unknown;
 };
 
 static void note_inferred(struct perflog *log, uint64_t block, enum phase phase)
@@ -43,30 +40,29 @@ static void note_inferred(struct perflog *log, uint64_t block, enum phase phase)
         log->ranges[log->range_count++] = (struct phase_range){block, block, phase};
 }
 
-static bool hand_on(struct perflog *log, const struct log_block *item, bool repeats_op)
+static bool hand_on(struct perflog *log, const struct block *block, bool repeats_op)
 {
-    const struct block *block = &item->block;
-    struct workload load = repeats_op ? (struct workload){PHASE_UNKNOWN, .graphs = 1, .ns = item->load.ns} : item->load;
-    enum phase phase = item->warm_up ? PHASE_WARMUP : load.phase;
+    struct workload load =
+        repeats_op ? (struct workload){PHASE_UNKNOWN, .graphs = 1, .ns = block->load.ns} : block->load;
+    enum phase phase = block->warm_up ? PHASE_WARMUP : load.phase;
     bool inferred = !log->input->log_phases || !phases_given(log->input->log_phases, block->number, &phase);
     if (inferred && !block->of_fork && !repeats_op)
         note_inferred(log, block->number, phase);
+    bool has_total = !load.uncounted && !log->split && load.total_tokens <= UINT32_MAX;
     struct logged_block listed = {.context = log->context,
                                   .number = block->number,
                                   .line = block->line,
                                   .runs = load.graphs,
                                   .time_ns = load.ns,
                                   .tokens = load.uncounted ? 0 : load.tokens,
+                                  .total_tokens = has_total ? (uint32_t)load.total_tokens : 0,
                                   .phase = phase_names[phase],
                                   .inferred = inferred,
                                   .cut = block->cut,
-                                  .total_tokens = load.uncounted || log->split || load.total_tokens > UINT32_MAX
-                                                      ? 0
-                                                      : (uint32_t)load.total_tokens,
                                   .repeats_op = repeats_op,
                                   .unattributed_ns = block->unread_ns};
-    log->fused |= rows_list(&log->reader.names, block, &load, &listed);
-    *(block->of_fork ? &log->fork : &log->vulkan) = log->counted = true;
+    log->fused |= rows_list(&log->reader.names, block, &listed);
+    *(block->of_fork ? &log->fork : &log->vulkan) = true;
     log->summed |= load.graphs > 1;
     log->uncounted |= load.uncounted;
     log->mixed |= load.phase == PHASE_MIXED;
@@ -78,27 +74,27 @@ static bool hand_on(struct perflog *log, const struct log_block *item, bool repe
 }
 
 /* Whether two blocks of the same tokens are of different layers, as when a model is split between devices. */
-static bool layers_differ(const struct log_block *a, const struct log_block *b)
+static bool layers_differ(const struct block *a, const struct block *b)
 {
     const struct workload *x = &a->load, *y = &b->load;
-    if (a->block.cut || b->block.cut || a->block.unread_ns || b->block.unread_ns || x->phase != y->phase)
+    if (a->cut || b->cut || a->unread_ns || b->unread_ns || x->phase != y->phase)
         return false;
     return x->phase == PHASE_DECODE ? x->matmuls * y->graphs != y->matmuls * x->graphs
                                     : x->tokens && x->tokens == y->tokens && (x->flash || y->flash) &&
                                           x->attentions * y->graphs != y->attentions * x->graphs;
 }
 
-static const struct log_name *first_name(const struct log_block *item)
+static const struct log_name *first_name(const struct block *block)
 {
-    return g_array_index(item->block.rows, struct log_row, 0).name;
+    return g_array_index(block->rows, struct log_row, 0).name;
 }
 
 /* Hands on the pending blocks. `test` is what their result line says, if they have one. */
 static bool flush(struct perflog *log, struct bench_test test)
 {
-    struct log_block *blocks = (void *)log->pending->data;
+    struct block *blocks = (void *)log->pending->data;
     size_t count = log->pending->len;
-    bool repeats_op = log->tests_ops || (count > 1 && log->pending_rows == count && !blocks->block.of_fork);
+    bool repeats_op = log->tests_ops || (count > 1 && log->pending_rows == count && !blocks->of_fork);
     for (size_t i = count; i-- > 1 && !repeats_op;) {
         const struct workload *next = &blocks[i].load;
         /* A block with as many layers as a single graph is one too. */
@@ -128,7 +124,7 @@ static bool flush(struct perflog *log, struct bench_test test)
 static void drop_cut_block(struct perflog *log)
 {
     guint count = log->pending->len;
-    const struct block *last = count ? &g_array_index(log->pending, struct log_block, count - 1).block : NULL;
+    const struct block *last = count ? &g_array_index(log->pending, struct block, count - 1) : NULL;
     if (!last || !last->cut || (last->rows->len && !log->has_whole))
         return;
     log->input->diagnostics->loss.runs++;
@@ -149,14 +145,14 @@ static bool take_block(void *user, const struct block *block)
         log->tests_ops = false;
     }
     log->tests_ops |= block->cues.tests_ops;
-    g_array_append_vals(log->pending, &(struct log_block){*block, workload_of(block), false}, 1);
+    g_array_append_vals(log->pending, block, 1);
     log->pending_rows += block->rows->len;
     return ok;
 }
 
 static void clear_block(void *item)
 {
-    g_array_unref(((struct log_block *)item)->block.rows);
+    g_array_unref(((struct block *)item)->rows);
 }
 
 static bool add_context(struct perflog *log)
@@ -246,7 +242,7 @@ static bool read_log(struct perflog *log, FILE *file)
     drop_cut_block(log);
     if (!flush(log, reader->header.cues.ended))
         return false;
-    if (log->counted) {
+    if (log->vulkan || log->fork) {
         warn_of_phases(log);
         warn_of_limits(log);
         return add_context(log);
@@ -264,7 +260,7 @@ bool perflog_read(FILE *file, const char *path, uint64_t context, struct reader 
     log->input = input;
     log->context = context;
     log->reader = (struct block_reader){input->diagnostics, path, log_names_new(), log, .take = take_block};
-    log->pending = g_array_sized_new(false, false, sizeof(struct log_block), 1);
+    log->pending = g_array_sized_new(false, false, sizeof(struct block), 1);
     g_array_set_clear_func(log->pending, clear_block);
     bool ok = read_log(log, file);
     g_array_unref(log->pending);

@@ -1,6 +1,6 @@
-#include "analyzer/input/perflog/phases.h"
-
-#include "analyzer/input/perflog/scan.h"
+/* Reads the value of --log-phases, such as "1=warmup,2-3=prefill,4-=decode". */
+#include "analyzer/input/perflog/parse.h"
+#include "analyzer/input/perflog/perflog.h"
 
 struct range {
     uint64_t first, last;

@@ -1,6 +1,6 @@
-#include "analyzer/input/perflog/rows.h"
-
+/* Lists a block's rows and fusions for the sink, with the fusions that llama.cpp cancelled taken apart. */
 #include "analyzer/base/message.h"
+#include "analyzer/input/perflog/blocks.h"
 
 /* Some builds print a cancelled fusion's name for its first op, and its other ops then have rows of their own. These
  * count the executions of such ops beyond what the graph has anyway. A stray ADD or MUL would prove nothing. */
@@ -8,15 +8,15 @@ struct strays {
     uint64_t sorts, soft_maxes, stores;
 };
 
-static struct strays find_strays(const struct block *block, const struct workload *load)
+static struct strays find_strays(const struct block *block)
 {
     uint64_t soft_maxes = block_executions(block, "SOFT_MAX");
     uint64_t stores = block_executions(block, "SET_ROWS") + block_executions(block, "ROPE_VIEW_SET_ROWS") +
                       block_executions(block, "RMS_NORM_MUL_ROPE_VIEW_SET_ROWS");
     struct strays strays = {.sorts = block_executions(block, "ARGSORT")};
-    if (load->attentions && !block->cut && !block->unread_ns) {
-        strays.soft_maxes = soft_maxes - min_u64(soft_maxes, load->flash ? 0 : load->attentions);
-        strays.stores = stores - min_u64(stores, 2 * load->attentions); /* keys and values */
+    if (block->load.attentions && !block->cut && !block->unread_ns) {
+        strays.soft_maxes = soft_maxes - min_u64(soft_maxes, block->load.flash ? 0 : block->load.attentions);
+        strays.stores = stores - min_u64(stores, 2 * block->load.attentions); /* keys and values */
     }
     return strays;
 }
@@ -48,10 +48,9 @@ static void add_row(struct logged_block *listed, const struct log_name *name, ui
                                 .marks = name->cost.marks | marks}};
 }
 
-bool rows_list(struct log_names *names, const struct block *block, const struct workload *load,
-               struct logged_block *listed)
+bool rows_list(struct log_names *names, const struct block *block, struct logged_block *listed)
 {
-    struct strays strays = find_strays(block, load);
+    struct strays strays = find_strays(block);
     bool fuses = false;
     FOR_EACH_ROW (block) {
         const struct log_name *name = row->name;

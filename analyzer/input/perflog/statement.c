@@ -1,6 +1,5 @@
-#include "analyzer/input/perflog/statement.h"
-
-#include "analyzer/input/perflog/scan.h"
+/* Finds a statement of the Vulkan logger (a heading, a row or a total) in a line that may hold other text too. */
+#include "analyzer/input/perflog/parse.h"
 #include "tracepoints/ggml/ops.h"
 
 enum { NUMBER_MAX = 32, SHORTEST_OP = 3 };

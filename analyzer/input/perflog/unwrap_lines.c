@@ -1,7 +1,5 @@
-#include "analyzer/input/perflog/unwrap_lines.h"
-
-#include "analyzer/input/perflog/op.h"
-#include "analyzer/input/perflog/scan.h"
+/* Puts together a statement that a console wrapped, or that another thread's line cut in two. */
+#include "analyzer/input/perflog/parse.h"
 
 /* The logger writes a row's name at once and its figures one by one, so that is where another thread's text gets in. */
 enum { CUTS_TRIED = 256, SHORTEST_HEAD = 3 };

@@ -1,10 +1,11 @@
-#include "analyzer/input/perflog/warmup.h"
+/* Finds the blocks that a program ran to warm up, or to fill its KV cache, and did not time. */
+#include "analyzer/input/perflog/blocks.h"
 
 /* Without the program's start, a first block must be this much slower than the next to count as warm-up. */
 static const double warm_up_ratio = 1.1;
 
 /* The end of the single graphs from `at` that make exactly `tokens` and end with logits; NULL where they do not. */
-static struct log_block *skip_tokens(struct log_block *at, const struct log_block *end, uint64_t tokens)
+static struct block *skip_tokens(struct block *at, const struct block *end, uint64_t tokens)
 {
     for (; at < end && at->load.graphs == 1 && at->load.tokens && at->load.tokens <= tokens; at++)
         if (!(tokens -= at->load.tokens))
@@ -14,10 +15,10 @@ static struct log_block *skip_tokens(struct log_block *at, const struct log_bloc
 
 /* The warm-up is the whole prompt and one token. Older builds fill the depth before each repetition, and newer ones
  * once. What is timed ends as the last block does, at the same KV length. */
-static bool follow(struct log_block *at, struct log_block *end, struct bench_test test, bool warms_up, bool fills)
+static bool follow(struct block *at, struct block *end, struct bench_test test, bool warms_up, bool fills)
 {
     for (; at < end; warms_up = false) {
-        struct log_block *next = skip_tokens(at, end, test.prompt + (warms_up ? test.generated > 0 : test.generated));
+        struct block *next = skip_tokens(at, end, test.prompt + (warms_up ? test.generated > 0 : test.generated));
         bool timed = !warms_up && !fills && next && next[-1].load.kv_key == end[-1].load.kv_key;
         if (!warms_up && !timed) {
             next = skip_tokens(at, end, test.depth);
@@ -31,7 +32,7 @@ static bool follow(struct log_block *at, struct log_block *end, struct bench_tes
     return true;
 }
 
-bool warmup_follow_test(const struct warmup *warmup, struct log_block *blocks, size_t count, struct bench_test test)
+bool warmup_follow_test(const struct warmup *warmup, struct block *blocks, size_t count, struct bench_test test)
 {
     bool fills = test.depth && test.depth != warmup->saved_depth;
     return follow(blocks, blocks + count, test, true, fills) || follow(blocks, blocks + count, test, false, fills);
@@ -48,14 +49,14 @@ static bool builds_pipelines(struct warmup *warmup, const struct workload *first
            (warmup->started || (double)first->ns > warm_up_ratio * (double)next->ns / (double)next->graphs);
 }
 
-void warmup_guess(struct warmup *warmup, struct log_block *blocks, size_t count)
+void warmup_guess(struct warmup *warmup, struct block *blocks, size_t count)
 {
     size_t said_done = 0;
     for (size_t i = 0; i < count; i++) {
-        said_done = blocks[i].block.cues.warmed_up && !warmup->done ? i : said_done;
-        warmup->done |= blocks[i].block.cues.warmed_up;
+        said_done = blocks[i].cues.warmed_up && !warmup->done ? i : said_done;
+        warmup->done |= blocks[i].cues.warmed_up;
         bool builds = builds_pipelines(warmup, &blocks[i].load, i + 1 < count ? &blocks[i + 1].load : NULL);
-        blocks[i].warm_up = blocks[i].block.cues.warms_up || (builds && !warmup->done);
+        blocks[i].warm_up = blocks[i].cues.warms_up || (builds && !warmup->done);
     }
     for (size_t i = 0; i < said_done; i++)
         blocks[i].warm_up = true;

@@ -1,5 +1,5 @@
-/* doc/llama-cpp.md gives the rules. */
-#include "analyzer/input/perflog/workload.h"
+/* A log does not say what a block was. This works out its graphs, tokens and phase from its shapes and counts. */
+#include "analyzer/input/perflog/blocks.h"
 
 enum { SIZES_MAX = 16, LLAMA_SEQUENCES_MAX = 256 };
 
@@ -40,28 +40,28 @@ uint64_t block_executions(const struct block *block, const char *name)
 
 static void count_row(struct census *census, const struct log_row *row)
 {
-    const struct op_evidence *what = &row->name->what;
-    census->executions[what->role] += row->count;
+    const struct op_evidence *evidence = &row->name->evidence;
+    census->executions[evidence->role] += row->count;
     census->quirks |= row->name->quirks;
     census->highest_count = max_u64(census->highest_count, row->count);
-    if (what->role <= OP_WEIGHTS)
+    if (evidence->role <= OP_WEIGHTS)
         census->divisor = gcd(census->divisor, row->count);
-    if (what->role == OP_WEIGHTS && what->height > census->tallest) {
-        census->tallest = what->height;
+    if (evidence->role == OP_WEIGHTS && evidence->height > census->tallest) {
+        census->tallest = evidence->height;
         census->tallest_count = row->count;
     }
     size_t place = 0;
-    while (place < census->size_count && census->sizes[place].tokens != what->tokens)
+    while (place < census->size_count && census->sizes[place].tokens != evidence->tokens)
         place++;
-    if (!what->tokens || place == SIZES_MAX)
+    if (!evidence->tokens || place == SIZES_MAX)
         return;
     census->size_count = max_u64(census->size_count, place + 1);
     struct size *size = &census->sizes[place];
-    size->tokens = what->tokens;
-    size->sequences = MAX(size->sequences, what->sequences);
-    size->executions[what->role] += row->count;
-    size->weight_rows += what->role == OP_WEIGHTS;
-    size->divisor = what->role == OP_WEIGHTS ? gcd(size->divisor, row->count) : size->divisor;
+    size->tokens = evidence->tokens;
+    size->sequences = MAX(size->sequences, evidence->sequences);
+    size->executions[evidence->role] += row->count;
+    size->weight_rows += evidence->role == OP_WEIGHTS;
+    size->divisor = evidence->role == OP_WEIGHTS ? gcd(size->divisor, row->count) : size->divisor;
 }
 
 /* Attention sees all of a graph's tokens, so each size that has some is a size of graph. Without flash attention it is
@@ -122,7 +122,7 @@ struct workload workload_of(const struct block *block)
     FOR_EACH_ROW (block) {
         count_row(&census, row);
         load.ns += row->ns;
-        load.kv_key += row->name->what.role >= OP_BATCHED ? (uintptr_t)row->name : 0;
+        load.kv_key += row->name->evidence.role >= OP_BATCHED ? (uintptr_t)row->name : 0;
     }
     load.flash = census.executions[OP_ATTENTION];
     load.attentions = load.flash ? census.executions[OP_ATTENTION] : census.executions[OP_BATCHED] / 2;
