@@ -79,6 +79,33 @@ START_TEST(graphs_and_tokens_are_counted)
 }
 END_TEST
 
+#define CSV_ROW                                                                                                        \
+    "\"Vulkan\",\"m.gguf\",\"llama 1B Q4_0\",\"9\",\"9\",\"0\",\"16\",\"0\",\"64\",\"2026-01-02T03:04:05Z\"\n"
+
+/* The result of depth-warmup.log in llama-bench's other formats, and how many of its blocks then are warm-up. */
+static const struct {
+    const char *result;
+    long long warm_ups;
+} results[] = {
+    {"\"model_type\": \"llama 1B Q4_0\",\n  \"n_prompt\": 16,\n  \"n_gen\": 0,\n  \"n_depth\": 64,\n}", 5},
+    {"{\"model_type\": \"llama 1B Q4_0\", \"n_batch\": 8, \"n_prompt\": 16, \"n_gen\": 0, \"n_depth\": 64}", 5},
+    {"n_prompt,n_gen,n_depth,test_time\n" CSV_ROW, 5},
+    {"(n_prompt, n_gen, n_depth, test_time) VALUES ('Vulkan', 'm.gguf', 'llama 1B Q4_0', '9', '9', '0', '16', '0', "
+     "'64', '2026-01-02T03:04:05Z');",
+     5},
+    {"embeddings,n_prompt,n_gen,test_time\n" CSV_ROW, 1},
+};
+
+START_TEST(a_result_of_llama_bench_is_read_in_any_format)
+{
+    setenv("RESULT", results[_i].result, true);
+    const json_t *summary = analyze_output("grep -v '^|' depth-warmup.log; echo \"$RESULT\"", "");
+    const json_t *context = json_array_get(json_object_get(summary, "contexts"), 0);
+    ck_assert_int_eq(integer_of(phase_of(summary, "warmup"), "runs"), results[_i].warm_ups);
+    ck_assert_pstr_eq(json_string_value(json_object_get(context, "model")), "llama 1B Q4_0");
+}
+END_TEST
+
 static const struct {
     const char *command, *phase, *pattern;
     long long applied;
@@ -170,6 +197,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("perflog workloads");
     TCase *tcase = add_folder_case(suite, "workloads");
     tcase_add_loop_test(tcase, graphs_and_tokens_are_counted, 0, LENGTH_OF(workloads));
+    tcase_add_loop_test(tcase, a_result_of_llama_bench_is_read_in_any_format, 0, LENGTH_OF(results));
     tcase_add_loop_test(tcase, a_cancelled_fusion_is_not_counted, 0, LENGTH_OF(cancellations));
     tcase_add_test(tcase, tokens_are_not_taken_for_experts);
     tcase_add_loop_test(tcase, the_tables_of_a_fork_are_read, 0, LENGTH_OF(tables));
