@@ -41,7 +41,9 @@ run_beside_others() {
 }
 
 manifest=$(compgen -G "$PWD/.deps/lavapipe/share/vulkan/icd.d/*.json")
-readonly newer_lavapipe=(env VK_DRIVER_FILES="$manifest" VK_ICD_FILENAMES="$manifest" GALLIVM_PERF=nopt)
+echo leak:createIntelJITEventListener >"$logs/leaks" # its LLVM leaks one with each shader
+readonly newer_lavapipe=(env VK_DRIVER_FILES="$manifest" VK_ICD_FILENAMES="$manifest" GALLIVM_PERF=nopt
+    LSAN_OPTIONS="suppressions=$logs/leaks:print_suppressions=0:${LSAN_OPTIONS-}")
 
 # The suites of kernels spend their time compiling them, which the newer lavapipe does twice as fast. So they use it,
 # unless there is a GPU or the caller has chosen a driver. The other suites keep to the system's.
