@@ -22,24 +22,16 @@ static bool look_at(const char *input, struct stat *status)
                   errno == ENOENT ? "; name the folder that `lttng create --output` was given, or a log" : "");
 }
 
-/* The log reader knows compressed files by their first bytes too, but a .tar has its mark further in. */
-static bool is_archive(const char *input, const struct stat *status)
+/* Says what is wrong with the file ahead of any complaint about options that a log cannot take. */
+static bool check_format(const char *input, const struct stat *status)
 {
-    static const struct {
-        size_t at;
-        const char *magic;
-    } kinds[] = {{257, "ustar"},    {0, "PK\3\4"}, {0, "\x1f\x8b"},         {0, "\x28\xb5\x2f\xfd"}, {0, "\xfd\x37zX"},
-                 {0, "7z\xbc\xaf"}, {4, "1AY&SY"}, {0, "\x04\x22\x4d\x18"}, {0, "Rar!\x1a"}};
-    char start[512] = "";
-    int fd = !S_ISREG(status->st_mode) ? -1 : is_stdin(input) ? dup(STDIN_FILENO) : open(input, O_RDONLY | O_CLOEXEC);
+    char start[FILE_START] = "";
+    int fd = S_ISREG(status->st_mode) && !is_stdin(input) ? open(input, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
-        return false;
-    bool found = false;
-    if (pread(fd, start, sizeof start, 0) > 0)
-        for (size_t i = 0; i < LENGTH_OF(kinds); i++)
-            found |= memcmp(start + kinds[i].at, kinds[i].magic, strlen(kinds[i].magic)) == 0;
+        return true;
+    const char *other = read(fd, start, sizeof start) > 0 ? perflog_other_format(start) : NULL;
     close(fd);
-    return found;
+    return !other || FAILED("%s is %s", input, other);
 }
 
 /* A log that is named twice counts once, as a run that is in two traces does. */
@@ -87,12 +79,8 @@ bool inputs_read(char *const *inputs, struct reader *reader)
     const char *trace = NULL;
     for (char *const *input = inputs; *input; input++) {
         struct stat status;
-        if (!look_at(*input, &status))
+        if (!look_at(*input, &status) || !check_format(*input, &status))
             return false;
-        if (is_archive(*input, &status))
-            return FAILED("%s is compressed or an archive: unpack it, and name the trace's folder; or pipe a log's "
-                          "text to `infer-analyze -`",
-                          *input);
         *(S_ISDIR(status.st_mode) && !is_stdin(*input) ? &trace : &log) = *input;
     }
     if (log && trace)

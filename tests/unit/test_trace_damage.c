@@ -206,6 +206,7 @@ START_TEST(an_archive_is_to_be_unpacked)
     const struct shell_result *result = shell("%s && infer-analyze x a", archivers[_i]);
     ck_assert_int_eq(result->status, 1);
     ASSERT_HAS(result->err, "a is compressed or an archive: unpack it");
+    ASSERT_HAS(shell("cat a | infer-analyze -")->err, "stdin is compressed or an archive: unpack it");
 }
 END_TEST
 

@@ -1,5 +1,6 @@
 /* The lines of a text file, without what editors, terminals and web pages add. */
 #include "analyzer/input/perflog/parse.h"
+#include "analyzer/input/perflog/perflog.h"
 
 #include <unicode/ustring.h>
 
@@ -14,27 +15,42 @@ static void decode(struct lines *lines, const char *bytes, size_t size)
     lines->end = lines->decoded + length;
 }
 
-const char *lines_open(struct lines *lines, FILE *file)
+const char *perflog_other_format(const char start[FILE_START])
 {
-    static const char packed[] = "compressed: unpack it, or pipe its text to `infer-analyze -`";
+    static const char packed[] =
+        "compressed or an archive: unpack it, and name the trace's folder; or pipe a log's text to `infer-analyze -`";
     static const char of_trace[] = "one file of a trace: name the trace's folder";
     static const struct {
+        size_t at;
         const char *magic;
         const char *what;
     } others[] = {
-        {"GGUF", "a model, not a trace or a log"},
-        {"\x1f\x8b", packed},
-        {"\x28\xb5\x2f\xfd", packed},
-        {"\xfd\x37zX", packed},
-        {"PK\3\4", packed},
-        {"\xc1\x1f\xfc\xc1", of_trace},
-        {"\x57\x1d\xd1\x75", of_trace},
+        {0, "GGUF", "a model, not a trace or a log"},
+        {0, "\xc1\x1f\xfc\xc1", of_trace},
+        {0, "\x57\x1d\xd1\x75", of_trace},
+        {257, "ustar", packed},
+        {0, "PK\3\4", packed},
+        {0, "\x1f\x8b", packed},
+        {0, "\x28\xb5\x2f\xfd", packed},
+        {0, "\xfd\x37zX", packed},
+        {0, "7z\xbc\xaf", packed},
+        {4, "1AY&SY", packed},
+        {0, "\x04\x22\x4d\x18", packed},
+        {0, "Rar!\x1a", packed},
     };
+    for (size_t i = 0; i < LENGTH_OF(others); i++)
+        if (memcmp(start + others[i].at, others[i].magic, strlen(others[i].magic)) == 0)
+            return others[i].what;
+    return NULL;
+}
+
+const char *lines_open(struct lines *lines, FILE *file)
+{
     char bytes[LOG_CHUNK] = "";
     size_t size = fread(bytes, 1, sizeof bytes, file);
-    for (size_t i = 0; i < LENGTH_OF(others); i++)
-        if (memcmp(bytes, others[i].magic, strlen(others[i].magic)) == 0)
-            return others[i].what;
+    const char *other = perflog_other_format(bytes);
+    if (other)
+        return other;
     UErrorCode status = U_ZERO_ERROR;
     const char *encoding = ucnv_detectUnicodeSignature(bytes, (int32_t)size, NULL, &status);
     lines->file = file;

@@ -13,4 +13,8 @@ bool phases_given(const char *text, uint64_t block, enum phase *phase);
 /* The highest block at which one of its ranges starts; 0 where the text is no such value. */
 uint64_t phases_reach(const char *text);
 
+/* What a file that begins so is instead of a log, and what to do about it; or NULL. */
+enum { FILE_START = 512 };
+const char *perflog_other_format(const char start[FILE_START]);
+
 #endif
