@@ -106,14 +106,13 @@ static bool find(const struct vulkan_device *device, struct pipeline *wanted)
     return false;
 }
 
-/* Where another thread has built the same one meanwhile, that one stays. */
-static infer_status add(struct vulkan_device *device, struct pipeline *built)
+/* Another thread may have built the same one meanwhile. Both stay until the device closes. */
+static infer_status add(struct vulkan_device *device, const struct pipeline *built)
 {
-    VkPipeline handle = built->handle;
     pthread_mutex_lock(&device->pipeline_lock);
     infer_status status = ARRAY_RESERVE(device->pipelines, device->pipeline_capacity, device->pipeline_count + 1);
-    if (status != INFER_OK || find(device, built))
-        vkDestroyPipeline(device->handle, handle, NULL);
+    if (status != INFER_OK)
+        vkDestroyPipeline(device->handle, built->handle, NULL);
     else
         device->pipelines[device->pipeline_count++] = *built;
     pthread_mutex_unlock(&device->pipeline_lock);
