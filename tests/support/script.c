@@ -29,12 +29,11 @@ const char script_help[] = "  runs, seed    how many, and which noise\n"
                            "  moved, slow   so many layers run unseen before the run, and take so many times as long\n"
                            "  untimed       1: timing is off\n";
 
-#define SETTINGS(X)                                                                                                    \
-    X(runs)                                                                                                            \
-    X(seed)                                                                                                            \
-    X(tokens)                                                                                                          \
-    X(kv) X(prompt) X(mix) X(fused) X(noise) X(all) X(up) X(every) X(launch) X(host) X(naps) X(late) X(cold) X(spike)  \
-        X(sample) X(variant) X(extra) X(cpu) X(layer) X(moved) X(slow) X(untimed)
+/* clang-format off */
+#define SETTINGS(X) \
+    X(runs) X(seed) X(tokens) X(kv) X(prompt) X(mix) X(fused) X(noise) X(all) X(up) X(every) X(launch) X(host) \
+    X(naps) X(late) X(cold) X(spike) X(sample) X(variant) X(extra) X(cpu) X(layer) X(moved) X(slow) X(untimed)
+/* clang-format on */
 #define AS_MEMBER(name) double name;
 #define AS_ROW(name) {#name "=", &script.name},
 
