@@ -1,4 +1,4 @@
-# Benchmarks for a GPU; doc/performance.md and doc/overhead.md give their method. They need Python with numpy.
+# Benchmarks for a GPU; doc/performance.md gives their method. They need Python with numpy.
 BENCH_OVERHEAD := $(BUILD)/tests/bench-overhead
 BENCH_MODELS := $(BUILD)/models
 PYTHON ?= python3
