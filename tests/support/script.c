@@ -19,6 +19,7 @@ const char script_help[] = "  runs, seed    how many, and which noise\n"
                            "  launch        nanoseconds for each step, whatever its tokens\n"
                            "  host, naps    nanoseconds between runs; they come together in one of so many runs\n"
                            "  late          they begin only with this run\n"
+                           "  awake         this run has none\n"
                            "  cold          so many runs at the start take four times as long\n"
                            "  spike         in this run one step is held up for 5 ms\n"
                            "  sample        only one of so many runs is timed step by step\n"
@@ -32,7 +33,7 @@ const char script_help[] = "  runs, seed    how many, and which noise\n"
 /* clang-format off */
 #define SETTINGS(X) \
     X(runs) X(seed) X(tokens) X(kv) X(prompt) X(mix) X(fused) X(noise) X(all) X(up) X(every) X(launch) X(host) \
-    X(naps) X(late) X(cold) X(spike) X(sample) X(variant) X(extra) X(cpu) X(layer) X(moved) X(slow) X(untimed)
+    X(naps) X(late) X(awake) X(cold) X(spike) X(sample) X(variant) X(extra) X(cpu) X(layer) X(moved) X(slow) X(untimed)
 /* clang-format on */
 #define AS_MEMBER(name) double name;
 #define AS_ROW(name) {#name "=", &script.name},
@@ -210,7 +211,8 @@ static void write_run(const struct run_event *run, double factor, const struct s
     }
     /* The host is five times as noisy as the device. */
     double gap = script.moved * script.slow * (double)ns / (SCRIPT_LAYERS - script.moved);
-    if (script.host > 0 && (double)run->run >= script.late && (run->run + 1) % (uint64_t)script.naps == 0)
+    bool awake = script.awake > 0 && (double)run->run == script.awake;
+    if (script.host > 0 && !awake && (double)run->run >= script.late && (run->run + 1) % (uint64_t)script.naps == 0)
         gap += script.host * script.naps * exp(5 * script.noise * normal());
     now_ns += (uint64_t)gap;
     uint64_t gap_ns = script.host + script.moved > 0 ? (uint64_t)gap : FIGURE_UNKNOWN;

@@ -44,6 +44,7 @@ static const char scripts[] =
     "stalled  seed=16 noise=0.02 host=4000000 naps=100\n"
     "lagging  runs=400 seed=24 noise=0.02 host=20000 cold=250\n"
     "dozing   runs=60 seed=25 noise=0.02 host=3000000 late=30\n"
+    "stirring runs=60 seed=25 noise=0.02 host=3000000 late=30 awake=45\n"
     "chilly   seed=26 noise=0.01 host=20000 cold=32 all=0.88\n"
     "jerky    runs=40 seed=27 noise=0.02 host=1500000 naps=10\n"
     "restless runs=40 seed=17 noise=0.08 up=1.4\n"
@@ -344,6 +345,7 @@ START_TEST(counts_the_time_between_tokens)
     assert_verdict("awake stalled", "unknown", NAN, 1);
     assert_verdict("awake lagging", "unknown", NAN, 1);
     assert_verdict("awake dozing", "slower", (RUN_NS + 1500000) / awake - 1, 3);
+    assert_verdict("awake stirring", "slower", (RUN_NS + 1450000) / awake - 1, 3);
 }
 END_TEST
 

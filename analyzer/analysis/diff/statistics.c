@@ -242,13 +242,19 @@ static uint64_t add_rare_stalls(const struct samples *samples, const double *exc
     return left_out;
 }
 
-/* The last bins, if the host held up each of them. A delay that sets in and stays is part of the speed. */
+/* The last bins, if the host held up over three quarters of them. A delay that sets in and stays is part of the speed.
+ */
 static uint64_t find_lasting_delay(const struct samples *samples, const double *host, double span_ns)
 {
     double limit = DELAYED_RUN * (span_ns + ratio_at(host, samples->bin_runs, UINT64_MAX, 0.1)) - span_ns;
     size_t first = samples->bin_count;
-    while (first && host[first - 1] > limit * samples->bin_runs[first - 1])
-        first--;
+    int best = 0;
+    int score = 0;
+    for (size_t b = samples->bin_count; b--;) {
+        score += host[b] > limit * samples->bin_runs[b] ? 1 : -3;
+        first = score > best ? b : first;
+        best = MAX(best, score);
+    }
     return samples->bin_count - first >= FEWEST_RUNS ? UINT64_MAX << first : 0;
 }
 
