@@ -9,7 +9,7 @@
 #define CHANNEL "infer"
 
 enum { MIB = 1 << 20, SUBBUFFERS = 8, SMALLEST_SUBBUFFER = 1 << 15 };
-enum { EVENTS_TO_DISK_US = 1000000, METADATA_TO_DISK_US = 200000, POLL_US = 5000 };
+enum { EVENTS_TO_DISK_US = 1000000, POLL_US = 5000 };
 
 static bool ask(const struct session *session, const char *verb, request_fn *request, const void *argument)
 {
@@ -84,9 +84,7 @@ static int create(const char *name, const void *argument)
     event->loglevel = detail ? -1 : LTTNG_LOGLEVEL_INFO;
     int result = add_channel(handle, CHANNEL, subbuffer_size(detail), for_children ? EVENTS_TO_DISK_US : 0);
     result = result < 0 ? result : lttng_enable_event(handle, event, CHANNEL);
-    /* Nothing can be read without the metadata, which otherwise waits for a process's end. Not every LTTng has this. */
-    if (for_children)
-        add_channel(handle, "metadata", (uint64_t)getpagesize(), reused ? REUSED_METADATA_US : METADATA_TO_DISK_US);
+    /* The metadata gets no timer: LTTng 2.13's consumer can deadlock in stopping one as processes end. */
     /* Only now: where tracking comes before the first channel, LTTng 2.16 chooses the kind of buffers itself. */
     if (result >= 0 && setup->flags & SESSION_TRACKED_ONLY)
         result = track(name, &(pid_t){0});

@@ -30,9 +30,6 @@ enum session_flag {
     SESSION_REUSES_BUFFERS = 8,
 };
 
-/* How often a session with reused buffers writes its metadata. */
-enum { REUSED_METADATA_US = 20000 };
-
 struct session {
     char name[80];
     const char *home; /* the LTTNG_HOME of a private daemon, or NULL */

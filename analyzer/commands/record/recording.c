@@ -41,8 +41,6 @@ static bool lend(struct recording *recording, size_t index, pid_t pid)
     if (!session_start(session, &recording->workspace, output, recording->flags | SESSION_REUSES_BUFFERS) ||
         !session_track(session, pid))
         return false;
-    /* LTTng 2.13 sleeps 0.2 s in a flush that finds metadata to write, so its timer gets to write that first. */
-    g_usleep(REUSED_METADATA_US * 3 / 2);
     return session_flush(session);
 }
 
