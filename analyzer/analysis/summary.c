@@ -124,9 +124,7 @@ static bool add_context(void *user, const struct context_summary *context)
     need_memory(kept);
     *kept = *context;
     struct context_event *event = &kept->event;
-    const char **texts[] = {&kept->host,     &event->program, &event->writer, &event->build,
-                            &event->backend, &event->device,  &event->driver, &event->features,
-                            &event->model,   &event->fusion,  &event->clock};
+    const char **texts[] = {&kept->host, CONTEXT_TEXTS(event)};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         *texts[i] = summary_intern(summary, *texts[i]);
     return true;

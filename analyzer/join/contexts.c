@@ -14,9 +14,7 @@
 static void keep_texts(struct joined_context *context)
 {
     struct context_event *event = &context->summary.event;
-    const char **texts[] = {&context->summary.host, &event->program, &event->writer, &event->build,
-                            &event->backend,        &event->device,  &event->driver, &event->features,
-                            &event->model,          &event->fusion,  &event->clock};
+    const char **texts[] = {&context->summary.host, CONTEXT_TEXTS(event)};
     for (size_t i = 0; i < LENGTH_OF(texts); i++) {
         *texts[i] = plain_text_add(&context->strings, *texts[i] ? *texts[i] : "");
         need_memory(*texts[i]);

@@ -101,7 +101,7 @@ static void start_context(uint64_t pid)
     run.context += UINT64_C(0xa1) << 56 | 1;
     run.run = 0;
     infer_trace_context(&(struct context_event){run.context, TRACE_SCHEMA, 0, (int32_t)pid, name, name, name, name,
-                                                name, name, name, name, name, name, 1});
+                                                name, name, name, name, name, name, 1, "", ""});
 }
 
 static bool is(const char *action, const char *word)

@@ -232,7 +232,7 @@ double script_play(const char *settings, const struct script_writer *writer)
     uint64_t context = (uint64_t)getpid();
     writer->context(&(struct context_event){context, TRACE_SCHEMA, 0, getpid(), "scripted", "scripted",
                                             script.variant > 0 ? "two" : "one", "vulkan", "paper", "none", "", "toy",
-                                            script.fused > 0 ? "on" : "off", "clock", 1});
+                                            script.fused > 0 ? "on" : "off", "clock", 1, "", ""});
     writer->plan(&(struct plan_event){context, plan.id, {count, 0, count, words}});
     double drift = 0;
     double all_tokens = 0;

@@ -46,8 +46,7 @@ bool definitions_init(struct definitions *definitions, const struct context_even
     event->schema = TRACE_SCHEMA;
     event->program = program_invocation_short_name;
     event->build = INFER_BUILD;
-    const char **texts[] = {&event->program,  &event->writer, &event->backend, &event->device, &event->driver,
-                            &event->features, &event->model,  &event->fusion,  &event->clock};
+    const char **texts[] = {CONTEXT_TEXTS(event)};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         if (!definitions_set_text(definitions, texts[i], *texts[i]))
             return false;

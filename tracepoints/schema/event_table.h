@@ -19,7 +19,9 @@ EVENT(CONTEXT, context, context_event, INFO, WHOLE,
     FIELD(U64, run) /* the first run whose timings are still to come */
     FIELD(I32, pid) FIELD(TEXT, program) FIELD(TEXT, writer) FIELD(TEXT, build) FIELD(TEXT, backend)
     FIELD(TEXT, device) FIELD(TEXT, driver) FIELD(TEXT, features) FIELD(TEXT, model) FIELD(TEXT, fusion)
-    FIELD(TEXT, clock) FIELD(REAL, ns_per_tick))
+    FIELD(TEXT, clock) FIELD(REAL, ns_per_tick)
+    FIELD(TEXT, settings) /* "name=value", joined by ';' */
+    FIELD(TEXT, bus))     /* the device's PCI address, such as "0000:01:00.0" */
 
 EVENT(CONTEXT_END, context_end, context_end_event, INFO, WHOLE,
     FIELD(ID, context) FIELD(U64, runs))
@@ -41,7 +43,9 @@ EVENT(RUN_TIMINGS, run_timings, run_timings_event, INFO, CHUNKED,
     FIELD(U64, gap_ns)   /* since the context's previous run ended, or FIGURE_UNKNOWN */
     FIELD(U8, shift)     /* a stamp counts units of 2^shift ns */
     STRUCT(chunk, chunk, CHUNK_FIELDS) MORE_OF(run, RUN_TRAILER)
-    FIELD(U32, sequence_length)) /* where `kv` is padded and the run has one sequence: its true length; or else 0 */
+    FIELD(U32, sequence_length) /* where `kv` is padded and the run has one sequence: its true length; or else 0 */
+    FIELD(U64, duration_ns)     /* its wall time, for filters and triggers */
+    FIELD(U8, packing))         /* how the stamps are laid out in the words */
 
 EVENT(STALL, stall, stall_event, INFO, WHOLE,
     FIELD(ID, context) /* 0 for none */
@@ -72,6 +76,36 @@ EVENT(LABEL, label, label_event, INFO, WHOLE,
 EVENT(MISSED, missed, missed_event, INFO, WHOLE,
     FIELD(ID, context) FIELD(TEXT, reason) FIELD(U64, count)
     FIELD(U64, serial)) /* counts the context's events of this kind from 0 */
+
+/* A request has reached a state. Each event repeats what is known, so the last one is enough. */
+EVENT(REQUEST, request, request_event, INFO, WHOLE,
+    FIELD(ID, context)
+    FIELD(U64, request) /* counts the context's requests from 0 */
+    FIELD(TEXT, state)  /* arrived, admitted, preempted or ended */
+    FIELD(TEXT, id)     /* the caller's own, if it gave one */
+    FIELD(U8, inferred)
+    FIELD(U64, arrived_ns) FIELD(U64, admitted_ns) FIELD(U64, time_ns) /* CLOCK_MONOTONIC, or FIGURE_UNKNOWN */
+    FIELD(U32, prompt_tokens) FIELD(U32, cached_tokens) FIELD(U32, generated_tokens)
+    FIELD(TEXT, reason)) /* why it ended: stop, length, cancelled, error or unknown */
+
+/* The requests that have tokens in a run, as schema/shares.h packs them. It comes before the run's timings. */
+EVENT(RUN_REQUESTS, run_requests, run_requests_event, INFO, CHUNKED,
+    FIELD(ID, context) FIELD(U64, run) STRUCT(chunk, chunk, CHUNK_FIELDS))
+
+/* What the driver's compiler made of a kernel. The numbers are FIGURE_UNKNOWN where it does not say. */
+EVENT(KERNEL, kernel, kernel_event, INFO, WHOLE,
+    FIELD(ID, context) FIELD(TEXT, kernel)
+    FIELD(U64, registers) FIELD(U64, spills) FIELD(U64, shared_bytes) FIELD(U64, subgroup_size)
+    FIELD(TEXT, constants)) /* "name=value", joined by ',' */
+
+/* A reading of a card's sensors. The numbers are FIGURE_UNKNOWN where it has no such sensor. */
+EVENT(GPU_STATE, gpu_state, gpu_state_event, INFO, WHOLE,
+    FIELD(ID, context) /* of the sampler, which has no runs */
+    FIELD(TEXT, bus) FIELD(TEXT, device) FIELD(U64, time_ns)
+    FIELD(U64, core_mhz) FIELD(U64, memory_mhz) FIELD(U64, milliwatts)
+    FIELD(U64, millijoules) /* a counter */
+    FIELD(U64, celsius) FIELD(U64, memory_used) FIELD(U64, memory_total)
+    FIELD(TEXT, throttled)) /* the reasons, joined by ',' */
 
 #undef EVENT
 #undef FIELD

@@ -70,4 +70,9 @@ struct step_label { LABEL_FIELDS(DECLARE_FIELD, ) };
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
+/* The addresses of a context event's texts, for whoever keeps a copy. */
+#define CONTEXT_TEXTS(e)                                                                                               \
+    &(e)->program, &(e)->writer, &(e)->build, &(e)->backend, &(e)->device, &(e)->driver, &(e)->features, &(e)->model,  \
+        &(e)->fusion, &(e)->clock, &(e)->settings, &(e)->bus
+
 #endif
