@@ -163,13 +163,11 @@ void runs_note_submit(struct device *device, struct queue *queue, struct recordi
     if (!recording->commands.count && !recording->facts.broken)
         return;
     struct run *run = recording->facts.broken ? NULL : find_run(device, queue, recording);
-    size_t ticks = recording->blocks.count * BLOCK_QUERIES;
-    struct execution *execution = run ? malloc(sizeof *execution + ticks * sizeof *execution->ticks) : NULL;
+    struct execution *execution = run ? execution_create(recording) : NULL;
     if (!execution) {
         device_miss(device, MISS_NO_MEMORY, 1);
         return;
     }
-    *execution = (struct execution){.recording = recording, .progress = recording->facts.submitted};
     add_execution(device, run, execution);
 }
 
@@ -245,16 +243,6 @@ struct run *runs_take(struct device *device)
         atomic_fetch_sub_explicit(&device->live_runs, 1, memory_order_relaxed);
     }
     return run;
-}
-
-void execution_read(struct device *device, struct execution *execution)
-{
-    const struct recording *recording = execution->recording;
-    pthread_mutex_lock(&device->read_lock);
-    for (size_t i = 0; !execution->read && i < recording->blocks.count; i++)
-        queries_read(device, recording->blocks.items[i], execution->ticks + i * BLOCK_QUERIES);
-    execution->read = true;
-    pthread_mutex_unlock(&device->read_lock);
 }
 
 void run_free(struct device *device, struct run *run)

@@ -79,6 +79,9 @@ void runs_close_quiet(struct device *device, bool all);
 /* Hands over the oldest run that can be written, or returns NULL. */
 struct run *runs_take(struct device *device);
 
+/* For the recording's latest submit. NULL without memory. */
+struct execution *execution_create(struct recording *recording);
+
 /* It must have finished. This needs no lock, and is best done without: some drivers wait in it, asked to or not. */
 void execution_read(struct device *device, struct execution *execution);
 

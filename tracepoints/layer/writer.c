@@ -11,8 +11,7 @@ void writer_clear(struct writer *writer)
 {
     plans_clear(&writer->plans);
     definitions_clear(&writer->definitions);
-    free(writer->dispatches.items);
-    free(writer->stamps.items);
+    timeline_clear(&writer->timeline);
     free(writer->words.items);
 }
 
@@ -47,75 +46,20 @@ void writer_begin(struct writer *writer, struct run *run, const struct plan *pla
     infer_trace_run_begin(&event);
 }
 
-/* Turns ticks into nanoseconds since a run's first stamp. A counter of few bits may wrap within a run, once. */
-struct timeline {
-    uint64_t origin;
-    double ns_per_tick;
-    bool timed;
-    bool stepwise;
-    uint64_t longest;
-};
-
-static uint64_t time_of(struct timeline *line, const struct execution *execution, uint32_t query)
+static bool pack(struct writer *writer, const struct run *run, const struct plan *plan, struct run_timings_event *event)
 {
-    uint64_t ticks = query == NO_QUERY ? FIGURE_UNKNOWN : execution->ticks[query];
-    if (ticks == FIGURE_UNKNOWN)
-        return ticks;
-    if (line->origin == FIGURE_UNKNOWN)
-        line->origin = ticks;
-    uint64_t mask = UINT64_MAX >> (64 - execution->recording->facts.stamp_bits);
-    uint64_t passed = (ticks - line->origin) & mask;
-    uint64_t ns = passed > mask / 2 ? 0 : (uint64_t)((double)passed * line->ns_per_tick + 0.5);
-    line->longest = max_u64(line->longest, ns);
-    return ns;
-}
-
-/* Lists the run's commands, each with the interval of its group, as far as that is known. */
-static bool flatten(struct writer *writer, const struct run *run, struct timeline *line)
-{
-    *line = (struct timeline){FIGURE_UNKNOWN, writer->device->ns_per_tick, true, true, 0};
-    if (!list_grow(&writer->dispatches.items, &writer->dispatches.capacity, run->commands, sizeof(struct dispatch)) ||
-        !list_grow(&writer->stamps.items, &writer->stamps.capacity, run->commands, sizeof(struct stamps)))
-        return false;
-    struct stamps *stamps = writer->stamps.items;
-    size_t count = 0;
-    for (const struct execution *execution = run->first; execution; execution = execution->next) {
-        const struct recording *recording = execution->recording;
-        line->timed &= !recording->facts.untimed;
-        line->stepwise &= !recording->facts.partial;
-        for (size_t i = 0; i < recording->commands.count; i++, count++) {
-            const struct command *command = &recording->commands.items[i];
-            writer->dispatches.items[count] = recording_dispatch(recording, i);
-            if (command->opens)
-                stamps[count].start = time_of(line, execution, command->start_query);
-            else
-                stamps[count].start = command->overlaps ? stamps[count - 1].start : stamps[count - 1].end;
-            stamps[count].end = time_of(line, execution, command->end_query);
-        }
-    }
-    writer->dispatches.count = count;
-    for (; count > 1; count--)
-        if (writer->dispatches.items[count - 1].overlaps)
-            stamps[count - 2].end = stamps[count - 1].end;
-    return true;
-}
-
-static bool pack(struct writer *writer, const struct run *run, const struct plan *plan, const struct timeline *line,
-                 struct run_timings_event *event)
-{
+    const struct timeline *line = &writer->timeline;
     const struct plan_desc *desc = &plan->desc;
     size_t most = 2 + desc->submits.count + desc->steps.count;
     if (!list_grow(&writer->words.items, &writer->words.capacity, most, sizeof(uint64_t)))
         return false;
     uint8_t shift = event->shift = stamps_shift(max_u64(line->longest, run->end_ns - event->start_ns));
     uint64_t *word = writer->words.items;
-    uint64_t header =
-        CLOCK_KIND_QUERY | (line->stepwise ? HEADER_STEPWISE : 0) | QUERY_COST_NS << HEADER_QUERY_COST_BIT;
-    *word++ = line->timed ? header : CLOCK_KIND_NONE;
+    *word++ = line->header;
     *word++ = stamps_pack(run->start_ns - event->start_ns, run->end_ns - event->start_ns, shift);
-    const struct stamps *stamps = writer->stamps.items;
+    const struct stamps *stamps = line->stamps.items;
     const uint32_t *first = plan->firsts;
-    for (size_t i = 0; line->timed && i < desc->submits.count; i++) {
+    for (size_t i = 0; line->clock != CLOCK_KIND_NONE && i < desc->submits.count; i++) {
         const uint32_t *end = first + desc->submits.items[i];
         *word++ = stamps_pack(stamps[*first].start, stamps[*end - 1].end, shift);
         for (; first < end; first++)
@@ -136,11 +80,12 @@ static void write_detail(struct writer *writer, struct plan *plan, const struct 
         writer->definitions.position += detail_write(&event->run, figures);
 }
 
-static bool write_run(struct writer *writer, struct run *run, const struct timeline *line)
+static bool write_run(struct writer *writer, struct run *run)
 {
+    const struct timeline *line = &writer->timeline;
     struct device *device = writer->device;
-    struct plan *plan = plans_find(&writer->plans, &writer->definitions, writer->dispatches.items,
-                                   writer->dispatches.count, device->ggml, writer->runs);
+    struct plan *plan = plans_find(&writer->plans, &writer->definitions, line->dispatches.items, line->dispatches.count,
+                                   device->ggml, writer->runs);
     /* A batch's run begins with its call, or layers on the CPU would pass for idleness before a prompt. */
     uint64_t start =
         min_u64(run->start_ns, run->batch.serial ? max_u64(run->batch.start_ns, writer->previous_end) : UINT64_MAX);
@@ -148,7 +93,7 @@ static bool write_run(struct writer *writer, struct run *run, const struct timel
     struct run_timings_event event = {.start_ns = start,
                                       .gap_ns = follows ? start - writer->previous_end : FIGURE_UNKNOWN,
                                       .sequence_length = run->batch.sequence_length};
-    if (!plan || !pack(writer, run, plan, line, &event))
+    if (!plan || !pack(writer, run, plan, &event))
         return false;
     writer_begin(writer, run, plan);
     definitions_write(&writer->definitions, &plan->defined, run->number);
@@ -158,29 +103,30 @@ static bool write_run(struct writer *writer, struct run *run, const struct timel
     if (infer_trace_listeners() & LISTENER_DETAIL)
         write_detail(writer, plan, &event);
     writer->previous_end = max_u64(writer->previous_end, run->end_ns);
-    device_miss(device, MISS_NO_QUERIES, line->timed ? 0 : run->dispatches);
+    device_miss(device, MISS_NO_QUERIES, line->clock != CLOCK_KIND_NONE ? 0 : run->dispatches);
     device_miss(device, MISS_UNNAMED, plan->graph.unnamed);
     return true;
 }
 
 /* Copies with no dispatch among them are no run. The host may see them end long after they did. */
-static void write_transfer(const struct writer *writer, const struct run *run, const struct timeline *line)
+static void write_transfer(const struct writer *writer, const struct run *run)
 {
+    const struct timeline *line = &writer->timeline;
     struct stall_event stall = {writer->device->context, "transfer", "fill", run->start_ns, 0, 0};
-    for (size_t i = 0; i < writer->dispatches.count; i++) {
-        const struct dispatch *dispatch = &writer->dispatches.items[i];
+    for (size_t i = 0; i < line->dispatches.count; i++) {
+        const struct dispatch *dispatch = &line->dispatches.items[i];
         stall.bytes += dispatch->bytes == FIGURE_UNKNOWN ? 0 : dispatch->bytes;
         if (dispatch->kind == DISPATCH_COPY)
             stall.what = "copy";
     }
-    uint64_t on_device = line->timed ? writer->stamps.items[writer->dispatches.count - 1].end : FIGURE_UNKNOWN;
+    uint64_t on_device =
+        line->clock != CLOCK_KIND_NONE ? line->stamps.items[line->dispatches.count - 1].end : FIGURE_UNKNOWN;
     stall.duration_ns = min_u64(run->end_ns - run->start_ns, on_device);
     infer_trace_stall(&stall);
 }
 
 void writer_write(struct writer *writer, struct run *run)
 {
-    struct timeline line;
     if (!run->first)
         return;
     if (run->failure) {
@@ -188,11 +134,11 @@ void writer_write(struct writer *writer, struct run *run)
         writer_error(writer->device, run->number, run->failed_call, run->failure);
     } else if (!anyone_listens()) {
         writer->previous_end = 0;
-    } else if (!flatten(writer, run, &line) || (run->dispatches && !write_run(writer, run, &line))) {
+    } else if (!timeline_read(&writer->timeline, writer->device, run) || (run->dispatches && !write_run(writer, run))) {
         for (const struct execution *execution = run->first; execution; execution = execution->next)
             device_miss(writer->device, MISS_NO_MEMORY, 1);
     } else if (!run->dispatches) {
-        write_transfer(writer, run, &line);
+        write_transfer(writer, run);
     }
 }
 

@@ -2,14 +2,13 @@
 #ifndef TRACEPOINTS_LAYER_WRITER_H
 #define TRACEPOINTS_LAYER_WRITER_H
 
-#include "tracepoints/layer/runs.h"
+#include "tracepoints/layer/timeline.h"
 
 struct writer {
     struct device *device;
     struct definitions definitions;
     struct plans plans;
-    LIST(struct dispatch) dispatches; /* these three are of the run being written */
-    LIST(struct stamps) stamps;
+    struct timeline timeline; /* these two are of the run being written */
     LIST(uint64_t) words;
     uint64_t runs; /* that have a number */
     uint64_t previous_end;

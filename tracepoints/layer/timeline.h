@@ -1,0 +1,21 @@
+/* A finished run as a list of commands, each with its time on the device. */
+#ifndef TRACEPOINTS_LAYER_TIMELINE_H
+#define TRACEPOINTS_LAYER_TIMELINE_H
+
+#include "tracepoints/layer/runs.h"
+
+/* Zeroed, it is ready. A step or a span lasts from the start of its first command to the end of its last. */
+struct timeline {
+    LIST(struct dispatch) dispatches;
+    LIST(struct stamps) stamps; /* one for each, in nanoseconds since the run's first */
+    enum clock_kind clock;      /* NONE where some span has no stamps */
+    bool stepwise;
+    uint64_t header;  /* of its segment, as schema/stamps.h has it */
+    uint64_t longest; /* the latest of the stamps */
+};
+
+/* The run's executions have been read. False without memory. */
+bool timeline_read(struct timeline *line, const struct device *device, const struct run *run);
+void timeline_clear(struct timeline *line);
+
+#endif
