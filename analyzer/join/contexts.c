@@ -176,6 +176,8 @@ void context_end(struct join *join, struct joined_context *context)
 {
     packed_retry(join, context, WAIT_FOR_NOTHING);
     detail_close_runs(join, context, true);
+    shares_flush(join, context, true);
+    requests_flush(join, context, true);
     if (context->refused)
         return;
     uint64_t lost = count_loss(join, context, context->covered.end);
@@ -201,6 +203,8 @@ bool context_flush(struct join *join, struct joined_context *context, uint64_t n
     packed_retry(join, context, WAIT_FOR_DEFINITION);
     packed_drop_plans(join, context, false);
     detail_close_runs(join, context, false);
+    shares_flush(join, context, false);
+    requests_flush(join, context, false);
     if (!context->refused)
         count_loss(join, context, context->flushed_end);
     context->flushed_end = context->covered.end;
@@ -216,6 +220,8 @@ void context_free(struct join *join, struct joined_context *context)
     packed_drop_plans(join, context, true);
     g_hash_table_unref(context->uses);
     detail_clear(context);
+    shares_clear(&context->shared);
+    g_clear_pointer(&context->requests, requests_free);
     g_array_unref(context->ended);
     g_array_unref(context->missed);
     string_pool_clear(&context->strings);

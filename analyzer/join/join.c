@@ -22,6 +22,8 @@ static void add_stall(struct join *join, const struct stall_event *stall)
                                  : selection_has_run(selection, "", join->origin->time_ns) &&
                                        selection_matches(selection, CRITERION_HOST, join->origin->host) &&
                                        !selection_asks(selection, CRITERION_CONTEXT);
+    if (stall->context)
+        shares_add_stall(context_of(join, stall->context), stall);
     if (wanted && !is_repeat(join, stall))
         PUBLISH(join, stall, join->origin, stall)
 }
@@ -79,6 +81,8 @@ static bool take_event(void *user, enum event_type type, const union event *even
     case EVENT_GPU_TIMESTAMP: detail_add_timestamp(join, &event->gpu_timestamp); break;
     case EVENT_LABEL:         add_label(join, &event->label); break;
     case EVENT_MISSED:        add_missed(join, &event->missed); break;
+    case EVENT_REQUEST:       requests_add_event(join, &event->request); break;
+    case EVENT_RUN_REQUESTS:  shares_add(join, &event->run_requests); break;
     default:                  break;
     }
     /* clang-format on */
@@ -126,6 +130,7 @@ struct join *join_create(const struct selection *selection, struct diagnostics *
     join->streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     join->plan_payloads = payloads_new();
     join->run_payloads = payloads_new();
+    join->share_payloads = payloads_new();
     return join;
 }
 
@@ -194,6 +199,7 @@ void join_free(struct join *join)
     g_array_unref(join->subscribers);
     g_ptr_array_unref(join->plan_payloads);
     g_ptr_array_unref(join->run_payloads);
+    g_ptr_array_unref(join->share_payloads);
     g_free(join->newer_schema);
     g_free(join);
 }

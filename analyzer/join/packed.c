@@ -19,6 +19,7 @@ struct known_plan {
     uint32_t words; /* of its definition, or 0 while that is still to come */
     bool warned;
     GQueue uses;
+    LIST(uint32_t) attention; /* the steps whose work follows the KV length */
 };
 
 /* One context's runs of one plan. */
@@ -65,6 +66,14 @@ static bool phase_is_inferred(const struct context_event *context, const struct 
     return !run->tokens && phase_named(run->phase) != PHASE_UNKNOWN && g_str_has_prefix(context->writer, LAYER_NAME);
 }
 
+static uint64_t attention_ns(const struct known_plan *plan, const struct run_figures *figures)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < plan->attention.count; i++)
+        sum = figure_add(sum, figures->steps[plan->attention.items[i]].ns);
+    return sum == FIGURE_UNKNOWN ? 0 : sum;
+}
+
 static void take_run(struct join *join, struct plan_use *use, const struct packed_run *run, enum patience patience)
 {
     const struct run_timings_event *event = &run->event;
@@ -98,6 +107,7 @@ static void take_run(struct join *join, struct plan_use *use, const struct packe
     figures.wait_ns = run->wait_ns;
     use->sampled |= figures.stepwise;
     context->last_wall_ns = figures.wall_ns;
+    shares_add_run(join, context, event, &figures, attention_ns(use->plan, &figures));
     if (wanted && patience == WAIT_FOR_ALL && !use->sampled && figures.span_ns != FIGURE_UNKNOWN)
         postpone(join, use, run);
     else if (wanted && selection_has_phase(join->selection, figures.phase))
@@ -140,6 +150,8 @@ static void define(struct join *join, struct known_plan *plan, const struct chun
         return;
     }
     plan->words = chunk->count;
+    for (uint32_t i = 0; i < plan->desc.steps.count; i++)
+        need_memory(!step_follows(&plan->desc, &plan->desc.steps.items[i], AXIS_KV) || LIST_APPEND(plan->attention, i));
     for (const GList *link = plan->uses.head; link; link = link->next)
         retry(join, link->data, WAIT_FOR_ALL);
 }
@@ -232,6 +244,7 @@ void packed_drop_plans(struct join *join, struct joined_context *context, bool a
         if (!plan->uses.length) {
             g_hash_table_remove(join->plans, plan);
             desc_clear(&plan->desc);
+            free(plan->attention.items);
             g_free(plan);
         }
     }

@@ -3,6 +3,7 @@
 #define ANALYZER_JOIN_STATE_H
 
 #include "analyzer/join/join.h"
+#include "tracepoints/schema/shares.h"
 
 #include <glib.h>
 
@@ -31,6 +32,32 @@ struct recent_run {
     bool continued;
 };
 
+/* A context's runs on their way to its requests, which must see them in order. */
+struct shared_runs {
+    GArray *waiting;     /* by their numbers; NULL before the first */
+    size_t weight;       /* the count of those and of their shares */
+    GArray *stalls;      /* ranges of time, after the latest run that has passed */
+    uint64_t next;       /* the runs before it have passed */
+    uint64_t began_ns;   /* when the latest of those began */
+    uint64_t holes;      /* these three are running sums, over the runs that have passed */
+    uint64_t prompts_ns; /* the wall time that went to prompts */
+    uint64_t stalls_ns;
+};
+
+/* One request's part in one run. */
+struct turn {
+    struct share share;
+    uint64_t run;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t device_ns;
+    uint64_t own_prompt_ns;   /* its part of the next */
+    uint64_t prompts_ns;      /* the run's wall time that went to prompts */
+    uint64_t stalls_ns;       /* during the run, and since the one before */
+    uint64_t largest_request; /* the one with most of prompts_ns, and how much */
+    uint64_t largest_ns;
+};
+
 struct join {
     const struct selection *selection;
     struct diagnostics *diagnostics;
@@ -44,6 +71,7 @@ struct join {
     GHashTable *streams;
     GPtrArray *plan_payloads;
     GPtrArray *run_payloads;
+    GPtrArray *share_payloads;
     size_t waiting_bytes;
     uint64_t recent_stalls[RECENT_STALLS]; /* by their hashes, since two sessions may both have one */
     bool reads_a_context;
@@ -85,6 +113,8 @@ struct joined_context {
     struct recent_run recent_runs[RECENT_RUNS];
     GHashTable *uses;   /* of plans */
     uint64_t run_bytes; /* at most what its runs' events took */
+    struct shared_runs shared;
+    struct requests *requests; /* NULL until it has one */
     struct detail_run *open_runs[DETAIL_RUNS_OPEN];
     struct string_pool labels[2]; /* of those, by whether the count of flushes before them is even or odd */
 };
@@ -131,6 +161,28 @@ void detail_add_timestamp(struct join *join, const struct gpu_timestamp_event *e
 /* Gives out all the open runs, or those that began before the latest flush. */
 void detail_close_runs(struct join *join, struct joined_context *context, bool all);
 void detail_clear(struct joined_context *context);
+
+/* shares.c */
+void shares_add(struct join *join, const struct run_requests_event *event);
+/* `attention_ns` is the part of the span that grows with the positions attended. */
+void shares_add_run(struct join *join, struct joined_context *context, const struct run_timings_event *event,
+                    const struct run_figures *figures, uint64_t attention_ns);
+void shares_add_stall(struct joined_context *context, const struct stall_event *stall);
+/* Passes on all the waiting runs, or those that nothing more can come for. */
+void shares_flush(struct join *join, struct joined_context *context, bool all);
+void shares_clear(struct shared_runs *shared);
+
+/* requests.c */
+/* From now on the context is known to serve requests. */
+void requests_expect(struct joined_context *context);
+void requests_add_event(struct join *join, const struct request_event *event);
+/* Turns come in the order of their runs, once the context's running sums hold the run. */
+void requests_add_turn(struct join *join, struct joined_context *context, const struct turn *turn);
+/* Gives out the requests that ended before the latest run that has passed. */
+void requests_release(struct join *join, struct joined_context *context);
+/* Gives out all the requests, or those that nothing more can come for. */
+void requests_flush(struct join *join, struct joined_context *context, bool all);
+void requests_free(struct requests *requests);
 
 /* payloads.c */
 enum payload_state { PAYLOAD_WHOLE, PAYLOAD_PARTIAL, PAYLOAD_INVALID };

@@ -34,6 +34,46 @@ struct joined_run {
     bool inferred; /* nobody declared its phase */
 };
 
+/* What held a request up. No time is in two of them. */
+enum delay_kind {
+    DELAY_WAITED,    /* before its first run */
+    DELAY_PROMPTS,   /* the device worked on other requests' prompts */
+    DELAY_PREEMPTED, /* from its last token before a preemption to the next */
+    DELAY_STALLS,    /* traced stalls */
+    DELAY_PAUSE,     /* the longest gap between two tokens, less the median gap and the delays above */
+    DELAY_KINDS
+};
+
+/* One prompt and its answer. Its texts are plain, and any figure may be FIGURE_UNKNOWN. */
+struct joined_request {
+    const struct context_summary *context;
+    uint64_t number;    /* in its context */
+    const char *id;     /* the caller's own, or empty */
+    const char *reason; /* why it ended; empty where the trace does not hold its end */
+    bool inferred;
+    uint64_t started_ns; /* from 1970: when it arrived, or else was admitted, or else was first seen */
+    uint64_t queue_ns;   /* these three count from its start */
+    uint64_t first_token_ns;
+    uint64_t duration_ns;
+    uint64_t prompt_tokens; /* with the cached ones */
+    uint64_t cached_tokens;
+    uint64_t generated_tokens;
+    uint64_t token_gap_p50_ns;
+    uint64_t token_gap_max_ns;
+    uint64_t device_ns; /* its share of its runs' spans; unknown where the trace lacks one of them */
+    uint64_t runs;      /* that the trace holds */
+    uint64_t preemptions;
+    uint64_t delays[DELAY_KINDS]; /* as far as the trace shows; never unknown */
+    uint64_t delayed_by;          /* the request whose prompt took most of one of its runs */
+    uint64_t pause_run;           /* the run that ended DELAY_PAUSE */
+};
+
+/* Stalls of these kinds come with every run of a server, so they hold nothing up by being there. */
+static inline bool stall_is_routine(const struct stall_event *stall)
+{
+    return strcmp(stall->kind, "schedule") == 0 || strcmp(stall->kind, "sample") == 0;
+}
+
 /* The join calls whichever of these are set, for what the selection takes, and subscribers in the order in which they
  * came. Each returns false after saying why reading cannot go on. What they are given holds only for the call. */
 struct subscriber {
@@ -44,7 +84,11 @@ struct subscriber {
     bool (*stall)(void *user, const struct origin *origin, const struct stall_event *stall);
     bool (*error)(void *user, const struct origin *origin, const struct error_event *error);
     bool (*missed)(void *user, const struct missed_event *missed);
-    /* Once for each context, after all of its runs. */
+    /* Once for each request, after its runs: at most two flushes after its end, or else as its context ends. */
+    bool (*request)(void *user, const struct joined_request *request);
+    /* For each gap between two tokens of an answer, at most two flushes after it. */
+    bool (*token_gap)(void *user, const struct context_summary *context, uint64_t gap_ns);
+    /* Once for each context, after all of its runs and requests. */
     bool (*context_end)(void *user, const struct context_summary *context);
     /* At a flush, for each context that is in the middle of a run. `start_ns` is on its CLOCK_MONOTONIC. */
     bool (*running)(void *user, const struct context_summary *context, uint64_t start_ns);
