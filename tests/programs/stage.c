@@ -7,18 +7,21 @@
  *   clock=N      an enum clock_kind           lose=N    skip so many runs         label=TEXT
  *   apart=N      in later plans, step N has no layer                                  tokens=N  of later runs
  *   stagger=NS   in later runs, a group's steps begin so far apart, and have no end stamps
+ *   request=P,G  one arrives, with P prompt tokens. It is in the next G runs, and each gives it a token
+ *   settings=TEXT  of later contexts
  */
 #include "tests/programs/stage.h"
 #include "tracepoints/attribution/desc_check.h"
 #include "tracepoints/emit/provider/provider.h"
 #include "tracepoints/schema/codec.h"
+#include "tracepoints/schema/shares.h"
 #include "tracepoints/schema/stamps.h"
 
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { FIRST_STAMP = 500, STEPS_PER_LAYER = 4 };
+enum { FIRST_STAMP = 500, STEPS_PER_LAYER = 4, OPEN_REQUESTS = 64 };
 
 static const char *name;
 static struct run_event run = {.phase = "decode", .tokens = 1, .kv = 1, .outputs = 1, .label = ""};
@@ -28,6 +31,12 @@ static uint32_t group = 1;
 static uint32_t apart = UINT32_MAX;
 static uint64_t stagger_ns;
 static enum clock_kind clock_kind = CLOCK_KIND_DEVICE;
+static const char *settings = "";
+static struct open_request {
+    struct request_event event;
+    uint32_t wanted; /* tokens; 0 in a free slot */
+} requests[OPEN_REQUESTS];
+static uint64_t request_count;
 
 static uint64_t now_ns(void)
 {
@@ -77,6 +86,60 @@ static void define_plan(uint64_t count)
     desc_clear(&desc);
 }
 
+static void trace_request(struct open_request *request, const char *state, uint64_t time_ns)
+{
+    request->event.state = state;
+    request->event.time_ns = time_ns;
+    infer_trace_request(&request->event);
+}
+
+static void add_request(const char *tokens)
+{
+    char *rest;
+    struct open_request *request = &requests[request_count % OPEN_REQUESTS];
+    request->event = (struct request_event){run.context,
+                                            request_count++,
+                                            .id = name,
+                                            .arrived_ns = start_ns - GAP_NS,
+                                            .admitted_ns = FIGURE_UNKNOWN,
+                                            .prompt_tokens = (uint32_t)strtoul(tokens, &rest, 10),
+                                            .reason = ""};
+    request->wanted = (uint32_t)strtoul(rest + 1, NULL, 10);
+    trace_request(request, "arrived", request->event.arrived_ns);
+}
+
+static void trace_shares(void)
+{
+    uint64_t words[OPEN_REQUESTS * SHARE_WORDS];
+    uint32_t count = 0;
+    for (struct open_request *request = requests; request < requests + OPEN_REQUESTS; request++) {
+        struct request_event *event = &request->event;
+        if (!request->wanted)
+            continue;
+        struct share share = {event->request, event->prompt_tokens + event->generated_tokens - 1, 1, true};
+        if (!event->generated_tokens) {
+            share = (struct share){event->request, 0, event->prompt_tokens, true};
+            event->admitted_ns = start_ns;
+            trace_request(request, "admitted", start_ns);
+        }
+        share_pack(share, words + count);
+        count += SHARE_WORDS;
+    }
+    if (count)
+        infer_trace_run_requests(&(struct run_requests_event){run.context, run.run, {count, 0, count, words}});
+}
+
+static void give_tokens(uint64_t time_ns)
+{
+    for (struct open_request *request = requests; request < requests + OPEN_REQUESTS; request++) {
+        if (request->wanted && ++request->event.generated_tokens == request->wanted) {
+            request->wanted = 0;
+            request->event.reason = "length";
+            trace_request(request, "ended", time_ns);
+        }
+    }
+}
+
 static void trace_runs(uint64_t count, uint64_t wait_ns)
 {
     uint64_t span = (uint64_t)(steps + group - 1) / group * GROUP_NS;
@@ -91,8 +154,11 @@ static void trace_runs(uint64_t count, uint64_t wait_ns)
         words[3 + i] = stamps_pack(clock_kind == CLOCK_KIND_QUERY ? FIGURE_UNKNOWN : start, end, 0);
     }
     uint32_t size = clock_kind == CLOCK_KIND_NONE ? 2 : steps + 3;
-    for (; count; count--, run.run++, start_ns += wall + GAP_NS)
+    for (; count; count--, run.run++, start_ns += wall + GAP_NS) {
+        trace_shares();
         infer_trace_run_timings(&(struct run_timings_event){run, start_ns, GAP_NS, .chunk = {size, 0, size, words}});
+        give_tokens(start_ns + wall);
+    }
     free(words);
 }
 
@@ -101,7 +167,7 @@ static void start_context(uint64_t pid)
     run.context += UINT64_C(0xa1) << 56 | 1;
     run.run = 0;
     infer_trace_context(&(struct context_event){run.context, TRACE_SCHEMA, 0, (int32_t)pid, name, name, name, name,
-                                                name, name, name, name, name, name, 1, "", ""});
+                                                name, name, name, name, name, name, 1, settings, ""});
 }
 
 static bool is(const char *action, const char *word)
@@ -138,6 +204,10 @@ static void obey(const char *action)
         run.run += number;
     else if (is(action, "label="))
         run.label = value;
+    else if (is(action, "request="))
+        add_request(value);
+    else if (is(action, "settings="))
+        settings = value;
     else if (is(action, "stall="))
         infer_trace_stall(&(struct stall_event){run.context, name, name, now - number, number, 0});
     else if (is(action, "error"))
