@@ -20,6 +20,8 @@ struct tracer {
     struct run_event run;
     uint64_t previous_end; /* of the latest run; 0 where there is none to measure a gap from */
     char label[INFER_MAX_LABEL];
+    struct chunk shares; /* of the next run, or the one in flight until they are written */
+    size_t share_bytes;
 
     /* The flusher's lock is over the rest. */
     struct flusher flusher;
@@ -165,6 +167,21 @@ void tracer_set_label(struct tracer *tracer, const char *label)
     infer_trace_label(&(struct label_event){tracer->context, tracer->runs, tracer->label});
 }
 
+void tracer_set_shares(struct tracer *tracer, const uint64_t *words, uint32_t count, size_t other_bytes)
+{
+    tracer->shares = (struct chunk){.total = count, .count = count, .words = words};
+    tracer->share_bytes = other_bytes + count * sizeof *words;
+}
+
+static void write_shares(struct tracer *tracer)
+{
+    if (!tracer->shares.total)
+        return;
+    infer_trace_run_requests(&(struct run_requests_event){tracer->context, tracer->runs, tracer->shares});
+    tracer->definitions.position += tracer->share_bytes;
+    tracer->shares.total = 0;
+}
+
 void tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_phase phase,
                       const struct lengths *lengths)
 {
@@ -186,6 +203,7 @@ void tracer_run_idle(struct tracer *tracer)
 {
     lock(tracer);
     catch_up(tracer);
+    write_shares(tracer);
     definitions_write(&tracer->definitions, &tracer->running->defined, tracer->runs);
     unlock(tracer);
 }
@@ -230,6 +248,7 @@ void tracer_fail(struct tracer *tracer, infer_status status, const char *message
     unlock(tracer);
     tracer->running = NULL;
     tracer->previous_end = 0;
+    tracer->shares.total = 0;
     infer_trace_error(&(struct error_event){tracer->context, run, infer_status_name(status), message});
 }
 

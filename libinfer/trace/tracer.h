@@ -35,6 +35,10 @@ void tracer_drop_plan(struct tracer *tracer, struct traced_plan *traced);
 /* Between runs. The label is copied; an empty one is none. */
 void tracer_set_label(struct tracer *tracer, const char *label);
 
+/* Names the requests of the next run, packed as in schema/shares.h. The words live until it ends or fails.
+ * `other_bytes` is about what the caller has itself written since the previous run. */
+void tracer_set_shares(struct tracer *tracer, const uint64_t *words, uint32_t count, size_t other_bytes);
+
 /* A run is: begin, before the first submit; idle, once, while the device is busy (or before a run
  * that is all on the CPU); then end, or fail. A run that fails early has no idle call. */
 void tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_phase phase,
