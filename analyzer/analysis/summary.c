@@ -12,6 +12,7 @@ void summary_clear(struct summary *summary)
     free(summary->stalls.items);
     free(summary->missed.items);
     free(summary->errors.items);
+    request_summary_clear(&summary->requests);
     *summary = (struct summary){0};
 }
 
@@ -117,6 +118,19 @@ static bool add_run(void *user, const struct joined_run *run)
     return true;
 }
 
+static bool add_request(void *user, const struct joined_request *request)
+{
+    request_summary_add(&((struct summary *)user)->requests, request);
+    return true;
+}
+
+static bool add_token_gap(void *user, const struct context_summary *context, uint64_t gap_ns)
+{
+    (void)context;
+    need_memory(histogram_add(&((struct summary *)user)->requests.times[REQUEST_TOKEN_GAP], gap_ns));
+    return true;
+}
+
 static bool add_context(void *user, const struct context_summary *context)
 {
     struct summary *summary = user;
@@ -139,6 +153,8 @@ struct subscriber summary_start(struct summary *summary, unsigned groupings)
                                .stall = add_stall,
                                .error = add_error,
                                .missed = add_missed,
+                               .request = add_request,
+                               .token_gap = add_token_gap,
                                .context_end = add_context};
 }
 

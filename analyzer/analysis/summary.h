@@ -2,6 +2,7 @@
 #ifndef ANALYZER_ANALYSIS_SUMMARY_H
 #define ANALYZER_ANALYSIS_SUMMARY_H
 
+#include "analyzer/analysis/requests.h"
 #include "analyzer/analysis/roofline/peaks.h"
 #include "analyzer/join/subscriber.h"
 #include "tracepoints/profile/choice.h"
@@ -34,6 +35,7 @@ struct summary {
     LIST(struct missed_summary) missed;
     LIST(struct error_event) errors; /* the first few */
     uint64_t error_count;
+    struct request_summary requests;
 };
 
 /* Starts an empty summary. Bit g of `groupings` has it keep rows for grouping g. */

@@ -5,7 +5,6 @@
 
 /* Past OPEN_MAX requests in a context, the oldest is given out as it is. The other two bound sets of ranges. */
 enum { OPEN_MAX = 1 << 16, HOLES_MAX = 4096, PREEMPTIONS_MAX = 1024 };
-enum { ID_MAX = 128, REASON_MAX = 16 };
 
 struct open_request {
     uint64_t number;
@@ -15,8 +14,8 @@ struct open_request {
     struct request_event event; /* the latest, without its texts; zeroed before the first */
     bool described;
     uint64_t flushes; /* before its end came */
-    char id[ID_MAX];
-    char reason[REASON_MAX];
+    char id[REQUEST_ID_MAX];
+    char reason[REQUEST_REASON_MAX];
     GArray *preemptions; /* ranges of 1 ns */
 
     /* From its turns. */
@@ -103,7 +102,10 @@ static struct joined_request figures_of(const struct joined_context *context, co
     result.reason = request->reason;
     uint64_t start = add_what_events_say(&result, request);
     uint64_t first_seen = result.runs ? request->first.start_ns : request->event.time_ns;
-    result.started_ns = context->summary.epoch_ns + (start == FIGURE_UNKNOWN ? first_seen : start);
+    first_seen = start == FIGURE_UNKNOWN ? first_seen : start;
+    result.started_ns = context->summary.epoch_ns + first_seen;
+    result.seen_ns = since(first_seen, max_u64(request->event.time_ns, request->last.end_ns));
+    result.seen_ns = result.seen_ns == FIGURE_UNKNOWN ? 0 : result.seen_ns;
     bool has_first = request->sampled && request->first_token_at <= result.prompt_tokens && result.generated_tokens;
     result.first_token_ns = since(start, has_first ? request->first_token_ns : FIGURE_UNKNOWN);
     result.token_gap_p50_ns = histogram_percentile(&request->gaps, 50);
@@ -192,11 +194,11 @@ void requests_add_event(struct join *join, const struct request_event *event)
     request->described = true;
     request->event = *event;
     request->event.state = request->event.id = request->event.reason = NULL;
-    copy_text(request->id, event->id, ID_MAX);
+    copy_text(request->id, event->id, REQUEST_ID_MAX);
     if (!ends)
         return;
     request->flushes = join->flushes;
-    copy_text(request->reason, *event->reason ? event->reason : "unknown", REASON_MAX);
+    copy_text(request->reason, *event->reason ? event->reason : "unknown", REQUEST_REASON_MAX);
     g_queue_unlink(&context->requests->open, &request->link);
     g_queue_push_tail_link(&context->requests->ended, &request->link);
 }

@@ -44,6 +44,8 @@ enum delay_kind {
     DELAY_KINDS
 };
 
+enum { REQUEST_ID_MAX = 128, REQUEST_REASON_MAX = 16 }; /* with the terminator */
+
 /* One prompt and its answer. Its texts are plain, and any figure may be FIGURE_UNKNOWN. */
 struct joined_request {
     const struct context_summary *context;
@@ -52,9 +54,10 @@ struct joined_request {
     const char *reason; /* why it ended; empty where the trace does not hold its end */
     bool inferred;
     uint64_t started_ns; /* from 1970: when it arrived, or else was admitted, or else was first seen */
-    uint64_t queue_ns;   /* these three count from its start */
+    uint64_t queue_ns;   /* these four count from its start */
     uint64_t first_token_ns;
     uint64_t duration_ns;
+    uint64_t seen_ns;       /* to its latest event or run; never unknown */
     uint64_t prompt_tokens; /* with the cached ones */
     uint64_t cached_tokens;
     uint64_t generated_tokens;

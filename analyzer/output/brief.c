@@ -1,6 +1,7 @@
 /* The summary in a screenful, with the answer first. */
 #include "analyzer/analysis/findings.h"
 #include "analyzer/analysis/fold.h"
+#include "analyzer/output/requests.h"
 #include "analyzer/output/roofline.h"
 #include "analyzer/output/runs.h"
 #include "tracepoints/table/summary.h"
@@ -62,6 +63,7 @@ static void print_brief(const struct summary_view *view, const struct top_findin
     for (enum phase i = 1; i <= PHASE_COUNT; i++) /* warm-up comes last */
         if (profile->phases[i % PHASE_COUNT].runs)
             print_speed(&page, &profile->phases[i % PHASE_COUNT], phase_names[i % PHASE_COUNT]);
+    requests_print_headline(&page, &view->summary->requests);
     if (findings->count)
         page_heading(&page, "findings, by the time at stake");
     for (const struct finding *finding = findings->items; finding < findings->items + findings->count; finding++)
@@ -72,6 +74,7 @@ static void print_brief(const struct summary_view *view, const struct top_findin
     if (rows) {
         print_phases(&page, profile, rows);
         runs_print_slowest(&page, view->runs);
+        requests_print_slowest(&page, &view->summary->requests);
     }
     runs_print_unfinished(&page, view->runs);
     print_sources(&page, groups);

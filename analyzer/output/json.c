@@ -109,3 +109,10 @@ void json_print(json_t *root, FILE *out)
     fputc('\n', out);
     json_decref(root);
 }
+
+void json_print_part(FILE *out, const char *before, json_t *value, size_t flags)
+{
+    fputs(before, out);
+    json_dumpf(value, out, flags); /* main() checks the stream */
+    json_decref(value);
+}

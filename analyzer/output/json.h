@@ -58,8 +58,9 @@ json_t *contexts_to_json(const struct summary *summary);
 /* An array of the names that '+' joins. */
 json_t *members_to_json(const char *members);
 
-/* Both take the value over. */
+/* These three take the value over. The second is for a report that is printed as it is made. */
 void json_print(json_t *root, FILE *out);
+void json_print_part(FILE *out, const char *before, json_t *value, size_t flags);
 /* A line of CSV from a flat object: its keys, or its values. No text can become a formula. */
 void csv_print(json_t *row, bool keys, FILE *out);
 /* The columns' keys, each after a comma. */

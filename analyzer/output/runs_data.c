@@ -51,23 +51,15 @@ static json_t *listed_to_json(const struct run_log *log, size_t place)
                                           : json_add_record(json_object(), run_columns, RUNS_LISTED, &run);
 }
 
-/* Takes the value over. */
-static void print_value(FILE *out, const char *before, json_t *value, size_t flags)
-{
-    fputs(before, out);
-    json_dumpf(value, out, flags); /* main() checks the stream */
-    json_decref(value);
-}
-
 /* There may be millions of runs, so each is printed as it is made, on a line of its own. */
 void runs_json(const struct runs_view *view, FILE *out)
 {
     const struct run_log *log = view->runs;
-    print_value(out, "{", status_to_json(view->diagnostics), JSON_EMBED);
-    print_value(out, ",\n\"unfinished_runs\": ", unfinished_runs_to_json(log), 0);
+    json_print_part(out, "{", status_to_json(view->diagnostics), JSON_EMBED);
+    json_print_part(out, ",\n\"unfinished_runs\": ", unfinished_runs_to_json(log), 0);
     fputs(log->blocks.count ? ",\n\"runs\": [],\n\"blocks\": [" : ",\n\"runs\": [", out);
     for (size_t i = 0; i < listed_count(log); i++)
-        print_value(out, i ? ",\n" : "\n", listed_to_json(log, i), 0);
+        json_print_part(out, i ? ",\n" : "\n", listed_to_json(log, i), 0);
     fputs("\n]}\n", out);
 }
 

@@ -1,4 +1,5 @@
 /* The summary for programs: JSON and CSV. doc/formats.md describes every field. */
+#include "analyzer/output/requests.h"
 #include "analyzer/output/roofline.h"
 #include "analyzer/output/runs.h"
 #include "tracepoints/table/summary.h"
@@ -119,6 +120,7 @@ void summary_json(const struct summary_view *view, FILE *out)
         {"errors", errors},
         {"slowest_runs", slowest_runs_to_json(view->runs)},
         {"unfinished_runs", unfinished_runs_to_json(view->runs)},
+        {"requests", request_summary_to_json(&summary->requests)},
     };
     json_t *root = object_with(status_to_json(view->diagnostics), members, LENGTH_OF(members));
     json_print(peaks_are_known(&view->peaks) ? add_gains(root, view) : root, out);

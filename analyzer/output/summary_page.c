@@ -1,4 +1,5 @@
 /* The whole summary for people, in a page's style. */
+#include "analyzer/output/requests.h"
 #include "analyzer/output/roofline.h"
 #include "analyzer/output/runs.h"
 #include "tracepoints/table/summary.h"
@@ -125,6 +126,8 @@ void summary_page(const struct summary_view *view, FILE *out)
     summary_print_fusions(&page, summary->profile);
     stalls_print(summary, &page);
     runs_print_notable(&page, view->runs);
+    requests_print_totals(&page, &summary->requests);
+    requests_print_slowest(&page, &summary->requests);
     errors_print(summary, &page);
     warnings_print(view->diagnostics, &page);
     roofline_print_gains(view, &page);

@@ -22,6 +22,8 @@ struct begun_run {
 static bool on_stall(void *user, const struct origin *origin, const struct stall_event *event)
 {
     struct run_log *log = user;
+    if (stall_is_routine(event))
+        return true;
     struct kept_stall *stall = &log->stalls[log->stall_count++ % STALLS_KEPT];
     *stall = (struct kept_stall){*event, *origin};
     stall->origin.host = peers_intern(&log->groups, origin->host);

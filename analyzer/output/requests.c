@@ -1,0 +1,203 @@
+/* doc/formats.md describes every field. */
+#include "analyzer/output/requests.h"
+
+/* A table is held in memory, so a long list comes as several. */
+enum { TABLE_ROWS = 1000 };
+
+/* The traits of a page's table. */
+enum { LISTED = 1, SLOWEST = 2, UNNAMED = 4 };
+
+/* It begins with its request, so those columns fit it too. */
+struct explained_request {
+    struct request request;
+    const char *why;
+};
+
+#define REQUEST(member) MEMBER(struct request, member)
+#define IN_MS .unit = 1e6
+
+const struct column request_columns[] = {
+    {"id", NULL, REQUEST(id)},
+    {"context", NULL, MEMBER_AS(struct request, context, COLUMN_ID)},
+    {"request", "request", REQUEST(figures.number)},
+    {"started", "started, UTC", MEMBER_AS(struct request, figures.started_ns, COLUMN_DATE), .not_on_pages = SLOWEST},
+    {"inferred", NULL, REQUEST(figures.inferred)},
+    {"prompt_tokens", "prompt", REQUEST(figures.prompt_tokens)},
+    {"cached_tokens", "cached", REQUEST(figures.cached_tokens), .not_on_pages = SLOWEST},
+    {"generated_tokens", "answer", REQUEST(figures.generated_tokens)},
+    {"queue_ns", "queue", REQUEST(figures.queue_ns), IN_MS, .not_on_pages = SLOWEST},
+    {"first_token_ns", "first", REQUEST(figures.first_token_ns), IN_MS, .not_on_pages = SLOWEST},
+    {"token_gap_p50_ns", "gap p50", REQUEST(figures.token_gap_p50_ns), IN_MS, .not_on_pages = SLOWEST},
+    {"token_gap_max_ns", "gap max", REQUEST(figures.token_gap_max_ns), IN_MS, .not_on_pages = SLOWEST},
+    {"device_ns", "device", REQUEST(figures.device_ns), IN_MS, .not_on_pages = SLOWEST},
+    {"duration_ns", "time ms", REQUEST(figures.duration_ns), IN_MS, .not_on_pages = LISTED},
+    {"reason", "end", REQUEST(reason), .not_on_pages = SLOWEST},
+    {"runs", NULL, REQUEST(figures.runs)},
+    {"preemptions", NULL, REQUEST(figures.preemptions)},
+    {"cause", "slowed by", REQUEST(cause), .not_on_pages = SLOWEST},
+    {"waited_ns", NULL, REQUEST(figures.delays[DELAY_WAITED])},
+    {"other_prompts_ns", NULL, REQUEST(figures.delays[DELAY_PROMPTS])},
+    {"preempted_ns", NULL, REQUEST(figures.delays[DELAY_PREEMPTED])},
+    {"stalls_ns", NULL, REQUEST(figures.delays[DELAY_STALLS])},
+    {"pause_ns", NULL, REQUEST(figures.delays[DELAY_PAUSE])},
+    {"delayed_by", NULL, REQUEST(figures.delayed_by)},
+    {"pause_run", NULL, REQUEST(figures.pause_run)},
+    {NULL, "id", REQUEST(id), .unless = UNNAMED},
+    {NULL, "why it was slower", MEMBER(struct explained_request, why), .unless = LISTED},
+    {0},
+};
+
+#define SUM(member) MEMBER(struct request_summary, member)
+
+static const struct column summary_columns[] = {
+    {"count", NULL, SUM(count)},
+    {"inferred", NULL, SUM(inferred)},
+    {"cancelled", NULL, SUM(cancelled)},
+    {"failed", NULL, SUM(failed)},
+    {"unfinished", NULL, SUM(unfinished)},
+    {"slow", NULL, SUM(slow)},
+    {"prompt_tokens", NULL, SUM(prompt_tokens)},
+    {"cached_tokens", NULL, SUM(cached_tokens)},
+    {"generated_tokens", NULL, SUM(generated_tokens)},
+    {"device_ns", NULL, SUM(device_ns)},
+    {0},
+};
+
+#define PERCENTILE(member) MEMBER(struct request_percentiles, member)
+
+static const struct column percentile_columns[] = {
+    {NULL, "time", PERCENTILE(words)},
+    {"count", "count", PERCENTILE(count)},
+    {"p50_ns", "p50 ms", PERCENTILE(p50_ns), IN_MS},
+    {"p90_ns", "p90 ms", PERCENTILE(p90_ns), IN_MS},
+    {"p99_ns", "p99 ms", PERCENTILE(p99_ns), IN_MS},
+    {"max_ns", "max ms", PERCENTILE(max_ns), IN_MS},
+    {0},
+};
+
+static void print_table(struct page *page, const struct request *requests, size_t count, unsigned traits)
+{
+    traits |= UNNAMED;
+    for (size_t i = 0; i < count; i++)
+        traits &= requests[i].named ? ~(unsigned)UNNAMED : ~0U;
+    struct table table = {0};
+    table_add_headers(&table, request_columns, traits, NULL);
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *why = request_explain(&requests[i]);
+        table_add_record(&table, request_columns, traits, &(struct explained_request){requests[i], why}, 0);
+    }
+    page_table(page, &table);
+}
+
+void requests_print_headline(struct page *page, const struct request_summary *summary)
+{
+    if (!summary->count)
+        return;
+    g_autoptr(GString) text = g_string_new("");
+    for (enum request_time which = REQUEST_FIRST_TOKEN; which <= REQUEST_TOKEN_GAP; which++) {
+        struct request_percentiles times = request_percentiles(summary, which);
+        if (times.count)
+            g_string_append_printf(text, "; %s p50 %s, p99 %s", times.words, duration_text(times.p50_ns).text,
+                                   duration_text(times.p99_ns).text);
+    }
+    page->started = false; /* no blank line after the speeds */
+    page_heading(page, "requests %" PRIu64 "%s%s", summary->count, summary->inferred ? ", inferred" : "", text->str);
+}
+
+void requests_print_totals(struct page *page, const struct request_summary *summary)
+{
+    if (!summary->count)
+        return;
+    g_autoptr(GString) text = g_string_new(count_text(summary->count, "request").text);
+    const uint64_t counts[] = {summary->inferred, summary->cancelled, summary->failed, summary->unfinished};
+    const char *const words[] = {"inferred", "cancelled", "failed", "unfinished"};
+    for (size_t i = 0; i < LENGTH_OF(counts); i++)
+        if (counts[i])
+            g_string_append_printf(text, ", %" PRIu64 " %s", counts[i], words[i]);
+    page_heading(page, "%s", text->str);
+    page_line(page, "%s, %" PRIu64 " of them cached; %" PRIu64 " generated",
+              count_text(summary->prompt_tokens, "prompt token").text, summary->cached_tokens,
+              summary->generated_tokens);
+    struct table table = {0};
+    table_add_headers(&table, percentile_columns, 0, NULL);
+    for (enum request_time which = 0; which < REQUEST_TIMES; which++) {
+        struct request_percentiles times = request_percentiles(summary, which);
+        table_add_record(&table, percentile_columns, 0, &times, 0);
+    }
+    page_table(page, &table);
+}
+
+void requests_print_slowest(struct page *page, const struct request_summary *summary)
+{
+    if (!summary->slowest_count)
+        return;
+    page_heading(page, "slowest requests, by what held them up");
+    page_line(page, "%" PRIu64 " of %s lost over a third of their time; `infer-analyze requests` lists them all",
+              summary->slow, count_text(summary->count, "request").text);
+    print_table(page, summary->slowest,
+                page->max_items ? MIN(page->max_items, summary->slowest_count) : summary->slowest_count, SLOWEST);
+}
+
+static json_t *request_to_json(const struct request *request)
+{
+    return json_add_record(json_object(), request_columns, 0, request);
+}
+
+json_t *request_summary_to_json(const struct request_summary *summary)
+{
+    if (!summary->count)
+        return json_null();
+    json_t *object = json_add_record(json_object(), summary_columns, 0, summary);
+    for (enum request_time which = 0; which < REQUEST_TIMES; which++) {
+        struct request_percentiles times = request_percentiles(summary, which);
+        json_object_set_new(object, times.key, json_add_record(json_object(), percentile_columns, 0, &times));
+    }
+    json_t *slowest = json_array();
+    for (size_t i = 0; i < summary->slowest_count; i++)
+        json_array_append_new(slowest, request_to_json(&summary->slowest[i]));
+    return object_with(object, &(struct member){"slowest", slowest}, 1);
+}
+
+/* Each is printed as it is made, on a line of its own. */
+static void print_json(const struct requests_view *view, FILE *out)
+{
+    json_print_part(out, "{", status_to_json(view->diagnostics), JSON_EMBED);
+    json_print_part(out, ",\n\"contexts\": ", contexts_to_json(view->summary), 0);
+    json_print_part(out, ",\n\"summary\": ", request_summary_to_json(&view->summary->requests), 0);
+    fputs(",\n\"requests\": [", out);
+    for (size_t i = 0; i < view->list->requests.count; i++)
+        json_print_part(out, i ? ",\n" : "\n", request_to_json(&view->list->requests.items[i]), 0);
+    fputs("\n]}\n", out);
+}
+
+static void print_csv(const struct requests_view *view, FILE *out)
+{
+    fputs("complete", out);
+    csv_print_keys(request_columns, 0, out);
+    fputc('\n', out);
+    for (size_t i = 0; i < view->list->requests.count; i++) {
+        fputs(diagnostics_are_complete(view->diagnostics) ? "true," : "false,", out);
+        csv_print(request_to_json(&view->list->requests.items[i]), false, out);
+    }
+    diagnostics_say(view->diagnostics);
+}
+
+static void print_page(const struct requests_view *view, FILE *out)
+{
+    struct page page = page_for(view->format, out);
+    size_t count = view->list->requests.count;
+    page.width = SIZE_MAX; /* a request is one line, whatever its id */
+    page_heading(&page, "requests: counts in tokens, times in ms");
+    for (size_t first = 0; first < count; first += TABLE_ROWS)
+        print_table(&page, view->list->requests.items + first, MIN(count - first, TABLE_ROWS), LISTED);
+    page.width = TERMINAL_COLUMNS;
+    requests_print_totals(&page, &view->summary->requests);
+    requests_print_slowest(&page, &view->summary->requests);
+    warnings_print(view->diagnostics, &page);
+    need_memory(!page.failed);
+}
+
+void requests_print(const struct requests_view *view, FILE *out)
+{
+    (view->format == FORMAT_JSON ? print_json : view->format == FORMAT_CSV ? print_csv : print_page)(view, out);
+}

@@ -1,0 +1,27 @@
+/* Prints requests, in each format. */
+#ifndef ANALYZER_OUTPUT_REQUESTS_H
+#define ANALYZER_OUTPUT_REQUESTS_H
+
+#include "analyzer/output/json.h"
+
+/* Of a struct request. */
+extern const struct column request_columns[];
+
+struct requests_view {
+    const struct request_list *list;
+    const struct summary *summary;
+    const struct diagnostics *diagnostics;
+    enum format_kind format;
+};
+
+/* What `infer-analyze requests` prints. */
+void requests_print(const struct requests_view *view, FILE *out);
+
+/* The summary's part. They print nothing where there was no request. */
+void requests_print_headline(struct page *page, const struct request_summary *summary);
+void requests_print_totals(struct page *page, const struct request_summary *summary);
+void requests_print_slowest(struct page *page, const struct request_summary *summary);
+/* Null where there was none. */
+json_t *request_summary_to_json(const struct request_summary *summary);
+
+#endif
