@@ -137,18 +137,24 @@ typedef struct infer_sequence_info {
 
 INFER_API infer_status infer_sequence_get_info(const infer_sequence *sequence, infer_sequence_info *info);
 
-/* Logits are divided by the temperature, and then cut down by top_k and top_p, in that order. */
+/* Logits get their penalties and biases, are divided by the temperature, and are then cut down by top_k, top_p and
+ * min_p, in that order. */
 typedef struct infer_sampler_options {
     size_t size;
     float temperature; /* 0 always takes the likeliest token */
     uint32_t top_k;    /* keep so many of the likeliest; 0 for all */
     float top_p;       /* keep the fewest of those that hold this share of their probability; 1 for all */
     uint64_t seed;
+    float min_p;             /* keep those with at least this share of the likeliest one's probability */
+    float presence_penalty;  /* is taken off the logit of each token that the sampler has picked */
+    float frequency_penalty; /* likewise, once for each time */
+    /* Divides a positive logit, and multiplies a negative one, of tokens picked or in the prompt. 0 or 1 for none. */
+    float repetition_penalty;
 } infer_sampler_options;
 
 #define INFER_SAMPLER_OPTIONS_INIT                                                                                     \
     {                                                                                                                  \
-        sizeof(infer_sampler_options), 0.0F, 40, 0.95F, 0                                                              \
+        .size = sizeof(infer_sampler_options), .top_k = 40, .top_p = 0.95F                                             \
     }
 
 /* For rows of `vocabulary` logits. */
@@ -158,6 +164,12 @@ INFER_API void infer_sampler_free(infer_sampler *sampler);
 
 /* Never picks the token from now on. */
 INFER_API infer_status infer_sampler_ban(infer_sampler *sampler, infer_token token);
+
+/* Adds to the token's logit from now on. */
+INFER_API infer_status infer_sampler_bias(infer_sampler *sampler, infer_token token, float bias);
+
+/* Tells the repetition penalty of tokens that the sampler did not pick. */
+INFER_API infer_status infer_sampler_add_prompt(infer_sampler *sampler, const infer_token *tokens, size_t count);
 
 /* Never picks a NaN or minus infinity, and fails if the row has nothing else. */
 INFER_API infer_status infer_sampler_pick(infer_sampler *sampler, const float *logits, infer_token *token);
