@@ -130,6 +130,7 @@ struct join *join_create(const struct selection *selection, struct diagnostics *
     join->streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     join->plan_payloads = payloads_new();
     join->run_payloads = payloads_new();
+    join->plain_words = g_array_new(false, false, sizeof(uint64_t));
     join->share_payloads = payloads_new();
     return join;
 }
@@ -199,6 +200,7 @@ void join_free(struct join *join)
     g_array_unref(join->subscribers);
     g_ptr_array_unref(join->plan_payloads);
     g_ptr_array_unref(join->run_payloads);
+    g_array_unref(join->plain_words);
     g_ptr_array_unref(join->share_payloads);
     g_free(join->newer_schema);
     g_free(join);

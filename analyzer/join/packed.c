@@ -5,6 +5,7 @@
 #include "tracepoints/attribution/desc_check.h"
 #include "tracepoints/schema/codec.h"
 #include "tracepoints/schema/layer.h"
+#include "tracepoints/schema/packing.h"
 
 #include <inttypes.h>
 
@@ -184,6 +185,21 @@ void packed_add_plan(struct join *join, const struct plan_event *event)
         define(join, plan, &chunk);
 }
 
+/* Words that cannot be unpacked become none, which fit no plan. */
+static void unpack(GArray *plain, struct run_timings_event *event)
+{
+    if (event->packing == PACKING_PLAIN)
+        return;
+    uint32_t count = 0;
+    if (event->packing == PACKING_DIFFERENCES && event->chunk.count <= PAYLOAD_MAX_WORDS / PACKING_MAX_GROWTH) {
+        g_array_set_size(plain, PACKING_MAX_GROWTH * event->chunk.count);
+        count = differences_unpack(event->chunk.words, event->chunk.count, (void *)plain->data);
+        event->chunk.words = (void *)plain->data;
+    }
+    event->chunk.total = event->chunk.count = count;
+    event->packing = PACKING_PLAIN;
+}
+
 void packed_add_timings(struct join *join, const struct run_timings_event *event)
 {
     struct packed_run run = {*event, .flushes = join->flushes, .uncovered = join->origin->uncovered};
@@ -202,6 +218,7 @@ void packed_add_timings(struct join *join, const struct run_timings_event *event
         return;
     context_claim(join, context, number, number + 1);
     ranges_add(context->ended, number, number + 1);
+    unpack(join->plain_words, &run.event);
     run.wait_ns = waits_add(context->recent_runs, &run.event);
     struct plan_use *use = use_plan(join, context, event->run.plan);
     take_run(join, use, &run, WAIT_FOR_ALL);

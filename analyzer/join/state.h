@@ -71,6 +71,7 @@ struct join {
     GHashTable *streams;
     GPtrArray *plan_payloads;
     GPtrArray *run_payloads;
+    GArray *plain_words; /* of the run in hand */
     GPtrArray *share_payloads;
     size_t waiting_bytes;
     uint64_t recent_stalls[RECENT_STALLS]; /* by their hashes, since two sessions may both have one */

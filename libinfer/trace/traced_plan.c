@@ -231,6 +231,7 @@ void traced_plan_pack(struct traced_plan *traced, const struct run_timings *timi
         *word++ = 0; /* a payload of no words would give no event */
     uint32_t count = (uint32_t)(word - traced->timings);
     event->start_ns = origin;
+    event->duration_ns = plan->segment_count ? timings->segments[plan->segment_count - 1].host_end - origin : 0;
     event->shift = shift;
     event->chunk = (struct chunk){.total = count, .count = count, .words = traced->timings};
 }

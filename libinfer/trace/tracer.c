@@ -7,6 +7,7 @@
 #include "trace/traced_plan.h"
 #include "tracepoints/emit/detail.h"
 #include "tracepoints/emit/provider/provider.h"
+#include "tracepoints/emit/timings.h"
 #include "version.h"
 
 #include <stdio.h>
@@ -214,8 +215,7 @@ static void write_timings(struct tracer *tracer, struct traced_plan *traced, con
     event->run = tracer->run;
     traced_plan_pack(traced, timings, event);
     event->gap_ns = tracer->previous_end ? event->start_ns - tracer->previous_end : FIGURE_UNKNOWN;
-    infer_trace_run_timings(event);
-    tracer->definitions.position += RUN_EVENT_BYTES + 2 * strlen(tracer->label) + event->chunk.total * sizeof(uint64_t);
+    timings_write(&tracer->definitions, event);
 
     tracer->owed.detail = infer_trace_listeners() & LISTENER_DETAIL;
     if (tracer->owed.detail || statistics_wanted(&tracer->statistics) ||

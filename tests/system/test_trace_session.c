@@ -299,7 +299,7 @@ START_TEST(a_writer_that_is_killed_in_an_event_leaves_an_incomplete_trace)
 {
     struct paused workload = session_begin(_i ? "--snapshot" : "",
                                            _i ? "--subbuf-size=256k " NO_WATCHDOG : "--buffers-pid --subbuf-size=256k",
-                                           "exec workload cpu 1 pause decode=1000 pause jam");
+                                           "exec workload cpu 1 pause decode=1500 pause jam");
     pin(&workload);
     paused_resume(&workload);
     usleep(50000);
@@ -308,7 +308,7 @@ START_TEST(a_writer_that_is_killed_in_an_event_leaves_an_incomplete_trace)
                 : "lttng destroy $SESSION");
     const json_t *summary = analyze("trace");
     assert_incomplete(summary, "/main_", "its newest events are missing");
-    ck_assert_int_lt(decode_runs(summary), 1000);
+    ck_assert_int_lt(decode_runs(summary), 1500);
 }
 END_TEST
 

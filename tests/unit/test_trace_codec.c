@@ -3,7 +3,9 @@
 #include "tests/support/data.h"
 #include "tests/support/trace_model.h"
 #include "tracepoints/profile/profile.h"
+#include "tracepoints/schema/checksum.h"
 #include "tracepoints/schema/codec.h"
+#include "tracepoints/schema/packing.h"
 
 #include "runtime/context.h"
 #include "trace/traced_plan.h"
@@ -176,6 +178,77 @@ START_TEST(damage_is_refused_or_harmless)
 }
 END_TEST
 
+/* Returns the packed size, once the words have come back as they were. */
+static uint32_t round_trip(const uint64_t *words, uint32_t count)
+{
+    uint64_t *packed = test_alloc(count, sizeof *packed);
+    uint64_t *back = test_alloc((size_t)count * PACKING_MAX_GROWTH, sizeof *back);
+    uint32_t size = differences_pack(words, count, packed);
+    ck_assert_uint_lt(size, count);
+    if (size) {
+        ck_assert_uint_eq(differences_unpack(packed, size, back), count);
+        ck_assert_mem_eq(back, words, count * sizeof *words);
+    }
+    free(packed);
+    free(back);
+    return size;
+}
+
+START_TEST(packed_stamps_come_back_exactly)
+{
+    enum { TRIALS = 2000, MOST = 40 };
+    static const int32_t edges[] = {-8193, -8192, 40959, 40960, -(1 << 29) - 1, -(1 << 29), 0x1ffbffff, 0x1ffc0000};
+    struct rng rng = {2};
+    int shrunk = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        uint32_t count = 1 + (uint32_t)rng_below(&rng, MOST);
+        uint64_t words[MOST] = {0};
+        uint32_t last = 0;
+        for (uint32_t i = 0; i < 2 * count; i++) {
+            last += rng_below(&rng, 16) ? (uint32_t)rng_below(&rng, 60000) - 10000
+                                        : (uint32_t)edges[rng_below(&rng, LENGTH_OF(edges))];
+            words[i / 2] = words[i / 2] << 32 | (rng_below(&rng, 6) ? last : UINT32_MAX);
+        }
+        shrunk += round_trip(words, count) > 0;
+    }
+    ck_assert(shrunk > TRIALS / 4 && shrunk < TRIALS);
+}
+END_TEST
+
+START_TEST(a_short_step_takes_two_bytes)
+{
+    enum { STEPS = 400 };
+    uint64_t words[STEPS];
+    for (uint64_t i = 0; i < STEPS; i++)
+        words[i] = stamps_pack(40000 * i, FIGURE_UNKNOWN, 0);
+    ck_assert_uint_eq(round_trip(words, STEPS), STEPS / 4 + 1);
+}
+END_TEST
+
+/* Written out, so that it pins the layout. */
+START_TEST(packed_stamps_read_as_documented)
+{
+    const uint64_t packed[] = {0x2000fffd200a2005, 0xfffefffc0002e001, 0xffffffffffff1fff};
+    const uint64_t expected[] = {0x50000000f, 0xfffffffff, 0x10011ffffffff, UINT64_MAX, 0xffffffff00010010};
+    uint64_t plain[LENGTH_OF(packed) * PACKING_MAX_GROWTH];
+    ck_assert_uint_eq(differences_unpack(packed, LENGTH_OF(packed), plain), LENGTH_OF(expected));
+    ck_assert_mem_eq(plain, expected, sizeof expected);
+    ck_assert_uint_eq(differences_unpack(&(uint64_t){0xe000200020002000}, 1, plain), 0);
+}
+END_TEST
+
+START_TEST(the_check_covers_the_fields_of_schema_2)
+{
+    struct run_timings_event event = {.run = {.phase = "", .label = ""}, .duration_ns = 1};
+    struct run_timings_event changed[] = {event, event, event};
+    changed[0].duration_ns = 0;
+    changed[1].packing = PACKING_DIFFERENCES;
+    changed[2].sequence_length = 1;
+    for (size_t i = 0; i < LENGTH_OF(changed); i++)
+        ck_assert_uint_ne(check_run_timings(&changed[i]), check_run_timings(&event));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("trace codec");
@@ -185,5 +258,10 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_later_versions_records_fields_and_ops_are_passed_over);
     tcase_add_test(tcase, what_is_wrong_is_named);
     tcase_add_test(tcase, damage_is_refused_or_harmless);
+    tcase = add_case(suite, "packing");
+    tcase_add_test(tcase, packed_stamps_come_back_exactly);
+    tcase_add_test(tcase, a_short_step_takes_two_bytes);
+    tcase_add_test(tcase, packed_stamps_read_as_documented);
+    tcase_add_test(tcase, the_check_covers_the_fields_of_schema_2);
     return suite;
 }

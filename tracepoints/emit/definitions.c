@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
@@ -56,6 +57,7 @@ bool definitions_init(struct definitions *definitions, const struct context_even
 void definitions_clear(struct definitions *definitions)
 {
     string_pool_clear(&definitions->strings);
+    free(definitions->packed.items);
 }
 
 /* Returns whether anyone listens. A new session has been told nothing. */

@@ -5,7 +5,7 @@
 #include "tracepoints/schema/desc.h"
 
 /* What a run's events take, less their words and labels. */
-enum { RUN_EVENT_BYTES = 150 };
+enum { RUN_EVENT_BYTES = 160 };
 
 /* The writer sets the first three, and keeps what they point to. */
 struct defined_plan {
@@ -24,9 +24,10 @@ struct definitions {
     struct defined_plan *plans;
     unsigned epoch; /* both as last seen */
     bool listening;
-    bool announced;      /* as in struct defined_plan, for the context */
-    uint64_t defined_at; /* likewise */
-    uint64_t position;   /* the bytes of run events so far; the writer adds to it */
+    bool announced;        /* as in struct defined_plan, for the context */
+    uint64_t defined_at;   /* likewise */
+    uint64_t position;     /* the bytes of run events so far; the writer adds to it */
+    LIST(uint64_t) packed; /* for timings_write() */
 };
 
 /* Copies `context`, in which NULL is an empty text, and adds its id, schema, program and build. False without memory.

@@ -7,6 +7,9 @@
 /* Of a definition or of one run's timings: 256 MiB, several times what a million nodes take. */
 enum { PAYLOAD_MAX_WORDS = 1 << 25 };
 
+/* Raised only for a change that an older reader would misread. */
+enum { DEFINITION_VERSION = 1 };
+
 enum record_tag {
     RECORD_END, /* the padding of the last word */
     RECORD_STRING,

@@ -189,7 +189,7 @@ const char *desc_decode(const uint64_t *words, uint32_t count, struct plan_desc 
 {
     *desc = (struct plan_desc){.id = desc_hash(words, count)};
     struct decoder decoder = {.words = words, .end = (size_t)count * 8, .desc = desc};
-    if (get_varint(&decoder) != TRACE_SCHEMA)
+    if (get_varint(&decoder) != DEFINITION_VERSION)
         return "it is of another schema version";
     read_records(&decoder);
     free(decoder.strings.items);

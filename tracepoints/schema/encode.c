@@ -142,7 +142,7 @@ static void put_step(struct encoder *encoder, const struct plan_desc *desc, cons
 
 static void put_plan(struct encoder *encoder, const struct plan_desc *desc)
 {
-    put_varint(encoder, TRACE_SCHEMA);
+    put_varint(encoder, DEFINITION_VERSION);
     for (uint32_t i = 0; i < desc->nodes.count; i++)
         put_node(encoder, &desc->nodes.items[i], i);
     for (size_t i = 0; i < desc->steps.count; i++)

@@ -6,8 +6,8 @@
 
 #include "tracepoints/base/support.h"
 
-/* Raised only for a change that an older reader would misread. New fields and events keep it. */
-enum { TRACE_SCHEMA = 1 };
+/* Raised only for a change that an older reader would misread. New fields and events keep it. 2 packs the timings. */
+enum { TRACE_SCHEMA = 2 };
 
 /* Keeps an event under 4 KiB, the smallest sub-buffer. */
 enum { CHUNK_WORDS = 456 };

@@ -1,0 +1,105 @@
+/* A stamp is seldom far from the one before, and most steps have only a start or only an end. So the packed words
+ * hold 16-bit codes: one for a short difference, two for a long one, and one to say which halves are known from now on.
+ */
+#include "tracepoints/schema/packing.h"
+
+#include <stdbool.h>
+
+enum { CODES_PER_WORD = 4, CODE_BITS = 16, FIRST_LONG_CODE = 0xc000, FIRST_HALVES_CODE = 0xfffc };
+enum { START_KNOWN = 1, END_KNOWN = 2, BOTH_KNOWN = START_KNOWN | END_KNOWN };
+
+/* Differences are stored with these added. Steps that overlap make short ones negative. */
+enum { SHORT_BIAS = 1 << 13, LONG_BIAS = 1 << 29 };
+
+struct packer {
+    uint64_t *words;
+    uint64_t codes;
+    uint64_t room;
+    uint32_t last;
+    bool failed;
+};
+
+static void put_code(struct packer *packer, uint32_t code)
+{
+    packer->failed |= packer->codes == packer->room;
+    if (packer->failed)
+        return;
+    uint64_t *word = &packer->words[packer->codes / CODES_PER_WORD];
+    unsigned place = packer->codes++ % CODES_PER_WORD;
+    *word = place ? *word | (uint64_t)code << place * CODE_BITS : code;
+}
+
+static void put_stamp(struct packer *packer, uint32_t stamp)
+{
+    uint32_t difference = stamp - packer->last;
+    packer->last = stamp;
+    if (difference + SHORT_BIAS < FIRST_LONG_CODE) {
+        put_code(packer, difference + SHORT_BIAS);
+        return;
+    }
+    uint32_t high = FIRST_LONG_CODE + ((difference + LONG_BIAS) >> CODE_BITS);
+    packer->failed |= high >= FIRST_HALVES_CODE;
+    put_code(packer, high);
+    put_code(packer, (uint16_t)difference);
+}
+
+uint32_t differences_pack(const uint64_t *plain, uint32_t count, uint64_t *packed)
+{
+    struct packer packer = {.words = packed, .room = (uint64_t)(count ? count - 1 : 0) * CODES_PER_WORD};
+    unsigned known = BOTH_KNOWN;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t start = (uint32_t)(plain[i] >> 32);
+        uint32_t end = (uint32_t)plain[i];
+        unsigned halves = (start != UINT32_MAX ? START_KNOWN : 0) | (end != UINT32_MAX ? END_KNOWN : 0);
+        if (halves != known || !halves)
+            put_code(&packer, FIRST_HALVES_CODE + halves);
+        known = halves;
+        if (known & START_KNOWN)
+            put_stamp(&packer, start);
+        if (known & END_KNOWN)
+            put_stamp(&packer, end);
+    }
+    while (!packer.failed && packer.codes % CODES_PER_WORD)
+        put_code(&packer, FIRST_HALVES_CODE + BOTH_KNOWN);
+    return packer.failed ? 0 : (uint32_t)(packer.codes / CODES_PER_WORD);
+}
+
+struct unpacker {
+    const uint64_t *words;
+    uint64_t next; /* passes `codes` if a word is cut short */
+    uint64_t codes;
+    uint32_t last;
+};
+
+static inline uint32_t take_code(struct unpacker *unpacker)
+{
+    uint64_t at = unpacker->next++;
+    return at < unpacker->codes ? (uint16_t)(unpacker->words[at / CODES_PER_WORD] >> at % CODES_PER_WORD * CODE_BITS)
+                                : 0;
+}
+
+static inline uint32_t take_stamp(struct unpacker *unpacker, uint32_t code)
+{
+    if (code < FIRST_LONG_CODE)
+        return unpacker->last += code - SHORT_BIAS;
+    return unpacker->last += ((code - FIRST_LONG_CODE) << CODE_BITS | take_code(unpacker)) - LONG_BIAS;
+}
+
+uint32_t differences_unpack(const uint64_t *packed, uint32_t count, uint64_t *plain)
+{
+    struct unpacker unpacker = {.words = packed, .codes = (uint64_t)count * CODES_PER_WORD};
+    uint32_t made = 0;
+    for (unsigned known = BOTH_KNOWN; unpacker.next < unpacker.codes;) {
+        uint32_t code = take_code(&unpacker);
+        if (code >= FIRST_HALVES_CODE) {
+            known = code - FIRST_HALVES_CODE;
+            if (!known)
+                plain[made++] = UINT64_MAX;
+            continue;
+        }
+        uint64_t start = known & START_KNOWN ? take_stamp(&unpacker, code) : UINT32_MAX;
+        code = known == BOTH_KNOWN ? take_code(&unpacker) : code;
+        plain[made++] = start << 32 | (known & END_KNOWN ? take_stamp(&unpacker, code) : UINT32_MAX);
+    }
+    return unpacker.next == unpacker.codes ? made : 0;
+}
