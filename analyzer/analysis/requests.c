@@ -59,6 +59,19 @@ char *request_explain(const struct request *request)
     return g_string_free(text, false);
 }
 
+const char *const stage_names[STAGE_COUNT] = {"queue", "prefill", "decode"};
+
+struct stamps request_stage(const struct joined_request *request, enum request_stage stage)
+{
+    /* With no token, it ended in its prompt. */
+    uint64_t answer = request->generated_tokens ? request->first_token_ns : request->seen_ns;
+    uint64_t admitted = request->queue_ns == FIGURE_UNKNOWN ? 0 : request->queue_ns;
+    const uint64_t bounds[STAGE_COUNT + 1] = {0, admitted, answer, request->seen_ns};
+    uint64_t start = figure_add(request->started_ns, bounds[stage]);
+    uint64_t end = figure_add(request->started_ns, bounds[stage + 1]);
+    return (struct stamps){start, start < end ? end : FIGURE_UNKNOWN};
+}
+
 static void add_known(uint64_t *sum, uint64_t figure)
 {
     *sum = figure == FIGURE_UNKNOWN ? *sum : figure_add(*sum, figure);

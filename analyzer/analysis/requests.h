@@ -23,6 +23,13 @@ struct request request_keep(const struct joined_request *joined);
 /* Its delays in words, the largest first; empty where it has no cause. The caller frees it. */
 char *request_explain(const struct request *request);
 
+enum request_stage { STAGE_QUEUE, STAGE_PREFILL, STAGE_DECODE, STAGE_COUNT };
+
+extern const char *const stage_names[STAGE_COUNT];
+
+/* When it was in that stage, from 1970. The end is FIGURE_UNKNOWN where it never was, or the trace cannot tell. */
+struct stamps request_stage(const struct joined_request *request, enum request_stage stage);
+
 enum request_time { REQUEST_QUEUE, REQUEST_FIRST_TOKEN, REQUEST_TOKEN_GAP, REQUEST_DURATION, REQUEST_TIMES };
 
 /* Zeroed, it is empty. The sums are over the requests for which the figure is known. */

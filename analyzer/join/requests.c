@@ -117,6 +117,7 @@ static struct joined_request figures_of(const struct joined_context *context, co
     delays[DELAY_PROMPTS] += request->prompts_ns;
     delays[DELAY_STALLS] += request->stalls_ns;
     delays[DELAY_PAUSE] -= min_u64(delays[DELAY_PAUSE], result.token_gap_p50_ns);
+    result.pause_run = delays[DELAY_PAUSE] ? result.pause_run : FIGURE_UNKNOWN;
     delays[DELAY_WAITED] = result.queue_ns == FIGURE_UNKNOWN ? 0 : result.queue_ns;
     if (result.runs && request->first.share.position <= result.cached_tokens && start != FIGURE_UNKNOWN) {
         /* Stalls ahead of its first run count only since it came. */

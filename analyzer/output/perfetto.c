@@ -5,7 +5,7 @@
 #include "tracepoints/base/plain_text.h"
 
 /* Two hosts may use the same process id, so the file numbers its own. A thread's number is never a process's. */
-enum { FIRST_TID = 10000000, TIDS_PER_GROUP = 500 };
+enum { FIRST_TID = 10000000, TIDS_PER_GROUP = 1000 };
 _Static_assert(TIDS_PER_GROUP >= TRACK_SETS * TRACK_KINDS * LANES, "each lane needs a number");
 
 /* In plain text, only these two need escaping. */
@@ -82,8 +82,8 @@ static unsigned find_pid(struct perfetto *perfetto, const struct track_group *gr
 /* Returns the pid of its process. */
 static unsigned name_track(struct perfetto *perfetto, struct track track, unsigned tid)
 {
-    static const char *const names[TRACK_KINDS] = {"labels",    "errors",      "host stalls", "host runs",
-                                                   "CPU steps", "GPU submits", "GPU steps"};
+    static const char *const names[TRACK_KINDS] = {"requests",  "labels",    "errors",      "host stalls",
+                                                   "host runs", "CPU steps", "GPU submits", "GPU steps"};
     int digits = perfetto->id_digits;
     g_autoptr(GString) name = g_string_new(names[track.kind]);
     if (track.group->context)

@@ -104,17 +104,23 @@ void requests_print_headline(struct page *page, const struct request_summary *su
     page_heading(page, "requests %" PRIu64 "%s%s", summary->count, summary->inferred ? ", inferred" : "", text->str);
 }
 
-void requests_print_totals(struct page *page, const struct request_summary *summary)
+char *requests_count_text(const struct request_summary *summary)
 {
-    if (!summary->count)
-        return;
-    g_autoptr(GString) text = g_string_new(count_text(summary->count, "request").text);
+    GString *text = g_string_new(count_text(summary->count, "request").text);
     const uint64_t counts[] = {summary->inferred, summary->cancelled, summary->failed, summary->unfinished};
     const char *const words[] = {"inferred", "cancelled", "failed", "unfinished"};
     for (size_t i = 0; i < LENGTH_OF(counts); i++)
         if (counts[i])
             g_string_append_printf(text, ", %" PRIu64 " %s", counts[i], words[i]);
-    page_heading(page, "%s", text->str);
+    return g_string_free(text, false);
+}
+
+void requests_print_totals(struct page *page, const struct request_summary *summary)
+{
+    if (!summary->count)
+        return;
+    g_autofree char *counts = requests_count_text(summary);
+    page_heading(page, "%s", counts);
     page_line(page, "%s, %" PRIu64 " of them cached; %" PRIu64 " generated",
               count_text(summary->prompt_tokens, "prompt token").text, summary->cached_tokens,
               summary->generated_tokens);

@@ -17,6 +17,9 @@ struct requests_view {
 /* What `infer-analyze requests` prints. */
 void requests_print(const struct requests_view *view, FILE *out);
 
+/* Such as "9 requests, 1 cancelled". The caller frees it. */
+char *requests_count_text(const struct request_summary *summary);
+
 /* The summary's part. They print nothing where there was no request. */
 void requests_print_headline(struct page *page, const struct request_summary *summary);
 void requests_print_totals(struct page *page, const struct request_summary *summary);

@@ -43,6 +43,12 @@ static bool on_run(void *user, const struct joined_run *joined)
     return true;
 }
 
+static bool on_request(void *user, const struct joined_request *request)
+{
+    waterfall_add(&((struct report *)user)->waterfall, request);
+    return true;
+}
+
 struct report *report_create(struct peaks peaks, struct run_choice choice,
                              struct subscriber subscribers[REPORT_SUBSCRIBERS])
 {
@@ -54,7 +60,7 @@ struct report *report_create(struct peaks peaks, struct run_choice choice,
     subscribers[0] = summary_start(&report->summary, GROUPINGS);
     subscribers[1] = run_log_start(&report->log, (struct run_choice){0});
     subscribers[2] = fusions_start(&report->fusions, &report->summary);
-    subscribers[3] = (struct subscriber){report, .run = on_run};
+    subscribers[3] = (struct subscriber){report, .run = on_run, .request = on_request};
     return report;
 }
 
@@ -69,6 +75,7 @@ bool report_finish(struct report *report, const struct selection *selection)
         return FAILED("there is no such run to draw: `infer-analyze runs` lists those that there are");
     }
     run_log_finish(&report->log, &report->summary, selection, &report->diagnostics);
+    waterfall_finish(&report->waterfall);
     report->findings = find_top_findings(&report->summary, &report->log, &report->peaks);
     fusions_finish(&report->fusions, selection, (struct row_choice){.top = TABLE_ROWS_MAX});
     for (enum phase which = 0; which < PHASE_COUNT; which++) {

@@ -5,6 +5,7 @@
 #include "analyzer/analysis/fusions/fusions.h"
 #include "analyzer/analysis/report/overview.h"
 #include "analyzer/analysis/report/sample.h"
+#include "analyzer/analysis/report/waterfall.h"
 #include "analyzer/analysis/runs/log.h"
 
 enum { REPORT_SUBSCRIBERS = 4, TABLE_ROWS_MAX = 500 };
@@ -24,6 +25,7 @@ struct report {
     struct fusions fusions;
     struct top_findings findings;
     struct phase_report phases[PHASE_COUNT];
+    struct waterfall waterfall;
     uint64_t first_run_ns; /* from 1970, or FIGURE_UNKNOWN */
     struct run_choice choice;
     enum phase chosen_phase; /* PHASE_COUNT where no run was chosen */

@@ -14,6 +14,7 @@ struct group_state {
     uint64_t last_begin_ns;
     struct stamps latest_runs[TRACK_SETS];
     struct lanes stalls;
+    struct lanes *requests; /* one for each set; NULL before the first */
     struct {
         char *text; /* NULL where no label is open */
         uint64_t next_run;
@@ -25,6 +26,7 @@ struct group_state {
 static void free_group(void *state)
 {
     g_free(((struct group_state *)state)->label.text);
+    g_free(((struct group_state *)state)->requests);
     g_free(state);
 }
 
@@ -171,6 +173,34 @@ static bool on_run(void *user, const struct joined_run *joined)
     return !timeline->failed;
 }
 
+static bool on_request(void *user, const struct joined_request *request)
+{
+    struct group_state *state = use_group(user, request->context->host, request->context->event.context);
+    struct stamps time = {request->started_ns, request->started_ns + request->seen_ns};
+    struct track track = {&state->group, TRACK_REQUESTS, 0, NO_LANE};
+    state->requests = state->requests ? state->requests : g_new0(struct lanes, TRACK_SETS);
+    for (unsigned set = 0; set < TRACK_SETS && track.lane == NO_LANE; set++)
+        track = (struct track){track.group, track.kind, set, lanes_take(&state->requests[set], time.start, time.end)};
+    struct request kept = request_keep(request);
+    g_autofree char *name = g_strconcat("request ", kept.id, NULL);
+    g_autofree char *why = request_explain(&kept);
+    const struct event_argument arguments[] = {{"request", .number = request->number},
+                                               {"prompt_tokens", .number = request->prompt_tokens},
+                                               {"cached_tokens", .number = request->cached_tokens},
+                                               {"generated_tokens", .number = request->generated_tokens},
+                                               {"device_ns", .number = request->device_ns},
+                                               {"reason", .text = request->reason},
+                                               {"slower_by", .text = why},
+                                               {0}};
+    bool ok = add_event(user, track, (struct timeline_event){"request", name, time, arguments});
+    for (enum request_stage stage = 0; stage < STAGE_COUNT && track.lane != NO_LANE; stage++) {
+        struct timeline_event event = {"stage", stage_names[stage], request_stage(request, stage),
+                                       &(struct event_argument){0}};
+        ok = event.time.end == FIGURE_UNKNOWN ? ok : add_event(user, track, event);
+    }
+    return ok;
+}
+
 static bool on_stall(void *user, const struct origin *origin, const struct stall_event *stall)
 {
     struct group_state *state = use_group(user, origin->host, stall->context);
@@ -205,7 +235,8 @@ struct subscriber timeline_start(struct timeline *timeline)
     timeline->earliest_ns = UINT64_MAX;
     timeline->groups = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_group, NULL);
     timeline->used_groups = g_ptr_array_new();
-    return (struct subscriber){timeline, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error};
+    return (struct subscriber){timeline,          .begin = on_begin, .run = on_run,
+                               .stall = on_stall, .error = on_error, .request = on_request};
 }
 
 bool timeline_finish(struct timeline *timeline)

@@ -1,4 +1,4 @@
-/* Puts runs, steps, labels, stalls and errors on tracks, and streams them as the inputs are read. */
+/* Puts requests, runs, steps, labels, stalls and errors on tracks, and streams them as the inputs are read. */
 #ifndef ANALYZER_ANALYSIS_TIMELINE_TIMELINE_H
 #define ANALYZER_ANALYSIS_TIMELINE_TIMELINE_H
 
@@ -7,6 +7,7 @@
 
 /* In the order in which they are shown. */
 enum track_kind {
+    TRACK_REQUESTS,
     TRACK_LABELS,
     TRACK_ERRORS,
     TRACK_STALLS,

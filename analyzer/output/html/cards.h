@@ -14,6 +14,7 @@ void draw_roofline(FILE *out, const struct overview *overview, const struct peak
 void draw_latency(FILE *out, const struct overview *overview, int id_digits);
 void draw_layers(FILE *out, const struct overview *overview);
 void draw_run(FILE *out, const struct report *report, enum phase phase);
+void draw_requests(struct page *page, const struct report *report);
 
 void draw_document(const struct report *report, FILE *out);
 

@@ -152,6 +152,7 @@ void draw_document(const struct report *report, FILE *out)
     put_header(report, out);
     put_alerts(report, &page);
     put_findings(&report->findings, out);
+    draw_requests(&page, report);
     put_tabs(report, out);
     for (const enum phase *phase = tab_order; phase < tab_order + PHASE_COUNT; phase++) {
         const struct overview *overview = &report->phases[*phase].overview;
