@@ -17,7 +17,7 @@ typedef uint32_t uint;
 
 struct head {
     uint64_t run; /* the run's lengths, as four words; then a start and an end stamp for each dispatch */
-    uint stamp;   /* this dispatch's pair */
+    uint stamp;   /* this dispatch's pair; 0 where it is not timed */
     uint zero;    /* which the compiler cannot know */
 };
 
@@ -43,7 +43,7 @@ struct weights {
 
 #define MARK_BEGIN 0   /* copies the lengths from the host */
 #define MARK_STAMP 1   /* only reads the clock */
-#define MARK_COLLECT 2 /* moves stamps to the host, and clears them */
+#define MARK_COLLECT 2 /* moves stamps to the host, and clears them; the lengths' first word says how far along */
 
 struct mark_args {
     struct head head;

@@ -5,8 +5,9 @@
 
 void main()
 {
+    uint64_t collected = args.mode == MARK_COLLECT ? args.host + ConstU32(args.head.run).at[0] : args.head.run;
     if (GROUP == ~0u) {
-        stamp(args.mode == MARK_COLLECT ? args.host : args.head.run, 0);
+        stamp(collected, 0);
         return;
     }
     uint index = GROUP * THREADS + THREAD;
@@ -14,7 +15,7 @@ void main()
         U32x4(args.head.run).at[0] = U32x4(args.host).at[0];
     if (args.mode == MARK_COLLECT && index < args.count) {
         uint pair = 1 + args.first + index;
-        U32x4(args.host).at[pair] = U32x4(args.head.run).at[pair];
+        U32x4(collected).at[pair] = U32x4(args.head.run).at[pair];
         U32x4(args.head.run).at[pair] = uvec4(0);
     }
 }

@@ -73,7 +73,7 @@ struct job {
     const struct memory *arenas; /* by side */
     void *program;               /* what prepare() made */
     struct lengths lengths;
-    bool stepwise; /* whether query timing should time every step of this run */
+    bool stepwise; /* whether the device should time every step of this run */
     struct run_timings *timings;
 };
 

@@ -14,17 +14,23 @@ struct interval {
 };
 
 enum stamp_method {
-    STAMP_NONE,  /* timing is off, or the device has no usable timer: every interval is unknown */
+    STAMP_NONE,  /* timing is off, nobody listens, or there is no usable timer: no interval is to be read */
     STAMP_HOST,  /* CLOCK_MONOTONIC around each step */
     STAMP_CLOCK, /* every step has a start; one that may overlap others has an end too, maybe early */
     STAMP_QUERY, /* timestamps at completion: a step has an end, and no start */
 };
+
+struct run_timings;
 
 struct segment_timing {
     enum stamp_method method;
     bool stepwise;       /* false where only the submits were timed: a query run outside the sample */
     uint64_t host_start; /* CLOCK_MONOTONIC before the first submit */
     uint64_t host_end;   /* and when the wait was over */
+    /* Where it is not NULL, the intervals are still to be filled by this. Any thread may call it, once, until the
+     * segment finishes again or its program is discarded. */
+    void (*read)(const void *source, const struct run_timings *timings);
+    const void *source;
 };
 
 /* Indexed like the plan's arrays. A submit's interval is exact: its end is taken after a barrier.

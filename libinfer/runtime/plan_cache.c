@@ -14,6 +14,7 @@ static void report(infer_context *context, enum stall_kind kind, const char *wha
 
 static void discard_programs(infer_context *context, struct cached_plan *cached)
 {
+    tracer_catch_up(context->tracer); /* a program may hold stamps that are still to be read */
     for (size_t i = 0; cached->programs && i < cached->plan->segment_count; i++)
         if (cached->programs[i]) {
             struct executor *executor = context->executors[cached->plan->segments[i].side];

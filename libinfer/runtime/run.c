@@ -31,11 +31,11 @@ static bool uses_queries(const infer_context *context)
 
 /* A run whose every step is timed by queries leaves a debt, which the budget's share of the runs
  * after it pays off. A plan starts with none, and so does a listener that has just arrived. */
-static bool take_query_sample(const infer_context *context, struct cached_plan *cached)
+static bool times_steps(const infer_context *context, struct cached_plan *cached, bool listened)
 {
-    if (!uses_queries(context) || !tracer_is_listening(context->tracer)) {
+    if (!uses_queries(context) || !listened) {
         cached->query_debt_ns = 0;
-        return false;
+        return listened;
     }
     return cached->query_debt_ns <= 0 || context->settings.trace_budget >= 1;
 }
@@ -106,13 +106,13 @@ static infer_status run(infer_context *context, const infer_graph *graph, const 
     TRY(check_lengths(plan, &context->lengths));
     TRY(write_inputs(context, cached, graph, options));
 
+    bool listened = tracer_run_begin(context->tracer, cached->traced, options->phase, &context->lengths);
     struct job job = {.plan = plan,
                       .arenas = context->arenas,
                       .lengths = context->lengths,
-                      .stepwise = take_query_sample(context, cached),
+                      .stepwise = times_steps(context, cached, listened),
                       .timings = &cached->timings};
     context->latest = cached;
-    tracer_run_begin(context->tracer, cached->traced, options->phase, &context->lengths);
     bool idle_pending = uses_device(plan);
     if (!idle_pending)
         tracer_run_idle(context->tracer);

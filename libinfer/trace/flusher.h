@@ -1,11 +1,12 @@
 /* Work left over from a run waits for the next one, whose idle time is free. Where none comes, the
- * flusher's thread does it within 100 ms. The thread starts when it is first needed. */
+ * flusher's thread does it within 100 ms, or exit() does. The thread starts when it is first needed. */
 #ifndef TRACE_FLUSHER_H
 #define TRACE_FLUSHER_H
 
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/queue.h>
 #include <sys/types.h>
 
 struct flusher {
@@ -18,6 +19,7 @@ struct flusher {
     uint64_t requests;
     bool parked; /* it waits with no time limit */
     bool stopping;
+    LIST_ENTRY(flusher) link; /* among all of the process */
 };
 
 void flusher_init(struct flusher *flusher, void (*flush)(void *user), void *user);

@@ -205,11 +205,15 @@ static uint64_t longest_time(const struct plan *plan, const struct run_timings *
     return longest;
 }
 
-/* This runs between the fence and the next submit, so it walks `timed_steps` and not the plan's large steps. */
+/* This may run between the fence and the next submit, so it walks `timed_steps` and not the plan's large steps. */
 void traced_plan_pack(struct traced_plan *traced, const struct run_timings *timings, struct run_timings_event *event)
 {
     const struct plan *plan = traced->plan;
-    uint64_t origin = plan->segment_count ? timings->segments[0].host_start : now_ns();
+    for (const struct segment_timing *timing = timings->segments; timing < timings->segments + plan->segment_count;
+         timing++)
+        if (timing->read)
+            timing->read(timing->source, timings);
+    uint64_t origin = event->start_ns;
     uint8_t shift = stamps_shift(longest_time(plan, timings));
     uint64_t *word = traced->timings;
     const uint32_t *step = traced->timed_steps;
@@ -230,8 +234,6 @@ void traced_plan_pack(struct traced_plan *traced, const struct run_timings *timi
     if (!plan->segment_count)
         *word++ = 0; /* a payload of no words would give no event */
     uint32_t count = (uint32_t)(word - traced->timings);
-    event->start_ns = origin;
-    event->duration_ns = plan->segment_count ? timings->segments[plan->segment_count - 1].host_end - origin : 0;
     event->shift = shift;
     event->chunk = (struct chunk){.total = count, .count = count, .words = traced->timings};
 }

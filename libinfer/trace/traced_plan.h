@@ -23,7 +23,7 @@ struct traced_plan {
 infer_status traced_plan_create(const struct plan *plan, struct traced_plan **traced);
 void traced_plan_free(struct traced_plan *traced);
 
-/* Sets the event's start_ns, duration_ns, shift and chunk. The words hold until the next call. */
+/* Sets the event's shift and chunk, from its start_ns on. The words hold until the next call. */
 void traced_plan_pack(struct traced_plan *traced, const struct run_timings *timings, struct run_timings_event *event);
 
 enum clock_kind clock_kind_of(enum stamp_method method);

@@ -1,4 +1,5 @@
-/* The end of a run only packs and writes its timings. All else that the run is owed waits for catch_up(). */
+/* The end of a run at most packs and writes its timings. All else that the run is owed waits for catch_up(), which
+ * mostly comes while the device is busy with the next. */
 #include "trace/tracer.h"
 
 #include "base/util.h"
@@ -15,10 +16,23 @@
 
 enum { FEATURES_TEXT_MAX = 256 };
 
+/* Timings take about 5 us to read and write. They wait too where that would show, and the next run seems near. */
+enum { SHORT_RUN_NS = 10 * 1000 * 1000, SHORT_GAP_NS = 1000 * 1000 };
+
+/* What the latest run is owed. */
+struct owed {
+    struct traced_plan *plan;          /* NULL for nothing */
+    const struct run_timings *timings; /* NULL once they are written */
+    bool next_begin;                   /* the run in flight waits with its first event, to keep the order */
+    bool detail;
+    struct run_timings_event event;
+};
+
 struct tracer {
     uint64_t context;
     struct traced_plan *running; /* NULL between runs */
     struct run_event run;
+    bool listened;         /* to that run, when it began */
     uint64_t previous_end; /* of the latest run; 0 where there is none to measure a gap from */
     char label[INFER_MAX_LABEL];
     struct chunk shares; /* of the next run, or the one in flight until they are written */
@@ -29,11 +43,7 @@ struct tracer {
     uint64_t runs; /* that have ended or failed */
     struct definitions definitions;
     struct statistics statistics;
-    struct {
-        struct traced_plan *plan; /* NULL where nothing is owed */
-        struct run_timings_event event;
-        bool detail;
-    } owed;
+    struct owed owed;
 };
 
 static void lock(struct tracer *tracer)
@@ -46,9 +56,27 @@ static void unlock(struct tracer *tracer)
     pthread_mutex_unlock(&tracer->flusher.lock);
 }
 
+static void write_timings(struct tracer *tracer)
+{
+    struct owed *owed = &tracer->owed;
+    traced_plan_pack(owed->plan, owed->timings, &owed->event);
+    timings_write(&tracer->definitions, &owed->event);
+    owed->timings = NULL;
+    owed->detail = infer_trace_listeners() & LISTENER_DETAIL;
+    if (!owed->detail && !statistics_wanted(&tracer->statistics) &&
+        !definitions_are_missing(&tracer->definitions, &owed->plan->defined))
+        owed->plan = NULL;
+}
+
 static void catch_up(void *argument)
 {
     struct tracer *tracer = argument;
+    if (tracer->owed.timings)
+        write_timings(tracer);
+    if (tracer->owed.next_begin)
+        infer_trace_run_begin(&tracer->run);
+    tracer->owed.next_begin = false;
+
     struct traced_plan *traced = tracer->owed.plan;
     if (!traced)
         return;
@@ -134,11 +162,6 @@ uint64_t tracer_context_id(const struct tracer *tracer)
     return tracer->context;
 }
 
-bool tracer_is_listening(const struct tracer *tracer)
-{
-    return statistics_wanted(&tracer->statistics) || (infer_trace_listeners() & (LISTENER_TIMINGS | LISTENER_DETAIL));
-}
-
 infer_status tracer_add_plan(struct tracer *tracer, const struct plan *plan, struct traced_plan **traced)
 {
     TRY(traced_plan_create(plan, traced));
@@ -164,6 +187,7 @@ void tracer_set_label(struct tracer *tracer, const char *label)
 {
     if (strcmp(tracer->label, label) == 0)
         return;
+    tracer_catch_up(tracer); /* the owed event points to the old one */
     snprintf(tracer->label, sizeof tracer->label, "%s", label);
     infer_trace_label(&(struct label_event){tracer->context, tracer->runs, tracer->label});
 }
@@ -176,14 +200,14 @@ void tracer_set_shares(struct tracer *tracer, const uint64_t *words, uint32_t co
 
 static void write_shares(struct tracer *tracer)
 {
-    if (!tracer->shares.total)
-        return;
-    infer_trace_run_requests(&(struct run_requests_event){tracer->context, tracer->runs, tracer->shares});
-    tracer->definitions.position += tracer->share_bytes;
+    if (tracer->shares.total && tracer->listened) {
+        infer_trace_run_requests(&(struct run_requests_event){tracer->context, tracer->runs, tracer->shares});
+        tracer->definitions.position += tracer->share_bytes;
+    }
     tracer->shares.total = 0;
 }
 
-void tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_phase phase,
+bool tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_phase phase,
                       const struct lengths *lengths)
 {
     tracer->running = traced;
@@ -197,7 +221,15 @@ void tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_p
         .outputs = lengths->of[INFER_LENGTH_OUTPUTS],
         .label = tracer->label,
     };
-    infer_trace_run_begin(&tracer->run);
+    lock(tracer);
+    bool waits = tracer->owed.next_begin = tracer->owed.timings;
+    unlock(tracer);
+    if (!waits && infer_trace_listeners() & LISTENER_RUN_BEGIN)
+        infer_trace_run_begin(&tracer->run);
+    /* Asked last, so that a session that has the run's beginning gets its timings. */
+    tracer->listened =
+        statistics_wanted(&tracer->statistics) || infer_trace_listeners() & (LISTENER_TIMINGS | LISTENER_DETAIL);
+    return tracer->listened;
 }
 
 void tracer_run_idle(struct tracer *tracer)
@@ -205,38 +237,40 @@ void tracer_run_idle(struct tracer *tracer)
     lock(tracer);
     catch_up(tracer);
     write_shares(tracer);
-    definitions_write(&tracer->definitions, &tracer->running->defined, tracer->runs);
+    definitions_write(&tracer->definitions, &tracer->running->defined, tracer->runs + !tracer->listened);
     unlock(tracer);
-}
-
-static void write_timings(struct tracer *tracer, struct traced_plan *traced, const struct run_timings *timings)
-{
-    struct run_timings_event *event = &tracer->owed.event;
-    event->run = tracer->run;
-    traced_plan_pack(traced, timings, event);
-    event->gap_ns = tracer->previous_end ? event->start_ns - tracer->previous_end : FIGURE_UNKNOWN;
-    timings_write(&tracer->definitions, event);
-
-    tracer->owed.detail = infer_trace_listeners() & LISTENER_DETAIL;
-    if (tracer->owed.detail || statistics_wanted(&tracer->statistics) ||
-        definitions_are_missing(&tracer->definitions, &traced->defined)) {
-        tracer->owed.plan = traced;
-        flusher_request(&tracer->flusher);
-    }
 }
 
 void tracer_run_end(struct tracer *tracer, const struct run_timings *timings)
 {
     struct traced_plan *traced = tracer->running;
+    const struct plan *plan = traced->plan;
+    uint64_t start = plan->segment_count ? timings->segments[0].host_start : now_ns();
+    uint64_t end = plan->segment_count ? timings->segments[plan->segment_count - 1].host_end : start;
+    uint64_t gap = tracer->previous_end ? start - tracer->previous_end : FIGURE_UNKNOWN;
     lock(tracer);
     catch_up(tracer); /* the run's idle call has done this, unless it had none */
     tracer->runs++;
-    if (tracer_is_listening(tracer))
-        write_timings(tracer, traced, timings);
+    if (tracer->listened) {
+        tracer->owed =
+            (struct owed){traced, timings,
+                          .event = {.run = tracer->run, .start_ns = start, .gap_ns = gap, .duration_ns = end - start}};
+        bool on_device = plan->segment_count == 1 && plan->segments[0].side == SIDE_DEVICE;
+        if (!on_device || end - start > SHORT_RUN_NS || gap > SHORT_GAP_NS)
+            write_timings(tracer);
+        if (tracer->owed.plan)
+            flusher_request(&tracer->flusher);
+    }
     unlock(tracer);
-    size_t segments = traced->plan->segment_count;
-    tracer->previous_end = segments ? timings->segments[segments - 1].host_end : 0;
+    tracer->previous_end = end;
     tracer->running = NULL;
+}
+
+void tracer_catch_up(struct tracer *tracer)
+{
+    lock(tracer);
+    catch_up(tracer);
+    unlock(tracer);
 }
 
 void tracer_fail(struct tracer *tracer, infer_status status, const char *message)
@@ -254,9 +288,7 @@ void tracer_fail(struct tracer *tracer, infer_status status, const char *message
 
 struct statistics *tracer_statistics(struct tracer *tracer)
 {
-    lock(tracer);
-    catch_up(tracer);
-    unlock(tracer);
+    tracer_catch_up(tracer);
     return &tracer->statistics;
 }
 

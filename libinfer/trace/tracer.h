@@ -25,9 +25,6 @@ void tracer_free(struct tracer *tracer);
 
 uint64_t tracer_context_id(const struct tracer *tracer);
 
-/* Whether a session, the logger or the statistics would use a run's timings. */
-bool tracer_is_listening(const struct tracer *tracer);
-
 /* `plan` lives until tracer_drop_plan() returns. */
 infer_status tracer_add_plan(struct tracer *tracer, const struct plan *plan, struct traced_plan **traced);
 void tracer_drop_plan(struct tracer *tracer, struct traced_plan *traced);
@@ -40,11 +37,16 @@ void tracer_set_label(struct tracer *tracer, const char *label);
 void tracer_set_shares(struct tracer *tracer, const uint64_t *words, uint32_t count, size_t other_bytes);
 
 /* A run is: begin, before the first submit; idle, once, while the device is busy (or before a run
- * that is all on the CPU); then end, or fail. A run that fails early has no idle call. */
-void tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_phase phase,
+ * that is all on the CPU); then end, or fail. A run that fails early has no idle call.
+ * Begin returns whether a session, the logger or the statistics will use the run's timings. */
+bool tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_phase phase,
                       const struct lengths *lengths);
 void tracer_run_idle(struct tracer *tracer);
+/* `timings` may be read until the next idle, fail or catch-up call. */
 void tracer_run_end(struct tracer *tracer, const struct run_timings *timings);
+
+/* Writes all that the runs so far are owed. */
+void tracer_catch_up(struct tracer *tracer);
 
 /* Ends the run in flight, if there is one. */
 void tracer_fail(struct tracer *tracer, infer_status status, const char *message);

@@ -27,8 +27,8 @@ static void record_round(VkCommandBuffer commands, void *user)
         vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, probe->queries, i);
         if (i == PER_ROUND)
             break;
-        struct dispatch mark = mark_dispatch(MARK_STAMP, probe->stamps.address, i, probe->stamps.address);
-        commands_dispatch(probe->device, commands, probe->pipeline, &mark, true);
+        struct dispatch mark = mark_dispatch(MARK_STAMP, probe->stamps.address, 1 + i, probe->stamps.address);
+        commands_dispatch(probe->device, commands, probe->pipeline, &mark);
         commands_barrier(commands);
     }
 }
@@ -42,7 +42,7 @@ static infer_status run_round(struct probe *probe, bool first, struct clock_samp
     probe->origin = first ? times[0] : probe->origin;
     const struct run_block *block = probe->stamps.host;
     for (size_t i = 0; i < PER_ROUND; i++)
-        samples[i] = (struct clock_sample){block->stamps[i].start, query_ns(device, probe->origin, times[i]),
+        samples[i] = (struct clock_sample){block->stamps[1 + i].start, query_ns(device, probe->origin, times[i]),
                                            query_ns(device, probe->origin, times[i + 1])};
     return INFER_OK;
 }
@@ -54,7 +54,7 @@ static infer_status measure(struct probe *probe)
     bool built;
     TRY(pipeline_get(device, &mark.kernel, true, &probe->pipeline, &built));
     TRY(create_queries(device, PER_ROUND + 1, &probe->queries));
-    TRY(memory_allocate(&device->base, MEMORY_HOST_ARENA, run_block_size(PER_ROUND), &probe->stamps));
+    TRY(memory_allocate(&device->base, MEMORY_HOST_ARENA, run_block_size(1 + PER_ROUND), &probe->stamps));
 
     const char *fault = NULL;
     double unit = 0;

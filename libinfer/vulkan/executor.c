@@ -3,6 +3,7 @@
 #include "vulkan/program.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* FLOPs that the slowest device of each kind does in well under the 2 s after which a driver may reset it. */
 #define DISCRETE_SUBMIT_WORK UINT64_C(500000000000)
@@ -52,12 +53,16 @@ static infer_status start(struct executor *base, const struct job *job)
 {
     struct vulkan_executor *executor = executor_of(base);
     struct program *program = job->program;
-    if (job->stepwise && !program->stepwise_commands)
+    bool stepwise = job->stepwise && base->method != STAMP_NONE;
+    if (stepwise && !program->stepwise_commands)
         TRY(program_record_stepwise(executor, job));
     reset_queries(executor->device, job);
-    ((struct run_block *)program->host_block.host)->lengths = job->lengths;
+    struct run_block *block = program->host_block.host;
+    memcpy(block->lengths, job->lengths.of, sizeof block->lengths);
+    program->second_stamps = !program->second_stamps;
+    block->lengths[0] = program->second_stamps ? program->stamp_count * sizeof *block->stamps : 0;
     executor->submitted_at = now_ns();
-    return queue_submit(executor->device, job->stepwise ? program->stepwise_commands : program->commands,
+    return queue_submit(executor->device, stepwise ? program->stepwise_commands : program->commands,
                         program->submit_count, executor->fence);
 }
 
@@ -68,7 +73,9 @@ static infer_status finish(struct executor *base, const struct job *job)
     uint64_t waited = now_ns() - executor->submitted_at;
     TRY(queue_wait(executor->device, executor->fence, program->latest_ns > waited ? program->latest_ns - waited : 0));
     program->latest_ns = now_ns() - executor->submitted_at;
-    return read_timings(executor, job, program->latest_ns);
+    program->latest_stamps =
+        ((struct run_block *)program->host_block.host)->stamps + (program->second_stamps ? program->stamp_count : 0);
+    return read_timings(executor, job);
 }
 
 static const struct executor_ops ops = {

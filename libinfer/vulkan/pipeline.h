@@ -76,7 +76,7 @@ infer_status pipeline_get(struct vulkan_device *device, const struct kernel *ker
 void pipelines_save(struct vulkan_device *device);
 
 void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer commands, VkPipeline pipeline,
-                       const struct dispatch *dispatch, bool clock);
+                       const struct dispatch *dispatch);
 
 /* Kernels over shaders/lib/matrix.glsl and fragments.glsl. */
 struct kernel matrix_kernel(const struct vulkan_device *device, const char *shader, uint32_t teams);

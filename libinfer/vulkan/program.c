@@ -27,6 +27,12 @@ static bool uses(const struct recorder *recorder, enum stamp_method method)
     return recorder->executor->base.method == method;
 }
 
+/* A run that nobody listens to has the same pipelines, and takes no stamps. */
+static bool takes_stamps(const struct recorder *recorder)
+{
+    return recorder->stepwise && uses(recorder, STAMP_CLOCK);
+}
+
 static void report(const struct vulkan_executor *executor, enum stall_kind kind, const char *what, uint64_t start)
 {
     executor->options.on_stall(executor->options.user, &(struct stall){kind, what, start, now_ns(), 0});
@@ -43,8 +49,8 @@ static infer_status record_dispatch(struct recorder *recorder, struct dispatch *
         recorder->pipeline_ns += now_ns() - start;
     }
     dispatch->args.head.run = recorder->program->state.address;
-    dispatch->args.head.stamp = recorder->next_stamp++;
-    commands_dispatch(recorder->executor->device, recorder->commands, pipeline, dispatch, uses(recorder, STAMP_CLOCK));
+    dispatch->args.head.stamp = takes_stamps(recorder) ? recorder->next_stamp++ : 0;
+    commands_dispatch(recorder->executor->device, recorder->commands, pipeline, dispatch);
     return INFER_OK;
 }
 
@@ -83,13 +89,13 @@ static infer_status record_stage(struct recorder *recorder, uint32_t index, uint
         return INFER_OK;
 
     struct slots *slots = &recorder->program->step_slots[index - recorder->job->segment->first_step];
-    if (uses(recorder, STAMP_CLOCK))
+    if (takes_stamps(recorder))
         *slots = (struct slots){stage ? slots->first : recorder->next_stamp, recorder->next_stamp};
     bool last = stage + 1 == step->dispatches;
     lowering.dispatches[stage].kernel.constants[CONSTANT_END_STAMP] =
         uses(recorder, STAMP_CLOCK) && recorder->end_stamps && last;
     TRY(record_dispatch(recorder, &lowering.dispatches[stage]));
-    if (recorder->stepwise && last)
+    if (recorder->stepwise && uses(recorder, STAMP_QUERY) && last)
         slots->last = record_query(recorder);
     return INFER_OK;
 }
@@ -147,7 +153,7 @@ static infer_status record_steps(struct recorder *recorder, const struct submit 
         uint32_t written = recorder->next_stamp;
         TRY(record_group(recorder, first, next));
         /* The stamps so far leave beside the last downloads. Beside a kernel, they would be billed to it. */
-        if (uses(recorder, STAMP_CLOCK) && last && next == end && first != submit->first_step &&
+        if (takes_stamps(recorder) && last && next == end && first != submit->first_step &&
             !computes(steps, first, end))
             TRY(record_collect(recorder, written));
     }
@@ -177,14 +183,14 @@ static infer_status record_submit(struct recorder *recorder, size_t index, VkCom
     }
     TRY(record_steps(recorder, submit, last));
 
-    if (uses(recorder, STAMP_CLOCK)) {
+    if (takes_stamps(recorder)) {
         commands_barrier(*commands);
         program->submit_slots[index].last = recorder->next_stamp;
         TRY(last ? record_collect(recorder, recorder->next_stamp) : record_mark(recorder, MARK_STAMP));
     }
     if (last)
         commands_host_barrier(*commands);
-    else if (!uses(recorder, STAMP_CLOCK))
+    else if (!takes_stamps(recorder))
         commands_barrier(*commands);
     if (uses(recorder, STAMP_QUERY)) {
         uint32_t query = record_query(recorder);
@@ -208,6 +214,7 @@ static infer_status record(struct vulkan_executor *executor, const struct job *j
                                 .job = job,
                                 .program = program,
                                 .stepwise = stepwise,
+                                .next_stamp = 1,
                                 .next_counter = program->state.address + run_block_size(program->stamp_count)};
     VkCommandBuffer *commands = calloc(program->submit_count, sizeof *commands);
     infer_status status = commands ? INFER_OK : FAIL_NO_MEMORY();
@@ -231,7 +238,7 @@ static size_t count_stamps_and_counters(const struct vulkan_executor *executor, 
     const struct step *first = &job->plan->steps[job->segment->first_step];
     size_t most = 0;
     size_t in_group = 0;
-    program->stamp_count = 2 + job->segment->submit_count; /* of the marks */
+    program->stamp_count = 3 + job->segment->submit_count; /* the unused pair, and the marks' */
     for (const struct step *step = first; step < first + job->segment->step_count; step++) {
         struct lowering lowering = {.device = executor->device, .step = step};
         if (step->kind != STEP_VIEW)
@@ -259,6 +266,8 @@ static infer_status fill(struct vulkan_executor *executor, const struct job *job
 {
     uint64_t start = now_ns();
     infer_device *device = &executor->device->base;
+    program->segment = job->segment;
+    program->ns_per_tick = executor->base.ns_per_tick;
     program->submit_count = job->segment->submit_count;
     program->submit_slots = calloc(program->submit_count, sizeof *program->submit_slots);
     program->step_slots = calloc(job->segment->step_count, sizeof *program->step_slots);
@@ -267,12 +276,15 @@ static infer_status fill(struct vulkan_executor *executor, const struct job *job
     size_t counters = count_stamps_and_counters(executor, job, program);
     size_t block_size = run_block_size(program->stamp_count);
     TRY(memory_allocate(device, MEMORY_BUFFER, block_size + counters * sizeof(uint32_t), &program->state));
-    TRY(memory_allocate(device, MEMORY_HOST_ARENA, block_size, &program->host_block));
-    memset(program->host_block.host, 0, block_size);
+    size_t host_size = run_block_size(2 * (size_t)program->stamp_count);
+    TRY(memory_allocate(device, MEMORY_HOST_ARENA, host_size, &program->host_block));
+    memset(program->host_block.host, 0, host_size);
     if (executor->base.method == STAMP_QUERY)
         TRY(create_query_pools(executor, job, program));
     report(executor, STALL_ALLOCATION, "stamps", start); /* zeroing them waits for the shared queue */
-    return record(executor, job, program, false);
+    TRY(record(executor, job, program, false));
+    /* Ahead of time, so that a session that attaches causes no stall. */
+    return executor->base.method == STAMP_CLOCK ? record(executor, job, program, true) : INFER_OK;
 }
 
 infer_status program_create(struct vulkan_executor *executor, struct job *job)

@@ -4,10 +4,11 @@
 
 #include "vulkan/executor.h"
 
-/* What struct head's `run` points at. The host has a copy. */
+/* What struct head's `run` points at. The host's copy has the stamps twice over, so that those of one run can be read
+ * during the next. */
 struct run_block {
-    struct lengths lengths;
-    struct interval stamps[]; /* in ticks; 0 where none was written */
+    uint32_t lengths[LENGTH_COUNT]; /* the first is no length: the bytes ahead of this run's stamps in the host's */
+    struct interval stamps[];       /* in ticks; 0 where none was written. The first pair is not used */
 };
 
 static inline size_t run_block_size(size_t stamps)
@@ -22,9 +23,11 @@ struct slots {
 };
 
 struct program {
+    const struct segment *segment;
+    double ns_per_tick;
     size_t submit_count;
     VkCommandBuffer *commands;
-    VkCommandBuffer *stepwise_commands; /* with a query after each step; recorded when first wanted */
+    VkCommandBuffer *stepwise_commands; /* they time every step. With queries, recorded when first wanted */
     VkQueryPool *queries;               /* by submit */
     uint64_t *query_results;
     struct slots *submit_slots;
@@ -32,7 +35,10 @@ struct program {
     uint32_t stamp_count;
     struct memory state; /* the run block, then the kernels' counters */
     struct memory host_block;
+    bool second_stamps; /* which of the host's the latest run was given */
+    /* Of the latest run that has finished. */
     uint64_t latest_ns; /* from submit to fence */
+    struct interval *latest_stamps;
 };
 
 /* program.c */
@@ -50,7 +56,7 @@ infer_status read_queries(struct vulkan_device *device, VkQueryPool queries, uin
 /* The time from one query to a later one, across a wrap of the counter too. */
 double query_ns(const struct vulkan_device *device, uint64_t from, uint64_t to);
 
-/* Fills the segment's part of job->timings, for a run that took `elapsed_ns` from submit to fence. */
-infer_status read_timings(struct vulkan_executor *executor, const struct job *job, uint64_t elapsed_ns);
+/* Fills the segment's part of job->timings once it has finished, or says there how to do that later. */
+infer_status read_timings(struct vulkan_executor *executor, const struct job *job);
 
 #endif

@@ -78,20 +78,29 @@ static void unwrap_all(struct interval *first, const struct interval *last)
     }
 }
 
-static void read_clock(const struct job *job, struct timeline *timeline)
+/* The bound is loose, so that a clock that is only a little off shows in the report. */
+static struct timeline timeline_of(const struct program *program, uint64_t mask)
 {
-    const struct program *program = job->program;
-    const struct segment *segment = job->segment;
-    struct interval *stamps = ((struct run_block *)program->host_block.host)->stamps;
+    return (struct timeline){.mask = mask,
+                             .ns_per_tick = program->ns_per_tick,
+                             .most_ticks = (uint64_t)(2 * (double)program->latest_ns / program->ns_per_tick)};
+}
+
+static void read_clock(const void *source, const struct run_timings *timings)
+{
+    const struct program *program = source;
+    const struct segment *segment = program->segment;
+    struct timeline timeline = timeline_of(program, UINT64_MAX);
+    struct interval *stamps = program->latest_stamps;
     if (stamps[program->submit_slots[0].last].start <= UINT32_MAX)
         unwrap_all(stamps + program->submit_slots[0].first,
                    stamps + program->submit_slots[program->submit_count - 1].last);
-    struct interval *submits = &job->timings->submits[segment->first_submit];
+    struct interval *submits = &timings->submits[segment->first_submit];
     for (size_t i = 0; i < program->submit_count; i++) {
         uint64_t start = earliest_start(stamps, program->submit_slots[i]);
-        timeline->origin = i ? timeline->origin : start;
+        timeline.origin = i ? timeline.origin : start;
         submits[i] =
-            (struct interval){place(timeline, start), place(timeline, stamps[program->submit_slots[i].last].start)};
+            (struct interval){place(&timeline, start), place(&timeline, stamps[program->submit_slots[i].last].start)};
         /* No barrier follows the mark that ends a submit, so the next may overtake it. */
         if (i && submits[i - 1].end != STAMP_UNKNOWN)
             submits[i - 1].end = MIN(submits[i - 1].end, submits[i].start);
@@ -99,46 +108,38 @@ static void read_clock(const struct job *job, struct timeline *timeline)
     for (uint32_t s = 0; s < segment->step_count; s++) {
         struct slots slots = program->step_slots[s];
         if (slots.last) /* a view has none */
-            job->timings->steps[segment->first_step + s] =
-                (struct interval){place(timeline, stamps[slots.first].start), place(timeline, stamps[slots.last].end)};
+            timings->steps[segment->first_step + s] = (struct interval){place(&timeline, stamps[slots.first].start),
+                                                                        place(&timeline, stamps[slots.last].end)};
     }
 }
 
-static infer_status read_query_pools(struct vulkan_device *device, const struct job *job, struct timeline *timeline)
+static infer_status read_query_pools(struct vulkan_device *device, const struct job *job)
 {
     const struct program *program = job->program;
     const struct segment *segment = job->segment;
+    struct timeline timeline = timeline_of(program, query_mask(device));
     uint64_t *results = program->query_results;
     for (size_t i = 0; i < program->submit_count; i++) {
         const struct submit *submit = &job->plan->submits[segment->first_submit + i];
         uint32_t last = job->stepwise ? program->submit_slots[i].last : 1;
         TRY(read_queries(device, program->queries[i], last + 1, results));
-        timeline->origin = i ? timeline->origin : results[0];
+        timeline.origin = i ? timeline.origin : results[0];
         job->timings->submits[segment->first_submit + i] =
-            (struct interval){place(timeline, results[0]), place(timeline, results[last])};
+            (struct interval){place(&timeline, results[0]), place(&timeline, results[last])};
         for (uint32_t s = submit->first_step; job->stepwise && s < submit->first_step + submit->step_count; s++)
             job->timings->steps[s] = (struct interval){
-                STAMP_UNKNOWN, place(timeline, results[program->step_slots[s - segment->first_step].last])};
+                STAMP_UNKNOWN, place(&timeline, results[program->step_slots[s - segment->first_step].last])};
     }
     return INFER_OK;
 }
 
-infer_status read_timings(struct vulkan_executor *executor, const struct job *job, uint64_t elapsed_ns)
+infer_status read_timings(struct vulkan_executor *executor, const struct job *job)
 {
     enum stamp_method method = executor->base.method;
     struct segment_timing *timing = &job->timings->segments[job->segment - job->plan->segments];
-    timing->method = method;
-    timing->stepwise = method == STAMP_CLOCK || (method == STAMP_QUERY && job->stepwise);
-    /* The bound is loose, so that a clock that is only a little off shows in the report. */
-    struct timeline timeline = {.mask = method == STAMP_QUERY ? query_mask(executor->device) : UINT64_MAX,
-                                .ns_per_tick = executor->base.ns_per_tick,
-                                .most_ticks = (uint64_t)(2 * (double)elapsed_ns / executor->base.ns_per_tick)};
-    if (method == STAMP_QUERY)
-        return read_query_pools(executor->device, job, &timeline);
-    if (method == STAMP_CLOCK)
-        read_clock(job, &timeline);
-    else
-        for (uint32_t i = 0; i < job->segment->submit_count; i++)
-            job->timings->submits[job->segment->first_submit + i] = (struct interval){STAMP_UNKNOWN, STAMP_UNKNOWN};
-    return INFER_OK;
+    timing->method = method == STAMP_CLOCK && !job->stepwise ? STAMP_NONE : method;
+    timing->stepwise = job->stepwise;
+    timing->read = timing->method == STAMP_CLOCK ? read_clock : NULL;
+    timing->source = job->program;
+    return method == STAMP_QUERY ? read_query_pools(executor->device, job) : INFER_OK;
 }

@@ -65,8 +65,8 @@ const float LOWEST = -3.0e38;
 #define THREAD (TEAM * LANES + LANE)
 
 // Grids are one line of workgroups, folded only to stay within the device's limit. The fold's width is fixed, since
-// reading gl_NumWorkGroups delays an H200's kernels by 0.3 us. With the clock, the first is an extra one: see only_stamps().
-#define GROUP (gl_WorkGroupID.y * FOLD_GROUPS + gl_WorkGroupID.x - CLOCK)
+// reading gl_NumWorkGroups delays an H200's kernels by 0.3 us. Where timed, the first is an extra one: see only_stamps().
+#define GROUP (gl_WorkGroupID.y * FOLD_GROUPS + gl_WorkGroupID.x - min(args.head.stamp, CLOCK))
 
 uint div_up(uint value, uint unit)
 {
@@ -111,7 +111,7 @@ bool only_stamps()
 // `last` is true in the workgroup that should finish last.
 void stamp_end(bool last)
 {
-    if (END_STAMP && last)
+    if (END_STAMP && last && args.head.stamp != 0)
         stamp(args.head.run, 1);
 }
 

@@ -6,7 +6,7 @@ VERSUS = $(PYTHON) -B tests/bench/versus.py --bin $(BUILD)/bin --folder $(BENCH_
 
 $(BENCH_OVERHEAD): $(call objects,tests/bench/overhead.c) $(LIBINFER)
 	@mkdir -p $(@D)
-	$(call say,LINK) $(LINK) $^ -Wl,-rpath-link,$(BUILD)/lib -lm -o $@
+	$(call say,LINK) $(LINK) $^ -Wl,-rpath-link,$(BUILD)/lib -rdynamic -lm -o $@
 
 $(BENCH_MODELS)/%.q4_k_m.gguf:
 	@mkdir -p $(@D)

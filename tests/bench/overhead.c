@@ -1,70 +1,66 @@
-/* What tracing costs on the GPU, and whether the two timing methods agree. overhead.sh runs it, with
- * two stopped LTTng sessions. All settings take turns in one process, on the same weights. */
+/* What tracing costs on the GPU, and whether the two timing methods agree. overhead.sh runs it in a session that has
+ * every event. All settings take short turns in one process, on the same weights. */
+#include "tracepoints/emit/provider/provider.h"
+
 #include <infer/infer.h>
 
+#include <dlfcn.h>
 #include <math.h>
 #include <sched.h>
-#include <spawn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <time.h>
-#include <unistd.h>
 
-enum {
-    PROMPT = 512,
-    GENERATED = 128,
-    PROMPTS = 3,
-    WARM_UPS = 24,
-    MAX_ROUNDS = 99,
-    MINOR_EVERY = 3,
-    LONG_STEP_NS = 50000
-};
-enum session { ALWAYS_ON, DETAIL, NO_SESSION };
+enum { PROMPT = 512, GENERATED = 128, PROMPTS = 3, MAX_ROUNDS = 999, LONG_STEP_NS = 50000 };
+
+/* The listeners that a setting has. */
+enum { NO_SESSION = 0, ALWAYS_ON = ~LISTENER_DETAIL, DETAIL = ~0 };
+
 enum test { TG, PP, TEST_COUNT };
+
+/* In a round each setting has so many turns, of so many runs that count. They follow runs that do not. */
+static const struct {
+    int turns, warm_ups, runs;
+} lengths[TEST_COUNT] = {[TG] = {8, 3, GENERATED / 8}, [PP] = {3, 0, 1}};
 
 /* The first is the baseline. The second repeats it, to show what the method makes of no difference. */
 static struct setting {
     const char *name;
     infer_timing timing;
     float budget;
-    enum session session;
-    bool minor; /* it has a turn only in some rounds */
-    double seconds[TEST_COUNT][MAX_ROUNDS];
+    int listeners;
+    infer_sequence *sequence;
+    double seconds[GENERATED]; /* of each run in this round */
+    double losses[MAX_ROUNDS];
 } settings[] = {
-    {.name = "`INFER_TIMING=off`", .timing = INFER_TIMING_OFF, .session = NO_SESSION},
-    {.name = "`INFER_TIMING=off` again", .timing = INFER_TIMING_OFF, .session = NO_SESSION},
-    {.name = "no session", .timing = INFER_TIMING_CLOCK, .session = NO_SESSION},
-    {.name = "always on", .timing = INFER_TIMING_CLOCK, .session = ALWAYS_ON},
-    {.name = "detail", .timing = INFER_TIMING_CLOCK, .session = DETAIL, .minor = true},
-    {.name = "always on, queries", .timing = INFER_TIMING_QUERY, .budget = 1, .session = ALWAYS_ON, .minor = true},
-    {.name = "always on, queries in every run",
-     .timing = INFER_TIMING_QUERY,
-     .budget = 100,
-     .session = ALWAYS_ON,
-     .minor = true},
+    {.name = "`INFER_TIMING=off`", .timing = INFER_TIMING_OFF, .listeners = NO_SESSION},
+    {.name = "`INFER_TIMING=off` again", .timing = INFER_TIMING_OFF, .listeners = NO_SESSION},
+    {.name = "no session", .timing = INFER_TIMING_CLOCK, .listeners = NO_SESSION},
+    {.name = "always on", .timing = INFER_TIMING_CLOCK, .listeners = ALWAYS_ON},
+    {.name = "detail", .timing = INFER_TIMING_CLOCK, .listeners = DETAIL},
+    {.name = "always on, queries", .timing = INFER_TIMING_QUERY, .budget = 1, .listeners = ALWAYS_ON},
+    {.name = "always on, queries in every run", .timing = INFER_TIMING_QUERY, .budget = 100, .listeners = ALWAYS_ON},
 };
 
 #define SETTING_COUNT (sizeof settings / sizeof *settings)
 
 static infer_token tokens[PROMPT];
+static unsigned (*real_listeners)(void);
+static _Atomic unsigned visible_listeners;
+
+/* Starting and stopping a session takes longer than a host keeps one speed. So the session stays, and this stands in
+ * for the provider's function, to hide from libinfer what a setting should not have. */
+__attribute__((visibility("default"))) unsigned infer_trace_listeners(void)
+{
+    return real_listeners() & visible_listeners;
+}
 
 static void must(infer_status status)
 {
     if (status != INFER_OK) {
         fprintf(stderr, "bench-overhead: %s\n", infer_last_error());
-        exit(EXIT_FAILURE);
-    }
-}
-
-static void lttng(char *verb, char *session)
-{
-    char *command[] = {"lttng", "--quiet", verb, session, strcmp(verb, "stop") == 0 ? "--no-wait" : NULL, NULL};
-    pid_t child;
-    int status = 1;
-    if (posix_spawnp(&child, command[0], NULL, NULL, command, environ) || waitpid(child, &status, 0) < 0 || status) {
-        fprintf(stderr, "bench-overhead: lttng %s %s failed\n", verb, session);
         exit(EXIT_FAILURE);
     }
 }
@@ -76,16 +72,18 @@ static double now(void)
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static double run_test(infer_sequence *sequence, enum test test, infer_phase phase, int runs)
+/* Decodes go on from `position`. `seconds`, which may be NULL, gets the time of each run. */
+static void run_test(infer_sequence *sequence, enum test test, infer_phase phase, int position, int runs,
+                     double *seconds)
 {
-    double start = now();
     for (int i = 0; i < runs; i++) {
-        if (test == PP || i == 0)
-            must(infer_sequence_truncate(sequence, 0));
-        must(infer_sequence_eval(sequence, test == PP ? tokens : &tokens[i], test == PP ? PROMPT : 1, phase,
+        double start = now();
+        must(infer_sequence_truncate(sequence, test == PP ? 0 : (uint32_t)(position + i)));
+        must(infer_sequence_eval(sequence, test == PP ? tokens : &tokens[position + i], test == PP ? PROMPT : 1, phase,
                                  INFER_LOGITS_LAST, NULL));
+        if (seconds)
+            seconds[i] = now() - start;
     }
-    return now() - start;
 }
 
 static infer_sequence *open_sequence(infer_model *model, infer_timing timing, float budget, bool statistics)
@@ -103,70 +101,91 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Each round is set against its own baseline. The interval is the sign test's, at about 95%. */
-static void print_loss(const struct setting *setting, enum test test, int rounds)
+static double median(double *values, int count)
 {
-    double losses[MAX_ROUNDS];
-    int count = 0;
-    for (int r = 0; r < rounds; r += setting->minor ? MINOR_EVERY : 1)
-        losses[count++] = 100 * (1 - settings[0].seconds[test][r] / setting->seconds[test][r]);
-    qsort(losses, (size_t)count, sizeof *losses, ascending);
-    int outside = (int)fmax(floor((count - 1.96 * sqrt(count) - 1) / 2), 0);
-    printf(" %.2f%% (%.2f to %.2f) |", losses[count / 2], losses[outside], losses[count - 1 - outside]);
+    qsort(values, (size_t)count, sizeof *values, ascending);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-/* A new context gets the memory that the last one left, so that placement favours no setting. */
-static double take_turn(infer_model *model, const struct setting *setting, enum test test, char **sessions)
-{
-    if (setting->session != NO_SESSION)
-        lttng("start", sessions[setting->session]);
-    infer_sequence *sequence = open_sequence(model, setting->timing, setting->budget, false);
-    run_test(sequence, test, INFER_PHASE_WARMUP, test == TG ? WARM_UPS : 1);
-    double seconds = test == TG ? run_test(sequence, TG, INFER_PHASE_DECODE, GENERATED)
-                                : run_test(sequence, PP, INFER_PHASE_PREFILL, PROMPTS);
-    infer_sequence_free(sequence);
-    if (setting->session != NO_SESSION)
-        lttng("stop", sessions[setting->session]);
-    return seconds;
-}
-
-/* The order is shuffled, since a turn feels the one before it. */
-static void play_round(infer_model *model, enum test test, char **sessions, int round)
+/* Each call gives another order, since a setting feels the one before it. */
+static struct setting **shuffled(void)
 {
     static unsigned short random[3] = {1};
-    size_t order[SETTING_COUNT] = {0};
+    static struct setting *order[SETTING_COUNT];
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         size_t other = (size_t)nrand48(random) % (i + 1);
         order[i] = order[other];
-        order[other] = i;
+        order[other] = &settings[i];
     }
-    for (size_t turn = 0; turn < SETTING_COUNT; turn++) {
-        struct setting *setting = &settings[order[turn]];
-        if (!setting->minor || round % MINOR_EVERY == 0)
-            setting->seconds[test][round] = take_turn(model, setting, test, sessions);
-    }
+    return order;
 }
 
-/* The tests are kept apart, since a prompt heats the GPU and slows what follows. */
-static void measure_overhead(infer_model *model, char **sessions, int rounds)
+static void take_turn(struct setting *setting, enum test test, int turn)
 {
-    for (enum test test = 0; test < TEST_COUNT; test++) {
-        play_round(model, test, sessions, 0); /* it compiles the kernels, and is played again */
-        for (int round = 0; round < rounds; round++)
-            play_round(model, test, sessions, round);
-    }
+    int first = turn * lengths[test].runs;
+    visible_listeners = (unsigned)setting->listeners;
+    run_test(setting->sequence, test, INFER_PHASE_WARMUP, first, lengths[test].warm_ups, NULL);
+    run_test(setting->sequence, test, test == TG ? INFER_PHASE_DECODE : INFER_PHASE_PREFILL, first, lengths[test].runs,
+             &setting->seconds[first]);
+    /* Reading statistics makes a context write what it still owes, which its own thread would do in another's turn. */
+    infer_sequence_info info = INFER_SEQUENCE_INFO_INIT;
+    must(infer_sequence_get_info(setting->sequence, &info));
+    (void)infer_stats_reset(info.context);
+}
 
-    printf("| loss against %s | tg128 | pp512 |\n| --- | --- | --- |\n", settings[0].name);
-    for (size_t s = 1; s < SETTING_COUNT; s++) {
-        printf("| %s |", settings[s].name);
-        for (enum test test = 0; test < TEST_COUNT; test++)
-            print_loss(&settings[s], test, rounds);
-        printf("\n");
+/* A turn's time is the sum of its runs, so what only some of them pay counts too. */
+static double turn_seconds(const struct setting *setting, enum test test, int turn)
+{
+    double sum = 0;
+    for (int i = 0; i < lengths[test].runs; i++)
+        sum += setting->seconds[turn * lengths[test].runs + i];
+    return sum;
+}
+
+/* Every round has new contexts, so that where their memory lies favours no setting. Its loss is the median of its
+ * turns, each set against the baseline's. Returns the baseline's median run. */
+static double play_round(infer_model *model, enum test test, int round)
+{
+    struct setting **order = shuffled();
+    for (size_t s = 0; s < SETTING_COUNT; s++) {
+        visible_listeners = (unsigned)order[s]->listeners;
+        order[s]->sequence = open_sequence(model, order[s]->timing, order[s]->budget, false);
+        run_test(order[s]->sequence, test, INFER_PHASE_WARMUP, 0, 1, NULL);
     }
-    for (enum test test = 0; test < TEST_COUNT; test++)
-        qsort(settings[0].seconds[test], (size_t)rounds, sizeof(double), ascending);
-    printf("\nBaseline: tg128 %.0f, pp512 %.0f tokens/s.\n", GENERATED / settings[0].seconds[TG][rounds / 2],
-           PROMPT * PROMPTS / settings[0].seconds[PP][rounds / 2]);
+    for (int turn = 0; turn < lengths[test].turns; turn++) {
+        order = shuffled();
+        for (size_t s = 0; s < SETTING_COUNT; s++)
+            take_turn(order[s], test, turn);
+    }
+    for (struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
+        double losses[GENERATED];
+        for (int turn = 0; turn < lengths[test].turns; turn++)
+            losses[turn] = 100 * (1 - turn_seconds(settings, test, turn) / turn_seconds(setting, test, turn));
+        setting->losses[round] = median(losses, lengths[test].turns);
+        infer_sequence_free(setting->sequence);
+    }
+    return median(settings[0].seconds, lengths[test].turns * lengths[test].runs);
+}
+
+/* Plays rounds for so long. The interval is the sign test's over them, at about 95%. */
+static void measure_overhead(infer_model *model, enum test test, double seconds)
+{
+    double baselines[MAX_ROUNDS];
+    int rounds = 0;
+    play_round(model, test, 0); /* it compiles the kernels, and is played again */
+    for (double end = now() + seconds; !rounds || (rounds < MAX_ROUNDS && now() < end); rounds++)
+        baselines[rounds] = play_round(model, test, rounds);
+
+    printf("| %s, %d rounds | loss against %s at %.0f tokens/s |\n| --- | --- |\n", test == TG ? "tg128" : "pp512",
+           rounds, settings[0].name, (test == TG ? 1 : PROMPT) / median(baselines, rounds));
+    int outside = (int)fmax(floor((rounds - 1.96 * sqrt(rounds) - 1) / 2), 0);
+    for (struct setting *setting = settings + 1; setting < settings + SETTING_COUNT; setting++) {
+        double loss = median(setting->losses, rounds);
+        printf("| %s | %.2f%% (%.2f to %.2f) |\n", setting->name, loss, setting->losses[outside],
+               setting->losses[rounds - 1 - outside]);
+    }
+    printf("\n");
+    fflush(stdout);
 }
 
 static infer_stats_row row_of(infer_context *context, infer_phase phase, size_t index)
@@ -183,8 +202,8 @@ static void compare_methods(infer_model *model)
                                     open_sequence(model, INFER_TIMING_QUERY, 100, true)};
     infer_sequence_info infos[2] = {INFER_SEQUENCE_INFO_INIT, INFER_SEQUENCE_INFO_INIT};
     for (int turn = 0; turn < 6; turn++) {
-        run_test(sequences[turn % 2], PP, INFER_PHASE_PREFILL, PROMPTS);
-        run_test(sequences[turn % 2], TG, INFER_PHASE_DECODE, GENERATED);
+        run_test(sequences[turn % 2], PP, INFER_PHASE_PREFILL, 0, PROMPTS, NULL);
+        run_test(sequences[turn % 2], TG, INFER_PHASE_DECODE, 0, GENERATED, NULL);
         must(infer_sequence_get_info(sequences[turn % 2], &infos[turn % 2]));
     }
     int steps = 0;
@@ -218,9 +237,10 @@ static void stay_on_this_cpu(void)
 
 int main(int argc, char **argv)
 {
-    long rounds = argc == 5 ? strtol(argv[2], NULL, 10) : 0;
-    if (rounds < 1 || rounds > MAX_ROUNDS) {
-        fputs("usage: bench-overhead MODEL ROUNDS ALWAYS-ON-SESSION DETAIL-SESSION\n", stderr);
+    double seconds = argc == 3 ? strtod(argv[2], NULL) : 0;
+    *(void **)&real_listeners = dlsym(RTLD_NEXT, "infer_trace_listeners");
+    if (!(seconds > 0) || !real_listeners || !(real_listeners() & LISTENER_DETAIL)) {
+        fputs("usage, in a session with every event: bench-overhead MODEL SECONDS\n", stderr);
         return 2;
     }
     infer_device *device;
@@ -234,7 +254,10 @@ int main(int argc, char **argv)
         tokens[i] = (infer_token)(i * 7919 % info.vocabulary);
     printf("%s\n\n", info.name);
     stay_on_this_cpu();
-    measure_overhead(model, &argv[3], (int)rounds);
+    /* The tests are kept apart, since a prompt heats the GPU and slows what follows. */
+    measure_overhead(model, TG, seconds * 3 / 4);
+    measure_overhead(model, PP, seconds / 4);
+    visible_listeners = NO_SESSION;
     compare_methods(model);
     infer_model_free(model);
     infer_device_close(device);

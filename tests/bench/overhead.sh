@@ -1,28 +1,25 @@
 #!/bin/bash
 # Measures what tracing costs a model on the GPU, with LTTng's default buffers.
 #
-#   tests/bench/overhead.sh BUILD MODEL [ROUNDS]
+#   tests/bench/overhead.sh BUILD MODEL [SECONDS]
 set -euo pipefail
-build=${1:?the build folder} model=${2:?a GGUF file} rounds=${3:-21}
+build=${1:?the build folder} model=${2:?a GGUF file} seconds=${3:-60}
 
 work=$(mktemp -d)
-always=infer-always-$$ detail=infer-detail-$$
-trap 'lttng -q destroy "$always" || true; lttng -q destroy "$detail" || true; rm -rf "$work"' EXIT
-lttng -q create "$always" --output="$work/always"
-lttng -q enable-event -s "$always" -u 'infer:*' --loglevel=INFO
-lttng -q create "$detail" --output="$work/detail"
-lttng -q enable-event -s "$detail" -u 'infer:*'
+session=infer-overhead-$$
+trap 'lttng -q destroy "$session" 2>/dev/null || true; rm -rf "$work"' EXIT
 
-"$build/tests/bench-overhead" "$model" "$rounds" "$always" "$detail"
+# Records a command into a folder, with the events up to a level.
+record() {
+    lttng -q create "$session" --output="$work/$1"
+    lttng -q enable-event -s "$session" -u 'infer:*' --loglevel="$2"
+    lttng -q start "$session"
+    "${@:3}"
+    lttng -q destroy "$session"
+}
 
-# A whole process at full speed, in a session of its own. Until that ends, its latest packets are still in memory.
-lttng -q destroy "$always"
-lttng -q create "$always" --output="$work/whole"
-lttng -q enable-event -s "$always" -u 'infer:*' --loglevel=INFO
-lttng -q start "$always"
-"$build/bin/infer-bench" -m "$model" --backend vulkan -r 10 >/dev/null
-lttng -q destroy "$always"
-trap 'lttng -q destroy "$detail"; rm -rf "$work"' EXIT
+record turns DEBUG "$build/tests/bench-overhead" "$model" "$seconds"
+record whole INFO "$build/bin/infer-bench" -m "$model" --backend vulkan -r 10 >/dev/null
 "$build/bin/infer-analyze" --format json --by op "$work/whole" | python3 -c '
 import json, sys
 s = json.load(sys.stdin)

@@ -23,6 +23,7 @@ static const char help[] =
     "  pause           print the pid, and wait for a line or the end of stdin\n"
     "  cancel          start a run, and stop it from the eval callback\n"
     "  crash           start a run, and die in it\n"
+    "  exit            end at once, with the context still open\n"
     "  hold            start a run, and pause in it\n"
     "  cpu=N           stay on the Nth of the CPUs that it was given, from 0\n"
     "  jam             die in the middle of writing an event\n"
@@ -258,6 +259,12 @@ static void stop_a_run(const char *how)
     toy_run(&toy, context, INFER_PHASE_DECODE, 1, strcmp(how, "crash") == 0 ? die : refuse);
 }
 
+static void exit_now(const char *unused)
+{
+    (void)unused;
+    exit(EXIT_SUCCESS);
+}
+
 static void be_killed(int number)
 {
     (void)number;
@@ -334,6 +341,7 @@ static bool act(const char *action)
         {"memory", print_memory},
         {"jam", jam},
         {"hold", hold},
+        {"exit", exit_now},
         {"cpu=", stay_on_cpu},
     };
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {

@@ -279,6 +279,33 @@ START_TEST(a_lone_chunk_has_none_of_an_earlier_ones_loss)
 }
 END_TEST
 
+/* Short runs leave their timings to the next one. The last has none to leave them to. */
+START_TEST(a_session_that_attaches_gets_every_short_run_and_no_stall)
+{
+    enum { RUNS = 50 };
+    struct paused workload = session_begin(
+        "", "", "INFER_TIMING=clock exec workload vulkan 0 decode=3 pause decode=%d label=next decode=%d %s", RUNS,
+        RUNS, _i ? "exit" : "pause");
+    if (_i) {
+        session_end(&workload);
+    } else {
+        paused_resume(&workload);
+        shell_ok("for i in $(seq 100); do sleep 0.1; lttng rotate $SESSION; "
+                 "[ $(babeltrace2 trace/archives | grep -c run_timings) -ge %d ] && exit; done; false",
+                 2 * RUNS);
+        session_destroy();
+        paused_finish(&workload);
+    }
+    const json_t *summary = analyze("trace");
+    assert_complete(summary);
+    assert_adds_up(summary);
+    ck_assert_int_eq(integer_of(phase_of(summary, "decode"), "timed_runs"), 2L * RUNS);
+    ck_assert_int_eq(decode_runs(analyze("trace --label next")), RUNS);
+    ck_assert_int_eq(count_events("trace", "infer:run_begin"), 2L * RUNS);
+    ck_assert_int_eq(count_events("trace", "infer:stall\\|duration_ns = 0,"), 0);
+}
+END_TEST
+
 START_TEST(a_cleared_session_is_told_everything_again)
 {
     struct paused workload = session_begin("", "", "exec workload cpu 1 pause decode=5 pause decode=2");
@@ -360,8 +387,10 @@ Suite *test_suite(void)
     TCase *tcase = add_daemon_case(suite, "sessions");
     bool vulkan = vulkan_or_skip("sessions on Vulkan");
     tcase_add_loop_test(tcase, every_level_and_the_statistics_agree, 0, vulkan ? sizeof setups / sizeof *setups : 1);
-    if (vulkan)
+    if (vulkan) {
         tcase_add_test(tcase, a_split_run_shows_both_backends_and_its_transfers);
+        tcase_add_loop_test(tcase, a_session_that_attaches_gets_every_short_run_and_no_stall, 0, 2);
+    }
     tcase_add_test(tcase, with_timing_off_runs_are_counted_and_times_are_null);
     tcase_add_test(tcase, a_second_session_is_told_everything_again);
     tcase_add_test(tcase, an_idle_program_writes_its_last_runs_detail);
