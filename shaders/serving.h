@@ -5,6 +5,11 @@
 #ifndef GL_core_profile
 #include <stdint.h>
 typedef uint32_t uint;
+#define FUNCTION static inline
+#define TO_FLOAT (float)
+#else
+#define FUNCTION
+#define TO_FLOAT float
 #endif
 
 #define PAGE_TOKENS 32 /* page p is the rows of a cache from p * PAGE_TOKENS */
@@ -34,6 +39,21 @@ struct draw {
     uint seed;
 };
 
+/* MurmurHash3's finaliser. */
+FUNCTION uint scramble(uint bits)
+{
+    bits = (bits ^ bits >> 16) * 0x85ebca6bU;
+    bits = (bits ^ bits >> 13) * 0xc2b2ae35U;
+    return bits ^ bits >> 16;
+}
+
+/* A token's own random number, above 0 and below 1. The seed goes in twice, or else two seeds would give the same
+ * numbers to other tokens. */
+FUNCTION float draw_uniform(uint seed, uint token)
+{
+    return (TO_FLOAT(scramble(scramble(token ^ scramble(seed)) + seed)) + 0.5F) * 2.3283061e-10F;
+}
+
 /* A row of logits cut down to what sampling needs. The tail is every token that is not listed. */
 struct candidates {
     int tokens[CANDIDATES];   /* the likeliest first, the lower on a tie; -1 where there are too few finite logits */
@@ -43,5 +63,8 @@ struct candidates {
     int tail_token;           /* drawn from the tail by those weights, or -1 if it weighs nothing */
     float tail_logit;
 };
+
+#undef FUNCTION
+#undef TO_FLOAT
 
 #endif

@@ -38,6 +38,8 @@ static const struct kernel op_kernels[OP_COUNT] = {
     [OP_MUL_MAT_ID] = {"mul_mat_id", cpu_mul_mat_id, true, cpu_mul_mat_id_scratch},
     [OP_ROPE] = {"rope", .run = cpu_rope},
     [OP_FLASH_ATTN_EXT] = {"flash_attn", .run = cpu_flash_attn},
+    [OP_PAGED_ATTN] = {"paged_attn", .run = cpu_paged_attn},
+    [OP_CANDIDATES] = {"candidates", .run = cpu_candidates},
 };
 
 static struct array array_of(const struct job *job, const infer_tensor *tensor)

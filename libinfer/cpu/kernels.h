@@ -90,6 +90,8 @@ kernel_fn cpu_mul_mat;
 kernel_fn cpu_mul_mat_id;
 kernel_fn cpu_rope;
 kernel_fn cpu_flash_attn;
+kernel_fn cpu_paged_attn;
+kernel_fn cpu_candidates;
 
 size_t cpu_mul_mat_id_scratch(const infer_tensor *node);
 

@@ -1,4 +1,4 @@
-/* FLASH_ATTN_EXT, with a running softmax over blocks of positions.
+/* Attention, with a running softmax over blocks of positions.
  *
  * A reader is one head of one query. An item of work is a batch of readers of the same KV head, which
  * share the decoding of each block.
@@ -21,8 +21,17 @@ struct reader {
     float weights[BLOCK];
 };
 
+/* Consecutive queries of one sequence, which are the last of its `kv` positions. */
+struct queries {
+    int64_t first;
+    int64_t count;
+    int64_t kv;
+    const uint32_t *pages; /* NULL where a position is its own row */
+};
+
 struct batch {
     const struct task *task;
+    struct queries queries;
     int64_t kv_head;
     int64_t count;
     struct reader readers[MAX_READERS];
@@ -31,21 +40,24 @@ struct batch {
 
 struct division {
     const struct task *task;
-    int64_t group;   /* query heads for each KV head */
-    int64_t readers; /* of each KV head */
+    struct queries queries;
+    const struct slice_entry *slices; /* if there are any, each gives the queries for its part of the items */
+    int64_t group;                    /* query heads for each KV head */
+    int64_t readers;                  /* of each KV head */
     int64_t batch_size;
     int64_t batches; /* of each KV head */
 };
 
-static void reader_begin(const struct task *task, struct reader *reader, int64_t query, int64_t head)
+static void reader_begin(const struct batch *batch, struct reader *reader, int64_t query, int64_t head)
 {
+    const struct task *task = batch->task;
+    const struct queries *queries = &batch->queries;
     const struct attention_params *params = &task->params.attention;
     const struct array *mask = &task->src[3];
-    int64_t positions = task->src[1].ne[1];
-    reader->q = row_at(&task->src[0], query, head, 0);
-    reader->mask = mask->data ? row_at(mask, query, 0, 0) : NULL;
-    reader->out = row_at(&task->out, head, query, 0);
-    reader->end = params->causal ? positions - task->src[0].ne[1] + query + 1 : positions;
+    reader->q = row_at(&task->src[0], queries->first + query, head, 0);
+    reader->mask = mask->data && !queries->pages ? row_at(mask, query, 0, 0) : NULL;
+    reader->out = row_at(&task->out, head, queries->first + query, 0);
+    reader->end = params->causal ? queries->kv - queries->count + query + 1 : queries->kv;
     reader->begin = params->window ? MAX(reader->end - params->window, 0) : 0;
     reader->largest = -INFINITY;
     reader->total = 0;
@@ -55,9 +67,13 @@ static void reader_begin(const struct task *task, struct reader *reader, int64_t
 static void decode_block(struct batch *batch, const struct array *cache, int64_t start, int64_t count)
 {
     int64_t size = cache->ne[0];
-    for (int64_t i = 0; i < count; i++)
-        batch->task->vector->rows[INFER_TYPE_F16].decode(row_at(cache, start + i, batch->kv_head, 0),
-                                                         batch->block + i * size, size);
+    const uint32_t *pages = batch->queries.pages;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t position = start + i;
+        int64_t row = pages ? (int64_t)pages[position / PAGE_TOKENS] * PAGE_TOKENS + position % PAGE_TOKENS : position;
+        batch->task->vector->rows[cache->type].decode(row_at(cache, row, batch->kv_head, 0), batch->block + i * size,
+                                                      size);
+    }
     memset(batch->block + count * size, 0, (round_up(count, TILE_ROWS) - count) * size * sizeof(float));
 }
 
@@ -140,33 +156,69 @@ static void attend(struct batch *batch)
             scale_floats(batch->readers[r].out, task->out.ne[0], 1 / batch->readers[r].total);
 }
 
+static const uint32_t *table_of(const struct task *task)
+{
+    return row_at(&task->src[3], 0, 0, 0);
+}
+
 static void attend_batches(const void *context, int64_t begin, int64_t end)
 {
     const struct division *division = context;
+    int64_t kv_heads = division->task->src[1].ne[2];
     struct batch batch;
     batch.task = division->task;
+    batch.queries = division->queries;
     for (int64_t item = begin; item < end; item++) {
+        if (division->slices) {
+            const struct slice_entry *slice = &division->slices[item / division->batches / kv_heads];
+            if (slice->split & UINT16_MAX)
+                continue; /* a query's first slice does it all */
+            batch.queries = (struct queries){slice->query, 1, slice->kv, table_of(batch.task) + slice->pages};
+        }
         int64_t first = item % division->batches * division->batch_size;
-        batch.kv_head = item / division->batches;
+        batch.kv_head = item / division->batches % kv_heads;
         batch.count = 0;
         do {
             int64_t index = first + batch.count;
-            reader_begin(batch.task, &batch.readers[batch.count], index / division->group,
+            reader_begin(&batch, &batch.readers[batch.count], index / division->group,
                          batch.kv_head * division->group + index % division->group);
         } while (++batch.count < MIN(division->readers - first, division->batch_size));
         attend(&batch);
     }
 }
 
-void cpu_flash_attn(const struct task *task)
+/* For `sequences` like `queries`: that one, or so many `slices`. */
+static void divide(const struct task *task, struct queries queries, const struct slice_entry *slices, int64_t sequences)
 {
-    const struct array *q = &task->src[0];
     const struct array *k = &task->src[1];
-    struct division division = {.task = task, .group = q->ne[2] / k->ne[2]};
-    division.readers = division.group * q->ne[1];
+    struct division division = {task, queries, slices, .group = task->src[0].ne[2] / k->ne[2]};
+    division.readers = division.group * queries.count;
     /* Batches shrink only to give every thread one. */
     uint64_t wanted = div_up(pool_threads(task->pool), k->ne[2]);
     division.batch_size = (int64_t)MIN(div_up(division.readers, wanted), MAX_READERS);
     division.batches = (int64_t)div_up(division.readers, division.batch_size);
-    task_split(task, division.batches * k->ne[2], division.batch_size * k->ne[1] * k->ne[0], attend_batches, &division);
+    task_split(task, division.batches * k->ne[2] * sequences, division.batch_size * queries.kv * k->ne[0],
+               attend_batches, &division);
+}
+
+void cpu_flash_attn(const struct task *task)
+{
+    divide(task, (struct queries){.count = task->src[0].ne[1], .kv = task->src[1].ne[1]}, NULL, 1);
+}
+
+void cpu_paged_attn(const struct task *task)
+{
+    const uint32_t *table = table_of(task);
+    const struct chunk_entry *chunks = (const void *)table;
+    for (int i = 0; i < MAX_CHUNKS && chunks[i].queries; i++)
+        divide(task, (struct queries){chunks[i].query, chunks[i].queries, chunks[i].kv, table + chunks[i].pages}, NULL,
+               1);
+
+    const struct slice_entry *slices = (const void *)(chunks + MAX_CHUNKS);
+    int64_t count = 0;
+    int64_t longest = 0;
+    for (; count < task->params.attention.table.slices && slices[count].split; count++)
+        longest = MAX(longest, slices[count].kv);
+    if (count)
+        divide(task, (struct queries){.count = 1, .kv = longest}, slices, count);
 }

@@ -1,14 +1,34 @@
 /* CONT, CPY, GET_ROWS and SET_ROWS. */
+#include "base/util.h"
+#include "cpu/blocks.h"
+#include "cpu/half.h"
 #include "cpu/kernels.h"
 
+#include <math.h>
 #include <string.h>
 
-/* Between two equal types, or between F32 and F16. */
+/* The values are divided by the scale as it is stored, so that its rounding adds no error. */
+static void encode_q8_0(const float *x, struct q8_0 *block, int64_t count)
+{
+    for (const float *end = x + count; x < end; x += GROUP, block++) {
+        float largest = 0;
+        for (int i = 0; i < GROUP; i++)
+            largest = MAX(largest, fabsf(x[i]));
+        block->d = f16_from_float(largest / INT8_MAX);
+        float inverse = block->d ? 1 / f16_to_float(block->d) : 0;
+        for (int i = 0; i < GROUP; i++)
+            block->values[i] = (int8_t)lrintf(fminf(fmaxf(x[i] * inverse, -INT8_MAX), INT8_MAX));
+    }
+}
+
+/* Between two equal types, from F32 to F16 or Q8_0, or from F16 to F32. */
 static void convert(const struct task *task, const void *from, void *to, int64_t count)
 {
     infer_type type = task->src[0].type;
     if (type == task->out.type)
         memcpy(to, from, (size_t)count * type_info(type)->block_bytes);
+    else if (task->out.type == INFER_TYPE_Q8_0)
+        encode_q8_0(from, to, count);
     else if (type == INFER_TYPE_F32)
         task->vector->encode_f16(from, to, count);
     else

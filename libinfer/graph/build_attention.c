@@ -1,4 +1,4 @@
-/* ROPE and FLASH_ATTN_EXT. */
+/* ROPE and attention. */
 #include "graph/builder.h"
 
 #include "base/util.h"
@@ -70,6 +70,10 @@ static infer_status check_heads(const infer_tensor *q, const infer_tensor *k, co
         return REFUSE("only dimension 1 of q, k and v may follow a length");
     if (q->ne[2] % k->ne[2])
         return REFUSE("the number of heads of k must divide that of q");
+    if (k->type != v->type)
+        return REFUSE("the types of k and v differ");
+    if (k->type == INFER_TYPE_Q8_0 && (k->offset || v->offset))
+        return REFUSE("in q8_0, k and v must begin where their buffers do");
     if (q->ne[0] > INFER_MAX_HEAD_SIZE || v->ne[0] > INFER_MAX_HEAD_SIZE)
         return FAIL(INFER_ERROR_LIMIT, "a head is past the limit of %d elements", INFER_MAX_HEAD_SIZE);
     return INFER_OK;
@@ -80,7 +84,7 @@ static infer_status flash_attn_rule(infer_tensor *node, const void *options)
     const infer_tensor *q = node->src[0];
     const infer_tensor *k = node->src[1];
     const infer_tensor *v = node->src[2];
-    const infer_tensor *mask = node->src[3];
+    const infer_tensor *mask = node->op == OP_PAGED_ATTN ? NULL : node->src[3];
     TRY(check_heads(q, k, v));
     if (mask && (!dims_match(mask, 0, k, 1) || !dims_match(mask, 1, q, 1)))
         return REFUSE("mask must have a row for each query, with an element for each position of k");
@@ -94,4 +98,11 @@ infer_tensor *infer_flash_attn(infer_tensor *q, infer_tensor *k, infer_tensor *v
                                const infer_attention_options *options)
 {
     return node_add(&(infer_tensor){.op = OP_FLASH_ATTN_EXT, .src = {q, k, v, mask}}, flash_attn_rule, options);
+}
+
+infer_tensor *paged_attention(infer_tensor *q, infer_tensor *k, infer_tensor *v, infer_tensor *table,
+                              const struct table_limits *limits, const infer_attention_options *options)
+{
+    infer_tensor draft = {.op = OP_PAGED_ATTN, .src = {q, k, v, table}, .params.attention.table = *limits};
+    return node_add(&draft, flash_attn_rule, options);
 }

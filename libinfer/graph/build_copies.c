@@ -15,11 +15,12 @@ infer_tensor *infer_cont(infer_tensor *x)
 /* Elements are surely distinct when each stride steps over all that the smaller strides cover. */
 static bool may_overlap_itself(const infer_tensor *tensor)
 {
+    const struct type_info *type = type_info(tensor->type);
     for (int dim = 0; dim < INFER_MAX_DIMS; dim++) {
-        size_t covered = type_info(tensor->type)->block_bytes;
+        size_t covered = type->block_bytes;
         for (int inner = 0; inner < INFER_MAX_DIMS; inner++)
             if (inner != dim && tensor->nb[inner] <= tensor->nb[dim])
-                covered += (size_t)(tensor->ne[inner] - 1) * tensor->nb[inner];
+                covered += (size_t)(tensor->ne[inner] / (inner ? 1 : type->block) - 1) * tensor->nb[inner];
         if (tensor->ne[dim] > 1 && tensor->nb[dim] < covered)
             return true;
     }

@@ -144,3 +144,19 @@ infer_tensor *infer_top_k(infer_tensor *x, int32_t k)
 {
     return node_add(&(infer_tensor){.op = OP_TOP_K, .src = {x}}, top_k_rule, &k);
 }
+
+static infer_status candidates_rule(infer_tensor *node, const void *args)
+{
+    (void)args;
+    const infer_tensor *draws = node->src[1];
+    if (draws->ne[0] != WORDS_OF(struct draw) || !dims_match(draws, 1, node->src[0], 1))
+        return REFUSE("there must be one draw for each row of logits");
+    infer_shape shape = INFER_SHAPE(WORDS_OF(struct candidates));
+    shape_take_dim(&shape, 1, draws, 1);
+    return node_set_dense(node, INFER_TYPE_I32, shape);
+}
+
+infer_tensor *pick_candidates(infer_tensor *logits, infer_tensor *draws)
+{
+    return node_add(&(infer_tensor){.op = OP_CANDIDATES, .src = {logits, draws}}, candidates_rule, NULL);
+}

@@ -14,8 +14,9 @@ static const struct {
 } type_sets[] = {
     [TYPES_F32] = {BIT(F32), "f32"},
     [TYPES_I32] = {BIT(I32), "i32"},
-    [TYPES_F16] = {BIT(F16), "f16"},
+    [TYPES_CACHE] = {BIT(F16) | BIT(Q8_0), "f16 or q8_0"},
     [TYPES_FLOAT] = {BIT(F32) | BIT(F16), "f32 or f16"},
+    [TYPES_STORED] = {BIT(F32) | BIT(F16) | BIT(Q8_0), "f32, f16 or q8_0"},
     [TYPES_PLAIN] = {BIT(F32) | BIT(F16) | BIT(I32), "f32, f16 or i32"},
     [TYPES_WEIGHT] = {~BIT(I32), "of a weight type"},
     [TYPES_ANY] = {UINT32_MAX, "of any type"},

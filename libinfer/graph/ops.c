@@ -16,7 +16,7 @@ static const struct op_info ops[OP_COUNT] = {
                                                           {"ids", TYPES_I32, .dims = 2}}},
     [OP_SET_ROWS]       = {"SET_ROWS", OP_CLASS_IN_PLACE, {{"x", TYPES_F32, LAYOUT_DENSE_ROWS, .dims = 3},
                                                            {"ids", TYPES_I32, .dims = 1},
-                                                           {"dst", TYPES_FLOAT, LAYOUT_DENSE_ROWS, .dims = 3}}},
+                                                           {"dst", TYPES_STORED, LAYOUT_DENSE_ROWS, .dims = 3}}},
     [OP_ADD]            = {"ADD", OP_CLASS_COMPUTE, {{.role = "a"}, {.role = "b"}}},
     [OP_MUL]            = {"MUL", OP_CLASS_COMPUTE, {{.role = "a"}, {.role = "b"}}},
     [OP_DIV]            = {"DIV", OP_CLASS_COMPUTE, {{.role = "a"}, {.role = "b"}}},
@@ -37,9 +37,16 @@ static const struct op_info ops[OP_COUNT] = {
                                                       {"positions", TYPES_I32, LAYOUT_DENSE, .dims = 1},
                                                       {"divisors", TYPES_F32, LAYOUT_DENSE, 1, true}}},
     [OP_FLASH_ATTN_EXT] = {"FLASH_ATTN_EXT", OP_CLASS_COMPUTE, {{"q", TYPES_F32, LAYOUT_DENSE_ROWS, .dims = 3},
-                                                                {"k", TYPES_F16, LAYOUT_DENSE_ROWS, .dims = 3},
-                                                                {"v", TYPES_F16, LAYOUT_DENSE_ROWS, .dims = 3},
+                                                                {"k", TYPES_CACHE, LAYOUT_DENSE_ROWS, .dims = 3},
+                                                                {"v", TYPES_CACHE, LAYOUT_DENSE_ROWS, .dims = 3},
                                                                 {"mask", TYPES_FLOAT, LAYOUT_DENSE_ROWS, 2, true}}},
+    /* It has the same name, so that reports and comparisons treat all attention alike. */
+    [OP_PAGED_ATTN]     = {"FLASH_ATTN_EXT", OP_CLASS_COMPUTE, {{"q", TYPES_F32, LAYOUT_DENSE_ROWS, .dims = 3},
+                                                                {"k", TYPES_CACHE, LAYOUT_DENSE_ROWS, .dims = 3},
+                                                                {"v", TYPES_CACHE, LAYOUT_DENSE_ROWS, .dims = 3},
+                                                                {"table", TYPES_I32, LAYOUT_DENSE, .dims = 1}}},
+    [OP_CANDIDATES]     = {"CANDIDATES", OP_CLASS_COMPUTE, {{"logits", TYPES_F32, LAYOUT_DENSE_ROWS, .dims = 2},
+                                                            {"draws", TYPES_I32, LAYOUT_DENSE, .dims = 2}}},
 };
 /* clang-format on */
 

@@ -2,7 +2,7 @@
 #ifndef GRAPH_OPS_H
 #define GRAPH_OPS_H
 
-#include <infer/graph.h>
+#include "graph/serving.h"
 
 /* The comments give src[] in order; [brackets] mark an operand that may be NULL. */
 enum op {
@@ -30,6 +30,8 @@ enum op {
     OP_MUL_MAT_ID,     /* experts, x, ids */
     OP_ROPE,           /* x, positions, [divisors] */
     OP_FLASH_ATTN_EXT, /* q, k, v, [mask] */
+    OP_PAGED_ATTN,     /* q, k, v, table */
+    OP_CANDIDATES,     /* logits, draws */
     OP_COUNT
 };
 
@@ -43,7 +45,16 @@ enum op_class {
 enum { MAX_SRC = 4 };
 
 enum operand_layout { LAYOUT_ANY, LAYOUT_DENSE_ROWS, LAYOUT_DENSE };
-enum operand_types { TYPES_F32, TYPES_I32, TYPES_F16, TYPES_FLOAT, TYPES_PLAIN, TYPES_WEIGHT, TYPES_ANY };
+enum operand_types {
+    TYPES_F32,
+    TYPES_I32,
+    TYPES_CACHE,
+    TYPES_FLOAT,
+    TYPES_STORED,
+    TYPES_PLAIN,
+    TYPES_WEIGHT,
+    TYPES_ANY
+};
 
 /* What an op asks of one operand, whatever the others are. */
 struct operand_info {
@@ -62,6 +73,11 @@ struct op_info {
 
 const struct op_info *op_info(enum op op);
 
+static inline bool op_is_attention(enum op op)
+{
+    return op == OP_FLASH_ATTN_EXT || op == OP_PAGED_ATTN;
+}
+
 /* Defaults are already resolved. */
 union op_params {
     float scale;                 /* SCALE, SOFT_MAX */
@@ -78,6 +94,7 @@ union op_params {
         float scale;
         int32_t causal;
         int32_t window;
+        struct table_limits table; /* PAGED_ATTN only */
     } attention;
 };
 

@@ -7,11 +7,14 @@
 
 #include <infer/graph.h>
 
+#define WORDS_OF(type) ((uint32_t)(sizeof(type) / sizeof(int32_t)))
+
 /* What a plan must know of the tables that it will be given. */
 struct table_limits {
-    int32_t slices;  /* the room for them */
-    int32_t chunks;  /* the most in use: up to MAX_CHUNKS */
-    int32_t longest; /* sequence */
+    int32_t slices;       /* the room for them */
+    int32_t spare_slices; /* those of them beyond one for each sequence */
+    int32_t chunks;       /* the most in use: up to MAX_CHUNKS */
+    int32_t longest;      /* sequence */
 };
 
 /* As infer_flash_attn(), with `causal`, but each query reads the rows of k and v that `table` names. It is dense I32:

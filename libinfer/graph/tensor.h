@@ -31,9 +31,17 @@ struct infer_tensor {
     char name[INFER_MAX_NAME];
 };
 
+/* What the queries of a run with a page table see. No length tells that, so it is traced beside them. */
+struct attended {
+    uint64_t pairs;        /* of a query and a position */
+    uint64_t window_pairs; /* the same in a layer with a sliding window */
+    uint32_t window_kv;    /* the positions that such a layer reads */
+};
+
 /* A run's lengths, by infer_length. */
 struct lengths {
     uint32_t of[LENGTH_COUNT];
+    struct attended attended;
 };
 
 /* How much of a dimension a run computes. */

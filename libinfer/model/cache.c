@@ -1,6 +1,7 @@
 #include "model/cache.h"
 
 #include "base/error.h"
+#include "model/batch.h"
 #include "model/rope.h"
 
 #include <inttypes.h>
@@ -26,15 +27,15 @@ static infer_status create_layer(struct cache *cache, const infer_model *model, 
     char name[INFER_MAX_NAME];
     snprintf(name, sizeof name, "blk.%" PRIu32 ".cache_k", index);
     infer_shape shape = INFER_SHAPE((int64_t)config->kv_heads * config->key_size, cache->capacity);
-    TRY(infer_buffer_create(device, name, INFER_TYPE_F16, shape, &layer->keys));
+    TRY(infer_buffer_create(device, name, cache->type, shape, &layer->keys));
     snprintf(name, sizeof name, "blk.%" PRIu32 ".cache_v", index);
     shape.ne[0] = (int64_t)config->kv_heads * config->value_size;
-    return infer_buffer_create(device, name, INFER_TYPE_F16, shape, &layer->values);
+    return infer_buffer_create(device, name, cache->type, shape, &layer->values);
 }
 
 static infer_status create_buffers(struct cache *cache, const infer_model *model)
 {
-    struct rope rope = rope_for_context(&model->config, &model->layout.shared, cache->capacity);
+    struct rope rope = rope_for_context(&model->config, &model->layout.shared, cache->longest);
     cache->rope = rope.options;
     TRY(create_divisors(model->cpu, &rope, &cache->cpu_divisors));
     TRY(create_divisors(model->gpu, &rope, &cache->gpu_divisors));
@@ -43,13 +44,39 @@ static infer_status create_buffers(struct cache *cache, const infer_model *model
     return INFER_OK;
 }
 
-infer_status cache_create(struct cache *cache, const infer_model *model, uint32_t capacity)
+uint64_t cache_token_bytes(const infer_model *model, infer_type cache_type)
 {
     const struct config *config = &model->config;
-    int64_t per_token = (int64_t)config->layers * config->kv_heads * (config->key_size + config->value_size);
+    size_t key = infer_type_bytes(cache_type, config->key_size);
+    size_t value = infer_type_bytes(cache_type, config->value_size);
+    return key && value ? (uint64_t)config->layers * config->kv_heads * (key + value) : 0;
+}
+
+static infer_status check_type(const infer_model *model, infer_type type)
+{
+    const char *name = infer_type_name(type);
+    if (type != INFER_TYPE_F16 && type != INFER_TYPE_Q8_0)
+        return FAIL(INFER_ERROR_UNSUPPORTED, "the KV cache's type is %s, and must be f16 or q8_0",
+                    name ? name : "unknown");
+    if (!cache_token_bytes(model, type))
+        return FAIL(INFER_ERROR_UNSUPPORTED,
+                    "a %s cache needs heads of a multiple of 32 elements, but keys have %" PRIu32
+                    " and values %" PRIu32,
+                    name, model->config.key_size, model->config.value_size);
+    return INFER_OK;
+}
+
+infer_status cache_create(struct cache *cache, const infer_model *model, infer_type type, uint32_t capacity,
+                          uint32_t longest)
+{
+    const struct config *config = &model->config;
+    *cache = (struct cache){0};
+    TRY(check_type(model, type));
     *cache = (struct cache){
+        .type = type,
         .capacity = capacity,
-        .bytes = infer_type_bytes(INFER_TYPE_F16, per_token) * capacity,
+        .longest = longest,
+        .bytes = cache_token_bytes(model, type) * capacity,
         .layers = calloc(config->layers, sizeof *cache->layers),
     };
     if (!cache->layers)

@@ -7,8 +7,11 @@
 struct builder {
     const struct config *config;
     const struct cache *cache;
+    const struct forward_shape *shape;
     struct forward *forward;
     infer_graph *graph;
+    infer_tensor *positions;
+    infer_tensor *cache_rows;
     int64_t rows; /* the tokens still in flight */
     infer_length rows_follow;
     infer_tensor *weights[ROLE_COUNT]; /* of the current layer */
@@ -33,6 +36,12 @@ static infer_shape rows_of(const struct builder *b, int64_t a)
 static infer_shape groups_of(const struct builder *b, int64_t a, int64_t count)
 {
     return (infer_shape){.ne = {a, count, b->rows}, .length[2] = b->rows_follow};
+}
+
+/* A dimension of 1 is fixed, so that a single token gets the kernels made for it. */
+static infer_length follow(int64_t capacity, infer_length length)
+{
+    return capacity > 1 ? length : INFER_LENGTH_FIXED;
 }
 
 static infer_tensor *use_optional(const struct builder *b, infer_buffer *buffer)
@@ -96,8 +105,8 @@ static struct heads project_heads(const struct builder *b, infer_tensor *x, infe
         q = normalize(b, q, ROLE_Q_NORM, "attn_q_rms", "attn_q_norm");
         k = normalize(b, k, ROLE_K_NORM, "attn_k_rms", "attn_k_norm");
     }
-    q = named("attn_q_rope", infer_rope(q, b->forward->positions, divisors, &b->cache->rope));
-    k = named("attn_k_rope", infer_rope(k, b->forward->positions, divisors, &b->cache->rope));
+    q = named("attn_q_rope", infer_rope(q, b->positions, divisors, &b->cache->rope));
+    k = named("attn_k_rope", infer_rope(k, b->positions, divisors, &b->cache->rope));
     return (struct heads){q, k, v};
 }
 
@@ -109,16 +118,17 @@ static struct heads extend_cache(const struct builder *b, infer_tensor *x, const
     struct heads heads = project_heads(b, x, use_optional(b, cache->divisors));
     int64_t row = (int64_t)b->config->kv_heads * b->config->key_size;
     heads.k = named("attn_k_rows", infer_reshape(heads.k, rows_of(b, row)));
-    heads.k = named("cache_k_store", infer_set_rows(keys, heads.k, b->forward->positions));
-    heads.v = named("cache_v_store", infer_set_rows(values, heads.v, b->forward->positions));
+    heads.k = named("cache_k_store", infer_set_rows(keys, heads.k, b->cache_rows));
+    heads.v = named("cache_v_store", infer_set_rows(values, heads.v, b->cache_rows));
     return heads;
 }
 
-/* [size, positions so far, KV heads] */
+/* [size, positions so far, KV heads]; with paging, all the rows */
 static infer_tensor *cached_heads(const struct builder *b, infer_tensor *cache, int64_t size)
 {
-    infer_shape shape = {.ne = {size, b->cache->capacity, b->config->kv_heads}, .length[1] = INFER_LENGTH_KV};
-    const size_t strides[3] = {infer_tensor_stride(cache, 1), infer_type_bytes(INFER_TYPE_F16, size)};
+    infer_shape shape = {.ne = {size, b->cache->capacity, b->config->kv_heads}};
+    shape.length[1] = b->shape->paging ? INFER_LENGTH_FIXED : INFER_LENGTH_KV;
+    const size_t strides[3] = {infer_tensor_stride(cache, 1), infer_type_bytes(b->cache->type, size)};
     return infer_view(cache, shape, strides, 0);
 }
 
@@ -127,12 +137,14 @@ static infer_tensor *attend(const struct builder *b, struct heads heads)
     const struct config *config = b->config;
     infer_attention_options options = INFER_ATTENTION_OPTIONS_INIT;
     options.causal = true;
-    options.window = config->window < b->cache->capacity ? (int32_t)config->window : 0;
+    options.window = config->window < b->cache->longest ? (int32_t)config->window : 0;
 
     infer_tensor *q = named("attn_q_by_head", infer_permute(heads.q, 0, 2, 1, 3));
     infer_tensor *k = named("cache_k_heads", cached_heads(b, heads.k, config->key_size));
     infer_tensor *v = named("cache_v_heads", cached_heads(b, heads.v, config->value_size));
-    infer_tensor *x = named("attn", infer_flash_attn(q, k, v, NULL, &options));
+    const struct paging *paging = b->shape->paging;
+    infer_tensor *x = named("attn", paging ? paged_attention(q, k, v, b->forward->table, &paging->limits, &options)
+                                           : infer_flash_attn(q, k, v, NULL, &options));
     return named("attn_rows", infer_reshape(x, rows_of(b, (int64_t)config->heads * config->value_size)));
 }
 
@@ -192,11 +204,11 @@ static infer_tensor *mix_experts(const struct builder *b, infer_tensor *x)
 static infer_tensor *finish_layer(struct builder *b, infer_tensor *residual, struct heads heads, bool is_last)
 {
     infer_tensor *x = attend(b, heads);
-    if (is_last && b->forward->last_row) {
-        x = named("attn_last", infer_get_rows(x, b->forward->last_row));
-        residual = named("residual_last", infer_get_rows(residual, b->forward->last_row));
-        b->rows = 1;
-        b->rows_follow = INFER_LENGTH_FIXED;
+    if (is_last && b->forward->output_rows) {
+        x = named("attn_last", infer_get_rows(x, b->forward->output_rows));
+        residual = named("residual_last", infer_get_rows(residual, b->forward->output_rows));
+        b->rows = b->shape->outputs;
+        b->rows_follow = follow(b->rows, INFER_LENGTH_OUTPUTS);
     }
     x = named("attn_output", infer_mul_mat(b->weights[ROLE_ATTN_OUT], x));
     x = add_bias(b, x, ROLE_ATTN_OUT_BIAS, "attn_output_bias");
@@ -207,23 +219,51 @@ static infer_tensor *finish_layer(struct builder *b, infer_tensor *residual, str
     return named("ffn_residual", infer_add(x, residual));
 }
 
-static void build(struct builder *b, const infer_model *model, infer_logits wanted)
+static infer_tensor *add_input(const struct builder *b, const char *name, infer_shape shape)
 {
+    return named(name, infer_input(b->graph, INFER_TYPE_I32, shape));
+}
+
+static void add_inputs(struct builder *b)
+{
+    const struct forward_shape *shape = b->shape;
     struct forward *forward = b->forward;
     infer_shape ids = {.ne = {b->rows}, .length = {b->rows_follow}};
-    forward->tokens = named("tokens", infer_input(b->graph, INFER_TYPE_I32, ids));
-    forward->positions = named("positions", infer_input(b->graph, INFER_TYPE_I32, ids));
-    if (wanted == INFER_LOGITS_LAST && b->rows > 1)
-        forward->last_row = named("last_row", infer_input(b->graph, INFER_TYPE_I32, INFER_SHAPE(1)));
+    forward->tokens = add_input(b, "tokens", ids);
+    if (shape->paging) {
+        forward->places = add_input(b, "places", (infer_shape){.ne = {b->rows, 2}, .length = {b->rows_follow}});
+        b->positions = named("positions", infer_view(forward->places, ids, NULL, 0));
+        b->cache_rows = named("cache_rows", infer_view(forward->places, ids, NULL, b->rows * sizeof(int32_t)));
+        forward->table = add_input(b, "page_table", INFER_SHAPE(shape->paging->table_words));
+    } else {
+        b->positions = b->cache_rows = forward->places = add_input(b, "positions", ids);
+    }
+    if (shape->outputs && !shape->all_rows)
+        forward->output_rows =
+            add_input(b, "last_row",
+                      (infer_shape){.ne = {shape->outputs}, .length = {follow(shape->outputs, INFER_LENGTH_OUTPUTS)}});
+}
 
+/* Only the candidates cross to the host. The rare sampler that needs more reads its row from the buffer. */
+static infer_tensor *cut_logits(const struct builder *b, infer_tensor *logits)
+{
+    infer_tensor *kept = infer_use_buffer(b->graph, b->shape->paging->logits);
+    named("logits_kept", infer_cpy(logits, infer_view(kept, rows_of(b, b->config->vocabulary), NULL, 0)));
+    b->forward->draws = add_input(b, "draws", rows_of(b, WORDS_OF(struct draw)));
+    return named("candidates", pick_candidates(logits, b->forward->draws));
+}
+
+static void build(struct builder *b, const infer_model *model)
+{
+    add_inputs(b);
     infer_tensor *table = infer_use_buffer(b->graph, model->shared.of[ROLE_EMBEDDING]);
-    infer_tensor *x = named("embedding", infer_get_rows(table, forward->tokens));
+    infer_tensor *x = named("embedding", infer_get_rows(table, b->forward->tokens));
     for (uint32_t i = 0; i < b->config->layers; i++) {
         bool is_last = i + 1 == b->config->layers;
         infer_graph_set_layer(b->graph, (int32_t)i);
         use_layer_weights(b, &model->layers[i]);
         struct heads heads = extend_cache(b, x, &b->cache->layers[i]);
-        if (is_last && wanted == INFER_LOGITS_NONE)
+        if (is_last && !b->shape->outputs)
             return;
         x = finish_layer(b, x, heads, is_last);
     }
@@ -233,23 +273,25 @@ static void build(struct builder *b, const infer_model *model, infer_logits want
     if (model->shared.of[ROLE_OUTPUT])
         table = infer_use_buffer(b->graph, model->shared.of[ROLE_OUTPUT]);
     x = normalize(b, x, ROLE_OUTPUT_NORM, "output_rms", "output_norm");
-    forward->logits = infer_tensor_set_output(named("logits", infer_mul_mat(table, x)));
+    x = named("logits", infer_mul_mat(table, x));
+    b->forward->result = infer_tensor_set_output(b->shape->paging ? cut_logits(b, x) : x);
 }
 
-infer_status forward_build(const infer_model *model, const struct cache *cache, uint32_t max_tokens,
-                           infer_logits wanted, struct forward *forward)
+infer_status forward_build(const infer_model *model, const struct cache *cache, const struct forward_shape *shape,
+                           struct forward *forward)
 {
     struct forward built = {0};
     TRY(infer_graph_create(&built.graph));
     struct builder builder = {
         .config = &model->config,
         .cache = cache,
+        .shape = shape,
         .forward = &built,
         .graph = built.graph,
-        .rows = max_tokens,
-        .rows_follow = max_tokens > 1 ? INFER_LENGTH_TOKENS : INFER_LENGTH_FIXED,
+        .rows = shape->tokens,
+        .rows_follow = follow(shape->tokens, INFER_LENGTH_TOKENS),
     };
-    build(&builder, model, wanted);
+    build(&builder, model);
     infer_status status = infer_graph_status(built.graph);
     if (status == INFER_OK)
         *forward = built;

@@ -2,18 +2,50 @@
 #ifndef MODEL_FORWARD_H
 #define MODEL_FORWARD_H
 
+#include "graph/serving.h"
 #include "model/cache.h"
 
-struct forward {
-    infer_graph *graph;
-    infer_tensor *tokens;    /* I32 [N] */
-    infer_tensor *positions; /* I32 [N] */
-    infer_tensor *last_row;  /* I32 [1], holding N - 1; NULL unless one row is picked out of several */
-    infer_tensor *logits;    /* NULL if none are wanted */
+/* What makes a pass one of many sequences. */
+struct paging {
+    struct table_limits limits;
+    int64_t table_words;
+    infer_buffer *logits; /* F32 [vocabulary, at least `outputs`]; keeps the whole rows on the device */
 };
 
-/* For runs of up to `max_tokens`, at any position. On failure there is nothing to free. */
-infer_status forward_build(const infer_model *model, const struct cache *cache, uint32_t max_tokens,
-                           infer_logits wanted, struct forward *forward);
+/* The runs that one graph serves, at any position. */
+struct forward_shape {
+    uint32_t tokens;             /* the most, N */
+    uint32_t outputs;            /* the most rows of logits, R; may be 0 */
+    bool all_rows;               /* every token has a row, so there are none to pick */
+    const struct paging *paging; /* NULL for one sequence, whose positions are the cache's rows */
+};
+
+/* The tensors are I32 but for the logits, and NULL where the shape has no use for them. */
+struct forward {
+    infer_graph *graph;
+    infer_tensor *tokens;      /* [N] */
+    infer_tensor *places;      /* [N] positions. With paging [N, 2]: those, and then the cache's rows. */
+    infer_tensor *output_rows; /* [R]: the tokens whose logits are wanted */
+    infer_tensor *table;       /* as paged_attention() has it */
+    infer_tensor *draws;       /* as pick_candidates() has them */
+    infer_tensor *result;      /* the logits, or with paging their candidates */
+};
+
+/* Plans are made for powers of two of tokens: bucket i takes up to 2^i. */
+enum { BUCKETS = 15 };
+
+_Static_assert(1 << (BUCKETS - 1) == INFER_MAX_BATCH, "every batch has a bucket");
+
+static inline int bucket_of(uint32_t tokens)
+{
+    int bucket = 0;
+    while (1U << bucket < tokens)
+        bucket++;
+    return bucket;
+}
+
+/* On failure there is nothing to free. */
+infer_status forward_build(const infer_model *model, const struct cache *cache, const struct forward_shape *shape,
+                           struct forward *forward);
 
 #endif

@@ -5,6 +5,7 @@
 #include "model/rope.h"
 #include "model/weights.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* By general.file_type. */
@@ -115,4 +116,36 @@ infer_status infer_model_get_info(const infer_model *model, infer_model_info *in
         }
     }
     return sized_write(info, &ours, sizeof ours);
+}
+
+infer_status model_create_context(const infer_model *model, const infer_context_options *options,
+                                  infer_context **context)
+{
+    infer_context_options ours = INFER_CONTEXT_OPTIONS_INIT;
+    TRY(sized_read(&ours, sizeof ours, options));
+    if (!ours.model)
+        ours.model = model->name.string;
+    return infer_context_create(model_main_device(model), &ours, context);
+}
+
+infer_status model_check_tokens(const infer_model *model, const infer_token *tokens, size_t count)
+{
+    if (!tokens)
+        return FAIL(INFER_ERROR_ARGUMENT, "the tokens are NULL");
+    uint32_t vocabulary = model->config.vocabulary;
+    for (size_t i = 0; i < count; i++)
+        if ((uint32_t)tokens[i] >= vocabulary)
+            return FAIL(INFER_ERROR_ARGUMENT, "token id %" PRId32 " is outside the vocabulary, which has %" PRIu32,
+                        tokens[i], vocabulary);
+    return INFER_OK;
+}
+
+infer_status explain_batch_failure(infer_status status, uint32_t tokens)
+{
+    if (status != INFER_ERROR_MEMORY)
+        return status;
+    return FAIL(status,
+                "no memory is left to compute a batch of %" PRIu32 "; "
+                "try a smaller batch, a shorter context or fewer GPU layers (%s)",
+                tokens, infer_last_error());
 }

@@ -41,6 +41,15 @@ static inline infer_device *model_main_device(const infer_model *model)
     return model->gpu ? model->gpu : model->cpu;
 }
 
+/* A context on the model's main device, with the model's name unless the options, which may be NULL, give one. */
+infer_status model_create_context(const infer_model *model, const infer_context_options *options,
+                                  infer_context **context);
+
+infer_status model_check_tokens(const infer_model *model, const infer_token *tokens, size_t count);
+
+/* Adds advice to the error of a run or a plan that found no memory. */
+infer_status explain_batch_failure(infer_status status, uint32_t tokens);
+
 static inline double mebibytes(uint64_t bytes)
 {
     return (double)bytes / (1 << 20);

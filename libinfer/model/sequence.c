@@ -5,9 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { DEFAULT_CAPACITY = 4096, DEFAULT_BATCH = 512, BUCKETS = 15, LOGITS_MODES = INFER_LOGITS_ALL + 1 };
-
-_Static_assert(1 << (BUCKETS - 1) == INFER_MAX_BATCH, "every batch has a bucket");
+enum { DEFAULT_CAPACITY = 4096, DEFAULT_BATCH = 512, LOGITS_MODES = INFER_LOGITS_ALL + 1 };
 
 struct infer_sequence {
     infer_model *model;
@@ -16,17 +14,8 @@ struct infer_sequence {
     uint32_t length;
     uint32_t batch;
     int32_t *positions;                             /* room for a batch */
-    struct forward forwards[BUCKETS][LOGITS_MODES]; /* bucket i takes up to 2^i tokens; built on first use */
+    struct forward forwards[BUCKETS][LOGITS_MODES]; /* built on first use */
 };
-
-static infer_status create_context(infer_sequence *sequence, const infer_context_options *theirs)
-{
-    infer_context_options options = INFER_CONTEXT_OPTIONS_INIT;
-    TRY(sized_read(&options, sizeof options, theirs));
-    if (!options.model)
-        options.model = sequence->model->name.string;
-    return infer_context_create(model_main_device(sequence->model), &options, &sequence->context);
-}
 
 static infer_status set_up(infer_sequence *sequence, const infer_sequence_options *options)
 {
@@ -47,8 +36,9 @@ static infer_status set_up(infer_sequence *sequence, const infer_sequence_option
     sequence->positions = calloc(batch, sizeof *sequence->positions);
     if (!sequence->positions)
         return FAIL_NO_MEMORY();
-    TRY(create_context(sequence, options->context));
-    return cache_create(&sequence->cache, sequence->model, capacity);
+    TRY(model_create_context(sequence->model, options->context, &sequence->context));
+    infer_type type = options->cache_type ? options->cache_type : INFER_TYPE_F16;
+    return cache_create(&sequence->cache, sequence->model, type, capacity, capacity);
 }
 
 infer_status infer_sequence_create(infer_model *model, const infer_sequence_options *options, infer_sequence **sequence)
@@ -89,26 +79,18 @@ void infer_sequence_free(infer_sequence *sequence)
 static infer_status find_forward(infer_sequence *sequence, uint32_t tokens, infer_logits wanted,
                                  const struct forward **found)
 {
-    int bucket = 0;
-    while (1U << bucket < tokens)
-        bucket++;
+    int bucket = bucket_of(tokens);
     if (tokens == 1 && wanted == INFER_LOGITS_ALL)
         wanted = INFER_LOGITS_LAST;
     struct forward *forward = &sequence->forwards[bucket][wanted];
     *found = forward;
     if (forward->graph)
         return INFER_OK;
-    return forward_build(sequence->model, &sequence->cache, MIN(1U << bucket, sequence->batch), wanted, forward);
-}
-
-static infer_status explain(infer_status status, uint32_t tokens)
-{
-    if (status != INFER_ERROR_MEMORY)
-        return status;
-    return FAIL(status,
-                "no memory is left to compute a batch of %" PRIu32 "; "
-                "try a smaller batch, a shorter context or fewer GPU layers (%s)",
-                tokens, infer_last_error());
+    struct forward_shape shape = {.tokens = MIN(1U << bucket, sequence->batch)};
+    shape.all_rows = wanted == INFER_LOGITS_ALL || tokens == 1;
+    if (wanted != INFER_LOGITS_NONE)
+        shape.outputs = shape.all_rows ? shape.tokens : 1;
+    return forward_build(sequence->model, &sequence->cache, &shape, forward);
 }
 
 static infer_status run_batch(infer_sequence *sequence, const struct forward *forward, const infer_token *tokens,
@@ -119,18 +101,18 @@ static infer_status run_batch(infer_sequence *sequence, const struct forward *fo
     int32_t last_row = (int32_t)count - 1;
     const infer_binding inputs[] = {
         {forward->tokens, tokens, count * sizeof *tokens},
-        {forward->positions, sequence->positions, count * sizeof *sequence->positions},
-        {forward->last_row, &last_row, sizeof last_row},
+        {forward->places, sequence->positions, count * sizeof *sequence->positions},
+        {forward->output_rows, &last_row, sizeof last_row},
     };
     infer_run_options options = INFER_RUN_OPTIONS_INIT;
     options.inputs = inputs;
-    options.input_count = forward->last_row ? 3 : 2;
+    options.input_count = forward->output_rows ? 3 : 2;
     options.phase = phase;
     options.tokens = count;
     options.kv = start + count;
-    if (forward->logits)
-        options.outputs = forward->last_row ? 1 : count;
-    return explain(infer_context_run(sequence->context, forward->graph, &options), count);
+    if (forward->result)
+        options.outputs = forward->output_rows ? 1 : count;
+    return explain_batch_failure(infer_context_run(sequence->context, forward->graph, &options), count);
 }
 
 static infer_status check_request(const infer_sequence *sequence, size_t count, infer_logits wanted)
@@ -145,18 +127,11 @@ static infer_status check_request(const infer_sequence *sequence, size_t count, 
     return INFER_OK;
 }
 
-static infer_status check_tokens(const infer_sequence *sequence, const infer_token *tokens, size_t count)
+static infer_status check_room(const infer_sequence *sequence, size_t count)
 {
-    if (!tokens)
-        return FAIL(INFER_ERROR_ARGUMENT, "the tokens are NULL");
     if (count > sequence->cache.capacity - sequence->length)
         return FAIL(INFER_ERROR_LIMIT, "%zu tokens do not fit in a context of %" PRIu32 " that holds %" PRIu32, count,
                     sequence->cache.capacity, sequence->length);
-    uint32_t vocabulary = sequence->model->config.vocabulary;
-    for (size_t i = 0; i < count; i++)
-        if ((uint32_t)tokens[i] >= vocabulary)
-            return FAIL(INFER_ERROR_ARGUMENT, "token id %" PRId32 " is outside the vocabulary, which has %" PRIu32,
-                        tokens[i], vocabulary);
     return INFER_OK;
 }
 
@@ -166,7 +141,8 @@ infer_status infer_sequence_eval(infer_sequence *sequence, const infer_token *to
     if (logits)
         *logits = NULL;
     TRY(check_request(sequence, count, wanted));
-    TRY(check_tokens(sequence, tokens, count));
+    TRY(check_room(sequence, count));
+    TRY(model_check_tokens(sequence->model, tokens, count));
 
     const struct forward *forward;
     uint32_t done = 0;
@@ -177,9 +153,9 @@ infer_status infer_sequence_eval(infer_sequence *sequence, const infer_token *to
         done += size;
     } while (done < count);
 
-    if (logits && forward->logits) {
+    if (logits && forward->result) {
         const void *data;
-        TRY(infer_context_map(sequence->context, forward->logits, &data));
+        TRY(infer_context_map(sequence->context, forward->result, &data));
         *logits = data;
     }
     sequence->length += done;
@@ -190,7 +166,7 @@ static infer_status prepare_batch(infer_sequence *sequence, uint32_t count, infe
 {
     const struct forward *forward;
     TRY(find_forward(sequence, count, wanted, &forward));
-    return explain(infer_context_prepare(sequence->context, forward->graph), count);
+    return explain_batch_failure(infer_context_prepare(sequence->context, forward->graph), count);
 }
 
 infer_status infer_sequence_prepare(infer_sequence *sequence, size_t count, infer_logits wanted)

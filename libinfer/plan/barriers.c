@@ -32,6 +32,8 @@ static double step_work(const struct step *step)
             work += 2 * elements * (double)node->src[0]->ne[0];
         else if (node->op == OP_FLASH_ATTN_EXT)
             work += 4 * elements * (double)node->src[1]->ne[1];
+        else if (node->op == OP_PAGED_ATTN)
+            work += 4 * elements * (double)node->params.attention.table.longest;
         else
             work += elements;
     }

@@ -66,6 +66,10 @@ static inline struct tracer *context_tracer(const infer_context *context)
     return context->tracer;
 }
 
+/* infer_context_run(), for a graph with a page table. */
+infer_status context_run(infer_context *context, const infer_graph *graph, const infer_run_options *options,
+                         struct attended attended);
+
 /* The graph's plan, ready to run. It may move the arenas, and evict another plan. */
 infer_status plan_cache_get(infer_context *context, const infer_graph *graph, bool observed,
                             struct cached_plan **cached);

@@ -93,7 +93,8 @@ static bool uses_device(const struct plan *plan)
     return false;
 }
 
-static infer_status run(infer_context *context, const infer_graph *graph, const infer_run_options *options)
+static infer_status run(infer_context *context, const infer_graph *graph, const infer_run_options *options,
+                        struct attended attended)
 {
     if ((unsigned)options->phase > INFER_PHASE_MIXED)
         return FAIL(INFER_ERROR_ARGUMENT, "%d is not a phase", (int)options->phase);
@@ -102,7 +103,8 @@ static infer_status run(infer_context *context, const infer_graph *graph, const 
     const struct plan *plan = cached->plan;
     context->lengths = (struct lengths){{[INFER_LENGTH_TOKENS] = options->tokens,
                                          [INFER_LENGTH_KV] = options->kv,
-                                         [INFER_LENGTH_OUTPUTS] = options->outputs}};
+                                         [INFER_LENGTH_OUTPUTS] = options->outputs},
+                                        attended};
     TRY(check_lengths(plan, &context->lengths));
     TRY(write_inputs(context, cached, graph, options));
 
@@ -152,12 +154,18 @@ static infer_status leave(infer_context *context, infer_status status)
     return status;
 }
 
+infer_status context_run(infer_context *context, const infer_graph *graph, const infer_run_options *options,
+                         struct attended attended)
+{
+    TRY(enter(context, graph));
+    return leave(context, run(context, graph, options, attended));
+}
+
 infer_status infer_context_run(infer_context *context, const infer_graph *graph, const infer_run_options *options)
 {
     infer_run_options ours = INFER_RUN_OPTIONS_INIT;
     TRY(sized_read(&ours, sizeof ours, options));
-    TRY(enter(context, graph));
-    return leave(context, run(context, graph, &ours));
+    return context_run(context, graph, &ours, (struct attended){0});
 }
 
 infer_status infer_context_prepare(infer_context *context, const infer_graph *graph)

@@ -38,7 +38,7 @@ static void describe_parameters(const infer_tensor *tensor, struct desc_node *no
         node->variant = infer_activation_name(tensor->params.activation);
     if (tensor->op == OP_ROPE)
         node->reach = (uint32_t)tensor->params.rope.dims;
-    if (tensor->op == OP_FLASH_ATTN_EXT) {
+    if (op_is_attention(tensor->op)) {
         node->causal = tensor->params.attention.causal;
         node->reach = (uint32_t)tensor->params.attention.window;
     }

@@ -32,6 +32,7 @@ struct tracer {
     uint64_t context;
     struct traced_plan *running; /* NULL between runs */
     struct run_event run;
+    struct attended attended;
     bool listened;         /* to that run, when it began */
     uint64_t previous_end; /* of the latest run; 0 where there is none to measure a gap from */
     char label[INFER_MAX_LABEL];
@@ -211,6 +212,7 @@ bool tracer_run_begin(struct tracer *tracer, struct traced_plan *traced, infer_p
                       const struct lengths *lengths)
 {
     tracer->running = traced;
+    tracer->attended = lengths->attended;
     tracer->run = (struct run_event){
         .context = tracer->context,
         .run = tracer->runs, /* only this thread writes it */
@@ -252,9 +254,14 @@ void tracer_run_end(struct tracer *tracer, const struct run_timings *timings)
     catch_up(tracer); /* the run's idle call has done this, unless it had none */
     tracer->runs++;
     if (tracer->listened) {
-        tracer->owed =
-            (struct owed){traced, timings,
-                          .event = {.run = tracer->run, .start_ns = start, .gap_ns = gap, .duration_ns = end - start}};
+        tracer->owed = (struct owed){traced, timings,
+                                     .event = {.run = tracer->run,
+                                               .start_ns = start,
+                                               .gap_ns = gap,
+                                               .duration_ns = end - start,
+                                               .pairs = tracer->attended.pairs,
+                                               .window_pairs = tracer->attended.window_pairs,
+                                               .window_kv = tracer->attended.window_kv}};
         bool on_device = plan->segment_count == 1 && plan->segments[0].side == SIDE_DEVICE;
         if (!on_device || end - start > SHORT_RUN_NS || gap > SHORT_GAP_NS)
             write_timings(tracer);

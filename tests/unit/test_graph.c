@@ -279,7 +279,7 @@ START_TEST(bad_writes_are_refused)
     REFUSED(infer_cpy(F32(1, 2, 2), infer_view(F32(8), SHAPE(1, 2, 2), STRIDES(8, 8), 0)), "elements overlap");
 
     REFUSED(infer_set_rows(read_only(), F32(4), I32(1)), "read-only");
-    REFUSED(infer_set_rows(Q8(32, 4), F32(32), I32(1)), "dst must be f32 or f16");
+    REFUSED(infer_set_rows(I32(32, 4), F32(32), I32(1)), "dst must be f32, f16 or q8_0");
     REFUSED(infer_set_rows(F16(4, 9), F32(5, 2), I32(2)), "dimensions 0 and 2");
     REFUSED(infer_set_rows(F16(4, 9), F32(4, TOKENS(2)), I32(2)), "one element for each row");
     infer_tensor *cache = stored(INFER_TYPE_F32, DIMS(4, 9));

@@ -103,7 +103,7 @@ START_TEST(a_later_versions_records_fields_and_ops_are_passed_over)
     ck_assert_pstr_eq(decode_bytes(bytes, sizeof bytes, &desc), NULL);
     ck_assert_str_eq(desc.nodes.items[0].op, "NEW");
     ck_assert_int_eq(desc.nodes.items[0].layer, 3);
-    struct cost cost = step_cost(&desc, &desc.steps.items[0], &(struct run_lengths){{[AXIS_TOKENS] = 2}});
+    struct cost cost = step_cost(&desc, &desc.steps.items[0], &(struct run_lengths){.of = {[AXIS_TOKENS] = 2}});
     ck_assert_uint_eq(cost.flops, FIGURE_UNKNOWN);
     ck_assert_uint_eq(cost.bytes, 40);
     desc_clear(&desc);

@@ -378,7 +378,10 @@ const struct run_figures *attribution_read(struct attribution *attribution, cons
     struct run_figures *run = &attribution->run;
     start_run(attribution,
               &(struct run_lengths){
-                  {[AXIS_TOKENS] = event->run.tokens, [AXIS_KV] = event->run.kv, [AXIS_OUTPUTS] = event->run.outputs}});
+                  {[AXIS_TOKENS] = event->run.tokens, [AXIS_KV] = event->run.kv, [AXIS_OUTPUTS] = event->run.outputs},
+                  event->pairs,
+                  event->window_pairs,
+                  event->window_kv});
     run->phase = event->run.phase;
     run->gap_ns = event->gap_ns;
     run->span_ns = run->wall_ns = run->overrun_ns = 0;

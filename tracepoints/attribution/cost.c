@@ -52,8 +52,7 @@ static uint64_t expert_reads(struct costing *costing)
     return figure_mul(operand_extent(costing, 0, 0) * operand_extent(costing, 0, 1), used);
 }
 
-/* The sum of min(p, window) for p from 1 to `positions`. */
-static uint64_t causal_pairs(uint64_t positions, uint64_t window)
+uint64_t causal_pairs(uint64_t positions, uint64_t window)
 {
     uint64_t rising = min_u64(positions, window);
     return rising * (rising + 1) / 2 + (positions - rising) * window;
@@ -64,6 +63,13 @@ static uint64_t window_of(const struct desc_node *node)
     return node->causal && node->reach ? node->reach : UINT32_MAX;
 }
 
+/* A page table stands where a mask would, and only it is of integers. */
+static bool is_paged(const struct plan_desc *desc, const struct desc_node *node)
+{
+    const struct desc_node *table = desc_source(desc, node, 3);
+    return node->rule->form == FORM_ATTENTION && table && strcmp(table->type.name, "i32") == 0;
+}
+
 static uint64_t attention_flops(struct costing *costing)
 {
     const struct desc_node *node = costing->node;
@@ -72,7 +78,9 @@ static uint64_t attention_flops(struct costing *costing)
     uint64_t pairs = queries * kv;
     if (node->causal)
         pairs = causal_pairs(kv, window_of(node)) - causal_pairs(kv - min_u64(queries, kv), window_of(node));
-    if (node->sources[3] != NO_NODE)
+    if (is_paged(costing->desc, node))
+        pairs = node->reach ? costing->lengths->window_pairs : costing->lengths->pairs;
+    else if (node->sources[3] != NO_NODE)
         costing->marks |= MARK_FLOPS_BOUND; /* a mask's values are not traced */
     uint64_t per_pair = 2 * (operand_extent(costing, 1, 0) + operand_extent(costing, 2, 0));
     return figure_mul(figure_mul(pairs, operand_extent(costing, 0, 2) * operand_extent(costing, 0, 3)), per_pair);
@@ -83,6 +91,8 @@ static uint64_t cache_reads(struct costing *costing, int operand)
 {
     uint64_t reach = window_of(costing->node) + operand_extent(costing, 0, 1) - 1;
     uint64_t seen = min_u64(operand_extent(costing, operand, 1), reach);
+    if (is_paged(costing->desc, costing->node))
+        seen = costing->node->reach ? costing->lengths->window_kv : costing->lengths->of[AXIS_KV];
     return figure_mul(operand_extent(costing, operand, 0) * seen,
                       operand_extent(costing, operand, 2) * operand_extent(costing, operand, 3));
 }
@@ -137,6 +147,7 @@ static const struct op_rule rules[] = {
     {"SUM_ROWS", 1, .flops = sum_rows_flops},
     {"ROPE", .flops = rope_flops},
     {"TOP_K", .flops_per_element = 0},
+    {"CANDIDATES", .flops_per_element = 0},
     {"ARGSORT", .flops_per_element = 0},
     {"CLAMP", .flops_per_element = 0},
     {"FILL", .flops_per_element = 0},
@@ -158,6 +169,8 @@ static uint64_t elements_read(struct costing *costing, int operand)
     enum op_form form = costing->node->rule->form;
     if (form == FORM_ATTENTION && (operand == 1 || operand == 2))
         return cache_reads(costing, operand);
+    if (operand == 3 && is_paged(costing->desc, costing->node))
+        return 0; /* most of the table is unused, and the rest is a few words */
     if (form == FORM_EXPERTS && operand == 0)
         return expert_reads(costing);
     return form == FORM_GATHER && operand == 0 ? result_elements(costing) : operand_elements(costing, operand);
@@ -213,7 +226,7 @@ bool step_follows(const struct plan_desc *desc, const struct desc_step *step, en
 {
     for (uint32_t i = 0; desc_step_is_timed(step) && i < step->member_count; i++) {
         const struct desc_node *member = desc_member(desc, step, i);
-        if (node_follows(member, axis))
+        if (node_follows(member, axis) || (axis == AXIS_KV && is_paged(desc, member)))
             return true;
         for (int operand = 0; operand < DESC_SOURCES; operand++)
             if (node_follows(desc_source(desc, member, operand), axis))

@@ -33,6 +33,9 @@ bool step_follows(const struct plan_desc *desc, const struct desc_step *step, en
 
 uint64_t node_elements(const struct desc_node *node, const struct run_lengths *lengths);
 
+/* The sum of min(p, window) for p from 1 to `positions`. */
+uint64_t causal_pairs(uint64_t positions, uint64_t window);
+
 /* Whether two steps cost the same at any lengths, as the same step of two layers does. */
 bool steps_cost_alike(const struct plan_desc *desc, const struct desc_step *a, const struct desc_step *b);
 

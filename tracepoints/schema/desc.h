@@ -14,6 +14,10 @@ enum axis { AXIS_FIXED, AXIS_TOKENS, AXIS_KV, AXIS_OUTPUTS, AXIS_COUNT };
 
 struct run_lengths {
     uint32_t of[AXIS_COUNT];
+    /* For attention through a page table. */
+    uint64_t pairs;        /* of a query and a position that it sees */
+    uint64_t window_pairs; /* the same in a layer with a sliding window */
+    uint32_t window_kv;    /* the positions that such a layer reads */
 };
 
 enum node_kind { NODE_COMPUTED, NODE_VIEW, NODE_INPUT, NODE_BUFFER };

@@ -45,7 +45,9 @@ EVENT(RUN_TIMINGS, run_timings, run_timings_event, INFO, CHUNKED,
     STRUCT(chunk, chunk, CHUNK_FIELDS) MORE_OF(run, RUN_TRAILER)
     FIELD(U32, sequence_length) /* where `kv` is padded and the run has one sequence: its true length; or else 0 */
     FIELD(U64, duration_ns)     /* its wall time, for filters and triggers */
-    FIELD(U8, packing))         /* how the stamps are laid out in the words */
+    FIELD(U8, packing)          /* how the stamps are laid out in the words */
+    /* With a page table, `kv` is the sum of the sequences' lengths, and these tell what attention saw; or else 0. */
+    FIELD(U64, pairs) FIELD(U64, window_pairs) FIELD(U32, window_kv))
 
 EVENT(STALL, stall, stall_event, INFO, WHOLE,
     FIELD(ID, context) /* 0 for none */

@@ -68,8 +68,8 @@ INFER_API infer_tensor *infer_cpy(infer_tensor *x, infer_tensor *dst);
 
 /* table [C, R, B] of any weight type with dense rows, ids I32 [N, B] -> [C, N, B]. */
 INFER_API infer_tensor *infer_get_rows(infer_tensor *table, infer_tensor *ids);
-/* Row i of x [C, N, B] goes to row ids[i] of dst [C, R, B], which is F32 or F16; ids is I32 [N],
- * with no value twice. `x` and `dst` have dense rows. Returns a view of `dst`. */
+/* Row i of x [C, N, B] goes to row ids[i] of dst [C, R, B], which is F32, F16 or Q8_0; ids is
+ * I32 [N], with no value twice. `x` and `dst` have dense rows. Returns a view of `dst`. */
 INFER_API infer_tensor *infer_set_rows(infer_tensor *dst, infer_tensor *x, infer_tensor *ids);
 
 /* Each dimension of `b` matches that of `a`, or is fixed and repeats to fill it: it is 1, or
@@ -146,9 +146,10 @@ typedef struct infer_attention_options {
         sizeof(infer_attention_options), 0.0F, false, 0                                                                \
     }
 
-/* q [D, N, H], k F16 [D, KV, G], v F16 [Dv, KV, G] -> [Dv, H, N], where G divides H. `mask` is NULL,
- * or F32 or F16 [KV, N], and is added to the scores. All have dense rows. Only N and KV may follow
- * a length. A query that sees nothing gives zeros. */
+/* q [D, N, H], k [D, KV, G], v [Dv, KV, G] -> [Dv, H, N], where G divides H. `k` and `v` are both F16,
+ * or both Q8_0 with no offset into their buffers. `mask` is NULL, or F32 or F16 [KV, N], and is added
+ * to the scores. All have dense rows. Only N and KV may follow a length. A query that sees nothing
+ * gives zeros. */
 INFER_API infer_tensor *infer_flash_attn(infer_tensor *q, infer_tensor *k, infer_tensor *v, infer_tensor *mask,
                                          const infer_attention_options *options);
 
