@@ -18,7 +18,7 @@ static uint64_t read_fraction(const char **text, uint64_t unit_ns)
     return ns;
 }
 
-static bool parse_duration(const char *text, uint64_t *ns)
+bool duration_parse(const char *text, uint64_t *ns)
 {
     static const struct {
         const char *name;
@@ -63,7 +63,7 @@ bool moment_parse(const char *option, const char *text, struct moment *moment)
 {
     moment->kind = *text == '+' ? MOMENT_AFTER_START : *text == '-' ? MOMENT_BEFORE_END : MOMENT_ABSOLUTE;
     bool counted = moment->kind != MOMENT_ABSOLUTE || *text == '@';
-    return (counted ? parse_duration(text + 1, &moment->ns) : parse_date(text, &moment->ns)) ||
+    return (counted ? duration_parse(text + 1, &moment->ns) : parse_date(text, &moment->ns)) ||
            FAILED("%s takes a time such as '2030-01-31 14:05:00.25', @SECONDS from 1970, +90s from the trace's start "
                   "or -5m from its end, not '%s'",
                   option, text);

@@ -31,6 +31,8 @@ struct selection {
     unsigned phases; /* bit p: runs of phase p are wanted; 0 for all */
 };
 
+/* Whether the text is such as 250ms, 90s, 1.5h or 30d. */
+bool duration_parse(const char *text, uint64_t *ns);
 /* False after saying what `option` takes. */
 bool moment_parse(const char *option, const char *text, struct moment *moment);
 

@@ -1,6 +1,4 @@
-/* A set of integers, kept as ranges that are in order and never touch: small while its members are mostly
- * consecutive. */
-#include "analyzer/join/state.h"
+#include "analyzer/join/ranges.h"
 
 static struct range *range_at(const GArray *ranges, unsigned index)
 {

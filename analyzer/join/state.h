@@ -3,6 +3,7 @@
 #define ANALYZER_JOIN_STATE_H
 
 #include "analyzer/join/join.h"
+#include "analyzer/join/ranges.h"
 #include "tracepoints/schema/shares.h"
 
 #include <glib.h>
@@ -14,11 +15,6 @@ enum { RECENT_STALLS = 8192, DETAIL_RUNS_OPEN = 4, PAYLOADS_OPEN = 256 };
 
 /* So many sequences can take turns in one context and still be followed. */
 enum { RECENT_RUNS = 16 };
-
-struct range {
-    uint64_t first;
-    uint64_t end;
-};
 
 struct recent_run {
     uint64_t next;   /* its number plus 1, or 0 for an empty slot */
@@ -190,13 +186,6 @@ enum payload_state { PAYLOAD_WHOLE, PAYLOAD_PARTIAL, PAYLOAD_INVALID };
 GPtrArray *payloads_new(void);
 /* With PAYLOAD_WHOLE, `chunk` has become the whole payload, which holds until the next call. */
 enum payload_state payloads_add(GPtrArray *payloads, uint64_t owner, uint64_t id, struct chunk *chunk);
-
-/* ranges.c */
-GArray *ranges_new(void);
-void ranges_add(GArray *ranges, uint64_t first, uint64_t end);
-bool ranges_have(const GArray *ranges, uint64_t value);
-/* How many integers of `within` they lack. */
-uint64_t ranges_lack(const GArray *ranges, struct range within);
 
 /* waits.c */
 /* Call it once for each run of a context. Returns the run's gap, or 0 where nobody waited. */

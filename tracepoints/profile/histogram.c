@@ -14,6 +14,8 @@ static uint64_t middle_of(uint32_t bucket)
 
 bool histogram_widen(struct histogram *histogram, uint32_t first, uint32_t end)
 {
+    if (first >= histogram->first && end <= histogram->first + histogram->size)
+        return true;
     if (histogram->size) {
         first = (uint32_t)min_u64(first, histogram->first);
         end = (uint32_t)max_u64(end, histogram->first + histogram->size);

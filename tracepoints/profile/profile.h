@@ -3,9 +3,7 @@
 #define TRACEPOINTS_PROFILE_PROFILE_H
 
 #include "tracepoints/attribution/attribution.h"
-#include "tracepoints/profile/histogram.h"
-
-#include <stdio.h>
+#include "tracepoints/profile/coder.h"
 
 /* In the order of reports. */
 enum phase { PHASE_WARMUP, PHASE_PREFILL, PHASE_DECODE, PHASE_MIXED, PHASE_UNKNOWN, PHASE_COUNT };
@@ -158,14 +156,19 @@ struct fusion_count *profile_fusion(struct profile *profile, const char *pattern
                                     const char *example);
 
 /* store.c: the result is as if `into` had also been given `from`'s runs. False without memory, or where `from` lacks
- * one of its groupings. */
+ * both one of its groupings and the finer one. */
 bool profile_merge(struct profile *into, const struct profile *from);
+/* The grouping whose rows add up to those of `by`, or itself. */
+enum grouping finer_grouping(enum grouping by);
 /* Adds the sums of one row to another. False without memory. */
 bool row_merge(struct row *into, const struct row *from);
 /* Writes an encoding that is the same on every host. The caller checks the stream. False without memory. */
 bool profile_save(const struct profile *profile, FILE *out);
 /* NULL where the bytes are not a whole profile of a known version, or memory ran out; `why` then says which. */
 struct profile *profile_load(const void *bytes, size_t size, const char **why);
+/* For a profile or a label that is a part of something else. Loading adds to the profile, in the groupings it has. */
+void code_profile(struct coder *coder, struct profile *profile);
+void code_label(struct coder *coder, struct step_label *label);
 
 /* Puts the rows in the order of reports, and returns how many of them have a count. */
 size_t profile_sort(struct profile *profile, enum phase phase, enum grouping grouping);

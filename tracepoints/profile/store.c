@@ -1,21 +1,16 @@
 /* Merges, saves and loads profiles. All three follow the tables of sums below.
  *
- * The encoding is a sequence of numbers in unsigned LEB128. A text is its length and its bytes.
+ * The encoding is made of coder.h's numbers, texts and histograms.
  *   profile    the text "infer profile", VERSION, the groupings; each phase; the fusion counts
  *   phase      its sums; for each grouping, how many rows, and each row in the order in which it first came
  *   row        its label's texts, its layer + 1, its node, its sums
- *   histogram  how many values; if any, the least and the greatest, and the count of each bucket between them
- * Any change to it, a new sum included, takes a new VERSION. */
-#include "tracepoints/base/plain_text.h"
+ * Histories hold it. Any change to it, a new sum included, takes a new VERSION, and the old ones must still load. */
 #include "tracepoints/profile/profile.h"
 
 #include <stdlib.h>
 
 enum { VERSION = 1 };
 static const char magic[] = "infer profile";
-
-/* Far more executions than there can be, and few enough that percentiles and merges do not overflow. */
-#define MOST_VALUES (UINT64_C(1) << 52)
 
 struct sum {
     enum { END, TOTAL, MAXIMUM, FLAG, BITS, HISTOGRAM } kind;
@@ -117,151 +112,121 @@ static bool add_fusion(struct profile *profile, const struct fusion_count *from)
     return fusion;
 }
 
+enum grouping finer_grouping(enum grouping by)
+{
+    return by == BY_OP || by == BY_BACKEND ? BY_SHAPE : by == BY_LAYER ? BY_NODE : by;
+}
+
+static bool merge_rows(struct profile *into, const struct profile *from, enum phase phase, enum grouping by)
+{
+    enum grouping source = from->groupings >> by & 1 ? by : finer_grouping(by);
+    size_t count;
+    const struct row **rows = rows_as_they_came(&from->phases[phase], source, &count);
+    bool ok = rows && from->groupings >> source & 1;
+    for (size_t i = 0; ok && i < count; i++)
+        if (source == by || rows[i]->dispatches || rows_are_ops(by))
+            ok = add_row(into, phase, by, rows[i]);
+    free(rows);
+    return ok;
+}
+
 bool profile_merge(struct profile *into, const struct profile *from)
 {
-    bool ok = !(into->groupings & ~from->groupings);
+    bool ok = true;
     for (enum phase phase = 0; ok && phase < PHASE_COUNT; phase++) {
         ok = merge_sums(phase_sums, &into->phases[phase], &from->phases[phase]);
         if (into->phases[phase].uncounted)
             into->phases[phase].tokens = 0;
-        for (enum grouping by = 0; ok && by < GROUPING_COUNT; by++) {
-            size_t count;
-            const struct row **rows = rows_as_they_came(&from->phases[phase], by, &count);
-            ok = rows;
-            for (size_t i = 0; ok && into->groupings >> by & 1 && i < count; i++)
-                ok = add_row(into, phase, by, rows[i]);
-            free(rows);
-        }
+        for (enum grouping by = 0; ok && by < GROUPING_COUNT; by++)
+            ok = !(into->groupings >> by & 1) || merge_rows(into, from, phase, by);
     }
     for (size_t i = 0; ok && i < from->fusions.count; i++)
         ok = add_fusion(into, &from->fusions.items[i]);
     return ok;
 }
 
-/* The functions below both save and load, so that the two cannot disagree. Saving, each writes the value that it is
- * given and returns it. Loading, each returns what it reads, which after a failure is 0 or empty. */
-struct coder {
-    FILE *out; /* NULL when loading */
-    struct profile *profile;
-    const uint8_t *at;
-    size_t left;
-    const char *failure;
-};
-
-static const char damaged[] = "the profile is damaged or cut short";
-static const char no_memory[] = "out of memory";
-
-static bool require(struct coder *coder, bool holds, const char *failure)
+void code_label(struct coder *coder, struct step_label *label)
 {
-    if (!holds && !coder->failure)
-        coder->failure = failure;
-    return !coder->failure;
+    for (size_t text = 0; text < LABEL_TEXTS; text++)
+        *label_text(label, text) = code_text(coder, *label_text(label, text));
+    label->layer = (int32_t)(code_number(coder, (uint32_t)label->layer + 1, UINT32_MAX) - 1);
+    label->node = (uint32_t)code_number(coder, label->node, UINT32_MAX);
 }
 
-static uint64_t code_number(struct coder *coder, uint64_t value, uint64_t most)
-{
-    if (coder->out) {
-        uint64_t rest = value;
-        for (; rest >= 0x80; rest >>= 7)
-            fputc((int)(rest & 0x7f) | 0x80, coder->out);
-        fputc((int)rest, coder->out);
-        return value;
-    }
-    value = 0;
-    for (unsigned shift = 0; require(coder, coder->left && (shift < 63 || *coder->at < 2), damaged); shift += 7) {
-        coder->left--;
-        value |= (uint64_t)(*coder->at & 0x7f) << shift;
-        if (*coder->at++ < 0x80)
-            break;
-    }
-    return require(coder, value <= most, damaged) ? value : 0;
-}
-
-static const char *code_text(struct coder *coder, const char *text)
-{
-    char read[PLAIN_TEXT_MAX];
-    size_t length = code_number(coder, text ? strlen(text) : 0, sizeof read - 1);
-    if (coder->out) {
-        fwrite(text, 1, length, coder->out);
-        return text;
-    }
-    if (!require(coder, length <= coder->left, damaged))
-        return "";
-    *(char *)mempcpy(read, coder->at, length) = '\0';
-    coder->at += length;
-    coder->left -= length;
-    text = plain_text_add(&coder->profile->strings, read);
-    return require(coder, text, no_memory) ? text : "";
-}
-
-static void code_histogram(struct coder *coder, struct histogram *histogram)
-{
-    struct histogram coded = {.count = code_number(coder, histogram->count, MOST_VALUES)};
-    if (!coded.count)
-        return;
-    coded.min = code_number(coder, histogram->min, UINT64_MAX);
-    coded.max = code_number(coder, histogram->max, UINT64_MAX);
-    uint32_t first = histogram_bucket(coded.min);
-    uint32_t end = histogram_bucket(coded.max) + 1;
-    if (!coder->out && require(coder, coded.min <= coded.max, damaged) &&
-        require(coder, histogram_widen(histogram, first, end), no_memory))
-        histogram_extend(histogram, coded.min, coded.max, coded.count);
-    for (uint32_t i = first; !coder->failure && i < end; i++) {
-        uint64_t *bucket = &histogram->buckets[i - histogram->first];
-        uint64_t count = code_number(coder, *bucket, coded.count);
-        coded.count -= count;
-        if (!coder->out)
-            *bucket = count;
-    }
-    require(coder, !coded.count, damaged);
-}
-
+/* Loading adds to the owner's sums, or with no owner passes over them. */
 static void code_sums(struct coder *coder, const struct sum *sum, void *owner)
 {
     for (; sum->kind; sum++) {
-        if (sum->kind == HISTOGRAM)
-            code_histogram(coder, histogram_of(sum, owner));
-        else if (coder->out)
-            code_number(coder, value_of(sum, owner), UINT64_MAX);
-        else
-            add_value(sum, owner, code_number(coder, 0, UINT64_MAX));
+        if (sum->kind == HISTOGRAM) {
+            code_histogram(coder, owner ? histogram_of(sum, owner) : NULL);
+            continue;
+        }
+        uint64_t value = code_number(coder, owner ? value_of(sum, owner) : 0, UINT64_MAX);
+        if (owner && !coder->out)
+            add_value(sum, owner, value);
     }
 }
 
-static void code_rows(struct coder *coder, enum phase phase, enum grouping by)
+static void save_rows(struct coder *coder, const struct phase_profile *phase, enum grouping by)
 {
     size_t count;
-    const struct row **rows = rows_as_they_came(&coder->profile->phases[phase], by, &count);
-    size_t coded = code_number(coder, count, coder->left);
-    for (size_t i = 0; require(coder, rows, no_memory) && i < coded; i++) {
-        struct row row = i < count ? *rows[i] : (struct row){0};
-        for (size_t text = 0; text < LABEL_TEXTS; text++)
-            *label_text(&row.label, text) = code_text(coder, *label_text(&row.label, text));
-        row.label.layer = (int32_t)(code_number(coder, (uint32_t)row.label.layer + 1, UINT32_MAX) - 1);
-        row.label.node = (uint32_t)code_number(coder, row.label.node, UINT32_MAX);
+    const struct row **rows = rows_as_they_came(phase, by, &count);
+    code_number(coder, count, count);
+    for (size_t i = 0; coder_require(coder, rows, coder_no_memory) && i < count; i++) {
+        struct row row = *rows[i];
+        code_label(coder, &row.label);
         code_sums(coder, row_sums, &row);
-        if (!coder->out) {
-            require(coder, coder->failure || add_row(coder->profile, phase, by, &row), no_memory);
-            histogram_clear(&row.measured);
-        }
     }
     free(rows);
 }
 
-static void code_profile(struct coder *coder)
+/* A row's sums begin with its executions and its dispatches. */
+static bool next_is_view(struct coder ahead)
 {
-    struct profile *profile = coder->profile;
+    code_number(&ahead, 0, UINT64_MAX);
+    return !code_number(&ahead, 0, UINT64_MAX);
+}
+
+static void load_rows(struct coder *coder, struct profile *profile, enum phase phase, enum grouping by)
+{
+    bool wanted = profile->groupings >> by & 1;
+    coder->strings = wanted ? &profile->strings : NULL;
+    for (size_t count = code_number(coder, 0, coder->left); count && !coder->failure; count--) {
+        struct step_label label = {0};
+        struct row *row = NULL;
+        code_label(coder, &label);
+        if (wanted && !coder->failure) {
+            row = by == BY_LABEL ? profile_label_row(profile, phase, label.name)
+                                 : profile_row(profile, phase, by, &label, next_is_view(*coder));
+            coder_require(coder, row, coder_no_memory);
+        }
+        code_sums(coder, row_sums, row);
+    }
+    coder->strings = &profile->strings;
+}
+
+static unsigned code_header(struct coder *coder, unsigned groupings)
+{
     if (strcmp(code_text(coder, magic), magic) != 0)
         coder->failure = "it is not a profile";
-    require(coder, code_number(coder, VERSION, UINT64_MAX) == VERSION, "the profile was saved by a later release");
-    unsigned groupings = (unsigned)code_number(coder, profile->groupings, (1U << GROUPING_COUNT) - 1);
-    if (!coder->out)
-        profile->groupings = groupings;
+    coder_require(coder, code_number(coder, VERSION, UINT64_MAX) == VERSION,
+                  "the profile was saved by a later release");
+    return (unsigned)code_number(coder, groupings, (1U << GROUPING_COUNT) - 1);
+}
+
+void code_profile(struct coder *coder, struct profile *profile)
+{
+    coder->strings = &profile->strings;
+    unsigned groupings = code_header(coder, profile->groupings);
+    coder_require(coder, !(profile->groupings & ~groupings), "the profile lacks rows that were asked for");
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
         code_sums(coder, phase_sums, &profile->phases[phase]);
-        for (enum grouping by = 0; by < GROUPING_COUNT; by++)
-            if (groupings >> by & 1)
-                code_rows(coder, phase, by);
+        for (enum grouping by = 0; by < GROUPING_COUNT; by++) {
+            if (groupings >> by & 1 && coder->out)
+                save_rows(coder, &profile->phases[phase], by);
+            else if (groupings >> by & 1)
+                load_rows(coder, profile, phase, by);
+        }
     }
     for (size_t i = 0, count = code_number(coder, profile->fusions.count, coder->left); i < count; i++) {
         struct fusion_count fusion = coder->out ? profile->fusions.items[i] : (struct fusion_count){0};
@@ -269,25 +234,30 @@ static void code_profile(struct coder *coder)
         fusion.reason = code_text(coder, fusion.reason);
         fusion.example = code_text(coder, fusion.example);
         fusion.count = code_number(coder, fusion.count, UINT64_MAX);
-        require(coder, coder->out || add_fusion(profile, &fusion), no_memory);
+        coder_require(coder, coder->out || add_fusion(profile, &fusion), coder_no_memory);
     }
 }
 
 bool profile_save(const struct profile *profile, FILE *out)
 {
-    struct coder coder = {out, .profile = (struct profile *)profile};
-    code_profile(&coder);
+    struct coder coder = {.out = out};
+    code_profile(&coder, (struct profile *)profile);
     return !coder.failure;
 }
 
 struct profile *profile_load(const void *bytes, size_t size, const char **why)
 {
-    struct coder coder = {.profile = profile_create(0), .at = bytes, .left = size};
-    if (require(&coder, coder.profile, no_memory))
-        code_profile(&coder);
-    bool ok = require(&coder, !coder.left, damaged);
+    struct profile *profile = profile_create(0);
+    struct coder coder = {.at = bytes, .left = size};
+    if (coder_require(&coder, profile, coder_no_memory)) {
+        coder.strings = &profile->strings;
+        struct coder ahead = coder;
+        profile->groupings = code_header(&ahead, 0);
+        code_profile(&coder, profile);
+    }
+    bool ok = coder_require(&coder, !coder.left, coder_damaged);
     *why = coder.failure;
     if (!ok)
-        profile_free(coder.profile);
-    return ok ? coder.profile : NULL;
+        profile_free(profile);
+    return ok ? profile : NULL;
 }

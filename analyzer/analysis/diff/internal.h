@@ -3,6 +3,7 @@
 #define ANALYZER_ANALYSIS_DIFF_INTERNAL_H
 
 #include "analyzer/analysis/diff/diff.h"
+#include "analyzer/analysis/diff/labels.h"
 #include "analyzer/base/message.h"
 
 /* With fewer, there is no interval. */
@@ -27,20 +28,8 @@ static inline double per_run(const struct samples *samples, double sum)
     return sum / (double)samples->runs;
 }
 
-/* labels.c compares and combines the labels of steps. */
-uint64_t hash_mix_text(uint64_t id, const char *text);
-/* Equal for the steps of one row, in either input. */
-uint64_t label_key(const struct step_label *label, enum grouping by);
+/* labels.c: as label_key(), also for the series that are no op. */
 uint64_t series_key(const struct series *series, enum grouping by);
-/* Empties the texts of `kept` in which the two differ, but for its name. */
-void label_intersect(struct step_label *kept, struct step_label label);
-bool label_follows_kv(const struct step_label *label);
-bool label_is_attention(const struct step_label *label);
-bool label_multiplies_weights(const struct step_label *label);
-/* A size in a matmul's shape, or 0. With "m=" and index 1, it is the 1024 of "m=4096+1024". */
-unsigned long shape_size(const char *shape, const char *name, size_t index);
-/* Has '*' for each number in which the two differ; empty if they differ otherwise. The caller frees it. */
-char *shape_intersect(const char *a, const char *b);
 
 /* statistics.c marks the slow bins, and finds the means of the others and their intervals. */
 void statistics_prepare(struct samples *samples);

@@ -1,4 +1,3 @@
-/* Compares and combines the labels of steps. */
 #include "analyzer/analysis/diff/internal.h"
 
 uint64_t hash_mix_text(uint64_t id, const char *text)

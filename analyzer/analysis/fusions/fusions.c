@@ -6,23 +6,9 @@
 
 enum { CACHED_PLANS = 256 };
 
-/* A phase may use the CPU beside the device, and what a barrier or a byte costs on one says nothing of the other. */
-enum { ON_DEVICE, ON_CPU, PLACES };
-
-/* A row, and the sums that its estimate is made from. */
-struct row_sums {
-    struct fusion_row row;
-    enum phase phase;
-    enum fusion_kind kind;
-    double timed;     /* the executions that have a time */
-    double lesser_ns; /* of all its steps but the costliest */
-    double barriers[PLACES];
-    double bytes[PLACES];
-};
-
 /* What one execution adds to a row. A pattern is a chain of one step, and a refusal one of none. */
 struct entry {
-    struct row_sums *sums;
+    struct fusion_sums *sums;
     struct chain chain;
     double barriers_saved;
     double bytes_saved;
@@ -30,17 +16,15 @@ struct entry {
     bool follows_kv;
 };
 
-/* Rows of one phase and kind are one where they have the same name, members and reason. */
-static struct row_sums *find_row(struct fusions *fusions, enum phase phase, enum fusion_kind kind,
-                                 struct fusion_row row)
+struct fusion_sums *fusions_row(struct fusions *fusions, enum phase phase, enum fusion_kind kind, struct fusion_row row)
 {
     const char **texts[] = {&row.name, &row.members, &row.reason, &row.tensor};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         *texts[i] = summary_intern(fusions->summary, *texts[i]);
     g_autofree char *key = g_strdup_printf("%d %d %s\n%s\n%s", phase, kind, row.name, row.members, row.reason);
-    struct row_sums *sums = g_hash_table_lookup(fusions->rows, key);
+    struct fusion_sums *sums = g_hash_table_lookup(fusions->rows, key);
     if (!sums) {
-        sums = g_memdup2(&(struct row_sums){row, phase, .kind = kind}, sizeof *sums);
+        sums = g_memdup2(&(struct fusion_sums){row, phase, .kind = kind}, sizeof *sums);
         g_hash_table_insert(fusions->rows, g_steal_pointer(&key), sums);
     }
     return sums;
@@ -87,7 +71,7 @@ static struct entry make_entry(struct fusions *fusions, const struct run_figures
     struct fusion_row row = {
         name->str,   members->str,      decision ? decision->reason : "", *node->name ? node->name : node->op,
         node->layer, .hard = chain.hard};
-    entry.sums = find_row(fusions, phase_named(run->phase), kind, row);
+    entry.sums = fusions_row(fusions, phase_named(run->phase), kind, row);
     return entry;
 }
 
@@ -112,9 +96,9 @@ static GArray *list_entries(struct fusions *fusions, struct phase_fusions *phase
     return entries;
 }
 
-static void add_execution(const struct entry *entry, const struct run_figures *run)
+static void add_execution(const struct entry *entry, const struct run_figures *run, double scale)
 {
-    struct row_sums *sums = entry->sums;
+    struct fusion_sums *sums = entry->sums;
     double sum = 0;
     double most = 0;
     for (uint32_t i = 0; i < entry->chain.length; i++) {
@@ -127,17 +111,12 @@ static void add_execution(const struct entry *entry, const struct run_figures *r
     sums->timed += sum > 0;
     sums->lesser_ns += sum - most;
     sums->barriers[entry->place] += entry->barriers_saved;
-    sums->bytes[entry->place] += entry->follows_kv ? bytes_saved(run, &entry->chain) : entry->bytes_saved;
+    sums->bytes[entry->place] += scale * (entry->follows_kv ? bytes_saved(run, &entry->chain) : entry->bytes_saved);
 }
 
-static bool on_run(void *user, const struct joined_run *joined)
+void fusions_add_run(struct fusions *fusions, const struct run_figures *run, double scale)
 {
-    struct fusions *fusions = user;
-    const struct run_figures *run = joined->figures;
     enum phase phase = phase_named(run->phase);
-    fusions->phases[phase].unplanned |= !joined->event;
-    if (!joined->event)
-        return true;
     const uint32_t *lengths = run->lengths.of;
     uint64_t key = hash_mix(hash_mix(hash_mix(run->desc->id, phase), lengths[AXIS_TOKENS]), lengths[AXIS_OUTPUTS]);
     GArray *entries = g_hash_table_lookup(fusions->plans, &key);
@@ -148,7 +127,15 @@ static bool on_run(void *user, const struct joined_run *joined)
         g_hash_table_insert(fusions->plans, g_memdup2(&key, sizeof key), entries);
     }
     for (guint i = 0; i < entries->len; i++)
-        add_execution(&g_array_index(entries, struct entry, i), run);
+        add_execution(&g_array_index(entries, struct entry, i), run, scale);
+}
+
+static bool on_run(void *user, const struct joined_run *joined)
+{
+    struct fusions *fusions = user;
+    fusions->phases[phase_named(joined->figures->phase)].unplanned |= !joined->event;
+    if (joined->event)
+        fusions_add_run(fusions, joined->figures, 1);
     return true;
 }
 
@@ -171,7 +158,7 @@ void fusions_clear(struct fusions *fusions)
 
 static gboolean lacks_some_runs(G_GNUC_UNUSED void *key, void *row, void *fusions)
 {
-    const struct row_sums *sums = row;
+    const struct fusion_sums *sums = row;
     return sums->kind == FUSION_PATTERN && ((struct fusions *)fusions)->phases[sums->phase].unplanned;
 }
 
@@ -186,7 +173,7 @@ static void take_profile_rows(struct fusions *fusions, enum phase phase)
         if (!row->count || !strchr(label->members, '+'))
             continue;
         struct fusion_row pattern = {label->name, label->members, "", label->tensor, .layer = label->layer};
-        struct row_sums *sums = find_row(fusions, phase, FUSION_PATTERN, pattern);
+        struct fusion_sums *sums = fusions_row(fusions, phase, FUSION_PATTERN, pattern);
         sums->row.total.count += (double)row->count;
         sums->row.total.ns += fmax(known_or_nan(row_figures(profile, row, FIGURE_UNKNOWN).total_ns), 0);
         sums->barriers[ON_DEVICE] = sums->bytes[ON_DEVICE] = NAN;
@@ -213,7 +200,7 @@ static struct costs costs_of(const struct phase_profile *phase, int place)
     return costs;
 }
 
-static void estimate_savings(struct row_sums *sums, const struct costs *costs)
+static void estimate_savings(struct fusion_sums *sums, const struct costs *costs)
 {
     struct fusion_figures *total = &sums->row.total;
     total->ns = total->ns > 0 ? total->ns : NAN;
@@ -255,7 +242,7 @@ static int compare_rows(const void *a, const void *b, void *user)
     return strcmp(left->members, right->members);
 }
 
-static void finish_row(struct phase_fusions *phase, struct row_sums *sums, const struct costs *costs)
+static void finish_row(struct phase_fusions *phase, struct fusion_sums *sums, const struct costs *costs)
 {
     struct fusion_row *row = &sums->row;
     const struct fusion_figures *total = &row->total;
@@ -289,12 +276,12 @@ void fusions_finish(struct fusions *fusions, const struct selection *selection, 
     }
     g_autoptr(GList) rows = g_hash_table_get_values(fusions->rows);
     for (GList *link = rows; link; link = link->next) {
-        struct row_sums *sums = link->data;
+        struct fusion_sums *sums = link->data;
         finish_row(&fusions->phases[sums->phase], sums, costs[sums->phase]);
     }
     rows = g_list_sort_with_data(rows, compare_rows, &choice.sort);
     for (GList *link = rows; link; link = link->next) {
-        struct row_sums *sums = link->data;
+        struct fusion_sums *sums = link->data;
         struct fusion_row *row = &sums->row;
         GQueue *chosen = &fusions->phases[sums->phase].chosen[sums->kind];
         struct step_label label = {row->name, row->members, "", row->reason, "", row->tensor, "", "", -1, 0};

@@ -28,6 +28,20 @@ struct fusion_row {
     double share; /* of the phase's time */
 };
 
+/* A phase may use the CPU beside the device, and what a barrier or a byte costs on one says nothing of the other. */
+enum { ON_DEVICE, ON_CPU, PLACES };
+
+/* A row, and the sums that its estimate is made from. */
+struct fusion_sums {
+    struct fusion_row row;
+    enum phase phase;
+    enum fusion_kind kind;
+    double timed;     /* the executions that have a time */
+    double lesser_ns; /* of all its steps but the costliest */
+    double barriers[PLACES];
+    double bytes[PLACES];
+};
+
 struct phase_fusions {
     const char *name;
     const struct phase_profile *profile;
@@ -47,12 +61,17 @@ struct fusions {
     size_t shown_count;
     struct phase_fusions phases[PHASE_COUNT];
     struct summary *summary;
-    GHashTable *rows;
+    GHashTable *rows;  /* its values are struct fusion_sums */
     GHashTable *plans; /* what each one's runs add to the rows, at some lengths; it spares a run all work on strings */
 };
 
 /* The summary keeps rows by op, and outlives the fusions. */
 struct subscriber fusions_start(struct fusions *fusions, struct summary *summary);
+/* For a run with a plan. Its tokens may be rounded: `scale` is then the true count over the one that it has. */
+void fusions_add_run(struct fusions *fusions, const struct run_figures *run, double scale);
+/* Finds or adds a row. Those of one phase and kind are one where they have the same name, members and reason. */
+struct fusion_sums *fusions_row(struct fusions *fusions, enum phase phase, enum fusion_kind kind,
+                                struct fusion_row row);
 /* Call it once the inputs are read. */
 void fusions_finish(struct fusions *fusions, const struct selection *selection, struct row_choice choice);
 void fusions_clear(struct fusions *fusions);
