@@ -1,7 +1,7 @@
-/* `infer-analyze diff`, on real traces whose times tests/support/script.c decides, on real runs, and on logs. */
+/* `infer-analyze diff`, on real traces whose times tests/support/script.c decides, and on real runs. */
 #include "tests/support/browser.h"
+#include "tests/support/diffs.h"
 #include "tests/support/script.h"
-#include "tests/support/trace_rig.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,9 +11,6 @@ enum {
     LAYER_NS = NORM_NS + MUL_NS + ATTENTION_NS + OUTPUT_NS + OUTPUT_ADD_NS + UP_NS + DOWN_NS + DOWN_ADD_NS,
     RUN_NS = SCRIPT_LAYERS * LAYER_NS + IDLE_NS,
 };
-
-#define CASES "\"$CHECKOUT\"/tests/data/perflog/"
-#define SHARED_LOGS "../shared/data/perf-logs"
 
 /* Each is a trace's name, and the arguments of `scripted` for it. */
 static const char scripts[] =
@@ -73,81 +70,6 @@ static void record_scripts(void)
 static void go_to_traces(void)
 {
     ck_assert_int_eq(chdir(".."), 0);
-}
-
-static double number_of(const json_t *object, const char *key)
-{
-    ck_assert_msg(json_is_number(json_object_get(object, key)), "'%s' is not a number", key);
-    return json_number_value(json_object_get(object, key));
-}
-
-static json_t *row_at(const json_t *phase, size_t index)
-{
-    return json_array_get(json_object_get(phase, "rows"), index);
-}
-
-static json_t *row_of(const json_t *phase, const char *key, const char *value)
-{
-    json_t *row = json_find(json_object_get(phase, "rows"), key, value);
-    ck_assert_msg(row, "no row has the %s '%s'", key, value);
-    return row;
-}
-
-static size_t count_rows(const json_t *phase, const char *verdict)
-{
-    size_t count = 0;
-    for (size_t i = 0; row_at(phase, i); i++)
-        count += strcmp(text_of(row_at(phase, i), "verdict"), verdict) == 0;
-    return count;
-}
-
-static size_t count_flagged(const json_t *phase)
-{
-    return count_rows(phase, "slower") + count_rows(phase, "faster");
-}
-
-static void assert_warns(const json_t *diff, const char *part)
-{
-    const json_t *warnings = json_object_get(diff, "warnings");
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        if (strstr(json_string_value(json_array_get(warnings, i)), part))
-            return;
-    ck_abort_msg("no warning has '%s'", part);
-}
-
-/* A phase of the diff, whose rows are checked to add up to what each input's own summary says. */
-static json_t *checked_diff(const char *before, const char *after, const char *phase_name, const char *options)
-{
-    json_t *phase = phase_of(analyze("diff %s %s %s", before, after, options), phase_name);
-    const char *inputs[] = {before, after};
-    const char *keys[] = {"before_ns", "after_ns", "change_ns"};
-    for (size_t key = 0; key < 3; key++) {
-        double sum = 0;
-        for (size_t i = 0; row_at(phase, i); i++)
-            sum += number_of(row_at(phase, i), keys[key]);
-        ck_assert_double_eq_tol(sum, number_of(phase, keys[key]), 0.01);
-        if (key < 2) {
-            const json_t *summary = phase_of(analyze("%s", inputs[key]), phase_name);
-            ck_assert_double_eq_tol(sum, number_of(summary, "span_ns") / number_of(summary, "runs"), 1e-4 * sum);
-        }
-    }
-    return phase;
-}
-
-static int gate(const char *arguments)
-{
-    return shell("infer-analyze diff --fail-above %s", arguments)->status;
-}
-
-static void assert_verdict(const char *inputs, const char *verdict, double share, int status)
-{
-    const json_t *phase = json_array_get(json_object_get(analyze("diff %s", inputs), "phases"), 0);
-    ck_assert_str_eq(text_of(phase, "verdict"), verdict);
-    if (isnan(share))
-        ck_assert(json_is_null(json_object_get(phase, "significant_share")));
-    else
-        ck_assert_double_eq_tol(number_of(phase, "significant_share"), share, 0.001 + 0.04 * fabs(share));
-    ck_assert_int_eq(shell("infer-analyze diff --fail-above 5 %s", inputs)->status, status);
 }
 
 /* Its share is a tenth, and a cold start, a spike and a drift each move the mean by more. */
@@ -418,164 +340,6 @@ START_TEST(draws_both_sides)
 }
 END_TEST
 
-static void write_log(const char *name, const char *rows, int total_us)
-{
-    FILE *file = fopen(name, "we");
-    ck_assert(file);
-    for (int block = 0; block < 10; block++)
-        fprintf(file, "----------------\nVulkan Timings:\nCPY: 1 x 4 us = 4 us\n%sTotal time: %d us.\n", rows,
-                4 + total_us);
-    fclose(file);
-}
-
-static void write_unfused_log(void)
-{
-    write_log("off.log",
-              "ADD: 8 x 6 us = 48 us\n"
-              "MUL_MAT_VEC f32 m=256 n=1 k=256: 4 x 20 us = 80 us\n"
-              "MUL_MAT_VEC f32 m=1024 n=1 k=256: 4 x 12 us = 48 us\n"
-              "MUL_MAT_VEC f32 m=256 n=1 k=1024: 4 x 60 us = 240 us\n",
-              416);
-}
-
-START_TEST(apportions_the_rows_of_a_log)
-{
-    write_unfused_log();
-    write_log("on.log",
-              "ADD: 5 x 6 us = 30 us\n"
-              "MUL_MAT_ADD MUL_MAT_VEC f32 m=256 n=1 k=256: 3 x 21 us = 63 us\n"
-              "MUL_MAT_VEC f32 m=256 n=1 k=256: 1 x 20 us = 20 us\n"
-              "MUL_MAT_VEC f32 m=1024 n=1 k=256: 4 x 12 us = 48 us\n"
-              "MUL_MAT_VEC f32 m=256 n=1 k=1024: 4 x 60 us = 240 us\n",
-              401);
-    const json_t *phase = checked_diff("off.log", "on.log", "decode", "");
-    const json_t *row = row_at(phase, 0);
-    ck_assert_str_eq(text_of(row, "status"), "fused");
-    ck_assert_double_eq_tol(number_of(row, "before_ns"), 3 * 26000, 0.01);
-    ck_assert(json_is_true(json_object_get(row, "apportioned")));
-    ck_assert_uint_eq(count_flagged(phase), 1);
-    ASSERT_HAS(shell_ok("infer-analyze diff --by op - on.log <off.log"), "was 3 MUL_MAT^ + 3 ADD^");
-    write_log("other.log", "MUL_MAT_ADD MUL_MAT_VEC f32 m=512 n=1 k=256: 3 x 21 us = 63 us\n", 63);
-    phase = checked_diff("off.log", "other.log", "decode", "");
-    ck_assert_str_eq(text_of(row_of(phase, "name", "MUL_MAT_ADD"), "status"), "added"); /* it takes no stray ADDs */
-    /* These thirds leave a rounding error for the other rows, which were nothing before. */
-    shell_ok("for us in 1 1 2.3; do printf 'Vulkan Timings:\\nADD: 1 x %%s us\\nMUL: 1 x 0.7 us\\nGLU: 1 x 5%%s us\\n' "
-             "$us $us; done >few.log && sed '/^GLU/aCPY: 1 x 1 us' few.log >more.log");
-    ASSERT_HAS(shell_ok("infer-analyze diff few.log more.log --filter 'add|mul|glu' --sort total --format markdown"),
-               "| 1 other row |  | 0 | 1.00 | +1.00 | - | - |");
-    ck_assert_int_eq(shell("infer-analyze diff - - <off.log")->status, 2);
-    ck_assert_int_eq(shell("infer-analyze diff off.log missing")->status, 1);
-}
-END_TEST
-
-START_TEST(does_not_judge_one_shape_by_another_of_other_lengths)
-{
-    write_log("two.log", "RMS_NORM(64,4,2,1): 4 x 50 us = 200 us\nMUL_MAT_VEC f32 m=256 n=2 k=256: 4 x 20 us = 80 us\n",
-              280);
-    write_log("one.log", "RMS_NORM(256,1,1,1): 4 x 5 us = 20 us\nMUL_MAT_VEC f32 m=256 n=1 k=256: 4 x 20 us = 80 us\n",
-              100);
-    const json_t *phase = phase_of(analyze("diff two.log one.log --log-phases 1-=decode"), "decode");
-    ck_assert_str_eq(text_of(row_of(phase, "name", "RMS_NORM"), "verdict"), "unlike");
-    ck_assert_uint_eq(count_flagged(phase), 0);
-}
-END_TEST
-
-/* A layer's rows for so many graphs of `n` tokens each. */
-static void write_batches(const char *name, int graphs, int n)
-{
-    char rows[1024];
-    snprintf(rows, sizeof rows,
-             "MUL_MAT_VEC f32 m=256 n=%d k=256: %d x 8 us\nRMS_NORM_MUL RMS_NORM(256,%d,1,1): %d x 8 us\n"
-             "RMS_NORM(256,%d,1,1): %d x 8 us\nMUL: %d x 8 us\n",
-             n, graphs, n, graphs, n, graphs, 8 - graphs / 4);
-    write_log(name, rows, 8 * (3 * graphs + 8 - graphs / 4));
-}
-
-START_TEST(finds_no_change_of_fusion_in_other_batches)
-{
-    write_batches("4.log", 8, 4);
-    write_batches("8.log", 4, 8);
-    write_batches("6.log", 5, 6);
-    static const char *const pairs[] = {"4.log 8.log", "8.log 4.log", "4.log 6.log", "6.log 8.log --by op"};
-    for (size_t i = 0; i < 4; i++) {
-        const json_t *phase = phase_of(analyze("diff %s --log-phases 1-=prefill", pairs[i]), "prefill");
-        for (size_t row = 0; row_at(phase, row); row++)
-            ck_assert_str_eq(text_of(row_at(phase, row), "status"), "kept");
-    }
-}
-END_TEST
-
-START_TEST(gives_no_verdict_where_a_log_lacks_work)
-{
-    write_log("all.log",
-              "MUL_MAT_VEC f32 m=256 n=1 k=256: 4 x 20 us\nMUL_MAT_ID_VEC f32 m=256 n=2 k=256 n_expert=8: 4 x 9 us\n",
-              116);
-    write_log("dense.log", "MUL_MAT_VEC f32 m=256 n=1 k=256: 4 x 20 us\n", 80);
-    assert_verdict("all.log dense.log", "unlike", NAN, 1);
-    assert_verdict("dense.log all.log", "unlike", NAN, 1);
-    const json_t *diff = analyze("diff all.log dense.log");
-    ck_assert_str_eq(text_of(row_of(phase_of(diff, "decode"), "name", "MUL_MAT_ID"), "verdict"), "unlike");
-    assert_warns(diff, "went to the CPU");
-}
-END_TEST
-
-/* A token's matmuls, and its attention over `kv` positions at 1 us for 16. */
-static void write_depth(const char *name, int kv, int matmul_us, bool flash)
-{
-    char rows[1024];
-    int length = snprintf(rows, sizeof rows, "MUL_MAT_VEC f32 m=256 n=1 k=256: 4 x %d us\n", matmul_us);
-    if (flash)
-        snprintf(rows + length, sizeof rows - (size_t)length,
-                 "FLASH_ATTN_EXT dst(64,4,1,1),  q(64,1,4,1),  k(64,%d,4,1),  v(64,%d,4,1),  m(%d,1,1,1): 4 x %d us\n",
-                 kv, kv, kv, kv / 16);
-    else if (kv)
-        snprintf(rows + length, sizeof rows - (size_t)length, "MUL_MAT_VEC f16 m=%d n=1 k=64 batch=4: 4 x %d us\n", kv,
-                 kv / 16);
-    write_log(name, rows, 4 * (matmul_us + kv / 16));
-}
-
-START_TEST(does_not_blame_a_logs_longer_cache)
-{
-    write_depth("short.log", 256, 20, _i);
-    write_depth("deep.log", 1024, 20, _i);
-    write_depth("slow.log", 1024, 30, _i);
-    const json_t *diff = analyze("diff short.log deep.log");
-    ck_assert_str_eq(text_of(phase_of(diff, "decode"), "verdict"), "unlike");
-    ck_assert_str_eq(text_of(phase_of(analyze("diff deep.log short.log"), "decode"), "verdict"), "unlike");
-    assert_warns(diff, "4 times the FLOPs");
-    assert_verdict("short.log slow.log", "slower", 40.0 / 148, 3);
-    /* The attention went to the CPU, where a log cannot time it. */
-    write_depth("none.log", 0, 20, false);
-    assert_verdict("short.log none.log", "unlike", NAN, 1);
-    assert_warns(analyze("diff none.log short.log"), "before, a token has none of the attention");
-}
-END_TEST
-
-/* Each word is a test of an ADD: the executions in a block, their time, and the blocks. */
-static void write_op_tests(const char *name, const char *tests)
-{
-    shell_ok(
-        "for test in %s; do IFS=, && set -- $test && for i in $(seq $3 | tr '\\n' ,); do printf 'Vulkan Timings:\\n"
-        "ADD: %%d x %%d us\\nTotal time: %%d us.\\n' $1 $2 $(($1 * $2)); done; done >%s",
-        tests, name);
-}
-
-START_TEST(compares_each_test_of_an_op_by_itself)
-{
-    const json_t *diff = analyze("diff " CASES "backend-ops-before.log " CASES "backend-ops-after.log");
-    const json_t *phase = json_array_get(json_object_get(diff, "phases"), 0);
-    ck_assert_uint_eq(json_array_size(json_object_get(phase, "rows")), 2);
-    ck_assert_double_eq_tol(number_of(row_of(phase, "type", "q4_0"), "change_share"), 1, 0.01);
-    ck_assert_str_eq(text_of(row_of(phase, "type", "q4_0"), "verdict"), "slower");
-    ck_assert_str_eq(text_of(row_of(phase, "type", "q8_0"), "verdict"), "noise");
-    write_op_tests("quick.log", "900,10,100 50,100,180");
-    write_op_tests("slow.log", "900,10,100 50,200,90");
-    write_op_tests("fewer.log", "900,10,100");
-    assert_verdict("quick.log slow.log", "slower", 100.0 / 110, 3);
-    assert_verdict("quick.log fewer.log", "unlike", NAN, 1);
-}
-END_TEST
-
 START_TEST(sets_a_trace_against_a_log)
 {
     write_unfused_log();
@@ -595,24 +359,6 @@ START_TEST(sets_a_trace_against_a_log)
 }
 END_TEST
 
-START_TEST(credits_the_fusions_of_real_logs)
-{
-    const json_t *phase = checked_diff("$CHECKOUT/" SHARED_LOGS "/dense-unfused.log",
-                                       "$CHECKOUT/" SHARED_LOGS "/dense.log", "decode", "--by op");
-    static const struct {
-        const char *name;
-        int count;
-    } fusions[] = {{"RMS_NORM_MUL", 65}, {"MUL_MAT_ADD", 63}, {"ROPE_VIEW_SET_ROWS", 32}};
-    for (size_t i = 0; i < 3; i++) {
-        const json_t *row = row_of(phase, "name", fusions[i].name);
-        ck_assert_str_eq(text_of(row, "status"), "fused");
-        ck_assert_double_eq_tol(number_of(row, "before_count"), 2 * fusions[i].count, 1e-6);
-        ck_assert_double_lt(number_of(row, "change_ns"), -100e3);
-    }
-    ck_assert_ptr_null(json_find(json_object_get(phase, "rows"), "status", "removed"));
-}
-END_TEST
-
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("diff");
@@ -628,7 +374,6 @@ Suite *test_suite(void)
     tcase_add_test(traces, does_not_judge_few_runs);
     tcase_add_test(traces, does_not_blame_longer_runs);
     tcase_add_test(traces, compares_each_length_with_its_like);
-    tcase_add_test(traces, does_not_judge_one_shape_by_another_of_other_lengths);
     tcase_add_test(traces, sets_a_trace_against_a_log);
     tcase_add_test(traces, counts_the_time_between_tokens);
     tcase_add_test(traces, does_not_pass_a_slowdown_that_is_too_uneven_to_judge);
@@ -640,15 +385,5 @@ Suite *test_suite(void)
     else
         report_skip("draws_both_sides", "Chromium is not installed");
     tcase_add_test(add_daemon_case(suite, "detail"), compares_detail_events_alone);
-    TCase *logs = add_folder_case(suite, "logs");
-    tcase_add_test(logs, apportions_the_rows_of_a_log);
-    tcase_add_test(logs, finds_no_change_of_fusion_in_other_batches);
-    tcase_add_test(logs, gives_no_verdict_where_a_log_lacks_work);
-    tcase_add_loop_test(logs, does_not_blame_a_logs_longer_cache, 0, 2);
-    tcase_add_test(logs, compares_each_test_of_an_op_by_itself);
-    if (access(SHARED_LOGS, R_OK) == 0)
-        tcase_add_test(logs, credits_the_fusions_of_real_logs);
-    else
-        report_skip("credits_the_fusions_of_real_logs", "there is no " SHARED_LOGS);
     return suite;
 }
