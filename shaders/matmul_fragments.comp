@@ -1,5 +1,5 @@
-// MUL_MAT and MUL_MAT_ID of quantised weights. Each lane turns its own units into fragments, and pack_fragments has
-// laid x out as fragments too, so the loop needs no shared memory and no barrier. A step of k is a unit for each PLACE.
+// MUL_MAT and MUL_MAT_ID of quantised weights. Each lane turns its own units into fragments, and x is packed
+// as fragments too, so the loop needs no shared memory and no barrier. A step of k is a unit for each PLACE.
 #version 450
 #define ARGS matmul_args
 #include "kernel.glsl"
@@ -8,10 +8,12 @@
 #include "weights.glsl"
 
 #include "half_weights.glsl"
+#include "packed.glsl"
 #include "tile.glsl"
 
 // A team takes all of the tile's columns. DEEP teams take the same rows, and the steps in turn.
 layout(constant_id = 11) const uint DEEP = 1;
+layout(constant_id = 12) const uint X_LAYOUT = 0;
 
 const uint DOWN = TEAMS / DEEP;
 const uint LANE_ROWS = TILE_ROWS / DOWN / 8; // of weights: 2 or 4
@@ -35,9 +37,12 @@ uvec4 x_ahead[RING];
 SumFragment sums[RIGHTS][LEFTS];
 
 // A lane has neighbouring rows of the result. With a GLU, those of the gate and of up take turns.
+// A word of a packed result has every other row, and so has a lane that writes one.
+const uint ROW_STRIDE = RESULT_LAYOUT != 0 && RESULTS == 2 ? 2 : 1;
+
 uint first_lane_row()
 {
-    return (TEAM % DOWN * 8 + LINE) * RESULTS;
+    return (TEAM % DOWN * 8 + LINE) / ROW_STRIDE * ROW_STRIDE * RESULTS + LINE % ROW_STRIDE;
 }
 
 // Past the end of k, x has zeros.
@@ -49,13 +54,14 @@ uint unit_of(uint step)
 void fetch_weights(uint step)
 {
     UNROLL for (uint r = 0; r < LANE_ROWS; r++)
-        weights_ahead[r] = fetch_tile_unit(tile, first_lane_row() + r / MATRICES, r % MATRICES == 1, unit_of(step));
+        weights_ahead[r] = fetch_tile_unit(tile, first_lane_row() + r / MATRICES * ROW_STRIDE, r % MATRICES == 1, unit_of(step));
 }
 
 // A piece is an octet of eight columns. Past the step's pieces come those of the next.
 uvec4 fetch_x(uint piece, uint rights)
 {
-    return ConstU32x4(piece < 4 * rights ? x : next_x).at[(piece / rights % 4 * RIGHTS + piece % rights) * LANES];
+    uint octet = piece_in_step(X_LAYOUT, quad_position(TYPE, 0, 2 * fragment_octet(piece / rights % 4)));
+    return ConstU32x4(piece < 4 * rights ? x : next_x).at[octet + piece % rights * LANES];
 }
 
 // In a wide tile of a 4-bit type, the next weights go where the first half of the present ones were.
@@ -81,7 +87,8 @@ void multiply_octet(uint turn, uint rights, uint step, uint next_step)
 void multiply(uint rights)
 {
     uint steps = div_up(div_up(args.k, 128), DEEP);
-    x = args.x + uint64_t(tile.across * steps * DEEP + DEPTH) * STEP_BYTES + 16 * LANE;
+    uint own_piece = 4 * LINE + piece_in_step(X_LAYOUT, quad_position(TYPE, PLACE, 0));
+    x = args.x + uint64_t(tile.across * steps * DEEP + DEPTH) * STEP_BYTES + 16 * own_piece;
     UNROLL for (uint i = 0; i < RING; i++)
         x_ahead[i] = fetch_x(i, rights);
     fetch_weights(DEPTH);
@@ -122,10 +129,14 @@ void join_depths(uint c, out vec4 totals[LEFTS])
             totals[i % LEFTS] += depth_sums[c % 2][i % LEFTS][(THREAD + i / LEFTS * DOWN * LANES) % THREADS];
 }
 
-// The result has whole quads.
+// The result has whole quads. Only a GLU's is ever packed.
 void store_rows(uint at, vec4 values)
 {
-    if (RESULTS == 4)
+    if (RESULT_LAYOUT != 0 && RESULTS == 2)
+        U32(args.dst).at[at] = saturated_halves(values.xyxy).x;
+    else if (RESULT_LAYOUT != 0)
+        F16(args.dst).at[at] = unpackFloat2x16(saturated_halves(values.xxxx).x).x;
+    else if (RESULTS == 4)
         F32x4(args.dst).at[at / 4] = values;
     else if (RESULTS == 2)
         U32x2(args.dst).at[at / 2] = floatBitsToUint(values.xy);
@@ -141,7 +152,9 @@ void write_batch(uint first)
     vec4 operands[2 * BATCH];
     UNROLL for (uint i = 0; i < 2 * BATCH; i++) {
         uvec3 column = tile_column(tile, first + i / 2 * 8 + 2 * PLACE + i % 2);
-        places[i] = result_index(row, column);
+        places[i] = RESULT_LAYOUT == 0 ? result_index(row, column)
+                    : RESULTS == 2     ? packed_word(row, column.x, args.m)
+                                       : 2 * packed_word(row, column.x, args.m) + row / 2 % 2;
         UNROLL for (uint r = 0; r < RESULTS; r++)
             operands[i][r] = load_operand(min(row, args.m - RESULTS) + r, column);
     }

@@ -1,11 +1,12 @@
-// Rounds a matmul's activations to halves, in the order in which matmul_fragments reads them: by tile, step of k,
-// octet, eight columns, and lane. A workgroup takes eight columns of a few steps, and m counts the steps.
+// Rounds a matmul's activations to halves, in the layout of packed.glsl. A workgroup takes eight columns of a few
+// steps, and m counts the steps.
 #version 450
 #define ARGS matmul_args
 #include "kernel.glsl"
 #include "matmul.glsl"
 #include "weights.glsl"
 
+#include "packed.glsl"
 #include "tile.glsl"
 
 layout(constant_id = 11) const uint STEPS = 1;

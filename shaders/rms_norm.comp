@@ -3,6 +3,9 @@
 #define ARGS rms_norm_args
 #include "kernel.glsl"
 #include "reduce.glsl"
+#include "weights.glsl"
+
+#include "packed.glsl"
 
 layout(constant_id = 2) const bool WIDE = false;
 layout(constant_id = 3) const bool ADD = false;
@@ -35,7 +38,10 @@ void write(uint64_t offset, uint index, uint count, vec4 quad, vec4 factors)
         return;
     if (ADD)
         store_quad(WIDE, args.sum + offset, index, count, quad);
-    store_quad(WIDE, args.dst + offset, index, count, quad * factors);
+    if (RESULT_LAYOUT != 0)
+        store_packed_quad(args.dst, index, GROUP, count, quad * factors);
+    else
+        store_quad(WIDE, args.dst + offset, index, count, quad * factors);
 }
 
 void main()

@@ -83,6 +83,8 @@ struct executor_ops {
     enum fusion_reason (*accepts)(const struct executor *executor, const struct step *step);
     /* Sets kernel, dispatches and scratch_size. Not called for views. */
     infer_status (*choose)(const struct executor *executor, struct step *step);
+    /* Once all steps are listed: sets their layouts, and chooses again where that matters. May be NULL. */
+    infer_status (*choose_layouts)(const struct executor *executor, struct plan *plan);
     /* Sets job->program, which holds until the arenas move. Both are NULL in a backend that needs none. */
     infer_status (*prepare)(struct executor *executor, struct job *job);
     void (*discard)(struct executor *executor, void *program);

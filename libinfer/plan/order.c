@@ -114,7 +114,9 @@ static infer_status append_all(struct ordering *ordering)
     for (size_t i = 0; i < plan->node_count; i++)
         if (plan->nodes[i].is_output)
             TRY(bring_to(ordering, plan->nodes[i].base, SIDE_HOST));
-    return INFER_OK;
+    const struct executor *device = ordering->builder->request->executors[SIDE_DEVICE];
+    return device && device->ops->choose_layouts ? device->ops->choose_layouts(device, ordering->builder->plan)
+                                                 : INFER_OK;
 }
 
 infer_status order_steps(struct builder *builder)

@@ -37,6 +37,8 @@ struct step {
     /* The backend's choice. */
     char kernel[STEP_KERNEL_MAX];
     uint32_t dispatches;
+    uint32_t input_layout; /* both are 0, or its code for a layout that only its own kernels know */
+    uint32_t result_layout;
     size_t scratch_size;
     size_t scratch_offset; /* in its side's arena */
 };

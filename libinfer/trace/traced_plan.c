@@ -231,8 +231,6 @@ void traced_plan_pack(struct traced_plan *traced, const struct run_timings *timi
                     *word++ = stamps_pack(timings->steps[*step].start, timings->steps[*step].end, shift);
         }
     }
-    if (!plan->segment_count)
-        *word++ = 0; /* a payload of no words would give no event */
     uint32_t count = (uint32_t)(word - traced->timings);
     event->shift = shift;
     event->chunk = (struct chunk){.total = count, .count = count, .words = traced->timings};

@@ -247,8 +247,8 @@ void tracer_run_end(struct tracer *tracer, const struct run_timings *timings)
 {
     struct traced_plan *traced = tracer->running;
     const struct plan *plan = traced->plan;
-    uint64_t start = plan->segment_count ? timings->segments[0].host_start : now_ns();
-    uint64_t end = plan->segment_count ? timings->segments[plan->segment_count - 1].host_end : start;
+    uint64_t start = timings->segments[0].host_start;
+    uint64_t end = timings->segments[plan->segment_count - 1].host_end;
     uint64_t gap = tracer->previous_end ? start - tracer->previous_end : FIGURE_UNKNOWN;
     lock(tracer);
     catch_up(tracer); /* the run's idle call has done this, unless it had none */

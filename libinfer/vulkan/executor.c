@@ -31,12 +31,13 @@ static enum fusion_reason accepts(const struct executor *base, const struct step
 
 static infer_status choose(const struct executor *base, struct step *step)
 {
-    struct lowering lowering = {.device = vulkan_device_of(base->device), .step = step};
-    lower_step(&lowering);
-    step->dispatches = lowering.dispatch_count;
-    step->scratch_size = lowering.scratch_size;
-    name_kernel(&lowering, step->kernel);
+    choose_kernels(vulkan_device_of(base->device), step);
     return INFER_OK;
+}
+
+static infer_status lay_out(const struct executor *base, struct plan *plan)
+{
+    return choose_layouts(vulkan_device_of(base->device), plan);
 }
 
 static infer_status prepare(struct executor *base, struct job *job)
@@ -82,6 +83,7 @@ static const struct executor_ops ops = {
     .destroy = destroy,
     .accepts = accepts,
     .choose = choose,
+    .choose_layouts = lay_out,
     .prepare = prepare,
     .discard = discard,
     .start = start,

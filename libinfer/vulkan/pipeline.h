@@ -20,8 +20,9 @@ enum {
     CONSTANT_EARLY,
     CONSTANT_NORM,
     CONSTANT_EPSILON,
-    CONSTANT_MATRIX_SHAPE = 15, /* the three of matrix.glsl */
-    CONSTANT_ROPE = 16,         /* the seven of rope.glsl */
+    CONSTANT_RESULT_LAYOUT = 13, /* of packed.glsl */
+    CONSTANT_MATRIX_SHAPE = 15,  /* the three of matrix.glsl */
+    CONSTANT_ROPE = 16,          /* the seven of rope.glsl */
     CONSTANT_END_STAMP = 23,
     CONSTANT_FOLLOWS,
     KERNEL_CONSTANTS,

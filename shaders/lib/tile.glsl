@@ -76,12 +76,6 @@ bool find_tile(uint step_units, out Tile tile)
     return true;
 }
 
-// The order in which matmul_fragments takes a unit's octets. The words of a 4-bit type are then done with sooner.
-uint fragment_octet(uint turn)
-{
-    return turn % 2 * 2 + turn / 2;
-}
-
 // Past the tile's last column, that one again.
 uvec3 tile_column(Tile tile, uint index)
 {

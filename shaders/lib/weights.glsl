@@ -48,6 +48,16 @@ uint quad_position(uint type, uint unit, uint quad)
     return unit * 32 + run * 16 + within;
 }
 
+// The other way: which of the first four units has `position`, and in which run.
+uvec2 run_at(uint type, uint position)
+{
+    if (type == TYPE_Q4_K || type == TYPE_Q5_K)
+        return uvec2(position / 64 * 2 + position / 16 % 2, position / 32 % 2);
+    if (type == TYPE_Q2_K || type == TYPE_Q3_K || type == TYPE_Q6_K)
+        return uvec2(position / 16 % 4, position / 64);
+    return uvec2(position / 32, position / 16 % 2);
+}
+
 // Older compilers make invalid SPIR-V of `?:` between structs in push constants.
 weights either(bool second, weights a, weights b)
 {

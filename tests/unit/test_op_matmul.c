@@ -4,6 +4,9 @@
  * in which sizes are TOKENS(), and for a mat-vec in having one column and in the threads that k needs. */
 #include "base/util.h"
 #include "tests/support/rig.h"
+#include "tests/support/scene.h"
+
+#include <string.h>
 
 /* Past this many, the Vulkan backend may round the operands of a matrix as small as these to f16. */
 enum { F32_COLUMNS = 8, QUANTISED_F32_COLUMNS = 4 };
@@ -253,6 +256,55 @@ START_TEST(mul_mat_whole_quads)
     check_mul_mat_id(type, by_expert, COUNT_OF(by_expert));
 }
 
+/* A norm that weights of two orders read, and a GLU that those of a third read. With `floats`, both are outputs too. */
+static struct scene *run_feed_forward(infer_device *device, int64_t capacity, bool floats)
+{
+    enum { WIDTH = 256, HIDDEN = 128 };
+    struct scene *scene = scene_create(device, "on", 1, (uint32_t)(capacity - capacity / 3));
+    infer_tensor *x = infer_rms_norm(scene_input(scene, DIMS(WIDTH, TOKENS(capacity)), 1), 1e-5F);
+    x = infer_mul(x, scene_buffer(scene, INFER_TYPE_F32, DIMS(WIDTH)));
+    scene_output(scene, infer_mul_mat(scene_buffer(scene, INFER_TYPE_Q6_K, DIMS(WIDTH, 8)), x));
+    infer_tensor *gate = infer_mul_mat(scene_buffer(scene, INFER_TYPE_Q4_K, DIMS(WIDTH, HIDDEN)), x);
+    infer_tensor *up = infer_mul_mat(scene_buffer(scene, INFER_TYPE_Q4_K, DIMS(WIDTH, HIDDEN)), x);
+    infer_tensor *hidden = infer_glu(gate, up, INFER_ACTIVATION_SILU);
+    scene_output(scene, infer_mul_mat(scene_buffer(scene, INFER_TYPE_Q4_0, DIMS(HIDDEN, 8)), hidden));
+    if (floats) {
+        infer_tensor_set_output(x);
+        infer_tensor_set_output(hidden);
+    }
+    scene_run(scene);
+    return scene;
+}
+
+/* Returns the dispatches of the matmuls that ran on fragments. */
+static uint64_t fragment_dispatches(const struct scene *scene)
+{
+    uint64_t dispatches = 0;
+    infer_stats_row row = INFER_STATS_ROW_INIT;
+    for (size_t i = 0;
+         infer_stats_get_row(scene->context, INFER_PHASE_UNKNOWN, INFER_STATS_BY_KERNEL, i, &row) == INFER_OK; i++)
+        dispatches += strstr(row.kernel, "matmul_fragments") ? row.dispatches : 0;
+    return dispatches;
+}
+
+START_TEST(mul_mat_takes_packed_results)
+{
+    static const int64_t capacities[] = {8, 16, 128, 32};
+    infer_device *cpu = open_device(INFER_BACKEND_CPU);
+    struct scene *expected = run_feed_forward(cpu, capacities[_i], false);
+    for (int floats = 0; floats < 2; floats++) {
+        struct scene *got = run_feed_forward(test_device(), capacities[_i], floats);
+        assert_same_outputs("a feed-forward block", got, expected, TOLERANCE_F16);
+        if (fragment_dispatches(got))
+            ck_assert_uint_eq(fragment_dispatches(got), floats ? 6 : 3);
+        else
+            report_skip("mul_mat_takes_packed_results", "the device has no fragments");
+        scene_free(got);
+    }
+    scene_free(expected);
+    close_device(cpu);
+}
+
 /* Each activation lies just under a half, so truncating it would lose nine times what rounding does. */
 START_TEST(mul_mat_rounds_to_nearest)
 {
@@ -279,5 +331,6 @@ Suite *test_suite(void)
     add_on_each_backend(suite, "mul_mat_id_large", mul_mat_id_large, COUNT_OF(common_types));
     add_on_each_backend(suite, "mul_mat_rounds_to_nearest", mul_mat_rounds_to_nearest, 1);
     add_on_fragments(suite, "mul_mat_whole_quads", mul_mat_whole_quads, WEIGHT_TYPE_COUNT, 1);
+    add_on_fragments(suite, "mul_mat_takes_packed_results", mul_mat_takes_packed_results, 4, 1);
     return suite;
 }

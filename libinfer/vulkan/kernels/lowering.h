@@ -29,7 +29,15 @@ struct lowering {
 
 enum fusion_reason kernel_accepts(const struct vulkan_device *device, const struct step *step);
 void lower_step(struct lowering *lowering);
-void name_kernel(const struct lowering *lowering, char name[STEP_KERNEL_MAX]);
+/* Sets the step's kernel, dispatches and scratch_size. */
+void choose_kernels(const struct vulkan_device *device, struct step *step);
+
+/* layouts.c */
+
+/* A layout is the columns of a tile, plus so many times the type of weights whose order it has. */
+enum { LAYOUT_TYPE_UNIT = 256 };
+
+infer_status choose_layouts(const struct vulkan_device *device, struct plan *plan);
 
 /* lowering.c: helpers for the kernels' own files. */
 
@@ -97,6 +105,9 @@ enum fusion_reason accepts_rope(const struct step *step);
 void lower_matmul(struct lowering *lowering);
 enum fusion_reason accepts_matmul(const struct step *step);
 bool is_matvec(const struct vulkan_device *device, const struct step *step);
+bool matmul_is_on_fragments(const struct vulkan_device *device, const struct step *step);
+/* For any step: the layout in which it could take the x of its MUL_MAT, or 0. */
+uint32_t matmul_input_layout(const struct vulkan_device *device, const struct step *step);
 
 /* tiles.c */
 

@@ -110,6 +110,20 @@ bool is_matvec(const struct vulkan_device *device, const struct step *step)
     return p.ids && (experts > MAX_EXPERTS || (tokens <= MATVEC_MAX_COLUMNS && 2 * (int64_t)p.columns <= experts));
 }
 
+bool matmul_is_on_fragments(const struct vulkan_device *device, const struct step *step)
+{
+    struct product p = product_of(step);
+    return !is_matvec(device, step) && tiles_are_fragments(device, &p);
+}
+
+uint32_t matmul_input_layout(const struct vulkan_device *device, const struct step *step)
+{
+    if (step->members[0]->op != OP_MUL_MAT || !matmul_is_on_fragments(device, step))
+        return 0;
+    struct product p = product_of(step);
+    return fragments_input_layout(device, &p);
+}
+
 void lower_matmul(struct lowering *lowering)
 {
     struct product p = product_of(lowering->step);

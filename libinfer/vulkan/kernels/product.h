@@ -27,6 +27,9 @@ struct dispatch *add_product(struct lowering *lowering, const struct product *p,
 
 /* tiles.c */
 
+bool tiles_are_fragments(const struct vulkan_device *device, const struct product *p);
+/* For such tiles, by no expert: the layout in which x could come ready, or 0. */
+uint32_t fragments_input_layout(const struct vulkan_device *device, const struct product *p);
 void lower_tiles(struct lowering *lowering, const struct product *p);
 
 #endif

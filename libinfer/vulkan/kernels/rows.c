@@ -46,6 +46,7 @@ void lower_rms_norm(struct lowering *lowering)
                             reducing_form(lowering->device),
                             {threads_for(lowering->device, div_up((uint64_t)x->ne[0], 8), NORM_THREADS), 0, wide,
                              add != NULL, weight != NULL}};
+    kernel.constants[CONSTANT_RESULT_LAYOUT] = lowering->step->result_layout;
     struct dispatch *dispatch = add_dispatch(lowering, kernel, row_count(x));
     struct rms_norm_args *args = &dispatch->args.rms_norm;
     args->dst = address_of(lowering, result_of(lowering->step));

@@ -54,10 +54,14 @@ void lower_step(struct lowering *lowering)
         ops[step->members[0]->op](lowering);
 }
 
-void name_kernel(const struct lowering *lowering, char name[STEP_KERNEL_MAX])
+void choose_kernels(const struct vulkan_device *device, struct step *step)
 {
-    const struct kernel *kernel = &lowering->dispatches[lowering->main_dispatch].kernel;
+    struct lowering lowering = {.device = device, .step = step};
+    lower_step(&lowering);
+    step->dispatches = lowering.dispatch_count;
+    step->scratch_size = lowering.scratch_size;
+    const struct kernel *kernel = &lowering.dispatches[lowering.main_dispatch].kernel;
     bool show_form = kernel->form == FORM_SUBGROUP || kernel->form == FORM_INTEGER;
-    snprintf(name, STEP_KERNEL_MAX, "%s%s%s%s%s", kernel->shader, show_form ? "." : "",
-             show_form ? form_name(kernel->form) : "", lowering->detail[0] ? " " : "", lowering->detail);
+    snprintf(step->kernel, sizeof step->kernel, "%s%s%s%s%s", kernel->shader, show_form ? "." : "",
+             show_form ? form_name(kernel->form) : "", lowering.detail[0] ? " " : "", lowering.detail);
 }

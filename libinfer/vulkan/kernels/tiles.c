@@ -14,13 +14,18 @@ struct columns {
     uint64_t table; /* by expert, where group_experts lists them */
 };
 
+static uint64_t count_tiles(const struct product *p, uint32_t width)
+{
+    if (p->ids)
+        return MIN(p->columns / width + (uint64_t)p->w->ne[2] + 1, p->columns);
+    return div_up((uint64_t)p->node->ne[1], width) * (uint64_t)(p->node->ne[2] * p->node->ne[3]);
+}
+
 static struct columns cut_columns(struct lowering *lowering, const struct product *p, uint32_t width)
 {
+    uint64_t most = count_tiles(p, width);
     if (!p->ids)
-        return (struct columns){
-            width, div_up((uint64_t)p->node->ne[1], width) * (uint64_t)(p->node->ne[2] * p->node->ne[3]), 0};
-    uint64_t experts = (uint64_t)p->w->ne[2];
-    uint64_t most = MIN(p->columns / width + experts + 1, p->columns);
+        return (struct columns){width, most, 0};
     uint32_t threads = team_threads(lowering->device, 1024, 1024);
     struct dispatch *dispatch =
         add_dispatch(lowering, (struct kernel){"group_experts", FORM_PLAIN, {threads, 0, width}}, 1);
@@ -30,7 +35,7 @@ static struct columns cut_columns(struct lowering *lowering, const struct produc
     args->slots = (uint32_t)p->ids->ne[0];
     args->tokens = size_from(dispatch, 0, p->ids, 1);
     args->ids_nb = stride_of(p->ids, 1);
-    args->experts = (uint32_t)experts;
+    args->experts = (uint32_t)p->w->ne[2];
     return (struct columns){width, most, args->tiles};
 }
 
@@ -165,41 +170,72 @@ static uint64_t add_packing(struct lowering *lowering, const struct product *p, 
     return pack->args.matmul.dst;
 }
 
-static void lower_fragments(struct lowering *lowering, const struct product *p)
+struct fragment_tiling {
+    uint32_t columns;
+    uint32_t team_rows;
+    uint32_t deep;  /* teams that share the steps of k */
+    uint32_t steps; /* with those that only pad */
+};
+
+static struct fragment_tiling pick_fragment_tiling(const struct vulkan_device *device, const struct product *p)
 {
-    enum { DEEP = 11 };
     /* Measured on an H200. Narrow tiles take fewer registers, so a core holds more of their teams. */
     static const struct {
         uint32_t columns, team_rows, core_teams, most_deep;
     } tilings[] = {{8, 16, 32, 16}, {16, 32, 16, 16}, {32, 32, 8, 8}, {64, 32, 8, 8}};
-    const struct vulkan_device *device = lowering->device;
     uint64_t wanted = usual_columns(p) * (p->ids ? 2 : 1); /* some experts get far more than their share */
     size_t t = 0;
     while (t + 1 < COUNT_OF(tilings) && tilings[t].columns < wanted)
         t++;
-    struct columns columns = cut_columns(lowering, p, tilings[t].columns);
 
     /* With too few teams to fill the cores, several share the steps of k. Several tiles share x better with fewer. */
-    uint64_t teams = div_up((uint64_t)p->node->ne[0] * p->matrices, tilings[t].team_rows) * columns.tiles;
-    uint32_t most_deep = device->base.software ? 2 : columns.tiles > 1 ? 4 : tilings[t].most_deep;
+    uint64_t across = count_tiles(p, tilings[t].columns);
+    uint64_t teams = div_up((uint64_t)p->node->ne[0] * p->matrices, tilings[t].team_rows) * across;
+    uint32_t most_deep = device->base.software ? 2 : across > 1 ? 4 : tilings[t].most_deep;
     uint32_t deep = 1;
     while (deep < most_deep && teams * 2 * deep <= (uint64_t)tilings[t].core_teams * device->cores &&
            p->units / 8 >= deep)
         deep *= 2;
-    uint32_t down = deep == 1 ? 4 : deep <= 4 ? 2 : 1;
+    return (struct fragment_tiling){tilings[t].columns, tilings[t].team_rows, deep,
+                                    (uint32_t)round_up(div_up(p->units, 4), deep)};
+}
 
-    uint64_t x = add_packing(lowering, p, columns, (uint32_t)round_up(div_up(p->units, 4), deep));
-    struct kernel kernel = fragment_kernel(device, "matmul_fragments", down * deep);
+/* Only the packing dispatch pads k with zeros. Whole tiles of halves must fit where the floats would be. */
+uint32_t fragments_input_layout(const struct vulkan_device *device, const struct product *p)
+{
+    struct fragment_tiling t = pick_fragment_tiling(device, p);
+    const infer_tensor *x = p->x;
+    bool fits = x->ne[0] == 128 * (int64_t)t.steps && x->ne[2] * x->ne[3] == 1 &&
+                round_up(x->ne[1], t.columns) <= 2 * (uint64_t)x->ne[1];
+    return fits ? t.columns + LAYOUT_TYPE_UNIT * p->w->type : 0;
+}
+
+static void lower_fragments(struct lowering *lowering, const struct product *p)
+{
+    enum { DEEP = 11, X_LAYOUT };
+    const struct step *step = lowering->step;
+    struct fragment_tiling t = pick_fragment_tiling(lowering->device, p);
+    struct columns columns = cut_columns(lowering, p, t.columns);
+    uint32_t down = t.deep == 1 ? 4 : t.deep <= 4 ? 2 : 1;
+    uint64_t x = step->input_layout ? address_of(lowering, p->x) : add_packing(lowering, p, columns, t.steps);
+    struct kernel kernel = fragment_kernel(lowering->device, "matmul_fragments", down * t.deep);
     kernel.constants[WIDE] = true;
-    kernel.constants[DEEP] = deep;
-    add_tiles(lowering, p, kernel, down * tilings[t].team_rows, columns, 1)->args.matmul.x = x;
+    kernel.constants[DEEP] = t.deep;
+    kernel.constants[X_LAYOUT] = step->input_layout ? step->input_layout : t.columns + LAYOUT_TYPE_UNIT * p->w->type;
+    kernel.constants[CONSTANT_RESULT_LAYOUT] = step->result_layout;
+    add_tiles(lowering, p, kernel, down * t.team_rows, columns, 1)->args.matmul.x = x;
+}
+
+bool tiles_are_fragments(const struct vulkan_device *device, const struct product *p)
+{
+    /* Padding to whole units and tiles can outgrow the 32-bit indices. */
+    uint64_t padded_columns = p->ids ? p->columns + 64 * ((uint64_t)p->w->ne[2] + 1) : 8 * p->columns;
+    return suits_fragments(device, p->w) && 4 * (p->units + 64) * padded_columns <= UINT32_MAX;
 }
 
 void lower_tiles(struct lowering *lowering, const struct product *p)
 {
-    /* Padding to whole units and tiles can outgrow the 32-bit indices. */
-    uint64_t padded_columns = p->ids ? p->columns + 64 * ((uint64_t)p->w->ne[2] + 1) : 8 * p->columns;
-    if (suits_fragments(lowering->device, p->w) && 4 * (p->units + 64) * padded_columns <= UINT32_MAX) {
+    if (tiles_are_fragments(lowering->device, p)) {
         lower_fragments(lowering, p);
     } else if (device_can(lowering->device, CAN_MATRICES) && 32 * p->units * row_count(p->x) <= UINT32_MAX) {
         lower_matrices(lowering, p);
