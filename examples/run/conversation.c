@@ -1,32 +1,16 @@
 #include "examples/run/conversation.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Templates and messages are C strings, which a NUL would cut short. */
-static bool check_text(const char *name, const char *text, size_t size)
-{
-    if (size > INFER_MAX_TEXT)
-        return fail("%s is longer than the limit, %d bytes", name, INFER_MAX_TEXT);
-    return strlen(text) == size || fail("%s has a NUL byte", name);
-}
-
 bool conversation_open(struct conversation *conversation, const struct options *options,
                        const infer_tokenizer *tokenizer)
 {
     conversation->options = options;
-    const char *path = options->chat_template;
-    char *source = NULL;
-    size_t size;
-    bool success = (!path || (read_text(path, EOF, &source, &size) && check_text(path, source, size))) &&
-                   ok(infer_chat_template_create(tokenizer, source, &conversation->template));
-    if (!success && !path)
-        note("--chat-template FILE takes the place of the model's template");
-    free(source);
-    return success && (!options->system || conversation_add(conversation, "system", options->system));
+    return load_chat_template(tokenizer, options->chat_template, &conversation->template) &&
+           (!options->system || conversation_add(conversation, "system", options->system));
 }
 
 void conversation_close(struct conversation *conversation)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "model/heap.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -127,7 +128,8 @@ double sampler_uniform(infer_sampler *sampler)
     return (double)(sampler_random(sampler) >> 11) * 0x1p-53;
 }
 
-/* Leaves the `limit` likeliest tokens in the heap. A NaN fails the comparison with the bar. */
+/* Leaves the `limit` likeliest tokens in the heap. A key is a logit, and later a weight. An index is minus a token, so
+ * that a tie goes to the lower token. A NaN fails the comparison with the bar. */
 static void keep_likeliest(const infer_sampler *sampler, const float *logits, size_t limit, struct heap *heap)
 {
     float bar = -INFINITY;
@@ -194,44 +196,32 @@ static double keep_heavy(struct heap *heap, float least)
     return sum;
 }
 
-infer_status sampler_keep(const infer_sampler *sampler, const float *logits, struct heap *kept, double *sum)
+static infer_token draw(infer_sampler *sampler, struct heap *heap)
 {
-    const infer_sampler_options *options = &sampler->options;
-    size_t limit = options->top_k ? options->top_k : sampler->vocabulary;
-    *kept = (struct heap){reallocarray(NULL, limit, sizeof *kept->items), 0};
-    if (!kept->items)
-        return FAIL_NO_MEMORY();
-    keep_likeliest(sampler, logits, limit, kept);
-    if (kept->count == 0)
-        return FAIL(INFER_ERROR_ARGUMENT, "no token can be picked: every logit is NaN, minus infinity or banned");
-    *sum = weigh(kept, options->temperature);
-    if (options->top_p < 1)
-        *sum = keep_nucleus(kept, *sum, options->top_p);
-    if (options->min_p > 0)
-        *sum = keep_heavy(kept, options->min_p);
-    return INFER_OK;
-}
-
-infer_token sampler_draw(infer_sampler *sampler, const struct heap *kept, double sum)
-{
+    double sum = weigh(heap, sampler->options.temperature);
+    if (sampler->options.top_p < 1)
+        sum = keep_nucleus(heap, sum, sampler->options.top_p);
+    if (sampler->options.min_p > 0)
+        sum = keep_heavy(heap, sampler->options.min_p);
     double left = sampler_uniform(sampler) * sum;
     size_t chosen = 0;
-    while (chosen + 1 < kept->count && left >= kept->items[chosen].key)
-        left -= kept->items[chosen++].key;
-    return -kept->items[chosen].index;
+    while (chosen + 1 < heap->count && left >= heap->items[chosen].key)
+        left -= heap->items[chosen++].key;
+    return -heap->items[chosen].index;
 }
 
 infer_status infer_sampler_pick(infer_sampler *sampler, const float *logits, infer_token *token)
 {
     if (!sampler || !logits || !token)
         return FAIL(INFER_ERROR_ARGUMENT, "sampling needs a sampler, logits and a place for the token");
-    struct heap kept;
-    double sum;
-    infer_status status = sampler_keep(sampler, logits, &kept, &sum);
-    if (status == INFER_OK) {
-        *token = sampler_draw(sampler, &kept, sum);
-        status = sampler_accept(sampler, *token);
-    }
-    free(kept.items);
-    return status;
+    size_t limit = sampler->options.top_k ? sampler->options.top_k : sampler->vocabulary;
+    struct heap heap = {reallocarray(NULL, limit, sizeof *heap.items), 0};
+    if (!heap.items)
+        return FAIL_NO_MEMORY();
+    keep_likeliest(sampler, logits, limit, &heap);
+    *token = heap.count ? draw(sampler, &heap) : INFER_NO_TOKEN;
+    free(heap.items);
+    if (*token == INFER_NO_TOKEN)
+        return FAIL(INFER_ERROR_ARGUMENT, "no token can be picked: every logit is NaN, minus infinity or banned");
+    return sampler_accept(sampler, *token);
 }

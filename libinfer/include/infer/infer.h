@@ -6,6 +6,7 @@
 #include <infer/context.h>
 #include <infer/core.h>
 #include <infer/device.h>
+#include <infer/engine.h>
 #include <infer/graph.h>
 #include <infer/model.h>
 #include <infer/stats.h>
