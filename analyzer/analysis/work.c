@@ -119,7 +119,7 @@ static const struct plan_ops *ops_of_plan(struct work *work, const struct plan_d
             continue;
         for (uint32_t length = 2; length <= 3; length++) {
             struct label_storage storage;
-            struct run_lengths lengths = {{[AXIS_TOKENS] = length, [AXIS_OUTPUTS] = length}};
+            struct run_lengths lengths = {.of = {[AXIS_TOKENS] = length, [AXIS_OUTPUTS] = length}};
             struct step_label label = step_label(desc, &desc->steps.items[i], &lengths, &storage);
             step.place = (uint16_t)work_op(work, &label);
             step.attends = label_follows_kv(&label) || label_is_attention(&label);

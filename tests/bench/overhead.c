@@ -91,8 +91,10 @@ static infer_sequence *open_sequence(infer_model *model, infer_timing timing, fl
     infer_context_options context = {
         .size = sizeof context, .timing = timing, .trace_budget = budget, .statistics = statistics};
     infer_sequence *sequence;
-    must(infer_sequence_create(
-        model, &(infer_sequence_options){sizeof(infer_sequence_options), PROMPT, PROMPT, &context}, &sequence));
+    infer_sequence_options options = INFER_SEQUENCE_OPTIONS_INIT;
+    options.capacity = options.batch = PROMPT;
+    options.context = &context;
+    must(infer_sequence_create(model, &options, &sequence));
     return sequence;
 }
 
