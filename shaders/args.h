@@ -41,6 +41,12 @@ struct weights {
     uint first;
 };
 
+/* The same two numbers, for a quantised destination. Its address is the buffer's. */
+struct planes {
+    uint blocks;
+    uint first;
+};
+
 #define MARK_BEGIN 0   /* copies the lengths from the host */
 #define MARK_STAMP 1   /* only reads the clock */
 #define MARK_COLLECT 2 /* moves stamps to the host, and clears them; the lengths' first word says how far along */
@@ -120,6 +126,7 @@ struct set_rows_args {
     uint ne[3]; /* of x */
     uint rows;  /* size 3 */
     uint ids_nb;
+    struct planes planes;
 };
 
 struct rms_norm_args {
@@ -134,7 +141,7 @@ struct rms_norm_args {
     float epsilon;
 };
 
-/* SOFT_MAX, SUM_ROWS, TOP_K, and expert routing. */
+/* SOFT_MAX, SUM_ROWS, TOP_K, CANDIDATES, and expert routing. */
 struct row_args {
     struct head head;
     uint64_t dst;
@@ -178,6 +185,7 @@ struct rope_args {
     uint dst_rows; /* size 4 */
     uint dst_nb;
     float epsilon;
+    struct planes planes;
 };
 
 #define EPILOGUE_NONE 0
@@ -214,9 +222,10 @@ struct qkv_args {
     uint64_t x;
     uint64_t norm_weight;
     uint64_t dst[3];
-    uint64_t positions; /* also the rows of the caches */
+    uint64_t positions;
     uint64_t divisors;
     uint cache_rows; /* size 0 */
+    uint row_word;   /* the caches' row is so many words past the position */
 };
 
 struct expert_sum_args {
@@ -250,12 +259,17 @@ struct group_experts_args {
     uint experts;
 };
 
+/* Where a dispatch of attention finds its queries. */
+#define QUERIES_ALL 0    /* they are of one sequence, whose positions are the rows of k and v */
+#define QUERIES_CHUNKS 1 /* in the page table; see serving.h */
+#define QUERIES_SLICES 2
+
 struct attention_args {
     struct head head;
     uint64_t q;
     uint64_t k;
     uint64_t v;
-    uint64_t mask;
+    uint64_t mask; /* or the page table */
     uint64_t dst;
     uint64_t parts;    /* each split's share, where there are several */
     uint64_t counters; /* zero between runs */
@@ -263,9 +277,10 @@ struct attention_args {
     uint k_nb[2];
     uint v_nb[2];
     uint mask_nb;
-    uint queries; /* size 0 */
-    uint kv;      /* size 1 */
-    uint kv_heads;
+    uint queries;  /* size 0; with a page table, its room for slices */
+    uint kv;       /* size 1 */
+    uint k_blocks; /* in the whole buffer, if it is quantised */
+    uint v_blocks;
     uint splits;
     uint window; /* the positions that a causal query sees; 0 when it is not causal */
     float scale;

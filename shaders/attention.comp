@@ -37,10 +37,10 @@ uvec4 keys[KEY_LOADS];
 uvec4 values[VALUE_LOADS];
 vec4 sums[HEADS][2];
 
-uvec4 load_octet(uint64_t data, uint row, uint octet, uint size)
+uvec4 load_octet(uint64_t data, uint blocks, uint row, uint octet, uint size)
 {
     if (WIDE)
-        return ConstU32x4(data).at[row / 8 + octet];
+        return fetch_octet(data, blocks, row, octet);
     uvec4 words = uvec4(0);
     [[unroll]] for (uint i = 0; i < 8; i++)
         if (8 * octet + i < size)
@@ -51,16 +51,18 @@ uvec4 load_octet(uint64_t data, uint row, uint octet, uint size)
 // Positions past the end read the last one again, and get no weight.
 void load_keys(uint kv_head, uint first, uint end)
 {
-    uint row = min(first + THREAD / 4, end - 1) * args.k_nb[0] + kv_head * args.k_nb[1];
+    uint position = min(first + THREAD / 4, end - 1);
+    uint row = cache_row(position, position) * args.k_nb[0] + kv_head * args.k_nb[1];
     [[unroll]] for (uint i = 0; i < KEY_LOADS; i++)
-        keys[i] = load_octet(args.k, row, min(THREAD % 4 + 4 * i, KEY_OCTETS - 1), KEY_SIZE);
+        keys[i] = load_octet(args.k, args.k_blocks, row, min(THREAD % 4 + 4 * i, KEY_OCTETS - 1), KEY_SIZE);
 }
 
 void load_values(uint kv_head, uint first, uint end)
 {
     [[unroll]] for (uint i = 0; i < VALUE_LOADS; i++) {
         uint position = min(first + THREAD / VALUE_OCTETS + i * VALUE_ROWS, end - 1);
-        values[i] = load_octet(args.v, position * args.v_nb[0] + kv_head * args.v_nb[1], THREAD % VALUE_OCTETS, VALUE_SIZE);
+        uint row = cache_row(position, position) * args.v_nb[0] + kv_head * args.v_nb[1];
+        values[i] = load_octet(args.v, args.v_blocks, row, THREAD % VALUE_OCTETS, VALUE_SIZE);
     }
 }
 
@@ -69,7 +71,7 @@ void load_queries()
     for (uint i = THREAD; i < HEADS * 8 * KEY_LOADS; i += THREADS) {
         uint h = i / (8 * KEY_LOADS);
         uint quad = i % (8 * KEY_LOADS);
-        uint64_t row = args.q + uint64_t(query * args.q_nb[0] + (first_head + h) * args.q_nb[1]) * 4;
+        uint64_t row = query_address(query, first_head + h);
         query_quads[h][quad] = load_quad(false, row, 4 * quad, KEY_SIZE) * (args.scale * LOG2_E);
     }
     if (THREAD < HEADS) {
@@ -84,8 +86,8 @@ void multiply_keys()
         vec4 products = vec4(0);
         [[unroll]] for (uint i = 0; i < KEY_LOADS; i++) {
             uint quad = 2 * (THREAD % 4 + 4 * i);
-            products += unpack_halves(keys[i].xy) * query_quads[h][quad];
-            products += unpack_halves(keys[i].zw) * query_quads[h][quad + 1];
+            products += octet_quad(keys[i], 0) * query_quads[h][quad];
+            products += octet_quad(keys[i], 1) * query_quads[h][quad + 1];
         }
         dots[h][THREAD] = sum_of(products);
     }
@@ -134,8 +136,8 @@ void add_values()
         [[unroll]] for (uint i = 0; i < VALUE_LOADS; i++) {
             uint p = THREAD / VALUE_OCTETS + i * VALUE_ROWS;
             float weight = p < TILE ? position_weights[h][min(p, TILE - 1)] : 0;
-            sums[h][0] += weight * unpack_halves(values[i].xy);
-            sums[h][1] += weight * unpack_halves(values[i].zw);
+            sums[h][0] += weight * octet_quad(values[i], 0);
+            sums[h][1] += weight * octet_quad(values[i], 1);
         }
     }
 }
@@ -174,24 +176,18 @@ void write_sums(bool whole, uint part)
 
 void main()
 {
-    if (only_stamps())
+    if (only_stamps() || !find_task(1, 1, KV_HEADS * (GROUP_HEADS / HEADS), args.splits))
         return;
-    uint queries = extent(0, args.queries);
-    uint kv = extent(1, args.kv);
-    uint head_sets = args.kv_heads * (GROUP_HEADS / HEADS);
-    uint tasks = head_sets * queries;
-    uint split = GROUP / tasks;
-    uint task = GROUP % tasks;
-    query = task / head_sets;
-    first_head = task % head_sets * HEADS;
+    query = task.first_row;
+    first_head = task.head_set * HEADS;
     uint kv_head = first_head / GROUP_HEADS;
 
-    uvec2 range = visible_range(query, queries, kv);
+    uvec2 range = visible_range(query);
     uint splits = count_splits(range, TILE);
-    if (split >= splits)
+    if (task.split >= splits)
         return;
-    uint first = range.x + split * TILE;
-    uint stride = args.splits * TILE;
+    uint first = range.x + task.split * TILE;
+    uint stride = task.splits * TILE;
     uint end = range.y;
 
     load_keys(kv_head, first, max(end, 1));
@@ -212,11 +208,11 @@ void main()
             load_values(kv_head, first + stride, end);
     }
 
-    write_sums(splits == 1, task * args.splits + split);
+    write_sums(splits == 1, task.first_part + task.split);
     if (splits > 1) {
-        if (!arrived_last(args.counters, task, splits))
+        if (!arrived_last(args.counters, task.first_part, splits))
             return;
-        join_splits(task * args.splits, splits, HEADS);
+        join_splits(task.first_part, splits, HEADS);
     }
-    stamp_end(task == tasks - 1);
+    stamp_end(task.ends_last);
 }

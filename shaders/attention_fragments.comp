@@ -11,9 +11,8 @@
 // A lane has 1, 2 or 4 rows. With 1, the fragment's other row takes what rounding left over, of the query and of
 // the weights.
 layout(constant_id = 7) const uint LANE_ROWS = 1;
-layout(constant_id = 8) const uint KV_HEADS = 1;
-layout(constant_id = 9) const uint CHUNKS = 1;
-layout(constant_id = 10) const uint SPLITS = 1;
+layout(constant_id = 8) const uint CHUNKS = 1;
+layout(constant_id = 9) const uint SPLITS = 1; // slices bring their own count, and this sizes the batches of the join
 
 const bool STAGED = LANE_ROWS > 1;
 const uint DOWN = STAGED ? TEAMS : 1;
@@ -40,7 +39,6 @@ shared uvec4 staged[STAGED ? STAGE_SIZE : JOIN_SIZE];
 const float NO_TOP = -1e30;
 
 uint kv_head;
-uint first_row;
 uint row_count;
 uvec4 query_fragments[LEFTS][2 * KEY_PIECES];
 uvec4 keys_ahead[KEY_LOADS][2];
@@ -58,7 +56,7 @@ uint lane_row(uint r)
 // The query and its head. Past the last row, that one again.
 uvec2 locate(uint row)
 {
-    row = min(first_row + row, row_count - 1);
+    row = min(task.first_row + row, row_count - 1);
     return uvec2(row / GROUP_HEADS, kv_head * GROUP_HEADS + row % GROUP_HEADS);
 }
 
@@ -80,9 +78,11 @@ void load_queries()
 {
     UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
         uvec2 at = locate(lane_row(r));
-        ConstF32x4 q = ConstF32x4(args.q + uint64_t(at.x * args.q_nb[0] + at.y * args.q_nb[1]) * 4);
+        ConstF32x4 q = ConstF32x4(query_address(at.x, at.y));
         UNROLL for (uint i = 0; i < 2 * KEY_PIECES; i++) {
             vec4 quad = q.at[i / 2 * 8 + 2 * PLACE + i % 2] * (args.scale * LOG2_E);
+            if (QUANTISED)
+                quad = quad.xzyw; // the order of key_halves()
             uvec2 halves = pack_halves(quad);
             // The shuffle moves nothing, but keeps the compiler from rounding the query again for every tile.
             UNROLL for (uint j = 0; j < 2 && STAGED; j++)
@@ -92,38 +92,7 @@ void load_queries()
     }
 }
 
-// Positions past the end read the last one again: memory past it may hold anything.
-void fetch_keys(uint first, uint end)
-{
-    UNROLL for (uint i = 0; i < 2 * KEY_LOADS; i++) {
-        uint piece = min(FELLOW * KEY_LOADS + i / 2, CHUNKS * KEY_PIECES - 1);
-        uint position = min(first + 16 * (piece / KEY_PIECES) + i % 2 * 8 + LINE, end - 1);
-        uint start = position * args.k_nb[0] + kv_head * args.k_nb[1] + 8 * PLACE;
-        keys_ahead[i / 2][i % 2] = ConstU32x4(args.k + uint64_t(start) * 2).at[piece % KEY_PIECES * 4];
-    }
-}
-
-void fetch_values(uint first, uint end)
-{
-    UNROLL for (uint i = 0; i < 2 * VALUE_LOADS; i++) {
-        uint piece = min(FELLOW * VALUE_LOADS + i / 2, CHUNKS * VALUE_PIECES - 1);
-        uvec2 pair[2];
-        UNROLL for (uint j = 0; j < 2; j++) {
-            uint position = min(first + 16 * (piece / VALUE_PIECES) + i % 2 * 8 + 2 * PLACE + j, end - 1);
-            uint start = position * args.v_nb[0] + kv_head * args.v_nb[1] + 4 * LINE;
-            pair[j] = ConstU32x2(args.v + uint64_t(start) * 2).at[piece % VALUE_PIECES * 8];
-        }
-        values_ahead[i / 2][i % 2] = uvec4(pair[0], pair[1]);
-    }
-}
-
-// The lane has four elements of four positions. This gives two of the elements, each as a right fragment.
-uvec4 transposed_values(uint load, uint side)
-{
-    uvec2 even = uvec2(values_ahead[load][0][side], values_ahead[load][1][side]);
-    uvec2 odd = uvec2(values_ahead[load][0][2 + side], values_ahead[load][1][2 + side]);
-    return uvec4(bitfieldInsert(even, odd, 16, 16), bitfieldInsert(odd, even >> 16, 0, 16));
-}
+#include "fragment_cache.glsl"
 
 uint staged_index(uint piece, uint side)
 {
@@ -134,7 +103,7 @@ void stage_keys()
 {
     UNROLL for (uint i = 0; i < 2 * KEY_LOADS; i++)
         if (CHUNKS * KEY_PIECES % DOWN == 0 || FELLOW * KEY_LOADS + i / 2 < CHUNKS * KEY_PIECES)
-            staged[staged_index(FELLOW * KEY_LOADS + i / 2, i % 2)] = keys_ahead[i / 2][i % 2];
+            staged[staged_index(FELLOW * KEY_LOADS + i / 2, i % 2)] = key_halves(i / 2, i % 2);
 }
 
 void stage_values()
@@ -146,14 +115,14 @@ void stage_values()
 }
 
 // A score starts from 0, or from LOWEST where its query does not see the position.
-void start_scores(bool all_seen, uint first, uint queries, uint kv)
+void start_scores(bool all_seen, uint first)
 {
     UNROLL for (uint i = 0; i < LEFTS * 2 * CHUNKS; i++)
         scores[i % LEFTS][i / LEFTS] = SumFragment(0);
     if (all_seen)
         return;
     UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
-        uvec2 range = visible_range(locate(lane_row(r)).x, queries, kv);
+        uvec2 range = visible_range(locate(lane_row(r)).x);
         uint into_range = first + 2 * PLACE - range.x;
         UNROLL for (uint i = 0; i < 4 * CHUNKS; i++)
             scores[r / 2][i / 2][r % 2 * 2 + i % 2] = into_range + i / 2 * 8 + i % 2 < range.y - range.x ? 0 : LOWEST;
@@ -165,7 +134,7 @@ void multiply_keys()
     UNROLL for (uint p = 0; p < KEY_PIECES; p++)
         UNROLL for (uint s = 0; s < 2 * CHUNKS; s++) {
             uint piece = s / 2 * KEY_PIECES + p;
-            uvec4 keys = STAGED ? staged[staged_index(piece, s % 2)] : keys_ahead[piece % KEY_LOADS][s % 2];
+            uvec4 keys = STAGED ? staged[staged_index(piece, s % 2)] : key_halves(piece % KEY_LOADS, s % 2);
             UNROLL for (uint i = 0; i < 2 * LEFTS; i++)
                 scores[i % LEFTS][s] = multiply_add(query_fragments[i % LEFTS][2 * p + i / LEFTS],
                                                     i < LEFTS ? keys.xy : keys.zw, scores[i % LEFTS][s]);
@@ -288,27 +257,19 @@ void write_sums(bool whole, uint part, uint rows)
 
 void main()
 {
-    if (only_stamps())
+    if (only_stamps() || !find_task(GROUP_HEADS, ROWS, KV_HEADS, SPLITS))
         return;
-    uint queries = extent(0, args.queries);
-    uint kv = extent(1, args.kv);
-    row_count = queries * GROUP_HEADS;
-    uint row_tiles = div_up(row_count, ROWS);
-    uint split = GROUP / KV_HEADS % SPLITS;
-    uint row_tile = GROUP / KV_HEADS / SPLITS;
-    if (row_tile >= row_tiles)
-        return;
-    // The last queries see the most, so they start first.
-    first_row = (row_tiles - 1 - row_tile) * ROWS;
-    kv_head = GROUP % KV_HEADS;
-    uvec2 earliest = visible_range(locate(0).x, queries, kv);
-    uvec2 latest = visible_range(locate(ROWS - 1).x, queries, kv);
-    uint splits = SPLITS == 1 ? 1 : count_splits(uvec2(earliest.x, latest.y), TILE);
-    if (split >= splits)
+    row_count = sequence.queries * GROUP_HEADS;
+    kv_head = task.head_set;
+    uvec2 earliest = visible_range(locate(0).x);
+    uvec2 latest = visible_range(locate(ROWS - 1).x);
+    uint start = PAGED ? earliest.x & ~15u : earliest.x; // so that no 16 positions lie on two pages
+    uint splits = SPLITS == 1 ? 1 : count_splits(uvec2(start, latest.y), TILE);
+    if (task.split >= splits)
         return;
 
-    const uint STRIDE = SPLITS * TILE;
-    uint tile = earliest.x + split * TILE;
+    uint stride = task.splits * TILE;
+    uint tile = start + task.split * TILE;
     uint own = 16 * CHUNKS * DEPTH;
     uint end = max(latest.y, 1);
     fetch_keys(tile + own, end);
@@ -322,34 +283,33 @@ void main()
         sums[i % LEFTS][i / LEFTS] = SumFragment(0);
     do {
         uint first = tile + own;
-        tile += STRIDE;
+        tile += stride;
         if (STAGED) {
             stage_keys();
             barrier();
-            fetch_keys(first + STRIDE, end);
+            fetch_keys(first + stride, end);
         }
-        start_scores(STAGED && first >= latest.x && first + 16 * CHUNKS <= earliest.y, first, queries, kv);
+        start_scores(STAGED && first >= latest.x && first + 16 * CHUNKS <= earliest.y, first);
         multiply_keys();
         if (STAGED) {
             stage_values();
             barrier();
-            fetch_values(first + STRIDE, end);
+            fetch_values(first + stride, end);
         } else if (tile < end) {
-            fetch_keys(first + STRIDE, end);
+            fetch_keys(first + stride, end);
         }
         raise_tops();
         add_values();
         if (!STAGED && tile < end)
-            fetch_values(first + STRIDE, end);
+            fetch_values(first + stride, end);
     } while (tile < end);
 
-    uint task = row_tile * KV_HEADS + kv_head;
-    uint rows = min(ROWS, row_count - first_row);
-    write_sums(splits == 1, task * SPLITS + split, rows);
+    uint rows = min(ROWS, row_count - task.first_row);
+    write_sums(splits == 1, task.first_part + task.split, rows);
     if (splits > 1) {
-        if (!arrived_last(args.counters, task, splits))
+        if (!arrived_last(args.counters, task.first_part, splits))
             return;
-        join_splits(task * SPLITS, splits, rows);
+        join_splits(task.first_part, splits, rows);
     }
-    stamp_end(task == row_tiles * KV_HEADS - 1);
+    stamp_end(task.ends_last);
 }

@@ -35,14 +35,14 @@ float total = 0;
 #define MY_ROW (TEAM * MATRIX_M + LANE % MATRIX_M)
 #define MY_STRETCH (LANE / MATRIX_M)
 
-void load_queries(uint first_query, uint queries, uint query_head)
+void load_queries(uint first_query, uint query_head)
 {
     for (uint i = THREAD; i < TILE_QUERIES * OCTETS; i += THREADS) {
-        uint query = min(first_query + i / OCTETS, queries - 1);
-        uint at = (query * args.q_nb[0] + query_head * args.q_nb[1]) / 4 + i % OCTETS * 2;
+        uint query = min(first_query + i / OCTETS, sequence.queries - 1);
+        ConstF32x4 q = ConstF32x4(query_address(query, query_head));
         uvec4 octet = uvec4(0);
         if (i % OCTETS < KEY_SIZE / 8)
-            octet = uvec4(pack_halves(ConstF32x4(args.q).at[at]), pack_halves(ConstF32x4(args.q).at[at + 1]));
+            octet = uvec4(pack_halves(q.at[i % OCTETS * 2]), pack_halves(q.at[i % OCTETS * 2 + 1]));
         staged[i / OCTETS * PITCH + i % OCTETS] = octet;
     }
     barrier();
@@ -55,13 +55,19 @@ void fetch_tile(uint kv_head, uint first, uint end)
 {
     [[unroll]] for (uint i = 0; i < LOADS; i++) {
         uint position = min(first + (THREAD + i * THREADS) / OCTETS, end - 1);
+        uint row = cache_row(position, position);
         uint octet = (THREAD + i * THREADS) % OCTETS;
         keys_ahead[i] = values_ahead[i] = uvec4(0);
         if (octet < KEY_SIZE / 8)
-            keys_ahead[i] = ConstU32x4(args.k).at[(position * args.k_nb[0] + kv_head * args.k_nb[1]) / 8 + octet];
+            keys_ahead[i] = fetch_octet(args.k, args.k_blocks, row * args.k_nb[0] + kv_head * args.k_nb[1], octet);
         if (octet < VALUE_SIZE / 8)
-            values_ahead[i] = ConstU32x4(args.v).at[(position * args.v_nb[0] + kv_head * args.v_nb[1]) / 8 + octet];
+            values_ahead[i] = fetch_octet(args.v, args.v_blocks, row * args.v_nb[0] + kv_head * args.v_nb[1], octet);
     }
+}
+
+uvec4 octet_halves(uvec4 octet)
+{
+    return QUANTISED ? uvec4(pack_halves(octet_quad(octet, 0)), pack_halves(octet_quad(octet, 1))) : octet;
 }
 
 void stage_tile()
@@ -69,8 +75,8 @@ void stage_tile()
     [[unroll]] for (uint i = 0; i < LOADS; i++) {
         uint index = THREAD + i * THREADS;
         if (index < TILE * OCTETS) {
-            staged[index / OCTETS * PITCH + index % OCTETS] = keys_ahead[i];
-            staged[(TILE + index / OCTETS) * PITCH + index % OCTETS] = values_ahead[i];
+            staged[index / OCTETS * PITCH + index % OCTETS] = octet_halves(keys_ahead[i]);
+            staged[(TILE + index / OCTETS) * PITCH + index % OCTETS] = octet_halves(values_ahead[i]);
         }
     }
 }
@@ -171,24 +177,17 @@ void write_results(uint query, bool live, uint query_head)
 
 void main()
 {
-    if (only_stamps())
+    if (only_stamps() || !find_task(1, TILE_QUERIES, KV_HEADS * GROUP_HEADS, 1))
         return;
-    uint queries = extent(0, args.queries);
-    uint kv = extent(1, args.kv);
-    uint heads = args.kv_heads * GROUP_HEADS;
-    uint tiles = div_up(queries, TILE_QUERIES);
-    if (GROUP >= tiles * heads)
-        return;
-    // The last queries see the most, so they start first.
-    uint first_query = (tiles - 1 - GROUP / heads) * TILE_QUERIES;
-    uint query_head = GROUP % heads;
-    uint query = min(first_query + MY_ROW, queries - 1);
-    uvec2 range = visible_range(query, queries, kv);
-    uint first = visible_range(first_query, queries, kv).x;
-    uint end = visible_range(min(first_query + TILE_QUERIES, queries) - 1, queries, kv).y;
+    uint first_query = task.first_row;
+    uint query_head = task.head_set;
+    uint query = min(first_query + MY_ROW, sequence.queries - 1);
+    uvec2 range = visible_range(query);
+    uint first = visible_range(first_query).x;
+    uint end = visible_range(min(first_query + TILE_QUERIES, sequence.queries) - 1).y;
 
     fetch_tile(query_head / GROUP_HEADS, first, max(end, 1));
-    load_queries(first_query, queries, query_head);
+    load_queries(first_query, query_head);
     [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++)
         sums[i] = Sums(0);
     for (; first < end; first += TILE) {
@@ -200,6 +199,6 @@ void main()
         weigh_positions(query, range, first);
         add_values();
     }
-    write_results(query, first_query + MY_ROW < queries, query_head);
-    stamp_end(GROUP == heads - 1);
+    write_results(query, first_query + MY_ROW < sequence.queries, query_head);
+    stamp_end(task.ends_last);
 }

@@ -62,6 +62,7 @@ void main()
 
     uint pair = min(first_pair + THREAD, last_pair);
     uint position = TO_CACHE ? ConstU32(args.positions).at[0] : 0;
+    uint cache_row = TO_CACHE ? ConstU32(args.positions).at[args.row_word] : 0;
     Vector x = Vector(args.x, args.norm_weight, WIDTH);
     if (V_TYPE != Q_TYPE && which == 2)
         dot_rows(V_TYPE, SHARE, x);
@@ -78,8 +79,8 @@ void main()
         [[unroll]] for (uint i = 0; i < 2; i++) {
             if (!TO_CACHE || which == 0)
                 store(TYPE_F32, dst, row_of(2 * THREAD + i), values[i]);
-            else if (position < extent(0, args.cache_rows))
-                store(TYPE_F16, dst, position * row_count + row_of(2 * THREAD + i), values[i]);
+            else if (cache_row < extent(0, args.cache_rows))
+                store(TYPE_F16, dst, cache_row * row_count + row_of(2 * THREAD + i), values[i]);
         }
     }
     stamp_end(GROUP == total - 1);

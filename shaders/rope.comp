@@ -2,6 +2,7 @@
 #version 450
 #define ARGS rope_args
 #include "kernel.glsl"
+#include "quantise.glsl"
 #include "reduce.glsl"
 #include "rope.glsl"
 
@@ -10,6 +11,29 @@ layout(constant_id = 3) const bool STORE = false;
 layout(constant_id = 4) const uint DST_TYPE = TYPE_F32;
 
 const uint PAIRS = (HEAD_SIZE / 2 + LANES - 1) / LANES; // for each lane
+const bool QUANTISED = DST_TYPE == TYPE_Q8_0;
+
+// A block needs its largest element, so one lane takes it whole. The padding keeps those lanes in different banks.
+shared float blocks[QUANTISED ? TEAMS * HEAD_SIZE / 32 : 1][33];
+
+void put(uint start, uint element, float value)
+{
+    if (QUANTISED)
+        blocks[TEAM * HEAD_SIZE / 32 + element / 32][element % 32] = value;
+    else
+        store(DST_TYPE, args.dst, start + element, value);
+}
+
+void store_blocks(uint start, bool live)
+{
+    barrier();
+    for (uint block = LANE; live && block < HEAD_SIZE / 32; block += LANES) {
+        vec4 quads[8];
+        [[unroll]] for (uint i = 0; i < 32; i++)
+            quads[i / 4][i % 4] = blocks[TEAM * HEAD_SIZE / 32 + block][i];
+        store_q8_0(args.dst, args.planes, start + block, quads);
+    }
+}
 
 vec2 load_pair(uint64_t row, uint pair)
 {
@@ -33,7 +57,7 @@ void main()
     if (STORE) {
         uint id = ConstU32(args.ids).at[i.y];
         live = live && id < extent(4, args.dst_rows);
-        start = id * args.dst_nb + i.x * HEAD_SIZE;
+        start = id * args.dst_nb + i.x * (QUANTISED ? HEAD_SIZE / 32 : HEAD_SIZE);
     }
 
     vec2 values[PAIRS];
@@ -50,9 +74,11 @@ void main()
         uint pair = LANE + p * LANES;
         vec2 turned = rotate(values[p] * scale, rotation_of(pair, position, args.divisors));
         if (live && 2 * pair < HEAD_SIZE) {
-            store(DST_TYPE, args.dst, start + pair_elements(pair).x, turned.x);
-            store(DST_TYPE, args.dst, start + pair_elements(pair).y, turned.y);
+            put(start, pair_elements(pair).x, turned.x);
+            put(start, pair_elements(pair).y, turned.y);
         }
     }
+    if (QUANTISED)
+        store_blocks(start, live);
     stamp_end(GROUP == groups - 1);
 }

@@ -50,7 +50,7 @@ static bool run_model(struct report *report, infer_device *device, const char *p
     const struct values *layers = &report->options->axes[AXIS_GPU_LAYERS];
     bool success = true;
     for (size_t i = 0; success && i < layers->count; i++) {
-        struct test test = {.path = path, .device = device};
+        struct test test = {.path = path, .device = device, .cache_type = report->options->cache_type};
         success = load_model(device, path, (int32_t)layers->at[i], &test.model) && run_settings(report, test);
         infer_model_free(test.model);
     }

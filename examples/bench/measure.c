@@ -63,6 +63,7 @@ static bool open_sequence(struct bench *bench, const struct test *test)
     options.capacity = value[AXIS_DEPTH] + value[AXIS_PROMPT] + value[AXIS_GEN];
     options.batch = value[AXIS_UBATCH] < value[AXIS_BATCH] ? value[AXIS_UBATCH] : value[AXIS_BATCH];
     options.context = &context;
+    options.cache_type = test->cache_type;
     return ok(infer_sequence_create(test->model, &options, &bench->sequence));
 }
 

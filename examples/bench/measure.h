@@ -10,6 +10,7 @@ struct test {
     const char *path;
     infer_device *device;
     infer_model *model;
+    infer_type cache_type;
     uint32_t value[AXIS_COUNT];
 };
 

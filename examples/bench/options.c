@@ -25,7 +25,7 @@ const char program_help[] =
     "      --no-warmup         skip the warm-up\n"
     "      --peaks             measure the device's bandwidth, FLOP rate and launch cost, and no model\n"
     "  -fa, --flash-attn 1     accepted for llama-bench's sake: it is always on\n"
-    "  -o, --output FORMAT     md (default), json, jsonl or csv\n" DEVICE_HELP
+    "  -o, --output FORMAT     md (default), json, jsonl or csv\n" CACHE_HELP DEVICE_HELP
     "  -h, --help              print this help\n"
     "      --version           print the version\n";
 
@@ -59,6 +59,7 @@ static const struct option long_options[] = {
     {"fa", required_argument, NULL, OPTION_FLASH},
     {"peaks", no_argument, NULL, OPTION_PEAKS},
     {"output", required_argument, NULL, 'o'},
+    CACHE_OPTION,
     DEVICE_OPTIONS,
     CLI_OPTIONS,
     {0},
@@ -163,6 +164,9 @@ static void take_option(struct options *options, int option, char *value)
     case 'o':
         options->format = parse_choice("-o", value, formats, COUNT_OF(formats));
         break;
+    case OPTION_CACHE_TYPE:
+        options->cache_type = parse_cache_type(value);
+        break;
     default:
         if (!take_axis(options, option, value))
             parse_device_option(option, value, &options->device);
@@ -179,7 +183,8 @@ static bool any_positive(const struct values *values)
 
 void parse_options(int argc, char **argv, struct options *options)
 {
-    *options = (struct options){.repetitions = 5, .warm_up = true, .device = INFER_DEVICE_OPTIONS_INIT};
+    *options = (struct options){
+        .repetitions = 5, .warm_up = true, .cache_type = INFER_TYPE_F16, .device = INFER_DEVICE_OPTIONS_INIT};
     for (int option; (option = next_option(argc, argv, ":hm:p:n:d:b:t:r:o:", long_options)) != -1;)
         take_option(options, option, optarg);
     if (optind < argc)

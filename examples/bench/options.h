@@ -25,6 +25,7 @@ struct options {
     bool warm_up;
     bool peaks;
     enum format format;
+    infer_type cache_type;
     infer_device_options device;
 };
 

@@ -72,6 +72,12 @@ void parse_device_option(int option, const char *value, infer_device_options *op
         usage_error("--device chooses a Vulkan device, so it does not go with --backend cpu");
 }
 
+infer_type parse_cache_type(const char *value)
+{
+    static const char *const names[] = {"f16", "q8_0"};
+    return parse_choice("--cache-type", value, names, COUNT_OF(names)) ? INFER_TYPE_Q8_0 : INFER_TYPE_F16;
+}
+
 struct bar {
     double next_draw;
     bool shown;

@@ -6,7 +6,13 @@
 
 #include <infer/model.h>
 
-enum { OPTION_BACKEND = FIRST_DEVICE_OPTION, OPTION_DEVICE, OPTION_MEMORY_LIMIT, OPTION_LIST_DEVICES };
+enum {
+    OPTION_BACKEND = FIRST_DEVICE_OPTION,
+    OPTION_DEVICE,
+    OPTION_MEMORY_LIMIT,
+    OPTION_LIST_DEVICES,
+    OPTION_CACHE_TYPE
+};
 enum { MAX_THREADS = 1024, MAX_GPU_LAYERS = 1 << 20 };
 
 // clang-format off
@@ -15,6 +21,7 @@ enum { MAX_THREADS = 1024, MAX_GPU_LAYERS = 1 << 20 };
     {"device", required_argument, NULL, OPTION_DEVICE},              \
     {"memory-limit", required_argument, NULL, OPTION_MEMORY_LIMIT},  \
     {"list-devices", no_argument, NULL, OPTION_LIST_DEVICES}
+#define CACHE_OPTION {"cache-type", required_argument, NULL, OPTION_CACHE_TYPE}
 // clang-format on
 
 #define DEVICE_HELP                                                                                                    \
@@ -22,6 +29,10 @@ enum { MAX_THREADS = 1024, MAX_GPU_LAYERS = 1 << 20 };
     "      --device N          which Vulkan device (default: the best)\n"                                              \
     "      --memory-limit MIB  the most device memory to use\n"                                                        \
     "      --list-devices      print each device, with the features in use, and stop\n"
+
+#define CACHE_HELP "      --cache-type TYPE   of the KV cache: f16 (default), or q8_0 for about half the memory\n"
+
+infer_type parse_cache_type(const char *value);
 
 /* Takes one of DEVICE_OPTIONS. After --list-devices it exits. */
 void parse_device_option(int option, const char *value, infer_device_options *options);

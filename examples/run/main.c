@@ -68,6 +68,7 @@ static bool open_sequence(struct job *job)
     options.capacity = job->options.context;
     options.batch = job->options.batch;
     options.context = &context;
+    options.cache_type = job->options.cache_type;
     if (!ok(infer_sequence_create(job->model, &options, &job->sequence)) ||
         !ok(infer_sequence_get_info(job->sequence, &job->sequence_info)))
         return false;

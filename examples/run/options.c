@@ -13,8 +13,7 @@ const char program_help[] =
     "      --no-parse-special  take text such as <|im_start|> literally\n"
     "  -n, --predict N         the most tokens to generate (default 128; in a chat, no limit)\n"
     "  -c, --context N         the context length (default: the model's, up to 4096)\n"
-    "  -b, --batch N           the most prompt tokens in one run (default 512)\n"
-    "\n"
+    "  -b, --batch N           the most prompt tokens in one run (default 512)\n" CACHE_HELP "\n"
     "      --chat              answer each line of standard input, or the one message of -p or -f\n"
     "      --system TEXT       begin the chat with a system message\n"
     "      --chat-template FILE  a Jinja template, in place of the model's\n"
@@ -73,6 +72,7 @@ static const struct option long_options[] = {
     {"system", required_argument, NULL, OPTION_SYSTEM},
     {"chat-template", required_argument, NULL, OPTION_CHAT_TEMPLATE},
     {"chat-vars", required_argument, NULL, OPTION_CHAT_VARIABLES},
+    CACHE_OPTION,
     DEVICE_OPTIONS,
     CLI_OPTIONS,
     {0},
@@ -144,6 +144,9 @@ static void take_option(struct options *options, int option, char *value)
     case OPTION_CHAT_VARIABLES:
         options->chat_variables = value;
         break;
+    case OPTION_CACHE_TYPE:
+        options->cache_type = parse_cache_type(value);
+        break;
     default:
         parse_device_option(option, value, &options->device);
     }
@@ -154,6 +157,7 @@ struct options parse_options(int argc, char **argv)
     struct options options = {
         .predict = UINT32_MAX,
         .gpu_layers = -1,
+        .cache_type = INFER_TYPE_F16,
         .device = INFER_DEVICE_OPTIONS_INIT,
         .sampler = INFER_SAMPLER_OPTIONS_INIT,
     };

@@ -21,6 +21,7 @@ struct options {
     bool ignore_eos;
     bool tokenize;
     bool literal;
+    infer_type cache_type;
     infer_device_options device;
     infer_sampler_options sampler;
 };

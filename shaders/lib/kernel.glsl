@@ -51,7 +51,7 @@ ARRAY(F32x4, vec4, 16);
 ARRAY(U32x4, uvec4, 16);
 
 // GGUF's type ids.
-const uint TYPE_F32 = 0, TYPE_F16 = 1, TYPE_BF16 = 30;
+const uint TYPE_F32 = 0, TYPE_F16 = 1, TYPE_Q8_0 = 8, TYPE_BF16 = 30;
 
 const float LOWEST = -3.0e38;
 

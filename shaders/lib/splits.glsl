@@ -10,7 +10,7 @@ const uint PART_QUADS = ROW_QUADS + 1;
 // The splits take the tiles of a range in turn. This many have any.
 uint count_splits(uvec2 range, uint tile)
 {
-    return clamp(div_up(range.y - range.x, tile), 1, args.splits);
+    return clamp(div_up(range.y - range.x, tile), 1, task.splits);
 }
 
 void write_part(uint part, uint row, uint quad, vec4 sum, float top, float total)

@@ -8,6 +8,10 @@ $(BENCH_OVERHEAD): $(call objects,tests/bench/overhead.c) $(LIBINFER)
 	@mkdir -p $(@D)
 	$(call say,LINK) $(LINK) $^ -Wl,-rpath-link,$(BUILD)/lib -rdynamic -lm -o $@
 
+$(BUILD)/tests/bench-batches: $(call objects,tests/bench/batches.c) $(LIBINFER_ARCHIVE) $(LIBINFER_NEEDS)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) $^ $(LIBINFER_LIBS) -o $@
+
 $(BENCH_MODELS)/%.q4_k_m.gguf:
 	@mkdir -p $(@D)
 	$(call say,MODEL) $(PYTHON) -B tests/bench/shapes.py $* q4_k_m $@

@@ -143,7 +143,7 @@ void add_sample(TCase *tcase, const char *name, const TTest *test, int count, in
     }
 }
 
-void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int count)
+void add_sample_on_each_backend(Suite *suite, const char *name, const TTest *test, int count, int usual)
 {
     static const struct {
         const char *name;
@@ -165,10 +165,15 @@ void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int 
         tcase_set_tags(tcase, tags);
         tcase_add_checked_fixture(tcase, backends[i].start, stop);
         if (backends[i].needs_vulkan)
-            add_sample(tcase, case_name, test, count, backends[i].start == start_vulkan ? count : PORTABLE_SAMPLE);
+            add_sample(tcase, case_name, test, count, backends[i].start == start_vulkan ? usual : PORTABLE_SAMPLE);
         else
             tcase_add_loop_test(tcase, test, 0, count);
     }
+}
+
+void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int count)
+{
+    add_sample_on_each_backend(suite, name, test, count, count);
 }
 
 void add_on_fragments(Suite *suite, const char *name, const TTest *test, int count, int usual)

@@ -24,6 +24,8 @@ void close_device(infer_device *device);
 /* Adds the cases cpu.NAME and vulkan.NAME, and the same for cpu-portable and vulkan-portable, which have every
  * fast path off. Each is tagged with both halves of its name. `_i` in the test runs from 0 to below `count`. */
 void add_on_each_backend(Suite *suite, const char *name, const TTest *test, int count);
+/* The same, with only `usual` of the variants on Vulkan; see add_sample(). */
+void add_sample_on_each_backend(Suite *suite, const char *name, const TTest *test, int count, int usual);
 /* A sample, with the kernels for NVIDIA's matrices, which a software driver then emulates. */
 void add_on_fragments(Suite *suite, const char *name, const TTest *test, int count, int usual);
 

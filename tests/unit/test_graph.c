@@ -332,6 +332,9 @@ START_TEST(bad_attention_is_refused)
     REFUSED(infer_rope(F32(8), I32(1), NULL, &(infer_rope_options){0}), "_INIT macro");
 
     REFUSED(infer_flash_attn(F32(8), F32(8), F16(8), NULL, NULL), "k must be f16");
+    REFUSED(infer_flash_attn(F32(32), Q8(32), F16(32), NULL, NULL), "the types of k and v differ");
+    REFUSED(infer_flash_attn(F32(32), Q8(32), infer_view(Q8(64), INFER_SHAPE(32), NULL, 34), NULL, NULL),
+            "begin where their buffers do");
     REFUSED(infer_flash_attn(F32(8), F16(4), F16(8), NULL, NULL), "head sizes");
     REFUSED(infer_flash_attn(F32(8), F16(8, KV(4)), F16(8, 4), NULL, NULL), "k and v must match");
     REFUSED(infer_flash_attn(F32(8, 1, 3), F16(8, 1, 2), F16(8, 1, 2), NULL, NULL), "must divide");

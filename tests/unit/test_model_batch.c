@@ -128,8 +128,8 @@ static const struct {
     infer_type cache_type;
     int32_t gpu_layers;
 } models[] = {
-    {"tiny", INFER_TYPE_F16, -1},          {"tiny", INFER_TYPE_Q8_0, -1},       {"tiny", INFER_TYPE_F16, 1},
-    {"tiny-qwen3moe", INFER_TYPE_F16, -1}, {"tiny-qwen3", INFER_TYPE_Q8_0, -1}, {"tiny-phi3", INFER_TYPE_F16, -1},
+    {"tiny-qwen3moe", INFER_TYPE_F16, -1}, {"tiny", INFER_TYPE_Q8_0, -1},       {"tiny", INFER_TYPE_F16, 1},
+    {"tiny", INFER_TYPE_F16, -1},          {"tiny-qwen3", INFER_TYPE_Q8_0, -1}, {"tiny-phi3", INFER_TYPE_F16, -1},
 };
 
 /* The runs keep to a few sizes, since a software driver compiles kernels for each. */
@@ -251,6 +251,7 @@ Suite *test_suite(void)
     tcase_add_test(cpu, q8_0_is_close_and_takes_about_half);
     tcase_add_test(cpu, refuses_a_type_that_the_cache_cannot_have);
     if (vulkan_or_skip("batches on Vulkan"))
-        (void)company_does_not_matter_on_vulkan;
+        add_sample(add_folder_case(suite, "vulkan"), "company_does_not_matter", company_does_not_matter_on_vulkan,
+                   COUNT(models), 1);
     return suite;
 }

@@ -18,6 +18,7 @@ struct attention_case {
     float scale;
     bool causal;
     bool unaligned;
+    bool quantised;
 };
 
 static void attention_reference(const struct operand *in, const int64_t at[4], double *row, const void *params)
@@ -65,12 +66,13 @@ static void check_attention(const struct attention_case *c)
 {
     /* A model keeps each position's heads together, and permutes. */
     enum arrangement arrangement = c->unaligned ? PADDED : SWAPPED;
+    infer_type type = c->quantised ? INFER_TYPE_Q8_0 : INFER_TYPE_F16;
     int64_t value_size = c->value_size ? c->value_size : c->size;
     struct rig *rig = rig_create();
     struct operand *q =
         rig_input(rig, INFER_TYPE_F32, DIMS(c->size, TOKENS(c->queries), c->kv_heads * c->group), arrangement);
-    struct operand *k = rig_buffer(rig, INFER_TYPE_F16, DIMS(c->size, KV(c->positions), c->kv_heads), arrangement);
-    struct operand *v = rig_buffer(rig, INFER_TYPE_F16, DIMS(value_size, KV(c->positions), c->kv_heads),
+    struct operand *k = rig_buffer(rig, type, DIMS(c->size, KV(c->positions), c->kv_heads), arrangement);
+    struct operand *v = rig_buffer(rig, type, DIMS(value_size, KV(c->positions), c->kv_heads),
                                    c->value_size && !c->unaligned ? PACKED : arrangement);
     operand_scale(q, 6); /* so that a few positions stand out, and a wrong score shows */
     infer_attention_options options = {sizeof options, c->scale, c->causal, c->window};
@@ -127,6 +129,7 @@ static const struct attention_case unusual_cases[] = {
     {64, 2, 4, 1, 100, {{1, 75}}, .causal = true, .value_size = 81},
     {64, 1, 2, 32, 64, {{30, 7}}, .causal = true},                  /* the first queries see nothing */
     {64, 1, 40, 2, 64, {{2, 50}}, .causal = true, .scale = -0.05F}, /* a group larger than any tile */
+    {64, 2, 2, 32, 256, {{30, 200}, {1, 77}}, .causal = true, .value_size = 32, .quantised = true},
 };
 
 START_TEST(flash_attn_unusual)

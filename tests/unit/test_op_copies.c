@@ -204,6 +204,35 @@ START_TEST(set_rows)
     }
 }
 
+/* Odd rounds turn the rows first, which fuses with the store. At position 0 that changes nothing. */
+START_TEST(set_rows_q8_0)
+{
+    enum { HEAD = 64, HEADS = 3, ROWS = 16, CAPACITY = 8 };
+    struct rig *rig = rig_create();
+    struct operand *x = rig_input(rig, INFER_TYPE_F32, DIMS((int64_t)HEAD * HEADS, TOKENS(CAPACITY)), PACKED);
+    struct operand *ids = rig_input(rig, INFER_TYPE_I32, DIMS(TOKENS(CAPACITY)), PACKED);
+    struct operand *dst = rig_buffer(rig, INFER_TYPE_Q8_0, DIMS((int64_t)HEAD * HEADS, ROWS), _i / 2 ? SLICED : PADDED);
+    struct operand *every = rig_input(rig, INFER_TYPE_I32, DIMS(ROWS), PACKED);
+    struct operand *positions = rig_input(rig, INFER_TYPE_I32, DIMS(TOKENS(CAPACITY)), PACKED);
+    operand_scale(positions, 0);
+    for (int64_t i = 0; i < ROWS; i++)
+        every->values[i] = (float)i;
+    for (int64_t n = 0; n < CAPACITY; n++)
+        ids->values[n] = (float)((7 * n + 3) % ROWS);
+    spoil_ids(ids, ROWS);
+    for (int64_t i = 0; i < x->count; i++)
+        x->values[i] *= (float[]){1, 0, 3, 0.1F}[i / 32 % 4]; /* each block has its own scale */
+    infer_tensor *rows = x->tensor;
+    if (_i % 2) {
+        rows = infer_reshape(rows, shape_of(DIMS(HEAD, HEADS, TOKENS(CAPACITY))));
+        rows = infer_reshape(infer_rope(rows, positions->tensor, NULL, NULL), x->shape);
+    }
+    rig->tokens = 7;
+    rig_expect(rig, infer_get_rows(infer_set_rows(dst->tensor, rows, ids->tensor), every->tensor), set_rows_reference,
+               NULL, 5e-3);
+    rig_free(rig);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("copy ops");
@@ -214,5 +243,6 @@ Suite *test_suite(void)
     add_on_each_backend(suite, "get_rows", get_rows, WEIGHT_TYPE_COUNT);
     add_on_each_backend(suite, "get_rows_of_activations", get_rows_of_activations, 1);
     add_on_each_backend(suite, "set_rows", set_rows, 2);
+    add_on_each_backend(suite, "set_rows_q8_0", set_rows_q8_0, 4);
     return suite;
 }

@@ -127,14 +127,18 @@ void lower_set_rows(struct lowering *lowering)
 {
     const infer_tensor *node = lowering->step->members[0];
     const infer_tensor *x = node->src[0];
+    uint32_t block = type_info(node->type)->block;
+    uint32_t threads = block > 1 ? GATHER_THREADS : THREADS;
     struct dispatch *dispatch =
-        add_dispatch(lowering, (struct kernel){"set_rows", FORM_PLAIN, {THREADS, 0, node->type}},
-                     div_up((uint64_t)tensor_elements(x), THREADS));
+        add_dispatch(lowering, (struct kernel){"set_rows", FORM_PLAIN, {threads, 0, node->type}},
+                     div_up((uint64_t)tensor_elements(x) / block, threads));
     struct set_rows_args *args = &dispatch->args.set_rows;
     args->ids = address_of(lowering, node->src[1]);
     args->ids_nb = stride_of(node->src[1], 0);
     args->x = rows_of(lowering, x);
-    args->dst = rows_of(lowering, node);
+    struct weights dst = weights_of(lowering, node);
+    args->dst = (struct rows){(uint32_t)dst.data, (uint32_t)(dst.data >> 32), {stride_of(node, 1), stride_of(node, 2)}};
+    args->planes = (struct planes){dst.blocks, dst.first};
     sizes_from(dispatch, args->ne, 3, x);
     args->rows = size_from(dispatch, 3, node, 1);
 }

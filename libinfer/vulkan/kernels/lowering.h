@@ -89,6 +89,7 @@ enum fusion_reason accepts_multi_add(const struct step *step);
 
 void lower_rms_norm(struct lowering *lowering);
 void lower_row_op(struct lowering *lowering);
+void lower_candidates(struct lowering *lowering);
 void lower_routing(struct lowering *lowering);
 void lower_router(struct lowering *lowering);
 void lower_rope(struct lowering *lowering);

@@ -83,8 +83,10 @@ static enum fusion_reason accepts_cache_writes(const struct step *step)
         return REASON_TYPE;
     if (keys->ne[1] != values->ne[1] || keys->length[1] != values->length[1])
         return REASON_SHAPE;
-    bool by_position = keys->src[1] == rope_q->src[1] && values->src[1] == rope_q->src[1];
-    return by_position && tensor_is_dense(keys) && tensor_is_dense(values) ? REASON_NONE : REASON_LAYOUT;
+    /* The kernel has room for one address, so it finds the row from that of the position. */
+    const infer_tensor *rows = keys->src[1];
+    bool near = values->src[1] == rows && rows->base == rope_q->src[1]->base && rows->offset >= rope_q->src[1]->offset;
+    return near && tensor_is_dense(keys) && tensor_is_dense(values) ? REASON_NONE : REASON_LAYOUT;
 }
 
 enum fusion_reason accepts_qkv(const struct step *step)
@@ -139,6 +141,7 @@ void lower_qkv(struct lowering *lowering)
         set_rope_constants(kernel, results[0]);
         args->positions = address_of(lowering, results[0]->src[1]);
         args->divisors = address_of(lowering, results[0]->src[2]);
+        args->row_word = (uint32_t)((results[1]->src[1]->offset - results[0]->src[1]->offset) / sizeof(uint32_t));
         args->cache_rows = size_from(dispatch, 0, results[1], 1);
     }
     snprintf(lowering->detail, sizeof lowering->detail, "%ux%u", share, kernel->constants[CONSTANT_THREADS]);

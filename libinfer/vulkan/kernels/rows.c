@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { ROW_THREADS = 256, NORM_THREADS = 512, ROPE_THREADS = 128, ROUTER_MAX_WIDTH = 16384 };
+enum { ROW_THREADS = 256, NORM_THREADS = 512, CANDIDATE_THREADS = 1024, ROPE_THREADS = 128, ROUTER_MAX_WIDTH = 16384 };
 
 _Static_assert(MAX_TOP_K == INFER_MAX_TOP_K, "routing holds every choice in shared memory");
 
@@ -91,6 +91,15 @@ void lower_row_op(struct lowering *lowering)
     }
 }
 
+void lower_candidates(struct lowering *lowering)
+{
+    const struct vulkan_device *device = lowering->device;
+    /* Reductions through shared memory leave no room there for more threads. */
+    uint32_t most = device_can(device, CAN_SUBGROUPS) ? MIN(32 * device->lanes, CANDIDATE_THREADS) : ROW_THREADS;
+    struct kernel kernel = {"candidates", reducing_form(device), {threads_for(device, most, most)}};
+    add_row_dispatch(lowering, kernel)->ids = address_of(lowering, lowering->step->members[0]->src[1]);
+}
+
 enum fusion_reason accepts_routing(const struct step *step)
 {
     const infer_tensor *probabilities = find_member(step, OP_SOFT_MAX);
@@ -149,6 +158,9 @@ enum fusion_reason accepts_rope(const struct step *step)
     const infer_tensor *weight = norm_weight(step);
     if (weight && (weight->ne[0] != rope->ne[0] || row_count(weight) > 1))
         return REASON_SHAPE;
+    /* A head must be whole blocks, and a workgroup's heads fit in shared memory. */
+    if (store && store->type == INFER_TYPE_Q8_0 && (rope->ne[0] % 32 || rope->ne[0] > INFER_MAX_HEAD_SIZE))
+        return REASON_SHAPE;
     if ((weight && !tensor_has_dense_rows(weight)) || (store && !tensor_has_dense_rows(store->src[1])))
         return REASON_LAYOUT;
     return REASON_NONE;
@@ -176,13 +188,16 @@ void lower_rope(struct lowering *lowering)
     const infer_tensor *norm = find_member(lowering->step, OP_RMS_NORM);
     const infer_tensor *store = find_member(lowering->step, OP_SET_ROWS);
     const infer_tensor *dst = result_of(lowering->step);
-    struct kernel kernel = {"rope", reducing_form(device), {ROPE_THREADS, 0, norm != NULL, store != NULL, dst->type}};
+    uint32_t threads = dst->type == INFER_TYPE_Q8_0 ? MIN(8 * device->lanes, ROPE_THREADS) : ROPE_THREADS;
+    struct kernel kernel = {"rope", reducing_form(device), {threads, 0, norm != NULL, store != NULL, dst->type}};
     set_rope_constants(&kernel, rope);
-    struct dispatch *dispatch = add_dispatch(lowering, kernel, div_up(row_count(rope), ROPE_THREADS / device->lanes));
+    struct dispatch *dispatch = add_dispatch(lowering, kernel, div_up(row_count(rope), threads / device->lanes));
     struct rope_args *args = &dispatch->args.rope;
     args->positions = address_of(lowering, rope->src[1]);
     args->divisors = address_of(lowering, rope->src[2]);
-    args->dst = address_of(lowering, dst);
+    struct weights place = weights_of(lowering, dst);
+    args->dst = place.data;
+    args->planes = (struct planes){place.blocks, place.first};
     args->x = rows_of(lowering, lowering->step->members[0]->src[0]);
     sizes_from(dispatch, args->ne, 4, rope);
     if (norm) {

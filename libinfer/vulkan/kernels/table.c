@@ -6,12 +6,26 @@
 typedef void lower_fn(struct lowering *lowering);
 
 static lower_fn *const ops[OP_COUNT] = {
-    [OP_CONT] = lower_elementwise,  [OP_CPY] = lower_elementwise,   [OP_GET_ROWS] = lower_get_rows,
-    [OP_SET_ROWS] = lower_set_rows, [OP_ADD] = lower_elementwise,   [OP_MUL] = lower_elementwise,
-    [OP_DIV] = lower_elementwise,   [OP_SCALE] = lower_elementwise, [OP_UNARY] = lower_elementwise,
-    [OP_GLU] = lower_elementwise,   [OP_RMS_NORM] = lower_rms_norm, [OP_SOFT_MAX] = lower_row_op,
-    [OP_SUM_ROWS] = lower_row_op,   [OP_TOP_K] = lower_row_op,      [OP_MUL_MAT] = lower_matmul,
-    [OP_MUL_MAT_ID] = lower_matmul, [OP_ROPE] = lower_rope,         [OP_FLASH_ATTN_EXT] = lower_attention,
+    [OP_CONT] = lower_elementwise,
+    [OP_CPY] = lower_elementwise,
+    [OP_GET_ROWS] = lower_get_rows,
+    [OP_SET_ROWS] = lower_set_rows,
+    [OP_ADD] = lower_elementwise,
+    [OP_MUL] = lower_elementwise,
+    [OP_DIV] = lower_elementwise,
+    [OP_SCALE] = lower_elementwise,
+    [OP_UNARY] = lower_elementwise,
+    [OP_GLU] = lower_elementwise,
+    [OP_RMS_NORM] = lower_rms_norm,
+    [OP_SOFT_MAX] = lower_row_op,
+    [OP_SUM_ROWS] = lower_row_op,
+    [OP_TOP_K] = lower_row_op,
+    [OP_MUL_MAT] = lower_matmul,
+    [OP_MUL_MAT_ID] = lower_matmul,
+    [OP_ROPE] = lower_rope,
+    [OP_FLASH_ATTN_EXT] = lower_attention,
+    [OP_PAGED_ATTN] = lower_attention,
+    [OP_CANDIDATES] = lower_candidates,
 };
 
 static const struct {

@@ -1,0 +1,86 @@
+// How attention_fragments.comp reads the cache. A lane fetches its part of each piece as it is stored, and makes halves
+// of it only when it is needed, so that nothing waits for the loads. In Q8_0 a piece is a block.
+
+// The row of the position `offset` into the 16 from `first`. Positions past the end read the last one again: memory past
+// it may hold anything.
+uint piece_row(uint first, uint offset, uint end)
+{
+    return cache_row(min(first + offset, end - 1), min(first, end - 1));
+}
+
+uint fetch_scale(uint64_t data, uint blocks, uint start, uint piece)
+{
+    return uint(ConstU16(data + uint64_t(16 * blocks + start) * 2).at[piece]);
+}
+
+void fetch_keys(uint first, uint end)
+{
+    UNROLL for (uint i = 0; i < 2 * KEY_LOADS; i++) {
+        uint piece = min(FELLOW * KEY_LOADS + i / 2, CHUNKS * KEY_PIECES - 1);
+        uint row = piece_row(first + 16 * (piece / KEY_PIECES), i % 2 * 8 + LINE, end);
+        uint start = row * args.k_nb[0] + kv_head * args.k_nb[1];
+        if (QUANTISED) {
+            ConstU32x2 codes = ConstU32x2(args.k + uint64_t(2 * (PLACE / 2 * args.k_blocks + start) + PLACE % 2) * 8);
+            keys_ahead[i / 2][i % 2].xyz =
+                uvec3(codes.at[piece % KEY_PIECES * 2], fetch_scale(args.k, args.k_blocks, start, piece % KEY_PIECES));
+        } else {
+            keys_ahead[i / 2][i % 2] = ConstU32x4(args.k + uint64_t(start + 8 * PLACE) * 2).at[piece % KEY_PIECES * 4];
+        }
+    }
+}
+
+void fetch_values(uint first, uint end)
+{
+    UNROLL for (uint i = 0; i < 2 * VALUE_LOADS; i++) {
+        uint piece = min(FELLOW * VALUE_LOADS + i / 2, CHUNKS * VALUE_PIECES - 1);
+        uvec2 pair[2];
+        UNROLL for (uint j = 0; j < 2; j++) {
+            uint row = piece_row(first + 16 * (piece / VALUE_PIECES), i % 2 * 8 + 2 * PLACE + j, end);
+            uint start = row * args.v_nb[0] + kv_head * args.v_nb[1];
+            if (QUANTISED) {
+                ConstU32 codes = ConstU32(args.v + uint64_t(4 * (LINE / 4 * args.v_blocks + start) + LINE % 4) * 4);
+                pair[j] = uvec2(codes.at[piece % VALUE_PIECES * 4],
+                                fetch_scale(args.v, args.v_blocks, start, piece % VALUE_PIECES));
+            } else {
+                pair[j] = ConstU32x2(args.v + uint64_t(start + 4 * LINE) * 2).at[piece % VALUE_PIECES * 8];
+            }
+        }
+        values_ahead[i / 2][i % 2] = uvec4(pair[0], pair[1]);
+    }
+}
+
+// Bytes 0 and 2 of `codes`, times the two halves of `scales`. From 1024 a half counts in ones, so a code plus 128 can be
+// put in its low bits.
+uint scale_codes(uint codes, uint scales)
+{
+    precise f16vec2 values = unpackFloat2x16(codes & 0x00ff00ff ^ 0x64806480) - float16_t(1152);
+    precise f16vec2 scaled = values * unpackFloat2x16(scales);
+    return packFloat2x16(scaled);
+}
+
+// In Q8_0 each four come as elements 0, 2, 1 and 3.
+uvec4 key_halves(uint load, uint side)
+{
+    uvec4 keys = keys_ahead[load][side];
+    if (!QUANTISED)
+        return keys;
+    uint scales = keys.z * 0x10001;
+    return uvec4(scale_codes(keys.x, scales), scale_codes(keys.x >> 8, scales), scale_codes(keys.y, scales),
+                 scale_codes(keys.y >> 8, scales));
+}
+
+// The lane has four elements of four positions. This gives two of the elements, each as a right fragment.
+uvec4 transposed_values(uint load, uint side)
+{
+    uint word = QUANTISED ? 0 : side;
+    uvec2 even = uvec2(values_ahead[load][0][word], values_ahead[load][1][word]);
+    uvec2 odd = uvec2(values_ahead[load][0][2 + word], values_ahead[load][1][2 + word]);
+    uvec4 paired = uvec4(bitfieldInsert(even, odd, 16, 16), bitfieldInsert(odd, even >> 16, 0, 16));
+    if (!QUANTISED)
+        return paired;
+    uvec2 codes = side == 0 ? paired.xy : paired.zw;
+    uvec2 scales = uvec2(values_ahead[load][0].y | values_ahead[load][0].w << 16,
+                         values_ahead[load][1].y | values_ahead[load][1].w << 16);
+    return uvec4(scale_codes(codes.x, scales.x), scale_codes(codes.y, scales.y), scale_codes(codes.x >> 8, scales.x),
+                 scale_codes(codes.y >> 8, scales.y));
+}

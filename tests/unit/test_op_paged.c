@@ -1,0 +1,184 @@
+/* Attention through a page table. */
+#include "base/util.h"
+#include "model/page_table.h"
+#include "tests/support/rig.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MAX_SPANS = 12, MAX_PAGES = 256, RUNS = 3 };
+
+struct paged_case {
+    int64_t size, kv_heads, group;
+    uint32_t tokens, longest; /* capacities */
+    struct {
+        uint32_t position, count;
+    } runs[RUNS][MAX_SPANS]; /* of one plan, up to the first that is empty */
+    int32_t window;
+    bool quantised;
+    bool lone; /* the plan has no room for chunks */
+};
+
+struct paged_run {
+    const struct paged_case *c;
+    struct span spans[MAX_SPANS];
+    uint32_t count;
+    uint32_t pages[MAX_PAGES];
+};
+
+static int64_t row_in(const struct span *span, int64_t position)
+{
+    return (int64_t)span->pages[position / PAGE_TOKENS] * PAGE_TOKENS + position % PAGE_TOKENS;
+}
+
+static void paged_reference(const struct operand *in, const int64_t at[4], double *row, const void *params)
+{
+    const struct paged_run *run = params;
+    const struct paged_case *c = run->c;
+    const struct span *span = run->spans;
+    int64_t query = at[2];
+    for (; query >= span->count; span++)
+        query -= span->count;
+    int64_t end = span->position + query + 1;
+    const float *q = operand_row(&in[0], at[2], at[1], 0);
+    double total = 0;
+    for (int64_t position = c->window ? MAX(end - c->window, 0) : 0; position < end; position++) {
+        const float *k = operand_row(&in[1], row_in(span, position), at[1] / c->group, 0);
+        const float *v = operand_row(&in[2], row_in(span, position), at[1] / c->group, 0);
+        double score = 0;
+        for (int64_t i = 0; i < c->size; i++)
+            score += (double)q[i] * k[i];
+        double weight = exp(score / sqrt((double)c->size));
+        for (int64_t i = 0; i < c->size; i++)
+            row[i] += weight * v[i];
+        total += weight;
+    }
+    for (int64_t i = 0; i < c->size; i++)
+        row[i] /= total;
+}
+
+/* Gives the spans shuffled pages. Returns their tokens. */
+static uint32_t deal_pages(struct paged_run *run, int index, uint32_t pages, struct rng *rng)
+{
+    for (uint32_t i = 0; i < pages; i++) {
+        int64_t other = rng_below(rng, i + 1);
+        run->pages[i] = run->pages[other];
+        run->pages[other] = i;
+    }
+    uint32_t tokens = 0, dealt = 0;
+    for (run->count = 0; run->count < MAX_SPANS && run->c->runs[index][run->count].count; run->count++) {
+        struct span *span = &run->spans[run->count];
+        span->position = run->c->runs[index][run->count].position;
+        span->count = run->c->runs[index][run->count].count;
+        span->pages = run->pages + dealt;
+        dealt += (uint32_t)div_up(span->position + span->count, PAGE_TOKENS);
+        tokens += span->count;
+    }
+    ck_assert_uint_le(dealt, pages);
+    return tokens;
+}
+
+/* The rows that no span has written may hold anything. */
+static void spoil_unused_rows(const struct paged_run *run, struct operand *cache, struct rng *rng)
+{
+    for (int64_t i = 0; i < cache->count; i++)
+        cache->values[i] = NAN;
+    for (const struct span *span = run->spans; span < run->spans + run->count; span++)
+        for (int64_t position = 0; position < span->position + span->count; position++)
+            for (int64_t i = 0; i < run->c->kv_heads * run->c->size; i++)
+                operand_row(cache, row_in(span, position), i / run->c->size, 0)[i % run->c->size] =
+                    half_value(half_bits(rng_float(rng)));
+}
+
+static void check_paged(const struct paged_case *c)
+{
+    uint32_t pages = c->longest / PAGE_TOKENS + 24;
+    uint32_t spans = MIN(c->tokens, MAX_SPANS);
+    struct table_limits limits = page_table_limits(c->tokens, spans, c->longest, (uint32_t)c->kv_heads);
+    limits.chunks = c->lone ? 0 : limits.chunks;
+    infer_type type = c->quantised ? INFER_TYPE_Q8_0 : INFER_TYPE_F16;
+    struct rig *rig = rig_create();
+    struct operand *q =
+        rig_input(rig, INFER_TYPE_F32, DIMS(c->size, TOKENS(c->tokens), c->kv_heads * c->group), SWAPPED);
+    struct operand *k = rig_buffer(rig, type, DIMS(c->size, (int64_t)pages * PAGE_TOKENS, c->kv_heads), SWAPPED);
+    struct operand *v = rig_buffer(rig, type, DIMS(c->size, (int64_t)pages * PAGE_TOKENS, c->kv_heads), SWAPPED);
+    struct operand *table = rig_input(rig, INFER_TYPE_I32, DIMS(page_table_words(&limits, spans)), PACKED);
+    operand_scale(q, 6); /* so that a few positions stand out, and a wrong score shows */
+    infer_attention_options options = {sizeof options, 0, true, c->window};
+    infer_tensor *result = paged_attention(q->tensor, k->tensor, v->tensor, table->tensor, &limits, &options);
+
+    uint32_t *words = test_alloc((size_t)table->count, sizeof *words);
+    struct paged_run run = {.c = c};
+    for (int i = 0; i < RUNS && c->runs[i][0].count; i++) {
+        rig->tokens = deal_pages(&run, i, pages, &rig->rng);
+        page_table_write(words, &limits, run.spans, run.count);
+        for (int64_t word = 0; word < table->count; word++)
+            table->values[word] = (float)words[word];
+        if (!c->quantised) {
+            spoil_unused_rows(&run, k, &rig->rng);
+            spoil_unused_rows(&run, v, &rig->rng);
+        }
+        rig_expect(rig, result, paged_reference, &run,
+                   test_backend() == INFER_BACKEND_VULKAN ? TOLERANCE_F16 : TOLERANCE_F32);
+    }
+    free(words);
+    rig_free(rig);
+}
+
+/* clang-format off */
+#define DECODES {{{700, 1}, {0, 1}, {31, 1}, {32, 1}}, {{127, 1}}, {{200, 1}, {128, 1}}}
+#define MIXED {{{300, 1}, {45, 40}, {0, 1}, {0, 19}, {64, 2}}, {{5, 1}, {9, 1}}, {{250, 64}}}
+#define MANY_CHUNKS {{{0, 33}, {1, 33}, {2, 33}, {3, 33}, {4, 33}, {5, 33}, {6, 33}, {7, 2}, {70, 1}}, {{100, 256}}}
+
+static const struct paged_case cases[] = {
+    {256, 1, 2, 64, 320, MIXED, .quantised = true},
+    {64, 1, 1, 2, 64, {{{62, 2}}, {{3, 1}, {63, 1}}}, .window = 0},
+    {128, 2, 4, 4, 704, DECODES, .lone = true},
+    {64, 2, 3, 64, 320, MIXED, .window = 70},
+    {128, 2, 4, 256, 384, MANY_CHUNKS, .window = 0},
+    {128, 8, 4, 4, 704, DECODES, .lone = true, .quantised = true},
+    {128, 1, 8, 256, 384, MANY_CHUNKS, .quantised = true},
+    {96, 3, 1, 4, 704, DECODES, .lone = true, .window = 333},
+    {96, 1, 7, 64, 320, MIXED, .quantised = true, .window = 1},
+    {64, 1, 12, 4, 704, DECODES, .lone = true},
+    {256, 1, 2, 64, 320, MIXED, .window = 0},
+    {64, 2, 2, 64, 320, MIXED, .quantised = true},
+    {36, 2, 3, 64, 320, MIXED, .window = 0},
+    {128, 1, 4, 1, 4128, {{{4100, 1}}, {{0, 1}}}, .lone = true},
+    {128, 1, 4, 4, 4128, {{{4100, 3}, {40, 1}}}, .window = 0},
+};
+
+/* Small, since a software driver emulates the fragments slowly. */
+static const struct paged_case fragment_cases[] = {
+    {32, 2, 3, 32, 160, {{{140, 1}, {45, 20}, {0, 3}}}, .window = 70},
+    {64, 1, 3, 32, 160, {{{140, 1}, {45, 20}, {0, 3}}}, .quantised = true},
+};
+/* clang-format on */
+
+START_TEST(paged_attn)
+{
+    check_paged(&cases[_i]);
+}
+
+START_TEST(paged_attn_shapes)
+{
+    check_paged(&fragment_cases[_i]);
+}
+
+START_TEST(counts_what_is_attended)
+{
+    const struct span spans[] = {{.position = 9, .count = 1}, {.position = 2, .count = 3}};
+    struct attended attended = count_attended(spans, COUNT_OF(spans), 4);
+    ck_assert_uint_eq(attended.pairs, 10 + 3 + 4 + 5);
+    ck_assert_uint_eq(attended.window_pairs, 4 + 3 + 4 + 4);
+    ck_assert_uint_eq(attended.window_kv, 4 + 5);
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("paged attention");
+    add_sample_on_each_backend(suite, "paged_attn", paged_attn, COUNT_OF(cases), 2);
+    add_on_fragments(suite, "paged_attn_shapes", paged_attn_shapes, COUNT_OF(fragment_cases), COUNT_OF(fragment_cases));
+    tcase_add_test(add_case(suite, "cpu"), counts_what_is_attended);
+    return suite;
+}
