@@ -158,9 +158,11 @@ END_TEST
 
 START_TEST(the_shim_follows_a_plugin_that_is_loaded_again)
 {
-    ck_assert_str_eq(shell_ok(ANY_LINK_ORDER "LD_PRELOAD=" BUILT "/lib/infer/libinfer-llama-shim.so plugin-host " BUILT
-                                             "/tests/libplugin.so"),
-                     "prefill toy\nwarmup toy\n");
+    shell_ok(RECORD " -- plugin-host " BUILT "/tests/libplugin.so");
+    const json_t *summary = analyze("trace");
+    ck_assert_int_eq(integer_of(phase_of(summary, "prefill"), "tokens"), 3);
+    ck_assert_int_eq(integer_of(phase_of(summary, "warmup"), "tokens"), 3);
+    ck_assert_int_eq(missed(summary, "unseen_graphs"), 2);
 }
 END_TEST
 

@@ -84,11 +84,17 @@ static void read_dispatches(struct graph *graph, const char *text)
     }
 }
 
-static struct plan *plan_of(struct graph *graph, bool ggml)
+static struct plan *plan_of_commands(struct graph *graph, const struct dispatch *dispatches, size_t count, bool ggml)
 {
-    struct plan *plan = plans_find(&graph->plans, &graph->definitions, graph->dispatches, graph->count, ggml, 0);
+    const struct piece piece = {PIECE_COMMANDS, "vulkan", .dispatches = dispatches, .count = count};
+    struct plan *plan = plans_find(&graph->plans, &graph->definitions, &piece, 1, ggml, 0);
     ck_assert_ptr_nonnull(plan);
     return plan;
+}
+
+static struct plan *plan_of(struct graph *graph, bool ggml)
+{
+    return plan_of_commands(graph, graph->dispatches, graph->count, ggml);
 }
 
 static struct plan *decode(struct graph *graph, const char *text)
@@ -101,7 +107,7 @@ static struct plan *decode(struct graph *graph, const char *text)
 static const char *rows_of(const struct plan *plan)
 {
     static char text[2048];
-    const struct run_lengths lengths = {{[AXIS_KV] = plan->graph.kv}};
+    const struct run_lengths lengths = {.of = {[AXIS_KV] = plan->graph.kv}};
     char *at = text;
     for (size_t i = 0; i < plan->desc.steps.count; i++) {
         const struct desc_step *step = &plan->desc.steps.items[i];
@@ -317,7 +323,7 @@ START_TEST(any_words_give_a_plan)
             *word = values[random / 4096 % LENGTH_OF(values)];
         }
         const struct plan *plan = plan_of(&graph, true);
-        ck_assert(*rows_of(plan) && plan->firsts[plan->desc.steps.count] == graph.count);
+        ck_assert(*rows_of(plan) && plan->origins.items[plan->origins.count - 1].last + 1 == graph.count);
         plans_clear(&graph.plans);
         graph = (struct graph){0};
     }
@@ -373,7 +379,7 @@ START_TEST(few_long_plans_are_kept)
     for (size_t i = 0; i < LENGTH; i++)
         dispatches[i] = graph.dispatches[0];
     for (size_t fewer = 0; fewer < 3; fewer++)
-        ck_assert(plans_find(&graph.plans, &graph.definitions, dispatches, LENGTH - fewer, false, 0));
+        plan_of_commands(&graph, dispatches, LENGTH - fewer, false);
     ck_assert_uint_eq(graph.plans.count, 2);
     free(dispatches);
     plans_clear(&graph.plans);

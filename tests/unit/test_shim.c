@@ -1,7 +1,7 @@
-/* The shim, linked in ahead of a library with llama.cpp's names. */
+/* The shim, linked in ahead of a library with llama.cpp's names. The test stands in for the layer's library. */
 #include "tests/programs/layer/fake_llama.h"
 #include "tests/support/main.h"
-#include "tracepoints/layer/llama_batch.h"
+#include "tracepoints/shim/shim.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -12,14 +12,42 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-extern const struct shim infer_llama_shim_2;
-static struct batch_info seen;
+static struct batch_info latest, seen;
+static bool in_batch;
+
+static bool begin_batch(const struct batch_info *info)
+{
+    latest = *info;
+    return in_batch = true;
+}
+
+static void end_batch(bool succeeded)
+{
+    (void)succeeded;
+    in_batch = false;
+}
+
+static void write_request(const void *context, struct request_event *event)
+{
+    (void)context, (void)event;
+}
+
+static void end_context(const void *context)
+{
+    (void)context;
+}
+
+const struct tracer *tracer_load(void)
+{
+    static const struct tracer tracer = {begin_batch, end_batch, .write_request = write_request,
+                                         .end_context = end_context};
+    return &tracer;
+}
 
 static void look(void)
 {
-    const struct batch_info *current = infer_llama_shim_2.current();
-    seen = current ? *current : (struct batch_info){.phase = "none"};
-    ck_assert(!current || infer_llama_shim_2.is_running(seen.serial));
+    ck_assert(in_batch);
+    seen = latest.phase ? latest : (struct batch_info){.phase = "none"};
 }
 
 /* A token is its sequence's digit, with `!` after it if it has logits. */
@@ -33,29 +61,29 @@ static const char *batch_phase(struct fake_context *context, const char *tokens)
         sequences[count] = &ids[*tokens - '0'];
         logits[count] = (int8_t)(tokens[1] == '!');
     }
-    ck_assert_int_eq(llama_decode(context, (struct fake_batch){count, .sequences = sequences, .logits = logits}),
-                     count);
+    ck_assert_int_eq(llama_decode(context, (struct fake_batch){count, .sequences = sequences, .logits = logits}), 0);
+    ck_assert_int_eq(context->evaluated, count);
     ck_assert_int_eq(seen.tokens, count);
     return seen.phase;
 }
 
 START_TEST(the_shim_tells_tokens_and_phase)
 {
-    struct fake_context context = {"toy 1B", look, false};
+    struct fake_context context = {"toy 1B", .inside = look};
     ck_assert_str_eq(batch_phase(&context, "000!"), "prefill");
     ck_assert_str_eq(batch_phase(&context, "0!1!2!"), "decode");
     ck_assert_str_eq(batch_phase(&context, "0!0!0!"), "decode");
     ck_assert_str_eq(batch_phase(&context, "0!111"), "mixed");
     ck_assert_uint_eq(seen.outputs, 1);
     ck_assert_str_eq(seen.model, "toy 1B");
-    ck_assert_int_eq(llama_decode(&context, (struct fake_batch){.count = 512}), 512);
+    ck_assert_int_eq(llama_decode(&context, (struct fake_batch){.count = 512}), 0);
     ck_assert(strcmp(seen.phase, "prefill") == 0 && seen.tokens == 512 && seen.outputs == 1);
     llama_set_warmup(&context, true);
     ck_assert(context.warming_up);
     ck_assert_str_eq(batch_phase(&context, "00!"), "warmup");
     llama_set_warmup(&context, false);
     ck_assert_str_eq(batch_phase(&context, "0!"), "decode");
-    ck_assert(!infer_llama_shim_2.current() && !infer_llama_shim_2.is_running(seen.serial));
+    ck_assert(!in_batch);
 }
 END_TEST
 
@@ -66,7 +94,7 @@ START_TEST(the_shim_tells_the_length_of_a_lone_sequence)
         uint32_t length;
     } batches[] = {{"0!", 41}, {"111!", 3}, {"0!1!", 0}, {"2!", 0}, {"", 0}};
     for (size_t i = 0; i < sizeof batches / sizeof *batches; i++) {
-        batch_phase(&(struct fake_context){"toy 1B", look, false}, batches[i].tokens);
+        batch_phase(&(struct fake_context){"toy 1B", .inside = look}, batches[i].tokens);
         ck_assert_uint_eq(seen.sequence_length, batches[i].length);
     }
 }
@@ -77,7 +105,7 @@ START_TEST(the_warm_up_of_llama_bench_is_apart)
 {
     char *programs[] = {"llama-completion", "llama-bench"};
     program_invocation_short_name = programs[_i];
-    struct fake_context context = {"toy 1B", look, false};
+    struct fake_context context = {"toy 1B", .inside = look};
     int clears = 0;
     for (int test = 0; test < 3; test++) {
         llama_memory_clear(&clears, true);
@@ -96,12 +124,13 @@ END_TEST
 
 static void assert_processed(struct fake_opaque_batch *batch, const char *phase, uint32_t tokens, uint32_t outputs)
 {
-    struct fake_context context = {"toy 1B", look, false};
-    ck_assert_int_eq(llama_process(&context, 1, batch), batch->count);
+    struct fake_context context = {"toy 1B", .inside = look};
+    ck_assert_int_eq(llama_process(&context, 1, batch), 0);
+    ck_assert_int_eq(context.evaluated, batch->count);
     ck_assert_str_eq(seen.phase, phase);
     ck_assert_uint_eq(seen.tokens, tokens);
     ck_assert_uint_eq(seen.outputs, outputs);
-    ck_assert_ptr_null(infer_llama_shim_2.current());
+    ck_assert(!in_batch);
 }
 
 START_TEST(opaque_batches_are_followed_as_they_are_filled)
@@ -160,11 +189,11 @@ static void throw(void)
 START_TEST(a_batch_that_ends_in_an_exception_is_followed_by_the_next)
 {
     if (!setjmp(handler))
-        batch_phase(&(struct fake_context){"toy 1B", throw, false}, "000!");
+        batch_phase(&(struct fake_context){"toy 1B", .inside = throw}, "000!");
     if (_i)
         assert_processed(&(struct fake_opaque_batch){0}, "none", 0, 0);
     else
-        ck_assert_str_eq(batch_phase(&(struct fake_context){"toy 1B", look, false}, "0!"), "decode");
+        ck_assert_str_eq(batch_phase(&(struct fake_context){"toy 1B", .inside = look}, "0!"), "decode");
 }
 END_TEST
 

@@ -104,6 +104,11 @@ static void put_dimensions(struct labeller *labeller, const struct desc_node *no
 
 static void label_workgroups(struct labeller *labeller, const struct desc_node *node)
 {
+    if (strcmp(node->op, SPLIT_OP) == 0) {
+        if (node->size[0])
+            put_extent(labeller, "nodes=", node, 0);
+        return;
+    }
     if (!node->size[3] && strcmp(node->op, "FILL") == 0)
         return; /* of a whole buffer, whose size is not known */
     put(&labeller->storage->shape, "groups=");

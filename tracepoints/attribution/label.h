@@ -6,6 +6,10 @@
 
 enum { LABEL_TEXT_MAX = 256 };
 
+/* A split of a graph on a backend that tells only its time. If the node is opaque, its size counts the split's nodes.
+ */
+#define SPLIT_OP "SPLIT"
+
 /* Text that is cut short where it does not fit. */
 struct label_text {
     size_t length;

@@ -1,5 +1,5 @@
 # The Vulkan layer and its shim. They need Vulkan's headers, but neither its loader, libinfer nor a shader compiler.
-LAYER_OBJECTS := $(call objects,$(wildcard tracepoints/layer/*.c tracepoints/layer/ggml/*.c))
+LAYER_OBJECTS := $(call objects,$(wildcard tracepoints/layer/*.c tracepoints/layer/*/*.c))
 SHIM_OBJECTS := $(call objects,$(wildcard tracepoints/shim/*.c))
 LAYER_FILES := lib/infer/libVkLayer_infer_trace.so lib/infer/libinfer-llama-shim.so \
 	share/vulkan/explicit_layer.d/VkLayer_infer_trace.json

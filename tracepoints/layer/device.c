@@ -5,7 +5,6 @@
 #include "tracepoints/schema/stamps.h"
 #include "version.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -80,7 +79,6 @@ struct device *device_create(const struct instance *instance, VkPhysicalDevice p
     if (device->ignored)
         return device;
     device->ggml = instance->ggml;
-    device->shim = device->ggml ? dlsym(RTLD_DEFAULT, SHIM_SYMBOL) : NULL;
     device->host_reset = has_host_reset(info);
     find_timed_families(device, instance, physical, info);
     if (!start_context(device, instance, physical)) {

@@ -5,7 +5,7 @@
 #ifndef TRACEPOINTS_LAYER_DEVICE_H
 #define TRACEPOINTS_LAYER_DEVICE_H
 
-#include "tracepoints/emit/provider/provider.h"
+#include "tracepoints/layer/context_writer.h"
 #include "tracepoints/layer/hooks.h"
 #include "tracepoints/layer/llama_batch.h"
 #include "tracepoints/layer/map.h"
@@ -29,7 +29,7 @@ struct instance {
 };
 
 /* The reasons of `infer:missed`. */
-enum miss { MISS_RECORDED_EARLIER, MISS_NO_QUERIES, MISS_UNNAMED, MISS_NO_MEMORY, MISS_COUNT };
+enum miss { MISS_RECORDED_EARLIER, MISS_NO_QUERIES, MISS_NO_MEMORY, MISS_COUNT };
 
 struct device {
     struct calls next;
@@ -40,11 +40,10 @@ struct device {
     PFN_vkGetDeviceProcAddr get_proc;
     bool ignored;
     bool ggml;
-    bool host_reset; /* the program has enabled hostQueryReset */
-    uint64_t context;
+    bool host_reset;          /* the program has enabled hostQueryReset */
+    _Atomic uint64_t context; /* its own, or that of the latest batch that used it */
     double ns_per_tick;
     uint32_t stamp_bits[MAX_FAMILIES]; /* 0 where a family's command buffers cannot be timed */
-    const struct shim *shim;           /* or NULL */
     struct reporter *reporter;
     atomic_uint_fast64_t missed[MISS_COUNT];
     _Atomic(struct buffer *) recent_buffers[RECENT_BUFFERS]; /* by a hash of the handle; any may be stale */
@@ -73,8 +72,7 @@ struct device {
     struct recording *free_recordings;
     size_t free_recording_count;
     struct sampler sampler;
-    bool mid_graph;         /* the latest graph began with nobody listening */
-    uint64_t skipped_batch; /* and was of this batch */
+    bool mid_graph; /* the latest graph, or its batch, began with nobody listening */
 };
 
 /* entry.c: the device of any of its dispatchable objects. */
@@ -122,11 +120,6 @@ void reporter_wake(struct reporter *reporter);
 
 /* Without the lock. The error is written at once, since many a program aborts on one. */
 void reporter_fail(struct device *device, const char *call, VkResult result);
-
-static inline bool anyone_listens(void)
-{
-    return infer_trace_listeners() & (LISTENER_TIMINGS | LISTENER_DETAIL);
-}
 
 static inline void device_miss(struct device *device, enum miss reason, uint64_t count)
 {

@@ -1,4 +1,4 @@
-/* From a run's commands to its plan: dispatches become steps, with ggml's ops where they can be decoded.
+/* From a run's pieces to its plan: dispatches become steps, with ggml's ops where they can be told.
  * None of this needs Vulkan's types, so it can be tested alone. */
 #ifndef TRACEPOINTS_LAYER_PLANS_H
 #define TRACEPOINTS_LAYER_PLANS_H
@@ -34,6 +34,7 @@ struct dispatch {
     const uint32_t *words; /* the push constants, which are kept only for ggml */
     uint32_t word_count;
     const char *label; /* the commands inside one label share the pointer */
+    uint32_t position; /* in the shim's batch, when it was submitted */
     bool overlaps;     /* no barrier lies between it and the one before, other than within an op */
     bool opens;        /* it begins a span: commands with a query before and after them */
 };
@@ -43,6 +44,44 @@ static inline bool is_transfer(enum dispatch_kind kind)
     return kind == DISPATCH_COPY || kind == DISPATCH_FILL;
 }
 
+static inline const char *kernel_text(const struct dispatch *dispatch)
+{
+    return dispatch->kernel ? dispatch->kernel->text : (dispatch->kind == DISPATCH_COPY ? "copy" : "fill");
+}
+
+/* Where the span that begins at `first` ends. */
+static inline size_t span_end(const struct dispatch *dispatches, size_t first, size_t count)
+{
+    size_t end = first + 1;
+    while (end < count && !dispatches[end].opens)
+        end++;
+    return end;
+}
+
+enum piece_kind {
+    PIECE_COMMANDS, /* of a Vulkan queue */
+    PIECE_NODES,    /* that the CPU computed */
+    PIECE_OPAQUE,   /* a split of which only the time is known */
+    PIECE_UPLOAD,
+    PIECE_DOWNLOAD,
+};
+
+/* What a run did on one backend without a break. It becomes a segment of the plan. */
+struct piece {
+    enum piece_kind kind;
+    const char *backend;       /* these two outlast the plan */
+    const char *device;        /* ggml's name for it; the kernel of a step that is no dispatch */
+    const struct graph *graph; /* or NULL. A copy's has only its result. */
+    struct stamps host;        /* within which it was done, by monotonic_ns() */
+    struct stamps busy;        /* when exactly, for any but commands */
+    const uint64_t *starts;    /* of each of the graph's tensors; 0 for those that the CPU did not begin with */
+    const struct dispatch *dispatches;
+    const struct stamps *stamps; /* one for each */
+    size_t count;
+    uint64_t header;      /* of the commands' segment */
+    bool is_before_split; /* they were submitted as the scheduler copied its inputs */
+};
+
 struct shape {
     uint32_t size[DESC_DIMS];
 };
@@ -50,6 +89,7 @@ struct shape {
 /* A step being built. Zeroed but for `desc`, it is ready. Once memory has run out, the functions do nothing. */
 struct step {
     struct plan_desc *desc;
+    enum desc_step_kind kind;
     const struct dispatch *main; /* names the kernel; the first, unless it is set */
     const char *fusion;          /* ggml's name for the members' ops, unless it is set */
     const char *tensor;          /* its name; the label, or a decoded step's workgroup counts, unless it is set */
@@ -76,7 +116,9 @@ struct desc_node *step_node(struct step *step, uint32_t number);
 /* A copy or a fill with its bytes, or a kernel of unknown work. */
 void step_describe_undecoded(struct step *step, const struct dispatch *dispatch);
 
-/* Adds it to the description. False where memory ran out. */
+/* These add it to the description's last submit, and are false where memory ran out. The first is for nodes that are
+ * named already. */
+bool step_add(struct step *step, const char *kernel, uint32_t dispatches, bool overlaps);
 bool step_finish(struct step *step, const struct dispatch *dispatches, size_t count);
 
 /* The queue label that begins each graph. Older builds never end it. */
@@ -92,8 +134,10 @@ static inline bool ggml_is_op_label(const char *label)
 struct ggml_graph {
     uint32_t unnamed;  /* dispatches whose pipeline has no name */
     uint32_t experts;  /* how many the latest router chose among; 0 before one */
-    const char *phase; /* these two are set by ggml_finish_graph() */
+    const char *phase; /* these four are set by ggml_finish_graph() */
     uint32_t kv;
+    uint32_t tokens; /* 0 where the phase is unknown */
+    uint32_t outputs;
 };
 
 /* Describes the op that the dispatches begin with, and returns how many it takes. 0 leaves `step` as it was. */
@@ -105,17 +149,28 @@ void ggml_name_step(struct step *step, const char *label);
 /* NULL for a pipeline whose op is not known to go on in the next dispatch. */
 op_continues_test *ggml_op_continues_test(const char *kernel);
 
-/* Once all steps are described: finds the phase, fills in layers, and marks the dimensions that are the KV length. */
-void ggml_finish_graph(struct ggml_graph *graph, struct plan_desc *desc);
+/* Once all steps are described: finds the phase, fills in layers, and marks the dimensions that are the KV length.
+ * `is_connected` says that the nodes came from graphs, and were not decoded one step at a time. */
+void ggml_finish_graph(struct ggml_graph *graph, struct plan_desc *desc, bool is_connected);
+
+/* A step's first and last command, or its first tensor, in its piece. */
+struct origin {
+    uint32_t first;
+    uint32_t last;
+};
 
 struct plan {
     struct plan_desc desc;
-    uint32_t *firsts; /* each step's first command, and then the number of commands */
+    LIST(struct origin) origins; /* for each step but the views */
+    LIST(uint32_t) submit_ends;  /* for each submit, where its part of those ends */
     struct ggml_graph graph;
     struct defined_plan defined;
     struct attribution *attribution; /* made when it is first needed */
-    uint64_t key;                    /* of the commands, with all their push constants */
+    uint64_t key;                    /* of all in the pieces that the description depends on */
 };
+
+/* Fills a zeroed plan, up to its encoding. False without memory. */
+bool plan_describe(struct plan *plan, const struct piece *pieces, size_t count, bool ggml);
 
 /* A step takes about 300 bytes. The latest plan is kept, however long. */
 enum { MAX_PLANS = 64, MAX_KEPT_STEPS = 1 << 17 };
@@ -127,8 +182,8 @@ struct plans {
 };
 
 /* The plan holds until the next call. NULL without memory. */
-struct plan *plans_find(struct plans *plans, struct definitions *definitions, const struct dispatch *dispatches,
-                        size_t count, bool ggml, uint64_t next_run);
+struct plan *plans_find(struct plans *plans, struct definitions *definitions, const struct piece *pieces, size_t count,
+                        bool ggml, uint64_t next_run);
 
 void plans_clear(struct plans *plans);
 

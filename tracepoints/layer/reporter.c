@@ -37,7 +37,7 @@ static bool announce_unfinished(struct reporter *reporter, uint64_t older_than_n
         if (!run->dispatches)
             continue;
         if (!run->end_ns && monotonic_ns() - run->start_ns >= older_than_ns && anyone_listens())
-            writer_begin(&reporter->writer, run, NULL);
+            writer_begin(&reporter->writer, run);
         return true;
     }
     return false;
@@ -121,7 +121,7 @@ void reporter_fail(struct device *device, const char *call, VkResult result)
     pthread_mutex_unlock(&device->lock);
     flush(device->reporter, false);
     if (!in_a_run)
-        writer_error(device, FIGURE_UNKNOWN, call, result);
+        writer_error(device, call, result);
 }
 
 /* With the device's lock, which it releases. */
@@ -162,13 +162,13 @@ bool reporter_create(struct device *device, const struct context_event *context)
         return false;
     *reporter = (struct reporter){device, .owner = getpid(), .write_lock = PTHREAD_MUTEX_INITIALIZER,
                                   .writer.device = device, .wake = PTHREAD_COND_INITIALIZER};
-    if (!definitions_init(&reporter->writer.definitions, context)) {
+    if (!definitions_init(&reporter->writer.own.definitions, context)) {
         writer_clear(&reporter->writer);
         free(reporter);
         return false;
     }
     device->reporter = reporter;
-    device->context = reporter->writer.definitions.context.context;
+    device->context = reporter->writer.own.definitions.context.context;
     pthread_mutex_lock(&reporters_lock);
     watches_exit = watches_exit || atexit(finish_all) == 0;
     reporter->next = reporters;

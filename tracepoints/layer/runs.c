@@ -1,6 +1,8 @@
 /* Gathers submits into runs. runs.h gives the rules. */
 #include "tracepoints/layer/runs.h"
 
+#include "tracepoints/layer/batch/batch.h"
+
 #include <stdlib.h>
 
 /* A finished run that nothing has followed for QUIET_NS is over. */
@@ -16,9 +18,20 @@ static bool is_mine(const struct run *run)
     return is_open_in(run, pthread_self());
 }
 
-static const struct batch_info *current_batch(const struct device *device)
+static struct batch *current_batch(const struct device *device)
 {
-    return device->shim ? device->shim->current() : NULL;
+    return device->ggml ? batch_current() : NULL;
+}
+
+/* From now on the device's stalls belong to the batch's context. */
+static void join_batch(struct device *device, struct run *run)
+{
+    struct batch *batch = run->batch ? NULL : current_batch(device);
+    if (!batch)
+        return;
+    device->context = batch_hold(batch);
+    run->batch = batch;
+    run->held = true;
 }
 
 static void close_run(struct device *device, struct run *run)
@@ -52,12 +65,9 @@ static struct run *open_run(struct device *device, struct queue *queue)
     struct run *run = device->live_runs < MAX_RUNS ? calloc(1, sizeof *run) : NULL;
     if (!run)
         return NULL;
-    const struct batch_info *batch = current_batch(device);
     run->queue = queue;
     run->thread = pthread_self();
     run->number = FIGURE_UNKNOWN;
-    if (batch)
-        run->batch = *batch;
     if (queue->label_depth)
         memccpy(run->label, queue->labels[min_u64(queue->label_depth, QUEUE_LABEL_DEPTH) - 1], '\0', sizeof run->label);
     atomic_fetch_add_explicit(&device->live_runs, 1, memory_order_relaxed);
@@ -82,9 +92,9 @@ bool runs_choose(struct device *device, struct recording *recording)
 
 void runs_note_recording(struct device *device, const struct recording *recording)
 {
-    const struct batch_info *batch = current_batch(device);
+    const struct batch *batch = current_batch(device);
     for (struct run *run = device->runs; run; run = run->next) {
-        if (is_mine(run) && batch && batch->serial != run->batch.serial)
+        if (is_mine(run) && batch && batch != run->batch && (run->batch || run->dispatches))
             close_run(device, run);
         if (is_mine(run) && run->held && !run->awaited)
             run->awaited = recording;
@@ -93,20 +103,20 @@ void runs_note_recording(struct device *device, const struct recording *recordin
 
 void runs_note_graph(struct device *device, struct queue *queue)
 {
-    const struct batch_info *batch = current_batch(device);
+    const struct batch *batch = current_batch(device);
     bool joined = false;
     for (struct run *run = device->runs; run; run = run->next) {
-        if (is_mine(run) && run->held && run->queue == queue && batch && batch->serial == run->batch.serial)
+        if (is_mine(run) && run->held && run->queue == queue && batch && batch == run->batch)
             joined = true;
         else if (is_mine(run))
             close_run(device, run);
     }
-    device->mid_graph = !anyone_listens() || (batch && batch->serial == device->skipped_batch);
-    if (device->mid_graph && batch)
-        device->skipped_batch = batch->serial;
+    device->mid_graph = !anyone_listens() || batch_is_skipped();
     struct run *run = joined || device->mid_graph ? NULL : open_run(device, queue);
-    if (run)
+    if (run) {
         run->held = true;
+        join_batch(device, run);
+    }
 }
 
 void runs_note_label(struct device *device, const struct queue *queue)
@@ -142,9 +152,11 @@ static void add_execution(struct device *device, struct run *run, struct executi
     run->last = execution;
     if (recording->facts.dispatches && !run->dispatches) {
         run->leader = recording;
-        run->held |= run->batch.serial != 0;
+        join_batch(device, run);
         sampler_start_run(&device->sampler);
     }
+    if (run->batch)
+        execution->position = batch_note_submit(run->batch);
     sampler_charge(&device->sampler, recording->facts.step_queries);
     run->commands += (uint32_t)recording->commands.count;
     run->spans += recording->facts.spans;
@@ -161,6 +173,9 @@ void runs_note_submit(struct device *device, struct queue *queue, struct recordi
         if (run->awaited == recording)
             run->awaited = NULL;
     if (!recording->commands.count && !recording->facts.broken)
+        return;
+    /* A copy between backends is a step of its batch already. */
+    if (!recording->facts.dispatches && batch_is_copying(current_batch(device)))
         return;
     struct run *run = recording->facts.broken ? NULL : find_run(device, queue, recording);
     struct execution *execution = run ? execution_create(recording) : NULL;
@@ -221,16 +236,16 @@ bool runs_note_failure(struct device *device, const char *call, VkResult result)
     return any;
 }
 
-static bool is_over(const struct device *device, const struct run *run)
+static bool is_over(const struct run *run)
 {
     return run->end_ns && !run->awaited && monotonic_ns() - run->end_ns >= QUIET_NS &&
-           !(run->batch.serial && device->shim->is_running(run->batch.serial));
+           !(run->batch && batch_is_running(run->batch));
 }
 
 void runs_close_quiet(struct device *device, bool all)
 {
     for (struct run *run = device->runs; run; run = run->next)
-        if (all || is_over(device, run))
+        if (all || is_over(run))
             close_run(device, run);
     retire_finished(device);
 }
@@ -255,6 +270,8 @@ void run_free(struct device *device, struct run *run)
         recording_release(device, execution->recording);
         free(execution);
     }
+    if (run->batch)
+        batch_release(run->batch, NULL);
     free(run);
 }
 

@@ -1,14 +1,14 @@
 /* Where one run ends and the next begins.
  *
  * A run is what one thread submits to one queue between two of its waits. ggml may wait in the middle of a graph,
- * so a run that began with its label, or within a batch of the shim's, is held open until the next one begins.
+ * so a run that began with its label, or within a batch, is held open until the next one begins.
  * Every function but runs_choose() and execution_read() needs the device's lock. */
 #ifndef TRACEPOINTS_LAYER_RUNS_H
 #define TRACEPOINTS_LAYER_RUNS_H
 
 #include "tracepoints/layer/recording.h"
 
-enum { QUEUE_LABEL_BYTES = 128, QUEUE_LABEL_DEPTH = 8, RUN_MAX_COMMANDS = 1 << 18 };
+enum { QUEUE_LABEL_DEPTH = 8, RUN_MAX_COMMANDS = 1 << 18 };
 
 struct queue {
     uint64_t submitted; /* both are serials, which count from 1 */
@@ -28,6 +28,7 @@ struct execution {
     struct recording *recording;
     struct progress progress;
     struct execution *next;
+    uint32_t position; /* in its run's batch */
     bool read;
     uint64_t ticks[]; /* by the recording's numbers for its queries */
 };
@@ -36,7 +37,7 @@ struct run {
     struct run *next;
     struct queue *queue;
     pthread_t thread;
-    struct batch_info batch; /* its serial is 0 without one */
+    struct batch *batch; /* that it is a part of, and holds; or NULL */
     char label[QUEUE_LABEL_BYTES];
     struct execution *first;
     struct execution *last;

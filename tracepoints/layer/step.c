@@ -83,15 +83,30 @@ void step_describe_undecoded(struct step *step, const struct dispatch *dispatch)
     step_node(step, number)->variant = label;
 }
 
+static bool only_adds(struct step *step)
+{
+    for (uint32_t i = 0; i < step->member_count; i++)
+        if (strcmp(step_node(step, step->members[i])->op, "ADD") != 0)
+            return false;
+    return true;
+}
+
+/* ggml's names for its fusions give an activation in the place of UNARY, and leave out a router's last scaling. */
 static const char *fusion_name(struct step *step)
 {
     char text[LABEL_TEXT_MAX] = "";
     if (step->fusion || step->member_count < 2)
         return step->fusion ? step->fusion : "";
-    for (uint32_t i = 0; i < step->member_count; i++)
+    if (only_adds(step))
+        return "MULTI_ADD";
+    const char *name = NULL;
+    for (uint32_t i = 0; i < step->member_count; i++) {
+        const struct desc_node *member = step_node(step, step->members[i]);
+        bool scales_router = name && strstr(name, "TOPK_MOE") && strcmp(member->op, "SCALE") == 0;
         snprintf(text + strlen(text), sizeof text - strlen(text), "%s%s", i ? "+" : "",
-                 step_node(step, step->members[i])->op);
-    const char *name = ggml_fusion_name(text);
+                 strcmp(member->op, "UNARY") == 0 ? member->variant : member->op);
+        name = scales_router ? name : ggml_fusion_name(text);
+    }
     return name ? name : step_keep(step, text, SIZE_MAX);
 }
 
@@ -107,6 +122,24 @@ static const char *node_name(struct step *step, const struct dispatch *main)
     return step_keep(step, text, SIZE_MAX);
 }
 
+bool step_add(struct step *step, const char *kernel, uint32_t dispatches, bool overlaps)
+{
+    if (step->failed)
+        return false;
+    struct desc_step described = {
+        .kind = step->kind,
+        .fusion = fusion_name(step),
+        .kernel = kernel,
+        .dispatches = dispatches,
+        .overlaps = overlaps,
+        .written = step->written | 1U << (step->member_count - 1),
+        .member_count = step->member_count,
+        .input_count = step->input_count,
+    };
+    step->desc->submits.items[step->desc->submits.count - 1]++;
+    return !step->failed && desc_add_step(step->desc, described, step->members, step->inputs);
+}
+
 bool step_finish(struct step *step, const struct dispatch *dispatches, size_t count)
 {
     if (step->failed)
@@ -114,15 +147,5 @@ bool step_finish(struct step *step, const struct dispatch *dispatches, size_t co
     const struct dispatch *main = step->main ? step->main : dispatches;
     const char *name = node_name(step, main);
     step_node(step, step->members[0])->name = name;
-    struct desc_step described = {
-        .kind = DESC_COMPUTE,
-        .fusion = fusion_name(step),
-        .kernel = main->kernel ? main->kernel->text : (main->kind == DISPATCH_COPY ? "copy" : "fill"),
-        .dispatches = (uint32_t)count,
-        .overlaps = dispatches->overlaps,
-        .written = step->written | 1U << (step->member_count - 1),
-        .member_count = step->member_count,
-        .input_count = step->input_count,
-    };
-    return !step->failed && desc_add_step(step->desc, described, step->members, step->inputs);
+    return step_add(step, kernel_text(main), (uint32_t)count, dispatches->overlaps);
 }

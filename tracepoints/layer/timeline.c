@@ -55,6 +55,7 @@ bool timeline_read(struct timeline *line, const struct device *device, const str
         for (size_t i = 0; i < recording->commands.count; i++, count++) {
             const struct command *command = &recording->commands.items[i];
             line->dispatches.items[count] = recording_dispatch(recording, i);
+            line->dispatches.items[count].position = execution->position;
             if (command->opens)
                 stamps[count].start = time_of(line, device, &origin, execution, command->start_query);
             else

@@ -25,6 +25,7 @@ void token_counts_describe(const struct token_counts *counts, struct batch_info 
 }
 
 struct token {
+    uint32_t position;
     uint8_t sequence;
     bool output;
 };
@@ -93,7 +94,7 @@ void opaque_batch_note_token(const void *batch, int32_t index, int32_t sequence)
     take_lock();
     struct copy **link = link_to(batch);
     if ((size_t)index <= (*link ? (*link)->count : 0) && make_room(link, batch, (size_t)index)) {
-        (*link)->tokens[index] = (struct token){(uint8_t)sequence, false};
+        (*link)->tokens[index] = (struct token){NO_POSITION, (uint8_t)sequence, false};
         (*link)->count = (size_t)index + 1;
     } else {
         drop(link);
@@ -110,6 +111,15 @@ void opaque_batch_note_output(const void *batch, int32_t index, bool output)
     release_lock();
 }
 
+void opaque_batch_note_position(const void *batch, int32_t index, uint32_t position)
+{
+    take_lock();
+    struct copy *copy = *link_to(batch);
+    if (copy && (size_t)index < copy->count)
+        copy->tokens[index].position = position;
+    release_lock();
+}
+
 void opaque_batch_forget(const void *batch)
 {
     take_lock();
@@ -122,7 +132,7 @@ bool opaque_batch_count(const void *batch, struct token_counts *counts)
     take_lock();
     const struct copy *copy = *link_to(batch);
     for (size_t i = 0; copy && i < copy->count; i++)
-        token_counts_add(counts, copy->tokens[i].sequence, copy->tokens[i].output);
+        token_counts_add(counts, copy->tokens[i].sequence, copy->tokens[i].position, copy->tokens[i].output);
     release_lock();
     return copy;
 }

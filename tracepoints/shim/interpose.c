@@ -1,4 +1,4 @@
-/* Finds the real function of libllama behind one of the shim's wrappers. */
+/* Finds the real function behind one of the shim's wrappers. */
 #include "tracepoints/shim/shim.h"
 
 #include <dlfcn.h>
@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static atomic_uint_fast64_t known_unloads;
+atomic_uint_fast64_t known_unloads;
 
 static void *find_in(const char *library, const char *name, const void *own)
 {
@@ -70,10 +70,26 @@ void bindings_check_unloads(void)
     dl_iterate_phdr(count_unloads, NULL);
 }
 
-void *bind_real(struct binding *binding, const char *name, const void *caller, const void *own)
+/* ggml's wrappers are called too often to look for unloads, and a run's description points into ggml. */
+static void keep_loaded(const void *function)
+{
+    Dl_info info;
+    if (dladdr(function, &info))
+        dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+void *bind_anew(binding_list *bindings, const char *name, const void *caller, const void *own)
 {
     uint64_t unloads = known_unloads;
-    if (binding->caller != caller || binding->unloads != unloads)
-        *binding = (struct binding){require_real(name, caller, own), caller, unloads};
-    return binding->real;
+    void *global = dlsym(RTLD_NEXT, name);
+    void *real = global ? global : require_real(name, caller, own);
+    if (strncmp(name, "ggml_", strlen("ggml_")) == 0)
+        keep_loaded(real);
+    struct binding *binding = malloc(sizeof *binding);
+    if (binding) {
+        *binding = (struct binding){*bindings, real, global ? NULL : caller, unloads};
+        while (!atomic_compare_exchange_weak(bindings, &binding->next, binding))
+            continue;
+    }
+    return real;
 }

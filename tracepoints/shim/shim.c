@@ -1,29 +1,22 @@
-/* Wraps libllama's functions, to tell the layer each batch's tokens and phase.
- * It is preloaded into every descendant of the traced command, so it needs nothing but libc. */
+/* Wraps libllama's functions, to tell each batch's tokens and phase. */
 #include "tracepoints/shim/shim.h"
 
 #include <errno.h>
-#include <stdatomic.h>
-#include <string.h>
-
-/* The wrappers' prototypes are in llama.h, which the build does not need. */
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
-#define EXPORTED __attribute__((visibility("default")))
-
-/* Declares `real`, the function that the wrapper of that name stands in front of. */
-#define FIND_REAL(name)                                                                                                \
-    static _Thread_local struct binding binding;                                                                       \
-    __typeof__(name) *real = bind_real(&binding, #name, __builtin_return_address(0), name)
-
-enum { RUNNING_SLOTS = 256 };
 
 /* As llama.h has it. It is passed in memory, so an older, longer one gets through whole. */
 struct llama_batch {
     int32_t count;
-    const void *tokens, *embeddings, *positions, *sequence_counts;
+    const void *tokens, *embeddings;
+    const int32_t *positions; /* NULL for the next ones */
+    const void *sequence_counts;
     const int32_t *const *sequences; /* NULL for all in one */
     const int8_t *logits;            /* NULL for only the last */
     uint64_t older[2];
+};
+
+/* It grows with each build, and is passed in memory too. This is several times as long as it has been. */
+struct llama_context_params {
+    uint32_t words[128];
 };
 
 struct llama_embd {
@@ -32,51 +25,8 @@ struct llama_embd {
     size_t width;
 };
 
-static _Thread_local struct batch_info current;
-static _Thread_local bool in_batch;
 static _Thread_local const void *warming_up; /* a context */
 static _Thread_local bool cleared;           /* the KV cache, since the latest context was set up */
-static atomic_uint_fast64_t serials;
-static atomic_uint_fast64_t running[RUNNING_SLOTS];
-
-static const struct batch_info *current_batch(void)
-{
-    return in_batch ? &current : NULL;
-}
-
-static bool is_running(uint64_t serial)
-{
-    return running[serial % RUNNING_SLOTS] == serial;
-}
-
-EXPORTED const struct shim infer_llama_shim_2 = {current_batch, is_running};
-
-static void name_model(void *context, const void *real)
-{
-    static _Thread_local const void *named;
-    if (context == named)
-        return;
-    const void *(*get_model)(const void *) = find_real("llama_get_model", real, NULL);
-    int32_t (*describe_model)(const void *, char *, size_t) = find_real("llama_model_desc", real, NULL);
-    current.model[0] = '\0';
-    if (get_model && describe_model)
-        describe_model(get_model(context), current.model, sizeof current.model);
-    named = context;
-}
-
-/* ggml pads its KV length, so only this tells a pause in an answer from idleness before a cached prompt. */
-static uint32_t sequence_length(void *context, const void *real, const struct token_counts *counts, uint32_t tokens)
-{
-    uint32_t id = 0;
-    while (id < SEQUENCES - 1 && !counts->tokens[id])
-        id++;
-    uint32_t (*count_sequences)(const void *) = find_real("llama_n_seq_max", real, NULL);
-    void *(*get_memory)(const void *) = find_real("llama_get_memory", real, NULL);
-    int32_t (*last_position)(void *, int32_t) = find_real("llama_memory_seq_pos_max", real, NULL);
-    bool can_ask = count_sequences && get_memory && last_position && id < count_sequences(context);
-    void *memory = can_ask && counts->tokens[id] == tokens ? get_memory(context) : NULL;
-    return memory ? (uint32_t)last_position(memory, (int32_t)id) + 1 + tokens : 0;
-}
 
 /* The benchmarks never say that they warm up. But they clear the KV cache before each repetition that they time, and
  * not between setting up a context and warming it. Builds without llama_memory_clear() would warm up for ever. */
@@ -87,25 +37,16 @@ static bool benchmark_warms_up(const void *real)
            find_real("llama_memory_clear", real, NULL);
 }
 
-/* The batch before may still be open, as a C++ exception skips the end of a wrapper. */
 static void begin_batch(void *context, const void *real, const struct token_counts *counts)
 {
-    token_counts_describe(counts, &current);
-    current.sequence_length = sequence_length(context, real, counts, current.tokens);
-    name_model(context, real);
+    struct batch_info batch = {0};
+    token_counts_describe(counts, &batch);
+    struct known_context *known = known_context_find(context, real, NULL);
+    if (known)
+        known_context_describe(known, counts, &batch);
     if (context == warming_up || benchmark_warms_up(real))
-        current.phase = "warmup";
-    current.start_ns = monotonic_ns();
-    current.serial = ++serials;
-    running[current.serial % RUNNING_SLOTS] = current.serial;
-    in_batch = true;
-}
-
-static void end_batch(void)
-{
-    uint64_t serial = current.serial;
-    in_batch = false;
-    atomic_compare_exchange_strong(&running[serial % RUNNING_SLOTS], &serial, 0);
+        batch.phase = "warmup";
+    scope_begin(SCOPE_LLAMA, &batch);
 }
 
 static int32_t run_plain_batch(int32_t (*real)(void *, struct llama_batch), void *context,
@@ -114,11 +55,32 @@ static int32_t run_plain_batch(int32_t (*real)(void *, struct llama_batch), void
     struct token_counts counts = {0};
     for (int32_t i = 0; i < batch->count; i++)
         token_counts_add(&counts, batch->sequences && batch->sequences[i] ? (uint8_t)batch->sequences[i][0] : 0,
+                         batch->positions ? (uint32_t)batch->positions[i] : NO_POSITION,
                          batch->logits ? batch->logits[i] : i == batch->count - 1);
     begin_batch(context, real, &counts);
     int32_t result = real(context, *batch);
-    end_batch();
+    scope_end(result == 0);
     return result;
+}
+
+/* The tracer is loaded now, so that no batch waits for LTTng. */
+EXPORTED void *llama_init_from_model(void *model, struct llama_context_params parameters)
+{
+    bindings_check_unloads();
+    FIND_REAL(llama_init_from_model);
+    tracer_load();
+    void *context = real(model, parameters);
+    if (context)
+        known_context_find(context, real, parameters.words);
+    return context;
+}
+
+EXPORTED void llama_free(void *context)
+{
+    bindings_check_unloads();
+    FIND_REAL(llama_free);
+    known_context_forget(context);
+    real(context);
 }
 
 EXPORTED int32_t llama_decode(void *context, struct llama_batch batch)
@@ -171,11 +133,12 @@ EXPORTED int32_t llama_process(void *context, int type, void *batch)
 {
     FIND_REAL(llama_process);
     struct token_counts counts = {0};
-    in_batch = false;
     if (opaque_batch_count(batch, &counts))
         begin_batch(context, real, &counts);
+    else
+        scope_begin(SCOPE_LLAMA, &(struct batch_info){0});
     int32_t result = real(context, type, batch);
-    end_batch();
+    scope_end(result == 0);
     return result;
 }
 
@@ -215,6 +178,15 @@ EXPORTED bool llama_batch_ext_set_output_embd(void *batch, int32_t index, bool o
     FIND_REAL(llama_batch_ext_set_output_embd);
     opaque_batch_note_output(batch, index, output);
     return real(batch, index, output);
+}
+
+EXPORTED bool llama_batch_ext_set_pos(void *batch, int32_t index, const int32_t *position)
+{
+    FIND_REAL(llama_batch_ext_set_pos);
+    bool is_set = real(batch, index, position);
+    if (is_set)
+        opaque_batch_note_position(batch, index, (uint32_t)*position);
+    return is_set;
 }
 
 EXPORTED void llama_batch_ext_free(void *batch)

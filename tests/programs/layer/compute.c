@@ -310,7 +310,7 @@ static void prompts(const struct lane *lane, uint32_t runs)
 {
     prompt_lane = lane;
     for (uint32_t i = 0; i < runs; i++)
-        llama_decode(&(struct fake_context){"toy", evaluate_prompt, false}, (struct fake_batch){.count = 5});
+        llama_decode(&(struct fake_context){"toy", .inside = evaluate_prompt}, (struct fake_batch){.count = 5});
 }
 
 /* A dispatch under the three labels that newer builds of ggml give it. */

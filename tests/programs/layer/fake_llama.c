@@ -6,14 +6,16 @@
 int32_t llama_decode(struct fake_context *context, struct fake_batch batch)
 {
     context->inside();
-    return batch.count;
+    context->evaluated = batch.count;
+    return 0;
 }
 
 int32_t llama_process(struct fake_context *context, int type, struct fake_opaque_batch *batch)
 {
     (void)type;
     context->inside();
-    return batch->count;
+    context->evaluated = batch->count;
+    return 0;
 }
 
 void *llama_batch_ext_init(void *context)

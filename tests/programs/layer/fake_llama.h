@@ -29,10 +29,10 @@ struct fake_context {
     const char *model;
     void (*inside)(void); /* called while a batch is evaluated */
     bool warming_up;
+    int32_t evaluated; /* the tokens of the latest batch */
 };
 
 #pragma GCC visibility push(default)
-/* Both return the batch's count. */
 int32_t llama_decode(struct fake_context *context, struct fake_batch batch);
 int32_t llama_process(struct fake_context *context, int type, struct fake_opaque_batch *batch);
 /* Returns its argument. */

@@ -1,20 +1,16 @@
-/* Under the shim, loads a plug-in twice, with its libllama at two addresses. Prints each batch's phase and model. */
+/* Loads a plug-in twice, with its libllama at two addresses, for a prompt and then a warm-up. */
 #include "tests/programs/layer/fake_llama.h"
-#include "tracepoints/layer/llama_batch.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
-static void look(void)
+static void do_nothing(void)
 {
-    const struct shim *shim = dlsym(RTLD_DEFAULT, SHIM_SYMBOL);
-    printf("%s %s\n", shim->current()->phase, shim->current()->model);
 }
 
 int main(int argc, char **argv)
 {
-    struct fake_context context = {"toy", look, false};
+    struct fake_context context = {"toy", .inside = do_nothing};
     for (int round = 0; round < 2; round++) {
         void *plugin = argc == 2 ? dlopen(argv[1], RTLD_NOW) : NULL;
         Dl_info llama;
@@ -22,7 +18,7 @@ int main(int argc, char **argv)
             return 1;
         if (round)
             ((void (*)(struct fake_context *))dlsym(plugin, "plugin_warm_up"))(&context);
-        if (((int32_t(*)(struct fake_context *))dlsym(plugin, "plugin_decode"))(&context) != 3)
+        if (((int32_t(*)(struct fake_context *))dlsym(plugin, "plugin_decode"))(&context) || context.evaluated != 3)
             return 1;
         dlclose(plugin);
         if (mmap(llama.dli_fbase, 1 << 13, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)

@@ -1,46 +1,40 @@
-/* Newer builds put a label around each op, as "MUL_MAT+ADD ffn_out-3": its ops, and its first tensor's name. */
+/* Reads the names that llama.cpp gives its tensors. They come from the graph, or from the label that newer builds put
+ * around each op, as "MUL_MAT+ADD ffn_out-3": its ops, and its first tensor's name. */
+#include "tracepoints/layer/ggml/graph.h"
 #include "tracepoints/layer/ggml/layouts.h"
 
 #include <stdlib.h>
 
+enum { MOST_DIGITS = 4 };
+
 static const char digits[] = "0123456789";
 
-/* The part before any " (view)", and how much of that is left without the number at its end. */
-struct tensor_name {
-    const char *text;
-    size_t length;
-    size_t stem;
-};
-
-static struct tensor_name read_name(const char *text)
+static bool ends_with(const char *text, size_t length, const char *end)
 {
-    struct tensor_name name = {text, strcspn(text, " "), 0};
-    for (name.stem = name.length; name.stem && strchr(digits, text[name.stem - 1]);)
-        name.stem--;
-    return name;
+    return length >= strlen(end) && memcmp(text + length - strlen(end), end, strlen(end)) == 0;
 }
 
-static bool numbered_after(struct tensor_name name, const char *mark)
+/* A copy of "inp_embd" is "Vulkan0#inp_embd#0". A layer is in "Qcur-3 (view)", "cache_k_l3" and "blk.3.attn_q.weight".
+ * ggml numbers the tensors that have no name, as "node_17": any such number would give each layer a row of its own. */
+struct tensor_name tensor_name_read(const char *name)
 {
-    size_t length = strlen(mark);
-    return name.stem < name.length && name.stem >= length && memcmp(name.text + name.stem - length, mark, length) == 0;
-}
-
-/* llama.cpp writes "Qcur-3" and "cache_k_l3". */
-static int32_t layer_of(struct tensor_name name)
-{
-    enum { MOST_DIGITS = 4 };
-    bool has_layer =
-        (numbered_after(name, "-") || numbered_after(name, "_l")) && name.length - name.stem <= MOST_DIGITS;
-    return has_layer ? (int32_t)strtol(name.text + name.stem, NULL, 10) : -1;
-}
-
-/* ggml numbers the tensors that have no name, as "node_17". Any such number would give each layer a row of its own. */
-static size_t role_length(struct tensor_name name)
-{
-    if (numbered_after(name, "-"))
-        return name.stem - 1;
-    return strcspn(name.text, digits) >= name.length ? name.length : 0;
+    const char *mark = strchr(name, '#');
+    struct tensor_name read = {mark ? mark + 1 : name, .layer = -1, .is_copy = mark};
+    const char *text = read.text;
+    read.length = strcspn(text, "#");
+    size_t length = strcspn(text, "# ");
+    size_t stem = length;
+    while (stem && strchr(digits, text[stem - 1]))
+        stem--;
+    bool numbered = stem < length && ends_with(text, stem, "-");
+    if ((numbered || ends_with(text, stem, "_l")) && stem < length && length - stem <= MOST_DIGITS)
+        read.layer = (int32_t)strtol(text + stem, NULL, 10);
+    const char *block = starts_with(text, "blk.") ? text + strlen("blk.") : "";
+    if (strspn(block, digits) && strspn(block, digits) <= MOST_DIGITS)
+        read.layer = (int32_t)strtol(block, NULL, 10);
+    read.role_length = numbered ? stem - 1 : (strcspn(text, digits) >= length ? length : 0);
+    read.is_weights = *block || ends_with(text, length, ".weight");
+    return read;
 }
 
 void ggml_name_step(struct step *step, const char *label)
@@ -48,12 +42,12 @@ void ggml_name_step(struct step *step, const char *label)
     size_t ops = strcspn(label, " ");
     if (step->failed || !label[ops])
         return;
-    struct tensor_name name = read_name(label + ops + 1);
-    step->tensor = name.text;
+    struct tensor_name name = tensor_name_read(label + ops + 1);
+    step->tensor = label + ops + 1;
     struct desc_node *head = step_node(step, step->members[0]);
-    head->layer = layer_of(name);          /* ggml_finish_graph() passes it on to the other members */
+    head->layer = name.layer;              /* ggml_finish_graph() passes it on to the other members */
     if (strcmp(head->variant, label) == 0) /* a kernel that is not known, a copy or a fill */
         head->variant = step_keep(step, label, ops);
     else if (starts_with(head->op, "MUL_MAT"))
-        head->variant = step_keep(step, name.text, role_length(name));
+        head->variant = step_keep(step, name.text, name.role_length);
 }

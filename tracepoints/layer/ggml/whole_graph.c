@@ -1,5 +1,5 @@
 /* Works out what no single op tells: a graph's KV length, its phase, and the layers of unnamed tensors. */
-#include "tracepoints/layer/plans.h"
+#include "tracepoints/layer/ggml/graph.h"
 
 /* More tokens than this, all with logits, are a text being scored. */
 enum { MOST_DECODED = 64 };
@@ -10,7 +10,8 @@ enum { MOST_STEPS_APART = 4 };
 struct graph_summary {
     uint32_t tokens; /* of one stream, at the first attention; 0 without one */
     uint32_t streams;
-    uint32_t kv;     /* the longest */
+    uint32_t kv; /* the longest with a mask */
+    uint32_t unmasked_kv;
     uint32_t widest; /* the most rows of any matmul */
     uint32_t outputs;
     bool stores; /* into a KV cache */
@@ -45,8 +46,9 @@ static struct graph_summary summarise(const struct plan_desc *desc)
             summary.tokens = operand_of(desc, node, 0)->size[1];
             summary.streams = node->size[3];
         }
+        uint32_t *kv = flash && node->sources[3] == NO_NODE ? &summary.unmasked_kv : &summary.kv;
         if (flash || is_masked_soft_max(node))
-            summary.kv = (uint32_t)max_u64(summary.kv, flash ? operand_of(desc, node, 1)->size[1] : node->size[0]);
+            *kv = (uint32_t)max_u64(*kv, flash ? operand_of(desc, node, 1)->size[1] : node->size[0]);
         summary.stores |= is_op(node, "SET_ROWS");
         /* The logits are the last matmul, and the widest. A graph with no output lacks them. */
         if (is_op(node, "MUL_MAT")) {
@@ -54,6 +56,7 @@ static struct graph_summary summarise(const struct plan_desc *desc)
             summary.widest = (uint32_t)max_u64(summary.widest, node->size[0]);
         }
     }
+    summary.kv = summary.kv ? summary.kv : summary.unmasked_kv;
     return summary;
 }
 
@@ -133,12 +136,16 @@ static void fill_layers(struct plan_desc *desc)
     }
 }
 
-void ggml_finish_graph(struct ggml_graph *graph, struct plan_desc *desc)
+void ggml_finish_graph(struct ggml_graph *graph, struct plan_desc *desc, bool is_connected)
 {
     fill_layers(desc);
     struct graph_summary summary = summarise(desc);
     graph->phase = phase_of(&summary);
     graph->kv = summary.kv;
-    for (size_t step = 0; summary.kv && step < desc->steps.count; step++)
+    graph->tokens = summary.stores ? summary.tokens * summary.streams : 0;
+    graph->outputs = graph->tokens ? summary.outputs : 0;
+    if (summary.kv && is_connected)
+        graph_mark_kv(desc, summary.kv);
+    for (size_t step = 0; summary.kv && !is_connected && step < desc->steps.count; step++)
         mark_kv_in_step(desc, step, &summary);
 }
