@@ -64,6 +64,7 @@ void activity_start(struct activity *activity, enum grouping by, uint64_t now_ns
                                   .earlier = new_table(),
                                   .start_ns = now_ns};
     subscribers[0] = summary_start(&activity->summary, 1U << by);
+    activity->summary.splits = true;
     subscribers[1] = (struct subscriber){activity, .run = add_run, .running = add_running};
 }
 
@@ -97,14 +98,15 @@ static double add_known(double sum, double value)
     return isnan(sum) ? value : isnan(value) ? sum : sum + value;
 }
 
-static void add_ops(struct activity *activity, enum phase which, double seconds)
+static void add_ops(struct activity *activity, const struct summary *part, enum phase which, double seconds)
 {
-    const struct phase_profile *phase = &activity->summary.profile->phases[which];
+    const struct phase_profile *phase = &part->profile->phases[which];
     for (size_t i = 0; i < phase->rows[activity->by].count; i++) {
         const struct row *row = phase->rows[activity->by].items[i];
         struct row_figures figures = row_figures(phase, row, 0);
         struct op_activity op = {&row->label,
                                  which,
+                                 part->part ? part->part->title : NULL,
                                  row->charged.ns,
                                  known_or_nan(figures.total_ns) / seconds / 1e7,
                                  (double)row->count / seconds,
@@ -151,8 +153,12 @@ void activity_finish(struct activity *activity, uint64_t now_ns)
             sum->gpu_percent += context->rates.gpu_percent;
     }
     sum->gpu_percent = sum->gpu_percent > 100 ? 100 : sum->gpu_percent;
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        add_ops(activity, phase, busy_ns / busy_ns_per_second);
+    summary_name_parts(&activity->summary);
+    for (size_t i = 0; i < summary_part_count(&activity->summary); i++) {
+        struct summary part = summary_of_part(&activity->summary, i);
+        for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+            add_ops(activity, &part, phase, busy_ns / busy_ns_per_second);
+    }
     g_array_sort(activity->ops, compare_ops);
     g_ptr_array_sort(activity->contexts, compare_contexts);
     for (size_t i = 0; i < activity->summary.stalls.count; i++) {
@@ -173,6 +179,7 @@ void activity_next(struct activity *activity)
     g_ptr_array_set_size(activity->contexts, 0);
     g_array_set_size(activity->ops, 0);
     summary_start(&activity->summary, 1U << activity->by);
+    activity->summary.splits = true;
 }
 
 void activity_clear(struct activity *activity)

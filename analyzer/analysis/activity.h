@@ -28,6 +28,7 @@ struct context_activity {
 struct op_activity {
     const struct step_label *label;
     enum phase phase;
+    const char *settings; /* what tells them from the others; NULL where all are alike */
     uint64_t total_ns;
     double time_percent, per_second, mean_us, gflops_per_second, gbytes_per_second;
 };

@@ -13,6 +13,11 @@ void summary_clear(struct summary *summary)
     free(summary->missed.items);
     free(summary->errors.items);
     request_summary_clear(&summary->requests);
+    for (size_t i = 0; i < summary->parts.count; i++) {
+        profile_free(summary->parts.items[i].profile);
+        request_summary_clear(&summary->parts.items[i].requests);
+    }
+    free(summary->parts.items);
     *summary = (struct summary){0};
 }
 
@@ -95,9 +100,8 @@ static void add_block(struct profile *profile, const struct joined_run *run)
     need_memory(profile_count_logged(profile, &sum, block->runs, block->inferred));
 }
 
-static bool add_run(void *user, const struct joined_run *run)
+static void add_to_profile(struct profile *profile, const struct joined_run *run)
 {
-    struct profile *profile = ((struct summary *)user)->profile;
     enum phase phase = phase_named(run->figures->phase);
     profile->phases[phase].inferred |= run->inferred;
     struct row *labelled = NULL;
@@ -115,20 +119,35 @@ static bool add_run(void *user, const struct joined_run *run)
         add_block(profile, run);
     else
         need_memory((run->event ? profile_add_run : profile_count_run)(profile, run->figures));
-    return true;
+}
+
+static bool add_run(void *user, const struct joined_run *run)
+{
+    struct summary *summary = user;
+    struct summary_part *part = summary->splits ? summary_find_part(summary, run->context->event.settings) : NULL;
+    if (part && part->profile)
+        add_to_profile(part->profile, run);
+    add_to_profile(summary->profile, run);
+    return part || !summary->splits;
 }
 
 static bool add_request(void *user, const struct joined_request *request)
 {
-    request_summary_add(&((struct summary *)user)->requests, request);
-    return true;
+    struct summary *summary = user;
+    struct summary_part *part = summary->splits ? summary_find_part(summary, request->context->event.settings) : NULL;
+    if (part)
+        request_summary_add(&part->requests, request);
+    request_summary_add(&summary->requests, request);
+    return part || !summary->splits;
 }
 
 static bool add_token_gap(void *user, const struct context_summary *context, uint64_t gap_ns)
 {
-    (void)context;
-    need_memory(histogram_add(&((struct summary *)user)->requests.times[REQUEST_TOKEN_GAP], gap_ns));
-    return true;
+    struct summary *summary = user;
+    struct summary_part *part = summary->splits ? summary_find_part(summary, context->event.settings) : NULL;
+    need_memory(!part || histogram_add(&part->requests.times[REQUEST_TOKEN_GAP], gap_ns));
+    need_memory(histogram_add(&summary->requests.times[REQUEST_TOKEN_GAP], gap_ns));
+    return part || !summary->splits;
 }
 
 static bool add_context(void *user, const struct context_summary *context)
@@ -185,7 +204,7 @@ GArray *summary_group_contexts(const struct summary *summary)
         const struct context_summary *context = &summary->contexts.items[i];
         const struct context_event *event = &context->event;
         const char *texts[] = {context->host,   event->program, event->build,  event->device, event->driver,
-                               event->features, event->model,   event->fusion, event->clock};
+                               event->features, event->model,   event->fusion, event->clock,  event->settings};
         GBytes *key = g_bytes_new(texts, sizeof texts);
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key)); /* from 1 */
         number = number ? number : g_array_set_size(groups, groups->len + 1)->len;

@@ -27,6 +27,16 @@ struct missed_summary {
     uint64_t count;
 };
 
+enum { SUMMARY_PARTS_MAX = 256 };
+
+/* The runs and requests under one set of settings. */
+struct summary_part {
+    const char *settings;
+    const char *title;       /* what tells it from the others, after summary_name_parts() */
+    struct profile *profile; /* NULL while it is the only part */
+    struct request_summary requests;
+};
+
 /* Every string is plain text, and is interned in the profile: equal strings have one address. */
 struct summary {
     struct profile *profile;
@@ -36,6 +46,10 @@ struct summary {
     LIST(struct error_event) errors; /* the first few */
     uint64_t error_count;
     struct request_summary requests;
+    bool splits; /* set it before reading, to have the parts kept as well as their sum */
+    LIST(struct summary_part) parts;
+    size_t latest_part;
+    const struct summary_part *part; /* set only by summary_of_part(), where there are several */
 };
 
 /* Starts an empty summary. Bit g of `groupings` has it keep rows for grouping g. */
@@ -63,6 +77,18 @@ struct context_group {
 
 /* An array of struct context_group, in the order of their first contexts. */
 GArray *summary_group_contexts(const struct summary *summary);
+
+/* parts.c: finds or adds the part of a summary that splits. NULL after saying that there are too many. */
+struct summary_part *summary_find_part(struct summary *summary, const char *settings);
+/* Call it once the inputs are read. */
+void summary_name_parts(struct summary *summary);
+/* A copy that borrows all it has, with that part's profile and requests. Outputs print each in turn. */
+struct summary summary_of_part(const struct summary *summary, size_t place);
+
+static inline size_t summary_part_count(const struct summary *summary)
+{
+    return MAX(summary->parts.count, 1);
+}
 
 /* warnings.c: adds the warnings that follow from the figures, once the inputs are read. */
 void summary_warn(const struct summary *summary, const struct selection *selection, const struct peaks *peaks,

@@ -17,6 +17,7 @@ struct diagnostics {
     LIST(char *) warnings; /* plain text */
     struct loss loss;
     bool damaged;
+    bool has_other_settings; /* runs were left out for theirs */
 };
 
 void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);

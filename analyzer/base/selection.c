@@ -92,6 +92,8 @@ void selection_settle(struct selection *selection, uint64_t first_ns, uint64_t l
 bool selection_matches(const struct selection *selection, enum criterion criterion, const char *text)
 {
     const char *pattern = selection->patterns[criterion];
+    if (pattern && criterion == CRITERION_SETTINGS)
+        return settings_match(text, pattern);
     return !pattern || strcmp(pattern, text) == 0 || (*text && fnmatch(pattern, text, 0) == 0);
 }
 
@@ -125,5 +127,6 @@ bool selection_has_context(const struct selection *selection, const struct conte
            (!described || (selection_matches(selection, CRITERION_PID, pid) &&
                            selection_matches(selection, CRITERION_PROGRAM, context->program) &&
                            selection_matches(selection, CRITERION_DEVICE, context->device) &&
-                           selection_matches(selection, CRITERION_MODEL, context->model)));
+                           selection_matches(selection, CRITERION_MODEL, context->model) &&
+                           selection_matches(selection, CRITERION_SETTINGS, context->settings)));
 }

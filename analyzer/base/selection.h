@@ -2,6 +2,7 @@
 #ifndef ANALYZER_BASE_SELECTION_H
 #define ANALYZER_BASE_SELECTION_H
 
+#include "analyzer/base/settings.h"
 #include "tracepoints/profile/profile.h"
 
 #define SECOND_NS UINT64_C(1000000000)
@@ -20,6 +21,7 @@ enum criterion {
     CRITERION_PROGRAM,
     CRITERION_DEVICE,
     CRITERION_MODEL,
+    CRITERION_SETTINGS, /* as settings_match() takes it */
     CRITERION_COUNT
 };
 
@@ -28,7 +30,8 @@ struct selection {
     struct moment since;
     struct moment until;
     const char *patterns[CRITERION_COUNT];
-    unsigned phases; /* bit p: runs of phase p are wanted; 0 for all */
+    unsigned phases;                 /* bit p: runs of phase p are wanted; 0 for all */
+    struct settings_filter *one_set; /* NULL to take every set of settings */
 };
 
 /* Whether the text is such as 250ms, 90s, 1.5h or 30d. */

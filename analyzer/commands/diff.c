@@ -4,6 +4,7 @@
 #include "analyzer/commands/commands.h"
 
 static double fail_above = NAN; /* percent */
+static const char *side_settings[SIDES];
 
 /* The caller frees it. */
 static char *list_phases(const struct diff_input *input)
@@ -17,7 +18,11 @@ static char *list_phases(const struct diff_input *input)
 static bool read_input(const struct options *options, enum side side, struct diff_input *input)
 {
     struct options own = *options;
-    own.operands = (char *[]){options->operands[side], NULL};
+    own.operands = (char *[]){options->operands[options->operands[AFTER] ? side : BEFORE], NULL};
+    own.one_set = true;
+    const char **settings = &own.selection.patterns[CRITERION_SETTINGS];
+    g_autofree char *both = g_strjoin(",", side_settings[side], *settings, NULL);
+    *settings = side_settings[side] ? both : *settings;
     struct subscriber subscribers[2] = {summary_start(&input->summary, 0)};
     subscribers[1] = samples_start(input, own.operands[0], options->by);
     if (!command_read(&own, subscribers, LENGTH_OF(subscribers), &input->summary, &input->diagnostics))
@@ -73,6 +78,12 @@ static int gate(const struct diff *diff)
         for (enum side side = 0; side < SIDES; side++)
             if (diff->inputs[side].phases[phase].runs && !diff->inputs[!side].phases[phase].runs)
                 say("--fail-above cannot judge %s: %s has no such run", phase_names[phase], diff->inputs[!side].name);
+    for (enum side side = 0; side < SIDES; side++) {
+        if (diff->inputs[side].diagnostics.has_other_settings) {
+            say("--fail-above cannot judge all of %s: choose its settings with --setting", diff->inputs[side].name);
+            in_doubt = true;
+        }
+    }
     return slower ? EXIT_SLOWER : exit_status(judged && !in_doubt);
 }
 
@@ -90,6 +101,8 @@ static int run(struct options *options)
 static bool check(const struct options *options)
 {
     char *const *inputs = options->operands;
+    if (inputs[0] && !inputs[1] && side_settings[BEFORE] && side_settings[AFTER])
+        return strcmp(inputs[0], "-") != 0 || FAILED("the standard input cannot be both BEFORE and AFTER");
     if (!inputs[0] || !inputs[1] || inputs[2])
         return FAILED("diff takes two inputs: BEFORE and AFTER");
     return strcmp(inputs[BEFORE], "-") != 0 || strcmp(inputs[AFTER], "-") != 0 ||
@@ -108,6 +121,9 @@ static bool parse_percent(const struct option_spec *spec, const char *value, str
 static const struct option_spec own_options[] = {
     {"fail-above", "PCT", "exit 3 if a phase became over PCT percent slower, or 1 if that cannot be judged",
      .parse = parse_percent},
+    {"before", "LIST", "as --setting, for BEFORE alone", parse_settings, .variable = &side_settings[BEFORE]},
+    {"after", "LIST", "the same for AFTER; with both, one input may be both sides", parse_settings,
+     .variable = &side_settings[AFTER]},
     {0},
 };
 

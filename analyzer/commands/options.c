@@ -138,6 +138,17 @@ static bool parse_pattern(const struct option_spec *spec, const char *value, str
     return parse_text(spec, value, options);
 }
 
+bool parse_settings(const struct option_spec *spec, const char *value, struct options *options)
+{
+    g_auto(GStrv) patterns = g_strsplit(value, ",", -1);
+    bool ok = *patterns;
+    for (char **pattern = patterns; *pattern; pattern++)
+        ok = ok && strchr(*pattern, '=') && **pattern != '=' && !strchr(*pattern, ';');
+    if (!ok || *(const char **)target_of(spec, options))
+        return FAILED("--%s takes one list such as flash_attention=on,batch=512, not '%s'", spec->name, value);
+    return parse_text(spec, value, options);
+}
+
 static bool parse_peak(const struct option_spec *spec, const char *value, struct options *options)
 {
     double *peak = target_of(spec, options);
@@ -200,6 +211,8 @@ const struct option_spec selection_options[] = {
     {"program", "PATTERN", "the same for the program's name", PATTERN(PROGRAM)},
     {"device", "PATTERN", "the same for the device's name", PATTERN(DEVICE)},
     {"model", "PATTERN", "the same for the model's name", PATTERN(MODEL)},
+    {"setting", "LIST", "take runs under these settings, such as flash_attention=on,cache_k=q*", parse_settings,
+     SETS(selection.patterns[CRITERION_SETTINGS])},
     {0},
 };
 

@@ -23,6 +23,7 @@ struct options {
     /* A command sets these before it reads. */
     const char *fault;    /* what is known to have gone wrong with the trace, or NULL */
     const char *if_empty; /* what an empty trace means, or NULL to leave that to its reader */
+    bool one_set;         /* it has room for only one set of settings */
     bool damage_fails;    /* the summary of a damaged trace is printed, and the command fails */
 };
 
@@ -48,6 +49,8 @@ struct option_spec {
 /* These set the spec's `variable`: a bool, and a uint64_t from 1. */
 bool parse_flag(const struct option_spec *spec, const char *value, struct options *options);
 bool parse_count(const struct option_spec *spec, const char *value, struct options *options);
+/* It sets a text, which settings_match() takes. */
+bool parse_settings(const struct option_spec *spec, const char *value, struct options *options);
 /* These set `output` and `runs`. Each command that takes -o or --run says in its own spec what they mean. */
 bool parse_output(const struct option_spec *spec, const char *value, struct options *options);
 bool parse_run(const struct option_spec *spec, const char *value, struct options *options);

@@ -17,6 +17,8 @@ bool command_read(struct options *options, const struct subscriber *subscribers,
 {
     if (options->fault)
         diagnostics_damage(diagnostics, "%s", options->fault);
+    struct settings_filter one_set = {0};
+    options->selection.one_set = options->one_set ? &one_set : NULL;
     struct join *join = join_create(&options->selection, diagnostics);
     for (size_t i = 0; i < count; i++)
         join_subscribe(join, subscribers[i]);
@@ -28,6 +30,8 @@ bool command_read(struct options *options, const struct subscriber *subscribers,
                             .may_be_empty = options->if_empty};
     bool ok = inputs_read(options->operands, &reader) && join_finish(join);
     join_free(join);
+    options->selection.one_set = NULL;
+    settings_filter_finish(&one_set, diagnostics);
     if (!ok || !check_not_empty(options, summary, diagnostics))
         return false;
     summary_warn(summary, &options->selection, &options->peaks, diagnostics);

@@ -20,6 +20,7 @@ static int run(struct options *options)
 {
     if (!output_check(options))
         return EXIT_FAILURE;
+    options->one_set = true;
     struct subscriber subscribers[REPORT_SUBSCRIBERS];
     struct report *report = report_create(options->peaks, options->runs, subscribers);
     bool ok = command_read(options, subscribers, REPORT_SUBSCRIBERS, &report->summary, &report->diagnostics) &&

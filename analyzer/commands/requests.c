@@ -8,6 +8,7 @@ static int run(struct options *options)
     struct request_list list;
     struct diagnostics diagnostics = {0};
     const struct subscriber subscribers[] = {summary_start(&summary, 0), request_list_start(&list)};
+    summary.splits = true;
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
     if (ok && !list.requests.count) {
         diagnostics_say(&diagnostics);
@@ -17,6 +18,7 @@ static int run(struct options *options)
                           "`infer-analyze record --layer`");
     }
     if (ok) {
+        summary_name_parts(&summary);
         request_list_order(&list, &options->rows);
         requests_print(&(struct requests_view){&list, &summary, &diagnostics, options->format->kind}, stdout);
     }

@@ -16,8 +16,10 @@ bool command_summary(struct options *options)
     struct diagnostics diagnostics = {0};
     const struct subscriber subscribers[] = {summary_start(&summary, 1U << options->by),
                                              run_log_start(&runs, options->runs)};
+    summary.splits = true;
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
     if (ok) {
+        summary_name_parts(&summary);
         run_log_finish(&runs, &summary, &options->selection, &diagnostics);
         struct summary_view view = {&summary,    &runs,         &diagnostics,         options->peaks,
                                     options->by, options->rows, options->format->kind};

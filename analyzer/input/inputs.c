@@ -61,7 +61,9 @@ static bool read_logs(char *const *inputs, struct reader *reader)
 {
     if (reader->needs_plans)
         return FAILED("a log names no layer, node, kernel or label: use --by shape, op or backend");
-    if (selection_is_narrow(reader->selection))
+    struct selection others = *reader->selection;
+    others.patterns[CRITERION_SETTINGS] = NULL;
+    if (selection_is_narrow(&others))
         return FAILED("a log has no dates, labels or contexts to choose by: use --phase, and --log-phases to say "
                       "which blocks have that phase");
     unsigned logs = 0;

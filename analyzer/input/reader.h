@@ -52,7 +52,9 @@ struct logged_fusion {
 
 /* What a log of llama.cpp has in place of single runs. */
 struct logged_block {
-    uint64_t context;
+    uint64_t context; /* a log has one for each set of settings */
+    const char *settings;
+    uint64_t log;
     uint64_t number;
     uint64_t line;
     uint64_t runs;

@@ -79,6 +79,10 @@ void context_place_run(const struct join *join, struct joined_context *context, 
 
 void context_publish_run(struct join *join, struct joined_context *context, struct joined_run run)
 {
+    if (!context->summary.runs && !settings_filter_takes(join->selection->one_set, context->summary.event.settings))
+        context->refused = true;
+    if (context->refused)
+        return;
     context->summary.runs += run.block ? run.block->runs : 1;
     run.context = &context->summary;
     PUBLISH(join, run, &run)
@@ -111,8 +115,18 @@ void context_describe(struct join *join, const struct context_event *event)
     join->reads_a_context = context->summary.described = true;
     context->summary.event = *event;
     keep_texts(context);
+    join->has_settings |= *context->summary.event.settings != '\0';
     context->refused |= !selection_has_context(join->selection, &context->summary.event, true);
     packed_retry(join, context, WAIT_FOR_ALL);
+}
+
+void context_take_settings(const struct join *join, struct joined_context *context, const char *settings)
+{
+    if (strcmp(settings, context->summary.event.settings) != 0) {
+        context->summary.event.settings = settings;
+        keep_texts(context);
+    }
+    context->refused |= !selection_matches(join->selection, CRITERION_SETTINGS, settings);
 }
 
 /* A session may stop, or a program die, in the middle of a run. So a run that has begun is not yet claimed. */

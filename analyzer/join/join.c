@@ -96,7 +96,8 @@ static bool take_block(void *user, const struct logged_block *block)
     static const struct origin nowhere = {.host = ""};
     join->origin = &nowhere;
     struct joined_context *context = context_of(join, block->context);
-    if (!selection_has_phase(join->selection, block->phase))
+    context_take_settings(join, context, block->settings);
+    if (context->refused || !selection_has_phase(join->selection, block->phase))
         return true;
     join->diagnostics->loss.partial_runs += block->cut;
     struct run_figures mean = {

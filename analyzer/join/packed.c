@@ -86,7 +86,8 @@ static void take_run(struct join *join, struct plan_use *use, const struct packe
         patience = WAIT_FOR_NOTHING;
     /* A run that is not wanted is still read: it may be the sample for those that are. */
     bool wanted = selection_has_run(join->selection, event->run.label, context->summary.epoch_ns + event->start_ns);
-    if (!use->plan->words || !context_is_judged(join, context)) {
+    bool lacks_settings = join->has_settings && !context->summary.described && patience == WAIT_FOR_ALL;
+    if (!use->plan->words || !context_is_judged(join, context) || lacks_settings) {
         if (patience == WAIT_FOR_ALL || (patience == WAIT_FOR_DEFINITION && run->flushes == join->flushes)) {
             postpone(join, use, run);
         } else if (wanted && !run->uncovered) {

@@ -217,7 +217,7 @@ static void add_gap(struct join *join, struct joined_context *context, struct op
         delays[DELAY_PAUSE] = since(request->prompts_ns + request->stalls_ns, gap);
         request->sums.pause_run = request->last.run;
     }
-    if (selection_has_run(join->selection, request->id, context->summary.epoch_ns + end_ns))
+    if (!context->refused && selection_has_run(join->selection, request->id, context->summary.epoch_ns + end_ns))
         PUBLISH(join, token_gap, &context->summary, gap)
 }
 

@@ -72,6 +72,7 @@ struct join {
     size_t waiting_bytes;
     uint64_t recent_stalls[RECENT_STALLS]; /* by their hashes, since two sessions may both have one */
     bool reads_a_context;
+    bool has_settings; /* some context has, so a run waits to be told its own */
     /* These are for the warnings of the next flush. */
     uint64_t unreadable_runs;
     uint64_t overwritten_runs;
@@ -126,6 +127,8 @@ struct joined_context {
 /* contexts.c */
 struct joined_context *context_of(struct join *join, uint64_t id);
 void context_describe(struct join *join, const struct context_event *event);
+/* A log's context is described only after its blocks. */
+void context_take_settings(const struct join *join, struct joined_context *context, const char *settings);
 void context_begin_run(struct join *join, const struct run_event *event);
 /* Notes that the runs before `end` have ended, and that those from `first` on ended within the trace. */
 void context_claim(const struct join *join, struct joined_context *context, uint64_t first, uint64_t end);

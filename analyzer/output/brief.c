@@ -54,25 +54,44 @@ static void print_phases(struct page *page, struct profile *folded, size_t rows)
     summary_print_legend(page, marks);
 }
 
-/* The view's profile is folded. With no rows there are no tables, and the page fits whatever the input. */
-static void print_brief(const struct summary_view *view, const struct top_findings *findings, const GArray *groups,
-                        size_t rows, FILE *out)
+/* The runs under one set of settings. The profile is folded. */
+struct brief_part {
+    struct summary summary;
+    struct top_findings findings;
+};
+
+static void print_answer(struct page *page, const struct brief_part *part, size_t most_findings)
 {
-    struct profile *profile = view->summary->profile;
-    struct page page = {&terminal_style, out, TERMINAL_COLUMNS, .max_lines = ITEM_LINES, .max_items = rows / 2 + 1};
+    const struct profile *profile = part->summary.profile;
+    part_print_heading(&part->summary, page);
     for (enum phase i = 1; i <= PHASE_COUNT; i++) /* warm-up comes last */
         if (profile->phases[i % PHASE_COUNT].runs)
-            print_speed(&page, &profile->phases[i % PHASE_COUNT], phase_names[i % PHASE_COUNT]);
-    requests_print_headline(&page, &view->summary->requests);
-    if (findings->count)
-        page_heading(&page, "findings, by the time at stake");
-    for (const struct finding *finding = findings->items; finding < findings->items + findings->count; finding++)
-        page_line(&page, "%7s  %s: %s", duration_text(finding->stake_ns).text, phase_names[finding->phase],
+            print_speed(page, &profile->phases[i % PHASE_COUNT], phase_names[i % PHASE_COUNT]);
+    requests_print_headline(page, &part->summary.requests);
+    size_t count = MIN(part->findings.count, most_findings);
+    if (count && !part->summary.part)
+        page_heading(page, "findings, by the time at stake");
+    for (const struct finding *finding = part->findings.items; finding < part->findings.items + count; finding++)
+        page_line(page, "%7s  %s: %s", duration_text(finding->stake_ns).text, phase_names[finding->phase],
                   finding->text);
+}
+
+/* With no rows there are no tables, and the page fits whatever the input, but for a few lines for each further set of
+ * settings. */
+static void print_brief(const struct summary_view *view, const struct brief_part *parts, const GArray *groups,
+                        size_t rows, FILE *out)
+{
+    size_t count = summary_part_count(view->summary);
+    struct page page = {&terminal_style, out, TERMINAL_COLUMNS, .max_lines = ITEM_LINES, .max_items = rows / 2 + 1};
+    for (size_t i = 0; i < count; i++)
+        print_answer(&page, &parts[i], count == 1 ? SIZE_MAX : page.max_items);
     warnings_print(view->diagnostics, &page);
     errors_print(view->summary, &page);
+    for (size_t i = 0; rows && i < count; i++) {
+        part_print_heading(&parts[i].summary, &page);
+        print_phases(&page, parts[i].summary.profile, rows);
+    }
     if (rows) {
-        print_phases(&page, profile, rows);
         runs_print_slowest(&page, view->runs);
         requests_print_slowest(&page, &view->summary->requests);
     }
@@ -80,27 +99,32 @@ static void print_brief(const struct summary_view *view, const struct top_findin
     print_sources(&page, groups);
     page_line(&page,
               "Prompt lengths and batch sizes are folded together. --all shows every row, the fusions and the stalls.");
-    if (rows)
-        roofline_print_gains(view, &page);
+    if (count > 1)
+        page_line(&page, "--setting takes one set of settings, and `diff --before LIST --after LIST` compares two.");
+    else if (rows)
+        roofline_print_gains(&(struct summary_view){&parts->summary, .peaks = view->peaks, .by = view->by}, &page);
     need_memory(!page.failed);
 }
 
 /* Names may wrap, so the only way to know a page's length is to print it. It tries fewer and fewer rows. */
 void summary_brief(const struct summary_view *view, FILE *out)
 {
-    struct top_findings findings = find_top_findings(view->summary, view->runs, &view->peaks);
+    static const struct run_log no_delays; /* the log's are not kept by settings */
     g_autoptr(GArray) groups = summary_group_contexts(view->summary);
-    struct summary summary = *view->summary;
-    summary.profile = profile_fold(summary.profile);
-    struct summary_view folded = *view;
-    folded.summary = &summary;
+    size_t count = summary_part_count(view->summary);
+    g_autofree struct brief_part *parts = g_new(struct brief_part, count);
+    for (size_t i = 0; i < count; i++) {
+        parts[i].summary = summary_of_part(view->summary, i);
+        parts[i].findings = find_top_findings(&parts[i].summary, count == 1 ? view->runs : &no_delays, &view->peaks);
+        parts[i].summary.profile = profile_fold(parts[i].summary.profile);
+    }
     size_t rows = MOST_ROWS;
     for (; rows; rows--) {
         g_autofree char *text = NULL;
         size_t size;
         FILE *draft = open_memstream(&text, &size);
         need_memory(draft);
-        print_brief(&folded, &findings, groups, rows, draft);
+        print_brief(view, parts, groups, rows, draft);
         need_memory(fclose(draft) == 0);
         size_t lines = 0;
         for (size_t i = 0; i < size; i++)
@@ -108,6 +132,7 @@ void summary_brief(const struct summary_view *view, FILE *out)
         if (lines <= PAGE_LINES)
             break;
     }
-    print_brief(&folded, &findings, groups, rows, out);
-    profile_free(summary.profile);
+    print_brief(view, parts, groups, rows, out);
+    for (size_t i = 0; i < count; i++)
+        profile_free(parts[i].summary.profile);
 }

@@ -81,11 +81,33 @@ json_t *json_add_record(json_t *object, const struct column *columns, unsigned t
     return object;
 }
 
+json_t *settings_to_json(const char *settings)
+{
+    json_t *object = json_object();
+    g_autoptr(GArray) parsed = settings_parse(settings);
+    for (unsigned i = 0; i < parsed->len; i++) {
+        const struct setting *setting = &g_array_index(parsed, struct setting, i);
+        json_object_set_new(object, setting->name, json_string(setting->value));
+    }
+    return object;
+}
+
+json_t *json_add_part(json_t *object, const struct summary *part)
+{
+    if (part->part)
+        json_object_set_new(object, "settings", settings_to_json(part->part->settings));
+    return object;
+}
+
 json_t *contexts_to_json(const struct summary *summary)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < summary->contexts.count; i++)
-        json_array_append_new(array, json_add_record(json_object(), context_columns, 0, &summary->contexts.items[i]));
+    for (size_t i = 0; i < summary->contexts.count; i++) {
+        const struct context_summary *context = &summary->contexts.items[i];
+        json_t *object = json_add_record(json_object(), context_columns, 0, context);
+        json_object_set_new(object, "settings", settings_to_json(context->event.settings));
+        json_array_append_new(array, object);
+    }
     return array;
 }
 

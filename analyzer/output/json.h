@@ -55,6 +55,9 @@ json_t *json_add_record(json_t *object, const struct column *columns, unsigned t
 /* The fields that every JSON report begins with. */
 json_t *status_to_json(const struct diagnostics *diagnostics);
 json_t *contexts_to_json(const struct summary *summary);
+json_t *settings_to_json(const char *settings);
+/* Adds `settings` to the object, where the summary is one part of several, and returns it. */
+json_t *json_add_part(json_t *object, const struct summary *part);
 /* An array of the names that '+' joins. */
 json_t *members_to_json(const char *members);
 

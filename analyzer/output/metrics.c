@@ -69,8 +69,11 @@ static void add_subjects(GArray *subjects, const struct summary_view *view, enum
 {
     struct phase_table table = summary_table(view, which);
     const struct phase_profile *phase = table.sums;
+    GString *phase_labels = g_string_new("");
+    g_string_printf(phase_labels, "phase=\"%s\"", phase_names[which]);
+    add_label(phase_labels, "settings", view->summary->part ? view->summary->part->settings : "");
     struct subject whole = {false,
-                            g_strdup_printf("phase=\"%s\"", phase_names[which]),
+                            g_string_free(phase_labels, false),
                             {phase->runs, phase->tokens ? phase->tokens : FIGURE_UNKNOWN, table.totals.span_ns,
                              table.totals.idle_ns, table.totals.gap_ns},
                             phase->averaged ? NULL : &phase->spans,
@@ -153,9 +156,10 @@ void summary_metrics(const struct summary_view *view, FILE *out)
     /* The formats differ only in whether a counter's family has the suffix of its samples. */
     const char *suffix = view->format == FORMAT_PROMETHEUS ? "_total" : "";
     g_autoptr(GArray) subjects = g_array_new(false, false, sizeof(struct subject));
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        if (view->summary->profile->phases[phase].runs)
-            add_subjects(subjects, view, phase);
+    for (struct part_view part = {0}; part_view_next(&part, view);)
+        for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+            if (part.summary.profile->phases[phase].runs)
+                add_subjects(subjects, &part.view, phase);
     for (enum quantity quantity = 0; quantity < QUANTITIES; quantity++) {
         const struct counter *counter = &counters[quantity];
         print_family(out, counter->name, suffix, "counter", counter->help);

@@ -149,10 +149,8 @@ static json_t *request_to_json(const struct request *request)
     return json_add_record(json_object(), request_columns, 0, request);
 }
 
-json_t *request_summary_to_json(const struct request_summary *summary)
+static json_t *request_summary_to_json(const struct request_summary *summary)
 {
-    if (!summary->count)
-        return json_null();
     json_t *object = json_add_record(json_object(), summary_columns, 0, summary);
     for (enum request_time which = 0; which < REQUEST_TIMES; which++) {
         struct request_percentiles times = request_percentiles(summary, which);
@@ -164,12 +162,23 @@ json_t *request_summary_to_json(const struct request_summary *summary)
     return object_with(object, &(struct member){"slowest", slowest}, 1);
 }
 
+json_t *request_summaries_to_json(const struct summary *summary)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < summary_part_count(summary); i++) {
+        struct summary part = summary_of_part(summary, i);
+        if (part.requests.count)
+            json_array_append_new(array, json_add_part(request_summary_to_json(&part.requests), &part));
+    }
+    return array;
+}
+
 /* Each is printed as it is made, on a line of its own. */
 static void print_json(const struct requests_view *view, FILE *out)
 {
     json_print_part(out, "{", status_to_json(view->diagnostics), JSON_EMBED);
     json_print_part(out, ",\n\"contexts\": ", contexts_to_json(view->summary), 0);
-    json_print_part(out, ",\n\"summary\": ", request_summary_to_json(&view->summary->requests), 0);
+    json_print_part(out, ",\n\"request_totals\": ", request_summaries_to_json(view->summary), 0);
     fputs(",\n\"requests\": [", out);
     for (size_t i = 0; i < view->list->requests.count; i++)
         json_print_part(out, i ? ",\n" : "\n", request_to_json(&view->list->requests.items[i]), 0);
@@ -197,8 +206,13 @@ static void print_page(const struct requests_view *view, FILE *out)
     for (size_t first = 0; first < count; first += TABLE_ROWS)
         print_table(&page, view->list->requests.items + first, MIN(count - first, TABLE_ROWS), LISTED);
     page.width = TERMINAL_COLUMNS;
-    requests_print_totals(&page, &view->summary->requests);
-    requests_print_slowest(&page, &view->summary->requests);
+    for (size_t i = 0; i < summary_part_count(view->summary); i++) {
+        struct summary part = summary_of_part(view->summary, i);
+        if (part.requests.count)
+            part_print_heading(&part, &page);
+        requests_print_totals(&page, &part.requests);
+        requests_print_slowest(&page, &part.requests);
+    }
     warnings_print(view->diagnostics, &page);
     need_memory(!page.failed);
 }

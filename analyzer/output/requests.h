@@ -24,7 +24,7 @@ char *requests_count_text(const struct request_summary *summary);
 void requests_print_headline(struct page *page, const struct request_summary *summary);
 void requests_print_totals(struct page *page, const struct request_summary *summary);
 void requests_print_slowest(struct page *page, const struct request_summary *summary);
-/* Null where there was none. */
-json_t *request_summary_to_json(const struct request_summary *summary);
+/* An object for each set of settings that had a request. */
+json_t *request_summaries_to_json(const struct summary *summary);
 
 #endif

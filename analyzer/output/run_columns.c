@@ -64,7 +64,7 @@ const struct column step_columns[] = {
 
 const struct column block_columns[] = {
     {"context", NULL, MEMBER_AS(struct listed_block, block.context, COLUMN_ID)},
-    {NULL, "log", MEMBER(struct listed_block, block.context)},
+    {NULL, "log", MEMBER(struct listed_block, block.log)},
     {"block", "block", MEMBER(struct listed_block, block.number)},
     {"line", "line", MEMBER(struct listed_block, block.line)},
     {"phase", NULL, MEMBER(struct listed_block, block.phase)},

@@ -25,6 +25,18 @@ void summary_json(const struct summary_view *view, FILE *out);
 void summary_csv(const struct summary_view *view, FILE *out);
 void summary_metrics(const struct summary_view *view, FILE *out);
 
+/* The view of one set of settings. Zeroed, it is before the first. */
+struct part_view {
+    struct summary_view view;
+    struct summary summary;
+    size_t next;
+};
+
+/* False after the last. */
+bool part_view_next(struct part_view *part, const struct summary_view *whole);
+/* Names the part's settings, where it is one of several. */
+void part_print_heading(const struct summary *part, struct page *page);
+
 /* The rows that the view chooses. The caller frees them. */
 struct phase_table summary_table(const struct summary_view *view, enum phase phase);
 

@@ -50,7 +50,7 @@ static json_t *phase_to_json(const struct summary_view *view, enum phase which)
         {"worst_overrun_ns", figure(phase->worst_overrun_ns)},
         {"ops", rows},
     };
-    return object_of(members, LENGTH_OF(members));
+    return json_add_part(object_of(members, LENGTH_OF(members)), view->summary);
 }
 
 static json_t *patterns_to_json(const struct profile *profile)
@@ -75,16 +75,23 @@ static json_t *patterns_to_json(const struct profile *profile)
     return patterns;
 }
 
+static void add_part_gains(json_t *array, const struct summary_view *view)
+{
+    struct gain gains[GAINS_SHOWN];
+    size_t count = largest_gains(&view->peaks, view->summary->profile, view->by, gains);
+    for (const struct gain *gain = gains; gain < gains + count; gain++) {
+        json_t *object = json_pack("{ss so so}", "phase", phase_names[gain->phase], "share", real(gain->share), "row",
+                                   row_to_json(view, gain->phase, &gain->figures));
+        json_array_append_new(array, json_add_part(object, view->summary));
+    }
+}
+
 static json_t *add_gains(json_t *object, const struct summary_view *view)
 {
     const struct peaks *peaks = &view->peaks;
-    struct gain gains[GAINS_SHOWN];
-    size_t count = largest_gains(peaks, view->summary->profile, view->by, gains);
     json_t *array = json_array();
-    for (const struct gain *gain = gains; gain < gains + count; gain++)
-        json_array_append_new(array,
-                              json_pack("{ss so so}", "phase", phase_names[gain->phase], "share", real(gain->share),
-                                        "row", row_to_json(view, gain->phase, &gain->figures)));
+    for (struct part_view part = {0}; part_view_next(&part, view);)
+        add_part_gains(array, &part.view);
     const struct member members[] = {
         {"peaks", json_pack("{sf sf so}", "bytes_per_second", peaks->bytes_per_second, "flops_per_second",
                             peaks->flops_per_second, "launch_ns", real(peaks->launch_ns > 0 ? peaks->launch_ns : NAN))},
@@ -100,9 +107,10 @@ void summary_json(const struct summary_view *view, FILE *out)
     json_t *stalls = json_array();
     json_t *missed = json_object();
     json_t *errors = json_array();
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        if (summary->profile->phases[phase].runs)
-            json_array_append_new(phases, phase_to_json(view, phase));
+    for (struct part_view part = {0}; part_view_next(&part, view);)
+        for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+            if (part.summary.profile->phases[phase].runs)
+                json_array_append_new(phases, phase_to_json(&part.view, phase));
     for (size_t i = 0; i < summary->stalls.count; i++)
         json_array_append_new(stalls, json_add_record(json_object(), stall_columns, 0, &summary->stalls.items[i]));
     for (size_t i = 0; i < summary->missed.count; i++)
@@ -120,10 +128,24 @@ void summary_json(const struct summary_view *view, FILE *out)
         {"errors", errors},
         {"slowest_runs", slowest_runs_to_json(view->runs)},
         {"unfinished_runs", unfinished_runs_to_json(view->runs)},
-        {"requests", request_summary_to_json(&summary->requests)},
+        {"request_totals", request_summaries_to_json(summary)},
     };
     json_t *root = object_with(status_to_json(view->diagnostics), members, LENGTH_OF(members));
     json_print(peaks_are_known(&view->peaks) ? add_gains(root, view) : root, out);
+}
+
+static void print_csv_rows(const struct summary_view *view, enum phase phase, FILE *out)
+{
+    struct phase_table table = summary_table(view, phase);
+    for (size_t i = 0; i < table.count; i++) {
+        json_t *row = row_to_json(view, phase, &table.rows[i]);
+        if (view->summary->part)
+            json_object_set_new(row, "settings", json_string(view->summary->part->title));
+        fprintf(out, "%s,%" PRIu64 ",%s,", phase_names[phase], table.sums->runs,
+                diagnostics_are_complete(view->diagnostics) ? "true" : "false");
+        csv_print(row, false, out);
+    }
+    free(table.rows);
 }
 
 void summary_csv(const struct summary_view *view, FILE *out)
@@ -132,15 +154,9 @@ void summary_csv(const struct summary_view *view, FILE *out)
     csv_print_keys(row_columns, 1U << view->by, out);
     if (peaks_are_known(&view->peaks))
         csv_print_keys(limit_columns, 0, out);
-    fputc('\n', out);
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
-        struct phase_table table = summary_table(view, phase);
-        for (size_t i = 0; i < table.count; i++) {
-            fprintf(out, "%s,%" PRIu64 ",%s,", phase_names[phase], table.sums->runs,
-                    diagnostics_are_complete(view->diagnostics) ? "true" : "false");
-            csv_print(row_to_json(view, phase, &table.rows[i]), false, out);
-        }
-        free(table.rows);
-    }
+    fputs(summary_part_count(view->summary) > 1 ? ",settings\n" : "\n", out);
+    for (struct part_view part = {0}; part_view_next(&part, view);)
+        for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+            print_csv_rows(&part.view, phase, out);
     diagnostics_say(view->diagnostics);
 }

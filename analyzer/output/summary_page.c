@@ -14,6 +14,22 @@ const struct column stall_columns[] = {
     {0},
 };
 
+bool part_view_next(struct part_view *part, const struct summary_view *whole)
+{
+    if (part->next == summary_part_count(whole->summary))
+        return false;
+    part->summary = summary_of_part(whole->summary, part->next++);
+    part->view = *whole;
+    part->view.summary = &part->summary;
+    return true;
+}
+
+void part_print_heading(const struct summary *part, struct page *page)
+{
+    if (part->part)
+        page_heading(page, "with %s", part->part->title);
+}
+
 struct phase_table summary_table(const struct summary_view *view, enum phase phase)
 {
     struct phase_table table = profile_table(view->summary->profile, phase, view->by, &view->rows);
@@ -40,6 +56,10 @@ static void print_context(struct page *page, const struct context_group *group)
     page_line(page, "model:  %s", *event->model ? event->model : "(not named)");
     page_line(page, "build:  %s (%s); timing %s%s%s", event->writer, *event->build ? event->build : "not named",
               event->clock, *event->fusion ? "; fusion " : "", event->fusion);
+    g_auto(GStrv) settings = g_strsplit(event->settings, ";", -1);
+    g_autofree char *spaced = g_strjoinv(" ", settings);
+    if (*spaced)
+        page_line(page, "with:   %s", spaced);
 }
 
 /* What --context and --pid take, for the first few. */
@@ -113,23 +133,34 @@ void phase_print(const struct summary_view *view, enum phase phase, struct page 
     summary_print_legend(page, print_phase(view, phase, page));
 }
 
+static void print_part(const struct summary_view *view, struct page *page)
+{
+    const struct summary *summary = view->summary;
+    unsigned marks = 0;
+    part_print_heading(summary, page);
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (summary->profile->phases[phase].runs)
+            marks |= print_phase(view, phase, page);
+    summary_print_legend(page, marks);
+    summary_print_fusions(page, summary->profile);
+    requests_print_totals(page, &summary->requests);
+    requests_print_slowest(page, &summary->requests);
+    if (summary->part)
+        roofline_print_gains(view, page);
+}
+
 void summary_page(const struct summary_view *view, FILE *out)
 {
     const struct summary *summary = view->summary;
     struct page page = page_for(view->format, out);
     contexts_print(summary, &page);
-    unsigned marks = 0;
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        if (summary->profile->phases[phase].runs)
-            marks |= print_phase(view, phase, &page);
-    summary_print_legend(&page, marks);
-    summary_print_fusions(&page, summary->profile);
+    for (struct part_view part = {0}; part_view_next(&part, view);)
+        print_part(&part.view, &page);
     stalls_print(summary, &page);
     runs_print_notable(&page, view->runs);
-    requests_print_totals(&page, &summary->requests);
-    requests_print_slowest(&page, &summary->requests);
     errors_print(summary, &page);
     warnings_print(view->diagnostics, &page);
-    roofline_print_gains(view, &page);
+    if (summary_part_count(summary) == 1)
+        roofline_print_gains(view, &page);
     need_memory(!page.failed);
 }

@@ -55,7 +55,7 @@ static void print_ops(struct page *page, const GArray *ops, enum grouping by, si
         const char *detail = by == BY_NODE ? label->tensor : *label->role ? label->role : label->shape;
         const double numbers[] = {op->per_second, op->mean_us, op->gflops_per_second, op->gbytes_per_second};
         table_add_cell(&table, by == BY_SHAPE || by == BY_NODE ? "%s %s %s" : "%s", label->name, label->type, detail);
-        table_add_cell(&table, "%s", phase_names[op->phase]);
+        table_add_cell(&table, op->settings ? "%s, %.40s" : "%s", phase_names[op->phase], op->settings);
         table_add_cell(&table, "%s", number_text(op->time_percent).text);
         for (size_t j = 0; j < LENGTH_OF(numbers); j++)
             table_add_cell(&table, numbers[j] > 0 ? "%.1f" : "-", numbers[j]);

@@ -71,6 +71,31 @@ static void find_differences(struct diff *diff)
             diff->differences[diff->difference_count++] = all[i];
 }
 
+/* An input has one set of settings. */
+static GArray *settings_of(const struct summary *summary)
+{
+    for (size_t i = 0; i < summary->contexts.count; i++)
+        if (summary->contexts.items[i].runs)
+            return settings_parse(summary->contexts.items[i].event.settings);
+    return settings_parse("");
+}
+
+/* One that a side does not state is not known to differ. */
+static void find_changed_settings(struct diff *diff)
+{
+    struct summary *summary = &diff->inputs[BEFORE].summary;
+    g_autoptr(GArray) before = settings_of(summary);
+    g_autoptr(GArray) after = settings_of(&diff->inputs[AFTER].summary);
+    for (unsigned i = 0; i < before->len && diff->difference_count < DIFFERENCES_MAX; i++) {
+        const struct setting *setting = &g_array_index(before, struct setting, i);
+        struct difference difference = {.name = summary_intern(summary, setting->name)};
+        names_add(&difference.values[BEFORE], summary_intern(summary, setting->value));
+        names_add(&difference.values[AFTER], summary_intern(summary, settings_find(after, setting->name)));
+        if (names_differ(&difference.values[BEFORE], &difference.values[AFTER]))
+            diff->differences[diff->difference_count++] = difference;
+    }
+}
+
 static void take_diagnostics(struct diff *diff, enum side side)
 {
     const struct diagnostics *from = &diff->inputs[side].diagnostics;
@@ -146,6 +171,7 @@ void diff_compare(struct diff *diff, unsigned phases, const struct row_choice *c
     take_diagnostics(diff, BEFORE);
     take_diagnostics(diff, AFTER);
     find_differences(diff);
+    find_changed_settings(diff);
     const struct phase_side *sides = diff->phases[0].sides;
     if (diff->phase_count && sides[BEFORE].samples->logged != sides[AFTER].samples->logged)
         diagnostics_warn(&diff->diagnostics,

@@ -130,13 +130,13 @@ struct phase_diff {
     bool median_row_explains; /* much of the change */
 };
 
-/* A property of the contexts that differs. */
+/* A property or setting of the contexts that differs. */
 struct difference {
     const char *name;
     struct names values[SIDES];
 };
 
-enum { CONTEXT_PROPERTIES = 11 };
+enum { CONTEXT_PROPERTIES = 11, DIFFERENCES_MAX = 64 };
 
 /* Zero it, fill each input through its subscribers, and call diff_compare(). */
 struct diff {
@@ -144,7 +144,7 @@ struct diff {
     enum grouping by;
     struct phase_diff phases[PHASE_COUNT]; /* those that changed first, and those with no verdict last */
     size_t phase_count;
-    struct difference differences[CONTEXT_PROPERTIES];
+    struct difference differences[DIFFERENCES_MAX];
     size_t difference_count;
     struct diagnostics diagnostics; /* its own warnings, and those and the loss of both inputs */
 };

@@ -18,7 +18,7 @@ struct ranked_run {
 #define RUN_AT(ranking, place) (&g_array_index(ranking, struct ranked_run, place).run)
 
 struct peers {
-    uint64_t key[8];
+    uint64_t key[9];
     const struct plan_names *names; /* NULL unless its runs are timed step by step */
     struct histogram times;
     /* Each is an array of struct ranked_run, the highest first. */

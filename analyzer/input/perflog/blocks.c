@@ -100,8 +100,7 @@ static void open_block(struct block_reader *reader, bool has_heading, bool of_fo
         return;
     reader->open =
         (struct block){++reader->blocks, reader->line, g_array_sized_new(false, false, sizeof(struct log_row), 32),
-                       .of_fork = of_fork, .cues = reader->header.cues};
-    reader->header.cues = (struct cues){0};
+                       .of_fork = of_fork, .cues = log_header_take_cues(&reader->header)};
     reader->has_heading = has_heading;
     reader->has_new_rows = false;
     reader->last_row_line = reader->line;

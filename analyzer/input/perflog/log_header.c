@@ -79,6 +79,7 @@ void log_header_read(struct log_header *header, const char *line)
             take_fact(header, forms[i].fact, groups);
         }
     }
+    stated_settings_read(header, line);
     header->cues.starts |= strstr(line, "ggml_vulkan: Found ") != NULL;
     header->cues.warms_up |= strstr(line, "warming up the model") != NULL;
     header->cues.warmed_up |= strstr(line, "n_kv_max = ") || strstr(line, "| T_PP s |");

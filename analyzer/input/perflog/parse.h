@@ -96,6 +96,14 @@ struct bench_test {
     uint64_t prompt, generated, depth;
 };
 
+enum { STATED_SETTINGS = 11 };
+
+/* Zeroed, it has none. */
+struct stated_settings {
+    char values[STATED_SETTINGS][16];
+    bool changed; /* one of them was stated twice, differently */
+};
+
 /* What was printed between two blocks. */
 struct cues {
     bool starts;             /* a program, or another test of llama-bench */
@@ -103,6 +111,9 @@ struct cues {
     bool warmed_up;          /* llama-batched-bench has done so, and times all that follows */
     bool tests_ops;          /* the program is test-backend-ops */
     struct bench_test ended; /* all 0 where there was no result line */
+    /* These two may be NULL, and belong to the header. */
+    const char *ended_settings; /* of that test */
+    const char *settings;       /* that the program has stated so far */
 };
 
 /* Zeroed, it knows nothing. Each text lists the different values that were seen. */
@@ -113,11 +124,21 @@ struct log_header {
     bool several_devices;
     bool several_models;
     bool is_bench;
-    bool has_depth_column; /* older builds' CSV has none, so its last three numbers mean something else */
-    struct cues cues;      /* since the latest block began */
+    bool has_depth_column;             /* older builds' CSV has none, so its last three numbers mean something else */
+    char columns[4 * HEADER_TEXT_MAX]; /* llama-bench's header line */
+    struct stated_settings of_test;
+    struct stated_settings of_program;
+    bool settings_unplaced; /* the results of tests with different settings came together */
+    struct string_pool settings_texts;
+    struct cues cues; /* since the latest block began */
 };
 
 void log_header_read(struct log_header *header, const char *line);
+
+/* stated_settings.c */
+void stated_settings_read(struct log_header *header, const char *line);
+/* Returns the cues since the latest block began, and starts them anew. */
+struct cues log_header_take_cues(struct log_header *header);
 
 /* What some builds or modes of the logger leave out or get wrong. */
 enum log_quirk { QUIRK_NO_BATCH = 1, QUIRK_NO_EXPERTS = 2, QUIRK_CONCURRENT = 4, QUIRK_SAYS_MS = 8 };

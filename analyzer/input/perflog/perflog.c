@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-enum { RANGES_SHOWN = 8, PENDING_ROWS_MAX = 1 << 18 };
+enum { RANGES_SHOWN = 8, PENDING_ROWS_MAX = 1 << 18, SETS_MAX = 1024 };
 
 /* Consecutive blocks whose phase was inferred to be the same. */
 struct phase_range {
@@ -17,6 +17,8 @@ struct phase_range {
 struct perflog {
     struct reader *input;
     uint64_t context;
+    GPtrArray *sets; /* of settings; each has a context */
+    unsigned set;    /* the pending blocks' */
     struct lines lines;
     struct block_reader reader;
     /* Of struct block. They wait for the end of their test, since only its result line says what it was. */
@@ -40,6 +42,20 @@ static void note_inferred(struct perflog *log, uint64_t block, enum phase phase)
         log->ranges[log->range_count++] = (struct phase_range){block, block, phase};
 }
 
+static uint64_t context_of_set(const struct perflog *log, unsigned set)
+{
+    return (uint64_t)set << 32 | log->context;
+}
+
+/* Blocks whose settings are not stated are taken to have those of the blocks before. */
+static void choose_set(struct perflog *log, const char *settings)
+{
+    if ((!settings && log->sets->len) || g_ptr_array_find(log->sets, settings, &log->set) || log->sets->len == SETS_MAX)
+        return;
+    log->set = log->sets->len;
+    g_ptr_array_add(log->sets, (char *)(settings ? settings : ""));
+}
+
 static bool hand_on(struct perflog *log, const struct block *block, bool repeats_op)
 {
     struct workload load =
@@ -49,7 +65,9 @@ static bool hand_on(struct perflog *log, const struct block *block, bool repeats
     if (inferred && !block->of_fork && !repeats_op)
         note_inferred(log, block->number, phase);
     bool has_total = !load.uncounted && !log->split && load.total_tokens <= UINT32_MAX;
-    struct logged_block listed = {.context = log->context,
+    struct logged_block listed = {.context = context_of_set(log, log->set),
+                                  .settings = log->sets->pdata[log->set],
+                                  .log = log->context,
                                   .number = block->number,
                                   .line = block->line,
                                   .runs = load.graphs,
@@ -89,9 +107,10 @@ static const struct log_name *first_name(const struct block *block)
     return g_array_index(block->rows, struct log_row, 0).name;
 }
 
-/* Hands on the pending blocks. `test` is what their result line says, if they have one. */
-static bool flush(struct perflog *log, struct bench_test test)
+/* Hands on the pending blocks. `after` has what their result line says, if they have one. */
+static bool flush(struct perflog *log, struct cues after)
 {
+    struct bench_test test = after.ended;
     struct block *blocks = (void *)log->pending->data;
     size_t count = log->pending->len;
     bool repeats_op = log->tests_ops || (count > 1 && log->pending_rows == count && !blocks->of_fork);
@@ -111,6 +130,8 @@ static bool flush(struct perflog *log, struct bench_test test)
         warmup_guess(&log->warmup, blocks, count);
         log->depth_unknown |= test.depth > 0;
     }
+    if (count)
+        choose_set(log, after.ended_settings ? after.ended_settings : blocks->cues.settings);
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = hand_on(log, &blocks[i], repeats_op);
@@ -138,7 +159,7 @@ static bool take_block(void *user, const struct block *block)
     struct perflog *log = user;
     log->has_whole |= !block->cut;
     drop_cut_block(log);
-    bool ok = (!block->cues.starts && log->pending_rows < PENDING_ROWS_MAX) || flush(log, block->cues.ended);
+    bool ok = (!block->cues.starts && log->pending_rows < PENDING_ROWS_MAX) || flush(log, block->cues);
     if (block->cues.starts) {
         log->warmup = (struct warmup){.started = true, .saved_depth = block->cues.ended.depth};
         log->whole_test = true;
@@ -155,10 +176,11 @@ static void clear_block(void *item)
     g_array_unref(((struct block *)item)->rows);
 }
 
-static bool add_context(struct perflog *log)
+static bool add_context(struct perflog *log, unsigned set)
 {
     const struct log_header *header = &log->reader.header;
-    union event event = {.context = {.context = log->context,
+    union event event = {.context = {.context = context_of_set(log, set),
+                                     .settings = log->sets->pdata[set],
                                      .program = "llama.cpp",
                                      .writer = log->vulkan ? "GGML_VK_PERF_LOGGER" : "GGML_PERF",
                                      .build = header->build,
@@ -221,6 +243,8 @@ static void warn_of_limits(const struct perflog *log)
                                             "its FLOPs are unknown, and the logger's own rate may be wrong"},
         {reader->header.several_devices, "the log names several devices, and does not say which ran a block"},
         {reader->header.several_models, "the log names several models, and the figures sum them"},
+        {reader->header.settings_unplaced || log->sets->len == SETS_MAX,
+         "the log does not tell which of its settings each block had, and the figures sum them"},
         {log->input->log_phases && phases_reach(log->input->log_phases) > reader->blocks,
          "--log-phases names a block beyond the log's last"},
     };
@@ -240,12 +264,15 @@ static bool read_log(struct perflog *log, FILE *file)
     if (ferror(file))
         return FAILED("cannot read %s: %s", reader->path, strerror(errno));
     drop_cut_block(log);
-    if (!flush(log, reader->header.cues.ended))
+    if (!flush(log, log_header_take_cues(&reader->header)))
         return false;
     if (log->vulkan || log->fork) {
         warn_of_phases(log);
         warn_of_limits(log);
-        return add_context(log);
+        for (unsigned set = 0; set < log->sets->len; set++)
+            if (!add_context(log, set))
+                return false;
+        return true;
     }
     if (reader->damaged_lines)
         diagnostics_give_up(reader->diagnostics);
@@ -262,7 +289,10 @@ bool perflog_read(FILE *file, const char *path, uint64_t context, struct reader 
     log->reader = (struct block_reader){input->diagnostics, path, log_names_new(), log, .take = take_block};
     log->pending = g_array_sized_new(false, false, sizeof(struct block), 1);
     g_array_set_clear_func(log->pending, clear_block);
+    log->sets = g_ptr_array_new();
     bool ok = read_log(log, file);
+    g_ptr_array_unref(log->sets);
+    string_pool_clear(&log->reader.header.settings_texts);
     g_array_unref(log->pending);
     log_names_clear(&log->reader.names);
     ucnv_close(log->lines.decoder);
