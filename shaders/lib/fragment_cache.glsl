@@ -8,9 +8,29 @@ uint piece_row(uint first, uint offset, uint end)
     return cache_row(min(first + offset, end - 1), min(first, end - 1));
 }
 
-uint fetch_scale(uint64_t data, uint blocks, uint start, uint piece)
+// A team that takes all the pieces of a head fetches their scales together, and keeps a word of two for each piece.
+bool scales_in_pairs(uint pieces)
 {
-    return uint(ConstU16(data + uint64_t(16 * blocks + start) * 2).at[piece]);
+    return !STAGED && pieces % 2 == 0;
+}
+
+uint fetch_scale(uint64_t data, uint blocks, uint start, uint piece, uint pieces)
+{
+    uint64_t scales = data + uint64_t(16 * blocks + start) * 2;
+    piece %= pieces;
+    if (!scales_in_pairs(pieces))
+        return uint(ConstU16(scales).at[piece]);
+    if (pieces % 4 != 0)
+        return ConstU32(scales).at[piece / 2];
+    uvec2 four = ConstU32x2(scales).at[piece / 4];
+    return four[piece / 2 % 2];
+}
+
+// The scales of two fetches, as a pair of halves.
+uint pair_scales(uint low, uint high, uint load, uint pieces)
+{
+    bool upper = scales_in_pairs(pieces) && load % 2 == 1;
+    return upper ? bitfieldInsert(high, low >> 16, 0, 16) : bitfieldInsert(low, high, 16, 16);
 }
 
 void fetch_keys(uint first, uint end)
@@ -22,7 +42,7 @@ void fetch_keys(uint first, uint end)
         if (QUANTISED) {
             ConstU32x2 codes = ConstU32x2(args.k + uint64_t(2 * (PLACE / 2 * args.k_blocks + start) + PLACE % 2) * 8);
             keys_ahead[i / 2][i % 2].xyz =
-                uvec3(codes.at[piece % KEY_PIECES * 2], fetch_scale(args.k, args.k_blocks, start, piece % KEY_PIECES));
+                uvec3(codes.at[piece % KEY_PIECES * 2], fetch_scale(args.k, args.k_blocks, start, piece, KEY_PIECES));
         } else {
             keys_ahead[i / 2][i % 2] = ConstU32x4(args.k + uint64_t(start + 8 * PLACE) * 2).at[piece % KEY_PIECES * 4];
         }
@@ -40,7 +60,7 @@ void fetch_values(uint first, uint end)
             if (QUANTISED) {
                 ConstU32 codes = ConstU32(args.v + uint64_t(4 * (LINE / 4 * args.v_blocks + start) + LINE % 4) * 4);
                 pair[j] = uvec2(codes.at[piece % VALUE_PIECES * 4],
-                                fetch_scale(args.v, args.v_blocks, start, piece % VALUE_PIECES));
+                                fetch_scale(args.v, args.v_blocks, start, piece, VALUE_PIECES));
             } else {
                 pair[j] = ConstU32x2(args.v + uint64_t(start + 4 * LINE) * 2).at[piece % VALUE_PIECES * 8];
             }
@@ -64,7 +84,7 @@ uvec4 key_halves(uint load, uint side)
     uvec4 keys = keys_ahead[load][side];
     if (!QUANTISED)
         return keys;
-    uint scales = keys.z * 0x10001;
+    uint scales = pair_scales(keys.z, keys.z, load, KEY_PIECES);
     return uvec4(scale_codes(keys.x, scales), scale_codes(keys.x >> 8, scales), scale_codes(keys.y, scales),
                  scale_codes(keys.y >> 8, scales));
 }
@@ -79,8 +99,8 @@ uvec4 transposed_values(uint load, uint side)
     if (!QUANTISED)
         return paired;
     uvec2 codes = side == 0 ? paired.xy : paired.zw;
-    uvec2 scales = uvec2(values_ahead[load][0].y | values_ahead[load][0].w << 16,
-                         values_ahead[load][1].y | values_ahead[load][1].w << 16);
+    uvec2 scales = uvec2(pair_scales(values_ahead[load][0].y, values_ahead[load][0].w, load, VALUE_PIECES),
+                         pair_scales(values_ahead[load][1].y, values_ahead[load][1].w, load, VALUE_PIECES));
     return uvec4(scale_codes(codes.x, scales.x), scale_codes(codes.y, scales.y), scale_codes(codes.x >> 8, scales.x),
                  scale_codes(codes.y >> 8, scales.y));
 }

@@ -1,8 +1,8 @@
 /* Times runs of many sequences, without a scheduler or a sampler. INFER_PERF_LOGGER shows their steps.
  *
- *   bench-batches MODEL f16|q8_0 DECODES,DEPTH[,CHUNK,POSITION]...
+ *   bench-batches MODEL f16|q8_0 DECODES,LEAST,MOST[,CHUNK,POSITION]...
  *
- * A run has so many decodes at that depth, and a chunk of a prompt from that position. */
+ * A run has so many decodes at depths spread evenly from LEAST to MOST, and a chunk of a prompt from that position. */
 #include "base/util.h"
 #include "model/batch.h"
 
@@ -13,7 +13,7 @@
 enum { SPANS = 64, TOKENS = 512, RUNS = 21, MAX_LOADS = 64 };
 
 struct load {
-    uint32_t decodes, depth, chunk, position;
+    uint32_t decodes, least, depth, chunk, position;
 };
 
 static void check(infer_status status)
@@ -46,8 +46,10 @@ static void measure(struct batcher *batcher, struct load load, const uint32_t *p
         tokens[i] = i;
     struct span spans[SPANS + 1];
     uint32_t count = 0;
-    for (; count < load.decodes; count++, pages += pages_for(load.depth + 1))
-        spans[count] = (struct span){tokens + count, 1, load.depth, pages, true, {1, count}};
+    for (; count < load.decodes; count++, pages += pages_for(load.depth + 1)) {
+        uint32_t depth = load.depth - (load.depth - load.least) * (count * 37 % load.decodes) / load.decodes;
+        spans[count] = (struct span){tokens + count, 1, depth, pages, true, {1, count}};
+    }
     if (load.chunk)
         spans[count++] = (struct span){tokens, load.chunk, load.position, pages, true, {1, 0}};
 
@@ -60,15 +62,16 @@ static void measure(struct batcher *batcher, struct load load, const uint32_t *p
     }
     qsort(times, RUNS, sizeof *times, compare_times);
     uint64_t median = times[RUNS / 2];
-    printf("%2u decodes at %5u, %3u prompt tokens at %5u: %7.3f ms, %6.0f tokens/s\n", load.decodes, load.depth,
-           load.chunk, load.position, (double)median / 1e6, (load.decodes + load.chunk) * 1e9 / (double)median);
+    printf("%2u decodes at %5u to %5u, %3u prompt tokens at %5u: %7.3f ms, %6.0f tokens/s\n", load.decodes, load.least,
+           load.depth, load.chunk, load.position, (double)median / 1e6,
+           (load.decodes + load.chunk) * 1e9 / (double)median);
     fflush(stdout);
 }
 
 int main(int argc, char **argv)
 {
     if (argc < 4 || argc > 3 + MAX_LOADS) {
-        fputs("Usage: bench-batches MODEL f16|q8_0 DECODES,DEPTH[,CHUNK,POSITION]...\n", stderr);
+        fputs("Usage: bench-batches MODEL f16|q8_0 DECODES,LEAST,MOST[,CHUNK,POSITION]...\n", stderr);
         return 2;
     }
     struct load loads[MAX_LOADS];
@@ -78,7 +81,9 @@ int main(int argc, char **argv)
         struct load *load = &loads[i - 3];
         uint32_t decodes = next_number(&argv[i]);
         load->decodes = MIN(decodes, SPANS);
+        uint32_t least = next_number(&argv[i]);
         load->depth = next_number(&argv[i]);
+        load->least = MIN(least, load->depth);
         load->chunk = next_number(&argv[i]);
         load->position = next_number(&argv[i]);
         options.longest = MAX(options.longest, MAX(load->depth + 1, load->position + load->chunk));

@@ -175,10 +175,18 @@ static void lower_matrices(struct lowering *lowering, const struct attention *a)
     snprintf(lowering->detail, sizeof lowering->detail, "%s", a->source == QUERIES_ALL ? "" : "paged");
 }
 
+/* The kernel reads the scales of a quantised head in one aligned load. */
+static bool has_aligned_scales(const infer_tensor *cache)
+{
+    uint32_t blocks = (uint32_t)cache->ne[0] / 32;
+    return cache->type != INFER_TYPE_Q8_0 || (stride_of(cache, 1) % blocks == 0 && stride_of(cache, 2) % blocks == 0);
+}
+
 static bool suits_attention_fragments(const struct vulkan_device *device, const struct attention *a)
 {
     return device_can(device, CAN_FRAGMENTS) && a->wide && is_wide(a->q, 8) && !a->mask &&
-           (a->k->ne[0] | a->v->ne[0]) % 32 == 0 && MAX(a->k->ne[0], a->v->ne[0]) <= 128;
+           (a->k->ne[0] | a->v->ne[0]) % 32 == 0 && MAX(a->k->ne[0], a->v->ne[0]) <= 128 && has_aligned_scales(a->k) &&
+           has_aligned_scales(a->v);
 }
 
 /* Measured on an H200. A plan serves every KV length, so the cache's capacity stands for it. */
