@@ -37,6 +37,13 @@ static void warn_of_missed(const struct missed_summary *missed, struct diagnosti
          "dispatches counted but not timed (simultaneous use, a queue with no timestamps, or no query left)", false},
         {"unnamed",
          "dispatches of ggml with no name, and so no known op (start the program with GGML_VK_DEBUG_MARKERS=1)", false},
+        {"opaque_splits",
+         "splits of a graph on a backend that tells only their time, such as CUDA or BLAS (rows named SPLIT, with no "
+         "time for each op)",
+         false},
+        {"unknown_layout",
+         "splits of a graph with only their time, as this ggml lays out its tensors in a way that is not known", false},
+        {"unseen_graphs", "batches with only their time, as ggml is linked so that its calls cannot be wrapped", false},
         {"no_memory", "command buffers in no figure, as the layer ran out of memory or passed its limits", true},
     };
     for (size_t i = 0; i < LENGTH_OF(reasons); i++) {
@@ -56,7 +63,9 @@ static void warn_of_phase(const struct phase_profile *phase, const char *name, s
                          "%s: in %s the span exceeds the time from submit to fence; doubt the device's clock", name,
                          count_text(phase->overruns, "run").text);
     if (phase->inferred && !phase->logged)
-        diagnostics_warn(diagnostics, "%s: any warm-up is among its runs, as the layer ran without its shim", name);
+        diagnostics_warn(diagnostics,
+                         "%s: any warm-up is among its runs, as the shim was absent or saw no batch of llama.cpp's",
+                         name);
     if (phase->unattributed_ns && !phase->logged)
         diagnostics_warn(diagnostics, "%s: %s of work is in no row, for want of stamps or of a run timed step by step",
                          name, duration_text(phase->unattributed_ns).text);

@@ -61,10 +61,11 @@ static void postpone(struct join *join, struct plan_use *use, const struct packe
     join->waiting_bytes += bytes_of(copy);
 }
 
-/* Without the shim's token count, the layer has only the graph's shapes to tell a phase by. */
+/* Without llama.cpp's batches, the layer has only the graph's shapes to tell a phase by. */
 static bool phase_is_inferred(const struct context_event *context, const struct run_event *run)
 {
-    return !run->tokens && phase_named(run->phase) != PHASE_UNKNOWN && g_str_has_prefix(context->writer, LAYER_NAME);
+    bool has_batches = run->tokens && strcmp(context->features, GRAPHS_ONLY_FEATURES) != 0;
+    return !has_batches && phase_named(run->phase) != PHASE_UNKNOWN && g_str_has_prefix(context->writer, LAYER_NAME);
 }
 
 static uint64_t attention_ns(const struct known_plan *plan, const struct run_figures *figures)

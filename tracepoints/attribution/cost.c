@@ -102,7 +102,8 @@ static uint64_t activation_flops(struct costing *costing)
     static const struct {
         const char *name;
         unsigned flops;
-    } activations[] = {{"SILU", 3}, {"GELU", 8}};
+    } activations[] = {{"SILU", 3}, {"GELU", 8}, {"SIGMOID", 2}, {"SOFTPLUS", 3}, {"SWIGLU_OAI", 5},
+                       {"TANH", 1}, {"EXP", 1},  {"NEG", 1},     {"RELU", 0}};
     for (size_t i = 0; i < LENGTH_OF(activations); i++)
         if (strcmp(costing->node->variant, activations[i].name) == 0)
             return figure_mul(activations[i].flops, result_elements(costing));
@@ -127,6 +128,18 @@ static uint64_t rope_flops(struct costing *costing)
     return flops;
 }
 
+/* Its second operand has a row of taps for each channel. */
+static uint64_t convolution_flops(struct costing *costing)
+{
+    return figure_mul(2 * operand_extent(costing, 1, 0), result_elements(costing));
+}
+
+/* For each token, every element of the state decays, meets the key, is updated, and meets the query. */
+static uint64_t delta_net_flops(struct costing *costing)
+{
+    return figure_mul(7 * operand_extent(costing, 1, 0), operand_elements(costing, 2));
+}
+
 static const struct op_rule rules[] = {
     {"MUL_MAT", 2, FORM_MATMUL, .flops = matmul_flops},
     {"MUL_MAT_ID", 3, FORM_EXPERTS, .flops = matmul_flops},
@@ -146,6 +159,15 @@ static const struct op_rule rules[] = {
     {"SOFT_MAX", .flops = soft_max_flops},
     {"SUM_ROWS", 1, .flops = sum_rows_flops},
     {"ROPE", .flops = rope_flops},
+    {"L2_NORM", .flops_per_element = 3},
+    {"SQR", .flops_per_element = 1},
+    {"SQRT", .flops_per_element = 1},
+    {"SSM_CONV", 2, .flops = convolution_flops},
+    {"GATED_DELTA_NET", 3, .flops = delta_net_flops},
+    {"CONCAT", .flops_per_element = 0},
+    {"REPEAT", .flops_per_element = 0},
+    {"PAD", .flops_per_element = 0},
+    {"IM2COL", .flops_per_element = 0},
     {"TOP_K", .flops_per_element = 0},
     {"CANDIDATES", .flops_per_element = 0},
     {"ARGSORT", .flops_per_element = 0},
