@@ -1,4 +1,5 @@
 /* infer-bench: runs every combination of the options, in llama-bench's order. */
+#include "examples/bench/parallel.h"
 #include "examples/bench/peaks.h"
 #include "examples/bench/report.h"
 
@@ -12,7 +13,8 @@ static bool run_test(struct report *report, struct test test, uint32_t prompt, u
     test.value[AXIS_GEN] = gen;
     sleep(report->options->delay);
     struct result result;
-    return measure(report->options, &test, &result) && report_add(report, &test, &result);
+    return (test.value[AXIS_PARALLEL] ? measure_parallel : measure)(report->options, &test, &result) &&
+           report_add(report, &test, &result);
 }
 
 static bool run_tests(struct report *report, struct test test)

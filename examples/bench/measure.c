@@ -67,13 +67,11 @@ static bool open_sequence(struct bench *bench, const struct test *test)
     return ok(infer_sequence_create(test->model, &options, &bench->sequence));
 }
 
-static bool record_state(const struct bench *bench, const struct test *test, struct result *result)
+bool record_state(const infer_context *used, const struct test *test, struct result *result)
 {
-    infer_sequence_info sequence = INFER_SEQUENCE_INFO_INIT;
     infer_context_info context = INFER_CONTEXT_INFO_INIT;
     infer_device_info device = INFER_DEVICE_INFO_INIT;
-    if (!ok(infer_sequence_get_info(bench->sequence, &sequence)) ||
-        !ok(infer_context_get_info(sequence.context, &context)) || !ok(infer_device_get_info(test->device, &device)))
+    if (!ok(infer_context_get_info(used, &context)) || !ok(infer_device_get_info(test->device, &device)))
         return false;
     result->timing = context.timing;
     result->device_bytes = device.memory_used;
@@ -85,9 +83,11 @@ bool measure(const struct options *options, const struct test *test, struct resu
     struct bench bench = {.value = test->value, .tokens = calloc(test->value[AXIS_BATCH], sizeof *bench.tokens)};
     if (!bench.tokens)
         return fail("out of memory");
+    infer_sequence_info info = INFER_SEQUENCE_INFO_INIT;
     result->started = time(NULL);
     bool success = open_sequence(&bench, test) && get_ready(&bench, options->warm_up) &&
-                   repeat(&bench, options->repetitions, result) && record_state(&bench, test, result);
+                   repeat(&bench, options->repetitions, result) && ok(infer_sequence_get_info(bench.sequence, &info)) &&
+                   record_state(info.context, test, result);
     infer_sequence_free(bench.sequence);
     free(bench.tokens);
     return success;

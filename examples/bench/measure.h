@@ -24,4 +24,7 @@ struct result {
 
 bool measure(const struct options *options, const struct test *test, struct result *result);
 
+/* Fills in what a result says of the context and the device. */
+bool record_state(const infer_context *used, const struct test *test, struct result *result);
+
 #endif

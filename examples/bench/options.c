@@ -1,5 +1,7 @@
 #include "examples/bench/options.h"
 
+#include <infer/engine.h>
+
 #include <sched.h>
 #include <string.h>
 
@@ -18,6 +20,7 @@ const char program_help[] =
     "  -ub, --ubatch-size N    the most tokens in one run (default 512)\n"
     "  -ngl, --gpu-layers N    put only the last N layers on the GPU (default: all)\n"
     "  -t, --threads N         threads of the CPU backend (default: one for each core)\n"
+    "      --parallel N        run N sequences at once, as a server does; tokens/s are summed over them\n"
     "\n"
     "  -pg P,G                 also time a prompt of P tokens and then G generated ones\n"
     "  -r, --repetitions N     times to repeat each test (default 5)\n"
@@ -32,6 +35,7 @@ const char program_help[] =
 enum {
     OPTION_UBATCH = FIRST_PROGRAM_OPTION,
     OPTION_GPU_LAYERS,
+    OPTION_PARALLEL,
     OPTION_PAIR,
     OPTION_DELAY,
     OPTION_COLD,
@@ -51,6 +55,7 @@ static const struct option long_options[] = {
     {"n-gpu-layers", required_argument, NULL, OPTION_GPU_LAYERS},
     {"ngl", required_argument, NULL, OPTION_GPU_LAYERS},
     {"threads", required_argument, NULL, 't'},
+    {"parallel", required_argument, NULL, OPTION_PARALLEL},
     {"pg", required_argument, NULL, OPTION_PAIR},
     {"repetitions", required_argument, NULL, 'r'},
     {"delay", required_argument, NULL, OPTION_DELAY},
@@ -74,6 +79,7 @@ static const struct {
     [AXIS_BATCH] = {"-b", 'b', 1, INFER_MAX_CONTEXT, 2048},
     [AXIS_UBATCH] = {"-ub", OPTION_UBATCH, 1, INFER_MAX_BATCH, 512},
     [AXIS_THREADS] = {"-t", 't', 1, MAX_THREADS, 1},
+    [AXIS_PARALLEL] = {"--parallel", OPTION_PARALLEL, 1, INFER_MAX_PARALLEL, 0},
     [AXIS_DEPTH] = {"-d", 'd', 0, INFER_MAX_CONTEXT, 0},
     [AXIS_PROMPT] = {"-p", 'p', 0, INFER_MAX_CONTEXT, 512},
     [AXIS_GEN] = {"-n", 'n', 0, INFER_MAX_CONTEXT, 128},

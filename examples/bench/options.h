@@ -6,7 +6,17 @@
 enum { MAX_VALUES = 1024, MAX_REPETITIONS = 1000, ALL_LAYERS = MAX_GPU_LAYERS };
 
 /* The options that take lists of numbers. */
-enum axis { AXIS_GPU_LAYERS, AXIS_BATCH, AXIS_UBATCH, AXIS_THREADS, AXIS_DEPTH, AXIS_PROMPT, AXIS_GEN, AXIS_COUNT };
+enum axis {
+    AXIS_GPU_LAYERS,
+    AXIS_BATCH,
+    AXIS_UBATCH,
+    AXIS_THREADS,
+    AXIS_PARALLEL, /* 0 for one sequence without an engine */
+    AXIS_DEPTH,
+    AXIS_PROMPT,
+    AXIS_GEN,
+    AXIS_COUNT
+};
 
 enum format { FORMAT_MARKDOWN, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV };
 

@@ -1,6 +1,7 @@
 #include "examples/bench/report.h"
 
-#include <jansson.h>
+#include "examples/common/json_text.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,6 +18,7 @@ struct row {
     infer_model_info model;
     infer_device_info device;
     char model_type[64];
+    uint32_t sequences;
     double rates[MAX_REPETITIONS]; /* tokens a second */
     struct spread seconds, rate;
 };
@@ -40,11 +42,15 @@ static const char *backend_of(const struct row *row)
 /* Columns for the settings that vary, as llama-bench has them. */
 static void print_settings(const struct options *options, const struct row *row, const char *filler)
 {
-    static const char *const names[] = {
-        [AXIS_GPU_LAYERS] = "ngl", [AXIS_BATCH] = "n_batch", [AXIS_UBATCH] = "n_ubatch", [AXIS_THREADS] = "threads"};
+    static const char *const names[] = {[AXIS_GPU_LAYERS] = "ngl",
+                                        [AXIS_BATCH] = "n_batch",
+                                        [AXIS_UBATCH] = "n_ubatch",
+                                        [AXIS_THREADS] = "threads",
+                                        [AXIS_PARALLEL] = "parallel"};
     for (enum axis axis = 0; axis < COUNT_OF(names); axis++) {
         enum axis always = row->device.backend == INFER_BACKEND_VULKAN ? AXIS_GPU_LAYERS : AXIS_THREADS;
-        if (axis != always && options->axes[axis].count == 1)
+        bool is_chosen = axis == AXIS_PARALLEL && row->test->value[axis];
+        if (axis != always && !is_chosen && options->axes[axis].count == 1)
             continue;
         if (filler)
             printf(" %8s |", *filler ? filler : names[axis]);
@@ -78,18 +84,6 @@ static void print_markdown(const struct report *report, const struct row *row)
            (double)row->model.parameters / 1e6, backend_of(row));
     print_settings(report->options, row, NULL);
     printf(" %15s | %10.2f \u00b1 %7.2f |\n", name, row->rate.mean, row->rate.deviation);
-}
-
-/* JSON must be UTF-8, which a path need not be. */
-static json_t *json_text(const char *text)
-{
-    json_t *string = json_string(text);
-    if (string)
-        return string;
-    char ascii[4096] = "";
-    for (size_t i = 0; text[i] && i + 1 < sizeof ascii; i++)
-        ascii[i] = (char)((unsigned char)text[i] < 0x80 ? text[i] : '?');
-    return json_string(ascii);
 }
 
 static json_t *cpu_name(void)
@@ -169,6 +163,7 @@ static json_t *row_to_json(const struct row *row)
         {"driver", json_text(row->device.driver)},
         {"timing", json_string(infer_timing_name(row->result->timing))},
         {"device_memory", json_integer((json_int_t)row->result->device_bytes)},
+        {"n_parallel", json_integer(row->sequences)},
     };
     json_t *object = json_object();
     bool complete = true;
@@ -237,8 +232,9 @@ bool report_add(struct report *report, const struct test *test, const struct res
     double billions = (double)row.model.parameters / 1e9;
     snprintf(row.model_type, sizeof row.model_type, "%s %.3g%c %s", row.model.architecture,
              billions < 1 ? billions * 1e3 : billions, billions < 1 ? 'M' : 'B', row.model.file_type);
+    row.sequences = test->value[AXIS_PARALLEL] ? test->value[AXIS_PARALLEL] : 1;
     for (uint32_t i = 0; i < result->count; i++)
-        row.rates[i] = (test->value[AXIS_PROMPT] + test->value[AXIS_GEN]) / result->seconds[i];
+        row.rates[i] = (double)row.sequences * (test->value[AXIS_PROMPT] + test->value[AXIS_GEN]) / result->seconds[i];
     row.seconds = spread_of(result->seconds, result->count);
     row.rate = spread_of(row.rates, result->count);
 

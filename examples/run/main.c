@@ -193,6 +193,8 @@ static bool generate(struct job *job)
 {
     size_t room = job->sequence_info.capacity - job->prompt.count, decodes = 0;
     bool full = false;
+    if (!ok(infer_sampler_add_prompt(job->sampler, job->prompt.tokens, job->prompt.count)))
+        return false;
     double start = seconds_now();
     for (;; decodes++) {
         infer_token token;

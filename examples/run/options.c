@@ -22,6 +22,10 @@ const char program_help[] =
     "      --temp T            the temperature (default 0: always the likeliest token)\n"
     "      --top-k N           sample from the N likeliest tokens (default 40; 0 for all)\n"
     "      --top-p P           and from those that make up a share P of them (default 0.95)\n"
+    "      --min-p P           and have at least P times the likeliest one's probability (default 0)\n"
+    "      --repeat-penalty R  divide the logits of the prompt's and the answer's tokens by R (default 1)\n"
+    "      --presence-penalty X   take X off the logits of the answer's tokens (default 0)\n"
+    "      --frequency-penalty X  the same, once for each time that they occur\n"
     "      --seed N            the seed for sampling (default 0)\n"
     "      --ignore-eos        go on past the end of the text\n"
     "\n" DEVICE_HELP "      --gpu-layers N      put only the last N layers on the GPU (default: all)\n"
@@ -38,6 +42,10 @@ enum {
     OPTION_TEMP,
     OPTION_TOP_K,
     OPTION_TOP_P,
+    OPTION_MIN_P,
+    OPTION_REPEAT_PENALTY,
+    OPTION_PRESENCE_PENALTY,
+    OPTION_FREQUENCY_PENALTY,
     OPTION_SEED,
     OPTION_IGNORE_EOS,
     OPTION_GPU_LAYERS,
@@ -61,6 +69,10 @@ static const struct option long_options[] = {
     {"temp", required_argument, NULL, OPTION_TEMP},
     {"top-k", required_argument, NULL, OPTION_TOP_K},
     {"top-p", required_argument, NULL, OPTION_TOP_P},
+    {"min-p", required_argument, NULL, OPTION_MIN_P},
+    {"repeat-penalty", required_argument, NULL, OPTION_REPEAT_PENALTY},
+    {"presence-penalty", required_argument, NULL, OPTION_PRESENCE_PENALTY},
+    {"frequency-penalty", required_argument, NULL, OPTION_FREQUENCY_PENALTY},
     {"seed", required_argument, NULL, OPTION_SEED},
     {"ignore-eos", no_argument, NULL, OPTION_IGNORE_EOS},
     {"gpu-layers", required_argument, NULL, OPTION_GPU_LAYERS},
@@ -113,6 +125,18 @@ static void take_option(struct options *options, int option, char *value)
         break;
     case OPTION_TOP_P:
         options->sampler.top_p = parse_real("--top-p", value, 0, 1);
+        break;
+    case OPTION_MIN_P:
+        options->sampler.min_p = parse_real("--min-p", value, 0, 1);
+        break;
+    case OPTION_REPEAT_PENALTY:
+        options->sampler.repetition_penalty = parse_real("--repeat-penalty", value, 0.01F, 100);
+        break;
+    case OPTION_PRESENCE_PENALTY:
+        options->sampler.presence_penalty = parse_real("--presence-penalty", value, -100, 100);
+        break;
+    case OPTION_FREQUENCY_PENALTY:
+        options->sampler.frequency_penalty = parse_real("--frequency-penalty", value, -100, 100);
         break;
     case OPTION_SEED:
         options->sampler.seed = parse_integer("--seed", value, 0, UINT64_MAX);

@@ -21,7 +21,7 @@ const char program_help[] =
     "  -c, --context N         tokens in the cache that all requests share (default: 4096 for each of\n"
     "                          --parallel, within half of the free memory)\n"
     "  -b, --batch N           the most tokens in one run; fewer shorten the gaps between tokens (default 512)\n"
-    "\n" DEVICE_HELP "      --gpu-layers N      put only the last N layers on the GPU (default: all)\n"
+    "\n" CACHE_HELP DEVICE_HELP "      --gpu-layers N      put only the last N layers on the GPU (default: all)\n"
     "  -t, --threads N         threads of the CPU backend (default: one for each core)\n"
     "  -h, --help              print this help\n"
     "      --version           print the version\n";
@@ -54,6 +54,7 @@ static const struct option long_options[] = {
     {"gpu-layers", required_argument, NULL, OPTION_GPU_LAYERS},
     {"ngl", required_argument, NULL, OPTION_GPU_LAYERS},
     {"threads", required_argument, NULL, 't'},
+    CACHE_OPTION,
     DEVICE_OPTIONS,
     CLI_OPTIONS,
     {0},
@@ -92,6 +93,9 @@ static void take_option(struct options *options, int option, const char *value)
         break;
     case 'c':
         options->engine.capacity = parse_integer("-c", value, 2, INFER_MAX_CONTEXT);
+        break;
+    case OPTION_CACHE_TYPE:
+        options->engine.cache_type = parse_cache_type(value);
         break;
     case 'b':
         options->engine.batch = parse_integer("--batch", value, 1, INFER_MAX_BATCH);

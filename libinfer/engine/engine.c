@@ -51,7 +51,7 @@ static infer_status choose_limits(const infer_model *model, const infer_engine_o
         .spans = options->parallel ? options->parallel : DEFAULT_PARALLEL,
         .tokens = options->batch ? options->batch : DEFAULT_BATCH,
         .longest = options->longest ? options->longest : model->config.context,
-        .cache_type = options->cache_type,
+        .cache_type = options->cache_type ? options->cache_type : INFER_TYPE_F16,
         .context = options->context,
     };
     uint32_t capacity = options->capacity ? options->capacity : default_capacity(model, limits);

@@ -55,6 +55,10 @@ static const struct command commands[] = {
     {RUN "--system t", 2, NULL, "need --chat"},
     {BENCH "-p 0 -n 2 -d 3 -r 1 -fa 1 -ngl 99", 0, " tg2 @ d3 |", ""},
     {BENCH "-p 0 -n 0 -pg 3,2 -r 1 -o csv", 0, ",\"3\",\"2\",\"0\",", ""},
+    {BENCH "-p 0 -n 2 -d 40 -r 2 --parallel 1,10", 0, "|       10 |       tg2 @ d40 |", ""},
+    {BENCH "-p 0 -n 0 -pg 3,2 -r 1 --parallel 3 -o jsonl", 0, "\"n_parallel\": 3", ""},
+    {RUN "-p e -n 9 --min-p 1 --temp 9 >a && " RUN "-p e -n 9 | cmp - a && echo same", 0, "same", ""},
+    {RUN "-p e -n 9 --presence-penalty -100 >a && " RUN "-p e -n 9 | cmp - a", 1, "differ", ""},
     {BENCH "-p 0 -n 0", 2, NULL, "nothing to measure"},
     {BENCH "-p 0 -n 1 -r 1 -ngl -1", 0, " tg1 |", ""},
     {BENCH "-p 0 -n 1 --device 0", 2, NULL, "does not go with --backend cpu"},
@@ -179,6 +183,16 @@ START_TEST(the_trace_has_the_phases)
 }
 END_TEST
 
+START_TEST(parallel_sequences_share_each_run)
+{
+    make_model("micro");
+    shell_ok("infer-analyze record -o trace -- " BENCH "-p 0 -n 3 -d 32 -r 2 --parallel 5");
+    const json_t *decode = phase_of(analyze("trace"), "decode");
+    ck_assert_int_eq(integer_of(decode, "runs"), 6);
+    ck_assert_int_eq(integer_of(decode, "tokens"), 30);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("model_programs");
@@ -190,6 +204,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_chat_remembers_its_turns);
     tcase_add_test(tcase, benchmarks_every_combination);
     tcase_add_test(tcase, the_trace_has_the_phases);
+    tcase_add_test(tcase, parallel_sequences_share_each_run);
     if (vulkan_or_skip("answers_a_command_on_vulkan"))
         tcase_add_loop_test(tcase, answers_a_command_on_vulkan, 0, COUNT(vulkan_commands));
     return suite;

@@ -21,13 +21,13 @@ typedef struct infer_engine_options {
     uint32_t parallel; /* the most requests that run at once; 0 for 16 */
     uint32_t batch;    /* the most tokens in one run, and at least `parallel`; 0 for 512 */
     const infer_context_options *context; /* may be NULL; `model` defaults to the model's name */
-    infer_type cache_type;                /* F16 or Q8_0 */
+    infer_type cache_type;                /* F16, or Q8_0 for about half the memory; 0 for F16 */
     uint32_t reserved;                    /* 0 */
 } infer_engine_options;
 
 #define INFER_ENGINE_OPTIONS_INIT                                                                                      \
     {                                                                                                                  \
-        .size = sizeof(infer_engine_options), .cache_type = INFER_TYPE_F16                                             \
+        .size = sizeof(infer_engine_options)                                                                           \
     }
 
 /* The tokenizer must outlive the engine. It may be NULL: then outputs have no text, and no token ends an answer. */

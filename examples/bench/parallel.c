@@ -1,0 +1,140 @@
+#include "examples/bench/parallel.h"
+
+#include <infer/engine.h>
+
+#include <stdlib.h>
+
+/* For each sequence, so that pages that are partly filled or kept spare never make one wait. */
+enum { SPARE_TOKENS = 64 };
+
+struct bench {
+    const uint32_t *value;
+    infer_engine *engine;
+    infer_token *prompt;
+    uint32_t vocabulary;
+    unsigned short random[3];
+    uint64_t numbers[INFER_MAX_PARALLEL];
+    uint32_t started, finished; /* requests */
+    bool failed;
+};
+
+static void on_output(void *user, const infer_output *output)
+{
+    struct bench *bench = user;
+    bench->started += output->generated_tokens == 1;
+    bench->finished += output->finish != INFER_FINISH_NONE;
+    if (output->finish == INFER_FINISH_ERROR && !bench->failed)
+        bench->failed = !fail("%s", infer_last_error());
+}
+
+/* A sequence's depth is the same tokens each time, so they come from the cache. The `fresh` ones after them do not. */
+static bool submit_all(struct bench *bench, uint32_t fresh, uint32_t max_tokens, uint64_t flags)
+{
+    uint32_t depth = bench->value[AXIS_DEPTH];
+    infer_request request = INFER_REQUEST_INIT;
+    request.prompt = bench->prompt;
+    request.prompt_count = depth + fresh;
+    request.on_output = on_output;
+    request.user = bench;
+    request.max_tokens = max_tokens;
+    request.flags = flags | (depth ? 0 : INFER_REQUEST_NO_REUSE);
+    bench->started = bench->finished = 0;
+    for (uint32_t i = 0; i < bench->value[AXIS_PARALLEL]; i++) {
+        unsigned short own[3] = {1, 1, (unsigned short)i};
+        for (uint32_t at = 0; at < depth + fresh; at++)
+            bench->prompt[at] = (infer_token)(nrand48(at < depth ? own : bench->random) % bench->vocabulary);
+        if (!ok(infer_engine_submit(bench->engine, &request, &bench->numbers[i])))
+            return false;
+    }
+    return true;
+}
+
+static bool step(struct bench *bench)
+{
+    return infer_engine_step(bench->engine, NULL) == INFER_OK && !bench->failed;
+}
+
+static bool step_until_all(struct bench *bench, const uint32_t *count)
+{
+    while (*count < bench->value[AXIS_PARALLEL])
+        if (!step(bench))
+            return false;
+    return true;
+}
+
+static bool time_requests(struct bench *bench, uint64_t flags, double *seconds)
+{
+    double start = seconds_now();
+    bool success = submit_all(bench, bench->value[AXIS_PROMPT], bench->value[AXIS_GEN] + 1, flags) &&
+                   step_until_all(bench, &bench->finished);
+    *seconds = seconds_now() - start;
+    return success;
+}
+
+/* The clock starts once all have their first token, so that each timed run has one token of each. */
+static bool time_decodes(struct bench *bench, uint64_t flags, double *seconds)
+{
+    if (!submit_all(bench, 1, 0, flags) || !step_until_all(bench, &bench->started))
+        return false;
+    double start = seconds_now();
+    for (uint32_t i = 0; i < bench->value[AXIS_GEN]; i++) {
+        if (bench->finished)
+            return fail("the sequences started too far apart: raise -ub");
+        if (!step(bench))
+            return false;
+    }
+    *seconds = seconds_now() - start;
+    for (uint32_t i = 0; i < bench->value[AXIS_PARALLEL]; i++)
+        infer_engine_cancel(bench->engine, bench->numbers[i]);
+    return true;
+}
+
+static bool repeat(struct bench *bench, const struct options *options, struct result *result)
+{
+    if (bench->value[AXIS_DEPTH] &&
+        !(submit_all(bench, 0, 1, INFER_REQUEST_WARM_UP) && step_until_all(bench, &bench->finished)))
+        return false;
+    bool (*run)(struct bench *, uint64_t, double *) = bench->value[AXIS_PROMPT] ? time_requests : time_decodes;
+    if (options->warm_up && !run(bench, INFER_REQUEST_WARM_UP, &(double){0}))
+        return false;
+    for (result->count = 0; result->count < options->repetitions; result->count++)
+        if (!run(bench, 0, &result->seconds[result->count]))
+            return false;
+    return true;
+}
+
+static bool open_engine(struct bench *bench, const struct test *test)
+{
+    const uint32_t *value = test->value;
+    infer_model_info model = INFER_MODEL_INFO_INIT;
+    if (!ok(infer_model_get_info(test->model, &model)))
+        return false;
+    bench->vocabulary = model.vocabulary;
+
+    infer_context_options context = INFER_CONTEXT_OPTIONS_INIT;
+    context.threads = value[AXIS_THREADS];
+    infer_engine_options options = INFER_ENGINE_OPTIONS_INIT;
+    options.parallel = value[AXIS_PARALLEL];
+    options.batch = value[AXIS_UBATCH] < value[AXIS_BATCH] ? value[AXIS_UBATCH] : value[AXIS_BATCH];
+    options.cache_type = test->cache_type;
+    options.context = &context;
+    /* The first sequence may have a token for each of the others before the last one starts. */
+    options.longest = value[AXIS_DEPTH] + value[AXIS_PROMPT] + value[AXIS_GEN] + options.parallel + 1;
+    uint64_t capacity = (uint64_t)options.parallel * (options.longest + SPARE_TOKENS);
+    options.capacity = capacity < UINT32_MAX ? (uint32_t)capacity : UINT32_MAX;
+    bench->prompt = calloc(options.longest, sizeof *bench->prompt);
+    return (bench->prompt || fail("out of memory")) &&
+           ok(infer_engine_create(test->model, NULL, &options, &bench->engine));
+}
+
+bool measure_parallel(const struct options *options, const struct test *test, struct result *result)
+{
+    struct bench bench = {.value = test->value};
+    infer_engine_info info = INFER_ENGINE_INFO_INIT;
+    result->started = time(NULL);
+    bool success = open_engine(&bench, test) && repeat(&bench, options, result) &&
+                   ok(infer_engine_get_info(bench.engine, &info)) && record_state(info.context, test, result);
+    infer_engine_free(bench.engine);
+    free(bench.prompt);
+    return success;
+}
