@@ -8,5 +8,5 @@ $(BUILD)/models/%.short.gguf:
 	$(call say,MODEL) $(PYTHON) -B tests/bench/shapes.py --layers 2 $(basename $*) $(subst .,,$(suffix $*)) $@
 
 .PHONY: check-spills
-check-spills: $(BUILD)/bin/infer-bench $(SPILL_MODELS:%=$(BUILD)/models/%.short.gguf)
+check-spills: $(BUILD)/bin/infer-bench $(BUILD)/tests/bench-batches $(SPILL_MODELS:%=$(BUILD)/models/%.short.gguf)
 	@tests/mesa/spills.sh $(BUILD) '$(CARDS)' $(filter %.gguf,$^)

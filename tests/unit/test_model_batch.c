@@ -5,6 +5,8 @@
 #include "tests/support/data.h"
 #include "tests/support/model_files.h"
 
+#include <infer/stats.h>
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +29,7 @@ struct bench {
     double tolerance;
 };
 
-static const infer_context_options one_thread = {.size = sizeof one_thread, .threads = 1};
+static const infer_context_options one_thread = {.size = sizeof one_thread, .threads = 1, .statistics = true};
 
 static infer_model *load(infer_device *device, int32_t gpu_layers)
 {
@@ -189,6 +191,30 @@ START_TEST(no_schedule_builds_a_plan_after_preparing)
     close_bench(bench);
 }
 
+/* Two runs have the same sizes, and differ only in whose tokens they hold. The model has one layer, two heads of 16
+ * elements and one KV head. */
+START_TEST(attention_costs_the_positions_attended)
+{
+    make_model("micro");
+    if (_i)
+        set_model_key("llama.attention.sliding_window", 4, NULL);
+    struct bench *bench = open_bench(INFER_BACKEND_CPU, -1, INFER_TYPE_F16);
+    step(bench, (int[SEQUENCES]){6, 0, 1, 1});
+    step(bench, (int[SEQUENCES]){1, 0, 3, 4});
+    uint64_t pairs = _i ? (18 + 1 + 1) + (4 + 9 + 13) : (21 + 1 + 1) + (7 + 9 + 14);
+    uint64_t positions = _i ? (6 + 1 + 1) + (4 + 4 + 5) : (6 + 1 + 1) + (7 + 4 + 5);
+    infer_stats_row row = INFER_STATS_ROW_INIT;
+    size_t index = 0;
+    do
+        ASSERT_OK(
+            infer_stats_get_row(batcher_context(bench->batcher), INFER_PHASE_MIXED, INFER_STATS_BY_OP, index++, &row));
+    while (strcmp(row.name, "FLASH_ATTN_EXT") != 0);
+    ck_assert_uint_eq(row.flops, pairs * 2 * (16 + 16) * 2);
+    ck_assert_uint_eq(row.bytes, positions * (16 + 16) * sizeof(uint16_t) + sizeof(float) * 16 * 2 * (16 + 16));
+    ck_assert(!row.flops_bound);
+    close_bench(bench);
+}
+
 START_TEST(refuses_spans_that_would_leave_the_cache)
 {
     make_model("micro");
@@ -247,6 +273,7 @@ Suite *test_suite(void)
     TCase *cpu = add_folder_case(suite, "cpu");
     tcase_add_loop_test(cpu, company_does_not_matter, 0, COUNT(models));
     tcase_add_loop_test(cpu, no_schedule_builds_a_plan_after_preparing, 0, 4);
+    tcase_add_loop_test(cpu, attention_costs_the_positions_attended, 0, 2);
     tcase_add_test(cpu, refuses_spans_that_would_leave_the_cache);
     tcase_add_test(cpu, q8_0_is_close_and_takes_about_half);
     tcase_add_test(cpu, refuses_a_type_that_the_cache_cannot_have);
