@@ -16,7 +16,8 @@ struct open_request {
     uint64_t flushes; /* before its end came */
     char id[REQUEST_ID_MAX];
     char reason[REQUEST_REASON_MAX];
-    GArray *preemptions; /* ranges of 1 ns */
+    uint64_t answering_ns; /* when it says that its first token was chosen; or 0 */
+    GArray *preemptions;   /* ranges of 1 ns */
 
     /* From its turns. */
     struct joined_request sums;
@@ -104,10 +105,12 @@ static struct joined_request figures_of(const struct joined_context *context, co
     uint64_t first_seen = result.runs ? request->first.start_ns : request->event.time_ns;
     first_seen = start == FIGURE_UNKNOWN ? first_seen : start;
     result.started_ns = context->summary.epoch_ns + first_seen;
-    result.seen_ns = since(first_seen, max_u64(request->event.time_ns, request->last.end_ns));
+    result.seen_ns = since(first_seen, *request->reason ? request->event.time_ns
+                                                        : max_u64(request->event.time_ns, request->last.end_ns));
     result.seen_ns = result.seen_ns == FIGURE_UNKNOWN ? 0 : result.seen_ns;
     bool has_first = request->sampled && request->first_token_at <= result.prompt_tokens && result.generated_tokens;
-    result.first_token_ns = since(start, has_first ? request->first_token_ns : FIGURE_UNKNOWN);
+    uint64_t first_run_ns = has_first ? request->first_token_ns : FIGURE_UNKNOWN;
+    result.first_token_ns = since(start, request->answering_ns ? request->answering_ns : first_run_ns);
     result.token_gap_p50_ns = histogram_percentile(&request->gaps, 50);
     result.token_gap_max_ns = request->gaps.count ? request->gaps.max : FIGURE_UNKNOWN;
     result.device_ns = has_all_runs(request) ? result.device_ns : FIGURE_UNKNOWN;
@@ -189,6 +192,8 @@ void requests_add_event(struct join *join, const struct request_event *event)
         if (request->preemptions->len < PREEMPTIONS_MAX)
             ranges_add(request->preemptions, event->time_ns, event->time_ns + 1);
     }
+    if (strcmp(event->state, "answering") == 0)
+        request->answering_ns = event->time_ns;
     bool ends = strcmp(event->state, "ended") == 0;
     if (*request->reason || (!ends && request->described && event->time_ns < request->event.time_ns))
         return;

@@ -28,7 +28,7 @@ LAYER_MODELS = $(or $(MODELS),$(1:%=$(BENCH_MODELS)/%.q4_k_m.gguf))
 LAYER_CHECK = $(PYTHON) -B tests/bench/layer/$(1).py $(filter %.gguf,$^) --build $(BUILD) \
 	--llama '$(or $(LLAMA_BIN),$(error give the folder of llama-bench and its fellows as LLAMA_BIN=...))'
 
-.PHONY: check-layer bench-layer check-layer-server
+.PHONY: check-layer bench-layer check-layer-server check-layer-requests
 check-layer: layer $(BUILD)/tests/layers/holding.json $(call LAYER_MODELS,llama-3-8b qwen3-30b-a3b)
 	@$(call LAYER_CHECK,against_logger)
 
@@ -37,3 +37,10 @@ bench-layer: layer $(call LAYER_MODELS,llama-3-8b)
 
 check-layer-server: layer $(call LAYER_MODELS,llama-3-8b)
 	@$(call LAYER_CHECK,server)
+
+$(BENCH_MODELS)/micro.gguf: | $(BUILD)/bin/infer-mkmodel
+	@mkdir -p $(@D)
+	$(call say,MODEL) $(BUILD)/bin/infer-mkmodel micro $@
+
+check-layer-requests: layer $(or $(MODELS),$(BENCH_MODELS)/micro.gguf)
+	@$(call LAYER_CHECK,server_requests)

@@ -1,6 +1,8 @@
 /* Wraps libllama's functions, to tell each batch's tokens and phase. */
 #include "tracepoints/shim/shim.h"
 
+#include "tracepoints/shim/requests.h"
+
 #include <errno.h>
 
 /* As llama.h has it. It is passed in memory, so an older, longer one gets through whole. */
@@ -46,7 +48,17 @@ static void begin_batch(void *context, const void *real, const struct token_coun
         known_context_describe(known, counts, &batch);
     if (context == warming_up || benchmark_warms_up(real))
         batch.phase = "warmup";
+    uint64_t shares[SEQUENCES * SHARE_WORDS];
+    batch.shares = shares;
+    batch.share_words = requests_begin_batch(context, counts, shares);
     scope_begin(SCOPE_LLAMA, &batch);
+}
+
+static int32_t end_batch(const void *context, int32_t result)
+{
+    scope_end(result == 0);
+    requests_end_batch(context, result);
+    return result;
 }
 
 static int32_t run_plain_batch(int32_t (*real)(void *, struct llama_batch), void *context,
@@ -58,9 +70,7 @@ static int32_t run_plain_batch(int32_t (*real)(void *, struct llama_batch), void
                          batch->positions ? (uint32_t)batch->positions[i] : NO_POSITION,
                          batch->logits ? batch->logits[i] : i == batch->count - 1);
     begin_batch(context, real, &counts);
-    int32_t result = real(context, *batch);
-    scope_end(result == 0);
-    return result;
+    return end_batch(context, real(context, *batch));
 }
 
 /* The tracer is loaded now, so that no batch waits for LTTng. */
@@ -79,6 +89,7 @@ EXPORTED void llama_free(void *context)
 {
     bindings_check_unloads();
     FIND_REAL(llama_free);
+    requests_forget(context);
     known_context_forget(context);
     real(context);
 }
@@ -137,9 +148,7 @@ EXPORTED int32_t llama_process(void *context, int type, void *batch)
         begin_batch(context, real, &counts);
     else
         scope_begin(SCOPE_LLAMA, &(struct batch_info){0});
-    int32_t result = real(context, type, batch);
-    scope_end(result == 0);
-    return result;
+    return end_batch(context, real(context, type, batch));
 }
 
 EXPORTED int32_t llama_batch_ext_add(void *batch, int32_t sequence)
