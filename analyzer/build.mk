@@ -12,8 +12,8 @@ $(ANALYZER): $(ANALYZER_OBJECTS) $(PROFILE_LIB)
 # It calls into babeltrace2 twice for every dispatch.
 $(call objects,analyzer/input/ctf/fields.c): private PART_CFLAGS += -fno-plt
 
-# The report's style sheet and script.
-$(BUILD)/gen/html_assets.h: analyzer/output/html/embed.sh analyzer/output/html/report.css analyzer/output/html/sort.js
+# The web pages' style sheet and scripts.
+$(BUILD)/gen/html_assets.h: $(addprefix analyzer/output/html/,embed.sh report.css sort.js live.js)
 	@mkdir -p $(@D)
 	$(call say,EMBED) sh $^ >$@
 

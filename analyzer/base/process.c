@@ -2,6 +2,8 @@
 
 #include "analyzer/base/message.h"
 
+#include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { RUN_LIMIT_SECONDS = 60 };
@@ -35,4 +37,17 @@ bool process_run(const char *const *argv, char **output)
     g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, limit_time, NULL, &out, &err, &status, &error);
     *output = g_strstrip(error ? g_strdup(error->message) : g_strconcat(out, status ? err : NULL, NULL));
     return !status;
+}
+
+void process_detach(const char *name)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    setsid();
+    prctl(PR_SET_NAME, name);
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    closefrom(STDERR_FILENO + 1);
 }

@@ -12,4 +12,8 @@ GPid process_start(const char *const *argv, GSpawnChildSetupFunc setup, void *us
  * printed: its stdout if it succeeded, and else both streams or why it did not start. */
 bool process_run(const char *const *argv, char **output);
 
+/* For a forked child that must outlive us. It gets its own name and process group, so that what kills us by ours misses
+ * it. It blocks all signals, and holds none of our descriptors. */
+void process_detach(const char *name);
+
 #endif

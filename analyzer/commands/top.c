@@ -2,23 +2,31 @@
 #include "analyzer/output/top.h"
 #include "analyzer/base/message.h"
 #include "analyzer/commands/commands.h"
-#include "analyzer/input/inputs.h"
 #include "analyzer/join/join.h"
 #include "analyzer/lttng/folders.h"
 #include "analyzer/lttng/session.h"
+#include "analyzer/monitor/chunks.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
 
 enum { PERIOD_MS = 1000, WAKE_MS = 100, PLAIN_ROWS = 10 };
 
 static volatile sig_atomic_t stopping;
 static uint64_t frame_count; /* 0 for no end */
 
+struct watched {
+    pid_t pid;
+    int fd; /* its pidfd, or -1 */
+};
+
 struct top {
     struct workspace workspace;
     struct session session;
+    LIST(struct watched) watched;
     struct selection *selection;
     struct join *join;
     struct activity activity; /* these two are of the latest interval */
@@ -54,13 +62,31 @@ static uint64_t now_ns(void)
 /* With no pids, every program is traced. */
 static bool start_session(struct top *top, char *const *pids)
 {
-    for (char *const *pid = pids; *pid; pid++)
-        if (kill((pid_t)strtol(*pid, NULL, 10), 0) != 0 && errno == ESRCH)
-            return FAILED("there is no process %s", *pid);
+    for (char *const *text = pids; *text; text++) {
+        pid_t pid = (pid_t)strtol(*text, NULL, 10);
+        if (kill(pid, 0) != 0 && errno == ESRCH)
+            return FAILED("there is no process %s", *text);
+        need_memory(LIST_APPEND(top->watched, ((struct watched){pid, pidfd_open(pid, 0)})));
+    }
     bool ok = workspace_open(&top->workspace, "top", NULL) &&
               session_start(&top->session, &top->workspace, top->workspace.output, *pids ? SESSION_TRACKED_ONLY : 0);
-    for (; ok && *pids; pids++)
-        ok = session_track(&top->session, (pid_t)strtol(*pids, NULL, 10));
+    for (size_t i = 0; ok && i < top->watched.count; i++)
+        ok = session_track(&top->session, top->watched.items[i].pid);
+    return ok;
+}
+
+/* LTTng would go on to trace whoever gets that pid next. */
+static bool untrack_ended(struct top *top)
+{
+    bool ok = true;
+    for (size_t i = 0; i < top->watched.count; i++) {
+        struct watched *process = &top->watched.items[i];
+        if (poll(&(struct pollfd){process->fd, POLLIN, 0}, 1, 0) > 0) {
+            ok &= session_untrack(&top->session, process->pid);
+            close(process->fd);
+            process->fd = -1;
+        }
+    }
     return ok;
 }
 
@@ -80,12 +106,11 @@ static void wait_for_frame(const struct top *top)
 static bool read_chunk(struct top *top)
 {
     g_autofree char *chunks = g_build_filename(top->workspace.output, "archives", NULL);
-    struct reader reader = {join_sink(top->join), &top->diagnostics, top->selection, .may_be_empty = true};
     activity_next(&top->activity);
     diagnostics_clear(&top->diagnostics);
     top->rotated_ns = now_ns();
-    bool ok = session_rotate(&top->session) &&
-              (!folder_has_files(chunks) || inputs_read((char *[]){chunks, NULL}, &reader)) &&
+    bool ok = untrack_ended(top) && session_rotate(&top->session) &&
+              chunk_read(chunks, join_sink(top->join), top->selection, &top->diagnostics) &&
               join_flush(top->join, (uint64_t)g_get_real_time() * 1000);
     activity_finish(&top->activity, top->rotated_ns);
     folder_remove(chunks);
@@ -138,6 +163,7 @@ static int run(struct options *options)
     bool ok = start_session(&top, options->operands) && watch(&top, options->by);
     ok = sessions_end(&top.workspace) && ok;
     workspace_close(&top.workspace);
+    free(top.watched.items);
     return exit_status(ok);
 }
 

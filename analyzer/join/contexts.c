@@ -54,6 +54,12 @@ struct joined_context *context_of(struct join *join, uint64_t id)
     return context;
 }
 
+const struct context_summary *join_context(const struct join *join, uint64_t id)
+{
+    const struct joined_context *context = g_hash_table_lookup(join->contexts, &id);
+    return context ? &context->summary : NULL;
+}
+
 static void widen(struct range *range, uint64_t first, uint64_t end)
 {
     *range = (struct range){min_u64(range->first, first), max_u64(range->end, end)};
@@ -109,7 +115,8 @@ void context_describe(struct join *join, const struct context_event *event)
         return;
     }
     struct joined_context *context = context_of(join, event->context);
-    context_claim(join, context, event->run, event->run);
+    if (event->run != FIGURE_UNKNOWN) /* as in the monitor's copy of the event */
+        context_claim(join, context, event->run, event->run);
     if (context->summary.described)
         return;
     join->reads_a_context = context->summary.described = true;

@@ -15,6 +15,9 @@ void join_subscribe(struct join *join, struct subscriber subscriber);
 /* What an input feeds. */
 struct sink join_sink(struct join *join);
 
+/* NULL for one that it does not know, or no longer. It holds until the next flush. */
+const struct context_summary *join_context(const struct join *join, uint64_t id);
+
 /* Call it after each chunk, with the time from 1970. It gives out the runs that were held back, counts the loss that is
  * certain by now, and forgets the contexts that have ended and the plans that nobody uses. A rotation does not cut all
  * buffers at once, so what is absent has until the next flush to come. False after saying why. */

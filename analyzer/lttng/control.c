@@ -26,6 +26,10 @@ int control_ask(const char *home, request_fn *request, const char *session, cons
     sigprocmask(SIG_BLOCK, &all, &before);
     pid_t child = fork();
     if (child == 0) {
+        /* If we are killed, nobody else ends it. */
+        sigdelset(&all, SIGALRM);
+        sigprocmask(SIG_SETMASK, &all, NULL);
+        alarm(REQUEST_LIMIT_MS / 1000 + 1);
         if (home)
             setenv("LTTNG_HOME", home, 1);
         dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* the library prints errors that it also returns */

@@ -44,7 +44,8 @@ static int add_channel(struct lttng_handle *handle, const char *name, uint64_t s
     return lttng_enable_channel(handle, channel);
 }
 
-/* `argument` points to the pid to trace. A pid of 0 comes first, and makes the session trace only those that follow. */
+/* `argument` points to the pid to trace, or to its negative to trace it no more. A pid of 0 comes first, and makes the
+ * session trace only those that follow. */
 static int track(const char *name, const void *argument)
 {
     pid_t pid = *(const pid_t *)argument;
@@ -54,8 +55,9 @@ static int track(const char *name, const void *argument)
     if (code != LTTNG_OK)
         return -(int)code;
     int status =
-        pid ? lttng_process_attr_virtual_process_id_tracker_handle_add_pid(tracker, pid)
-            : lttng_process_attr_tracker_handle_set_tracking_policy(tracker, LTTNG_TRACKING_POLICY_INCLUDE_SET);
+        pid > 0 ? lttng_process_attr_virtual_process_id_tracker_handle_add_pid(tracker, pid)
+        : pid   ? lttng_process_attr_virtual_process_id_tracker_handle_remove_pid(tracker, -pid)
+                : lttng_process_attr_tracker_handle_set_tracking_policy(tracker, LTTNG_TRACKING_POLICY_INCLUDE_SET);
     return status < 0 ? -LTTNG_ERR_UNK : 0;
 }
 
@@ -107,6 +109,11 @@ bool session_start(struct session *session, struct workspace *workspace, const c
 bool session_track(const struct session *session, pid_t pid)
 {
     return ask(session, "add a process to", track, &pid);
+}
+
+bool session_untrack(const struct session *session, pid_t pid)
+{
+    return ask(session, "take a process from", track, &(pid_t){-pid});
 }
 
 static int flush(const char *name, G_GNUC_UNUSED const void *argument)

@@ -39,6 +39,7 @@ struct session {
 bool session_start(struct session *session, struct workspace *workspace, const char *output, unsigned flags);
 /* Only for one that is SESSION_TRACKED_ONLY. */
 bool session_track(const struct session *session, pid_t pid);
+bool session_untrack(const struct session *session, pid_t pid);
 
 /* Sends the metadata and the events so far to disk. Events that are written meanwhile are lost. */
 bool session_flush(const struct session *session);

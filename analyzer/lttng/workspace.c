@@ -1,13 +1,13 @@
 /* Nothing of a command stays behind. Its workspace, with the sessions and the daemon, goes when it is closed. If we are
  * killed, a guard process removes it. If the guard is killed too, the next workspace in the same TMPDIR does. */
 #include "analyzer/base/message.h"
+#include "analyzer/base/process.h"
 #include "analyzer/lttng/folders.h"
 #include "analyzer/lttng/session.h"
 
 #include <errno.h>
 #include <glib.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -47,18 +47,9 @@ static void sweep(const char *parent)
     }
 }
 
-/* It has its own name and process group, so that what kills us by ours misses it. */
 static _Noreturn void become_guard(const char *path)
 {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    setsid();
-    prctl(PR_SET_NAME, "infer-guard");
-    int null = open("/dev/null", O_RDWR);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        dup2(null, fd);
-    closefrom(STDERR_FILENO + 1);
+    process_detach("infer-guard");
     remove_if_abandoned(path, 0);
     _exit(EXIT_SUCCESS);
 }

@@ -1,181 +1,228 @@
-/* The summary as metrics, in OpenMetrics or in Prometheus's older text format. doc/formats.md lists them. */
-#include "analyzer/output/summary.h"
+#include "analyzer/output/metrics.h"
+
+#include "analyzer/base/message.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
-enum { NS_PER_SECOND = 1000000000 };
+#define MS_NS (SECOND_NS / 1000)
 
-enum quantity { RUNS, TOKENS, SPAN, IDLE, GAP, EXECUTIONS, DISPATCHES, TIME, FLOPS, BYTES, QUANTITIES };
+enum kind { COUNTER, GAUGE, HISTOGRAM };
 
-/* What samples are about: a phase, with the quantities before EXECUTIONS, or one of its rows, with the others. */
-struct subject {
-    bool is_row;
-    char *labels;
-    uint64_t values[QUANTITIES];
-    const struct histogram *times; /* NULL where single times are not known */
-    uint64_t times_ns;
+/* Bounds are 1, 2 and 5 times each power of ten, from a microsecond to 50 seconds. In this range there are more. */
+struct fine_range {
+    uint64_t from_ns;
+    uint64_t to_ns;
+    unsigned per_decade;
 };
 
-static const struct counter {
+/* Bounds that are 6% apart put a token that takes 10% longer into another bucket. */
+static const struct fine_range token_range = {MS_NS / 2, 200 * MS_NS, 40};
+static const struct fine_range request_range = {MS_NS, 100 * SECOND_NS, 10};
+
+static const struct family {
     const char *name;
     const char *help;
-    bool in_seconds;
-} counters[QUANTITIES] = {
-    [RUNS] = {"infer_runs", "Runs in the figures.", false},
-    [TOKENS] = {"infer_tokens", "Tokens that those runs evaluated.", false},
-    [SPAN] = {"infer_span_seconds", "Time from the start to the end of those runs.", true},
-    [IDLE] = {"infer_idle_seconds", "The part of the span in which no step ran.", true},
-    [GAP] = {"infer_between_runs_seconds", "Host time before those runs.", true},
-    [EXECUTIONS] = {"infer_op_executions", "Executions of steps.", false},
-    [DISPATCHES] = {"infer_op_dispatches", "Kernel dispatches.", false},
-    [TIME] = {"infer_op_seconds", "Time charged to the steps.", true},
-    [FLOPS] = {"infer_op_flops", "Floating-point operations, computed from the shapes.", false},
-    [BYTES] = {"infer_op_bytes", "Bytes that crossed the boundary of the steps.", false},
+    uint64_t per_unit; /* how many of a value make the unit in the name: a power of ten */
+    enum kind kind;
+    const struct fine_range *fine;
+} families[METRIC_COUNT] = {
+    [METRIC_RUNS] = {"infer_runs", "Runs in the figures.", .per_unit = 1},
+    [METRIC_TOKENS] = {"infer_tokens", "Tokens that those runs evaluated.", .per_unit = 1},
+    [METRIC_SPAN] = {"infer_span_seconds", "Time from the start to the end of those runs.", .per_unit = SECOND_NS},
+    [METRIC_IDLE] = {"infer_idle_seconds", "The part of the span in which no step ran.", .per_unit = SECOND_NS},
+    [METRIC_GAP] = {"infer_between_runs_seconds", "Host time before those runs.", .per_unit = SECOND_NS},
+    [METRIC_OP_EXECUTIONS] = {"infer_op_executions", "Executions of steps.", .per_unit = 1},
+    [METRIC_OP_DISPATCHES] = {"infer_op_dispatches", "Kernel dispatches.", .per_unit = 1},
+    [METRIC_OP_TIME] = {"infer_op_seconds", "Time charged to the steps.", .per_unit = SECOND_NS},
+    [METRIC_OP_FLOPS] = {"infer_op_flops", "Floating-point operations, computed from the shapes.", .per_unit = 1},
+    [METRIC_OP_BYTES] = {"infer_op_bytes", "Bytes that crossed the boundary of the steps.", .per_unit = 1},
+    [METRIC_RUN_DURATION] = {"infer_run_duration_seconds", "The span of one run.", SECOND_NS, HISTOGRAM, &token_range},
+    [METRIC_OP_DURATION] = {"infer_op_duration_seconds", "The time of one execution, over those that were measured.",
+                            SECOND_NS, .kind = HISTOGRAM},
+    [METRIC_LOST] = {"infer_trace_lost", "What happened and is in no figure.", .per_unit = 1},
+    [METRIC_ERRORS] = {"infer_errors", "Errors in the traced programs.", .per_unit = 1},
+    [METRIC_COMPLETE] = {"infer_trace_complete", "1 if nothing was lost or damaged.", 1, .kind = GAUGE},
+    [METRIC_REQUESTS] = {"infer_requests", "Requests that have ended.", .per_unit = 1},
+    [METRIC_PROMPT_TOKENS] = {"infer_prompt_tokens", "Tokens in the prompts of requests.", .per_unit = 1},
+    [METRIC_CACHED_TOKENS] = {"infer_cached_tokens", "Those of them that were in the cache.", .per_unit = 1},
+    [METRIC_GENERATED_TOKENS] = {"infer_generated_tokens", "Tokens in the answers of requests.", .per_unit = 1},
+    [METRIC_QUEUE] = {"infer_request_queue_seconds", "From the arrival of a request to its admission.", SECOND_NS,
+                      HISTOGRAM, &request_range},
+    [METRIC_FIRST_TOKEN] = {"infer_time_to_first_token_seconds", "From the start of a request to its first token.",
+                            SECOND_NS, HISTOGRAM, &request_range},
+    [METRIC_TOKEN_GAP] = {"infer_inter_token_latency_seconds", "Between two tokens of an answer.", SECOND_NS, HISTOGRAM,
+                          &token_range},
+    [METRIC_REQUEST_DURATION] = {"infer_request_duration_seconds", "From the start of a request to its end.", SECOND_NS,
+                                 HISTOGRAM, &request_range},
+    [METRIC_STALLS] = {"infer_stalls", "Traced host work, such as pipeline builds.", .per_unit = 1},
+    [METRIC_STALL_TIME] = {"infer_stall_seconds", "The time that those took.", .per_unit = SECOND_NS},
+    [METRIC_CHUNKS] = {"infer_monitor_chunks", "Chunks of the trace that were read.", .per_unit = 1},
+    [METRIC_CAPTURES] = {"infer_monitor_captures", "Captures that were made.", .per_unit = 1},
+    [METRIC_OUTAGES] = {"infer_monitor_outages", "Times that tracing was cut off.", .per_unit = 1},
+    [METRIC_FAILED_COMMITS] = {"infer_monitor_failed_commits", "Times that the history could not be written.",
+                               .per_unit = 1},
 };
 
+/* A busy card's FLOPs pass 2^64 within a day. */
+typedef unsigned __int128 wide_sum;
+
+struct series_sums {
+    char *labels;
+    wide_sum value; /* of a histogram, its sum */
+    bool unknown;
+    struct histogram times;
+};
+
+struct metrics {
+    size_t most_rows;
+    bool live;
+    GPtrArray *series[METRIC_COUNT];
+    GHashTable *by_labels[METRIC_COUNT];
+};
+
+static void free_series(void *data)
+{
+    struct series_sums *series = data;
+    histogram_clear(&series->times);
+    g_free(series->labels);
+    g_free(series);
+}
+
+struct metrics *metrics_create(size_t most_rows, bool live)
+{
+    struct metrics *metrics = g_new(struct metrics, 1);
+    *metrics = (struct metrics){most_rows, .live = live};
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        metrics->series[metric] = g_ptr_array_new_with_free_func(free_series);
+        metrics->by_labels[metric] = g_hash_table_new(g_str_hash, g_str_equal);
+    }
+    return metrics;
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        g_hash_table_unref(metrics->by_labels[metric]);
+        g_ptr_array_unref(metrics->series[metric]);
+    }
+    g_free(metrics);
+}
+
 /* The text is plain, so it has no line break. */
-static void add_label(GString *labels, const char *name, const char *value)
+void labels_add(GString *labels, const char *name, const char *value)
 {
     if (!*value)
         return;
-    g_string_append_printf(labels, ",%s=\"", name);
-    for (; *value; value++)
-        g_string_append_printf(labels, *value == '"' || *value == '\\' ? "\\%c" : "%c", *value);
+    g_string_append_printf(labels, "%s%s=\"", labels->len ? "," : "", name);
+    for (; *value; value++) {
+        if (*value == '"' || *value == '\\')
+            g_string_append_c(labels, '\\');
+        g_string_append_c(labels, *value);
+    }
     g_string_append_c(labels, '"');
 }
 
-/* They are all that tells one row from another, so no two series are the same. */
-static void add_row_labels(GString *labels, const struct step_label *label, enum grouping by)
+static struct series_sums *series_of(struct metrics *metrics, enum metric metric, const char *labels)
 {
-    add_label(labels, rows_are_ops(by) ? "op" : grouping_names[by], label->name);
-    if (rows_are_ops(by))
-        add_label(labels, "members", label->members);
-    if (rows_are_ops(by) || by == BY_KERNEL)
-        add_label(labels, "backend", label->backend);
-    if (by == BY_SHAPE || by == BY_NODE)
-        add_label(labels, "type", label->type);
-    if (by == BY_SHAPE) {
-        add_label(labels, "role", label->role);
-        add_label(labels, "shape", label->shape);
+    struct series_sums *series = g_hash_table_lookup(metrics->by_labels[metric], labels);
+    if (!series) {
+        series = g_new0(struct series_sums, 1);
+        series->labels = g_strdup(labels);
+        g_ptr_array_add(metrics->series[metric], series);
+        g_hash_table_insert(metrics->by_labels[metric], series->labels, series);
     }
-    if (by == BY_NODE) {
-        add_label(labels, "tensor", label->tensor);
-        g_string_append_printf(labels, ",layer=\"%d\",node=\"%u\"", label->layer, label->node);
-    }
+    return series;
 }
 
-static void add_subjects(GArray *subjects, const struct summary_view *view, enum phase which)
+bool metrics_have_room(const struct metrics *metrics, enum metric metric, const char *labels)
 {
-    struct phase_table table = summary_table(view, which);
-    const struct phase_profile *phase = table.sums;
-    GString *phase_labels = g_string_new("");
-    g_string_printf(phase_labels, "phase=\"%s\"", phase_names[which]);
-    add_label(phase_labels, "settings", view->summary->part ? view->summary->part->settings : "");
-    struct subject whole = {false,
-                            g_string_free(phase_labels, false),
-                            {phase->runs, phase->tokens ? phase->tokens : FIGURE_UNKNOWN, table.totals.span_ns,
-                             table.totals.idle_ns, table.totals.gap_ns},
-                            phase->averaged ? NULL : &phase->spans,
-                            phase->span_ns};
-    g_array_append_val(subjects, whole);
-    for (const struct row_figures *row = table.rows; row < table.rows + table.count; row++) {
-        if (!row->row->dispatches)
-            continue;
-        GString *labels = g_string_new(whole.labels);
-        add_row_labels(labels, &row->label, view->by);
-        struct subject subject = {true,
-                                  g_string_free(labels, false),
-                                  {[EXECUTIONS] = row->count, row->dispatches, row->total_ns, row->flops, row->bytes},
-                                  &row->row->measured,
-                                  row->measured_ns};
-        g_array_append_val(subjects, subject);
-    }
-    free(table.rows);
+    return metrics->series[metric]->len < metrics->most_rows ||
+           g_hash_table_contains(metrics->by_labels[metric], labels);
 }
 
-static void print_family(FILE *out, const char *name, const char *suffix, const char *type, const char *help)
+void metrics_add(struct metrics *metrics, enum metric metric, const char *labels, uint64_t value)
 {
-    fprintf(out, "# TYPE %s%s %s\n# HELP %s%s %s\n", name, suffix, type, name, suffix, help);
+    if (value != FIGURE_UNKNOWN)
+        series_of(metrics, metric, labels)->value += value;
 }
 
-static void print_sample(FILE *out, const char *name, const char *suffix, const char *labels, uint64_t value,
-                         bool in_seconds)
+void metrics_set(struct metrics *metrics, enum metric metric, const char *labels, uint64_t value)
 {
-    if (value == FIGURE_UNKNOWN)
+    struct series_sums *series = series_of(metrics, metric, labels);
+    series->value = value;
+    series->unknown = value == FIGURE_UNKNOWN;
+}
+
+void metrics_add_times(struct metrics *metrics, enum metric metric, const char *labels, const struct histogram *times,
+                       uint64_t sum_ns)
+{
+    if (!times->count)
         return;
-    fprintf(out, "%s%s{%s} %" PRIu64, name, suffix, labels, in_seconds ? value / NS_PER_SECOND : value);
-    if (in_seconds)
-        fprintf(out, ".%09" PRIu64, value % NS_PER_SECOND);
+    struct series_sums *series = series_of(metrics, metric, labels);
+    need_memory(histogram_merge(&series->times, times));
+    series->value += sum_ns;
+    series->unknown |= sum_ns == FIGURE_UNKNOWN;
+}
+
+static void print_sample(FILE *out, const char *name, const char *suffix, const char *labels, wide_sum value,
+                         uint64_t per_unit)
+{
+    fprintf(out, *labels ? "%s%s{%s} " : "%s%s%s ", name, suffix, labels);
+    if (value / per_unit > UINT64_MAX)
+        fprintf(out, "%.17g", (double)value / (double)per_unit);
+    else
+        fprintf(out, "%" PRIu64, (uint64_t)(value / per_unit));
+    if (per_unit > 1 && value / per_unit <= UINT64_MAX)
+        fprintf(out, ".%0*" PRIu64, (int)lround(log10((double)per_unit)), (uint64_t)(value % per_unit));
     fputc('\n', out);
 }
 
-/* The bounds are 1, 2 and 5 times each power of ten, from a microsecond to 50 seconds. */
-static void print_histogram(FILE *out, const char *name, const struct subject *subject)
+static void print_histogram(FILE *out, const char *name, const struct series_sums *series,
+                            const struct fine_range *fine)
 {
-    static const uint64_t factors[] = {1, 2, 5};
-    for (uint64_t decade = 1000; decade <= UINT64_C(10) * NS_PER_SECOND; decade *= 10) {
+    /* Renard's preferred numbers. */
+    static const uint64_t factors[] = {100, 106, 112, 118, 125, 132, 140, 150, 160, 170, 180, 190, 200, 212,
+                                       224, 236, 250, 265, 280, 300, 315, 335, 355, 375, 400, 425, 450, 475,
+                                       500, 530, 560, 600, 630, 670, 710, 750, 800, 850, 900, 950};
+    const char *labels = series->labels;
+    const char *comma = *labels ? "," : "";
+    for (uint64_t decade = 1000; decade <= 10 * SECOND_NS; decade *= 10) {
         for (size_t i = 0; i < LENGTH_OF(factors); i++) {
-            uint64_t bound = decade * factors[i];
-            fprintf(out, "%s_bucket{%s,le=\"%g%s\"} %" PRIu64 "\n", name, subject->labels,
-                    (double)bound / NS_PER_SECOND, bound >= NS_PER_SECOND ? ".0" : "",
-                    histogram_count_up_to(subject->times, bound));
+            uint64_t bound = decade * factors[i] / 100;
+            if (factors[i] == 100 || factors[i] == 200 || factors[i] == 500 ||
+                (fine && bound > fine->from_ns && bound < fine->to_ns &&
+                 i % (LENGTH_OF(factors) / fine->per_decade) == 0))
+                fprintf(out, "%s_bucket{%s%sle=\"%g%s\"} %" PRIu64 "\n", name, labels, comma, (double)bound / SECOND_NS,
+                        bound % SECOND_NS ? "" : ".0", histogram_count_up_to(&series->times, bound));
         }
     }
-    fprintf(out, "%s_bucket{%s,le=\"+Inf\"} %" PRIu64 "\n", name, subject->labels, subject->times->count);
-    if (subject->times_ns != FIGURE_UNKNOWN) /* OpenMetrics takes the count and the sum only together */
-        print_sample(out, name, "_count", subject->labels, subject->times->count, false);
-    print_sample(out, name, "_sum", subject->labels, subject->times_ns, true);
+    fprintf(out, "%s_bucket{%s%sle=\"+Inf\"} %" PRIu64 "\n", name, labels, comma, series->times.count);
+    if (series->unknown) /* OpenMetrics takes the count and the sum only together */
+        return;
+    print_sample(out, name, "_count", labels, series->times.count, 1);
+    print_sample(out, name, "_sum", labels, series->value, SECOND_NS);
 }
 
-static void print_histograms(FILE *out, const GArray *subjects, bool of_rows, const char *name, const char *help)
+void metrics_print(const struct metrics *metrics, enum format_kind format, FILE *out)
 {
-    print_family(out, name, "", "histogram", help);
-    for (size_t i = 0; i < subjects->len; i++) {
-        const struct subject *subject = &g_array_index(subjects, struct subject, i);
-        if (subject->is_row == of_rows && subject->times && subject->times->count)
-            print_histogram(out, name, subject);
-    }
-}
-
-static void print_health(FILE *out, const struct summary_view *view, const char *suffix)
-{
-    static const char lost[] = "infer_trace_lost";
-    print_family(out, lost, suffix, "counter", "What happened and is in no figure.");
-    print_sample(out, lost, "_total", "what=\"runs\"", view->diagnostics->loss.runs, false);
-    print_sample(out, lost, "_total", "what=\"events\"", view->diagnostics->loss.events, false);
-    print_sample(out, lost, "_total", "what=\"packets\"", view->diagnostics->loss.packets, false);
-    print_family(out, "infer_errors", suffix, "counter", "Errors in the traced programs.");
-    fprintf(out, "infer_errors_total %" PRIu64 "\n", view->summary->error_count);
-    print_family(out, "infer_trace_complete", "", "gauge", "1 if nothing was lost or damaged.");
-    fprintf(out, "infer_trace_complete %d\n", diagnostics_are_complete(view->diagnostics));
-}
-
-void summary_metrics(const struct summary_view *view, FILE *out)
-{
-    /* The formats differ only in whether a counter's family has the suffix of its samples. */
-    const char *suffix = view->format == FORMAT_PROMETHEUS ? "_total" : "";
-    g_autoptr(GArray) subjects = g_array_new(false, false, sizeof(struct subject));
-    for (struct part_view part = {0}; part_view_next(&part, view);)
-        for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-            if (part.summary.profile->phases[phase].runs)
-                add_subjects(subjects, &part.view, phase);
-    for (enum quantity quantity = 0; quantity < QUANTITIES; quantity++) {
-        const struct counter *counter = &counters[quantity];
-        print_family(out, counter->name, suffix, "counter", counter->help);
-        for (size_t i = 0; i < subjects->len; i++) {
-            const struct subject *subject = &g_array_index(subjects, struct subject, i);
-            if (subject->is_row == (quantity >= EXECUTIONS))
-                print_sample(out, counter->name, "_total", subject->labels, subject->values[quantity],
-                             counter->in_seconds);
+    static const char *const types[] = {"counter", "gauge", "histogram"};
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const struct family *family = &families[metric];
+        const GPtrArray *all = metrics->series[metric];
+        if (metric > METRIC_COMPLETE && !all->len)
+            continue;
+        const char *suffix = family->kind == COUNTER ? "_total" : "";
+        /* The formats differ only in whether a counter's family has the suffix of its samples. */
+        const char *ending = format == FORMAT_PROMETHEUS ? suffix : "";
+        fprintf(out, "# TYPE %s%s %s\n# HELP %s%s %s\n", family->name, ending, types[family->kind], family->name,
+                ending, family->help);
+        for (unsigned i = 0; i < all->len; i++) {
+            const struct series_sums *series = all->pdata[i];
+            if (family->kind == HISTOGRAM)
+                print_histogram(out, family->name, series,
+                                metrics->live || metric != METRIC_RUN_DURATION ? family->fine : NULL);
+            else if (!series->unknown)
+                print_sample(out, family->name, suffix, series->labels, series->value, family->per_unit);
         }
     }
-    print_histograms(out, subjects, false, "infer_run_duration_seconds", "The span of one run.");
-    print_histograms(out, subjects, true, "infer_op_duration_seconds",
-                     "The time of one execution, over those that were measured.");
-    print_health(out, view, suffix);
-    fputs("# EOF\n", out);
-    diagnostics_say(view->diagnostics);
-    for (size_t i = 0; i < subjects->len; i++)
-        g_free(g_array_index(subjects, struct subject, i).labels);
 }

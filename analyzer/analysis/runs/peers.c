@@ -140,6 +140,17 @@ static struct peers *find_group(struct peer_groups *groups, const struct joined_
     return peers;
 }
 
+static size_t entry_bytes(const struct peers *peers)
+{
+    return sizeof(struct ranked_run) + RUN_LABEL_MAX + (peers->names ? peers->names->count : 0) * sizeof(float);
+}
+
+void peers_forget_slowest(struct peer_groups *groups, struct peers *peers)
+{
+    groups->bytes -= peers->slowest->len * entry_bytes(peers);
+    g_array_set_size(peers->slowest, 0);
+}
+
 /* The last run makes room for a higher one. Once the memory is spent, a ranking stops growing. */
 static void enter(struct peer_groups *groups, GArray *ranking, size_t limit, struct ranked_run entry,
                   const struct run_figures *figures)
@@ -147,9 +158,8 @@ static void enter(struct peer_groups *groups, GArray *ranking, size_t limit, str
     guint place = ranking->len;
     while (place && g_array_index(ranking, struct ranked_run, place - 1).rank < entry.rank)
         place--;
-    const struct plan_names *names = entry.run.peers->names;
     if (!ranking->len || (ranking->len < limit && groups->bytes <= PEERS_MAX_BYTES))
-        groups->bytes += sizeof entry + RUN_LABEL_MAX + (names ? names->count : 0) * sizeof(float);
+        groups->bytes += entry_bytes(entry.run.peers);
     else if (place < ranking->len)
         g_array_remove_index(ranking, ranking->len - 1);
     else
@@ -199,6 +209,7 @@ void peers_settle(struct peers *peers)
         values[i] = (double)RUN_AT(peers->sample, i)->time_ns;
     bool exact = count == peers->times.count;
     peers->median_ns = exact ? (uint64_t)median_of(values, count) : histogram_percentile(&peers->times, 50);
+    g_free(peers->step_medians);
     peers->step_medians = peers->names ? g_new(float, peers->names->count + 1) : NULL;
     for (uint32_t step = 0; peers->names && step < peers->names->count; step++) {
         size_t known = 0;

@@ -28,6 +28,7 @@ struct peers {
     uint64_t median_ns; /* FIGURE_UNKNOWN with too few runs */
     uint64_t part_medians[PART_COUNT];
     float *step_medians;
+    bool awaited; /* for outliers.c: its slowest runs have waited once for more peers */
 };
 
 struct peer_groups {
@@ -47,8 +48,10 @@ const char *peers_intern(struct peer_groups *groups, const char *text);
 
 /* Sets run->peers. */
 void peers_add(struct peer_groups *groups, const struct joined_run *joined, struct run *run);
-/* Works out the medians, after the last run. */
+/* Works out the medians of the runs so far. */
 void peers_settle(struct peers *peers);
+/* So that `slowest` holds only runs that come later. */
+void peers_forget_slowest(struct peer_groups *groups, struct peers *peers);
 
 /* A copy that owns its label, and with `figures` the times of its steps. */
 struct run run_keep(const struct run *run, const struct run_figures *figures);

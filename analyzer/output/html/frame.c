@@ -5,15 +5,16 @@
 
 enum { WARNINGS_SHOWN = 500 };
 
-static void put_head(FILE *out, const char *title, bool complete)
+static void put_head(FILE *out, const char *title, bool complete, bool live)
 {
     put(out,
         "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
         "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src '%s'; script-src '%s'; "
-        "img-src data:; base-uri 'none'; form-action 'none'\">\n"
+        "%simg-src data:; base-uri 'none'; form-action 'none'\">\n"
         "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
         "<link rel=\"icon\" href=\"data:,\">\n<title>%s%s · infer</title>\n<style>",
-        report_css_hash, sort_js_hash, complete ? "" : "Incomplete: ", title);
+        report_css_hash, live ? live_js_hash : sort_js_hash, live ? "connect-src 'self'; " : "",
+        complete ? "" : "Incomplete: ", title);
     fwrite(report_css, 1, sizeof report_css, out);
     put(out, "</style></head>\n");
 }
@@ -30,11 +31,11 @@ static void put_warnings(FILE *out, const struct diagnostics *diagnostics, bool 
     put(out, "</ul></section>\n");
 }
 
-void frame_begin(FILE *out, const char *kind, const char *title, const struct fact *facts, size_t fact_count,
-                 const struct diagnostics *diagnostics)
+static void begin(FILE *out, bool live, const char *kind, const char *title, const struct fact *facts,
+                  size_t fact_count, const struct diagnostics *diagnostics)
 {
     bool complete = diagnostics_are_complete(diagnostics);
-    put_head(out, title, complete);
+    put_head(out, title, complete, live);
     put(out, "<body><header><div><p class=\"brand\">infer <span>%s</span></p><h1>%s</h1></div>\n<dl>", kind, title);
     for (size_t i = 0; i < fact_count; i++)
         if (*facts[i].value)
@@ -42,6 +43,26 @@ void frame_begin(FILE *out, const char *kind, const char *title, const struct fa
     put(out, "</dl></header>\n<main>\n");
     if (diagnostics->warnings.count || !complete)
         put_warnings(out, diagnostics, complete);
+}
+
+void frame_begin(FILE *out, const char *kind, const char *title, const struct fact *facts, size_t fact_count,
+                 const struct diagnostics *diagnostics)
+{
+    begin(out, false, kind, title, facts, fact_count, diagnostics);
+}
+
+void frame_begin_live(FILE *out, const char *title, const struct fact *facts, size_t fact_count,
+                      const struct diagnostics *diagnostics)
+{
+    begin(out, true, "monitor", title, facts, fact_count, diagnostics);
+}
+
+void frame_end_live(FILE *out)
+{
+    put(out, "</main>\n<footer>infer-analyze %s (%s) · <a href=\"metrics\">metrics</a></footer>\n<script>",
+        INFER_VERSION, INFER_BUILD);
+    fwrite(live_js, 1, sizeof live_js, out);
+    put(out, "</script></body></html>\n");
 }
 
 void frame_end(FILE *out)

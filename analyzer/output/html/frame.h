@@ -17,4 +17,9 @@ void frame_begin(FILE *out, const char *kind, const char *title, const struct fa
                  const struct diagnostics *diagnostics);
 void frame_end(FILE *out);
 
+/* The same for the monitor's page, whose script is live.js. */
+void frame_begin_live(FILE *out, const char *title, const struct fact *facts, size_t fact_count,
+                      const struct diagnostics *diagnostics);
+void frame_end_live(FILE *out);
+
 #endif

@@ -1,8 +1,9 @@
 #include "analyzer/output/html/plot.h"
 
 #include <math.h>
+#include <time.h>
 
-enum { TICKS_MAX = 24 };
+enum { TICKS_MAX = 24, DAY_SECONDS = 86400 };
 
 struct ticks {
     double values[TICKS_MAX];
@@ -34,6 +35,16 @@ struct scale log_scale(double low, double high, enum axis_unit unit, const char 
     return (struct scale){low, fmax(high, low * 10), 0, unit, title};
 }
 
+struct scale clock_scale(double from, double to)
+{
+    static const double minutes[] = {1, 2, 5, 10, 30, 60, 120, 240, 360, 720};
+    double least = (to - from) / 7;
+    double step = DAY_SECONDS * ceil(least / DAY_SECONDS);
+    for (size_t i = LENGTH_OF(minutes); i-- > 0 && 60 * minutes[i] >= least;)
+        step = 60 * minutes[i];
+    return (struct scale){from, to, step, UNIT_CLOCK, "UTC"};
+}
+
 static double place(const struct scale *scale, double value)
 {
     double part = scale->step > 0 ? (value - scale->low) / (scale->high - scale->low)
@@ -53,7 +64,7 @@ double plot_y(const struct plot *plot, double value)
 
 static void add_tick(struct ticks *ticks, const struct scale *scale, double value)
 {
-    if (value >= scale->low && value <= scale->high * (1 + 1e-9) && ticks->count < TICKS_MAX)
+    if (value >= scale->low && value <= scale->high + (scale->high - scale->low) * 1e-9 && ticks->count < TICKS_MAX)
         ticks->values[ticks->count++] = value;
 }
 
@@ -78,13 +89,18 @@ static struct ticks ticks_of(const struct scale *scale)
 static struct short_text tick_text(const struct scale *scale, double value)
 {
     static const char *const units[][4] = {{"", "k", "M", "G"}, {" ns", " µs", " ms", " s"}};
+    struct short_text result;
+    if (scale->unit == UNIT_CLOCK) {
+        strftime(result.text, sizeof result.text, scale->step < DAY_SECONDS ? "%H:%M" : "%b %d",
+                 gmtime_r(&(time_t){(time_t)value}, &(struct tm){0}));
+        return result;
+    }
     double size = scale->step > 0 ? scale->high : value;
     size_t unit = 0;
     for (; size >= (scale->unit == UNIT_NONE && scale->step > 0 ? 1e4 : 1e3) && unit < 3; unit++) {
         size /= 1000;
         value /= 1000;
     }
-    struct short_text result;
     snprintf(result.text, sizeof result.text, "%.8g%s", value, value > 0 ? units[scale->unit][unit] : "");
     return result;
 }

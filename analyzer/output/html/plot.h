@@ -5,7 +5,7 @@
 
 #include "analyzer/output/html/markup.h"
 
-enum axis_unit { UNIT_NONE, UNIT_NS };
+enum axis_unit { UNIT_NONE, UNIT_NS, UNIT_CLOCK };
 
 struct scale {
     double low;
@@ -20,6 +20,9 @@ struct scale linear_scale(double low, double high, int ticks, enum axis_unit uni
 /* The same, but widened to begin and end at a tick. */
 struct scale round_scale(double low, double high, enum axis_unit unit, const char *title);
 struct scale log_scale(double low, double high, enum axis_unit unit, const char *title);
+
+/* The time of day, in seconds from 1970. */
+struct scale clock_scale(double from, double to);
 
 struct plot {
     FILE *out;

@@ -1,0 +1,78 @@
+/* What the monitor's own files share. */
+#ifndef ANALYZER_MONITOR_STATE_H
+#define ANALYZER_MONITOR_STATE_H
+
+#include "analyzer/history/history.h"
+#include "analyzer/lttng/standing.h"
+#include "analyzer/monitor/captures.h"
+#include "analyzer/monitor/monitor.h"
+#include "analyzer/monitor/sources.h"
+
+#define PERIOD_NS (SLOT_SECONDS * SECOND_NS)
+
+/* Our own session. Its times are on CLOCK_MONOTONIC. */
+struct tracing {
+    struct standing_session session;
+    bool on;
+    uint64_t due_ns;     /* the next rotation, or the next try at a session */
+    uint64_t rotated_ns; /* the latest that the daemon accepted */
+    uint64_t retry_ns;
+    bool disk_was_full;
+};
+
+/* The latest trouble, for the page. */
+struct notice {
+    char *text;
+    uint64_t time_ns;
+};
+
+struct monitor {
+    const struct monitor_options *options;
+    char *dir;  /* these two are absolute */
+    char *root; /* of the chunks */
+    struct tracing tracing;
+    GHashTable *feeds; /* by host */
+    GHashTable *seen;  /* the names of the chunks that were read, and are still on disk */
+    struct history *history;
+    struct metrics *metrics;
+    struct sources sources;
+    struct subscriber to_sources;
+    struct captures captures;
+    uint64_t uncommitted_bytes; /* of chunks */
+    uint64_t fresh_ns;          /* the end of the latest chunk, from 1970 */
+    struct notice notice;
+};
+
+static inline uint64_t real_ns(void)
+{
+    return (uint64_t)g_get_real_time() * 1000;
+}
+
+static inline uint64_t monotonic_ns(void)
+{
+    return (uint64_t)g_get_monotonic_time() * 1000;
+}
+
+/* monitor.c: both say it, and show it on the page. The second also counts it, in the metrics and the history. */
+void monitor_warn(struct monitor *monitor, const char *text);
+void monitor_count_outage(struct monitor *monitor, const char *why);
+
+/* tracing.c */
+/* False after saying why there can be no session. */
+bool tracing_start(struct monitor *monitor, uint64_t most_bytes);
+/* Call it often, but only while no chunk waits: a monitor that cannot keep up must let the session stop itself. */
+void tracing_tend(struct monitor *monitor);
+
+/* feeds.c */
+GHashTable *feeds_new(void);
+/* Reads new chunks, for about `limit_ns`. Returns how many, and sets `more` where some are left. */
+size_t feeds_read(struct monitor *monitor, uint64_t limit_ns, bool *more);
+/* Where no chunk will follow: gives out what the joins still hold. */
+void feeds_finish(struct monitor *monitor);
+/* Commits the history, and deletes the chunks that no restart needs. False after saying why. */
+bool feeds_commit(struct monitor *monitor, bool finished);
+
+/* page.c: the caller frees it with free(). */
+char *page_draw(const struct monitor *monitor);
+
+#endif
