@@ -9,7 +9,14 @@
 /* A block is one group of 32 weights, or eight. */
 enum { GROUP = 32, SUPER = 256, SUPER_GROUPS = SUPER / GROUP };
 
-/* X(name, TYPE, weights in a block) */
+/* X(name, TYPE, weights in a block). These have their blocks in book_blocks.h. */
+#define CODE_BOOK_TYPES(X)                                                                                             \
+    X(iq2_xxs, IQ2_XXS, SUPER)                                                                                         \
+    X(iq2_xs, IQ2_XS, SUPER)                                                                                           \
+    X(iq2_s, IQ2_S, SUPER)                                                                                             \
+    X(iq3_xxs, IQ3_XXS, SUPER)                                                                                         \
+    X(iq3_s, IQ3_S, SUPER)
+
 #define QUANTISED_TYPES(X)                                                                                             \
     X(q4_0, Q4_0, GROUP)                                                                                               \
     X(q4_1, Q4_1, GROUP)                                                                                               \
@@ -17,12 +24,14 @@ enum { GROUP = 32, SUPER = 256, SUPER_GROUPS = SUPER / GROUP };
     X(q5_1, Q5_1, GROUP)                                                                                               \
     X(q8_0, Q8_0, GROUP)                                                                                               \
     X(iq4_nl, IQ4_NL, GROUP)                                                                                           \
+    X(mxfp4, MXFP4, GROUP)                                                                                             \
     X(q2_k, Q2_K, SUPER)                                                                                               \
     X(q3_k, Q3_K, SUPER)                                                                                               \
     X(q4_k, Q4_K, SUPER)                                                                                               \
     X(q5_k, Q5_K, SUPER)                                                                                               \
     X(q6_k, Q6_K, SUPER)                                                                                               \
-    X(iq4_xs, IQ4_XS, SUPER)
+    X(iq4_xs, IQ4_XS, SUPER)                                                                                           \
+    CODE_BOOK_TYPES(X)
 
 /* In 16 bytes of `nibbles`, the low halves are weights 0 to 15 of a group, and the high halves the rest. */
 struct q4_0 {
@@ -54,6 +63,11 @@ struct q8_0 {
 
 struct iq4_nl {
     uint16_t d;
+    uint8_t nibbles[16];
+};
+
+struct mxfp4 {
+    uint8_t exponent;
     uint8_t nibbles[16];
 };
 
@@ -99,6 +113,18 @@ struct q6_k {
 };
 
 static const int8_t iq4_levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+
+/* The E2M1 floats of the OCP Microscaling formats, doubled so that they are whole. */
+static const int8_t mxfp4_levels[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+
+/* Half of 2^(exponent - 127). The least, which no normal float holds, becomes 0. */
+static inline float mxfp4_scale(const struct mxfp4 *block)
+{
+    uint32_t bits = (uint32_t)block->exponent << 23;
+    float power;
+    memcpy(&power, &bits, sizeof power);
+    return power / 2;
+}
 
 /* Four bytes at a time. The files are little-endian, and so are the hosts that we run on. */
 #define EACH_BYTE(value) (UINT32_C(0x01010101) * (value))

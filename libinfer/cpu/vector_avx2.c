@@ -7,7 +7,7 @@
 
 #ifdef __x86_64__
 
-#include "cpu/blocks.h"
+#include "cpu/book_blocks.h"
 
 #include <cpuid.h>
 #include <immintrin.h>
@@ -128,21 +128,25 @@ INLINE __m256i load_nibbles(const uint8_t nibbles[16])
     return field(_mm256_srlv_epi64(twice, _mm256_setr_epi64x(0, 0, 4, 4)), 0, 4, 0);
 }
 
-INLINE __m256i load_five_bits(const uint8_t nibbles[16], const uint8_t fifth[4])
+/* Byte i is -1 where bit i is set, and else 0. */
+INLINE __m256i spread_bits(uint32_t bits)
 {
     const int64_t each = 0x0101010101010101;
-    int32_t bits;
-    memcpy(&bits, fifth, sizeof bits);
-    __m256i spread = _mm256_shuffle_epi8(_mm256_set1_epi32(bits), _mm256_setr_epi64x(0, each, 2 * each, 3 * each));
+    __m256i spread =
+        _mm256_shuffle_epi8(_mm256_set1_epi32((int32_t)bits), _mm256_setr_epi64x(0, each, 2 * each, 3 * each));
     __m256i own_bit = _mm256_set1_epi64x((int64_t)UINT64_C(0x8040201008040201));
-    __m256i is_set = _mm256_cmpeq_epi8(_mm256_and_si256(spread, own_bit), own_bit);
-    return _mm256_or_si256(load_nibbles(nibbles), field(is_set, 4, 1, 4));
+    return _mm256_cmpeq_epi8(_mm256_and_si256(spread, own_bit), own_bit);
 }
 
-INLINE __m256i load_iq4(const uint8_t nibbles[16])
+INLINE __m256i load_five_bits(const uint8_t nibbles[16], const uint8_t fifth[4])
 {
-    __m256i levels = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)iq4_levels));
-    return _mm256_shuffle_epi8(levels, load_nibbles(nibbles));
+    return _mm256_or_si256(load_nibbles(nibbles), field(spread_bits(word_at(fifth)), 4, 1, 4));
+}
+
+INLINE __m256i look_up(const int8_t levels[16], const uint8_t nibbles[16])
+{
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)levels)),
+                               load_nibbles(nibbles));
 }
 
 /* Eight small scales times the block's own. */
@@ -191,7 +195,7 @@ INLINE void q8_0_block(const struct q8_0 *block, struct sink *sink)
 INLINE void iq4_nl_block(const struct iq4_nl *block, struct sink *sink)
 {
     __m256 d = splat_f16(block->d, UNWIDEN);
-    put_scaled(sink, load_iq4(block->nibbles), d, d);
+    put_scaled(sink, look_up(iq4_levels, block->nibbles), d, d);
 }
 
 INLINE void iq4_xs_block(const struct iq4_xs *block, struct sink *sink)
@@ -200,9 +204,33 @@ INLINE void iq4_xs_block(const struct iq4_xs *block, struct sink *sink)
     UNROLLED
     for (int g = 0; g < SUPER_GROUPS; g++) {
         __m256 scale = _mm256_mul_ps(d, _mm256_set1_ps((float)iq4_xs_scale(block, g)));
-        put_scaled(sink, load_iq4(block->nibbles[g]), scale, scale);
+        put_scaled(sink, look_up(iq4_levels, block->nibbles[g]), scale, scale);
     }
 }
+
+INLINE void mxfp4_block(const struct mxfp4 *block, struct sink *sink)
+{
+    __m256 scale = _mm256_set1_ps(mxfp4_scale(block) * UNWIDEN);
+    put_scaled(sink, look_up(mxfp4_levels, block->nibbles), scale, scale);
+}
+
+INLINE void put_book_group(struct sink *sink, struct book_group group, float d)
+{
+    const int64_t *octets = (const int64_t *)group.magnitudes;
+    __m256i negative = spread_bits(group.signs);
+    __m256i flipped = _mm256_xor_si256(_mm256_setr_epi64x(octets[0], octets[1], octets[2], octets[3]), negative);
+    put_scaled(sink, _mm256_sub_epi8(flipped, negative), _mm256_set1_ps(d * group.scales[0]),
+               _mm256_set1_ps(d * group.scales[1]));
+}
+
+#define DEFINE_BOOK_BLOCK(name, TYPE, weights)                                                                         \
+    INLINE void name##_block(const struct name *block, struct sink *sink)                                              \
+    {                                                                                                                  \
+        const uint8_t *book = code_book_of(INFER_TYPE_##TYPE).magnitudes;                                              \
+        for (int g = 0; g < SUPER_GROUPS; g++)                                                                         \
+            put_book_group(sink, name##_group(block, book, g), _cvtsh_ss(block->d) * UNWIDEN);                         \
+    }
+CODE_BOOK_TYPES(DEFINE_BOOK_BLOCK)
 
 INLINE void q2_k_block(const struct q2_k *block, struct sink *sink)
 {

@@ -1,6 +1,6 @@
 /* The inner loops in plain C. */
 #include "base/util.h"
-#include "cpu/blocks.h"
+#include "cpu/book_blocks.h"
 #include "cpu/half.h"
 #include "cpu/vector.h"
 
@@ -67,6 +67,29 @@ static void iq4_xs_block(const struct iq4_xs *block, float *out)
     for (int g = 0; g < SUPER_GROUPS; g++, out += GROUP)
         iq4_group(block->nibbles[g], f16_to_float(block->d) * (float)iq4_xs_scale(block, g), out);
 }
+
+static void mxfp4_block(const struct mxfp4 *block, float *out)
+{
+    for (int i = 0; i < GROUP; i++)
+        out[i] = mxfp4_scale(block) * (float)mxfp4_levels[nibble(block->nibbles, i)];
+}
+
+static void put_book_group(struct book_group group, float d, float *out)
+{
+    for (int i = 0; i < GROUP; i++) {
+        float magnitude = d * group.scales[i / 16] * (float)(uint8_t)(group.magnitudes[i / 8] >> i % 8 * 8);
+        out[i] = group.signs >> i & 1 ? -magnitude : magnitude;
+    }
+}
+
+#define DEFINE_BOOK_BLOCK(name, TYPE, weights)                                                                         \
+    static void name##_block(const struct name *block, float *out)                                                     \
+    {                                                                                                                  \
+        const uint8_t *book = code_book_of(INFER_TYPE_##TYPE).magnitudes;                                              \
+        for (int g = 0; g < SUPER_GROUPS; g++, out += GROUP)                                                           \
+            put_book_group(name##_group(block, book, g), f16_to_float(block->d), out);                                 \
+    }
+CODE_BOOK_TYPES(DEFINE_BOOK_BLOCK)
 
 static void q2_k_block(const struct q2_k *block, float *out)
 {

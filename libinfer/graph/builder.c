@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BIT(type) (UINT32_C(1) << INFER_TYPE_##type)
+#define BIT(type) (UINT64_C(1) << INFER_TYPE_##type)
 
 static const struct {
-    uint32_t members;
+    uint64_t members;
     const char *text;
 } type_sets[] = {
     [TYPES_F32] = {BIT(F32), "f32"},
@@ -19,9 +19,9 @@ static const struct {
     [TYPES_STORED] = {BIT(F32) | BIT(F16) | BIT(Q8_0), "f32, f16 or q8_0"},
     [TYPES_PLAIN] = {BIT(F32) | BIT(F16) | BIT(I32), "f32, f16 or i32"},
     [TYPES_WEIGHT] = {~BIT(I32), "of a weight type"},
-    [TYPES_ANY] = {UINT32_MAX, "of any type"},
+    [TYPES_ANY] = {UINT64_MAX, "of any type"},
 };
-_Static_assert(TYPE_ID_LIMIT <= 32, "a type set has one bit for each id");
+_Static_assert(TYPE_ID_LIMIT <= 64, "a type set has one bit for each id");
 
 bool type_in(enum operand_types types, infer_type type)
 {

@@ -6,7 +6,7 @@
 
 #include <infer/core.h>
 
-enum { TYPE_ID_LIMIT = INFER_TYPE_BF16 + 1 };
+enum { TYPE_ID_LIMIT = INFER_TYPE_MXFP4 + 1 };
 
 /* NULL for a type that we do not have. */
 const struct type_info *type_info(infer_type type);

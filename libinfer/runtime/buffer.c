@@ -1,5 +1,6 @@
 /* The public face of buffers: checks, lifetime, and the stalls that they cause. */
 #include "base/util.h"
+#include "graph/code_books.h"
 #include "trace/tracer.h"
 
 #include <stdio.h>
@@ -63,7 +64,10 @@ infer_status infer_buffer_create(infer_device *device, const char *name, infer_t
     uint64_t start = now_ns();
     TRY(describe(device, name, type, shape, buffer));
     struct memory memory = {0};
-    infer_status status = device->ops->allocate(device, MEMORY_BUFFER, buffer_bytes(*buffer), &memory);
+    size_t size = buffer_bytes(*buffer);
+    if (device->backend != INFER_BACKEND_CPU)
+        size = round_up(size, CODE_BOOK_ALIGNMENT) + code_book_of(type).size;
+    infer_status status = device->ops->allocate(device, MEMORY_BUFFER, size, &memory);
     if (status != INFER_OK) {
         error_set("no room for buffer '%s': %s", (*buffer)->name, infer_last_error());
         destroy(*buffer);

@@ -4,6 +4,7 @@
  * the blocks has a plane of its own, widest first: the same bytes, aligned, with neighbouring threads
  * reading neighbouring memory. shaders/lib/weights.glsl is the reader. */
 #include "base/util.h"
+#include "graph/code_books.h"
 #include "vulkan/device.h"
 
 #include <string.h>
@@ -32,6 +33,12 @@ static const struct field layouts[TYPE_ID_LIMIT][MAX_PLANES] = {
     [INFER_TYPE_Q6_K] = {{0, 128}, {128, 64}, {192, 16}, {208, 2}},
     [INFER_TYPE_IQ4_NL] = {{2, 16}, {0, 2}},
     [INFER_TYPE_IQ4_XS] = {{8, 128}, {0, 8}},
+    [INFER_TYPE_IQ2_XXS] = {{2, 64}, {0, 2}},
+    [INFER_TYPE_IQ2_XS] = {{2, 64}, {66, 8}, {0, 2}},
+    [INFER_TYPE_IQ2_S] = {{2, 32}, {34, 32}, {66, 8}, {74, 8}, {0, 2}},
+    [INFER_TYPE_IQ3_XXS] = {{2, 64}, {66, 32}, {0, 2}},
+    [INFER_TYPE_IQ3_S] = {{2, 64}, {74, 32}, {66, 8}, {106, 4}, {0, 2}},
+    [INFER_TYPE_MXFP4] = {{1, 16}, {0, 1}},
 };
 
 /* Blocks that pass through the staging memory together. They lie there in planes too. */
@@ -63,6 +70,13 @@ static void record_copies(VkCommandBuffer commands, void *user)
         staged += batch->count * size;
         plane += blocks * size;
     }
+    /* With a copy of its own behind each buffer, no kernel needs another address or shared memory for it. */
+    struct code_book book = code_book_of(buffer->type);
+    if (book.size && batch->to_device)
+        vkCmdUpdateBuffer(commands, memory_buffer(&buffer->memory),
+                          memory_offset(&buffer->memory) +
+                              round_up(plane - memory_offset(&buffer->memory), CODE_BOOK_ALIGNMENT),
+                          book.size, book.magnitudes);
 }
 
 static inline void copy_each(char *to, size_t to_stride, const char *from, size_t from_stride, size_t size,
@@ -77,6 +91,8 @@ static void copy_fields(char *to, size_t to_stride, const char *from, size_t fro
 {
     if (to_stride == from_stride)
         memcpy(to, from, size * count);
+    else if (size == 1)
+        copy_each(to, to_stride, from, from_stride, 1, count);
     else if (size == 2)
         copy_each(to, to_stride, from, from_stride, 2, count);
     else if (size == 4)

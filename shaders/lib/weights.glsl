@@ -5,7 +5,8 @@
 // The planes of each type are those of libinfer/vulkan/planes.c, in the same order.
 
 const uint TYPE_Q4_0 = 2, TYPE_Q4_1 = 3, TYPE_Q5_0 = 6, TYPE_Q5_1 = 7, TYPE_Q2_K = 10, TYPE_Q3_K = 11,
-           TYPE_Q4_K = 12, TYPE_Q5_K = 13, TYPE_Q6_K = 14, TYPE_IQ4_NL = 20, TYPE_IQ4_XS = 23;
+           TYPE_Q4_K = 12, TYPE_Q5_K = 13, TYPE_Q6_K = 14, TYPE_IQ2_XXS = 16, TYPE_IQ2_XS = 17, TYPE_IQ3_XXS = 18,
+           TYPE_IQ4_NL = 20, TYPE_IQ3_S = 21, TYPE_IQ2_S = 22, TYPE_IQ4_XS = 23, TYPE_MXFP4 = 39;
 
 // Only the words that a type fills take registers.
 struct Fetched {
@@ -33,7 +34,7 @@ bool is_quantised(uint type)
 
 uint block_weights(uint type)
 {
-    return !is_quantised(type) ? 1 : type < TYPE_Q2_K || type == TYPE_IQ4_NL ? 32 : 256;
+    return !is_quantised(type) ? 1 : type < TYPE_Q2_K || type == TYPE_IQ4_NL || type == TYPE_MXFP4 ? 32 : 256;
 }
 
 // Where in its row quad `quad` (0 to 7) of a unit begins.
@@ -77,12 +78,30 @@ uint64_t field(weights w, uint block, uint before, uint size, uint within)
 #define FETCH_8(before, size, index) ConstU32x2(field(w, block, before, size, 8 * (index))).at[0]
 #define FETCH_16(before, size, index) ConstU32x4(field(w, block, before, size, 16 * (index))).at[0]
 
+void scale_around(inout Unit unit, vec2 scale, float zero)
+{
+    unit.scale = scale;
+    unit.offset = -zero * scale;
+    unit.zero = zero;
+}
+
+// Each byte is 128 plus its magnitude, or minus that where its byte of `negative` is 1.
+uint signed_codes(uint magnitudes, uint negative)
+{
+    return magnitudes + 0x80808080u - negative ^ negative * 0xff;
+}
+
+#include "code_books.glsl"
+
 Fetched fetch_small_block(uint type, weights w, uint block)
 {
     Fetched f;
     f.words[0] = FETCH_16(0, 16, 0);
     if (type == TYPE_Q4_0 || type == TYPE_IQ4_NL) {
         f.words[2].x = FETCH_2(16);
+    } else if (type == TYPE_MXFP4) {
+        // Not every device can load a byte.
+        f.words[2].xy = uvec2(ConstU16(field(w, block & ~1u, 16, 1, 0)).at[0], block % 2 * 8);
     } else if (type == TYPE_Q4_1) {
         f.words[2].x = FETCH_4(16);
     } else if (type == TYPE_Q8_0) {
@@ -147,6 +166,8 @@ Fetched fetch_unit(uint type, bool wide, weights w, uint row, uint unit, uint co
         return fetch_floats(type, wide, w, row, unit, count);
     if (block_weights(type) == 32)
         return fetch_small_block(type, w, w.first + row + unit);
+    if (has_code_book(type))
+        return fetch_by_code_book(type, w, w.first + row + unit / 8, unit % 8);
     return fetch_large_block(type, w, w.first + row + unit / 8, unit % 8);
 }
 
@@ -171,11 +192,11 @@ uvec4 look_up_levels(uvec4 nibbles)
     return codes;
 }
 
-void scale_around(inout Unit unit, vec2 scale, float zero)
+// MXFP4's eight E2M1 floats of each word, doubled and without their signs: 0 1 2 3 4 6 8 12. Each still fits its nibble.
+uvec4 mxfp4_magnitudes(uvec4 words)
 {
-    unit.scale = scale;
-    unit.offset = -zero * scale;
-    unit.zero = zero;
+    uvec4 past_four = words & (words >> 2 & 0x11111111u) * 3;
+    return (words & 0x77777777u) + past_four + (past_four & past_four << 1 & 0x22222222u);
 }
 
 // Q4_K and Q5_K pack eight 6-bit scales and eight 6-bit minima into 12 bytes. This gives a unit's two scales and two
@@ -201,6 +222,8 @@ void scale_by_six_bits(inout Unit unit, uvec4 header, uint part)
 Unit decode_unit(uint type, Fetched f, uint index)
 {
     uint part = index % 8;
+    if (has_code_book(type))
+        return decode_by_code_book(type, f, part);
     uint byte_shift = part % 4 * 8;
     uvec4 header = f.words[2];
     vec2 factors = unpackHalf2x16(header.x);
@@ -232,6 +255,12 @@ Unit decode_unit(uint type, Fetched f, uint index)
         scale_around(unit, factors.xx, 128);
     } else if (type == TYPE_IQ4_NL) {
         scale_around(unit, factors.xx, 128);
+    } else if (type == TYPE_MXFP4) {
+        uvec4 magnitudes = mxfp4_magnitudes(f.words[0]);
+        [[unroll]] for (uint i = 0; i < 8; i++)
+            unit.codes[i / 4][i % 4] = signed_codes(magnitudes[i % 4] >> i / 4 * 4 & 0x0f0f0f0fu,
+                                                    f.words[0][i % 4] >> i / 4 * 4 + 3 & 0x01010101u);
+        scale_around(unit, vec2(uintBitsToFloat((header.x >> header.y & 0xff) << 23) / 2), 128);
     } else if (type == TYPE_IQ4_XS) {
         uint scale = (header.y >> 4 * part & 0xf) | (header.x >> 16 + 2 * part & 3) << 4;
         scale_around(unit, factors.xx * (float(scale) - 32), 128);

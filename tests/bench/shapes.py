@@ -37,7 +37,7 @@ SHAPES = {
     "llama-3-8b": Shape("llama", 4096, 32, 32, 8, 128, 14336, 128256),
     "qwen3-30b-a3b": Shape("qwen3moe", 2048, 48, 32, 4, 128, 768, 151936, experts=128, used=8),
 }
-FILE_TYPES = {"q4_0": 2, "q8_0": 7, "q4_k_m": 15}
+FILE_TYPES = {"q4_0": 2, "q8_0": 7, "q4_k_m": 15, "iq2_xxs": 19, "iq3_s": 26, "mxfp4": 38}
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,9 @@ BLOCKS = {
     "q8_0": Block(8, 32, 34, {0: 1 / 74}),
     "q4_k": Block(12, 256, 144, {0: 1 / 258, 2: 7.5 / 258}),
     "q6_k": Block(14, 256, 210, {208: 1 / 1370}),
+    "iq2_xxs": Block(16, 256, 66, {0: 1 / 50}),
+    "iq3_s": Block(21, 256, 110, {0: 1 / 140}),
+    "mxfp4": Block(39, 32, 17, {}),
 }
 ALIGNMENT = 32
 POOL_BYTES = 8 << 20  # a larger tensor repeats its random blocks
@@ -137,9 +140,11 @@ def random_pool(rng: np.random.Generator, dims: tuple[int, ...], block: Block, s
     if len(dims) == 1:
         return (1 + 0.1 * rng.standard_normal(dims[0])).astype("<f4").tobytes()
     count, deviation = min(size, POOL_BYTES) // block.size, dims[0] ** -0.5
-    if not block.scales:
+    if block.weights == 1:
         return bytes((rng.standard_normal(count) * deviation).astype("<f4").tobytes())
     blocks = rng.integers(0, 256, (count, block.size), dtype=np.uint8)
+    if block is BLOCKS["mxfp4"]:
+        blocks[:, 0] = 127 + round(math.log2(deviation / 2.9))
     signs = rng.choice([-1.0, 1.0], count)
     for offset, scale in block.scales.items():
         blocks[:, offset : offset + 2] = (signs * scale * deviation).astype("<f2").view(np.uint8).reshape(count, 2)

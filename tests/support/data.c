@@ -1,5 +1,7 @@
 #include "tests/support/data.h"
 
+#include "graph/code_books.h"
+
 #include <check.h>
 #include <math.h>
 #include <stdlib.h>
@@ -7,9 +9,10 @@
 
 /* A sample of one takes the middle, so that is a type with much to decode. */
 const infer_type weight_types[WEIGHT_TYPE_COUNT] = {
-    INFER_TYPE_F32,  INFER_TYPE_F16,  INFER_TYPE_BF16, INFER_TYPE_Q4_0,   INFER_TYPE_Q4_1,
-    INFER_TYPE_Q5_0, INFER_TYPE_Q5_1, INFER_TYPE_Q6_K, INFER_TYPE_Q2_K,   INFER_TYPE_Q3_K,
-    INFER_TYPE_Q4_K, INFER_TYPE_Q5_K, INFER_TYPE_Q8_0, INFER_TYPE_IQ4_NL, INFER_TYPE_IQ4_XS,
+    INFER_TYPE_F32,   INFER_TYPE_F16,     INFER_TYPE_BF16,   INFER_TYPE_Q4_0,  INFER_TYPE_Q4_1,    INFER_TYPE_Q5_0,
+    INFER_TYPE_Q5_1,  INFER_TYPE_Q6_K,    INFER_TYPE_Q2_K,   INFER_TYPE_Q3_K,  INFER_TYPE_Q4_K,    INFER_TYPE_Q5_K,
+    INFER_TYPE_Q8_0,  INFER_TYPE_IQ4_NL,  INFER_TYPE_IQ4_XS, INFER_TYPE_MXFP4, INFER_TYPE_IQ2_XXS, INFER_TYPE_IQ2_XS,
+    INFER_TYPE_IQ2_S, INFER_TYPE_IQ3_XXS, INFER_TYPE_IQ3_S,
 };
 
 void *test_alloc(size_t count, size_t size)
@@ -187,6 +190,69 @@ static double iq4_xs_weight(const uint8_t *b, int i)
     return half_at(b, 0) * scale * levels[planar(b + 8, 16, 4, i)];
 }
 
+static double mxfp4_weight(const uint8_t *b, int i)
+{
+    int bits = planar(b + 1, 16, 4, i);
+    int exponent = bits >> 1 & 3;
+    double magnitude = exponent ? ldexp(1 + 0.5 * (bits & 1), exponent - 1) : 0.5 * (bits & 1);
+    return ldexp(bits & 8 ? -magnitude : magnitude, b[0] - 127);
+}
+
+static int bits_at(const uint8_t *bytes, int first, int width)
+{
+    int value = 0;
+    for (int bit = 0; bit < width; bit++)
+        value |= field(bytes, (first + bit) / 8, (first + bit) % 8, 1) << bit;
+    return value;
+}
+
+/* Of seven stored signs from bit `first` on, and an eighth that is their parity. */
+static int sign_of_seven(const uint8_t *bytes, int first, int i)
+{
+    return i % 8 < 7 ? bits_at(bytes, first + i % 8, 1) : __builtin_parity((unsigned)bits_at(bytes, first, 7));
+}
+
+static double from_book(const uint8_t *b, infer_type type, int place, int negative, int scale)
+{
+    return half_at(b, 0) * (2 * scale + 1) * code_book_of(type).magnitudes[place] * (negative ? -1 : 1);
+}
+
+static double iq2_xxs_weight(const uint8_t *b, int i)
+{
+    int group = 16 + i / 32 * 64;
+    return from_book(b, INFER_TYPE_IQ2_XXS, 8 * bits_at(b, group + i % 32 / 8 * 8, 8) + i % 8,
+                     sign_of_seven(b, group + 32 + i % 32 / 8 * 7, i), bits_at(b, group + 60, 4)) /
+           8;
+}
+
+static double iq2_xs_weight(const uint8_t *b, int i)
+{
+    int octet = 16 + i / 8 * 16;
+    return from_book(b, INFER_TYPE_IQ2_XS, 8 * bits_at(b, octet, 9) + i % 8, sign_of_seven(b, octet + 9, i),
+                     planar(b + 66, 1, 4, i / 16)) /
+           8;
+}
+
+static double iq2_s_weight(const uint8_t *b, int i)
+{
+    int entry = b[2 + i / 8] + 256 * planar(b + 66, 1, 2, i / 8);
+    return from_book(b, INFER_TYPE_IQ2_S, 8 * entry + i % 8, bits_at(b + 34, i, 1), planar(b + 74, 1, 4, i / 16)) / 8;
+}
+
+static double iq3_xxs_weight(const uint8_t *b, int i)
+{
+    int group = i / 32 * 32;
+    return from_book(b, INFER_TYPE_IQ3_XXS, 4 * b[2 + i / 4] + i % 4, sign_of_seven(b + 66, group + i % 32 / 8 * 7, i),
+                     bits_at(b + 66, group + 28, 4)) /
+           4;
+}
+
+static double iq3_s_weight(const uint8_t *b, int i)
+{
+    int entry = b[2 + i / 4] + 256 * bits_at(b + 66, i / 4, 1);
+    return from_book(b, INFER_TYPE_IQ3_S, 4 * entry + i % 4, bits_at(b + 74, i, 1), planar(b + 106, 1, 4, i / 32));
+}
+
 static const struct format {
     int elements;
     size_t bytes;
@@ -210,6 +276,12 @@ static const struct format {
     [INFER_TYPE_Q6_K] = {256, 210, q6_k_weight, 208, {128 * 32}},
     [INFER_TYPE_IQ4_NL] = {32, 18, iq4_nl_weight, 0, {127}},
     [INFER_TYPE_IQ4_XS] = {256, 136, iq4_xs_weight, 0, {32 * 127}},
+    [INFER_TYPE_IQ2_XXS] = {256, 66, iq2_xxs_weight, 0, {4 * 43}},
+    [INFER_TYPE_IQ2_XS] = {256, 74, iq2_xs_weight, 0, {4 * 43}},
+    [INFER_TYPE_IQ2_S] = {256, 82, iq2_s_weight, 0, {4 * 43}},
+    [INFER_TYPE_IQ3_XXS] = {256, 98, iq3_xxs_weight, 0, {8 * 62}},
+    [INFER_TYPE_IQ3_S] = {256, 110, iq3_s_weight, 0, {31 * 15}},
+    [INFER_TYPE_MXFP4] = {32, 17, mxfp4_weight, 0, {0}},
 };
 
 int64_t block_elements(infer_type type)
@@ -226,6 +298,8 @@ static void random_block(struct rng *rng, const struct format *format, uint8_t *
 {
     for (size_t i = 0; i < format->bytes; i++)
         block[i] = (uint8_t)rng_next(rng);
+    if (format == &formats[INFER_TYPE_MXFP4])
+        block[0] = 124 - block[0] % 8;
     /* Some scales come out subnormal, as they do in real files. */
     for (size_t i = 0; i < 2 && format->largest[i] > 0; i++) {
         uint16_t half = half_bits(rng_float(rng) / format->largest[i]);

@@ -4,7 +4,8 @@
 
 #include <infer/core.h>
 
-enum { WEIGHT_TYPE_COUNT = 15 };
+/* The first ones differ in how a matmul takes their codes. The others only decode to codes like IQ4_NL's. */
+enum { DISTINCT_TYPE_COUNT = 15, WEIGHT_TYPE_COUNT = 21 };
 extern const infer_type weight_types[WEIGHT_TYPE_COUNT];
 
 int64_t block_elements(infer_type type);

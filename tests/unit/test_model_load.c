@@ -140,7 +140,7 @@ static const struct {
     {MATRIX, RANK, 5, 4, FORMAT, "5 dimensions"},
     {MATRIX, ROW, UINT64_C(1) << 63, 8, FORMAT, "impossible dimension"},
     {MATRIX, ROW, 31, 8, FORMAT, "not whole blocks of q8_0"},
-    {MATRIX, TYPE, 16, 4, UNSUPPORTED, "'" MATRIX "' has type 16 (iq2_xxs)"},
+    {MATRIX, TYPE, 19, 4, UNSUPPORTED, "'" MATRIX "' has type 19 (iq1_s)"},
     {MATRIX, OFFSET, 0, 8, FORMAT, "overlap"},
     {MATRIX, OFFSET, UINT64_MAX - 31, 8, FORMAT, "'" MATRIX "' does not fit"},
     {"output_norm.weight", 30, INFER_TYPE_F16, 4, UNSUPPORTED, "must have f32"},

@@ -103,6 +103,15 @@ START_TEST(mul_mat)
     check_mul_mat(weight_types[_i], cases, COUNT_OF(cases));
 }
 
+START_TEST(mul_mat_other_types)
+{
+    static const struct matmul_case cases[] = {
+        {.k = 800, .m = 67, .n = TOKENS(2), .weights = SLICED},
+        {.k = 576, .m = 67, .n = TOKENS(33), .weights = SLICED},
+    };
+    check_mul_mat(weight_types[DISTINCT_TYPE_COUNT + _i], cases, COUNT_OF(cases));
+}
+
 START_TEST(mul_mat_large)
 {
     static const struct matmul_case cases[] = {
@@ -251,7 +260,7 @@ START_TEST(mul_mat_whole_quads)
         {.k = 96, .m = 132, .n = TOKENS(128), .tokens = 77, .weights = SLICED},
     };
     static const struct expert_case by_expert[] = {{256, 20, 3, 2, 2, 64, 50, WILD, SLICED}};
-    infer_type type = weight_types[(_i + 3) % WEIGHT_TYPE_COUNT]; /* a sample of one takes Q4_K */
+    infer_type type = weight_types[_i]; /* a sample of one takes Q4_K */
     check_mul_mat(type, cases, COUNT_OF(cases));
     check_mul_mat_id(type, by_expert, COUNT_OF(by_expert));
 }
@@ -320,14 +329,15 @@ START_TEST(mul_mat_rounds_to_nearest)
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("matmul ops");
-    add_on_each_backend(suite, "mul_mat_vec", mul_mat_vec, WEIGHT_TYPE_COUNT);
+    add_on_each_backend(suite, "mul_mat_vec", mul_mat_vec, DISTINCT_TYPE_COUNT);
     add_on_each_backend(suite, "mul_mat_few_columns", mul_mat_few_columns, COUNT_OF(common_types));
-    add_on_each_backend(suite, "mul_mat", mul_mat, WEIGHT_TYPE_COUNT);
+    add_on_each_backend(suite, "mul_mat", mul_mat, DISTINCT_TYPE_COUNT);
+    add_on_each_backend(suite, "mul_mat_other_types", mul_mat_other_types, WEIGHT_TYPE_COUNT - DISTINCT_TYPE_COUNT);
     add_on_each_backend(suite, "mul_mat_large", mul_mat_large, COUNT_OF(common_types));
     add_on_each_backend(suite, "mul_mat_batched", mul_mat_batched, COUNT_OF(common_types));
     add_on_each_backend(suite, "mul_mat_over_kv", mul_mat_over_kv, 2);
     add_on_each_backend(suite, "mul_mat_huge", mul_mat_huge, 1);
-    add_on_each_backend(suite, "mul_mat_id", mul_mat_id, WEIGHT_TYPE_COUNT);
+    add_on_each_backend(suite, "mul_mat_id", mul_mat_id, DISTINCT_TYPE_COUNT);
     add_on_each_backend(suite, "mul_mat_id_large", mul_mat_id_large, COUNT_OF(common_types));
     add_on_each_backend(suite, "mul_mat_rounds_to_nearest", mul_mat_rounds_to_nearest, 1);
     add_on_fragments(suite, "mul_mat_whole_quads", mul_mat_whole_quads, WEIGHT_TYPE_COUNT, 1);

@@ -64,10 +64,16 @@ typedef enum infer_type {
     INFER_TYPE_Q4_K = 12,
     INFER_TYPE_Q5_K = 13,
     INFER_TYPE_Q6_K = 14,
+    INFER_TYPE_IQ2_XXS = 16,
+    INFER_TYPE_IQ2_XS = 17,
+    INFER_TYPE_IQ3_XXS = 18,
     INFER_TYPE_IQ4_NL = 20,
+    INFER_TYPE_IQ3_S = 21,
+    INFER_TYPE_IQ2_S = 22,
     INFER_TYPE_IQ4_XS = 23,
     INFER_TYPE_I32 = 26,
     INFER_TYPE_BF16 = 30,
+    INFER_TYPE_MXFP4 = 39,
 } infer_type;
 
 /* ggml's spelling, such as "q4_K"; NULL for a type that this version does not have. */
