@@ -95,8 +95,9 @@ void lower_candidates(struct lowering *lowering)
 {
     const struct vulkan_device *device = lowering->device;
     /* Reductions through shared memory leave no room there for more threads. */
-    uint32_t most = device_can(device, CAN_SUBGROUPS) ? MIN(32 * device->lanes, CANDIDATE_THREADS) : ROW_THREADS;
-    struct kernel kernel = {"candidates", reducing_form(device), {threads_for(device, most, most)}};
+    uint32_t most = device_can(device, CAN_SUBGROUPS) ? MIN(32 * device->narrow_lanes, CANDIDATE_THREADS) : ROW_THREADS;
+    struct kernel kernel = {
+        "candidates", reducing_form(device), {threads_for(device, most, most), device->narrow_lanes}};
     add_row_dispatch(lowering, kernel)->ids = address_of(lowering, lowering->step->members[0]->src[1]);
 }
 
@@ -188,10 +189,13 @@ void lower_rope(struct lowering *lowering)
     const infer_tensor *norm = find_member(lowering->step, OP_RMS_NORM);
     const infer_tensor *store = find_member(lowering->step, OP_SET_ROWS);
     const infer_tensor *dst = result_of(lowering->step);
-    uint32_t threads = dst->type == INFER_TYPE_Q8_0 ? MIN(8 * device->lanes, ROPE_THREADS) : ROPE_THREADS;
-    struct kernel kernel = {"rope", reducing_form(device), {threads, 0, norm != NULL, store != NULL, dst->type}};
+    /* To quantise, a lane holds a whole block in registers, and each team its head in shared memory. */
+    bool quantises = dst->type == INFER_TYPE_Q8_0;
+    uint32_t lanes = quantises ? device->narrow_lanes : device->lanes;
+    uint32_t threads = quantises ? MIN(8 * lanes, ROPE_THREADS) : ROPE_THREADS;
+    struct kernel kernel = {"rope", reducing_form(device), {threads, lanes, norm != NULL, store != NULL, dst->type}};
     set_rope_constants(&kernel, rope);
-    struct dispatch *dispatch = add_dispatch(lowering, kernel, div_up(row_count(rope), threads / device->lanes));
+    struct dispatch *dispatch = add_dispatch(lowering, kernel, div_up(row_count(rope), threads / lanes));
     struct rope_args *args = &dispatch->args.rope;
     args->positions = address_of(lowering, rope->src[1]);
     args->divisors = address_of(lowering, rope->src[2]);
