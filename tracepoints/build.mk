@@ -1,6 +1,6 @@
 # What writers and readers of the trace share. Only emit/provider/ needs LTTng.
 PROVIDER_OBJECTS := $(call objects,$(wildcard tracepoints/emit/provider/*.c))
-TRACEPOINTS_SOURCES := $(wildcard $(patsubst %,tracepoints/%/*.c,base schema ggml attribution profile table emit))
+TRACEPOINTS_SOURCES := $(wildcard $(patsubst %,tracepoints/%/*.c,base schema shader ggml attribution profile table emit))
 PROVIDER_LIB := $(BUILD)/lib/libinfer-trace.so
 PROFILE_LIB := $(BUILD)/obj/libinfer-profile.a
 TARGETS += $(PROVIDER_LIB)

@@ -4,7 +4,8 @@ TEST_LAYERS := $(BUILD)/tests/layers
 LINK_SHARED = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared
 
 .PHONY: test-programs
-test-programs: $(addprefix $(BUILD)/tests/,workload reload scripted stage compute plugin-host stepped-clock.so) $(TEST_LAYERS)/losing.json
+test-programs: $(addprefix $(BUILD)/tests/,workload reload scripted stage compute plugin-host patch-shaders stepped-clock.so) \
+	$(patsubst %,$(TEST_LAYERS)/%.json,losing slowing shifting)
 
 $(WORKLOAD): $(call objects,tests/programs/workload.c tests/support/trace_model.c) $(LIBINFER) $(PROVIDER_LIB)
 	@mkdir -p $(@D)
@@ -27,15 +28,19 @@ $(BUILD)/tests/scripted $(BUILD)/tests/stage: $(BUILD)/tests/%: $(BUILD)/obj/tes
 	@mkdir -p $(@D)
 	$(call say,LINK) $(LINK) $(filter %.o,$^) $(filter-out %.o,$^) -lm -o $@
 
-$(BUILD)/gen/layer_test_shader.inc: tests/programs/layer/add.comp
+$(BUILD)/gen/layer_%_shader.inc: tests/programs/layer/add.comp
 	@mkdir -p $(@D)
-	$(call say,GLSL) $(GLSLC) -Werror -mfmt=c $< -o $@
+	$(call say,GLSL) $(GLSLC) -Werror -mfmt=c -D$* $< -o $@
 
-$(call objects,tests/programs/layer/gpu.c) run-linters: $(BUILD)/gen/layer_test_shader.inc
+$(call objects,tests/programs/layer/gpu.c) run-linters: $(patsubst %,$(BUILD)/gen/layer_%_shader.inc,usual full bare)
 
-$(BUILD)/tests/compute: $(call objects,tests/programs/layer/compute.c tests/programs/layer/gpu.c) \
+$(BUILD)/tests/compute: $(call objects,$(addprefix tests/programs/layer/,compute.c gpu.c hard_to_patch.c)) \
 		$(BUILD)/tests/libfake-llama.so
 	$(call say,LINK) $(LINK) -Wl,-rpath,'$$ORIGIN' $^ $(call libs_of,vulkan) -o $@
+
+$(BUILD)/tests/patch-shaders: $(call objects,tests/programs/layer/patch_shaders.c) $(PROFILE_LIB)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) $^ $(call libs_of,glib-2.0) -o $@
 
 $(TEST_LAYERS)/%.json: $(call objects,tests/programs/layer/%.c tests/programs/layer/small_layer.c) \
 		tests/programs/layer/manifest.json.in

@@ -12,6 +12,14 @@
 #define ANY_LINK_ORDER "ASAN_OPTIONS=\"$ASAN_OPTIONS:verify_asan_link_order=0\" "
 #define RECORD ANY_LINK_ORDER "infer-analyze record --layer -o trace"
 
+#define BENEATH(name) "VK_ADD_LAYER_PATH=" BUILT "/tests/layers VK_INSTANCE_LAYERS=VK_LAYER_TEST_" name " "
+#define ALSO(name)                                                                                                     \
+    "VK_ADD_LAYER_PATH=" BUILT "/share/vulkan/explicit_layer.d:" BUILT                                                 \
+    "/tests/layers VK_INSTANCE_LAYERS=VK_LAYER_INFER_trace:VK_LAYER_TEST_" name " "
+#define BY_QUERIES "INFER_TIMING=query INFER_TRACE_BUDGET=100"
+/* No query could be afforded, beyond the first run's. */
+#define BY_CLOCK "INFER_TRACE_BUDGET=0.00001"
+
 /* Twice the time within which a run is written. */
 enum { SETTLED_US = 200000 };
 
@@ -51,10 +59,10 @@ START_TEST(every_dispatch_is_counted_and_timed_once)
 {
     static const char *const labels[] = {"fresh", "reused", "reset", "secondary", "split", "pipelined", "threads"};
     char actions[512];
-    size_t length = (size_t)sprintf(actions, "%s", _i ? "host-reset" : "");
+    size_t length = (size_t)sprintf(actions, "%s", _i % 2 ? "host-reset" : "");
     for (size_t i = 0; i < sizeof labels / sizeof *labels; i++)
         length += (size_t)sprintf(actions + length, " label=%s %s=6 label=", labels[i], labels[i]);
-    const json_t *all = record("INFER_TRACE_BUDGET=100", actions);
+    const json_t *all = record(_i < 2 ? BY_CLOCK : BY_QUERIES, actions);
     assert_complete(all);
     assert_adds_up(all);
     ck_assert_uint_eq(json_array_size(json_object_get(all, "warnings")), 0);
@@ -71,6 +79,64 @@ START_TEST(every_dispatch_is_counted_and_timed_once)
     /* Push constants, which differed from run to run, are no part of a plan. */
     ck_assert_str_eq(
         shell_ok("babeltrace2 trace | grep 'run_timings.*\"fresh\"' | grep -o 'plan = \\w*' | sort -u | wc -l"), "1\n");
+}
+END_TEST
+
+static const char *clock_of(const json_t *summary)
+{
+    return text_of(json_array_get(json_object_get(summary, "contexts"), 0), "timing");
+}
+
+START_TEST(what_cannot_stamp_is_timed_by_queries_and_keeps_its_constants)
+{
+    const json_t *summary = record(BY_CLOCK, "fresh=1 label=hard hard=3 label=");
+    assert_adds_up(summary);
+    const json_t *phase = phase_of(analyze("trace --label hard"), "unknown");
+    ck_assert_int_eq(integer_of(phase, "timed_runs"), 3);
+    ck_assert_int_eq(integer_of(phase, "unattributed_ns"), 0);
+    ck_assert_int_eq(integer_of(op_of(phase, "name", "bare"), "timed"), 9);
+    ck_assert_int_eq(integer_of(op_of(phase, "name", "full"), "timed"), 6);
+    ck_assert_int_gt(integer_of(op_of(phase, "name", "shared"), "total_ns"), 0);
+    ck_assert_int_gt(integer_of(op_of(phase, "shape", "groups=5"), "total_ns"), 0);
+    ck_assert_int_eq(integer_of(op_of(phase, "shape", "groups=indirect"), "total_ns"), 0);
+    /* With nobody listening, a patched shader must not take the program's constants for an address. */
+    shell_ok(WITH_LAYER "compute fresh=1 hard=3 | cmp - traced");
+}
+END_TEST
+
+START_TEST(a_program_is_patched_however_it_sets_up)
+{
+    static const char *const actions[] = {"older fresh=4", "inline=2", "unknown-link fresh=4"};
+    if (_i == 1) /* Debian's validation layer takes inline code only with an extension for graphics */
+        setenv("INFER_VULKAN_VALIDATE", "0", true);
+    const json_t *summary = record(BY_CLOCK, actions[_i]);
+    const json_t *phase = phase_of(summary, "unknown");
+    ck_assert_int_eq(integer_of(phase, "runs"), 4);
+    ck_assert_str_eq(clock_of(summary), _i < 2 ? "clock" : "query");
+    if (_i < 2)
+        ck_assert_int_eq(integer_of(phase, "timed_runs"), 4);
+}
+END_TEST
+
+START_TEST(a_clock_that_is_not_that_of_the_queries_is_given_up)
+{
+    struct paused program = session_begin(
+        "", "", WITH_LAYER "INFER_TRACE_BUDGET=100 " ALSO("shifting") "compute pause fresh=3 pause label=late fresh=3");
+    paused_resume(&program);
+    usleep(SETTLED_US);
+    session_end(&program);
+    ck_assert_int_eq(integer_of(row_of(analyze("trace --label late"), "groups=4x2"), "timed"), 3);
+    ck_assert_int_lt(integer_of(row_of(analyze("trace"), "groups=4x2"), "timed"), 6);
+}
+END_TEST
+
+START_TEST(the_one_slow_dispatch_is_named)
+{
+    shell_ok(
+        BENEATH("slowing") "INFER_VULKAN_VALIDATE=0 SLOW_PIPELINE=triple SLOW_DISPATCH=137 SLOW_TIMES=2000 " BY_CLOCK
+                           " " RECORD " -- compute fresh=200");
+    const char *slowest = shell_ok("infer-analyze trace | grep -A2 '^[0-9a-f]*:137 ' | xargs");
+    ASSERT_HAS(slowest, "most triple");
 }
 END_TEST
 
@@ -102,7 +168,7 @@ END_TEST
 
 START_TEST(a_small_budget_times_a_sample_and_spans_all)
 {
-    const json_t *summary = record("INFER_TRACE_BUDGET=0.001", "host-reset chain=20");
+    const json_t *summary = record("INFER_TIMING=query INFER_TRACE_BUDGET=0.001", "host-reset chain=20");
     const json_t *phase = phase_of(summary, "unknown");
     assert_adds_up(summary);
     ck_assert_int_eq(integer_of(phase, "runs"), 20);
@@ -169,8 +235,8 @@ END_TEST
 /* The op that it prepares is not known here, so the three share their time. */
 START_TEST(no_query_follows_a_dispatch_that_prepares_an_op)
 {
-    const json_t *summary = record("INFER_TRACE_BUDGET=100", _i ? "ggml name=quantize_q8_1 graphs=1 fresh=2"
-                                                                : "name=quantize_q8_1 graphs=1 fresh=2");
+    const json_t *summary =
+        record(BY_QUERIES, _i ? "ggml name=quantize_q8_1 graphs=1 fresh=2" : "name=quantize_q8_1 graphs=1 fresh=2");
     assert_adds_up(summary);
     ck_assert_int_eq(integer_of(row_of(summary, "groups=4x2"), "count"), 3);
     ck_assert_int_eq(integer_of(row_of(summary, "groups=4x2"), "overlapping"), _i ? 2 : 0);
@@ -319,8 +385,13 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("layer");
+    TCase *clock = add_daemon_case(suite, "clock");
     TCase *tcase = add_daemon_case(suite, "layer");
-    tcase_add_loop_test(tcase, every_dispatch_is_counted_and_timed_once, 0, 2);
+    tcase_add_loop_test(tcase, every_dispatch_is_counted_and_timed_once, 0, 4);
+    tcase_add_test(clock, what_cannot_stamp_is_timed_by_queries_and_keeps_its_constants);
+    tcase_add_loop_test(clock, a_program_is_patched_however_it_sets_up, 0, 3);
+    tcase_add_test(clock, a_clock_that_is_not_that_of_the_queries_is_given_up);
+    tcase_add_test(clock, the_one_slow_dispatch_is_named);
     tcase_add_test(tcase, rows_tell_pipelines_labels_and_copies);
     tcase_add_test(tcase, of_the_labels_of_ggml_only_an_ops_is_kept);
     tcase_add_test(tcase, a_small_budget_times_a_sample_and_spans_all);

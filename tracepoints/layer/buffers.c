@@ -16,20 +16,23 @@ VkResult hook_CreateCommandPool(VkDevice handle, const VkCommandPoolCreateInfo *
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.CreateCommandPool(handle, info, allocator, created);
-    struct pool *pool = result == VK_SUCCESS ? calloc(1, sizeof *pool) : NULL;
-    if (!pool)
+    if (result != VK_SUCCESS)
         return result;
-    if (info->queueFamilyIndex < MAX_FAMILIES && !(info->flags & VK_COMMAND_POOL_CREATE_PROTECTED_BIT))
+    struct pool *pool = calloc(1, sizeof *pool);
+    if (pool && info->queueFamilyIndex < MAX_FAMILIES && !(info->flags & VK_COMMAND_POOL_CREATE_PROTECTED_BIT))
         pool->stamp_bits = device->stamp_bits[info->queueFamilyIndex];
     pthread_mutex_lock(&device->objects_lock);
-    if (!map_put(&device->pools, *created, pool))
-        free(pool);
+    bool kept = pool && map_put(&device->pools, *created, pool);
     pthread_mutex_unlock(&device->objects_lock);
-    return result;
+    if (kept)
+        return result;
+    free(pool);
+    device->next.DestroyCommandPool(handle, *created, allocator);
+    return VK_ERROR_OUT_OF_HOST_MEMORY;
 }
 
-/* With the objects' lock. */
-static void add_buffer(struct device *device, struct pool *pool, VkCommandBuffer handle, bool secondary)
+/* With the objects' lock. False without memory. */
+static bool add_buffer(struct device *device, struct pool *pool, VkCommandBuffer handle, bool secondary)
 {
     if (!device->spare_buffers)
         device->spare_buffers = calloc(1, sizeof *device->spare_buffers);
@@ -37,7 +40,7 @@ static void add_buffer(struct device *device, struct pool *pool, VkCommandBuffer
     struct buffer **slot = buffer ? LIST_ADD(pool->buffers) : NULL;
     if (!slot || !map_put(&device->buffers, handle, buffer)) {
         pool->buffers.count -= slot != NULL;
-        return;
+        return false;
     }
     device->spare_buffers = buffer->next;
     buffer->handle = handle;
@@ -45,18 +48,28 @@ static void add_buffer(struct device *device, struct pool *pool, VkCommandBuffer
     buffer->place = pool->buffers.count - 1;
     buffer->secondary = secondary;
     *slot = buffer;
+    return true;
 }
 
+/* A patched shader needs its slot filled, so no command buffer may go unfollowed. */
 VkResult hook_AllocateCommandBuffers(VkDevice handle, const VkCommandBufferAllocateInfo *info, VkCommandBuffer *buffers)
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.AllocateCommandBuffers(handle, info, buffers);
+    if (result != VK_SUCCESS)
+        return result;
     pthread_mutex_lock(&device->objects_lock);
-    struct pool *pool = result == VK_SUCCESS ? map_get(&device->pools, info->commandPool) : NULL;
-    for (uint32_t i = 0; pool && i < info->commandBufferCount; i++)
-        add_buffer(device, pool, buffers[i], info->level == VK_COMMAND_BUFFER_LEVEL_SECONDARY);
+    struct pool *pool = map_get(&device->pools, info->commandPool);
+    bool kept = true;
+    for (uint32_t i = 0; kept && i < info->commandBufferCount; i++)
+        kept = add_buffer(device, pool, buffers[i], info->level == VK_COMMAND_BUFFER_LEVEL_SECONDARY);
     pthread_mutex_unlock(&device->objects_lock);
-    return result;
+    if (kept)
+        return result;
+    hook_FreeCommandBuffers(handle, info->commandPool, info->commandBufferCount, buffers);
+    for (uint32_t i = 0; i < info->commandBufferCount; i++)
+        buffers[i] = VK_NULL_HANDLE;
+    return VK_ERROR_OUT_OF_HOST_MEMORY;
 }
 
 static void set_open(struct device *device, struct buffer *buffer, bool open)
@@ -145,7 +158,9 @@ VkResult hook_BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBe
     VkResult result = device->next.BeginCommandBuffer(handle, info);
     struct buffer *buffer = buffer_find(device, handle);
     bool listening = result == VK_SUCCESS && anyone_listens();
-    if (!buffer || (!listening && !buffer->recording))
+    buffer->slot = (struct slot){0};
+    buffer->pipeline = VK_NULL_HANDLE;
+    if (!listening && !buffer->recording)
         return result;
     pthread_mutex_lock(&device->lock);
     drop_recording(device, buffer);
@@ -156,7 +171,6 @@ VkResult hook_BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBe
     }
     pthread_mutex_unlock(&device->lock);
     set_open(device, buffer, buffer->recording);
-    buffer->kernel = &unknown_kernel;
     buffer->label_depth = 0;
     return result;
 }

@@ -6,19 +6,26 @@ static uint32_t current_label(const struct buffer *buffer)
     return buffer->label_depth ? buffer->labels[min_u64(buffer->label_depth, MAX_LABEL_DEPTH) - 1] : 0;
 }
 
+/* Returns the address of its stamp, or 0. */
+static inline VkDeviceAddress note(struct device *device, struct buffer *buffer, VkCommandBuffer handle,
+                                   struct command command)
+{
+    struct command *next = recording_next(buffer->recording);
+    if (!next)
+        return 0;
+    *next = command;
+    next->label = current_label(buffer);
+    return recording_add(device, buffer->recording, handle);
+}
+
 /* Each of these three returns what to pass the call on to. */
 
-static inline const struct calls *note(VkCommandBuffer handle, struct command command)
+static const struct calls *note_transfer(VkCommandBuffer handle, enum dispatch_kind kind, uint64_t bytes)
 {
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
-    struct command *next = buffer ? recording_next(buffer->recording) : NULL;
-    if (next) {
-        *next = command;
-        next->kernel = is_transfer(command.kind) ? NULL : buffer->kernel;
-        next->label = current_label(buffer);
-        recording_add(device, buffer->recording, handle);
-    }
+    if (buffer)
+        note(device, buffer, handle, (struct command){.kind = kind, .bytes = bytes});
     return &device->next;
 }
 
@@ -41,8 +48,10 @@ static const struct calls *note_drawing(VkCommandBuffer handle)
     return &device->next;
 }
 
-static const struct kernel *kernel_of(struct device *device, struct pool *pool, VkPipeline pipeline)
+static const struct bound_kernel *bound_kernel(struct device *device, const struct buffer *buffer)
 {
+    struct pool *pool = buffer->pool;
+    VkPipeline pipeline = buffer->pipeline;
     uint64_t changes = atomic_load_explicit(&device->pipeline_changes, memory_order_acquire);
     if (pool->pipeline_changes != changes) {
         memset(pool->bound, 0, sizeof pool->bound);
@@ -51,17 +60,22 @@ static const struct kernel *kernel_of(struct device *device, struct pool *pool, 
     struct bound_kernel *entry = &pool->bound[hash_mix(0, (uintptr_t)pipeline) % LENGTH_OF(pool->bound)];
     if (!entry->kernel || entry->pipeline != pipeline) {
         const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
-        *entry = (struct bound_kernel){pipeline, kernel ? kernel : &unknown_kernel};
+        *entry = (struct bound_kernel){pipeline, kernel ? kernel : &unknown_kernel,
+                                       device_find(device, &device->patched, pipeline)};
     }
-    return entry->kernel;
+    return entry;
 }
 
+/* The slot is filled here, so that it holds no stray address even for a kind of dispatch that has no hook. */
 void hook_CmdBindPipeline(VkCommandBuffer handle, VkPipelineBindPoint point, VkPipeline pipeline)
 {
     struct device *device = device_of(handle);
-    struct buffer *buffer = buffer_if_open(device, handle);
-    if (buffer && point == VK_PIPELINE_BIND_POINT_COMPUTE)
-        buffer->kernel = kernel_of(device, buffer->pool, pipeline);
+    if (point == VK_PIPELINE_BIND_POINT_COMPUTE) {
+        struct buffer *buffer = buffer_of(device, handle);
+        buffer->pipeline = pipeline;
+        if (!buffer->slot.filled && !slot_is_taken(&buffer->slot) && bound_kernel(device, buffer)->patched)
+            slot_fill(device, handle, &buffer->slot, 0);
+    }
     device->next.CmdBindPipeline(handle, point, pipeline);
 }
 
@@ -70,41 +84,94 @@ void hook_CmdBindShadersEXT(VkCommandBuffer handle, uint32_t count, const VkShad
                             const VkShaderEXT *shaders)
 {
     struct device *device = device_of(handle);
-    struct buffer *buffer = buffer_if_open(device, handle);
-    for (uint32_t i = 0; buffer && i < count; i++)
+    for (uint32_t i = 0; i < count; i++)
         if (stages[i] == VK_SHADER_STAGE_COMPUTE_BIT)
-            buffer->kernel = &unknown_kernel;
+            buffer_of(device, handle)->pipeline = VK_NULL_HANDLE;
     device->next.CmdBindShadersEXT(handle, count, stages, shaders);
 }
 #endif
 
 /* ggml sets them all at once, so their size tells their layout. Another program's could be its users' data. */
+static inline void note_push(struct device *device, VkCommandBuffer handle, VkPushConstantsInfo push)
+{
+    if (push.offset + push.size > device->slot_offset || push.stageFlags != VK_SHADER_STAGE_COMPUTE_BIT)
+        slot_note_push(device, &buffer_of(device, handle)->slot, push);
+    struct buffer *buffer = buffer_if_open(device, handle);
+    uint32_t words = push.size / sizeof(uint32_t);
+    if (buffer && device->ggml)
+        recording_set_words(buffer->recording, push.pValues, push.offset || words > MAX_PUSH_WORDS ? 0 : words);
+}
+
 void hook_CmdPushConstants(VkCommandBuffer handle, VkPipelineLayout layout, VkShaderStageFlags stages, uint32_t offset,
                            uint32_t size, const void *values)
 {
     struct device *device = device_of(handle);
-    struct buffer *buffer = buffer_if_open(device, handle);
-    if (buffer && device->ggml)
-        recording_set_words(buffer->recording, values,
-                            offset || size > MAX_PUSH_WORDS * sizeof(uint32_t) ? 0 : size / sizeof(uint32_t));
+    note_push(device, handle, (VkPushConstantsInfo){0, NULL, layout, stages, offset, size, values});
     device->next.CmdPushConstants(handle, layout, stages, offset, size, values);
+}
+
+void hook_CmdPushConstants2(VkCommandBuffer handle, const VkPushConstantsInfo *info)
+{
+    struct device *device = device_of(handle);
+    note_push(device, handle, *info);
+    device->next.CmdPushConstants2(handle, info);
+}
+
+/* `has_first` is false where workgroup 0, which would stamp, is not among those dispatched.
+ * Returns the slot where the program's own values must be put back after the dispatch, or else NULL. */
+static struct slot *begin_dispatch(struct device *device, VkCommandBuffer handle, enum dispatch_kind kind,
+                                   const uint32_t groups[3], bool has_first)
+{
+    struct buffer *buffer = buffer_of(device, handle);
+    const struct bound_kernel *bound = bound_kernel(device, buffer);
+    VkDeviceAddress stamp = 0;
+    if (buffer->open) {
+        bool stamps = bound->patched && has_first && atomic_load_explicit(&device->trusts_clock, memory_order_relaxed);
+        stamp = note(device, buffer, handle,
+                     (struct command){bound->kernel, .groups = {groups[0], groups[1], groups[2]}, .kind = kind,
+                                      .stamps = stamps});
+    }
+    bool taken = slot_is_taken(&buffer->slot);
+    if (bound->patched && (buffer->open || taken))
+        slot_fill(device, handle, &buffer->slot, stamp);
+    return bound->patched && taken ? &buffer->slot : NULL;
+}
+
+static void end_dispatch(const struct device *device, VkCommandBuffer handle, struct slot *slot)
+{
+    if (slot)
+        slot_restore(device, handle, slot);
 }
 
 void hook_CmdDispatch(VkCommandBuffer handle, uint32_t x, uint32_t y, uint32_t z)
 {
-    note(handle, (struct command){.kind = DISPATCH_DIRECT, .groups = {x, y, z}})->CmdDispatch(handle, x, y, z);
+    struct device *device = device_of(handle);
+    if (!atomic_load_explicit(&device->open_recordings, memory_order_relaxed) &&
+        !atomic_load_explicit(&device->slot_contested, memory_order_relaxed)) {
+        device->next.CmdDispatch(handle, x, y, z);
+        return;
+    }
+    struct slot *slot = begin_dispatch(device, handle, DISPATCH_DIRECT, (uint32_t[]){x, y, z}, x && y && z);
+    device->next.CmdDispatch(handle, x, y, z);
+    end_dispatch(device, handle, slot);
 }
 
 void hook_CmdDispatchBase(VkCommandBuffer handle, uint32_t base_x, uint32_t base_y, uint32_t base_z, uint32_t x,
                           uint32_t y, uint32_t z)
 {
-    note(handle, (struct command){.kind = DISPATCH_DIRECT, .groups = {x, y, z}})
-        ->CmdDispatchBase(handle, base_x, base_y, base_z, x, y, z);
+    struct device *device = device_of(handle);
+    bool has_first = x && y && z && !(base_x | base_y | base_z);
+    struct slot *slot = begin_dispatch(device, handle, DISPATCH_DIRECT, (uint32_t[]){x, y, z}, has_first);
+    device->next.CmdDispatchBase(handle, base_x, base_y, base_z, x, y, z);
+    end_dispatch(device, handle, slot);
 }
 
 void hook_CmdDispatchIndirect(VkCommandBuffer handle, VkBuffer counts, VkDeviceSize offset)
 {
-    note(handle, (struct command){.kind = DISPATCH_INDIRECT})->CmdDispatchIndirect(handle, counts, offset);
+    struct device *device = device_of(handle);
+    struct slot *slot = begin_dispatch(device, handle, DISPATCH_INDIRECT, (uint32_t[3]){0}, true);
+    device->next.CmdDispatchIndirect(handle, counts, offset);
+    end_dispatch(device, handle, slot);
 }
 
 void hook_CmdCopyBuffer(VkCommandBuffer handle, VkBuffer from, VkBuffer to, uint32_t count, const VkBufferCopy *regions)
@@ -112,8 +179,7 @@ void hook_CmdCopyBuffer(VkCommandBuffer handle, VkBuffer from, VkBuffer to, uint
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < count; i++)
         bytes += regions[i].size;
-    note(handle, (struct command){.kind = DISPATCH_COPY, .bytes = bytes})
-        ->CmdCopyBuffer(handle, from, to, count, regions);
+    note_transfer(handle, DISPATCH_COPY, bytes)->CmdCopyBuffer(handle, from, to, count, regions);
 }
 
 void hook_CmdCopyBuffer2(VkCommandBuffer handle, const VkCopyBufferInfo2 *info)
@@ -121,21 +187,19 @@ void hook_CmdCopyBuffer2(VkCommandBuffer handle, const VkCopyBufferInfo2 *info)
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < info->regionCount; i++)
         bytes += info->pRegions[i].size;
-    note(handle, (struct command){.kind = DISPATCH_COPY, .bytes = bytes})->CmdCopyBuffer2(handle, info);
+    note_transfer(handle, DISPATCH_COPY, bytes)->CmdCopyBuffer2(handle, info);
 }
 
 _Static_assert(VK_WHOLE_SIZE == FIGURE_UNKNOWN, "the sizes of buffers are not followed");
 
 void hook_CmdFillBuffer(VkCommandBuffer handle, VkBuffer to, VkDeviceSize offset, VkDeviceSize size, uint32_t value)
 {
-    note(handle, (struct command){.kind = DISPATCH_FILL, .bytes = size})
-        ->CmdFillBuffer(handle, to, offset, size, value);
+    note_transfer(handle, DISPATCH_FILL, size)->CmdFillBuffer(handle, to, offset, size, value);
 }
 
 void hook_CmdUpdateBuffer(VkCommandBuffer handle, VkBuffer to, VkDeviceSize offset, VkDeviceSize size, const void *data)
 {
-    note(handle, (struct command){.kind = DISPATCH_COPY, .bytes = size})
-        ->CmdUpdateBuffer(handle, to, offset, size, data);
+    note_transfer(handle, DISPATCH_COPY, size)->CmdUpdateBuffer(handle, to, offset, size, data);
 }
 
 void hook_CmdPipelineBarrier(VkCommandBuffer handle, VkPipelineStageFlags before, VkPipelineStageFlags after,
@@ -190,14 +254,16 @@ void hook_CmdExecuteCommands(VkCommandBuffer handle, uint32_t count, const VkCom
         recording_end_span(device, buffer->recording, handle);
     for (uint32_t i = 0; buffer && i < count; i++) {
         const struct buffer *secondary = device_find(device, &device->buffers, secondaries[i]);
-        if (secondary && secondary->recording)
+        if (secondary->recording)
             recording_add_secondary(device, buffer->recording, secondary->recording, current_label(buffer));
         else
             buffer->recording->facts.unseen++;
     }
+    buffer_of(device, handle)->slot = (struct slot){0}; /* they leave all push constants undefined */
     device->next.CmdExecuteCommands(handle, count, secondaries);
 }
 
+/* ggml's labels were turned on for the layer, so the driver is spared them. */
 void hook_CmdBeginDebugUtilsLabelEXT(VkCommandBuffer handle, const VkDebugUtilsLabelEXT *label)
 {
     struct device *device = device_of(handle);
@@ -210,7 +276,8 @@ void hook_CmdBeginDebugUtilsLabelEXT(VkCommandBuffer handle, const VkDebugUtilsL
     }
     if (buffer)
         buffer->label_depth++;
-    device->next.CmdBeginDebugUtilsLabelEXT(handle, label);
+    if (!device->ggml)
+        device->next.CmdBeginDebugUtilsLabelEXT(handle, label);
 }
 
 /* A label may have begun in another command buffer. */
@@ -220,5 +287,6 @@ void hook_CmdEndDebugUtilsLabelEXT(VkCommandBuffer handle)
     struct buffer *buffer = buffer_if_open(device, handle);
     if (buffer && buffer->label_depth)
         buffer->label_depth--;
-    device->next.CmdEndDebugUtilsLabelEXT(handle);
+    if (!device->ggml)
+        device->next.CmdEndDebugUtilsLabelEXT(handle);
 }

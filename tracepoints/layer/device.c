@@ -1,5 +1,6 @@
 /* Sets up and takes down what the layer keeps for a device. */
 #include "tracepoints/emit/budget.h"
+#include "tracepoints/layer/features.h"
 #include "tracepoints/layer/runs.h"
 #include "tracepoints/schema/layer.h"
 #include "tracepoints/schema/stamps.h"
@@ -7,6 +8,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+
+/* A driver may copy all of a layout's range for each dispatch, and few devices have more. */
+enum { MAX_PUSH_BYTES = 256 };
+enum { BUS_TEXT_MAX = 40 };
 
 static double read_budget(void)
 {
@@ -21,9 +26,7 @@ static double read_budget(void)
 static void find_timed_families(struct device *device, const struct instance *instance, VkPhysicalDevice physical,
                                 const VkDeviceCreateInfo *info)
 {
-    const VkDeviceGroupDeviceCreateInfo *group =
-        chain_find(info->pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
-    if (group && group->physicalDeviceCount > 1)
+    if (is_device_group(info))
         return;
     VkQueueFamilyProperties families[MAX_FAMILIES];
     uint32_t count = MAX_FAMILIES;
@@ -42,8 +45,21 @@ static bool has_host_reset(const VkDeviceCreateInfo *info)
     return (core && core->hostQueryReset) || (own && own->hostQueryReset);
 }
 
-static bool start_context(struct device *device, const struct instance *instance, VkPhysicalDevice physical)
+static void find_bus(const struct instance *instance, VkPhysicalDevice physical, char text[BUS_TEXT_MAX])
 {
+    VkPhysicalDevicePCIBusInfoPropertiesEXT bus = {.sType =
+                                                       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
+    VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &bus};
+    instance->get_properties2(physical, &all);
+    snprintf(text, BUS_TEXT_MAX, "%04x:%02x:%02x.%x", bus.pciDomain, bus.pciBus, bus.pciDevice, bus.pciFunction);
+}
+
+static bool start_context(struct device *device, const struct instance *instance, VkPhysicalDevice physical,
+                          const struct features *features)
+{
+    char bus[BUS_TEXT_MAX] = "";
+    if (features->tells_bus)
+        find_bus(instance, physical, bus);
     VkPhysicalDeviceDriverProperties driver = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
     VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &driver};
     instance->get_properties(physical, &all.properties);
@@ -55,19 +71,23 @@ static bool start_context(struct device *device, const struct instance *instance
         snprintf(driver_text, sizeof driver_text, "version 0x%x", all.properties.driverVersion);
     }
     device->ns_per_tick = all.properties.limits.timestampPeriod;
+    device->slot_offset = (uint32_t)(min_u64(all.properties.limits.maxPushConstantsSize, MAX_PUSH_BYTES) / 8 * 8 -
+                                     sizeof(VkDeviceAddress));
     const struct context_event context = {
         .writer = LAYER_NAME " " INFER_VERSION,
         .backend = "vulkan",
         .device = all.properties.deviceName,
         .driver = driver_text,
         .features = device->ggml ? "ggml" : "",
-        .clock = clock_kind_name(CLOCK_KIND_QUERY),
+        .clock = clock_kind_name(device->patches ? CLOCK_KIND_DEVICE : CLOCK_KIND_QUERY),
+        .bus = bus,
         .ns_per_tick = device->ns_per_tick,
     };
     return reporter_create(device, &context);
 }
 
-struct device *device_create(const struct instance *instance, VkPhysicalDevice physical, const VkDeviceCreateInfo *info)
+struct device *device_create(const struct instance *instance, VkPhysicalDevice physical,
+                             const struct features *features)
 {
     struct device *device = calloc(1, sizeof *device);
     if (!device)
@@ -79,9 +99,12 @@ struct device *device_create(const struct instance *instance, VkPhysicalDevice p
     if (device->ignored)
         return device;
     device->ggml = instance->ggml;
-    device->host_reset = has_host_reset(info);
-    find_timed_families(device, instance, physical, info);
-    if (!start_context(device, instance, physical)) {
+    device->host_reset = has_host_reset(&features->info);
+    device->has_statistics = features->statistics;
+    device->patches = features->clock;
+    instance->get_memory(physical, &device->memory);
+    find_timed_families(device, instance, physical, &features->info);
+    if (!start_context(device, instance, physical, features)) {
         device_free(device);
         return NULL;
     }
@@ -99,8 +122,9 @@ void device_free(struct device *device)
     runs_clear(device);
     queues_clear(device);
     recordings_clear(device);
-    queries_clear(device);
+    blocks_clear(device);
     kernels_clear(device);
+    slot_tear_down(device);
     pthread_mutex_destroy(&device->lock);
     pthread_mutex_destroy(&device->read_lock);
     pthread_mutex_destroy(&device->objects_lock);

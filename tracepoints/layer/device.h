@@ -1,7 +1,7 @@
 /* What the layer keeps for one VkDevice, which is one context of the trace.
  *
  * The program's threads only note what happens: commands.c what is recorded, and queues.c what runs.
- * The reporter's thread reads the queries, makes plans and writes the events. */
+ * The reporter's thread reads the times, makes plans and writes the events. */
 #ifndef TRACEPOINTS_LAYER_DEVICE_H
 #define TRACEPOINTS_LAYER_DEVICE_H
 
@@ -15,14 +15,18 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { MAX_FAMILIES = 32, RECENT_BUFFERS = 64, BLOCK_QUERIES = 32, MAX_QUERY_POOLS = 512 };
+enum { MAX_FAMILIES = 32, RECENT_BUFFERS = 64, MAX_BLOCK_POOLS = 512 };
+enum { BLOCK_QUERIES = 32, BLOCK_STAMPS = 96, BLOCK_TICKS = BLOCK_QUERIES + BLOCK_STAMPS };
 
 struct instance {
     VkInstance handle;
     PFN_vkGetInstanceProcAddr get_proc;
     PFN_vkDestroyInstance destroy;
     PFN_vkGetPhysicalDeviceProperties get_properties;
-    PFN_vkGetPhysicalDeviceProperties2 get_properties2; /* NULL before Vulkan 1.1 */
+    PFN_vkGetPhysicalDeviceProperties2 get_properties2; /* both are NULL before Vulkan 1.1 */
+    PFN_vkGetPhysicalDeviceFeatures2 get_features2;
+    PFN_vkGetPhysicalDeviceMemoryProperties get_memory;
+    PFN_vkEnumerateDeviceExtensionProperties get_extensions;
     PFN_vkGetPhysicalDeviceQueueFamilyProperties get_families;
     bool ignored; /* libinfer's, which traces itself */
     bool ggml;
@@ -33,14 +37,21 @@ enum miss { MISS_RECORDED_EARLIER, MISS_NO_QUERIES, MISS_NO_MEMORY, MISS_COUNT }
 
 struct device {
     struct calls next;
-    atomic_uint open_recordings;           /* while there is none, commands only pass through */
+    atomic_uint open_recordings; /* while there is none, most commands only pass through */
+    atomic_bool slot_contested;  /* the program has pushed constants into the slot; see slot.h */
+    uint32_t slot_offset;
     atomic_uint_fast64_t pipeline_changes; /* counts those made, named and destroyed */
     atomic_uint live_runs;                 /* on either list; while there is none, waits only pass through too */
     VkDevice handle;
     PFN_vkGetDeviceProcAddr get_proc;
     bool ignored;
     bool ggml;
-    bool host_reset;          /* the program has enabled hostQueryReset */
+    bool host_reset; /* the program has enabled hostQueryReset */
+    bool has_statistics;
+    bool patches;
+    atomic_bool trusts_clock; /* until it proves to be another counter than that of the queries */
+    VkPipelineLayout slot_layout;
+    VkPhysicalDeviceMemoryProperties memory;
     _Atomic uint64_t context; /* its own, or that of the latest batch that used it */
     double ns_per_tick;
     uint32_t stamp_bits[MAX_FAMILIES]; /* 0 where a family's command buffers cannot be timed */
@@ -50,9 +61,11 @@ struct device {
 
     pthread_mutex_t read_lock; /* over the results of executions; no other is taken under it */
 
-    pthread_mutex_t objects_lock; /* over the next eight; no other is taken under it */
-    struct map modules;           /* to the hashes of their code */
-    struct map pipelines;
+    pthread_mutex_t objects_lock; /* over the next ten; no other is taken under it */
+    struct map modules;
+    struct map pipelines;     /* to their kernels */
+    struct map patched;       /* the set of pipelines that stamp */
+    struct map roomy_layouts; /* the set of those with a free slot */
     struct map pools;
     struct map buffers;
     struct buffer *spare_buffers;
@@ -66,9 +79,9 @@ struct device {
     struct run *runs;     /* open or unfinished; both lists have the oldest first */
     struct run *finished; /* and not yet written */
     struct run *last_finished;
-    struct query_block *query_pools[MAX_QUERY_POOLS]; /* each as an array of its blocks */
-    size_t query_pool_count;
-    struct query_block *free_blocks;
+    struct block_pool *block_pools[MAX_BLOCK_POOLS];
+    size_t block_pool_count;
+    struct block *free_blocks;
     struct recording *free_recordings;
     size_t free_recording_count;
     struct sampler sampler;
@@ -78,36 +91,55 @@ struct device {
 /* entry.c: the device of any of its dispatchable objects. */
 struct device *device_of(const void *object);
 
+struct features;
+
 /* NULL without memory. Its `next` is for the caller to fill. */
 struct device *device_create(const struct instance *instance, VkPhysicalDevice physical,
-                             const VkDeviceCreateInfo *info);
+                             const struct features *features);
 /* Writes what is left. The device is idle, and not yet destroyed. */
 void device_free(struct device *device);
 
 /* For a dispatch with no pipeline that the layer knows, as with shader objects. */
 extern const struct kernel unknown_kernel;
 
+struct build {
+    VkPipeline pipeline;
+    const struct kernel *kernel;
+    uint64_t start_ns;
+    uint64_t duration_ns;
+};
+
+/* Gives a new pipeline its kernel. `code` is a hash. */
+void kernels_add(struct device *device, const VkPipelineShaderStageCreateInfo *stage, uint64_t code,
+                 const struct kernel_event *statistics, struct build *build);
+
 /* Writes a stall for each pipeline built since the last call. They wait for that, as a name comes after its build. */
 void kernels_report_builds(struct device *device);
 void kernels_clear(struct device *device);
 
-struct query_block {
+/* Some queries, and some places for shaders to store the clock. Both give ticks. */
+struct block {
     VkQueryPool pool;
     uint32_t first;
-    uint32_t used;
+    uint32_t queries_used;
+    uint32_t stamps_used;
+    uint64_t *stamps; /* NULL where it has none */
+    VkDeviceAddress address;
     uint32_t references;       /* a secondary command buffer's are held by its primaries too */
     struct execution *pending; /* the execution whose results are still to be read from it, or NULL */
-    struct query_block *next;  /* among the free ones */
+    struct block *next;        /* among the free ones */
 };
 
 /* These two need the device's lock. A new block has one reference; NULL where there are no more. */
-struct query_block *queries_take(struct device *device);
-void queries_release(struct device *device, struct query_block *block);
+struct block *blocks_take(struct device *device);
+void blocks_release(struct device *device, struct block *block);
 
-/* It asks for no wait. A result that is not there becomes FIGURE_UNKNOWN. */
-void queries_read(struct device *device, const struct query_block *block, uint64_t ticks[BLOCK_QUERIES]);
+/* Before each execution. */
+void blocks_reset(struct device *device, struct block *block);
+/* The queries, and then the stamps. It asks for no wait. A result that is not there becomes FIGURE_UNKNOWN. */
+void blocks_read(struct device *device, const struct block *block, uint64_t ticks[BLOCK_TICKS]);
 
-void queries_clear(struct device *device);
+void blocks_clear(struct device *device);
 
 /* Sets the device's reporter and context. False without memory. */
 bool reporter_create(struct device *device, const struct context_event *context);
@@ -142,6 +174,13 @@ static inline const void *chain_find(const void *chain, VkStructureType type)
     while (link && link->sType != type)
         link = link->pNext;
     return link;
+}
+
+static inline bool is_device_group(const VkDeviceCreateInfo *info)
+{
+    const VkDeviceGroupDeviceCreateInfo *group =
+        chain_find(info->pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
+    return group && group->physicalDeviceCount > 1;
 }
 
 #endif

@@ -1,8 +1,8 @@
 /* The loader's side: joining the chains of instances and devices, and handing out the hooks. */
-#include "tracepoints/layer/device.h"
+#include "tracepoints/layer/features.h"
+#include "tracepoints/layer/slot.h"
 
 #include <stdlib.h>
-#include <vulkan/vk_layer.h>
 
 /* Every hook looks its device up, so readers take no lock. Entries are reused, and never freed. */
 struct entry {
@@ -84,11 +84,16 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo
         .get_properties = (PFN_vkGetPhysicalDeviceProperties)get(*handle, "vkGetPhysicalDeviceProperties"),
         .get_families =
             (PFN_vkGetPhysicalDeviceQueueFamilyProperties)get(*handle, "vkGetPhysicalDeviceQueueFamilyProperties"),
+        .get_memory = (PFN_vkGetPhysicalDeviceMemoryProperties)get(*handle, "vkGetPhysicalDeviceMemoryProperties"),
+        .get_extensions =
+            (PFN_vkEnumerateDeviceExtensionProperties)get(*handle, "vkEnumerateDeviceExtensionProperties"),
         .ignored = is_named(program->pEngineName, "infer"),
         .ggml = is_named(program->pApplicationName, "ggml-vulkan"),
     };
-    if (program->apiVersion >= VK_API_VERSION_1_1)
+    if (program->apiVersion >= VK_API_VERSION_1_1) {
+        made.get_features2 = (PFN_vkGetPhysicalDeviceFeatures2)get(*handle, "vkGetPhysicalDeviceFeatures2");
         made.get_properties2 = (PFN_vkGetPhysicalDeviceProperties2)get(*handle, "vkGetPhysicalDeviceProperties2");
+    }
     struct instance *instance = malloc(sizeof *instance);
     if (instance && add_entry(*handle, memcpy(instance, &made, sizeof made)))
         return VK_SUCCESS;
@@ -126,14 +131,19 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical, c
     if (!link)
         return VK_ERROR_INITIALIZATION_FAILED;
     const struct instance *instance = find_entry(key_of(physical))->value;
-    struct device *device = device_create(instance, physical, info);
-    if (!device)
-        return VK_ERROR_OUT_OF_HOST_MEMORY;
     const VkLayerDeviceLink *next = link->u.pLayerInfo;
     link->u.pLayerInfo = next->pNext;
+    struct features features;
+    features_add(&features, instance, physical, info);
+    struct device *device = device_create(instance, physical, &features);
+    if (!device) {
+        features_clear(&features);
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    }
     device->get_proc = next->pfnNextGetDeviceProcAddr;
     PFN_vkVoidFunction create = next->pfnNextGetInstanceProcAddr(instance->handle, "vkCreateDevice");
-    VkResult result = ((PFN_vkCreateDevice)create)(physical, info, allocator, handle);
+    VkResult result = ((PFN_vkCreateDevice)create)(physical, &features.info, allocator, handle);
+    features_clear(&features);
     if (result == VK_SUCCESS) {
         device->handle = *handle;
 #define LOAD(name) device->next.name = (PFN_vk##name)find_next(instance, device, "vk" #name, "vk" #name "KHR");
@@ -142,8 +152,10 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical, c
         device->next.ResetQueryPool =
             (PFN_vkResetQueryPool)find_next(instance, device, "vkResetQueryPool", "vkResetQueryPoolEXT");
         device->host_reset &= device->next.ResetQueryPool != NULL;
-        if (add_entry(*handle, device))
+        if (add_entry(*handle, device)) {
+            slot_set_up(device);
             return VK_SUCCESS;
+        }
         device->next.DestroyDevice(*handle, allocator);
         result = VK_ERROR_OUT_OF_HOST_MEMORY;
     }

@@ -1,4 +1,4 @@
-/* Shader modules and compute pipelines, which are followed whether or not anyone listens. */
+/* The kernels of compute pipelines, which are followed whether or not anyone listens. */
 #include "tracepoints/layer/device.h"
 
 #include <inttypes.h>
@@ -10,13 +10,6 @@ enum { NAME_MAX_BYTES = 128, IDENTITY_MAX_BYTES = 256 };
 
 /* Recordings and plans outlive pipelines, so no kernel is freed. A program may make new ones for ever. */
 enum { MAX_KERNELS = 1 << 16 };
-
-struct build {
-    VkPipeline pipeline;
-    const struct kernel *kernel;
-    uint64_t start_ns;
-    uint64_t duration_ns;
-};
 
 const struct kernel unknown_kernel = {.text = "unknown pipeline", .name = "unknown pipeline", .identity = ""};
 
@@ -38,16 +31,19 @@ static const struct kernel *set_kernel(struct device *device, VkPipeline pipelin
     name = named ? name : made_up;
     size_t length = strnlen(name, NAME_MAX_BYTES);
     size_t identity_size = strlen(model->identity) + 1;
-    struct kernel *kernel = malloc(sizeof *kernel + 2 * (length + 1) + identity_size);
+    size_t constants_size = strlen(model->statistics.constants) + 1;
+    struct kernel *kernel = malloc(sizeof *kernel + constants_size + 2 * (length + 1) + identity_size);
     if (!kernel)
         return NULL;
     *kernel = *model;
     kernel->named = named;
     kernel->op_continues = device->ggml ? ggml_op_continues_test(name) : NULL;
     char *text = (char *)(kernel + 1);
+    kernel->statistics.constants = text;
+    text = mempcpy(text, model->statistics.constants, constants_size);
     kernel->name = text;
     text += sprintf(text, "%.*s", (int)length, name) + 1;
-    kernel->text = text;
+    kernel->statistics.kernel = kernel->text = text;
     kernel->identity = text + length + 1;
     sprintf(text, "%.*s %s", (int)length, name, model->identity);
     struct kernel **kept = device->kernel_count < MAX_KERNELS ? tsearch(kernel, &device->kernels, compare_kernels)
@@ -57,29 +53,6 @@ static const struct kernel *set_kernel(struct device *device, VkPipeline pipelin
     else
         free(kernel);
     return kept && map_put(&device->pipelines, pipeline, *kept) ? *kept : NULL;
-}
-
-VkResult hook_CreateShaderModule(VkDevice handle, const VkShaderModuleCreateInfo *info,
-                                 const VkAllocationCallbacks *allocator, VkShaderModule *module)
-{
-    struct device *device = device_of(handle);
-    VkResult result = device->next.CreateShaderModule(handle, info, allocator, module);
-    if (result != VK_SUCCESS)
-        return result;
-    uintptr_t hash = hash_data(0, info->pCode, info->codeSize);
-    pthread_mutex_lock(&device->objects_lock);
-    map_put(&device->modules, *module, (void *)hash); /* NOLINT(performance-no-int-to-ptr) */
-    pthread_mutex_unlock(&device->objects_lock);
-    return result;
-}
-
-void hook_DestroyShaderModule(VkDevice handle, VkShaderModule module, const VkAllocationCallbacks *allocator)
-{
-    struct device *device = device_of(handle);
-    pthread_mutex_lock(&device->objects_lock);
-    map_remove(&device->modules, module);
-    pthread_mutex_unlock(&device->objects_lock);
-    device->next.DestroyShaderModule(handle, module, allocator);
 }
 
 /* As in "#0123456789abcdef [32,1,7=4]": a constant whose id is not its place says so. */
@@ -113,54 +86,24 @@ static void describe_stage(const VkPipelineShaderStageCreateInfo *stage, struct 
     sprintf(at, rest ? ",...%016" PRIx64 "]" : "]", rest);
 }
 
-/* With the objects' lock. */
-static const struct kernel *add_pipeline(struct device *device, const VkPipelineShaderStageCreateInfo *stage,
-                                         VkPipeline pipeline)
+void kernels_add(struct device *device, const VkPipelineShaderStageCreateInfo *stage, uint64_t code,
+                 const struct kernel_event *statistics, struct build *build)
 {
-    const VkShaderModuleCreateInfo *code = chain_find(stage->pNext, VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
     const VkDebugUtilsObjectNameInfoEXT *name =
         chain_find(stage->pNext, VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT);
     char identity[IDENTITY_MAX_BYTES];
-    struct kernel model = {.identity = identity, .code = (uintptr_t)map_get(&device->modules, stage->module)};
-    if (!model.code && code)
-        model.code = hash_data(0, code->pCode, code->codeSize);
+    struct kernel model = {.identity = identity, .code = code, .statistics = *statistics};
     describe_stage(stage, &model, identity);
-    return set_kernel(device, pipeline, &model, name ? name->pObjectName : NULL);
-}
-
-VkResult hook_CreateComputePipelines(VkDevice handle, VkPipelineCache cache, uint32_t count,
-                                     const VkComputePipelineCreateInfo *infos, const VkAllocationCallbacks *allocator,
-                                     VkPipeline *pipelines)
-{
-    struct device *device = device_of(handle);
-    uint64_t start = monotonic_ns();
-    VkResult result = device->next.CreateComputePipelines(handle, cache, count, infos, allocator, pipelines);
-    uint64_t duration = monotonic_ns() - start;
     bool listening = anyone_listens();
     pthread_mutex_lock(&device->objects_lock);
-    for (uint32_t i = 0; i < count; i++) {
-        const struct kernel *kernel = pipelines[i] ? add_pipeline(device, &infos[i].stage, pipelines[i]) : NULL;
-        struct build *build = kernel && listening ? LIST_ADD(device->builds) : NULL;
-        if (build)
-            *build = (struct build){pipelines[i], kernel, start + duration / count * i, duration / count};
-    }
+    build->kernel = set_kernel(device, build->pipeline, &model, name ? name->pObjectName : NULL);
+    bool reported = listening && build->kernel && LIST_APPEND(device->builds, *build);
     pthread_mutex_unlock(&device->objects_lock);
-    if (listening) {
+    if (reported) {
         pthread_mutex_lock(&device->lock);
         reporter_wake(device->reporter);
         pthread_mutex_unlock(&device->lock);
     }
-    return result;
-}
-
-void hook_DestroyPipeline(VkDevice handle, VkPipeline pipeline, const VkAllocationCallbacks *allocator)
-{
-    struct device *device = device_of(handle);
-    pthread_mutex_lock(&device->objects_lock);
-    map_remove(&device->pipelines, pipeline);
-    device->pipeline_changes++;
-    pthread_mutex_unlock(&device->objects_lock);
-    device->next.DestroyPipeline(handle, pipeline, allocator);
 }
 
 static void name_pipeline(struct device *device, VkPipeline pipeline, const char *name)
@@ -200,7 +143,8 @@ void kernels_report_builds(struct device *device)
 
 void kernels_clear(struct device *device)
 {
-    map_clear(&device->modules, NULL);
+    map_clear(&device->modules, free);
+    map_clear(&device->patched, NULL);
     map_clear(&device->pipelines, NULL);
     tdestroy(device->kernels, free);
     free(device->builds.items);

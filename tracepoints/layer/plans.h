@@ -19,6 +19,7 @@ struct kernel {
     const char *identity;                 /* the end of `text`, after the name */
     uint32_t constants[KERNEL_CONSTANTS]; /* by id; 0 where none was given */
     uint64_t code;                        /* the SPIR-V's hash */
+    struct kernel_event statistics;       /* its `kernel` is NULL where there are none */
     bool named;
     op_continues_test *op_continues; /* or NULL */
 };

@@ -98,35 +98,34 @@ static VkResult report_failure(struct device *device, const char *call, VkResult
     return result;
 }
 
-/* Its queries are about to be used again, so their previous use has finished, and must be read now. */
-static void ready_queries(struct device *device, const struct recording *recording)
+/* Its blocks are about to be used again, so their previous use has finished, and must be read now. */
+static void ready_blocks(struct device *device, const struct recording *recording)
 {
     for (size_t i = 0; i < recording->blocks.count; i++) {
-        struct query_block *block = recording->blocks.items[i];
+        struct block *block = recording->blocks.items[i];
         if (block->pending) {
             queue_complete(device, block->pending->progress);
             execution_read(device, block->pending);
             block->pending = NULL;
         }
-        if (device->host_reset)
-            device->next.ResetQueryPool(device->handle, block->pool, block->first, block->used);
+        blocks_reset(device, block);
     }
 }
 
 static void note_buffer(struct device *device, struct queue *queue, VkCommandBuffer handle)
 {
-    const struct buffer *buffer = device_find(device, &device->buffers, handle);
-    struct recording *recording = buffer ? buffer->recording : NULL;
+    const struct buffer *buffer = buffer_of(device, handle);
+    struct recording *recording = buffer->recording;
     if (recording) {
         if (!recording->facts.shared)
             runs_note_reuse(device, recording);
-        ready_queries(device, recording);
+        ready_blocks(device, recording);
         recording->facts.submitted = (struct progress){queue, queue ? ++queue->submitted : 0};
     }
     if (!anyone_listens())
         return;
     reporter_wake(device->reporter);
-    if (!buffer || !queue) {
+    if (!queue) {
         device_miss(device, MISS_NO_MEMORY, 1);
     } else if (!recording || (device->mid_graph && recording->facts.dispatches)) {
         device_miss(device, MISS_RECORDED_EARLIER, 1);

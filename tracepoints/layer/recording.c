@@ -1,4 +1,4 @@
-/* Keeps a command buffer's commands, and writes queries among them. */
+/* Keeps a command buffer's commands, and puts stamps and queries among them. */
 #include "tracepoints/layer/runs.h"
 
 #include <stdio.h>
@@ -56,7 +56,7 @@ void recording_release(struct device *device, struct recording *recording)
     if (--recording->facts.references)
         return;
     for (size_t i = 0; i < recording->blocks.count; i++)
-        queries_release(device, recording->blocks.items[i]);
+        blocks_release(device, recording->blocks.items[i]);
     if (device->free_recording_count == MAX_FREE_RECORDINGS || recording->commands.capacity > REUSED_MAX_COMMANDS) {
         free_recording(recording);
         return;
@@ -92,44 +92,73 @@ uint32_t recording_add_label(struct recording *recording, uint32_t outer, const 
     return recording->facts.broken ? 0 : start + 1;
 }
 
+static bool add_block(struct device *device, struct recording *recording)
+{
+    pthread_mutex_lock(&device->lock);
+    struct block *block = blocks_take(device);
+    if (block)
+        APPEND(recording, blocks, &block, 1);
+    if (block && recording->facts.broken)
+        blocks_release(device, block);
+    pthread_mutex_unlock(&device->lock);
+    recording->state.block = recording->facts.broken ? NULL : block;
+    recording->state.left = 0;
+    return recording->state.block;
+}
+
 /* A reset by a command costs the device more than the queries do. Where the host can, it resets at each submit.
  * But a secondary may be submitted within a primary that the layer does not follow. */
 static bool reserve_queries(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    size_t count = recording->blocks.count;
-    struct query_block *block = count && !recording->state.borrowed_block ? recording->blocks.items[count - 1] : NULL;
-    if (!block || block->used == BLOCK_QUERIES) {
-        pthread_mutex_lock(&device->lock);
-        block = queries_take(device);
-        if (block)
-            APPEND(recording, blocks, &block, 1);
-        if (block && recording->facts.broken)
-            queries_release(device, block);
-        pthread_mutex_unlock(&device->lock);
-        if (!block || recording->facts.broken)
-            return false;
-        recording->state.borrowed_block = false;
-    }
-    recording->state.left = recording->facts.stepwise ? BLOCK_QUERIES - block->used : 2;
+    const struct block *block = recording->state.block;
+    if ((!block || block->queries_used == BLOCK_QUERIES) && !add_block(device, recording))
+        return false;
+    block = recording->state.block;
+    uint32_t free = BLOCK_QUERIES - block->queries_used;
+    recording->state.left = recording->facts.stepwise && !recording->facts.stamps ? free : (uint32_t)min_u64(free, 2);
     if (!device->host_reset || recording->facts.secondary)
-        device->next.CmdResetQueryPool(buffer, block->pool, block->first + block->used, recording->state.left);
+        device->next.CmdResetQueryPool(buffer, block->pool, block->first + block->queries_used, recording->state.left);
     return true;
 }
 
-/* The stamp is of when all that came before has finished. One at the top of the pipe would bill it to what follows. */
+static bool can_be_timed(const struct recording *recording)
+{
+    return !recording->facts.untimed && recording->facts.stamp_bits && !recording->facts.shared;
+}
+
+static uint32_t tick_in_last_block(const struct recording *recording, uint32_t place)
+{
+    return (uint32_t)(recording->blocks.count - 1) * BLOCK_TICKS + place;
+}
+
+/* Returns its address, or 0 where the command must do without. */
+static inline VkDeviceAddress reserve_stamp(struct device *device, struct recording *recording, struct command *command)
+{
+    struct block *block = recording->state.block;
+    if (!block || block->stamps_used == BLOCK_STAMPS) {
+        if (!can_be_timed(recording) || !add_block(device, recording))
+            return 0;
+        block = recording->state.block;
+    }
+    if (!block->stamps)
+        return 0;
+    recording->facts.stamps++;
+    command->start = tick_in_last_block(recording, BLOCK_QUERIES + block->stamps_used);
+    return block->address + sizeof *block->stamps * block->stamps_used++;
+}
+
+/* The time is of when all that came before has finished. One at the top of the pipe would bill it to what follows. */
 static uint32_t write_query(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    if (recording->facts.untimed || !recording->facts.stamp_bits || recording->facts.shared ||
-        (!recording->state.left && !reserve_queries(device, recording, buffer))) {
+    if (!can_be_timed(recording) || (!recording->state.left && !reserve_queries(device, recording, buffer))) {
         recording->facts.untimed = true;
-        return NO_QUERY;
+        return NO_TICK;
     }
-    size_t place = recording->blocks.count - 1;
-    struct query_block *block = recording->blocks.items[place];
+    struct block *block = recording->state.block;
     device->next.CmdWriteTimestamp(buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, block->pool,
-                                   block->first + block->used);
+                                   block->first + block->queries_used);
     recording->state.left--;
-    return (uint32_t)(place * BLOCK_QUERIES + block->used++);
+    return tick_in_last_block(recording, block->queries_used++);
 }
 
 static struct command *last_command(const struct recording *recording)
@@ -139,16 +168,16 @@ static struct command *last_command(const struct recording *recording)
 
 void recording_end_group(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    if (last_command(recording)->end_query != NO_QUERY)
+    if (last_command(recording)->end != NO_TICK)
         return;
-    last_command(recording)->end_query = write_query(device, recording, buffer);
+    last_command(recording)->end = write_query(device, recording, buffer);
     recording->facts.step_queries++;
 }
 
 void recording_end_span(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    if (recording->state.in_span && last_command(recording)->end_query == NO_QUERY)
-        last_command(recording)->end_query = write_query(device, recording, buffer);
+    if (recording->state.in_span && last_command(recording)->end == NO_TICK)
+        last_command(recording)->end = write_query(device, recording, buffer);
     recording->state.in_span = false;
 }
 
@@ -189,7 +218,28 @@ static void choose(struct device *device, struct recording *recording, uint64_t 
     recording->state.chosen = true;
 }
 
-void recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+/* A few commands among stamped ones, such as copies, would otherwise leave most runs to an estimate. */
+static bool affords_stray_query(const struct recording *recording)
+{
+    enum { AT_LEAST = 4, STAMPS_FOR_ONE = 4 };
+    uint32_t stamps = recording->facts.stamps;
+    return stamps && recording->state.stray_queries < AT_LEAST + stamps / STAMPS_FOR_ONE;
+}
+
+/* For a command that has no stamp, and begins a group within a span. */
+static void start_by_query(struct device *device, struct recording *recording, VkCommandBuffer buffer)
+{
+    if (affords_stray_query(recording)) {
+        recording->state.stray_queries++;
+        last_command(recording)->end = write_query(device, recording, buffer);
+    } else if (recording->facts.stepwise) {
+        recording_end_group(device, recording, buffer);
+    } else {
+        recording->facts.partial = true;
+    }
+}
+
+VkDeviceAddress recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
     struct command *command = &recording->commands.items[recording->commands.count];
     bool dispatches = !is_transfer(command->kind);
@@ -203,18 +253,19 @@ void recording_add(struct device *device, struct recording *recording, VkCommand
     uint64_t hash = hash_command(command, words);
     if (dispatches && !recording->state.chosen)
         choose(device, recording, hash);
-    command->start_query = command->end_query = NO_QUERY;
+    command->start = command->end = NO_TICK;
+    VkDeviceAddress stamp = command->stamps ? reserve_stamp(device, recording, command) : 0;
+    command->stamps = stamp;
     if (!recording->state.in_span) {
         command->opens = true;
-        command->start_query = write_query(device, recording, buffer);
+        if (!stamp)
+            command->start = write_query(device, recording, buffer);
         recording->facts.spans++;
     } else if (!recording->state.after_barrier || !recording->state.chosen) {
         /* The copies ahead of the first dispatch are one group, as nothing was chosen when their barriers came. */
         command->overlaps = true;
-    } else if (recording->facts.stepwise) {
-        recording_end_group(device, recording, buffer);
-    } else {
-        recording->facts.partial = true;
+    } else if (!stamp) {
+        start_by_query(device, recording, buffer);
     }
     recording->facts.broken |= ++recording->commands.count > RUN_MAX_COMMANDS;
     recording->facts.hash = hash_mix(recording->facts.hash + command->overlaps, hash);
@@ -222,11 +273,12 @@ void recording_add(struct device *device, struct recording *recording, VkCommand
     recording->state.after_barrier = false;
     recording->state.mid_op =
         dispatches && command->kernel->op_continues && command->kernel->op_continues(words, command->word_count);
+    return stamp;
 }
 
-static uint32_t moved(uint32_t query, uint32_t first_block)
+static uint32_t moved(uint32_t tick, uint32_t first_block)
 {
-    return query == NO_QUERY ? query : query + first_block * BLOCK_QUERIES;
+    return tick == NO_TICK ? tick : tick + first_block * BLOCK_TICKS;
 }
 
 void recording_add_secondary(struct device *device, struct recording *recording, const struct recording *secondary,
@@ -250,11 +302,11 @@ void recording_add_secondary(struct device *device, struct recording *recording,
         struct command *command = &recording->commands.items[first + i];
         command->label = command->label ? command->label + first_text : label;
         command->first_word += first_word;
-        command->start_query = moved(command->start_query, first_block);
-        command->end_query = moved(command->end_query, first_block);
+        command->start = moved(command->start, first_block);
+        command->end = moved(command->end, first_block);
     }
     if (secondary->blocks.count) {
-        recording->state.borrowed_block = true;
+        recording->state.block = NULL;
         recording->state.left = 0;
     }
     if (!facts->dispatches && secondary->facts.dispatches) {
@@ -264,6 +316,7 @@ void recording_add_secondary(struct device *device, struct recording *recording,
         recording->state.chosen = true;
     }
     facts->dispatches += secondary->facts.dispatches;
+    facts->stamps += secondary->facts.stamps;
     facts->spans += secondary->facts.spans;
     facts->step_queries += secondary->facts.step_queries;
     facts->unseen += secondary->facts.unseen;

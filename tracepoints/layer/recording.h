@@ -1,27 +1,29 @@
-/* What one command buffer holds, and the queries that the layer adds to it.
+/* What one command buffer holds, and the stamps and queries that time it.
  *
- * A span of commands has a query before and after it. In a recording that is timed step by step, so has each
- * group of commands between two barriers. A query never falls inside a group, where it could stop them overlapping. */
+ * A span of commands has a query after it. A patched dispatch stamps its own start. Any other command starts at a
+ * query: always where it opens a span, and in a recording that is timed step by step, wherever it follows a barrier. A
+ * query never falls inside a group of commands between two barriers, where it could stop them overlapping. */
 #ifndef TRACEPOINTS_LAYER_RECORDING_H
 #define TRACEPOINTS_LAYER_RECORDING_H
 
-#include "tracepoints/layer/device.h"
+#include "tracepoints/layer/slot.h"
 
-#define NO_QUERY UINT32_MAX
+#define NO_TICK UINT32_MAX
 
-/* A query is numbered by its block's place in the recording, times BLOCK_QUERIES, plus its own in the block. */
+/* A tick is numbered by its block's place in the recording, times BLOCK_TICKS, plus its own in the block. */
 struct command {
     const struct kernel *kernel;
     uint64_t bytes;
     uint32_t groups[3];
-    uint32_t label;       /* where its text starts, plus 1; 0 for none */
-    uint32_t first_word;  /* of its push constants */
-    uint32_t start_query; /* where it opens a span */
-    uint32_t end_query;   /* where it is the last of a group */
+    uint32_t label;      /* where its text starts, plus 1; 0 for none */
+    uint32_t first_word; /* of its push constants */
+    uint32_t start;      /* its stamp, or the query where it opens a span */
+    uint32_t end;        /* the query where it is the last of a group */
     uint8_t word_count;
     uint8_t kind;
     bool overlaps;
     bool opens;
+    bool stamps;
 };
 
 /* All that was submitted to a queue, up to one command buffer. */
@@ -34,13 +36,14 @@ struct recording {
     LIST(struct command) commands;
     LIST(uint32_t) words;
     LIST(char) texts;
-    LIST(struct query_block *) blocks;
+    LIST(struct block *) blocks;
     struct recording *next; /* among the free ones */
 
     struct recording_facts {
         uint32_t references;
         uint32_t stamp_bits; /* 0 where its queue family cannot have queries */
         uint32_t dispatches;
+        uint32_t stamps;
         uint32_t spans;
         uint32_t step_queries;   /* those that only step by step timing needs */
         uint32_t unseen;         /* secondary command buffers that were recorded before the session */
@@ -60,11 +63,12 @@ struct recording {
     struct recording_state {
         bool chosen; /* the sampler has been asked */
         bool in_span;
-        bool after_barrier;  /* a barrier has come since the last command */
-        bool mid_op;         /* the last command's op goes on in the next, so a barrier does not end its group */
-        uint32_t left;       /* the queries of the last block that are reserved, and not yet written */
-        bool borrowed_block; /* the last block is a secondary command buffer's */
-        bool words_used;     /* a dispatch has the latest push constants, which are the next two */
+        bool after_barrier;     /* a barrier has come since the last command */
+        bool mid_op;            /* the last command's op goes on in the next, so a barrier does not end its group */
+        uint32_t left;          /* the queries of the last block that are reserved, and not yet written */
+        struct block *block;    /* the last one, unless that is a secondary command buffer's */
+        uint32_t stray_queries; /* those between stamps, which are not sampled */
+        bool words_used;        /* a dispatch has the latest push constants, which are the next two */
         uint8_t word_count;
         uint32_t first_word;
     } state;
@@ -84,22 +88,24 @@ void recording_set_words(struct recording *recording, const void *words, uint32_
 
 bool recording_grow(struct recording *recording);
 
-/* Where the caller writes a command's kind, label, and bytes or kernel and groups. NULL where there is no room. */
+/* Where the caller writes a command's kind and label, and its bytes, or its kernel, groups and whether it stamps.
+ * NULL where there is no room. */
 static inline struct command *recording_next(struct recording *recording)
 {
     bool has_room = recording->commands.count < recording->commands.capacity && !recording->facts.broken;
     return has_room || recording_grow(recording) ? &recording->commands.items[recording->commands.count] : NULL;
 }
 
-/* Adds the command that was written there. */
-void recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer);
+/* Adds the command that was written there. Returns the address of its stamp, or 0. */
+VkDeviceAddress recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer);
 void recording_end_group(struct device *device, struct recording *recording, VkCommandBuffer buffer);
 
 static inline void recording_add_barrier(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
     if (recording->state.mid_op)
         return;
-    if (recording->facts.stepwise && recording->state.in_span)
+    /* A stamp may yet make the query needless. */
+    if (!device->patches && recording->facts.stepwise && recording->state.in_span)
         recording_end_group(device, recording, buffer);
     recording->state.after_barrier = true;
 }
@@ -120,7 +126,8 @@ struct buffer {
     bool secondary;
     struct recording *recording; /* NULL where it was begun with nobody listening */
     struct pool *pool;
-    const struct kernel *kernel;
+    struct slot slot;
+    VkPipeline pipeline;  /* the bound one */
     uint32_t label_depth; /* may be more than are kept */
     uint32_t labels[MAX_LABEL_DEPTH];
     size_t place;        /* in the pool's list */
@@ -131,11 +138,12 @@ struct buffer {
 struct pool {
     uint32_t stamp_bits;
     LIST(struct buffer *) buffers;
-    /* The pipelines bound since the device's count of changes was this, which saves a lock at every bind. */
+    /* The pipelines bound since the device's count of changes was this, which saves a lock at every dispatch. */
     uint64_t pipeline_changes;
     struct bound_kernel {
         VkPipeline pipeline;
         const struct kernel *kernel;
+        bool patched;
     } bound[64];
 };
 
@@ -144,18 +152,25 @@ static inline _Atomic(struct buffer *) *recent_buffer(struct device *device, VkC
     return &device->recent_buffers[hash_mix(0, (uintptr_t)handle) % RECENT_BUFFERS];
 }
 
+/* Never NULL: a command buffer that the layer has no memory for is not made. */
 struct buffer *buffer_find(struct device *device, VkCommandBuffer handle);
 
-/* NULL unless the layer is following what is recorded into it. Each command comes through here, between a driver's
- * calls that leave the caches cold, so the usual case takes no lock and makes no call. */
+/* Each command comes through here, between a driver's calls that leave the caches cold, so the usual case takes no
+ * lock and makes no call. */
+static inline struct buffer *buffer_of(struct device *device, VkCommandBuffer handle)
+{
+    struct buffer *buffer = atomic_load_explicit(recent_buffer(device, handle), memory_order_acquire);
+    bool found = buffer && atomic_load_explicit(&buffer->handle, memory_order_relaxed) == handle;
+    return found ? buffer : buffer_find(device, handle);
+}
+
+/* NULL unless the layer is following what is recorded into it. */
 static inline struct buffer *buffer_if_open(struct device *device, VkCommandBuffer handle)
 {
     if (!atomic_load_explicit(&device->open_recordings, memory_order_relaxed))
         return NULL;
-    struct buffer *buffer = atomic_load_explicit(recent_buffer(device, handle), memory_order_acquire);
-    if (!buffer || atomic_load_explicit(&buffer->handle, memory_order_relaxed) != handle)
-        buffer = buffer_find(device, handle);
-    return buffer && buffer->open ? buffer : NULL;
+    struct buffer *buffer = buffer_of(device, handle);
+    return buffer->open ? buffer : NULL;
 }
 
 void buffers_clear(struct device *device);

@@ -11,11 +11,11 @@ struct timeline {
     enum clock_kind clock;      /* NONE where some span has no stamps */
     bool stepwise;
     uint64_t header;  /* of its segment, as schema/stamps.h has it */
-    uint64_t longest; /* the latest of the stamps */
+    uint64_t longest; /* the latest end */
 };
 
 /* The run's executions have been read. False without memory. */
-bool timeline_read(struct timeline *line, const struct device *device, const struct run *run);
+bool timeline_read(struct timeline *line, struct device *device, const struct run *run);
 void timeline_clear(struct timeline *line);
 
 #endif

@@ -59,6 +59,11 @@ def layer_environment(build: Path) -> dict[str, str]:
     }
 
 
+def test_layers(build: Path, name: str) -> dict[str, str]:
+    """For a layer of tests/programs/layer. `record` puts its own above it."""
+    return {"VK_ADD_LAYER_PATH": str(build.resolve() / "tests/layers"), "VK_INSTANCE_LAYERS": f"VK_LAYER_TEST_{name}"}
+
+
 class Verdicts:
     def __init__(self) -> None:
         self.failed = 0

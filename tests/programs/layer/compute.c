@@ -4,6 +4,8 @@
  * The actions that take a number of runs are in the table below. The others are:
  *
  *   host-reset, ggml   first of all: enable that feature; take ggml's name
+ *   older              likewise: ask for Vulkan 1.1
+ *   unknown-link       likewise: chain a structure that the layer does not know
  *   losing             likewise: lose the device at the third wait
  *   pause              print the pid, and wait for a line or the end of stdin
  *   label=TEXT         begin a queue label; `label=` ends it
@@ -480,6 +482,8 @@ static bool obey(const struct lane *lane, const char *action)
         {"names=", names},
         {"labelled=", labelled},
         {"prompts=", prompts},
+        {"hard=", hard_to_patch},
+        {"inline=", inline_and_cached},
     };
     for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
         if (strncmp(action, actions[i].name, strlen(actions[i].name)) == 0) {
@@ -516,6 +520,10 @@ static bool *option_named(const char *name)
         return &options.host_reset;
     if (strcmp(name, "ggml") == 0)
         return &options.as_ggml;
+    if (strcmp(name, "older") == 0)
+        return &options.older;
+    if (strcmp(name, "unknown-link") == 0)
+        return &options.unknown_link;
     return strcmp(name, "losing") == 0 ? &options.losing : NULL;
 }
 

@@ -10,8 +10,14 @@
 
 enum { BUFFER_BYTES = 4096 };
 
-static const uint32_t code[] =
-#include "layer_test_shader.inc"
+static const uint32_t usual_code[] =
+#include "layer_usual_shader.inc"
+    ;
+static const uint32_t full_code[] =
+#include "layer_full_shader.inc"
+    ;
+static const uint32_t bare_code[] =
+#include "layer_bare_shader.inc"
     ;
 
 void must(VkResult result, const char *call)
@@ -36,7 +42,8 @@ static void open_instance(struct gpu *gpu, const struct gpu_options *options)
     const char *extension = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
     const char *layer = options->losing ? "VK_LAYER_TEST_losing" : "VK_LAYER_KHRONOS_validation";
     const char *validate = getenv("INFER_VULKAN_VALIDATE");
-    const VkApplicationInfo program = {TYPE(APPLICATION_INFO), .apiVersion = VK_API_VERSION_1_3,
+    const VkApplicationInfo program = {TYPE(APPLICATION_INFO),
+                                       .apiVersion = options->older ? VK_API_VERSION_1_1 : VK_API_VERSION_1_3,
                                        .pApplicationName = options->as_ggml ? "ggml-vulkan" : "compute"};
     const VkInstanceCreateInfo info = {TYPE(INSTANCE_CREATE_INFO),
                                        .pApplicationInfo = &program,
@@ -67,25 +74,53 @@ static VkPhysicalDevice first_device(const struct gpu *gpu)
     return physical;
 }
 
-static VkPipeline make_pipeline(const struct gpu *gpu, VkShaderModule module, uint32_t factor)
+static void name_pipeline(const struct gpu *gpu, VkPipeline pipeline, const char *text)
 {
-    const VkSpecializationInfo constants = {1, &(VkSpecializationMapEntry){0, 0, sizeof factor}, sizeof factor,
-                                            &factor};
-    const VkComputePipelineCreateInfo info = {TYPE(COMPUTE_PIPELINE_CREATE_INFO), .layout = gpu->layout,
-                                              .stage = {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO),
-                                                        .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module,
-                                                        .pName = "main", .pSpecializationInfo = &constants}};
-    VkPipeline pipeline;
-    MUST(vkCreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline));
-    return pipeline;
+    const VkDebugUtilsObjectNameInfoEXT name = {TYPE(DEBUG_UTILS_OBJECT_NAME_INFO_EXT),
+                                                .objectType = VK_OBJECT_TYPE_PIPELINE,
+                                                .objectHandle = (uint64_t)pipeline, .pObjectName = text};
+    MUST(EXTENSION(gpu, vkSetDebugUtilsObjectNameEXT)(gpu->device, &name));
 }
 
 void gpu_name_triple(const struct gpu *gpu, const char *text)
 {
-    const VkDebugUtilsObjectNameInfoEXT name = {TYPE(DEBUG_UTILS_OBJECT_NAME_INFO_EXT),
-                                                .objectType = VK_OBJECT_TYPE_PIPELINE,
-                                                .objectHandle = (uint64_t)gpu->triple, .pObjectName = text};
-    MUST(EXTENSION(gpu, vkSetDebugUtilsObjectNameEXT)(gpu->device, &name));
+    name_pipeline(gpu, gpu->triple, text);
+}
+
+VkPipelineLayout gpu_make_layout(const struct gpu *gpu, VkShaderStageFlags stages, uint32_t bytes)
+{
+    const VkPipelineLayoutCreateInfo info = {TYPE(PIPELINE_LAYOUT_CREATE_INFO), .setLayoutCount = 1,
+                                             .pSetLayouts = &gpu->set_layout, .pushConstantRangeCount = bytes > 0,
+                                             .pPushConstantRanges = &(VkPushConstantRange){stages, 0, bytes}};
+    VkPipelineLayout layout;
+    MUST(vkCreatePipelineLayout(gpu->device, &info, NULL, &layout));
+    return layout;
+}
+
+VkPipeline gpu_make_pipeline(const struct gpu *gpu, VkPipelineLayout layout, const struct pipeline_options *options)
+{
+    static const VkShaderModuleCreateInfo shaders[] = {
+        {TYPE(SHADER_MODULE_CREATE_INFO), .codeSize = sizeof usual_code, .pCode = usual_code},
+        {TYPE(SHADER_MODULE_CREATE_INFO), .codeSize = sizeof full_code, .pCode = full_code},
+        {TYPE(SHADER_MODULE_CREATE_INFO), .codeSize = sizeof bare_code, .pCode = bare_code},
+    };
+    static const VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 4, 4}};
+    const uint32_t values[] = {options->factor, gpu->push_bytes / 4};
+    const VkSpecializationInfo constants = {options->shader == SHADER_FULL ? 2 : 1, entries, sizeof values, values};
+    VkComputePipelineCreateInfo info = {TYPE(COMPUTE_PIPELINE_CREATE_INFO), .flags = options->flags, .layout = layout,
+                                        .stage = {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO),
+                                                  .stage = VK_SHADER_STAGE_COMPUTE_BIT, .pName = "main",
+                                                  .pSpecializationInfo = &constants}};
+    if (options->inline_code)
+        info.stage.pNext = &shaders[options->shader];
+    else
+        MUST(vkCreateShaderModule(gpu->device, &shaders[options->shader], NULL, &info.stage.module));
+    VkPipeline pipeline;
+    MUST(vkCreateComputePipelines(gpu->device, options->cache, 1, &info, NULL, &pipeline));
+    vkDestroyShaderModule(gpu->device, info.stage.module, NULL);
+    if (options->name)
+        name_pipeline(gpu, pipeline, options->name);
+    return pipeline;
 }
 
 static void make_pipelines(struct gpu *gpu)
@@ -95,31 +130,39 @@ static void make_pipelines(struct gpu *gpu)
     const VkDescriptorSetLayoutCreateInfo set = {TYPE(DESCRIPTOR_SET_LAYOUT_CREATE_INFO), .bindingCount = 1,
                                                  .pBindings = &binding};
     MUST(vkCreateDescriptorSetLayout(gpu->device, &set, NULL, &gpu->set_layout));
-    const VkPipelineLayoutCreateInfo layout = {
-        TYPE(PIPELINE_LAYOUT_CREATE_INFO), .setLayoutCount = 1, .pSetLayouts = &gpu->set_layout,
-        .pushConstantRangeCount = 1, .pPushConstantRanges = &(VkPushConstantRange){VK_SHADER_STAGE_COMPUTE_BIT, 0, 8}};
-    MUST(vkCreatePipelineLayout(gpu->device, &layout, NULL, &gpu->layout));
-    VkShaderModule module;
-    const VkShaderModuleCreateInfo shader = {TYPE(SHADER_MODULE_CREATE_INFO), .codeSize = sizeof code, .pCode = code};
-    MUST(vkCreateShaderModule(gpu->device, &shader, NULL, &module));
-    gpu->triple = make_pipeline(gpu, module, 3);
-    gpu->plain = make_pipeline(gpu, module, 5);
-    vkDestroyShaderModule(gpu->device, module, NULL);
-    gpu_name_triple(gpu, "triple");
+    VkPhysicalDeviceProperties properties;
+    vkGetPhysicalDeviceProperties(first_device(gpu), &properties);
+    gpu->push_bytes = properties.limits.maxPushConstantsSize < 256 ? properties.limits.maxPushConstantsSize : 256;
+    gpu->layout = gpu_make_layout(gpu, VK_SHADER_STAGE_COMPUTE_BIT, 8);
+    gpu->triple = gpu_make_pipeline(gpu, gpu->layout, &(struct pipeline_options){.factor = 3, .name = "triple"});
+    gpu->plain = gpu_make_pipeline(gpu, gpu->layout, &(struct pipeline_options){.factor = 5});
+}
+
+/* These are in read-only memory, so a layer that wrote to them would crash. */
+static const void *features_for(const struct gpu_options *options)
+{
+    static const VkPhysicalDeviceVulkan12Features core[] = {
+        {TYPE(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), .timelineSemaphore = true},
+        {TYPE(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), .timelineSemaphore = true, .hostQueryReset = true},
+    };
+    static const VkPhysicalDeviceVulkan13Features newer[] = {
+        {TYPE(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), (void *)&core[0], .synchronization2 = true},
+        {TYPE(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), (void *)&core[1], .synchronization2 = true},
+    };
+    static const VkDeviceGroupDeviceCreateInfo no_group = {TYPE(DEVICE_GROUP_DEVICE_CREATE_INFO), newer};
+    if (options->unknown_link)
+        return &no_group;
+    return options->older ? NULL : &newer[options->host_reset];
 }
 
 void gpu_open(struct gpu *gpu, const struct gpu_options *options)
 {
     open_instance(gpu, options);
-    VkPhysicalDeviceVulkan13Features newer = {TYPE(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), .synchronization2 = true};
-    const VkPhysicalDeviceVulkan12Features features = {TYPE(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), &newer,
-                                                       .timelineSemaphore = true,
-                                                       .hostQueryReset = options->host_reset};
     VkQueueFamilyProperties family;
     vkGetPhysicalDeviceQueueFamilyProperties(first_device(gpu), &(uint32_t){1}, &family);
     const VkDeviceQueueCreateInfo queue = {TYPE(DEVICE_QUEUE_CREATE_INFO), .queueCount = family.queueCount > 1 ? 2 : 1,
                                            .pQueuePriorities = (float[]){1, 1}};
-    const VkDeviceCreateInfo info = {TYPE(DEVICE_CREATE_INFO), &features, .queueCreateInfoCount = 1,
+    const VkDeviceCreateInfo info = {TYPE(DEVICE_CREATE_INFO), features_for(options), .queueCreateInfoCount = 1,
                                      .pQueueCreateInfos = &queue};
     MUST(vkCreateDevice(first_device(gpu), &info, NULL, &gpu->device));
     vkGetDeviceQueue(gpu->device, 0, 0, &gpu->queue);

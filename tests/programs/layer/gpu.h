@@ -14,7 +14,9 @@ enum { NUMBERS = 256, INDIRECT_OFFSET = NUMBERS * 4 };
 struct gpu_options {
     bool host_reset;
     bool as_ggml;
-    bool losing; /* put the layer of losing.c beneath */
+    bool losing;       /* put the layer of losing.c beneath */
+    bool older;        /* ask for Vulkan 1.1, and chain no features */
+    bool unknown_link; /* begin the chain of features with a structure that the layer does not know */
 };
 
 struct gpu {
@@ -25,6 +27,7 @@ struct gpu {
     VkQueue second_queue; /* the same, where the device has only one */
     pthread_mutex_t queue_lock;
     VkDescriptorSetLayout set_layout;
+    uint32_t push_bytes; /* the most that the device takes, up to 256 */
     VkPipelineLayout layout;
     VkPipeline triple; /* named so, with the constant 3 */
     VkPipeline plain;  /* with no name, and the constant 5 */
@@ -46,10 +49,24 @@ struct lane {
     VkFence fence;
 };
 
+enum shader { SHADER_USUAL, SHADER_FULL, SHADER_BARE };
+
+struct pipeline_options {
+    enum shader shader;
+    uint32_t factor;
+    const char *name; /* or NULL */
+    bool inline_code;
+    VkPipelineCreateFlags flags;
+    VkPipelineCache cache;
+};
+
 void must(VkResult result, const char *call);
 
 void gpu_open(struct gpu *gpu, const struct gpu_options *options);
 void gpu_close(struct gpu *gpu);
+/* With the set of `gpu`, and push constants unless `bytes` is 0. */
+VkPipelineLayout gpu_make_layout(const struct gpu *gpu, VkShaderStageFlags stages, uint32_t bytes);
+VkPipeline gpu_make_pipeline(const struct gpu *gpu, VkPipelineLayout layout, const struct pipeline_options *options);
 void gpu_name_triple(const struct gpu *gpu, const char *text);
 
 void lane_open(struct lane *lane, struct gpu *gpu);
@@ -63,5 +80,9 @@ void lane_barrier(VkCommandBuffer buffer);
 void lane_submit(const struct lane *lane, VkCommandBuffer buffer, VkFence fence);
 /* For the lane's fence, which it resets. */
 void lane_wait(const struct lane *lane);
+
+/* hard_to_patch.c */
+void hard_to_patch(const struct lane *lane, uint32_t runs);
+void inline_and_cached(const struct lane *lane, uint32_t runs);
 
 #endif
