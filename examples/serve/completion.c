@@ -113,8 +113,7 @@ struct MHD_Response *completion_run(struct completion *completion, const struct 
                                     struct worker *worker, struct bytes *body)
 {
     struct problem *problem = &completion->problem;
-    bool posted = begin(completion, model) &&
-                  params_read(&completion->params, model, body->data ? body->data : "", body->size, problem) &&
+    bool posted = begin(completion, model) && params_read(&completion->params, model, body, problem) &&
                   worker_post(worker, &completion->job, problem);
     free(body->data);
     *body = (struct bytes){0};

@@ -36,6 +36,17 @@ static struct MHD_Response *complete(struct exchange *exchange, const char *name
     return completion_run(&exchange->completion, exchange->server->model, exchange->server->worker, &exchange->body);
 }
 
+static struct MHD_Response *tokenize(struct exchange *exchange, const char *name)
+{
+    (void)name;
+    struct params *params = &exchange->completion.params;
+    struct problem *problem = &exchange->completion.problem;
+    params->endpoint = BOTH;
+    bool valid = params_read(params, exchange->server->model, &exchange->body, problem) &&
+                 (params->prompt_count == 1 || INVALID(problem, "prompt", "/tokenize takes one prompt"));
+    return valid ? json_response(prompt_to_json(&params->prompts[0])) : NULL;
+}
+
 static struct MHD_Response *show_models(struct exchange *exchange, const char *name)
 {
     const struct server *server = exchange->server;
@@ -65,6 +76,7 @@ static const struct route routes[] = {
     {"/v1/completions", "POST", complete, .endpoint = TEXT},
     {"/v1/models", "GET", .respond = show_models},
     {"/v1/models/", "GET", .respond = show_models},
+    {"/tokenize", "POST", .respond = tokenize},
     {"/health", "GET", show_health, .needs_no_key = true},
 };
 

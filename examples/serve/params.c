@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BOTH = CHAT | TEXT, TEXT_MAX_TOKENS = 16, MAX_BIAS = 100 };
+enum { TEXT_MAX_TOKENS = 16, MAX_BIAS = 100 };
 
 struct field;
 typedef bool read_fn(struct params *params, const struct field *field, json_t *value, struct problem *problem);
@@ -227,9 +227,13 @@ static json_t *parse_body(const char *text, size_t size, struct problem *problem
     return body;
 }
 
-bool params_read(struct params *params, const struct served_model *model, const char *body, size_t size,
+bool params_read(struct params *params, const struct served_model *model, const struct bytes *body,
                  struct problem *problem)
 {
+    json_t *object = parse_body(body->data ? body->data : "", body->size, problem);
+    if (params->endpoint == BOTH)
+        params->endpoint = member(object, "messages") ? CHAT : TEXT;
+
     /* OpenAI's defaults. */
     params->n = 1;
     params->max_tokens = params->endpoint == TEXT ? TEXT_MAX_TOKENS : 0;
@@ -237,7 +241,6 @@ bool params_read(struct params *params, const struct served_model *model, const 
     params->sampler.size = sizeof params->sampler;
     params->sampler.temperature = params->sampler.top_p = 1;
 
-    json_t *object = parse_body(body, size, problem);
     bool success =
         json_is_object(object) && read_fields(params, object, problem) && read_prompts(params, model, object, problem);
     json_decref(object);

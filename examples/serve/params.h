@@ -2,12 +2,13 @@
 #ifndef EXAMPLES_SERVE_PARAMS_H
 #define EXAMPLES_SERVE_PARAMS_H
 
+#include "examples/serve/bytes.h"
 #include "examples/serve/problem.h"
 
 #include <infer/chat.h>
 #include <infer/engine.h>
 
-enum endpoint { CHAT = 1, TEXT = 2 };
+enum endpoint { CHAT = 1, TEXT = 2, BOTH = CHAT | TEXT };
 enum { MAX_CHOICES = 128 }; /* prompts times `n` */
 
 struct served_model {
@@ -36,8 +37,8 @@ struct params {
     size_t bias_count;
 };
 
-/* The caller has set `endpoint`, and the seed for a request that gives none. */
-bool params_read(struct params *params, const struct served_model *model, const char *body, size_t size,
+/* The caller has set the seed for a request that gives none, and `endpoint`. With BOTH the body decides. */
+bool params_read(struct params *params, const struct served_model *model, const struct bytes *body,
                  struct problem *problem);
 void params_clear(struct params *params);
 

@@ -160,6 +160,14 @@ json_t *reply_whole(struct reply *reply)
     return envelope(reply, choices, usage_to_json(reply));
 }
 
+json_t *prompt_to_json(const struct prompt *prompt)
+{
+    json_t *tokens = json_array();
+    for (size_t i = 0; i < prompt->count; i++)
+        tokens = append(tokens, json_integer(prompt->tokens[i]));
+    return json_pack("{s:I, s:o}", "count", (json_int_t)prompt->count, "tokens", tokens);
+}
+
 static int write_json(const char *text, size_t size, void *events)
 {
     return bytes_append(events, text, size) ? 0 : -1;

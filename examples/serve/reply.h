@@ -2,7 +2,6 @@
 #ifndef EXAMPLES_SERVE_REPLY_H
 #define EXAMPLES_SERVE_REPLY_H
 
-#include "examples/serve/bytes.h"
 #include "examples/serve/worker.h"
 
 enum { JSON_STYLE = JSON_COMPACT | JSON_REAL_PRECISION(7) };
@@ -32,6 +31,9 @@ bool reply_add(struct reply *reply, const struct piece *piece, struct bytes *eve
 
 /* Once all choices have finished. NULL without memory. */
 json_t *reply_whole(struct reply *reply);
+
+/* A prompt's ids, as vLLM gives them. NULL without memory. */
+json_t *prompt_to_json(const struct prompt *prompt);
 
 /* Takes `data`, which may be NULL. */
 bool append_event(struct bytes *events, json_t *data);
