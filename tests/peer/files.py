@@ -15,8 +15,22 @@ def run(*command: object) -> bytes:
     return result.stdout
 
 
-def rewrite(source: Path, target: Path, keys: dict[str, Any], vectors: dict[str, list[float]] | None = None) -> None:
-    """Copy a file with some keys set, and some F32 vectors added."""
+def random_blocks(weights: Any, kind: gguf.GGMLQuantizationType, rng: np.random.Generator) -> Any:
+    """Blocks of about the deviation of `weights`. They use every entry of a code book, as no quantiser would."""
+    if kind == gguf.GGMLQuantizationType.MXFP4:
+        return gguf.quantize(weights, kind)
+    count, size = gguf.GGML_QUANT_SIZES[kind]
+    blocks = rng.integers(0, 256, (weights.size // count, size), np.uint8)
+    scales = blocks.view(np.float16)[:, 0]
+    scales[:] = 1
+    scales[:] = weights.std() / gguf.dequantize(blocks, kind).std()
+    return blocks.reshape(*weights.shape[:-1], -1)
+
+
+def rewrite(
+    source: Path, target: Path, keys: dict[str, Any], vectors: dict[str, list[float]] | None = None, blocks: str = ""
+) -> None:
+    """Copy a file with some keys set, some F32 vectors added, and maybe its matrices as random blocks of a type."""
     reader = gguf.GGUFReader(source)
     fields = {name: field.contents() for name, field in reader.fields.items() if not name.startswith("GGUF.")} | keys
     writer = gguf.GGUFWriter(target, fields.pop("general.architecture"))
@@ -25,8 +39,13 @@ def rewrite(source: Path, target: Path, keys: dict[str, Any], vectors: dict[str,
     for name, value in fields.items():
         kind = gguf.GGUFValueType.get_type(value)
         writer.add_key_value(name, value, gguf.GGUFValueType.UINT32 if kind == gguf.GGUFValueType.INT32 else kind)
+    rng = np.random.default_rng(1)
     for tensor in reader.tensors:
-        writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
+        if blocks and tensor.data.ndim > 1 and "gate_inp" not in tensor.name:
+            block_type = gguf.GGMLQuantizationType[blocks.upper()]
+            writer.add_tensor(tensor.name, random_blocks(tensor.data, block_type, rng), raw_dtype=block_type)
+        else:
+            writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
     for name, values in (vectors or {}).items():
         writer.add_tensor(name, np.array(values, np.float32))
     writer.write_header_to_file()

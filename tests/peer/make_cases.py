@@ -11,6 +11,8 @@ from files import rewrite, run
 
 PRESETS = ["tiny", "tiny-mixtral", "tiny-phi3", "tiny-qwen2", "tiny-qwen3", "tiny-qwen3moe"]
 TYPES = "f16 bf16 q8_0 q4_0 q4_1 q5_0 q5_1 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs".split()  # noqa: SIM905
+# llama-quantize needs an importance matrix for some of these, and gives MXFP4 only to experts.
+RANDOM_TYPES = ["mxfp4", "iq3_s", "iq3_xxs", "iq2_s", "iq2_xs", "iq2_xxs"]
 TEXT = (
     "The capital of France is Paris, which lies on the Seine. In 1889 the city built an iron tower, "
     "and visitors have been climbing it ever since."
@@ -71,7 +73,10 @@ class Maker:
         self.add(source.stem, source, source, tokens)
         for kind in types:
             model = self.folder / f"{stem}-{kind}.gguf"
-            run(self.peer / "llama-quantize", *flags, source, model, kind, 1)
+            if kind in RANDOM_TYPES:
+                rewrite(source, model, {}, blocks=kind)
+            else:
+                run(self.peer / "llama-quantize", *flags, source, model, kind, 1)
             run(self.peer / "llama-quantize", "--allow-requantize", model, widened, "f32", 1)
             self.add(model.stem, model, widened, tokens)
         widened.unlink()
@@ -99,7 +104,7 @@ def main() -> None:
     maker.add_types("smollm2", ["f16", "q8_0", "q4_k_m"], tokens)
     for preset in PRESETS:
         run(args.bin / "infer-mkmodel", "--type", "f32", preset, args.folder / f"{preset}-f32.gguf")
-        maker.add_types(preset, TYPES, RANDOM_TOKENS, "--pure")
+        maker.add_types(preset, TYPES + RANDOM_TYPES, RANDOM_TOKENS, "--pure")
     maker.add_variants()
     (args.folder / "cases.json").write_text(json.dumps(maker.cases))
 
