@@ -1,7 +1,9 @@
 /* Buffers keep what is written to them, however a backend stores it. */
 #include "base/util.h"
+#include "graph/code_books.h"
 #include "tests/support/backends.h"
 #include "tests/support/data.h"
+#include "tracepoints/base/support.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -94,6 +96,17 @@ START_TEST(bad_ranges_are_refused)
     infer_buffer_free(buffer);
 }
 
+/* The tests' own decoders share the books. The hash was taken of ggml's tables. */
+START_TEST(the_code_books_are_those_of_the_format)
+{
+    uint64_t hash = 0;
+    for (infer_type type = INFER_TYPE_IQ2_XXS; type <= INFER_TYPE_IQ2_S; type++)
+        for (size_t i = 0; i < code_book_of(type).size; i++)
+            hash = hash_mix(hash, code_book_of(type).magnitudes[i]);
+    ck_assert_uint_eq(hash, 0x6d172cf8dfba156d);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("buffers");
@@ -101,5 +114,6 @@ Suite *test_suite(void)
     add_on_each_backend(suite, "round_trip_large", round_trip_large, 1);
     add_on_each_backend(suite, "zeroed", reused_memory_is_zeroed, 1);
     add_on_each_backend(suite, "bad_ranges", bad_ranges_are_refused, 1);
+    tcase_add_test(add_case(suite, "code_books"), the_code_books_are_those_of_the_format);
     return suite;
 }
