@@ -209,7 +209,7 @@ void metrics_print(const struct metrics *metrics, enum format_kind format, FILE 
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         const struct family *family = &families[metric];
         const GPtrArray *all = metrics->series[metric];
-        if (metric > METRIC_COMPLETE && !all->len)
+        if (metric >= METRIC_REQUESTS && metric < METRIC_LOST && !all->len)
             continue;
         const char *suffix = family->kind == COUNTER ? "_total" : "";
         /* The formats differ only in whether a counter's family has the suffix of its samples. */

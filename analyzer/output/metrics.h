@@ -19,10 +19,7 @@ enum metric {
     METRIC_OP_BYTES,
     METRIC_RUN_DURATION,
     METRIC_OP_DURATION,
-    METRIC_LOST,
-    METRIC_ERRORS,
-    METRIC_COMPLETE,
-    /* The rest are printed only once they have a series. */
+    /* From here to before METRIC_LOST, they are printed only once they have a series. */
     METRIC_REQUESTS,
     METRIC_PROMPT_TOKENS,
     METRIC_CACHED_TOKENS,
@@ -37,6 +34,9 @@ enum metric {
     METRIC_CAPTURES,
     METRIC_OUTAGES,
     METRIC_FAILED_COMMITS,
+    METRIC_LOST,
+    METRIC_ERRORS,
+    METRIC_COMPLETE,
     METRIC_COUNT
 };
 
