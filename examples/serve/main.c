@@ -117,12 +117,13 @@ static void on_signal(int number)
     sem_post(&stop_asked);
 }
 
-/* The same signal again ends the program at once. */
+/* A second Ctrl-C ends the program at once. SIGTERM does not, since wrappers such as timeout(1) send it twice. */
 static void catch_signals(void)
 {
     sem_init(&stop_asked, 0, 0);
-    const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     sigaction(SIGTERM, &action, NULL);
+    action.sa_flags |= SA_RESETHAND;
     sigaction(SIGINT, &action, NULL);
     signal(SIGPIPE, SIG_IGN);
 }

@@ -33,3 +33,4 @@ check-shapes: all
 		$(PYTHON) -B tests/bench/accuracy.py $$shape --bin $(BUILD)/bin --folder $(BENCH_MODELS) || exit; done
 
 include tests/bench/tools.mk
+include tests/bench/serving/serving.mk

@@ -20,10 +20,10 @@ if [[ ! -x $llama/bin/llama-quantize ]]; then
     "$client" create -q -y -p "$llama" --override-channels -c conda-forge 'llama.cpp=9222=cpu*' >&2
 fi
 
-if ! "$venv/bin/python" -c 'import gguf, jinja2' 2>/dev/null; then
-    say "installing gguf, jinja2 and numpy into $venv"
+if ! "$venv/bin/python" -c 'import gguf, jinja2, openai' 2>/dev/null; then
+    say "installing gguf, jinja2, numpy and openai into $venv"
     python3 -m venv "$venv"
-    "$venv/bin/pip" install -q -c "$(dirname "$0")/../../.ci/requirements.txt" gguf jinja2 numpy
+    "$venv/bin/pip" install -q -c "$(dirname "$0")/../../.ci/requirements.txt" gguf jinja2 numpy openai
 fi
 
 # They are other people's work, so they stay out of the repository.

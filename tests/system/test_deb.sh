@@ -24,14 +24,15 @@ summary=$(infer-analyze record -- infer-run -m model.gguf --backend cpu --tokens
     { cat run.log && false; }
 grep -aq 'prefill: 1 run, 3 tokens' <<<"$summary"
 
-unit=root/usr/lib/systemd/system/infer-flight-recorder.service
-script=$(sed -n 's/^ExecStart=\([^ ]*\).*/\1/p' $unit)
-[[ -x root$script ]]
-if command -v systemd-analyze >/dev/null; then
-    sed "s|^ExecStart=|&$work/root|" $unit >"${unit##*/}"
-    systemd-analyze verify --man=no "./${unit##*/}" >verify.log 2>&1 || { cat verify.log && false; }
-    if grep "${unit##*/}" verify.log; then false; fi
-else
-    echo "SKIP checking the systemd unit: systemd-analyze is not installed"
-fi
+for unit in root/usr/lib/systemd/system/infer-{flight-recorder,serve}.service; do
+    program=$(sed -n 's/^ExecStart=\([^ ]*\).*/\1/p' "$unit")
+    [[ -x root$program ]]
+    if command -v systemd-analyze >/dev/null; then
+        sed "s|^ExecStart=|&$work/root|" "$unit" >"${unit##*/}"
+        systemd-analyze verify --man=no "./${unit##*/}" >verify.log 2>&1 || { cat verify.log && false; }
+        if grep "${unit##*/}" verify.log; then false; fi
+    else
+        echo "SKIP checking ${unit##*/}: systemd-analyze is not installed"
+    fi
+done
 echo "packed, unpacked and used"

@@ -8,7 +8,7 @@ read -ra cc <<<"${CC:-cc}"
 
 export PKG_CONFIG_SYSROOT_DIR=$1 PKG_CONFIG_PATH=$root/lib/pkgconfig
 version=$(pkg-config --modversion infer)
-for name in run bench mkmodel analyze; do
+for name in run serve bench mkmodel analyze; do
     [[ $("$root/bin/infer-$name" --version) == *"$version"* ]]
 done
 libraries=$(ldd "$root/bin/infer-run" | grep libinfer)

@@ -21,7 +21,7 @@ CLIENTS, PARTS, SETTLE_S = 16, 10, 30
 MOST_GROWTH = 1.1  # of the resident memory, from the end of the second part on
 TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}</s>{% endfor %}assistant:"
 STEMS = ["", "the same old story " * 3, "another one, with \u20ac and \U0001f600 " * 2]
-OPTIONS = [
+OPTIONS: list[Json] = [
     {"temperature": 0},
     {"top_p": 0.9, "min_p": 0.01},
     {"top_k": 40, "repetition_penalty": 1.2},
