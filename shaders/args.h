@@ -87,6 +87,7 @@ struct transfer_args {
 #define ELEMENT_SCALE 4
 #define ELEMENT_UNARY 5
 #define ELEMENT_GLU 6
+#define ELEMENT_CONCAT 7
 
 struct elementwise_args {
     struct head head;
@@ -284,6 +285,34 @@ struct attention_args {
     uint splits;
     uint window; /* the positions that a causal query sees; 0 when it is not causal */
     float scale;
+};
+
+struct conv_args {
+    struct head head;
+    uint64_t x;
+    uint64_t tails;
+    uint64_t taps;
+    uint64_t spans;
+    uint64_t dst;
+    uint channels;
+    uint tokens; /* size 0 */
+    uint span_count;
+};
+
+struct delta_args {
+    struct head head;
+    uint64_t qkv;
+    uint64_t states;
+    uint64_t alpha;
+    uint64_t beta;
+    uint64_t bias;
+    uint64_t rate;
+    uint64_t spans;
+    uint64_t dst;
+    uint heads;
+    uint groups; /* of queries, and of keys */
+    uint span_count;
+    float epsilon;
 };
 
 #endif

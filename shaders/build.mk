@@ -34,7 +34,7 @@ $(BUILD)/gen/args.glsl: shaders/args.h
 	@sed 's/^    struct /    /' $< >$@
 
 .SECONDEXPANSION:
-$(BUILD)/spirv/%.inc: shaders/$$(firstword $$(subst ., ,$$*)).comp $(wildcard shaders/lib/*) shaders/serving.h $(BUILD)/gen/args.glsl
+$(BUILD)/spirv/%.inc: shaders/$$(firstword $$(subst ., ,$$*)).comp $(wildcard shaders/lib/*) $(wildcard shaders/*.h) $(BUILD)/gen/args.glsl
 	@mkdir -p $(@D)
 	$(call say,GLSL) $(GLSLC) $(GLSLC_FLAGS) -mfmt=c -DCLOCK=$(call variant_has,$*,clock) \
 		-DSUBGROUPS=$(call variant_has,$*,subgroup integer matrix) -DINTEGER_DOT=$(call variant_has,$*,integer) \

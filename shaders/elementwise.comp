@@ -31,27 +31,30 @@ float apply(float a, float b)
     case ELEMENT_UNARY:
         return activate(ACTIVATION, a);
     case ELEMENT_GLU:
-        return activate(ACTIVATION, a) * b;
+        return glu(ACTIVATION, a, b);
     }
     return a;
 }
 
 void compute(uvec4 i)
 {
-    uint a = index_of(args.a, i);
+    uint a_width = args.ne[0] - args.b_ne[0];
+    bool past_a = OP == ELEMENT_CONCAT && i.x >= a_width;
+    uint64_t data = past_a ? args.b.data : args.a.data;
+    uint a = past_a ? index_of(args.b, i - uvec4(a_width, 0, 0, 0)) : index_of(args.a, i);
     uint b = BINARY ? index_of(args.b, i % uvec4(args.b_ne[0], args.b_ne[1], args.b_ne[2], args.b_ne[3])) : 0;
     uint dst = index_of(args.dst, i);
     if (WIDE) {
-        vec4 left = ConstF32x4(args.a.data).at[a / 4];
+        vec4 left = ConstF32x4(data).at[a / 4];
         vec4 right = BINARY ? ConstF32x4(args.b.data).at[b / 4] : left;
         [[unroll]] for (uint j = 0; j < 4; j++)
             left[j] = apply(left[j], right[j]);
         F32x4(args.dst.data).at[dst / 4] = left;
     } else if (OP == ELEMENT_COPY && A_TYPE == TYPE_F32 && DST_TYPE == TYPE_F32) {
-        U32(args.dst.data).at[dst] = ConstU32(args.a.data).at[a];
+        U32(args.dst.data).at[dst] = ConstU32(data).at[a];
     } else {
         float right = BINARY ? ConstF32(args.b.data).at[b] : 0;
-        store(DST_TYPE, args.dst.data, dst, apply(load(A_TYPE, args.a.data, a), right));
+        store(DST_TYPE, args.dst.data, dst, apply(load(A_TYPE, data, a), right));
     }
 }
 

@@ -22,6 +22,7 @@ struct kernel {
 static const struct kernel op_kernels[OP_COUNT] = {
     [OP_CONT] = {"copy", cpu_copy, .typed = true},
     [OP_CPY] = {"copy", cpu_copy, .typed = true},
+    [OP_CONCAT] = {"concat", .run = cpu_concat},
     [OP_GET_ROWS] = {"get_rows", cpu_get_rows, .typed = true},
     [OP_SET_ROWS] = {"set_rows", .run = cpu_set_rows},
     [OP_ADD] = {"add", .run = cpu_binary},
@@ -40,6 +41,8 @@ static const struct kernel op_kernels[OP_COUNT] = {
     [OP_FLASH_ATTN_EXT] = {"flash_attn", .run = cpu_flash_attn},
     [OP_PAGED_ATTN] = {"paged_attn", .run = cpu_paged_attn},
     [OP_CANDIDATES] = {"candidates", .run = cpu_candidates},
+    [OP_SSM_CONV] = {"causal_conv", .run = cpu_causal_conv},
+    [OP_GATED_DELTA_NET] = {"gated_delta_net", .run = cpu_gated_delta_net},
 };
 
 static struct array array_of(const struct job *job, const infer_tensor *tensor)

@@ -73,9 +73,14 @@ void task_each_row(const struct task *task, const struct array *shape, int64_t c
 void binary_row(enum op op, float *out, const float *a, size_t a_stride, const struct array *b, struct place at,
                 int64_t count);
 
+enum { ACTIVATION_COST = 16 };
+
+float activate(infer_activation activation, float x);
+
 typedef void kernel_fn(const struct task *task);
 
 kernel_fn cpu_copy;
+kernel_fn cpu_concat;
 kernel_fn cpu_get_rows;
 kernel_fn cpu_set_rows;
 kernel_fn cpu_binary;
@@ -92,6 +97,8 @@ kernel_fn cpu_rope;
 kernel_fn cpu_flash_attn;
 kernel_fn cpu_paged_attn;
 kernel_fn cpu_candidates;
+kernel_fn cpu_causal_conv;
+kernel_fn cpu_gated_delta_net;
 
 size_t cpu_mul_mat_id_scratch(const infer_tensor *node);
 

@@ -59,8 +59,9 @@ static void reader_begin(const struct batch *batch, struct reader *reader, int64
     reader->out = row_at(&task->out, head, queries->first + query, 0);
     reader->end = params->causal ? queries->kv - queries->count + query + 1 : queries->kv;
     reader->begin = params->window ? MAX(reader->end - params->window, 0) : 0;
-    reader->largest = -INFINITY;
-    reader->total = 0;
+    const float *sinks = (const float *)task->src[4].data;
+    reader->largest = sinks ? sinks[head] : -INFINITY;
+    reader->total = sinks ? 1 : 0;
     memset(reader->out, 0, (size_t)task->out.ne[0] * sizeof(float));
 }
 

@@ -1,4 +1,4 @@
-/* CONT, CPY, GET_ROWS and SET_ROWS. */
+/* CONT, CPY, CONCAT, GET_ROWS and SET_ROWS. */
 #include "base/util.h"
 #include "cpu/blocks.h"
 #include "cpu/half.h"
@@ -54,13 +54,23 @@ void cpu_copy(const struct task *task)
     task_each_row(task, &task->out, 1, copy_row);
 }
 
+void cpu_concat(const struct task *task)
+{
+    struct task part = *task;
+    for (int i = 0; i < 2; i++) {
+        part.src[0] = task->src[i];
+        cpu_copy(&part);
+        part.out.data += task->src[i].ne[0] * sizeof(float);
+    }
+}
+
 static void get_row(const struct task *task, struct place at)
 {
     const struct array *table = &task->src[0];
     int32_t id = index_at(&task->src[1], at.i1, at.i2);
     float *out = row_of(&task->out, at);
     if (id >= 0 && id < table->ne[1])
-        task->vector->rows[table->type].decode(row_at(table, id, at.i2, 0), out, table->ne[0]);
+        task->vector->rows[table->type].decode(row_at(table, id, at.i2 % table->ne[2], 0), out, table->ne[0]);
     else
         memset(out, 0, (size_t)table->ne[0] * sizeof *out);
 }

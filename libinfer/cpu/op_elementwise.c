@@ -1,9 +1,10 @@
 /* ADD, MUL, DIV, SCALE, UNARY and GLU. Strides here are in floats. */
+#include "base/util.h"
 #include "cpu/kernels.h"
 
 #include <math.h>
 
-enum { ACTIVATION_COST = 16 };
+static const float oai_limit = 7;
 
 static size_t float_stride(const struct array *array)
 {
@@ -60,12 +61,23 @@ void cpu_scale(const struct task *task)
     task_each_row(task, &task->out, 1, scale_row);
 }
 
-/* Both are x * sigmoid(y), since (1 + tanh(y / 2)) / 2 is sigmoid(y). */
-static float activate(infer_activation activation, float x)
+/* GELU is x * sigmoid(y) too, since (1 + tanh(y / 2)) / 2 is sigmoid(y). */
+float activate(infer_activation activation, float x)
 {
     const float sqrt_8_over_pi = 1.5957691216F;
-    float y = activation == INFER_ACTIVATION_GELU ? sqrt_8_over_pi * (x + 0.044715F * x * x * x) : x;
-    return x / (1 + expf(-y));
+    switch (activation) {
+    case INFER_ACTIVATION_SILU:
+        return x / (1 + expf(-x));
+    case INFER_ACTIVATION_GELU:
+        return x / (1 + expf(-sqrt_8_over_pi * (x + 0.044715F * x * x * x)));
+    case INFER_ACTIVATION_SIGMOID:
+        return 1 / (1 + expf(-x));
+    case INFER_ACTIVATION_TANH:
+        return tanhf(x);
+    default:
+        x = MIN(x, oai_limit);
+        return x / (1 + expf(-1.702F * x));
+    }
 }
 
 static void activate_row(const struct task *task, struct place at)
@@ -76,7 +88,10 @@ static void activate_row(const struct task *task, struct place at)
     float *out = row_of(&task->out, at);
     for (int64_t i = 0; i < x->ne[0]; i++)
         out[i] = activate(task->params.activation, in[i * float_stride(x)]);
-    if (up->data)
+    if (up->data && task->params.activation == INFER_ACTIVATION_SWIGLU_OAI)
+        for (int64_t i = 0; i < x->ne[0]; i++)
+            out[i] *= fminf(fmaxf(((const float *)row_of(up, at))[i * float_stride(up)], -oai_limit), oai_limit) + 1;
+    else if (up->data)
         binary_row(OP_MUL, out, out, 1, up, at, x->ne[0]);
 }
 

@@ -14,6 +14,7 @@ struct infer_engine {
     struct batcher *batcher;
     struct scheduler scheduler;
     struct request_rules rules;
+    uint32_t forced_flags; /* of every request */
     uint64_t cache_bytes;
     bool busy;     /* a callback may be running */
     uint32_t row;  /* the one being sampled */
@@ -78,6 +79,7 @@ static infer_status set_up(infer_engine *engine, infer_model *model, const infer
     TRY(choose_limits(model, options, &limits));
     engine->rules.vocabulary = model->config.vocabulary;
     engine->rules.longest = limits.longest;
+    engine->forced_flags = model_is_recurrent(model) ? INFER_REQUEST_NO_REUSE : 0; /* pages do not hold its state */
     engine->cache_bytes = cache_token_bytes(model, limits.cache_type) * limits.pages * PAGE_TOKENS;
     engine->logits = calloc(model->config.vocabulary, sizeof *engine->logits);
     if (!engine->logits)
@@ -152,6 +154,7 @@ infer_status infer_engine_submit(infer_engine *engine, const infer_request *requ
     TRY(check_idle(engine));
     struct request *created;
     TRY(request_create(&engine->rules, request, &created));
+    created->flags |= engine->forced_flags;
     scheduler_add(&engine->scheduler, created);
     if (number)
         *number = created->facts.number;

@@ -24,6 +24,7 @@ struct request {
     uint32_t *pages;
     uint32_t page_count;
     uint32_t computed; /* the tokens that are in the cache, or in the run being put together */
+    uint32_t slot;     /* while it runs */
     uint64_t prefix;   /* that ends with the last full page of those */
 };
 

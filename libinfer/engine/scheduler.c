@@ -18,10 +18,11 @@ infer_status scheduler_init(struct scheduler *scheduler, const struct batcher_op
         .batch = limits->tokens,
         .spans = calloc(limits->spans, sizeof *scheduler->spans),
         .owners = calloc(limits->spans, sizeof *scheduler->owners),
+        .slot_taken = calloc(limits->spans, sizeof *scheduler->slot_taken),
     };
     TAILQ_INIT(&scheduler->running);
     TAILQ_INIT(&scheduler->waiting);
-    if (!scheduler->spans || !scheduler->owners)
+    if (!scheduler->spans || !scheduler->owners || !scheduler->slot_taken)
         return FAIL_NO_MEMORY();
     TRY(request_tracer_init(&scheduler->trace, tracer, limits->spans));
     return pages_init(&scheduler->pages, limits->pages, tracer_context_id(tracer));
@@ -33,6 +34,7 @@ void scheduler_clear(struct scheduler *scheduler)
     free(scheduler->trace.words);
     free(scheduler->spans);
     free(scheduler->owners);
+    free(scheduler->slot_taken);
 }
 
 void scheduler_add(struct scheduler *scheduler, struct request *request)
@@ -48,6 +50,7 @@ static void stop_running(struct scheduler *scheduler, struct request *request)
 {
     while (request->page_count)
         pages_release(&scheduler->pages, request->pages[--request->page_count]);
+    scheduler->slot_taken[request->slot] = false;
     TAILQ_REMOVE(&scheduler->running, request, link);
     scheduler->running_count--;
 }
@@ -130,6 +133,14 @@ static uint32_t find_prefix(const struct pages *pages, struct request *request, 
     return count;
 }
 
+static uint32_t free_slot(const struct scheduler *scheduler)
+{
+    uint32_t slot = 0;
+    while (scheduler->slot_taken[slot])
+        slot++;
+    return slot;
+}
+
 /* A request gets pages for all its tokens or none. It must leave one for each that runs, or else it would soon be
  * preempted. */
 static bool admit(struct scheduler *scheduler, struct request *request)
@@ -143,6 +154,8 @@ static bool admit(struct scheduler *scheduler, struct request *request)
     for (uint32_t i = found; i < needed; i++)
         request->pages[i] = pages_take(pages);
     request->page_count = needed;
+    request->slot = free_slot(scheduler);
+    scheduler->slot_taken[request->slot] = true;
     request->computed = found * PAGE_TOKENS;
 
     stop_waiting(scheduler, request);
@@ -168,6 +181,7 @@ static void add_span(struct scheduler *scheduler, struct request *request, struc
         .count = count,
         .position = position,
         .pages = request->pages,
+        .slot = request->slot,
         .wants_logits = sampled,
         .draw = sampled ? next_draw(request->sampler) : (struct draw){0},
     };

@@ -14,6 +14,7 @@ struct scheduler {
     uint32_t parallel, batch;
     uint64_t submitted, preemptions;
     struct pages pages;
+    bool *slot_taken; /* each running request has one */
     struct request_tracer trace;
 
     /* The next run. */

@@ -46,18 +46,23 @@ infer_tensor *infer_rope(infer_tensor *x, infer_tensor *positions, infer_tensor 
     return node_add(&(infer_tensor){.op = OP_ROPE, .src = {x, positions, divisors}}, rope_rule, options);
 }
 
-static infer_status read_attention_options(struct attention_params *params, const void *theirs, int64_t head_size)
+static infer_status read_attention_options(infer_tensor *node, const void *theirs)
 {
+    const infer_tensor *q = node->src[0];
+    struct attention_params *params = &node->params.attention;
     infer_attention_options options = INFER_ATTENTION_OPTIONS_INIT;
     TRY(sized_read(&options, sizeof options, theirs));
     if (!isfinite(options.scale))
         return REFUSE("the scale is %g", options.scale);
     if (options.window < 0 || (options.window && !options.causal))
         return REFUSE("the window is %d: it cannot be negative, and needs `causal`", options.window);
-    params->scale = options.scale != 0 ? options.scale : 1 / sqrtf((float)head_size);
+    params->scale = options.scale != 0 ? options.scale : 1 / sqrtf((float)q->ne[0]);
     params->causal = options.causal;
     params->window = options.window;
-    return INFER_OK;
+    node->src[4] = options.sinks;
+    if (options.sinks && !dims_match(options.sinks, 0, q, 2))
+        return REFUSE("there must be a sink for each head");
+    return node_check_operand(node, 4);
 }
 
 static infer_status check_heads(const infer_tensor *q, const infer_tensor *k, const infer_tensor *v)
@@ -88,7 +93,7 @@ static infer_status flash_attn_rule(infer_tensor *node, const void *options)
     TRY(check_heads(q, k, v));
     if (mask && (!dims_match(mask, 0, k, 1) || !dims_match(mask, 1, q, 1)))
         return REFUSE("mask must have a row for each query, with an element for each position of k");
-    TRY(read_attention_options(&node->params.attention, options, q->ne[0]));
+    TRY(read_attention_options(node, options));
     infer_shape shape = INFER_SHAPE(v->ne[0], q->ne[2]);
     shape_take_dim(&shape, 2, q, 1);
     return node_set_dense(node, INFER_TYPE_F32, shape);

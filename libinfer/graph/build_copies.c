@@ -1,5 +1,6 @@
 /* CONT, CPY, GET_ROWS and SET_ROWS. */
 #include "graph/builder.h"
+#include "graph/model_ops.h"
 
 static infer_status cont_rule(infer_tensor *node, const void *args)
 {
@@ -57,15 +58,33 @@ infer_tensor *infer_cpy(infer_tensor *x, infer_tensor *dst)
     return node_add(&(infer_tensor){.op = OP_CPY, .src = {x, dst}}, cpy_rule, NULL);
 }
 
+static infer_status concat_rule(infer_tensor *node, const void *args)
+{
+    (void)args;
+    const infer_tensor *a = node->src[0], *b = node->src[1];
+    for (int dim = 0; dim < INFER_MAX_DIMS; dim++)
+        if (dim ? !dims_match(a, dim, b, dim) : !dim_is_fixed(a, 0) || !dim_is_fixed(b, 0))
+            return REFUSE("a and b must have rows of fixed lengths, and match in the other dimensions");
+    infer_shape shape = infer_tensor_shape(a);
+    shape.ne[0] += b->ne[0];
+    return node_set_dense(node, INFER_TYPE_F32, shape);
+}
+
+infer_tensor *concat(infer_tensor *a, infer_tensor *b)
+{
+    return node_add(&(infer_tensor){.op = OP_CONCAT, .src = {a, b}}, concat_rule, NULL);
+}
+
 static infer_status get_rows_rule(infer_tensor *node, const void *args)
 {
     (void)args;
     const infer_tensor *table = node->src[0];
     const infer_tensor *ids = node->src[1];
-    if (!dims_match(table, 2, ids, 1))
-        return REFUSE("dimension 2 of table must match dimension 1 of ids");
+    if (!dims_match(table, 2, ids, 1) && (table->ne[2] > 1 || !dim_is_fixed(table, 2)))
+        return REFUSE("dimension 2 of table must match dimension 1 of ids, or be 1");
     infer_shape shape = infer_tensor_shape(table);
     shape_take_dim(&shape, 1, ids, 0);
+    shape_take_dim(&shape, 2, ids, 1);
     return node_set_dense(node, INFER_TYPE_F32, shape);
 }
 

@@ -51,12 +51,13 @@ void node_set_alias(infer_tensor *node, const infer_tensor *source)
     node->offset = source->offset;
 }
 
-static infer_status check_operand(const infer_graph *graph, const struct operand_info *info,
-                                  const infer_tensor *operand)
+infer_status node_check_operand(const infer_tensor *node, int slot)
 {
+    const struct operand_info *info = &op_info(node->op)->operands[slot];
+    const infer_tensor *operand = node->src[slot];
     if (!operand)
         return info->optional ? INFER_OK : REFUSE("%s is NULL", info->role);
-    if (operand->graph != graph)
+    if (operand->graph != node->graph)
         return REFUSE("%s belongs to another graph", info->role);
     if (!type_in(info->types, operand->type))
         return REFUSE("%s must be %s", info->role, type_sets[info->types].text);
@@ -93,7 +94,6 @@ static infer_status append(infer_graph *graph, const infer_tensor *draft)
         return FAIL_NO_MEMORY();
 
     *node = *draft;
-    node->graph = graph;
     node->index = (uint32_t)graph->node_count;
     node->layer = graph->layer;
     if (!node->base)
@@ -114,9 +114,10 @@ static infer_status append(infer_graph *graph, const infer_tensor *draft)
 
 static infer_status build(infer_graph *graph, infer_tensor *draft, node_rule *rule, const void *args)
 {
+    draft->graph = graph;
     const struct operand_info *operands = op_info(draft->op)->operands;
     for (int i = 0; i < MAX_SRC && operands[i].role; i++)
-        TRY(check_operand(graph, &operands[i], draft->src[i]));
+        TRY(node_check_operand(draft, i));
     TRY(rule(draft, args));
     return append(graph, draft);
 }

@@ -11,6 +11,9 @@ typedef infer_status node_rule(infer_tensor *node, const void *args);
 /* Returns the new node, or NULL with the error kept in the graph. A draft with operands needs no `graph`. */
 infer_tensor *node_add(infer_tensor *draft, node_rule *rule, const void *args);
 
+/* Against its row of the op table. A rule calls it for an operand that it adds. */
+infer_status node_check_operand(const infer_tensor *node, int slot);
+
 #define REFUSE(...) FAIL(INFER_ERROR_ARGUMENT, __VA_ARGS__)
 
 /* Gives the node a checked shape and packed strides. */

@@ -21,21 +21,34 @@ infer_status infer_graph_create(infer_graph **graph)
     return INFER_OK;
 }
 
-static void keep_node(void *node)
+static int compare_buffers(const void *a, const void *b)
 {
-    (void)node;
+    uintptr_t left = (uintptr_t)((const infer_tensor *)a)->buffer;
+    uintptr_t right = (uintptr_t)((const infer_tensor *)b)->buffer;
+    return (left > right) - (left < right);
+}
+
+void graph_truncate(infer_graph *graph, size_t count)
+{
+    graph->hash = hash_bytes(graph->hash, &count, sizeof count);
+    while (graph->node_count > count) {
+        infer_tensor *node = graph->nodes[--graph->node_count];
+        for (int i = 0; i < MAX_SRC; i++)
+            if (node->src[i])
+                node->src[i]->uses--;
+        if (node->buffer) {
+            tdelete(node, &graph->buffer_nodes, compare_buffers);
+            buffer_release(node->buffer);
+        }
+        free(node);
+    }
 }
 
 void infer_graph_free(infer_graph *graph)
 {
     if (!graph)
         return;
-    tdestroy(graph->buffer_nodes, keep_node);
-    for (size_t i = 0; i < graph->node_count; i++) {
-        if (graph->nodes[i]->buffer)
-            buffer_release(graph->nodes[i]->buffer);
-        free(graph->nodes[i]);
-    }
+    graph_truncate(graph, 0);
     free(graph->nodes);
     free(graph);
 }
@@ -59,9 +72,19 @@ void infer_graph_set_layer(infer_graph *graph, int32_t layer)
         graph->layer = MAX(layer, -1);
 }
 
+static infer_status leaf_rule(infer_tensor *node, const void *shape)
+{
+    return node_set_dense(node, node->type, *(const infer_shape *)shape);
+}
+
+infer_tensor *graph_stand_in(infer_graph *graph, infer_type type, infer_shape shape)
+{
+    return node_add(&(infer_tensor){.graph = graph, .op = OP_INPUT, .type = type}, leaf_rule, &shape);
+}
+
 static infer_status input_rule(infer_tensor *node, const void *shape)
 {
-    TRY(node_set_dense(node, node->type, *(const infer_shape *)shape));
+    TRY(leaf_rule(node, shape));
     if (!type_in(TYPES_PLAIN, node->type))
         return REFUSE("an input must be f32, f16 or i32; put %s data in a buffer", infer_type_name(node->type));
     return INFER_OK;
@@ -78,13 +101,6 @@ static infer_status buffer_rule(infer_tensor *node, const void *args)
     if (!node->buffer)
         return REFUSE("the buffer is NULL");
     return node_set_dense(node, node->buffer->type, node->buffer->shape);
-}
-
-static int compare_buffers(const void *a, const void *b)
-{
-    uintptr_t left = (uintptr_t)((const infer_tensor *)a)->buffer;
-    uintptr_t right = (uintptr_t)((const infer_tensor *)b)->buffer;
-    return (left > right) - (left < right);
 }
 
 infer_tensor *infer_use_buffer(infer_graph *graph, infer_buffer *buffer)

@@ -20,4 +20,10 @@ struct infer_graph {
 /* Makes `status` and this thread's latest message the graph's error. */
 void graph_keep_error(infer_graph *graph, infer_status status);
 
+/* A leaf of any type that has no data, for a graph that is built only to be checked. */
+infer_tensor *graph_stand_in(infer_graph *graph, infer_type type, infer_shape shape);
+
+/* Takes away all nodes but the first `count`. */
+void graph_truncate(infer_graph *graph, size_t count);
+
 #endif

@@ -12,6 +12,7 @@ static const struct op_info ops[OP_COUNT] = {
     [OP_TRANSPOSE]      = {"TRANSPOSE", OP_CLASS_VIEW, {{"x", .types = TYPES_PLAIN}}},
     [OP_CONT]           = {"CONT", OP_CLASS_COMPUTE, {{"x", .types = TYPES_PLAIN}}},
     [OP_CPY]            = {"CPY", OP_CLASS_IN_PLACE, {{"x", .types = TYPES_FLOAT}, {"dst", .types = TYPES_FLOAT}}},
+    [OP_CONCAT]         = {"CONCAT", OP_CLASS_COMPUTE, {{.role = "a"}, {.role = "b"}}},
     [OP_GET_ROWS]       = {"GET_ROWS", OP_CLASS_COMPUTE, {{"table", TYPES_WEIGHT, LAYOUT_DENSE_ROWS, .dims = 3},
                                                           {"ids", TYPES_I32, .dims = 2}}},
     [OP_SET_ROWS]       = {"SET_ROWS", OP_CLASS_IN_PLACE, {{"x", TYPES_F32, LAYOUT_DENSE_ROWS, .dims = 3},
@@ -39,14 +40,27 @@ static const struct op_info ops[OP_COUNT] = {
     [OP_FLASH_ATTN_EXT] = {"FLASH_ATTN_EXT", OP_CLASS_COMPUTE, {{"q", TYPES_F32, LAYOUT_DENSE_ROWS, .dims = 3},
                                                                 {"k", TYPES_CACHE, LAYOUT_DENSE_ROWS, .dims = 3},
                                                                 {"v", TYPES_CACHE, LAYOUT_DENSE_ROWS, .dims = 3},
-                                                                {"mask", TYPES_FLOAT, LAYOUT_DENSE_ROWS, 2, true}}},
+                                                                {"mask", TYPES_FLOAT, LAYOUT_DENSE_ROWS, 2, true},
+                                                                {"sinks", TYPES_F32, LAYOUT_DENSE, 1, true}}},
     /* It has the same name, so that reports and comparisons treat all attention alike. */
     [OP_PAGED_ATTN]     = {"FLASH_ATTN_EXT", OP_CLASS_COMPUTE, {{"q", TYPES_F32, LAYOUT_DENSE_ROWS, .dims = 3},
                                                                 {"k", TYPES_CACHE, LAYOUT_DENSE_ROWS, .dims = 3},
                                                                 {"v", TYPES_CACHE, LAYOUT_DENSE_ROWS, .dims = 3},
-                                                                {"table", TYPES_I32, LAYOUT_DENSE, .dims = 1}}},
+                                                                {"table", TYPES_I32, LAYOUT_DENSE, .dims = 1},
+                                                                {"sinks", TYPES_F32, LAYOUT_DENSE, 1, true}}},
     [OP_CANDIDATES]     = {"CANDIDATES", OP_CLASS_COMPUTE, {{"logits", TYPES_F32, LAYOUT_DENSE_ROWS, .dims = 2},
                                                             {"draws", TYPES_I32, LAYOUT_DENSE, .dims = 2}}},
+    [OP_SSM_CONV]       = {"SSM_CONV", OP_CLASS_COMPUTE, {{"x", TYPES_F32, LAYOUT_DENSE, .dims = 2},
+                                                          {"tails", TYPES_F32, LAYOUT_DENSE, .dims = 2},
+                                                          {"taps", TYPES_F32, LAYOUT_DENSE, .dims = 2},
+                                                          {"spans", TYPES_I32, LAYOUT_DENSE, .dims = 2}}},
+    [OP_GATED_DELTA_NET] = {"GATED_DELTA_NET", OP_CLASS_COMPUTE, {{"qkv", TYPES_F32, LAYOUT_DENSE, .dims = 2},
+                                                                  {"states", TYPES_F32, LAYOUT_DENSE, .dims = 2},
+                                                                  {"alpha", TYPES_F32, LAYOUT_DENSE, .dims = 2},
+                                                                  {"beta", TYPES_F32, LAYOUT_DENSE, .dims = 2},
+                                                                  {"bias", TYPES_F32, LAYOUT_DENSE, .dims = 1},
+                                                                  {"rate", TYPES_F32, LAYOUT_DENSE, .dims = 1},
+                                                                  {"spans", TYPES_I32, LAYOUT_DENSE, .dims = 2}}},
 };
 /* clang-format on */
 
@@ -57,7 +71,13 @@ const struct op_info *op_info(enum op op)
 
 const char *infer_activation_name(infer_activation activation)
 {
-    static const char *const names[] = {[INFER_ACTIVATION_SILU] = "SILU", [INFER_ACTIVATION_GELU] = "GELU"};
+    static const char *const names[] = {
+        [INFER_ACTIVATION_SILU] = "SILU",
+        [INFER_ACTIVATION_GELU] = "GELU",
+        [INFER_ACTIVATION_SIGMOID] = "SIGMOID",
+        [INFER_ACTIVATION_TANH] = "TANH",
+        [INFER_ACTIVATION_SWIGLU_OAI] = "SWIGLU_OAI",
+    };
     return NAME_OF(names, activation);
 }
 

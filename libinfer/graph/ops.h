@@ -8,32 +8,37 @@
 enum op {
     OP_INPUT,
     OP_BUFFER,
-    OP_RESHAPE,        /* x */
-    OP_VIEW,           /* x */
-    OP_PERMUTE,        /* x */
-    OP_TRANSPOSE,      /* x */
-    OP_CONT,           /* x */
-    OP_CPY,            /* x, dst */
-    OP_GET_ROWS,       /* table, ids */
-    OP_SET_ROWS,       /* x, ids, dst */
-    OP_ADD,            /* a, b: the builder swaps them so that only b repeats */
-    OP_MUL,            /* likewise */
-    OP_DIV,            /* a, b */
-    OP_SCALE,          /* x */
-    OP_UNARY,          /* x */
-    OP_GLU,            /* gate, up */
-    OP_RMS_NORM,       /* x */
-    OP_SOFT_MAX,       /* x, [mask] */
-    OP_SUM_ROWS,       /* x */
-    OP_TOP_K,          /* x */
-    OP_MUL_MAT,        /* weights, x */
-    OP_MUL_MAT_ID,     /* experts, x, ids */
-    OP_ROPE,           /* x, positions, [divisors] */
-    OP_FLASH_ATTN_EXT, /* q, k, v, [mask] */
-    OP_PAGED_ATTN,     /* q, k, v, table */
-    OP_CANDIDATES,     /* logits, draws */
+    OP_RESHAPE,         /* x */
+    OP_VIEW,            /* x */
+    OP_PERMUTE,         /* x */
+    OP_TRANSPOSE,       /* x */
+    OP_CONT,            /* x */
+    OP_CPY,             /* x, dst */
+    OP_CONCAT,          /* a, b */
+    OP_GET_ROWS,        /* table, ids */
+    OP_SET_ROWS,        /* x, ids, dst */
+    OP_ADD,             /* a, b: the builder swaps them so that only b repeats */
+    OP_MUL,             /* likewise */
+    OP_DIV,             /* a, b */
+    OP_SCALE,           /* x */
+    OP_UNARY,           /* x */
+    OP_GLU,             /* gate, up */
+    OP_RMS_NORM,        /* x */
+    OP_SOFT_MAX,        /* x, [mask] */
+    OP_SUM_ROWS,        /* x */
+    OP_TOP_K,           /* x */
+    OP_MUL_MAT,         /* weights, x */
+    OP_MUL_MAT_ID,      /* experts, x, ids */
+    OP_ROPE,            /* x, positions, [divisors] */
+    OP_FLASH_ATTN_EXT,  /* q, k, v, [mask], [sinks] */
+    OP_PAGED_ATTN,      /* q, k, v, table, [sinks] */
+    OP_CANDIDATES,      /* logits, draws */
+    OP_SSM_CONV,        /* x, tails, taps, spans */
+    OP_GATED_DELTA_NET, /* enum delta_operand */
     OP_COUNT
 };
+
+enum delta_operand { DELTA_QKV, DELTA_STATES, DELTA_ALPHA, DELTA_BETA, DELTA_BIAS, DELTA_RATE, DELTA_SPANS };
 
 enum op_class {
     OP_CLASS_LEAF,     /* its data comes from outside */
@@ -42,7 +47,7 @@ enum op_class {
     OP_CLASS_IN_PLACE, /* writes into its last operand, and is a view of it */
 };
 
-enum { MAX_SRC = 4 };
+enum { MAX_SRC = 8 };
 
 enum operand_layout { LAYOUT_ANY, LAYOUT_DENSE_ROWS, LAYOUT_DENSE };
 enum operand_types {
@@ -81,7 +86,7 @@ static inline bool op_is_attention(enum op op)
 /* Defaults are already resolved. */
 union op_params {
     float scale;                 /* SCALE, SOFT_MAX */
-    float epsilon;               /* RMS_NORM */
+    float epsilon;               /* RMS_NORM, GATED_DELTA_NET */
     infer_activation activation; /* UNARY, GLU */
     struct rope_params {
         infer_rope_pairing pairing;

@@ -84,9 +84,11 @@ static infer_status shape_check_size(const struct type_info *info, const infer_s
         if (shape->ne[dim] < 1)
             return FAIL(INFER_ERROR_ARGUMENT, "dimension %d of the shape %s is not positive", dim,
                         shape_describe(shape, text));
-        if (__builtin_mul_overflow(elements, shape->ne[dim], &elements) || elements > TENSOR_MAX_ELEMENTS)
+        /* Past the first dimension, kernels count a quantised type in blocks. */
+        int64_t most = TENSOR_MAX_ELEMENTS * (dim ? info->block : 1);
+        if (__builtin_mul_overflow(elements, shape->ne[dim], &elements) || elements > most)
             return FAIL(INFER_ERROR_LIMIT, "the shape %s is past the limit of %" PRId64 " elements",
-                        shape_describe(shape, text), TENSOR_MAX_ELEMENTS);
+                        shape_describe(shape, text), most);
     }
     if (shape->ne[0] % info->block)
         return FAIL(INFER_ERROR_ARGUMENT, "the rows of %s %s are not whole blocks of %u elements", info->name,

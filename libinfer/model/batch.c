@@ -37,6 +37,7 @@ struct batcher {
     uint32_t *output_rows;
     uint32_t *table;
     struct draw *draws;
+    struct span_entry *entries;
 };
 
 /* What the spans of a run add up to. */
@@ -51,7 +52,7 @@ static struct paging paging_for(const struct batcher *batcher, uint32_t tokens)
 {
     uint32_t spans = MIN(tokens, batcher->options.spans);
     uint32_t longest = MIN(batcher->options.longest, batcher->cache.capacity);
-    struct table_limits limits = page_table_limits(tokens, spans, longest, batcher->model->config.kv_heads);
+    struct table_limits limits = page_table_limits(tokens, spans, longest, batcher->model->config.layer[0].kv_heads);
     return (struct paging){limits, page_table_words(&limits, spans), batcher->logits};
 }
 
@@ -76,7 +77,9 @@ static infer_status set_up(struct batcher *batcher)
                     INFER_MAX_BATCH);
     options->spans = MIN(options->spans, options->tokens);
     TRY(create_context(batcher, options->context));
-    TRY(cache_create(&batcher->cache, model, options->cache_type, options->pages * PAGE_TOKENS, options->longest));
+    batcher->cache =
+        (struct cache){options->cache_type, options->pages * PAGE_TOKENS, options->longest, .slots = options->spans};
+    TRY(cache_create(&batcher->cache, model));
     TRY(infer_buffer_create(model_main_device(model), "logits", INFER_TYPE_F32,
                             INFER_SHAPE(model->config.vocabulary, options->spans), &batcher->logits));
 
@@ -85,7 +88,9 @@ static infer_status set_up(struct batcher *batcher)
     batcher->output_rows = calloc(options->spans, sizeof *batcher->output_rows);
     batcher->table = calloc((size_t)paging_for(batcher, options->tokens).table_words, sizeof *batcher->table);
     batcher->draws = calloc(options->spans, sizeof *batcher->draws);
-    if (!batcher->tokens || !batcher->places || !batcher->output_rows || !batcher->table || !batcher->draws)
+    batcher->entries = calloc(options->spans, sizeof *batcher->entries);
+    if (!batcher->entries || !batcher->tokens || !batcher->places || !batcher->output_rows || !batcher->table ||
+        !batcher->draws)
         return FAIL_NO_MEMORY();
     return INFER_OK;
 }
@@ -123,6 +128,7 @@ void batcher_free(struct batcher *batcher)
     free(batcher->output_rows);
     free(batcher->table);
     free(batcher->draws);
+    free(batcher->entries);
     free(batcher);
 }
 
@@ -190,6 +196,9 @@ static infer_status check_span(const struct batcher *batcher, const struct span 
         if (span->pages[i] >= batcher->options.pages)
             return FAIL(INFER_ERROR_ARGUMENT, "there is no page %" PRIu32 " in a cache of %" PRIu32, span->pages[i],
                         batcher->options.pages);
+    if (span->slot >= batcher->cache.slots)
+        return FAIL(INFER_ERROR_ARGUMENT, "there is no slot %" PRIu32 " among %" PRIu32, span->slot,
+                    batcher->cache.slots);
     return model_check_tokens(batcher->model, span->tokens, span->count);
 }
 
@@ -216,7 +225,9 @@ static void list_tokens(struct batcher *batcher, const struct span *spans, uint3
 {
     uint32_t index = 0;
     uint32_t outputs = 0;
+    memset(batcher->entries, 0, batcher->options.spans * sizeof *batcher->entries);
     for (const struct span *span = spans; span < spans + count; span++) {
+        batcher->entries[span - spans] = (struct span_entry){index, span->count, span->slot, span->position};
         for (uint32_t i = 0; i < span->count; i++, index++) {
             uint32_t position = span->position + i;
             batcher->tokens[index] = span->tokens[i];
@@ -235,16 +246,17 @@ static infer_status run_pass(struct batcher *batcher, const struct pass *pass, c
                              infer_phase phase, struct attended attended)
 {
     const struct forward *forward = &pass->forward;
-    const infer_binding inputs[] = {
+    infer_binding inputs[] = {
         {forward->tokens, batcher->tokens, tally->tokens * sizeof *batcher->tokens},
         {forward->places, batcher->places, tally->tokens * 2 * sizeof *batcher->places},
         {forward->table, batcher->table, (size_t)pass->paging.table_words * sizeof *batcher->table},
         {forward->draws, batcher->draws, tally->outputs * sizeof *batcher->draws},
         {forward->output_rows, batcher->output_rows, tally->outputs * sizeof *batcher->output_rows},
+        {forward->spans, batcher->entries, infer_tensor_shape(forward->spans).ne[1] * sizeof *batcher->entries},
     };
     infer_run_options options = INFER_RUN_OPTIONS_INIT;
     options.inputs = inputs;
-    options.input_count = forward->output_rows ? 5 : forward->draws ? 4 : 3;
+    options.input_count = drop_unused_bindings(inputs, COUNT_OF(inputs));
     options.phase = phase;
     options.tokens = (uint32_t)tally->tokens;
     options.kv = (uint32_t)MIN(tally->kv, UINT32_MAX);

@@ -29,6 +29,9 @@ struct span {
     const uint32_t *pages;
     bool wants_logits; /* of its last token */
     struct draw draw;  /* give each token a new seed */
+    /* Where a recurrent model keeps the state: below `spans`, and the sequence's alone from its position 0 on. Such a
+     * model must be given each position once, in order. */
+    uint32_t slot;
 };
 
 /* Of one token, in all layers; 0 if the model's cache cannot have that type. */

@@ -1,30 +1,46 @@
-/* What a sequence or a batcher keeps on the devices: the keys and values of each layer, and RoPE's divisors. */
+/* What a sequence or a batcher keeps on the devices: each layer's memory of its tokens, and RoPE's divisors. */
 #ifndef MODEL_CACHE_H
 #define MODEL_CACHE_H
 
 #include "model/model.h"
 
-struct layer_cache {
-    infer_buffer *keys;     /* [KV heads * key size, capacity] */
-    infer_buffer *values;   /* [KV heads * value size, capacity] */
-    infer_buffer *divisors; /* one of the cache's two, or NULL */
+enum cache_part {
+    CACHE_KEYS,   /* [KV heads * key size, capacity] */
+    CACHE_VALUES, /* [KV heads * value size, capacity] */
+    CACHE_TAIL,   /* of a recurrent layer, as causal_conv() has it */
+    CACHE_STATE,  /* as gated_delta_net() has it */
+    CACHE_PARTS,
+};
+
+struct cached_rope {
+    infer_rope_options options;
+    infer_buffer *divisors[PROCESSORS]; /* NULL where there are none */
 };
 
 struct cache {
+    /* The caller sets these, and zeroes the rest. */
     infer_type type;
     uint32_t capacity; /* rows */
     uint32_t longest;  /* the most tokens of one sequence */
+    uint32_t slots;    /* how many sequences may have a recurrent state */
+
     uint64_t bytes;
-    infer_rope_options rope;
-    infer_buffer *cpu_divisors;
-    infer_buffer *gpu_divisors;
-    struct layer_cache *layers;
+    struct cached_rope ropes[ATTENTION_KINDS];
+    infer_buffer *(*layers)[CACHE_PARTS];
     uint32_t layer_count;
 };
 
+/* The shape is zero for a part that the layer does not have. */
+struct cache_layout {
+    infer_type type;
+    infer_shape shape;
+};
+
+struct cache_layout cache_layout(const struct cache *cache, const struct config *config,
+                                 const struct layer_config *layer, enum cache_part part);
+
 /* Call cache_release() whether it fails or not. */
-infer_status cache_create(struct cache *cache, const infer_model *model, infer_type type, uint32_t capacity,
-                          uint32_t longest);
+infer_status cache_create(struct cache *cache, const infer_model *model);
 void cache_release(struct cache *cache);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef MODEL_FORWARD_H
 #define MODEL_FORWARD_H
 
+#include "graph/model_ops.h"
 #include "graph/serving.h"
 #include "model/cache.h"
 
@@ -27,6 +28,7 @@ struct forward {
     infer_tensor *places;      /* [N] positions. With paging [N, 2]: those, and then the cache's rows. */
     infer_tensor *output_rows; /* [R]: the tokens whose logits are wanted */
     infer_tensor *table;       /* as paged_attention() has it */
+    infer_tensor *spans;       /* as gated_delta_net() has them, one for each token or slot at most */
     infer_tensor *draws;       /* as pick_candidates() has them */
     infer_tensor *result;      /* the logits, or with paging their candidates */
 };
@@ -44,8 +46,22 @@ static inline int bucket_of(uint32_t tokens)
     return bucket;
 }
 
+/* Keeps the bindings that have a tensor, and returns how many those are. */
+static inline size_t drop_unused_bindings(infer_binding *bindings, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (bindings[i].input)
+            bindings[kept++] = bindings[i];
+    return kept;
+}
+
 /* On failure there is nothing to free. */
 infer_status forward_build(const infer_model *model, const struct cache *cache, const struct forward_shape *shape,
                            struct forward *forward);
+
+/* Builds the graph once, with no buffers. That checks every tensor that it uses, and marks it in the model's weights.
+ */
+infer_status forward_survey(infer_model *model);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "tracepoints/ggml/types.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -25,13 +26,6 @@ static const struct {
     [GGUF_ARRAY] = {"array", 12, NOT_INTEGER},
 };
 
-/* The types that we know only by name, to refuse them by it. */
-static const char *const foreign_types[] = {
-    [9] = "q8_1",   [15] = "q8_K",  [16] = "iq2_xxs", [17] = "iq2_xs", [18] = "iq3_xxs", [19] = "iq1_s",
-    [21] = "iq3_s", [22] = "iq2_s", [24] = "i8",      [25] = "i16",    [27] = "i64",     [28] = "f64",
-    [29] = "iq1_m", [34] = "tq1_0", [35] = "tq2_0",   [39] = "mxfp4",  [40] = "nvfp4",   [41] = "q1_0",
-};
-
 struct shown text_show(struct text text)
 {
     struct shown shown = {{0}};
@@ -42,12 +36,16 @@ struct shown text_show(struct text text)
     return shown;
 }
 
+int text_compare(struct text a, struct text b)
+{
+    int order = memcmp(a.data, b.data, MIN(a.size, b.size));
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 /* Keys and tensors both begin with their name. */
 static int compare_names(const void *left, const void *right)
 {
-    const struct text *a = left, *b = right;
-    int order = memcmp(a->data, b->data, MIN(a->size, b->size));
-    return order ? order : (a->size > b->size) - (a->size < b->size);
+    return text_compare(*(const struct text *)left, *(const struct text *)right);
 }
 
 static infer_status sort_names(void *items, size_t count, size_t item_size, const char *what)
@@ -208,7 +206,7 @@ static infer_status measure_tensor(struct gguf_tensor *tensor)
     const uint64_t max_elements = UINT64_C(1) << 48; /* so that no sum of sizes overflows */
     const char *type = tensor->type <= INT32_MAX ? infer_type_name(tensor->type) : NULL;
     if (!type) {
-        type = tensor->type < COUNT_OF(foreign_types) ? foreign_types[tensor->type] : NULL;
+        type = tensor->type < GGML_TYPE_LIMIT ? ggml_types[tensor->type].name : NULL;
         return FAIL(INFER_ERROR_UNSUPPORTED, "tensor '%s' has type %" PRIu32 " (%s), which is not supported",
                     SHOW(tensor->name), tensor->type, type ? type : "unknown");
     }
@@ -301,18 +299,24 @@ static infer_status find_typed(const struct gguf *gguf, const char *name, enum g
 infer_status gguf_get_uint(const struct gguf *gguf, const char *name, uint32_t min, uint32_t max, uint32_t *value)
 {
     const struct gguf_key *key = gguf_find_key(gguf, name);
-    if (!key)
-        return INFER_OK;
-    if (key->is_array || kinds[key->kind].integer == NOT_INTEGER)
+    if (key && (key->is_array || key->kind == GGUF_BOOL))
+        return wrong_kind(key, false, "an integer");
+    return key ? gguf_uint_at(key, 0, min, max, value) : INFER_OK;
+}
+
+infer_status gguf_uint_at(const struct gguf_key *key, size_t index, uint32_t min, uint32_t max, uint32_t *value)
+{
+    if (kinds[key->kind].integer == NOT_INTEGER && key->kind != GGUF_BOOL)
         return wrong_kind(key, false, "an integer");
     size_t size = kinds[key->kind].size;
-    if (kinds[key->kind].integer == SIGNED && key->data[size - 1] >= 0x80)
-        return FAIL(INFER_ERROR_FORMAT, "%s is negative", name);
+    const uint8_t *data = key->data + index * size;
+    if (kinds[key->kind].integer == SIGNED && data[size - 1] >= 0x80)
+        return FAIL(INFER_ERROR_FORMAT, "%s is negative", SHOW(key->name));
     uint64_t number = 0;
-    memcpy(&number, key->data, size);
+    memcpy(&number, data, size);
     if (number < min || number > max)
-        return FAIL(INFER_ERROR_FORMAT, "%s is %" PRIu64 ", and must be from %" PRIu32 " to %" PRIu32, name, number,
-                    min, max);
+        return FAIL(INFER_ERROR_FORMAT, "%s is %" PRIu64 ", and must be from %" PRIu32 " to %" PRIu32, SHOW(key->name),
+                    number, min, max);
     *value = (uint32_t)number;
     return INFER_OK;
 }

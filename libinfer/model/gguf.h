@@ -29,6 +29,19 @@ static inline bool text_is(struct text text, const char *string)
     return text_equal(text, text_of(string));
 }
 
+/* Takes the prefix off, if it is there. */
+static inline bool text_strip(struct text *text, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    if (text->size < size || memcmp(text->data, prefix, size) != 0)
+        return false;
+    *text = (struct text){text->data + size, text->size - size};
+    return true;
+}
+
+/* An order to sort and search by. */
+int text_compare(struct text a, struct text b);
+
 /* A file's text made fit for a message: cut short, with no control characters. */
 struct shown {
     char string[128];
@@ -100,6 +113,9 @@ infer_status gguf_get_bool(const struct gguf *gguf, const char *name, bool *valu
 infer_status gguf_get_text(const struct gguf *gguf, const char *name, struct text *value);
 infer_status gguf_get_array(const struct gguf *gguf, const char *name, enum gguf_kind kind,
                             const struct gguf_key **array);
+
+/* One element of an array of integers or bools, or with index 0 a lone one. */
+infer_status gguf_uint_at(const struct gguf_key *key, size_t index, uint32_t min, uint32_t max, uint32_t *value);
 
 /* Steps through an array of strings, from its `data` on. */
 struct text gguf_next_text(const uint8_t **position);

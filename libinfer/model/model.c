@@ -2,18 +2,19 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "model/architectures/architecture.h"
 #include "model/rope.h"
-#include "model/weights.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* By general.file_type. */
 static const char *const file_types[] = {
-    [0] = "F32",     [1] = "F16",     [2] = "Q4_0",    [3] = "Q4_1",    [7] = "Q8_0",
-    [8] = "Q5_0",    [9] = "Q5_1",    [10] = "Q2_K",   [11] = "Q3_K_S", [12] = "Q3_K_M",
-    [13] = "Q3_K_L", [14] = "Q4_K_S", [15] = "Q4_K_M", [16] = "Q5_K_S", [17] = "Q5_K_M",
-    [18] = "Q6_K",   [21] = "Q2_K_S", [25] = "IQ4_NL", [30] = "IQ4_XS", [32] = "BF16",
+    [0] = "F32",     [1] = "F16",     [2] = "Q4_0",     [3] = "Q4_1",    [7] = "Q8_0",       [8] = "Q5_0",
+    [9] = "Q5_1",    [10] = "Q2_K",   [11] = "Q3_K_S",  [12] = "Q3_K_M", [13] = "Q3_K_L",    [14] = "Q4_K_S",
+    [15] = "Q4_K_M", [16] = "Q5_K_S", [17] = "Q5_K_M",  [18] = "Q6_K",   [19] = "IQ2_XXS",   [20] = "IQ2_XS",
+    [21] = "Q2_K_S", [22] = "IQ3_XS", [23] = "IQ3_XXS", [25] = "IQ4_NL", [26] = "IQ3_S",     [27] = "IQ3_M",
+    [28] = "IQ2_S",  [29] = "IQ2_M",  [30] = "IQ4_XS",  [32] = "BF16",   [38] = "MXFP4_MOE",
 };
 
 static infer_status read_names(infer_model *model, const char *path)
@@ -34,18 +35,18 @@ static infer_status choose_devices(infer_model *model, infer_device *device, int
     TRY(infer_device_get_info(device, &info));
     uint32_t layers = model->config.layers;
     if (info.backend == INFER_BACKEND_CPU) {
-        model->cpu = device;
+        model->devices[ON_CPU] = device;
         model->cpu_layers = layers;
         return INFER_OK;
     }
     model->cpu_layers = gpu_layers < 0 ? 0 : layers - MIN((uint32_t)gpu_layers, layers);
     if (model->cpu_layers < layers)
-        model->gpu = device;
+        model->devices[ON_GPU] = device;
     if (model->cpu_layers > 0) {
         infer_device_options options = INFER_DEVICE_OPTIONS_INIT;
         options.backend = INFER_BACKEND_CPU;
         TRY(infer_device_open(&options, &model->own_cpu));
-        model->cpu = model->own_cpu;
+        model->devices[ON_CPU] = model->own_cpu;
     }
     return INFER_OK;
 }
@@ -55,9 +56,11 @@ static infer_status load(infer_model *model, infer_device *device, const char *p
     TRY(files_open(&model->files, path));
     TRY(read_names(model, path));
     TRY(config_read(&model->files, &model->config));
-    TRY(layout_find(&model->files, &model->config, &model->layout));
-    TRY(rope_check(&model->config, &model->layout.shared));
+    TRY(weights_list(&model->files, &model->weights));
     TRY(choose_devices(model, device, options->gpu_layers));
+    TRY(forward_survey(model));
+    TRY(rope_check(&model->config.rope[LAYER_FULL], &model->weights));
+    TRY(weights_refuse_unknown(&model->weights, &model->config));
     return weights_load(model, options);
 }
 
@@ -86,9 +89,8 @@ void infer_model_free(infer_model *model)
 {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
-    weights_release(model);
+    weights_release(&model->weights);
     infer_device_close(model->own_cpu);
-    layout_release(&model->layout);
     files_close(&model->files);
     free(model);
 }

@@ -2,15 +2,11 @@
 #ifndef MODEL_MODEL_H
 #define MODEL_MODEL_H
 
-#include "model/layout.h"
+#include "model/weights.h"
 
 #include <infer/model.h>
 
 #include <stdatomic.h>
-
-struct buffer_set {
-    infer_buffer *of[ROLE_COUNT];
-};
 
 struct infer_model {
     atomic_uint references;
@@ -18,27 +14,29 @@ struct infer_model {
     const char *file_type;
     struct files files;
     struct config config;
-    struct layout layout;
+    struct weights weights;
 
-    /* The buffers keep the caller's device alive. */
-    infer_device *gpu;     /* NULL if no layer is on one */
-    infer_device *cpu;     /* NULL if all are on the GPU */
-    infer_device *own_cpu; /* `cpu`, if we opened it */
+    /* NULL for one that has no layer. The buffers keep the caller's device alive. */
+    infer_device *devices[PROCESSORS];
+    infer_device *own_cpu; /* if we opened it */
     uint32_t cpu_layers;   /* the first so many */
-
-    struct buffer_set shared; /* with no ROLE_OUTPUT where the embedding serves as it */
-    struct buffer_set *layers;
 };
 
-static inline infer_device *model_layer_device(const infer_model *model, uint32_t layer)
+static inline enum processor model_processor(const infer_model *model, uint32_t layer)
 {
-    return layer < model->cpu_layers ? model->cpu : model->gpu;
+    return layer < model->cpu_layers ? ON_CPU : ON_GPU;
 }
 
 /* The device of the last layer, and of the output. */
 static inline infer_device *model_main_device(const infer_model *model)
 {
-    return model->gpu ? model->gpu : model->cpu;
+    return model->devices[model_processor(model, model->config.layers - 1)];
+}
+
+/* Whether it keeps a state that cannot be wound back, or shared in part. */
+static inline bool model_is_recurrent(const infer_model *model)
+{
+    return model->config.recurrent.taps;
 }
 
 /* A context on the model's main device, with the model's name unless the options, which may be NULL, give one. */

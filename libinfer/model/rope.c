@@ -4,9 +4,18 @@
 
 #include <math.h>
 
-static infer_status check_divisors(const struct gguf_tensor *tensor)
+#define FREQS "rope_freqs.weight"
+#define SHORT "rope_factors_short.weight"
+#define LONG "rope_factors_long.weight"
+
+static infer_status check_divisors(const struct rope_config *config, struct weight *weight)
 {
-    for (uint64_t i = 0; tensor && i < tensor->ne[0]; i++) {
+    if (!weight)
+        return INFER_OK;
+    const struct gguf_tensor *tensor = weight->tensor;
+    weight->known = true;
+    TRY(weight_check(weight, INFER_SHAPE(config->dims / 2, 1, 1, 1), true));
+    for (uint64_t i = 0; i < tensor->ne[0]; i++) {
         float divisor;
         memcpy(&divisor, tensor->data + i * sizeof divisor, sizeof divisor);
         if (!(divisor > 0))
@@ -16,20 +25,19 @@ static infer_status check_divisors(const struct gguf_tensor *tensor)
     return INFER_OK;
 }
 
-infer_status rope_check(const struct config *config, const struct tensor_set *shared)
+infer_status rope_check(const struct rope_config *config, struct weights *weights)
 {
-    const struct rope_config *rope = &config->rope;
-    bool has_long = shared->of[ROLE_ROPE_LONG], has_short = shared->of[ROLE_ROPE_SHORT];
-    if (has_long != has_short || (rope->scaling == ROPE_SCALING_LONG && !has_long))
-        return FAIL(INFER_ERROR_FORMAT,
-                    "LongRoPE needs both 'rope_factors_short.weight' and 'rope_factors_long.weight'");
-    if (has_long + (shared->of[ROLE_ROPE_FREQS] != NULL) + (rope->scaling == ROPE_SCALING_YARN) > 1)
-        return FAIL(INFER_ERROR_UNSUPPORTED, "only one of YaRN, LongRoPE and 'rope_freqs.weight' can apply");
-    if (rope->scaling == ROPE_SCALING_YARN && (rope->factor < 1 || rope->beta_slow == 0 || rope->beta_fast == 0))
+    bool has_long = weights_find(weights, LONG), has_short = weights_find(weights, SHORT);
+    if (has_long != has_short || (config->scaling == ROPE_SCALING_LONG && !has_long))
+        return FAIL(INFER_ERROR_FORMAT, "LongRoPE needs both '" SHORT "' and '" LONG "'");
+    if (has_long + (weights_find(weights, FREQS) != NULL) + (config->scaling == ROPE_SCALING_YARN) > 1)
+        return FAIL(INFER_ERROR_UNSUPPORTED, "only one of YaRN, LongRoPE and '" FREQS "' can apply");
+    if (config->scaling == ROPE_SCALING_YARN &&
+        (config->factor < 1 || config->beta_slow == 0 || config->beta_fast == 0))
         return FAIL(INFER_ERROR_FORMAT, "YaRN needs a rope.scaling.factor of 1 or more, and betas above 0");
-    TRY(check_divisors(shared->of[ROLE_ROPE_FREQS]));
-    TRY(check_divisors(shared->of[ROLE_ROPE_SHORT]));
-    return check_divisors(shared->of[ROLE_ROPE_LONG]);
+    TRY(check_divisors(config, weights_find(weights, FREQS)));
+    TRY(check_divisors(config, weights_find(weights, SHORT)));
+    return check_divisors(config, weights_find(weights, LONG));
 }
 
 /* The index of the pair that makes so many full turns over the original context. */
@@ -56,30 +64,31 @@ static void apply_yarn(const struct rope_config *config, struct rope *rope)
     rope->options.magnitude *= yarn_magnitude(config);
 }
 
-static void take_divisors(struct rope *rope, const char *name, const struct gguf_tensor *tensor)
+static void take_divisors(struct rope *rope, const struct weights *weights, const char *name)
 {
-    if (tensor) {
+    const struct weight *weight = weights_find(weights, name);
+    if (weight) {
         rope->divisors_name = name;
-        memcpy(rope->divisors, tensor->data, tensor->size);
+        memcpy(rope->divisors, weight->tensor->data, weight->tensor->size);
     }
 }
 
-struct rope rope_for_context(const struct config *config, const struct tensor_set *shared, uint32_t context)
+infer_rope_options rope_options(const struct rope_config *config)
 {
-    struct rope rope = {.options = INFER_ROPE_OPTIONS_INIT};
-    rope.options.pairing = config->architecture->pairing;
-    rope.options.dims = (int32_t)config->rope.dims;
-    rope.options.base = config->rope.base;
-    rope.options.magnitude = config->rope.magnitude;
-    if (config->rope.scaling == ROPE_SCALING_LINEAR)
-        rope.options.position_scale = 1 / config->rope.factor;
-    if (config->rope.scaling == ROPE_SCALING_YARN)
-        apply_yarn(&config->rope, &rope);
+    float position_scale = config->scaling == ROPE_SCALING_LINEAR ? 1 / config->factor : 1;
+    return (infer_rope_options){
+        sizeof(infer_rope_options), config->pairing, (int32_t)config->dims, config->base, position_scale,
+        config->magnitude};
+}
 
-    take_divisors(&rope, "rope_freqs.weight", shared->of[ROLE_ROPE_FREQS]);
-    if (context > config->rope.original_context)
-        take_divisors(&rope, "rope_factors_long.weight", shared->of[ROLE_ROPE_LONG]);
-    else
-        take_divisors(&rope, "rope_factors_short.weight", shared->of[ROLE_ROPE_SHORT]);
+struct rope rope_for_context(const struct rope_config *config, const struct weights *weights, uint32_t context)
+{
+    struct rope rope = {.options = rope_options(config)};
+    if (config->scaling == ROPE_SCALING_YARN)
+        apply_yarn(config, &rope);
+    if (!config->own_divisors) {
+        take_divisors(&rope, weights, FREQS);
+        take_divisors(&rope, weights, context > config->original_context ? LONG : SHORT);
+    }
     return rope;
 }

@@ -2,7 +2,7 @@
 #ifndef MODEL_ROPE_H
 #define MODEL_ROPE_H
 
-#include "model/layout.h"
+#include "model/weights.h"
 
 struct rope {
     infer_rope_options options;
@@ -11,12 +11,15 @@ struct rope {
 };
 
 /* Fails if the scaling that the keys ask for and the tensors do not go together. */
-infer_status rope_check(const struct config *config, const struct tensor_set *shared);
+infer_status rope_check(const struct rope_config *config, struct weights *weights);
 
 /* What YaRN multiplies the elements that turn by. */
 float yarn_magnitude(const struct rope_config *config);
 
+/* What needs no divisors. */
+infer_rope_options rope_options(const struct rope_config *config);
+
 /* LongRoPE depends on the context length. */
-struct rope rope_for_context(const struct config *config, const struct tensor_set *shared, uint32_t context);
+struct rope rope_for_context(const struct rope_config *config, const struct weights *weights, uint32_t context);
 
 #endif

@@ -38,7 +38,8 @@ static infer_status set_up(infer_sequence *sequence, const infer_sequence_option
         return FAIL_NO_MEMORY();
     TRY(model_create_context(sequence->model, options->context, &sequence->context));
     infer_type type = options->cache_type ? options->cache_type : INFER_TYPE_F16;
-    return cache_create(&sequence->cache, sequence->model, type, capacity, capacity);
+    sequence->cache = (struct cache){type, capacity, .longest = capacity, .slots = 1};
+    return cache_create(&sequence->cache, sequence->model);
 }
 
 infer_status infer_sequence_create(infer_model *model, const infer_sequence_options *options, infer_sequence **sequence)
@@ -99,14 +100,16 @@ static infer_status run_batch(infer_sequence *sequence, const struct forward *fo
     for (uint32_t i = 0; i < count; i++)
         sequence->positions[i] = (int32_t)(start + i);
     int32_t last_row = (int32_t)count - 1;
-    const infer_binding inputs[] = {
+    const struct span_entry span = {.tokens = count, .position = start};
+    infer_binding inputs[] = {
         {forward->tokens, tokens, count * sizeof *tokens},
         {forward->places, sequence->positions, count * sizeof *sequence->positions},
         {forward->output_rows, &last_row, sizeof last_row},
+        {forward->spans, &span, sizeof span},
     };
     infer_run_options options = INFER_RUN_OPTIONS_INIT;
     options.inputs = inputs;
-    options.input_count = forward->output_rows ? 3 : 2;
+    options.input_count = drop_unused_bindings(inputs, COUNT_OF(inputs));
     options.phase = phase;
     options.tokens = count;
     options.kv = start + count;
@@ -145,11 +148,13 @@ infer_status infer_sequence_eval(infer_sequence *sequence, const infer_token *to
     TRY(model_check_tokens(sequence->model, tokens, count));
 
     const struct forward *forward;
-    uint32_t done = 0;
+    uint32_t start = sequence->length, done = 0;
+    if (model_is_recurrent(sequence->model))
+        sequence->length = 0; /* what is left if a run fails, since the state has moved on */
     do {
         uint32_t size = MIN((uint32_t)count - done, sequence->batch);
         TRY(find_forward(sequence, size, done + size == count ? wanted : INFER_LOGITS_NONE, &forward));
-        TRY(run_batch(sequence, forward, tokens + done, size, sequence->length + done, phase));
+        TRY(run_batch(sequence, forward, tokens + done, size, start + done, phase));
         done += size;
     } while (done < count);
 
@@ -158,7 +163,7 @@ infer_status infer_sequence_eval(infer_sequence *sequence, const infer_token *to
         TRY(infer_context_map(sequence->context, forward->result, &data));
         *logits = data;
     }
-    sequence->length += done;
+    sequence->length = start + done;
     return INFER_OK;
 }
 
@@ -184,6 +189,9 @@ infer_status infer_sequence_truncate(infer_sequence *sequence, uint32_t length)
     if (length > sequence->length)
         return FAIL(INFER_ERROR_ARGUMENT, "a sequence of %" PRIu32 " tokens cannot be cut to %" PRIu32,
                     sequence->length, length);
+    if (model_is_recurrent(sequence->model) && length && length < sequence->length)
+        return FAIL(INFER_ERROR_UNSUPPORTED,
+                    "a recurrent model's state cannot be wound back: cut the sequence to 0, and run its tokens again");
     sequence->length = length;
     return INFER_OK;
 }

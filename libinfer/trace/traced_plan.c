@@ -9,7 +9,7 @@
 _Static_assert((int)INFER_LENGTH_TOKENS == AXIS_TOKENS && (int)INFER_LENGTH_KV == AXIS_KV &&
                    (int)INFER_LENGTH_OUTPUTS == AXIS_OUTPUTS && (int)LENGTH_COUNT == AXIS_COUNT,
                "lengths are traced by value");
-_Static_assert((int)FUSION_MAX_MEMBERS <= DESC_MAX_MEMBERS && (int)MAX_SRC == DESC_SOURCES,
+_Static_assert((int)FUSION_MAX_MEMBERS <= DESC_MAX_MEMBERS && (int)STEP_MAX_INPUTS <= DESC_MAX_INPUTS,
                "a description has room for every step");
 _Static_assert(STAMP_UNKNOWN == FIGURE_UNKNOWN, "unknown stamps are packed as they are");
 

@@ -53,6 +53,8 @@ union kernel_args {
     struct to_half_args to_half;
     struct group_experts_args group_experts;
     struct attention_args attention;
+    struct conv_args conv;
+    struct delta_args delta;
 };
 
 _Static_assert(sizeof(union kernel_args) <= 128, "every device has 128 bytes of push constants, and some no more");

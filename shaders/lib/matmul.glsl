@@ -47,6 +47,6 @@ float load_operand(uint row, uvec3 column)
 float apply_epilogue(float product, float operand)
 {
     if (EPILOGUE == EPILOGUE_GLU)
-        return activate(ACTIVATION, product) * operand;
+        return glu(ACTIVATION, product, operand);
     return EPILOGUE == EPILOGUE_ADD ? product + operand : EPILOGUE == EPILOGUE_SCALE ? product * operand : product;
 }

@@ -200,8 +200,8 @@ START_TEST(limits_hold)
     PAST_LIMIT(F32(32768, 32768), "bytes");
     PAST_LIMIT(infer_mul_mat(F32(1, 65536), F32(1, 65536)), "MUL_MAT: the shape [65536, 65536]");
     PAST_LIMIT(infer_top_k(F32(100), INFER_MAX_TOP_K + 1), "limit of 64");
-    PAST_LIMIT(infer_flash_attn(F32(257), F16(257), F16(8), NULL, NULL), "limit of 256");
-    PAST_LIMIT(infer_flash_attn(F32(8), F16(8), F16(257), NULL, NULL), "limit of 256");
+    PAST_LIMIT(infer_flash_attn(F32(577), F16(577), F16(8), NULL, NULL), "limit of 576");
+    PAST_LIMIT(infer_flash_attn(F32(8), F16(8), F16(577), NULL, NULL), "limit of 576");
 
     infer_tensor *x = F32(1);
     for (int i = 1; i < INFER_MAX_NODES; i++)
@@ -295,7 +295,7 @@ START_TEST(bad_row_ops_are_refused)
     REFUSED(infer_mul(F32(4, TOKENS(4)), F32(4, KV(4))), "neither operand repeats");
     REFUSED(infer_div(F32(1), F32(4)), "b does not repeat");
     REFUSED(infer_scale(F32(4), NAN), "the scale is nan");
-    REFUSED(infer_unary(F32(4), (infer_activation)2), "no activation 2");
+    REFUSED(infer_unary(F32(4), (infer_activation)5), "no activation 5");
     REFUSED(infer_glu(F32(4), F32(1), INFER_ACTIVATION_SILU), "gate and up differ");
     REFUSED(infer_rms_norm(F32(4), -1), "epsilon is -1");
     REFUSED(infer_soft_max(F32(4), F32(2), 1), "rows of mask and x differ");

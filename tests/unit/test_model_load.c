@@ -53,7 +53,7 @@ static const struct {
     {"llama.block_count", 1, UNSUPPORTED, NULL, "no use for tensor 'blk.1."},
     {"llama.feed_forward_length", 64, FORMAT, NULL, "is 256 x 512, but the file's keys imply 256 x 64"},
     {"llama.attention.head_count_kv", 3, FORMAT, NULL, "3 KV heads do not divide 4 heads"},
-    {"llama.attention.key_length", 512, UNSUPPORTED, NULL, "keys of 512"},
+    {"llama.attention.key_length", 640, UNSUPPORTED, NULL, "keys of 640"},
     {"llama.attention.sliding_window_pattern", 2, UNSUPPORTED, NULL, "'llama.attention.sliding_window_pattern'"},
     {"llama.expert_used_count", 2, FORMAT, NULL, "but expert_count is 0"},
     {"llama.rope.dimension_count", 66, FORMAT, NULL, "at most 64"},

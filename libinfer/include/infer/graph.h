@@ -19,7 +19,7 @@ typedef struct infer_tensor infer_tensor;
 
 #define INFER_MAX_NODES (1 << 20)
 #define INFER_MAX_NAME 64        /* bytes, with the terminator; longer names are cut */
-#define INFER_MAX_HEAD_SIZE 256  /* in attention */
+#define INFER_MAX_HEAD_SIZE 576  /* in attention */
 #define INFER_MAX_ROPE_SIZE 1024 /* the same, in RoPE */
 #define INFER_MAX_TOP_K 64
 
@@ -66,7 +66,7 @@ INFER_API infer_tensor *infer_cont(infer_tensor *x);
  * overlap. Returns a view of `dst`. */
 INFER_API infer_tensor *infer_cpy(infer_tensor *x, infer_tensor *dst);
 
-/* table [C, R, B] of any weight type with dense rows, ids I32 [N, B] -> [C, N, B]. */
+/* table [C, R, B or 1] of any weight type with dense rows, ids I32 [N, B] -> [C, N, B]. */
 INFER_API infer_tensor *infer_get_rows(infer_tensor *table, infer_tensor *ids);
 /* Row i of x [C, N, B] goes to row ids[i] of dst [C, R, B], which is F32, F16 or Q8_0; ids is
  * I32 [N], with no value twice. `x` and `dst` have dense rows. Returns a view of `dst`. */
@@ -82,6 +82,11 @@ INFER_API infer_tensor *infer_scale(infer_tensor *x, float factor);
 typedef enum infer_activation {
     INFER_ACTIVATION_SILU = 0,
     INFER_ACTIVATION_GELU = 1, /* the tanh form */
+    INFER_ACTIVATION_SIGMOID = 2,
+    INFER_ACTIVATION_TANH = 3,
+    /* Of gpt-oss: g * sigmoid(1.702 g), where g is at most 7. In infer_glu(), `up` is kept within 7 too, and 1 added.
+     */
+    INFER_ACTIVATION_SWIGLU_OAI = 4,
 } infer_activation;
 
 INFER_API const char *infer_activation_name(infer_activation activation);
@@ -139,11 +144,13 @@ typedef struct infer_attention_options {
     float scale;    /* 0 for 1 / sqrt(D) */
     bool causal;    /* query n of N sees the positions up to KV - N + n */
     int32_t window; /* with `causal`: it sees only the last so many of those; 0 for all */
+    /* NULL, or dense F32 [H]: for each head a further score, whose share of the softmax goes to no value. */
+    infer_tensor *sinks;
 } infer_attention_options;
 
 #define INFER_ATTENTION_OPTIONS_INIT                                                                                   \
     {                                                                                                                  \
-        sizeof(infer_attention_options), 0.0F, false, 0                                                                \
+        sizeof(infer_attention_options), 0.0F, false, 0, NULL                                                          \
     }
 
 /* q [D, N, H], k [D, KV, G], v [Dv, KV, G] -> [Dv, H, N], where G divides H. `k` and `v` are both F16,

@@ -36,8 +36,9 @@ static bool is_wide_f32(const infer_tensor *tensor)
 void lower_elementwise(struct lowering *lowering)
 {
     static const uint32_t codes[OP_COUNT] = {
-        [OP_CONT] = ELEMENT_COPY, [OP_CPY] = ELEMENT_COPY,    [OP_ADD] = ELEMENT_ADD,     [OP_MUL] = ELEMENT_MUL,
-        [OP_DIV] = ELEMENT_DIV,   [OP_SCALE] = ELEMENT_SCALE, [OP_UNARY] = ELEMENT_UNARY, [OP_GLU] = ELEMENT_GLU,
+        [OP_CONT] = ELEMENT_COPY,   [OP_CPY] = ELEMENT_COPY, [OP_ADD] = ELEMENT_ADD,
+        [OP_MUL] = ELEMENT_MUL,     [OP_DIV] = ELEMENT_DIV,  [OP_SCALE] = ELEMENT_SCALE,
+        [OP_UNARY] = ELEMENT_UNARY, [OP_GLU] = ELEMENT_GLU,  [OP_CONCAT] = ELEMENT_CONCAT,
     };
     const infer_tensor *node = lowering->step->members[0];
     const infer_tensor *a = node->src[0];

@@ -129,6 +129,11 @@ enum fusion_reason accepts_qkv(const struct step *step);
 void lower_expert_sum(struct lowering *lowering);
 enum fusion_reason accepts_expert_sum(const struct step *step);
 
+/* recurrent.c */
+
+void lower_causal_conv(struct lowering *lowering);
+void lower_gated_delta_net(struct lowering *lowering);
+
 /* attention.c */
 
 void lower_attention(struct lowering *lowering);

@@ -26,6 +26,9 @@ static lower_fn *const ops[OP_COUNT] = {
     [OP_FLASH_ATTN_EXT] = lower_attention,
     [OP_PAGED_ATTN] = lower_attention,
     [OP_CANDIDATES] = lower_candidates,
+    [OP_CONCAT] = lower_elementwise,
+    [OP_SSM_CONV] = lower_causal_conv,
+    [OP_GATED_DELTA_NET] = lower_gated_delta_net,
 };
 
 static const struct {

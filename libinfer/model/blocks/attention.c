@@ -1,0 +1,90 @@
+/* From the stream to heads, through the cache, and back. */
+#include "model/blocks/blocks.h"
+
+/* A joined matrix is taken apart by views, so that it gives the same nodes as three. */
+struct heads project_heads(struct builder *b, infer_tensor *x, int64_t query_size)
+{
+    static const char *const names[] = {"attn_q", "attn_k", "attn_v"};
+    const struct layer_config *layer = b->layer;
+    const int64_t rows[] = {b->config->heads * query_size, (int64_t)layer->kv_heads * layer->key_size,
+                            (int64_t)layer->kv_heads * layer->value_size};
+    infer_tensor *joined = NULL, *parts[3];
+    if (has_tensor(b, "attn_qkv.weight"))
+        joined = matrix(b, "attn_qkv.weight", b->config->width, rows[0] + rows[1] + rows[2], 1);
+    for (int64_t i = 0, first = 0; i < 3; first += rows[i++])
+        parts[i] =
+            joined ? named(names[i], infer_mul_mat(matrix_rows(JOIN(names[i], "_weight"), joined, first, rows[i]), x))
+                   : multiply(b, names[i], x, rows[i]);
+    for (int i = 0; i < 3; i++)
+        parts[i] = add_bias(b, names[i], parts[i]);
+    infer_tensor *q = split_heads("attn_q_heads", parts[0], query_size);
+    return (struct heads){q, split_heads("attn_k_heads", parts[1], layer->key_size), parts[2]};
+}
+
+struct heads normalize_heads(struct builder *b, struct heads heads)
+{
+    heads.q = normalize(b, "attn_q_norm", heads.q);
+    heads.k = normalize(b, "attn_k_norm", heads.k);
+    return heads;
+}
+
+infer_tensor *rotate(struct builder *b, const char *name, infer_tensor *x)
+{
+    const struct cached_rope *rope = &b->cache->ropes[b->layer->kind];
+    infer_buffer *divisors = rope->divisors[b->processor];
+    return named(name,
+                 infer_rope(x, b->positions, divisors ? infer_use_buffer(b->graph, divisors) : NULL, &rope->options));
+}
+
+struct heads rotate_heads(struct builder *b, struct heads heads)
+{
+    heads.q = rotate(b, "attn_q_rope", heads.q);
+    heads.k = rotate(b, "attn_k_rope", heads.k);
+    return heads;
+}
+
+/* The result's keys and values are the whole cache. */
+static struct heads extend_cache(struct builder *b, struct heads heads)
+{
+    infer_tensor *rows = join_heads("attn_k_rows", heads.k);
+    infer_tensor *k = named("cache_k_store", infer_set_rows(use_cache(b, CACHE_KEYS), rows, b->cache_rows));
+    infer_tensor *v = k;
+    if (!b->config->values_are_latent)
+        v = named("cache_v_store", infer_set_rows(use_cache(b, CACHE_VALUES), heads.v, b->cache_rows));
+    return (struct heads){.k = k, .v = updates_cache(b, v)};
+}
+
+/* [size, positions so far, KV heads]; with paging, all the rows */
+static infer_tensor *cached_heads(const struct builder *b, infer_tensor *cache, int64_t size)
+{
+    infer_shape shape = {.ne = {size, infer_tensor_shape(cache).ne[1], b->layer->kv_heads}};
+    shape.length[1] = b->shape->paging ? INFER_LENGTH_FIXED : INFER_LENGTH_KV;
+    const size_t strides[3] = {infer_tensor_stride(cache, 1), infer_type_bytes(b->cache->type, size)};
+    return infer_view(cache, shape, strides, 0);
+}
+
+infer_tensor *attend(struct builder *b, struct heads heads, float scale, infer_tensor *sinks)
+{
+    const struct layer_config *layer = b->layer;
+    struct heads *cached = &b->cached[layer->kind];
+    if (!layer->borrows_cache)
+        *cached = extend_cache(b, heads);
+
+    infer_attention_options options = INFER_ATTENTION_OPTIONS_INIT;
+    options.scale = scale;
+    options.causal = true;
+    options.sinks = sinks;
+    if (layer->kind == LAYER_SLIDING && b->config->window < b->cache->longest)
+        options.window = (int32_t)b->config->window;
+    infer_tensor *q = named("attn_q_by_head", infer_permute(heads.q, 0, 2, 1, 3));
+    infer_tensor *k = named("cache_k_heads", cached_heads(b, cached->k, layer->key_size));
+    infer_tensor *v = named("cache_v_heads", cached_heads(b, cached->v, layer->value_size));
+    const struct paging *paging = b->shape->paging;
+    return named("attn", paging ? paged_attention(q, k, v, b->forward->table, &paging->limits, &options)
+                                : infer_flash_attn(q, k, v, NULL, &options));
+}
+
+infer_tensor *project_attended(struct builder *b, infer_tensor *x)
+{
+    return project(b, "attn_output", narrow_to_outputs(b, join_heads("attn_rows", x)), b->config->width);
+}
