@@ -58,3 +58,16 @@ $(BUILD)/tests/libplugin.so: $(call objects,tests/programs/layer/plugin.c) $(BUI
 
 $(BUILD)/tests/plugin-host: $(call objects,tests/programs/layer/plugin_host.c) | $(BUILD)/tests/libplugin.so
 	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) $^ -o $@
+
+# And one with ggml's. Its odd twin lays out its tensors in another way.
+$(BUILD)/tests/libfake-ggml.so $(BUILD)/tests/libfake-ggml-odd.so: tests/programs/layer/fake_ggml.c \
+		tests/programs/layer/fake_ggml.h
+	@mkdir -p $(@D)
+	$(call say,CC) $(LINK_SHARED) $(COMPILE_FLAGS) $(if $(findstring odd,$(@F)),-DODD_LAYOUT) -fPIC -Wl,-soname,$(@F) $< -o $@
+
+SPLITS := $(call objects,tests/programs/layer/splits.c tests/programs/layer/gpu.c) $(BUILD)/tests/libfake-llama.so
+test-programs: $(BUILD)/tests/splits $(BUILD)/tests/splits-odd
+$(BUILD)/tests/splits: $(SPLITS) $(BUILD)/tests/libfake-ggml.so
+$(BUILD)/tests/splits-odd: $(SPLITS) $(BUILD)/tests/libfake-ggml-odd.so
+$(BUILD)/tests/splits $(BUILD)/tests/splits-odd:
+	$(call say,LINK) $(LINK) -Wl,-rpath,'$$ORIGIN' -Wl,--no-as-needed $^ $(call libs_of,vulkan) -o $@

@@ -271,7 +271,7 @@ void run_free(struct device *device, struct run *run)
         free(execution);
     }
     if (run->batch)
-        batch_release(run->batch, NULL);
+        batch_release(run->batch);
     free(run);
 }
 

@@ -3,12 +3,28 @@
 #include "tracepoints/layer/batch/batch.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { MESSAGE_BYTES = 128 };
 
+/* The plans and the batches of llama.cpp's contexts point to a device's kernels, and may outlast it. ggml destroys its
+ * devices only at exit. */
+static void keep_kernels(struct device *device)
+{
+    struct kept {
+        struct kept *next;
+        void *kernels;
+    } *kept = malloc(sizeof *kept);
+    static _Atomic(struct kept *) all; /* so that a leak checker finds them in use */
+    if (kept)
+        *kept = (struct kept){atomic_exchange(&all, kept), device->kernels};
+    device->kernels = NULL;
+}
+
 void writer_clear(struct writer *writer)
 {
-    batches_forget_device(&writer->own.definitions.context);
+    if (writer->device->context && writer->device->context != writer->own.definitions.context.context)
+        keep_kernels(writer->device);
     context_writer_clear(&writer->own);
     timeline_clear(&writer->timeline);
 }
@@ -41,7 +57,7 @@ static bool write_run(struct writer *writer, struct run *run)
                                    .header = line->header};
     device_miss(device, MISS_NO_QUERIES, line->clock != CLOCK_KIND_NONE ? 0 : run->dispatches);
     if (run->batch) {
-        batch_release(run->batch, &(struct work){&writer->own.definitions.context, commands, NULL});
+        batch_hand_over(run->batch, &writer->own.definitions.context, &commands);
         run->batch = NULL;
         return true;
     }

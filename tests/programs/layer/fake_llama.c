@@ -7,7 +7,7 @@ int32_t llama_decode(struct fake_context *context, struct fake_batch batch)
 {
     context->inside();
     context->evaluated = batch.count;
-    return 0;
+    return context->result;
 }
 
 int32_t llama_process(struct fake_context *context, int type, struct fake_opaque_batch *batch)
@@ -77,6 +77,16 @@ void llama_attach_threadpool(struct fake_context *context, void *pool, void *bat
 void llama_memory_clear(int *clears, bool data)
 {
     *clears += data;
+}
+
+int32_t llama_n_threads(const struct fake_context *context)
+{
+    return context->threads;
+}
+
+void llama_free(struct fake_context *context)
+{
+    (void)context;
 }
 
 uint32_t llama_n_seq_max(const struct fake_context *context)

@@ -29,6 +29,8 @@ struct fake_context {
     const char *model;
     void (*inside)(void); /* called while a batch is evaluated */
     bool warming_up;
+    int32_t threads;
+    int32_t result;    /* of llama_decode(), which `inside` may set */
     int32_t evaluated; /* the tokens of the latest batch */
 };
 
@@ -47,6 +49,8 @@ void llama_batch_ext_free(struct fake_opaque_batch *batch);
 void llama_set_warmup(struct fake_context *context, bool warmup);
 void llama_attach_threadpool(struct fake_context *context, void *pool, void *batch_pool);
 void llama_memory_clear(int *clears, bool data);
+int32_t llama_n_threads(const struct fake_context *context);
+void llama_free(struct fake_context *context);
 /* Sequence 0 has 40 positions, 1 has none, and there is no other. */
 uint32_t llama_n_seq_max(const struct fake_context *context);
 struct fake_context *llama_get_memory(struct fake_context *context);

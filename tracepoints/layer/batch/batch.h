@@ -25,7 +25,6 @@ struct part {
 
 /* A finished Vulkan run. */
 struct work {
-    const struct context_event *device;
     struct piece commands;
     void *copy; /* of what the commands point to, if they had to wait */
 };
@@ -99,8 +98,13 @@ void batch_end(struct batch *batch);
 
 /* Returns its context's id. */
 uint64_t batch_hold(struct batch *batch);
-/* `work` may be NULL, and is only borrowed. */
-void batch_release(struct batch *batch, const struct work *work);
+/* Lets go of it, with a finished Vulkan run unless `commands` is NULL. Only their kernels must outlast the call. */
+void batch_hand_over(struct batch *batch, const struct context_event *device, const struct piece *commands);
+
+static inline void batch_release(struct batch *batch)
+{
+    batch_hand_over(batch, NULL, NULL);
+}
 
 static inline bool batch_is_running(const struct batch *batch)
 {
@@ -111,9 +115,6 @@ static inline bool batch_is_running(const struct batch *batch)
 void batch_announce(struct batch *batch);
 /* Writes the error at once, in the place of its timings. */
 void batch_fail(struct batch *batch, const struct context_event *device, struct error_event error);
-
-/* Nothing may point into a device that is about to be freed. */
-void batches_forget_device(const struct context_event *device);
 
 extern atomic_uint unfinished_batches;
 void contexts_note_wait(const void *backend, uint64_t start_ns, uint64_t end_ns);
@@ -134,11 +135,14 @@ bool parts_list_pieces(struct batch *batch);
 #define NOT_RECORDED "the layer ran out of memory, or the batch passed its limits"
 
 /* The commands are copied if the batch `must_wait` to be written. */
-void batch_add_work(struct batch *batch, const struct work *work, bool must_wait);
+void batch_add_work(struct batch *batch, const struct piece *commands, bool must_wait);
+
+/* The first Vulkan device becomes that of a context that is not yet described. */
+void describe_vulkan(struct context *context, const struct context_event *device);
 
 /* Nobody holds it any more. */
 void batch_write(struct batch *batch);
-void batch_write_error(struct batch *batch, const struct context_event *device, struct error_event error);
+void batch_write_error(struct batch *batch, struct error_event error);
 
 /* settings.c: adds to `text` what a batch's graphs tell. */
 void settings_add(const struct batch *batch, char *text, size_t size);

@@ -71,7 +71,7 @@ void contexts_end(const void *key)
         context->is_retired = true;
     pthread_mutex_unlock(&lock);
     if (unfinished)
-        batch_release(unfinished, NULL);
+        batch_release(unfinished);
     if (context)
         release_context(context, 1);
 }
@@ -133,9 +133,9 @@ void batch_end(struct batch *batch)
     struct batch *earlier = swap_unfinished(batch->context, lingers ? batch : NULL);
     pthread_mutex_unlock(&lock);
     if (earlier)
-        batch_release(earlier, NULL);
+        batch_release(earlier);
     if (!lingers)
-        batch_release(batch, NULL);
+        batch_release(batch);
 }
 
 void contexts_note_wait(const void *backend, uint64_t start_ns, uint64_t end_ns)
@@ -151,7 +151,7 @@ void contexts_note_wait(const void *backend, uint64_t start_ns, uint64_t end_ns)
     }
     pthread_mutex_unlock(&lock);
     if (finished)
-        batch_release(finished, NULL);
+        batch_release(finished);
 }
 
 void contexts_write_request(const void *key, struct request_event *event)
@@ -202,15 +202,17 @@ static void free_batch(struct batch *batch)
 
 /* The program's thread never waits for a writer, unless it lets go last. The last hold goes under the write_lock, so
  * nobody else can have freed the batch or its context meanwhile. */
-void batch_release(struct batch *batch, const struct work *work)
+void batch_hand_over(struct batch *batch, const struct context_event *device, const struct piece *commands)
 {
-    for (unsigned holds = batch->holds; !work && holds > 1;)
+    for (unsigned holds = batch->holds; !commands && holds > 1;)
         if (atomic_compare_exchange_weak(&batch->holds, &holds, holds - 1))
             return;
     struct context *context = batch->context;
     pthread_mutex_lock(&context->write_lock);
-    if (work)
-        batch_add_work(batch, work, batch->holds > 1 || !is_oldest(batch));
+    if (commands) {
+        describe_vulkan(context, device);
+        batch_add_work(batch, commands, batch->holds > 1 || !is_oldest(batch));
+    }
     batch->holds--;
     unsigned written = 0;
     for (struct batch *finished; (finished = take_finished(context)); written++) {
@@ -233,63 +235,24 @@ void batch_announce(struct batch *batch)
 void batch_fail(struct batch *batch, const struct context_event *device, struct error_event error)
 {
     pthread_mutex_lock(&batch->context->write_lock);
-    batch_write_error(batch, device, error);
+    describe_vulkan(batch->context, device);
+    batch_write_error(batch, error);
     pthread_mutex_unlock(&batch->context->write_lock);
 }
 
-/* Calls `visit` for each context, with its write_lock, unless it takes over a second to come by. */
-static void visit_contexts(void (*visit)(struct context *, const void *), const void *data)
+/* Many programs never free their contexts. This runs after the exit handler that writes the devices' last runs.
+ * A signal handler may call exit() under any of our locks, so it waits for none. */
+__attribute__((destructor)) static void end_all(void)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec++;
-    struct context *context = NULL;
-    while (pthread_mutex_timedlock(&lock, &until) == 0) {
-        struct context *previous = context;
-        context = previous ? previous->next : contexts;
-        if (context)
-            context->references++;
-        pthread_mutex_unlock(&lock);
-        if (previous)
-            release_context(previous, 1);
-        if (!context)
-            return;
-        if (pthread_mutex_timedlock(&context->write_lock, &until) == 0) {
-            visit(context, data);
+    if (pthread_mutex_trylock(&lock) != 0)
+        return;
+    for (struct context *context = contexts; context; context = context->next) {
+        if (!context->oldest && pthread_mutex_trylock(&context->write_lock) == 0) {
+            context_writer_end(&context->writer);
             pthread_mutex_unlock(&context->write_lock);
         }
     }
-}
-
-/* Plans and copied commands point to the device's kernels. */
-static void forget_device(struct context *context, const void *device)
-{
-    plans_clear(&context->writer.plans);
-    context->writer.definitions.plans = NULL;
-    pthread_mutex_lock(&lock);
-    for (struct batch *batch = context->oldest; batch; batch = batch->next)
-        for (size_t i = 0; i < batch->works.count; i++)
-            batch->is_dropped |= batch->works.items[i].device == device;
     pthread_mutex_unlock(&lock);
-}
-
-void batches_forget_device(const struct context_event *device)
-{
-    visit_contexts(forget_device, device);
-}
-
-static void end_if_written(struct context *context, const void *unused)
-{
-    (void)unused;
-    if (!context->oldest)
-        context_writer_end(&context->writer);
-}
-
-/* Many programs never free their contexts. This runs after the exit handler that writes the devices' last runs.
- * A signal handler may call exit() under any of our locks, hence the time limit. */
-__attribute__((destructor)) static void end_all(void)
-{
-    visit_contexts(end_if_written, NULL);
 }
 
 /* A child that goes on computing is another writer, with contexts of its own. */

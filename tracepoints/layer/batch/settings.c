@@ -16,20 +16,24 @@ struct seen {
     const char *cache_v;
 };
 
+static void see_cache(struct seen *seen, const struct tensor *tensor)
+{
+    if (starts_with(tensor->name, "cache_k_"))
+        seen->cache_k = tensor->type->name;
+    if (starts_with(tensor->name, "cache_v_"))
+        seen->cache_v = tensor->type->name;
+}
+
 /* For a long prompt, a GPU gets a copy of the weights that are kept on the CPU. */
-static void see_operand(struct seen *seen, const struct tensor *tensor, bool on_gpu)
+static void see_weights(struct seen *seen, const struct tensor *tensor, bool on_gpu)
 {
     struct tensor_name name = tensor_name_read(tensor->name);
-    if (starts_with(name.text, "cache_k_"))
-        seen->cache_k = tensor->type->name;
-    if (starts_with(name.text, "cache_v_"))
-        seen->cache_v = tensor->type->name;
     int32_t layer = starts_with(name.text, "output_norm.") ? OUTPUT_LAYER : name.layer;
     if (!name.is_weights || layer < 0 || layer > MAX_LAYERS)
         return;
     if (on_gpu && !name.is_copy)
         seen->on_gpu[layer] = true;
-    else if (strstr(name.text, "_exps."))
+    else if (strstr(name.text, "_exps.weight"))
         seen->experts_on_cpu[layer] = true;
 }
 
@@ -42,12 +46,12 @@ static void see_split(struct seen *seen, const struct part *part)
             seen->flash_attention = "on";
         else if (tensor_is(tensor, "SOFT_MAX") && tensor->sources[1] != NO_NODE && !seen->flash_attention)
             seen->flash_attention = "off";
-        for (int i = 0; i < DESC_SOURCES; i++) {
-            const struct tensor *source =
-                tensor->sources[i] == NO_NODE ? NULL : &graph->tensors.items[tensor->sources[i]];
-            if (source && source->kind == TENSOR_OPERAND)
-                see_operand(seen, source, part->backend->is_gpu && tensor->kind != TENSOR_VIEW);
-        }
+        if (tensor->kind == TENSOR_OPERAND)
+            see_cache(seen, tensor);
+        /* A view may be in any split. */
+        for (int i = 0; tensor->kind != TENSOR_VIEW && i < DESC_SOURCES; i++)
+            if (tensor->sources[i] != NO_NODE && graph->tensors.items[tensor->sources[i]].kind == TENSOR_OPERAND)
+                see_weights(seen, &graph->tensors.items[tensor->sources[i]], part->backend->is_gpu);
     }
 }
 

@@ -41,11 +41,11 @@ static bool copy_commands(struct work *work)
     return true;
 }
 
-void batch_add_work(struct batch *batch, const struct work *work, bool must_wait)
+void batch_add_work(struct batch *batch, const struct piece *commands, bool must_wait)
 {
-    struct work kept = *work;
+    struct work kept = {*commands, NULL};
     if ((!must_wait || copy_commands(&kept)) && LIST_APPEND(batch->works, kept))
         return;
     free(kept.copy);
-    batch_write_error(batch, work->device, (struct error_event){.status = "memory", .message = NOT_RECORDED});
+    batch_write_error(batch, (struct error_event){.status = "memory", .message = NOT_RECORDED});
 }

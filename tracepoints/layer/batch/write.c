@@ -3,15 +3,30 @@
 #include "tracepoints/schema/layer.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 static void set_text(struct context *context, const char **field, const char *text)
 {
     definitions_set_text(&context->writer.definitions, field, text);
 }
 
-static void describe_vulkan(struct context *context, const struct context_event *device)
+/* A program that is not llama.cpp tells nothing of its model, but whisper.cpp and Ollama's runner are given its file.
+ */
+static const char *model_file = "";
+
+__attribute__((constructor)) static void find_model_file(int count, char **arguments)
+{
+    for (int i = 2; i < count && arguments[i] && !*model_file; i++)
+        if ((strcmp(arguments[i - 1], "-m") == 0 || strcmp(arguments[i - 1], "--model") == 0) &&
+            access(arguments[i], F_OK) == 0)
+            model_file = basename(arguments[i]);
+}
+
+void describe_vulkan(struct context *context, const struct context_event *device)
 {
     struct context_event *event = &context->writer.definitions.context;
+    if (!context->writer.is_undescribed || *event->backend)
+        return;
     set_text(context, &event->backend, device->backend);
     set_text(context, &event->device, device->device);
     set_text(context, &event->driver, device->driver);
@@ -35,8 +50,8 @@ static void describe_host(struct context *context, const struct batch *batch)
     context->begins_at_once = true;
 }
 
-/* `device` is a Vulkan one, or NULL. A batch that is still running tells no settings, as its parts may change. */
-static void describe(struct batch *batch, const struct context_event *device)
+/* A batch that is still running tells no settings, as its parts may change. */
+static void describe(struct batch *batch)
 {
     struct context *context = batch->context;
     struct context_event *event = &context->writer.definitions.context;
@@ -47,20 +62,18 @@ static void describe(struct batch *batch, const struct context_event *device)
     if (!batch->holds)
         settings_add(batch, settings, sizeof settings);
     set_text(context, &event->settings, settings);
-    set_text(context, &event->model, context->model);
+    set_text(context, &event->model, context->key ? context->model : model_file);
     set_text(context, &event->features, context->key ? "ggml" : GRAPHS_ONLY_FEATURES);
-    if (device)
-        describe_vulkan(context, device);
-    else
+    if (!*event->backend)
         describe_host(context, batch);
     context->writer.is_undescribed = false;
 }
 
-void batch_write_error(struct batch *batch, const struct context_event *device, struct error_event error)
+void batch_write_error(struct batch *batch, struct error_event error)
 {
     if (batch->is_dropped)
         return;
-    describe(batch, device);
+    describe(batch);
     context_writer_fail(&batch->context->writer, &batch->head, error);
     batch->is_dropped = true;
 }
@@ -83,22 +96,20 @@ void batch_write(struct batch *batch)
 {
     struct context *context = batch->context;
     struct context_writer *writer = &context->writer;
-    const struct context_event *device = batch->works.count ? batch->works.items[0].device : NULL;
     bool listens = anyone_listens();
     if (!batch->follows || !listens)
         writer->previous_end = 0;
     /* llama.cpp refuses a batch that it has no room for, and its server then tries a smaller one. */
-    if (!listens || batch->is_dropped || (!batch->succeeded && !batch->parts.count && !device))
+    if (!listens || batch->is_dropped || (!batch->succeeded && !batch->parts.count && !batch->works.count))
         return;
     if (!batch->succeeded) {
-        batch_write_error(batch, device,
-                          (struct error_event){.status = "aborted", .message = "the batch was cut short"});
+        batch_write_error(batch, (struct error_event){.status = "aborted", .message = "the batch was cut short"});
         return;
     }
-    describe(batch, device);
+    describe(batch);
     if (!batch->is_broken && parts_list_pieces(batch) &&
         context_writer_run(writer, &batch->head, context->pieces.items, context->pieces.count, true))
         write_missed(batch);
     else
-        batch_write_error(batch, device, (struct error_event){.status = "memory", .message = NOT_RECORDED});
+        batch_write_error(batch, (struct error_event){.status = "memory", .message = NOT_RECORDED});
 }

@@ -30,6 +30,8 @@ static bool mark(struct desc_node *node, bool in_rows, uint32_t kv)
 /* The cache itself is as long as the context, which may for now be the KV length too. */
 static void mark_cache(const struct plan_desc *desc, struct desc_node *node, bool in_rows, uint32_t kv)
 {
+    if (node && node->size[in_rows ? 0 : 1] != kv)
+        return;
     while (node && (node->kind == NODE_VIEW || is_op(node, "CPY") || is_op(node, "CONT")) && mark(node, in_rows, kv)) {
         in_rows ^= is_op(node, "TRANSPOSE");
         node = operand_of(desc, node, 0);
