@@ -7,6 +7,9 @@
 #include "arrival.glsl"
 #include "attention.glsl"
 #include "fragments.glsl"
+#include "weights.glsl"
+
+#include "packed.glsl"
 
 // A lane has 1, 2 or 4 rows. With 1, the fragment's other row takes what rounding left over, of the query and of
 // the weights.
@@ -63,7 +66,12 @@ uvec2 locate(uint row)
 void write_quad(uint row, uint quad, vec4 sum, float total)
 {
     uvec2 at = locate(row);
-    F32x4(result_address(at.x, at.y)).at[quad] = sum * (total == 0 ? 0 : 1 / total);
+    vec4 result = sum * (total == 0 ? 0 : 1 / total);
+    if (RESULT_LAYOUT != 0)
+        store_packed_quad(args.dst, at.y * VALUE_SIZE + 4 * quad, sequence.query + at.x,
+                          KV_HEADS * GROUP_HEADS * VALUE_SIZE, result);
+    else
+        F32x4(result_address(at.x, at.y)).at[quad] = result;
 }
 
 #include "splits.glsl"

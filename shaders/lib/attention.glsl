@@ -6,9 +6,9 @@ layout(constant_id = 3) const uint VALUE_SIZE = 64;
 layout(constant_id = 4) const uint GROUP_HEADS = 1; // query heads for each head of keys
 layout(constant_id = 5) const bool MASKED = false;
 layout(constant_id = 6) const uint MASK_TYPE = TYPE_F32;
-layout(constant_id = 11) const uint KV_HEADS = 1;
-layout(constant_id = 12) const bool QUANTISED = false; // K and V are Q8_0, and their strides count blocks
-layout(constant_id = 13) const uint QUERIES = QUERIES_ALL;
+layout(constant_id = 10) const uint KV_HEADS = 1;
+layout(constant_id = 11) const bool QUANTISED = false; // K and V are Q8_0, and their strides count blocks
+layout(constant_id = 12) const uint QUERIES = QUERIES_ALL;
 
 const bool PAGED = QUERIES != QUERIES_ALL;
 

@@ -16,7 +16,8 @@ struct paged_case {
     } runs[RUNS][MAX_SPANS]; /* of one plan, up to the first that is empty */
     int32_t window;
     bool quantised;
-    bool lone; /* the plan has no room for chunks */
+    bool lone;      /* the plan has no room for chunks */
+    bool projected; /* a matmul takes the result, which on fragments is then written as packed halves */
 };
 
 struct paged_run {
@@ -55,6 +56,17 @@ static void paged_reference(const struct operand *in, const int64_t at[4], doubl
     }
     for (int64_t i = 0; i < c->size; i++)
         row[i] /= total;
+}
+
+static void projected_reference(const struct operand *in, const int64_t at[4], double *row, const void *params)
+{
+    int64_t size = in[0].ne[0];
+    for (int64_t head = 0; head < in[0].ne[2]; head++) {
+        double attended[INFER_MAX_HEAD_SIZE] = {0};
+        paged_reference(in, (int64_t[4]){0, head, at[1]}, attended, params);
+        for (int64_t i = 0; i < in[4].ne[1] * size; i++)
+            row[i / size] += attended[i % size] * operand_row(&in[4], i / size, 0, 0)[head * size + i % size];
+    }
 }
 
 /* Gives the spans shuffled pages. Returns their tokens. */
@@ -106,6 +118,11 @@ static void check_paged(const struct paged_case *c)
     operand_scale(q, 6); /* so that a few positions stand out, and a wrong score shows */
     infer_attention_options options = {sizeof options, 0, true, c->window};
     infer_tensor *result = paged_attention(q->tensor, k->tensor, v->tensor, table->tensor, &limits, &options);
+    if (c->projected) {
+        int64_t width = c->size * c->kv_heads * c->group;
+        result = infer_reshape(result, shape_of(DIMS(width, TOKENS(c->tokens))));
+        result = infer_mul_mat(rig_buffer(rig, INFER_TYPE_Q4_K, DIMS(width, 16), PACKED)->tensor, result);
+    }
 
     uint32_t *words = test_alloc((size_t)table->count, sizeof *words);
     struct paged_run run = {.c = c};
@@ -118,7 +135,7 @@ static void check_paged(const struct paged_case *c)
             spoil_unused_rows(&run, k, &rig->rng);
             spoil_unused_rows(&run, v, &rig->rng);
         }
-        rig_expect(rig, result, paged_reference, &run,
+        rig_expect(rig, result, c->projected ? projected_reference : paged_reference, &run,
                    test_backend() == INFER_BACKEND_VULKAN ? TOLERANCE_F16 : TOLERANCE_F32);
     }
     free(words);
@@ -146,12 +163,13 @@ static const struct paged_case cases[] = {
     {36, 2, 3, 64, 320, MIXED, .window = 0},
     {128, 1, 4, 1, 4128, {{{4100, 1}}, {{0, 1}}}, .lone = true},
     {128, 1, 4, 4, 4128, {{{4100, 3}, {40, 1}}}, .window = 0},
+    {128, 2, 4, 256, 384, MANY_CHUNKS, .projected = true},
 };
 
 /* Small, since a software driver emulates the fragments slowly. */
 static const struct paged_case fragment_cases[] = {
     {32, 2, 3, 32, 160, {{{140, 1}, {45, 20}, {0, 3}}}, .window = 70},
-    {64, 1, 3, 32, 160, {{{140, 1}, {45, 20}, {0, 3}}}, .quantised = true},
+    {64, 1, 4, 32, 160, {{{140, 1}, {45, 20}, {0, 3}}}, .quantised = true, .projected = true},
 };
 /* clang-format on */
 

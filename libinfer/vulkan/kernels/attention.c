@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { KEY_SIZE = 2, VALUE_SIZE, GROUP_HEADS, MASKED, MASK_TYPE, KV_HEADS = 11, QUANTISED, QUERIES };
+enum { KEY_SIZE = 2, VALUE_SIZE, GROUP_HEADS, MASKED, MASK_TYPE, KV_HEADS = 10, QUANTISED, QUERIES };
 
 enum { THREADS = 256, MAX_SPLITS = 64, MATRIX_TEAMS = 4, MATRIX_MIN_QUERIES = 9, LONG_CACHE = 8192, SLICE_SPLITS = 4 };
 
@@ -208,6 +208,7 @@ static void lower_fragments(struct lowering *lowering, const struct attention *a
 
     struct kernel kernel = fragment_kernel(device, "attention_fragments", teams);
     kernel.constants[LANE_ROWS] = lane_rows;
+    kernel.constants[CONSTANT_RESULT_LAYOUT] = lowering->step->result_layout;
     kernel.constants[CHUNKS] = chunks;
     kernel.constants[SPLITS] = grid.splits;
     add_parts(lowering, a, add_attention(lowering, a, kernel, &grid), rows);
@@ -225,16 +226,27 @@ static void lower_queries(struct lowering *lowering, struct attention a, uint32_
         lower_split(lowering, &a);
 }
 
-/* Lone queries and chunks want different kernels, so a run with both has a dispatch for each. */
-void lower_attention(struct lowering *lowering)
+static struct attention attention_of(const infer_tensor *node)
 {
-    const infer_tensor *node = lowering->step->members[0];
     bool paged = node->op == OP_PAGED_ATTN;
     struct attention a = {node, node->src[0], node->src[1], node->src[2], .mask = paged ? NULL : node->src[3]};
     a.group_heads = (uint32_t)(a.q->ne[2] / a.k->ne[2]);
     a.wide = is_wide(a.k, 8) && is_wide(a.v, 8);
     a.capacity = (uint64_t)(paged ? table_of(&a)->longest : a.k->ne[1]);
-    lower_queries(lowering, a, paged ? QUERIES_SLICES : QUERIES_ALL);
+    return a;
+}
+
+bool attention_is_on_fragments(const struct vulkan_device *device, const infer_tensor *node)
+{
+    struct attention a = attention_of(node);
+    return suits_attention_fragments(device, &a);
+}
+
+/* Lone queries and chunks want different kernels, so a run with both has a dispatch for each. */
+void lower_attention(struct lowering *lowering)
+{
+    struct attention a = attention_of(lowering->step->members[0]);
+    lower_queries(lowering, a, a.node->op == OP_PAGED_ATTN ? QUERIES_SLICES : QUERIES_ALL);
     if (table_of(&a)->chunks)
         lower_queries(lowering, a, QUERIES_CHUNKS);
 }

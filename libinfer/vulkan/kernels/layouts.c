@@ -1,5 +1,6 @@
-/* A matmul on fragments first packs its activations, which takes a dispatch. Where only such matmuls read a norm's or a
- * GLU's result, that is written packed at once, in the memory of its floats. shaders/lib/packed.glsl has the layout. */
+/* A matmul on fragments first packs its activations, which takes a dispatch. Where only such matmuls read the result of
+ * a norm, a GLU or attention, that is written packed at once, in the memory of its floats. shaders/lib/packed.glsl has
+ * the layout. */
 #include "vulkan/kernels/lowering.h"
 
 #include <stdlib.h>
@@ -23,6 +24,15 @@ static void ask_for(uint32_t *agreed, uint32_t layout)
         *agreed = layout;
 }
 
+/* Whether a row of `x` is a token's whole result: a row of a norm or a GLU, or all the heads of attention. */
+static bool has_whole_rows(const infer_tensor *x)
+{
+    const infer_tensor *base = x->base;
+    if (!op_is_attention(base->op))
+        return x == base;
+    return x->op == OP_RESHAPE && x->src[0] == base && x->ne[0] == base->ne[0] * base->ne[1];
+}
+
 static void ask_for_inputs(const struct vulkan_device *device, const struct step *step, uint32_t *layouts)
 {
     if (step->kind == STEP_UPLOAD || step->kind == STEP_DOWNLOAD)
@@ -35,7 +45,7 @@ static void ask_for_inputs(const struct vulkan_device *device, const struct step
             const infer_tensor *source = step->members[m]->src[slot];
             if (!source || is_member(step, source->base))
                 continue;
-            bool is_x = step->members[m]->op == OP_MUL_MAT && slot == 1 && source == source->base;
+            bool is_x = step->members[m]->op == OP_MUL_MAT && slot == 1 && has_whole_rows(source);
             ask_for(&layouts[source->base->index], is_x ? wanted : 0);
         }
 }
@@ -44,6 +54,8 @@ static bool can_pack_result(const struct vulkan_device *device, const struct ste
 {
     if (step->fusion == FUSION_MUL_MAT_GLU)
         return matmul_is_on_fragments(device, step);
+    if (op_is_attention(step->members[0]->op))
+        return attention_is_on_fragments(device, step->members[0]);
     return step->fusion == FUSION_RMS_NORM_MUL || step->fusion == FUSION_ADD_RMS_NORM_MUL;
 }
 
@@ -59,7 +71,7 @@ infer_status choose_layouts(const struct vulkan_device *device, struct plan *pla
         if (step->kind != STEP_COMPUTE || step->side != SIDE_DEVICE)
             continue;
         if (step->members[0]->op == OP_MUL_MAT)
-            step->input_layout = written[step->members[0]->src[1]->index];
+            step->input_layout = written[step->members[0]->src[1]->base->index];
         uint32_t result = result_of(step)->index;
         if (wanted[result] != NEEDS_FLOATS && can_pack_result(device, step))
             step->result_layout = written[result] = wanted[result];
