@@ -4,19 +4,9 @@
 #include <jansson.h>
 
 const struct command *const commands[] = {
-    &summary_command,
-    &record_command,
-    &runs_command,
-    &requests_command,
-    &diff_command,
-    &fusions_command,
-    &report_command,
-    &export_command,
-    &snapshot_command,
-    &top_command,
-    &monitor_command,
-    &doctor_command,
-    NULL,
+    &summary_command, &record_command,  &runs_command,    &requests_command, &diff_command,
+    &changes_command, &fusions_command, &report_command,  &export_command,   &snapshot_command,
+    &top_command,     &monitor_command, &sensors_command, &doctor_command,   NULL,
 };
 
 int main(int argc, char **argv)

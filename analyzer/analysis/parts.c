@@ -49,6 +49,7 @@ struct summary summary_of_part(const struct summary *summary, size_t place)
         copy.part = &summary->parts.items[place];
         copy.profile = copy.part->profile;
         copy.requests = copy.part->requests;
+        memcpy(copy.gpu, copy.part->gpu, sizeof copy.gpu);
     }
     return copy;
 }

@@ -28,55 +28,67 @@ const char *summary_intern(struct summary *summary, const char *text)
     return text;
 }
 
-static bool add_stall(void *user, const struct origin *origin, const struct stall_event *event)
+void summary_add_stalls(struct summary *summary, struct stall_summary stalls)
 {
-    (void)origin;
-    struct summary *summary = user;
-    const char *kind = summary_intern(summary, event->kind);
+    const char *kind = summary_intern(summary, stalls.kind);
     size_t place = 0;
     while (place < summary->stalls.count && summary->stalls.items[place].kind != kind)
         place++;
     if (place == MAX_STALL_KINDS)
-        return true;
+        return;
     need_memory(place < summary->stalls.count || LIST_ADD(summary->stalls));
     struct stall_summary *stall = &summary->stalls.items[place];
     stall->kind = kind;
-    stall->count++;
-    stall->total_ns = figure_add(stall->total_ns, event->duration_ns);
-    stall->bytes = figure_add(stall->bytes, event->bytes);
-    if (stall->longest && event->duration_ns <= stall->longest_ns)
-        return true;
-    stall->longest_ns = event->duration_ns;
-    stall->longest = summary_intern(summary, event->what);
+    stall->count += stalls.count;
+    stall->total_ns = figure_add(stall->total_ns, stalls.total_ns);
+    stall->bytes = figure_add(stall->bytes, stalls.bytes);
+    if (stall->longest && stalls.longest_ns <= stall->longest_ns)
+        return;
+    stall->longest_ns = stalls.longest_ns;
+    stall->longest = summary_intern(summary, stalls.longest);
+}
+
+static bool add_stall(void *user, G_GNUC_UNUSED const struct origin *origin, const struct stall_event *event)
+{
+    uint64_t ns = event->duration_ns;
+    summary_add_stalls(user, (struct stall_summary){event->kind, 1, ns, event->bytes, ns, event->what});
     return true;
 }
 
-static bool add_error(void *user, const struct origin *origin, const struct error_event *event)
+void summary_add_errors(struct summary *summary, const struct error_event *first, uint64_t count)
 {
-    (void)origin;
-    struct summary *summary = user;
-    if (summary->error_count++ >= MAX_ERRORS)
-        return true;
+    summary->error_count += count;
+    if (summary->errors.count == MAX_ERRORS)
+        return;
     struct error_event *error = LIST_ADD(summary->errors);
     need_memory(error);
-    *error = *event;
-    error->status = summary_intern(summary, event->status);
-    error->message = summary_intern(summary, event->message);
+    *error = *first;
+    error->status = summary_intern(summary, first->status);
+    error->message = summary_intern(summary, first->message);
+}
+
+static bool add_error(void *user, G_GNUC_UNUSED const struct origin *origin, const struct error_event *event)
+{
+    summary_add_errors(user, event, 1);
     return true;
 }
 
-static bool add_missed(void *user, const struct missed_event *event)
+void summary_add_missed(struct summary *summary, const char *reason, uint64_t count)
 {
-    struct summary *summary = user;
-    const char *reason = summary_intern(summary, event->reason);
+    reason = summary_intern(summary, reason);
     size_t place = 0;
     while (place < summary->missed.count && summary->missed.items[place].reason != reason)
         place++;
     if (place == MAX_MISSED_REASONS)
-        return true;
+        return;
     need_memory(place < summary->missed.count || LIST_ADD(summary->missed));
     struct missed_summary *missed = &summary->missed.items[place];
-    *missed = (struct missed_summary){reason, figure_add(missed->count, event->count)};
+    *missed = (struct missed_summary){reason, figure_add(missed->count, count)};
+}
+
+static bool add_missed(void *user, const struct missed_event *event)
+{
+    summary_add_missed(user, event->reason, event->count);
     return true;
 }
 
@@ -150,9 +162,25 @@ static bool add_token_gap(void *user, const struct context_summary *context, uin
     return part || !summary->splits;
 }
 
-static bool add_context(void *user, const struct context_summary *context)
+void summary_add_gpu_use(struct summary *summary, struct summary_part *part, enum phase phase, struct gpu_use use)
+{
+    use.throttled = summary_intern(summary, use.throttled);
+    gpu_use_add(&summary->gpu[phase], &use);
+    if (part)
+        gpu_use_add(&part->gpu[phase], &use);
+}
+
+/* The context's runs have made its part. */
+static bool add_gpu_use(void *user, const struct context_summary *context, enum phase phase, const struct gpu_use *use)
 {
     struct summary *summary = user;
+    summary_add_gpu_use(summary, summary->splits ? summary_find_part(summary, context->event.settings) : NULL, phase,
+                        *use);
+    return true;
+}
+
+void summary_add_context(struct summary *summary, const struct context_summary *context)
+{
     struct context_summary *kept = LIST_ADD(summary->contexts);
     need_memory(kept);
     *kept = *context;
@@ -160,6 +188,11 @@ static bool add_context(void *user, const struct context_summary *context)
     const char **texts[] = {&kept->host, CONTEXT_TEXTS(event)};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         *texts[i] = summary_intern(summary, *texts[i]);
+}
+
+static bool add_context(void *user, const struct context_summary *context)
+{
+    summary_add_context(user, context);
     return true;
 }
 
@@ -174,6 +207,7 @@ struct subscriber summary_start(struct summary *summary, unsigned groupings)
                                .missed = add_missed,
                                .request = add_request,
                                .token_gap = add_token_gap,
+                               .gpu_use = add_gpu_use,
                                .context_end = add_context};
 }
 

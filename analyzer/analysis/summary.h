@@ -35,6 +35,7 @@ struct summary_part {
     const char *title;       /* what tells it from the others, after summary_name_parts() */
     struct profile *profile; /* NULL while it is the only part */
     struct request_summary requests;
+    struct gpu_use gpu[PHASE_COUNT];
 };
 
 /* Every string is plain text, and is interned in the profile: equal strings have one address. */
@@ -46,6 +47,7 @@ struct summary {
     LIST(struct error_event) errors; /* the first few */
     uint64_t error_count;
     struct request_summary requests;
+    struct gpu_use gpu[PHASE_COUNT];
     bool splits; /* set it before reading, to have the parts kept as well as their sum */
     LIST(struct summary_part) parts;
     size_t latest_part;
@@ -56,6 +58,13 @@ struct summary {
 struct subscriber summary_start(struct summary *summary, unsigned groupings);
 /* Also for one that is only zeroed. */
 void summary_clear(struct summary *summary);
+
+/* For a reader that has sums in place of events. They copy what they keep. `part` may be NULL. */
+void summary_add_stalls(struct summary *summary, struct stall_summary stalls);
+void summary_add_errors(struct summary *summary, const struct error_event *first, uint64_t count);
+void summary_add_missed(struct summary *summary, const char *reason, uint64_t count);
+void summary_add_context(struct summary *summary, const struct context_summary *context);
+void summary_add_gpu_use(struct summary *summary, struct summary_part *part, enum phase phase, struct gpu_use use);
 
 /* A plain copy of the text, which may be NULL. It lives as long as the summary. */
 const char *summary_intern(struct summary *summary, const char *text);

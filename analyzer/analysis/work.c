@@ -67,16 +67,28 @@ struct work_cell *work_cell(struct work *work, struct work_class class)
         return cell;
     cell = g_memdup2(&(struct work_cell){.class = class}, sizeof *cell);
     cell->ops = g_array_sized_new(false, true, sizeof(struct op_time), (guint)work->ops.count);
+    g_array_set_size(cell->ops, (guint)work->ops.count);
     g_hash_table_add(work->cells_by_class, cell);
     g_ptr_array_add(work->cells, cell);
     return cell;
+}
+
+struct work_cell *work_twin(const struct work *work, const struct work_cell *cell)
+{
+    struct work_cell *twin = g_hash_table_lookup(work->cells_by_class, &cell->class);
+    return twin && twin->sums[WORK_RUNS] && cell->sums[WORK_RUNS] && cell->class.size != MIXED_WORK ? twin : NULL;
+}
+
+uint64_t op_key(const struct step_label *label)
+{
+    return hash_mix_text(hash_mix_text(label_key(label, BY_OP), label->type), label->role);
 }
 
 uint32_t work_op(struct work *work, const struct step_label *label)
 {
     struct step_label op = {label->name, label->members, label->type,   label->role, "",
                             "",          label->backend, label->kernel, -1,          label->node};
-    uint64_t key = hash_mix_text(label_key(&op, BY_SHAPE), op.kernel);
+    uint64_t key = hash_mix_text(op_key(label), op.kernel);
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(work->places, &key)); /* from 1 */
     if (number) {
         struct step_label *kept = &work->ops.items[number - 1];
@@ -93,13 +105,6 @@ uint32_t work_op(struct work *work, const struct step_label *label)
     need_memory(label_keep(&work->strings, &op) && LIST_APPEND(work->ops, op));
     g_hash_table_insert(work->places, g_memdup2(&key, sizeof key), GSIZE_TO_POINTER(work->ops.count));
     return (uint32_t)work->ops.count - 1;
-}
-
-struct op_time *cell_op(struct work_cell *cell, uint32_t place)
-{
-    if (place >= cell->ops->len)
-        g_array_set_size(cell->ops, place + 1);
-    return &g_array_index(cell->ops, struct op_time, place);
 }
 
 /* Labels at two lengths leave a '*' in the shape for whatever follows the tokens. */
@@ -166,7 +171,32 @@ void work_add_run(struct work *work, const struct run_figures *run)
     for (const struct planned_step *at = plan->steps; at < plan->steps + plan->count; at++) {
         uint64_t ns = run->steps[at->step].ns;
         ops[at->place].count++;
+        if (at->attends && run->steps[at->step].flops != FIGURE_UNKNOWN)
+            cell->sums[WORK_ATTENTION_FLOPS] = figure_add(cell->sums[WORK_ATTENTION_FLOPS], run->steps[at->step].flops);
         ops[at->place].ns += ns == FIGURE_UNKNOWN ? 0 : ns;
+    }
+}
+
+/* `places` gives those of `from`'s ops in `into`, unless they are the same. */
+static void merge_cells(struct work_cell *into, struct work_cell *from, const uint32_t *places)
+{
+    for (enum work_sum sum = 0; sum < WORK_SUMS; sum++)
+        into->sums[sum] = figure_add(into->sums[sum], from->sums[sum]);
+    for (guint place = 0; place < from->ops->len; place++) {
+        struct op_time *op = cell_op(into, places ? places[place] : place);
+        op->count += cell_op(from, place)->count;
+        op->ns += cell_op(from, place)->ns;
+    }
+}
+
+void work_merge(struct work *into, const struct work *from)
+{
+    uint32_t places[WORK_OPS_MAX] = {0};
+    for (size_t i = 0; i < from->ops.count; i++)
+        places[i] = work_op(into, &from->ops.items[i]);
+    for (guint i = 0; i < from->cells->len; i++) {
+        struct work_cell *cell = from->cells->pdata[i];
+        merge_cells(work_cell(into, cell->class), cell, places);
     }
 }
 
@@ -190,12 +220,7 @@ void work_trim(struct work *work, size_t most_ops)
         struct work_cell *rest = work_cell(work, (struct work_class){cell->class.phase, .size = MIXED_WORK});
         if (rest == cell)
             continue;
-        for (enum work_sum sum = 0; sum < WORK_SUMS; sum++)
-            rest->sums[sum] = figure_add(rest->sums[sum], cell->sums[sum]);
-        for (guint place = 0; place < cell->ops->len; place++) {
-            cell_op(rest, place)->count += cell_op(cell, place)->count;
-            cell_op(rest, place)->ns += cell_op(cell, place)->ns;
-        }
+        merge_cells(rest, cell, NULL);
         g_hash_table_remove(work->cells_by_class, cell);
         g_ptr_array_remove_index_fast(work->cells, i);
     }

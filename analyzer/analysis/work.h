@@ -3,7 +3,8 @@
 #ifndef ANALYZER_ANALYSIS_WORK_H
 #define ANALYZER_ANALYSIS_WORK_H
 
-#include "tracepoints/profile/profile.h"
+#include "analyzer/join/gpu.h"
+#include "analyzer/join/subscriber.h"
 
 #include <glib.h>
 
@@ -28,6 +29,7 @@ enum work_sum {
     WORK_TOKENS,
     WORK_KV,
     WORK_OUTPUTS,
+    WORK_ATTENTION_FLOPS,
     WORK_ELAPSED_NS, /* wall time, and the waits before the runs */
     WORK_SPAN_NS,
     WORK_IDLE_NS,
@@ -55,6 +57,16 @@ struct work {
     GHashTable *plans;
 };
 
+/* What one source did in one interval of a history. It holds only for the call that it is given to. */
+struct work_interval {
+    int64_t id;
+    const struct context_summary *source;
+    uint64_t since_ns; /* from 1970 */
+    uint64_t until_ns;
+    struct work *work;
+    struct gpu_use gpu[PHASE_COUNT];
+};
+
 /* Keeps so many leading bits: with 3, counts up to 8 stay, and 9 becomes 10. */
 static inline uint64_t round_up_to_bits(uint64_t count, unsigned bits)
 {
@@ -74,8 +86,20 @@ void work_add_run(struct work *work, const struct run_figures *run);
 /* These find what is there, or add it. */
 struct work_cell *work_cell(struct work *work, struct work_class class);
 uint32_t work_op(struct work *work, const struct step_label *label);
-struct op_time *cell_op(struct work_cell *cell, uint32_t place);
 
+static inline struct op_time *cell_op(struct work_cell *cell, uint32_t place)
+{
+    if (place >= cell->ops->len)
+        g_array_set_size(cell->ops, place + 1);
+    return &g_array_index(cell->ops, struct op_time, place);
+}
+
+/* The cell of `work` that compares with one from elsewhere, or NULL. */
+struct work_cell *work_twin(const struct work *work, const struct work_cell *cell);
+/* Equal for the ops that do the same work, by whatever kernel. */
+uint64_t op_key(const struct step_label *label);
+
+void work_merge(struct work *into, const struct work *from);
 /* Sums the cells with the least time as MIXED_WORK, until the others have at most so many ops in all. */
 void work_trim(struct work *work, size_t most_ops);
 

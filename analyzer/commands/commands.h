@@ -28,7 +28,8 @@ struct command {
 extern const struct command *const commands[];
 
 extern const struct command summary_command, record_command, runs_command, requests_command, diff_command,
-    fusions_command, report_command, export_command, snapshot_command, top_command, monitor_command, doctor_command;
+    changes_command, fusions_command, report_command, export_command, snapshot_command, top_command, monitor_command,
+    sensors_command, doctor_command;
 
 /* parse.c: false where there is nothing more to do, as it has printed help or an error, and set `status`.
  * options_clear() follows either way. */

@@ -1,10 +1,17 @@
 /* The diff command: reads two inputs, prints what changed, and may fail on a slowdown. */
 #include "analyzer/output/diff/diff.h"
 
+#include "analyzer/analysis/diff/intervals.h"
 #include "analyzer/commands/commands.h"
 
 static double fail_above = NAN; /* percent */
 static const char *side_settings[SIDES];
+static struct moment at;
+static uint64_t window_ns;
+
+/* Without --window, a side has this time, or so many intervals where that is more. */
+#define WINDOW_NS (600 * SECOND_NS)
+enum { WINDOW_INTERVALS = 10 };
 
 /* The caller frees it. */
 static char *list_phases(const struct diff_input *input)
@@ -15,25 +22,99 @@ static char *list_phases(const struct diff_input *input)
     return names_text(&names);
 }
 
-static bool read_input(const struct options *options, enum side side, struct diff_input *input)
+/* The interval that holds the time has runs from both sides of it, so it is left out. */
+static bool find_windows(struct options sides[SIDES], char *names[SIDES])
 {
-    struct options own = *options;
-    own.operands = (char *[]){options->operands[options->operands[AFTER] ? side : BEFORE], NULL};
-    own.one_set = true;
-    const char **settings = &own.selection.patterns[CRITERION_SETTINGS];
-    g_autofree char *both = g_strjoin(",", side_settings[side], *settings, NULL);
-    *settings = side_settings[side] ? both : *settings;
-    struct subscriber subscribers[2] = {summary_start(&input->summary, 0)};
-    subscribers[1] = samples_start(input, own.operands[0], options->by);
-    if (!command_read(&own, subscribers, LENGTH_OF(subscribers), &input->summary, &input->diagnostics))
+    g_autofree char *dir = history_folder(*sides->operands);
+    struct range gap;
+    if (!dir)
+        return FAILED("--at is for a monitor's folder, and %s has no history", *sides->operands);
+    if (!history_interval_at(dir, sides->selection, &at, &gap))
         return false;
-    g_autofree char *phases = list_phases(input);
-    return *phases || diagnostics_give_up(&input->diagnostics);
+    uint64_t ns = window_ns ? window_ns : MAX(WINDOW_NS, WINDOW_INTERVALS * (gap.end - gap.first));
+    const struct range windows[SIDES] = {{gap.first - MIN(ns, gap.first), gap.first},
+                                         {gap.end, figure_add(gap.end, ns)}};
+    for (enum side side = 0; side < SIDES; side++) {
+        sides[side].selection.since = (struct moment){MOMENT_ABSOLUTE, windows[side].first};
+        sides[side].selection.until = (struct moment){MOMENT_ABSOLUTE, windows[side].end};
+        g_free(names[side]);
+        names[side] = g_strdup_printf("%.19s to %.19s UTC", clock_text(windows[side].first).text,
+                                      clock_text(windows[side].end).text);
+    }
+    return true;
+}
+
+/* A first reading of both finds the work that they share. Its warnings would only come twice. */
+static bool weigh_histories(struct options sides[SIDES], struct diff_intervals intervals[SIDES])
+{
+    bool ok = true;
+    for (enum side side = 0; ok && side < SIDES; side++) {
+        struct diagnostics unused = {0};
+        ok = command_read(&sides[side], NULL, 0, sides[side].history.summary, &unused);
+        diagnostics_clear(&unused);
+    }
+    diff_intervals_weigh(intervals);
+    return ok;
+}
+
+static bool read_sides(struct options sides[SIDES], char *names[SIDES], struct diff *diff)
+{
+    bool of_history = is_history(*sides[BEFORE].operands);
+    if (at.kind && !find_windows(sides, names))
+        return false;
+    if (of_history != is_history(*sides[AFTER].operands))
+        return FAILED("a monitor's history compares only with a history: its captures compare with a trace");
+    if (of_history && (sides->by == BY_LAYER || sides->by == BY_NODE))
+        return FAILED("a history compares by shape, op, kernel or backend");
+    struct subscriber subscribers[SIDES][2];
+    struct diff_intervals intervals[SIDES];
+    for (enum side side = 0; side < SIDES; side++) {
+        struct diff_input *input = &diff->inputs[side];
+        subscribers[side][0] = summary_start(&input->summary, 0);
+        subscribers[side][1] = samples_start(input, names[side], sides->by);
+        diff_intervals_start(&intervals[side], input, side);
+        sides[side].history = (struct history_readers){&input->summary, .diff = &intervals[side]};
+    }
+    bool ok = !of_history || weigh_histories(sides, intervals);
+    for (enum side side = 0; side < SIDES; side++) {
+        struct diff_input *input = &diff->inputs[side];
+        ok = ok && command_read(&sides[side], subscribers[side], LENGTH_OF(*subscribers), &input->summary,
+                                &input->diagnostics);
+        diff_intervals_finish(&intervals[side]);
+        sides[side].history = (struct history_readers){0};
+        g_autofree char *phases = list_phases(input);
+        ok = ok && (*phases || (at.kind ? FAILED("the history has no run from %s", input->name)
+                                        : diagnostics_give_up(&input->diagnostics)));
+    }
+    return ok;
+}
+
+static bool read_inputs(const struct options *options, struct diff *diff)
+{
+    struct options sides[SIDES] = {*options, *options};
+    char *operands[SIDES][2] = {{options->operands[BEFORE]},
+                                {options->operands[options->operands[AFTER] ? AFTER : BEFORE]}};
+    char *names[SIDES];
+    char *settings[SIDES];
+    for (enum side side = 0; side < SIDES; side++) {
+        const char **pattern = &sides[side].selection.patterns[CRITERION_SETTINGS];
+        sides[side].operands = operands[side];
+        sides[side].one_set = true;
+        names[side] = g_strdup(*operands[side]);
+        settings[side] = g_strjoin(",", side_settings[side], *pattern, NULL);
+        *pattern = side_settings[side] ? settings[side] : *pattern;
+    }
+    bool ok = read_sides(sides, names, diff);
+    for (enum side side = 0; side < SIDES; side++) {
+        g_free(names[side]);
+        g_free(settings[side]);
+    }
+    return ok;
 }
 
 static bool compare(const struct options *options, struct diff *diff)
 {
-    if (!read_input(options, BEFORE, &diff->inputs[BEFORE]) || !read_input(options, AFTER, &diff->inputs[AFTER]))
+    if (!read_inputs(options, diff))
         return false;
     /* Warm-up measures compilers and caches, so it is compared only when asked for. */
     unsigned phases = options->selection.phases;
@@ -101,6 +182,12 @@ static int run(struct options *options)
 static bool check(const struct options *options)
 {
     char *const *inputs = options->operands;
+    if (window_ns && !at.kind)
+        return FAILED("--window needs --at");
+    if (at.kind && (options->selection.since.kind || options->selection.until.kind))
+        return FAILED("--at and --window choose the times, so --since and --until cannot");
+    if (at.kind)
+        return (inputs[0] && !inputs[1]) || FAILED("with --at, diff takes one input: a monitor's folder");
     if (inputs[0] && !inputs[1] && side_settings[BEFORE] && side_settings[AFTER])
         return strcmp(inputs[0], "-") != 0 || FAILED("the standard input cannot be both BEFORE and AFTER");
     if (!inputs[0] || !inputs[1] || inputs[2])
@@ -118,12 +205,28 @@ static bool parse_percent(const struct option_spec *spec, const char *value, str
            FAILED("--%s takes a percentage from 0, not '%s'", spec->name, value);
 }
 
+static bool parse_at(G_GNUC_UNUSED const struct option_spec *spec, const char *value,
+                     G_GNUC_UNUSED struct options *options)
+{
+    return moment_parse("--at", value, &at);
+}
+
+static bool parse_window(const struct option_spec *spec, const char *value, G_GNUC_UNUSED struct options *options)
+{
+    return (duration_parse(value, &window_ns) && window_ns) ||
+           FAILED("--%s takes a duration such as 90s, 10m or 2h, not '%s'", spec->name, value);
+}
+
 static const struct option_spec own_options[] = {
     {"fail-above", "PCT", "exit 3 if a phase became over PCT percent slower, or 1 if that cannot be judged",
      .parse = parse_percent},
     {"before", "LIST", "as --setting, for BEFORE alone", parse_settings, .variable = &side_settings[BEFORE]},
     {"after", "LIST", "the same for AFTER; with both, one input may be both sides", parse_settings,
      .variable = &side_settings[AFTER]},
+    {"at", "TIME", "with a monitor's folder as the one input, compare before this time with after it",
+     .parse = parse_at},
+    {"window", "DURATION", "how much to take on each side of it; by default 10m, or 10 intervals",
+     .parse = parse_window},
     {0},
 };
 
@@ -131,9 +234,10 @@ const struct command diff_command = {
     .name = "diff",
     .line = "what changed from one input to another",
     .usage = "[OPTION]... BEFORE AFTER",
-    .help = "Show what changed from BEFORE to AFTER, and whether it is more than noise. Each is a trace or a log.\n"
-            "A phase's verdict is about wall time per token, for equal work. The rows are per run.\n"
-            "Example: infer-analyze diff before/ after/ --fail-above 5\n",
+    .help =
+        "Show what changed from BEFORE to AFTER, and whether it is more than noise. Each is a trace, a log,\n"
+        "or a monitor's folder. A phase's verdict is about wall time per token, for equal work. The rows are per run.\n"
+        "Example: infer-analyze diff before/ after/ --fail-above 5\n",
     .options = {own_options, by_option, phase_option, format_option, order_options, filter_option, selection_options,
                 log_phases_option},
     .formats = TABLE_FORMATS | 1 << FORMAT_HTML,

@@ -25,6 +25,7 @@ static int run(struct options *options)
     struct diagnostics diagnostics = {0};
     const struct subscriber subscribers[] = {summary_start(&summary, 1U << BY_OP), fusions_start(&fusions, &summary)};
     options->one_set = true;
+    options->history = (struct history_readers){&summary, .fusions = &fusions};
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
     if (ok) {
         fusions_finish(&fusions, &options->selection, options->rows);

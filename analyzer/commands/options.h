@@ -4,6 +4,7 @@
 
 #include "analyzer/analysis/roofline/peaks.h"
 #include "analyzer/analysis/runs/log.h"
+#include "analyzer/history/read.h"
 #include "analyzer/output/format.h"
 
 struct options {
@@ -21,10 +22,11 @@ struct options {
     struct peaks peaks;
     struct run_choice runs;
     /* A command sets these before it reads. */
-    const char *fault;    /* what is known to have gone wrong with the trace, or NULL */
-    const char *if_empty; /* what an empty trace means, or NULL to leave that to its reader */
-    bool one_set;         /* it has room for only one set of settings */
-    bool damage_fails;    /* the summary of a damaged trace is printed, and the command fails */
+    const char *fault;              /* what is known to have gone wrong with the trace, or NULL */
+    const char *if_empty;           /* what an empty trace means, or NULL to leave that to its reader */
+    bool one_set;                   /* it has room for only one set of settings */
+    struct history_readers history; /* what a monitor's folder fills; without a summary, that is no input */
+    bool damage_fails;              /* the summary of a damaged trace is printed, and the command fails */
 };
 
 /* The values of an option: bit i of `set` stands for names[i]. */

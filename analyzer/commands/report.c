@@ -23,6 +23,7 @@ static int run(struct options *options)
     options->one_set = true;
     struct subscriber subscribers[REPORT_SUBSCRIBERS];
     struct report *report = report_create(options->peaks, options->runs, subscribers);
+    options->history = (struct history_readers){&report->summary, &report->fusions, .report = report};
     bool ok = command_read(options, subscribers, REPORT_SUBSCRIBERS, &report->summary, &report->diagnostics) &&
               report_finish(report, &options->selection) && write_page(report, options->output);
     report_free(report);

@@ -17,6 +17,7 @@ bool command_summary(struct options *options)
     const struct subscriber subscribers[] = {summary_start(&summary, 1U << options->by),
                                              run_log_start(&runs, options->runs)};
     summary.splits = true;
+    options->history = (struct history_readers){.summary = &summary};
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
     if (ok) {
         summary_name_parts(&summary);

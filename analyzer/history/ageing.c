@@ -63,16 +63,11 @@ static void merge(struct sql *sql, const struct stored_record *first, const stru
 static void merge_aged(struct sql *sql, enum record_kind kind, int64_t now, int haste)
 {
     g_autoptr(GArray) all = g_array_new(false, false, sizeof(struct stored_record));
-    g_autoptr(sqlite3_stmt) rows = sql_query(sql,
-                                             "SELECT id, source, since, until, runs FROM records WHERE kind = ? AND "
-                                             "since BETWEEN 0 AND until AND until <= ? ORDER BY source, since",
-                                             "ti", record_kind_names[kind], now);
-    while (sql_next(sql, rows)) {
-        struct stored_record stored = {sqlite3_column_int64(rows, 0), kind,
-                                       sqlite3_column_int64(rows, 1), sqlite3_column_int64(rows, 2),
-                                       sqlite3_column_int64(rows, 3), .runs = sqlite3_column_int64(rows, 4)};
+    g_autoptr(sqlite3_stmt) rows =
+        sql_query(sql, "SELECT " RECORD_COLUMNS " FROM records WHERE kind = ? AND until <= ? ORDER BY source, since",
+                  "ti", record_kind_names[kind], now);
+    for (struct stored_record stored; database_next(sql, rows, kind, &stored);)
         g_array_append_val(all, stored);
-    }
     const struct stored_record *records = (struct stored_record *)all->data;
     for (guint first = 0, end = 1; first < all->len; first = end++) {
         int64_t limit = period_end(&records[first], now, haste);

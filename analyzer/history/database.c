@@ -49,6 +49,18 @@ bool database_open(struct sql *sql, const char *dir, bool to_write)
     return !sql->failure || FAILED("cannot %s %s: %s", to_write ? "write" : "read", path, sql->failure);
 }
 
+bool database_next(struct sql *sql, sqlite3_stmt *rows, enum record_kind kind, struct stored_record *stored)
+{
+    while (sql_next(sql, rows)) {
+        *stored = (struct stored_record){sqlite3_column_int64(rows, 0), kind,
+                                         sqlite3_column_int64(rows, 1), sqlite3_column_int64(rows, 2),
+                                         sqlite3_column_int64(rows, 3), .runs = sqlite3_column_int64(rows, 4)};
+        if (stored->since >= 0 && stored->since < stored->until && (uint64_t)stored->until < UINT64_MAX / SECOND_NS)
+            return true;
+    }
+    return false;
+}
+
 void stored_record_fill(struct stored_record *stored, struct record *record)
 {
     stored->tallies = record_save_tallies(record);

@@ -5,6 +5,13 @@
 #include "analyzer/base/sql.h"
 #include "analyzer/history/history.h"
 #include "analyzer/history/record.h"
+#include "analyzer/join/ranges.h"
+
+/* The contexts that are described alike. Its id is a hash of its texts. */
+struct source {
+    int64_t id;
+    struct context_summary described;
+};
 
 /* The columns of `sources` after its id, and the texts of a struct context_summary that they hold. */
 #define SOURCE_COLUMNS                                                                                                 \
@@ -28,6 +35,10 @@ struct stored_record {
 
 /* A reader sees the database as it was when it opened. False after saying why; sql_close() follows either way. */
 bool database_open(struct sql *sql, const char *dir, bool to_write);
+
+/* Takes the next row of a query for RECORD_COLUMNS. It passes over one whose times cannot be. */
+#define RECORD_COLUMNS "id, source, since, until, runs"
+bool database_next(struct sql *sql, sqlite3_stmt *rows, enum record_kind kind, struct stored_record *stored);
 
 /* Sets the blobs, which stored_record_clear() frees. */
 void stored_record_fill(struct stored_record *stored, struct record *record);

@@ -115,11 +115,8 @@ static void code_fusion(struct coder *coder, struct fusions *fusions, struct fus
     row->layer = (int32_t)(code_number(coder, (uint32_t)row->layer + 1, UINT32_MAX) - 1);
     row->hard = code_number(coder, row->hard, 1);
     struct fusion_sums *sums = fusions_row(fusions, key.phase, key.kind, *row);
-    double *reals[] = {&sums->row.total.count,  &sums->row.total.ns,        &sums->timed,
-                       &sums->lesser_ns,        &sums->barriers[ON_DEVICE], &sums->barriers[ON_CPU],
-                       &sums->bytes[ON_DEVICE], &sums->bytes[ON_CPU]};
-    for (size_t i = 0; i < LENGTH_OF(reals); i++)
-        code_real(coder, reals[i]);
+    for (size_t i = 0; i < FUSION_SUMS; i++)
+        code_real(coder, fusion_sum(sums, i));
 }
 
 static void code_fusions(struct coder *coder, struct fusions *fusions)

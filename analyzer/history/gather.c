@@ -135,22 +135,43 @@ static bool add_request(void *user, const struct joined_request *request)
         return true;
     uint64_t ended_ns = figure_add(request->started_ns, request->duration_ns);
     struct tallies *tallies = tallies_of(user, context->id, ended_ns == FIGURE_UNKNOWN ? 0 : ended_ns);
-    const uint64_t sums[] = {1, request->prompt_tokens, request->cached_tokens, request->generated_tokens};
-    struct tally *tally = tally_of(tallies, "requests", request->reason);
-    for (size_t i = 0; i < LENGTH_OF(sums); i++)
-        tally->sums[i] += sums[i] == FIGURE_UNKNOWN ? 0 : sums[i];
-    tally_add_time(tally_of(tallies, "latency", "queue"), request->queue_ns);
-    tally_add_time(tally_of(tallies, "latency", "first_token"), request->first_token_ns);
-    tally_add_time(tally_of(tallies, "latency", "duration"), request->duration_ns);
-    tally_add_time(tally_of(tallies, "latency", "device"), request->device_ns);
+    struct request_summary one = {0};
+    request_summary_add(&one, request);
+    const uint64_t sums[TALLY_SUMS] = {[SUM_REQUESTS] = 1,
+                                       [SUM_PROMPT] = one.prompt_tokens,
+                                       [SUM_CACHED] = one.cached_tokens,
+                                       [SUM_GENERATED] = one.generated_tokens,
+                                       [SUM_DEVICE_NS] = one.device_ns,
+                                       [SUM_INFERRED] = one.inferred,
+                                       [SUM_SLOW] = one.slow};
+    tally_add_sums(tally_of(tallies, "requests", request->reason), sums);
+    for (enum request_time which = 0; which < REQUEST_TIMES; which++)
+        if (one.times[which].count)
+            tally_add_time(tally_of(tallies, "latency", latency_names[which]), one.times[which].max);
+    request_summary_clear(&one);
     return true;
 }
 
 static bool add_token_gap(void *user, const struct context_summary *context, uint64_t gap_ns)
 {
     struct history *history = user;
-    if (!history->replaying)
-        tally_add_time(tally_of(tallies_of(history, hear(history, context)->id, 0), "latency", "token_gap"), gap_ns);
+    if (history->replaying)
+        return true;
+    struct tallies *tallies = tallies_of(history, hear(history, context)->id, 0);
+    tally_add_time(tally_of(tallies, "latency", latency_names[REQUEST_TOKEN_GAP]), gap_ns);
+    return true;
+}
+
+static bool add_gpu_use(void *user, const struct context_summary *context, enum phase phase, const struct gpu_use *use)
+{
+    struct history *history = user;
+    if (history->replaying)
+        return true;
+    struct tallies *tallies = tallies_of(history, context->event.context, 0);
+    struct tally *tally = tally_of(tallies, "gpu", phase_names[phase]);
+    tally_add_sums(tally, use->sums);
+    if (!*tally->example)
+        tally_set_example(tallies, tally, use->throttled);
     return true;
 }
 
@@ -204,6 +225,7 @@ struct subscriber history_subscriber(struct history *history)
                                .missed = add_missed,
                                .request = add_request,
                                .token_gap = add_token_gap,
+                               .gpu_use = add_gpu_use,
                                .context_end = end_context};
 }
 

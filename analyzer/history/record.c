@@ -6,6 +6,10 @@
 enum { TALLIES_MAX = 512 };
 
 const char *const record_kind_names[RECORD_KINDS] = {"work", "profile"};
+const char *const latency_names[REQUEST_TIMES] = {[REQUEST_QUEUE] = "queue",
+                                                  [REQUEST_FIRST_TOKEN] = "first_token",
+                                                  [REQUEST_TOKEN_GAP] = "token_gap",
+                                                  [REQUEST_DURATION] = "duration"};
 
 static guint hash_tally(const void *tally)
 {
@@ -69,6 +73,12 @@ struct tally *tally_of(struct tallies *tallies, const char *kind, const char *na
     return tally;
 }
 
+void tally_add_sums(struct tally *tally, const uint64_t sums[TALLY_SUMS])
+{
+    for (size_t i = 0; i < TALLY_SUMS; i++)
+        tally->sums[i] = figure_add(tally->sums[i], sums[i]);
+}
+
 void tally_add_time(struct tally *tally, uint64_t ns)
 {
     if (ns == FIGURE_UNKNOWN)
@@ -84,10 +94,17 @@ void tally_set_example(struct tallies *tallies, struct tally *tally, const char 
 
 void tallies_add_loss(struct tallies *tallies, const struct loss *loss)
 {
-    const uint64_t sums[] = {loss->runs, loss->undefined_runs, loss->partial_runs, loss->events, loss->packets};
-    struct tally *tally = tally_of(tallies, "loss", "");
-    for (size_t i = 0; i < LENGTH_OF(sums); i++)
-        tally->sums[i] = figure_add(tally->sums[i], sums[i]);
+    const uint64_t sums[TALLY_SUMS] = {loss->runs, loss->undefined_runs, loss->partial_runs, loss->events,
+                                       loss->packets};
+    tally_add_sums(tally_of(tallies, "loss", ""), sums);
+}
+
+struct gpu_use tally_gpu_use(const struct tally *tally)
+{
+    struct gpu_use use = {.throttled = tally->example};
+    G_STATIC_ASSERT(sizeof use.sums <= sizeof tally->sums);
+    memcpy(use.sums, tally->sums, sizeof use.sums);
+    return use;
 }
 
 struct record *record_create(unsigned kinds, unsigned groupings)

@@ -17,16 +17,19 @@ extern const char *const record_kind_names[RECORD_KINDS];
  *
  *   kind       name                 sums                                     times
  *   runs       a phase              ns, tokens, runs                         of each run, with its wait
- *   requests   why they ended       count; prompt, cached, generated tokens
+ *   requests   why they ended       see enum request_sum
  *   latency    see latency_names    ns                                       each one
  *   stall      its kind             ns, bytes                                each one; the example is the longest
  *   error      its status           count                                    the example is a message
  *   missed     the layer's reason   count
  *   loss       empty                as struct loss
  *   outage     what happened        count
- *   gpu        a phase              see enum gpu_sum
- *   throttled  the reasons          runs */
+ *   gpu        a phase              see enum gpu_sum                         the example is why it was throttled */
 enum { TALLY_SUMS = 8 };
+
+enum request_sum { SUM_REQUESTS, SUM_PROMPT, SUM_CACHED, SUM_GENERATED, SUM_DEVICE_NS, SUM_INFERRED, SUM_SLOW };
+
+extern const char *const latency_names[REQUEST_TIMES];
 
 struct tally {
     const char *kind;
@@ -46,9 +49,13 @@ struct tallies *tallies_create(void);
 void tallies_free(struct tallies *tallies);
 /* Finds or adds it. Past a few hundred, the new names of a kind share one. It holds until the tallies are freed. */
 struct tally *tally_of(struct tallies *tallies, const char *kind, const char *name);
+void tally_add_sums(struct tally *tally, const uint64_t sums[TALLY_SUMS]);
+/* To its times and its first sum, unless it is unknown. */
 void tally_add_time(struct tally *tally, uint64_t ns);
 void tally_set_example(struct tallies *tallies, struct tally *tally, const char *example);
 void tallies_add_loss(struct tallies *tallies, const struct loss *loss);
+
+struct gpu_use tally_gpu_use(const struct tally *tally);
 
 static inline bool tally_is(const struct tally *tally, const char *kind)
 {

@@ -3,13 +3,6 @@
 #define ANALYZER_HISTORY_WRITER_H
 
 #include "analyzer/history/database.h"
-#include "analyzer/join/ranges.h"
-
-/* The contexts that are described alike. Its id is a hash of its texts. */
-struct source {
-    int64_t id;
-    struct context_summary described;
-};
 
 enum numbered { NUMBERED_RUNS, NUMBERED_REQUESTS, NUMBERED_KINDS };
 

@@ -91,6 +91,7 @@ void context_publish_run(struct join *join, struct joined_context *context, stru
         return;
     context->summary.runs += run.block ? run.block->runs : 1;
     run.context = &context->summary;
+    run.card = cards_add_run(join, context, &run);
     PUBLISH(join, run, &run)
 }
 
@@ -241,6 +242,7 @@ void context_free(struct join *join, struct joined_context *context)
     packed_drop_plans(join, context, true);
     g_hash_table_unref(context->uses);
     detail_clear(context);
+    cards_forget(context);
     shares_clear(&context->shared);
     g_clear_pointer(&context->requests, requests_free);
     g_array_unref(context->ended);

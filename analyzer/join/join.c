@@ -83,6 +83,7 @@ static bool take_event(void *user, enum event_type type, const union event *even
     case EVENT_MISSED:        add_missed(join, &event->missed); break;
     case EVENT_REQUEST:       requests_add_event(join, &event->request); break;
     case EVENT_RUN_REQUESTS:  shares_add(join, &event->run_requests); break;
+    case EVENT_GPU_STATE:     cards_add_reading(join, &event->gpu_state); break;
     default:                  break;
     }
     /* clang-format on */
@@ -129,6 +130,7 @@ struct join *join_create(const struct selection *selection, struct diagnostics *
     join->contexts_in_order = g_ptr_array_new();
     join->plans = g_hash_table_new(g_int64_hash, g_int64_equal);
     join->streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    join->cards = g_ptr_array_new_with_free_func(card_free);
     join->plan_payloads = payloads_new();
     join->run_payloads = payloads_new();
     join->plain_words = g_array_new(false, false, sizeof(uint64_t));
@@ -198,6 +200,7 @@ void join_free(struct join *join)
     g_hash_table_unref(join->contexts);
     g_hash_table_unref(join->plans);
     g_hash_table_unref(join->streams);
+    g_ptr_array_unref(join->cards);
     g_array_unref(join->subscribers);
     g_ptr_array_unref(join->plan_payloads);
     g_ptr_array_unref(join->run_payloads);

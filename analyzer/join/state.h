@@ -54,6 +54,14 @@ struct turn {
     uint64_t largest_ns;
 };
 
+/* A context's runs since its card was last read. */
+struct card_use {
+    struct joined_card *card;
+    double ns[PHASE_COUNT];
+    uint64_t tokens[PHASE_COUNT];
+    uint64_t clocked_until_ns;
+};
+
 struct join {
     const struct selection *selection;
     struct diagnostics *diagnostics;
@@ -65,6 +73,7 @@ struct join {
     GPtrArray *contexts_in_order;
     GHashTable *plans;
     GHashTable *streams;
+    GPtrArray *cards;
     GPtrArray *plan_payloads;
     GPtrArray *run_payloads;
     GArray *plain_words; /* of the run in hand */
@@ -102,6 +111,7 @@ struct joined_context {
         struct origin origin;
     } last_begun;
     uint64_t last_wall_ns;
+    struct card_use card_use;
 
     bool heard; /* since the latest flush */
     bool was_alive;
@@ -193,6 +203,12 @@ enum payload_state payloads_add(GPtrArray *payloads, uint64_t owner, uint64_t id
 /* waits.c */
 /* Call it once for each run of a context. Returns the run's gap, or 0 where nobody waited. */
 uint64_t waits_add(struct recent_run recent[RECENT_RUNS], const struct run_timings_event *event);
+
+/* cards.c */
+void cards_add_reading(struct join *join, const struct gpu_state_event *state);
+const struct card_state *cards_add_run(struct join *join, struct joined_context *context, const struct joined_run *run);
+void cards_forget(struct joined_context *context);
+void card_free(void *card);
 
 /* process.c */
 /* `seen_ns` is when it is known to have run, from 1970. False also where this host cannot tell: the context is of

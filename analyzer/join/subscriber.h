@@ -3,6 +3,7 @@
 #define ANALYZER_JOIN_SUBSCRIBER_H
 
 #include "analyzer/input/reader.h"
+#include "analyzer/join/gpu.h"
 
 /* A context, as far as it is known. Its texts are plain. */
 struct context_summary {
@@ -31,7 +32,8 @@ struct joined_run {
     const struct detail_step *steps;
     size_t step_count;
     const struct logged_block *block;
-    bool inferred; /* nobody declared its phase */
+    bool inferred;                 /* nobody declared its phase */
+    const struct card_state *card; /* at the latest reading; NULL without a recent one */
 };
 
 /* What held a request up. No time is in two of them. */
@@ -91,6 +93,9 @@ struct subscriber {
     bool (*request)(void *user, const struct joined_request *request);
     /* For each gap between two tokens of an answer, at most two flushes after it. */
     bool (*token_gap)(void *user, const struct context_summary *context, uint64_t gap_ns);
+    /* For each reading of a card; and before that, for what each context ran on it in each phase since the last. */
+    bool (*gpu_state)(void *user, const struct origin *origin, const struct gpu_state_event *state);
+    bool (*gpu_use)(void *user, const struct context_summary *context, enum phase phase, const struct gpu_use *use);
     /* Once for each context, after all of its runs and requests. */
     bool (*context_end)(void *user, const struct context_summary *context);
     /* At a flush, for each context that is in the middle of a run. `start_ns` is on its CLOCK_MONOTONIC. */

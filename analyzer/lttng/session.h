@@ -3,6 +3,7 @@
 #define ANALYZER_LTTNG_SESSION_H
 
 #include "analyzer/lttng/daemon.h"
+#include "analyzer/lttng/gpu_sampler.h"
 
 /* What examples/lttng/flight-recorder.sh calls its session. */
 #define FLIGHT_SESSION "infer-flight"
@@ -13,6 +14,7 @@ struct workspace {
     char *output; /* the trace's folder, as an absolute path */
     int lock;     /* held while it is in use */
     pid_t guard;
+    struct gpu_sampler sampler;
     bool has_daemon;
     int sessions; /* how many were made */
 };

@@ -1,6 +1,7 @@
 /* The summary in a screenful, with the answer first. */
 #include "analyzer/analysis/findings.h"
 #include "analyzer/analysis/fold.h"
+#include "analyzer/output/gpu.h"
 #include "analyzer/output/requests.h"
 #include "analyzer/output/roofline.h"
 #include "analyzer/output/runs.h"
@@ -64,9 +65,13 @@ static void print_answer(struct page *page, const struct brief_part *part, size_
 {
     const struct profile *profile = part->summary.profile;
     part_print_heading(&part->summary, page);
-    for (enum phase i = 1; i <= PHASE_COUNT; i++) /* warm-up comes last */
+    for (enum phase i = 1; i <= PHASE_COUNT; i++) { /* warm-up comes last */
+        g_autofree char *gpu = gpu_text(&part->summary.gpu[i % PHASE_COUNT]);
         if (profile->phases[i % PHASE_COUNT].runs)
             print_speed(page, &profile->phases[i % PHASE_COUNT], phase_names[i % PHASE_COUNT]);
+        if (*gpu && i < PHASE_COUNT)
+            page_line(page, "%7s%s", "", gpu);
+    }
     requests_print_headline(page, &part->summary.requests);
     size_t count = MIN(part->findings.count, most_findings);
     if (count && !part->summary.part)

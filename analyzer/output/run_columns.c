@@ -32,6 +32,8 @@ const struct column run_columns[] = {
     {"status", NULL, RUN(status), .unless = RUNS_LISTED | RUNS_SLOWEST},
     {"message", NULL, RUN(message), .unless = RUNS_LISTED | RUNS_SLOWEST},
     {"label", NULL, RUN(run.label)},
+    {"core_mhz", NULL, RUN(run.core_mhz), .unless = RUNS_UNFINISHED},
+    {"throttled", NULL, RUN(run.throttled), .unless = RUNS_UNFINISHED},
     {NULL, "slowed by", RUN(slowed_by), .unless = RUNS_SLOWEST | RUNS_UNFINISHED},
     {NULL, "", RUN(why), .unless = RUNS_LISTED},
     {0},

@@ -1,4 +1,5 @@
 /* The summary for programs: JSON and CSV. doc/formats.md describes every field. */
+#include "analyzer/output/gpu.h"
 #include "analyzer/output/requests.h"
 #include "analyzer/output/roofline.h"
 #include "analyzer/output/runs.h"
@@ -30,6 +31,7 @@ static json_t *phase_to_json(const struct summary_view *view, enum phase which)
     for (size_t i = 0; i < table.count; i++)
         json_array_append_new(rows, row_to_json(view, which, &table.rows[i]));
     free(table.rows);
+    struct gpu_figures gpu = gpu_figures(&view->summary->gpu[which]);
     const struct member members[] = {
         {"phase", json_string(phase_names[which])},
         {"inferred", json_boolean(phase->inferred)},
@@ -48,6 +50,7 @@ static json_t *phase_to_json(const struct summary_view *view, enum phase which)
         {"between_runs_p50_ns", figure(totals.gap_p50_ns)},
         {"overruns", figure(phase->overruns)},
         {"worst_overrun_ns", figure(phase->worst_overrun_ns)},
+        {"gpu", json_add_record(json_object(), gpu_columns, 0, &gpu)},
         {"ops", rows},
     };
     return json_add_part(object_of(members, LENGTH_OF(members)), view->summary);

@@ -1,4 +1,5 @@
 /* The whole summary for people, in a page's style. */
+#include "analyzer/output/gpu.h"
 #include "analyzer/output/requests.h"
 #include "analyzer/output/roofline.h"
 #include "analyzer/output/runs.h"
@@ -122,6 +123,9 @@ static unsigned print_phase(const struct summary_view *view, enum phase phase, s
 {
     struct phase_table table = summary_table(view, phase);
     summary_print_totals(page, &table, true);
+    g_autofree char *gpu = gpu_text(&view->summary->gpu[phase]);
+    if (*gpu)
+        page_line(page, "the card: %s", gpu);
     unsigned marks = summary_print_rows(page, &table);
     roofline_print_phase(view, &table, page);
     free(table.rows);

@@ -25,7 +25,7 @@ struct profile *profile_create(unsigned groupings)
     return profile;
 }
 
-static void reset_phase(struct phase_profile *phase)
+void profile_reset_phase(struct phase_profile *phase)
 {
     for (enum grouping by = 0; by < GROUPING_COUNT; by++) {
         for (size_t i = 0; i < phase->rows[by].count; i++) {
@@ -44,7 +44,7 @@ static void reset_phase(struct phase_profile *phase)
 void profile_reset(struct profile *profile)
 {
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        reset_phase(&profile->phases[phase]);
+        profile_reset_phase(&profile->phases[phase]);
     for (size_t i = 0; i < profile->fusions.count; i++)
         profile->fusions.items[i].count = 0;
 }

@@ -118,6 +118,7 @@ void profile_free(struct profile *profile);
 
 /* Sets every sum back to zero. Rows stay, with a count of 0, until profile_sort() moves them last. */
 void profile_reset(struct profile *profile);
+void profile_reset_phase(struct phase_profile *phase);
 
 /* These return false when memory ran out. */
 bool profile_add_run(struct profile *profile, const struct run_figures *run);

@@ -45,55 +45,14 @@ static int compare_verdicts(const void *a, const void *b)
     return order ? order : (int)left->phase - (int)right->phase;
 }
 
-static void find_differences(struct diff *diff)
+static void warn_of_device(struct diff *diff, enum side side)
 {
-    struct difference all[CONTEXT_PROPERTIES] = {{.name = "device"},  {.name = "backend"}, {.name = "features"},
-                                                 {.name = "driver"},  {.name = "model"},   {.name = "writer"},
-                                                 {.name = "build"},   {.name = "fusion"},  {.name = "timing"},
-                                                 {.name = "program"}, {.name = "host"}};
-    for (enum side side = 0; side < SIDES; side++) {
-        const struct summary *summary = &diff->inputs[side].summary;
-        for (size_t i = 0; i < summary->contexts.count; i++) {
-            const struct context_summary *context = &summary->contexts.items[i];
-            const struct context_event *event = &context->event;
-            const char *values[CONTEXT_PROPERTIES] = {event->device, event->backend, event->features, event->driver,
-                                                      event->model,  event->writer,  event->build,    event->fusion,
-                                                      event->clock,  event->program, context->host};
-            for (size_t j = 0; context->runs && j < CONTEXT_PROPERTIES; j++)
-                names_add(&all[j].values[side], values[j]);
-        }
-        if (!all[0].values[side].items[0])
-            diagnostics_warn(&diff->diagnostics, "%s does not name its device, so another one would go unnoticed",
-                             side_names[side]);
-    }
-    for (size_t i = 0; i < CONTEXT_PROPERTIES; i++)
-        if (names_differ(&all[i].values[BEFORE], &all[i].values[AFTER]))
-            diff->differences[diff->difference_count++] = all[i];
-}
-
-/* An input has one set of settings. */
-static GArray *settings_of(const struct summary *summary)
-{
+    const struct summary *summary = &diff->inputs[side].summary;
     for (size_t i = 0; i < summary->contexts.count; i++)
-        if (summary->contexts.items[i].runs)
-            return settings_parse(summary->contexts.items[i].event.settings);
-    return settings_parse("");
-}
-
-/* One that a side does not state is not known to differ. */
-static void find_changed_settings(struct diff *diff)
-{
-    struct summary *summary = &diff->inputs[BEFORE].summary;
-    g_autoptr(GArray) before = settings_of(summary);
-    g_autoptr(GArray) after = settings_of(&diff->inputs[AFTER].summary);
-    for (unsigned i = 0; i < before->len && diff->difference_count < DIFFERENCES_MAX; i++) {
-        const struct setting *setting = &g_array_index(before, struct setting, i);
-        struct difference difference = {.name = summary_intern(summary, setting->name)};
-        names_add(&difference.values[BEFORE], summary_intern(summary, setting->value));
-        names_add(&difference.values[AFTER], summary_intern(summary, settings_find(after, setting->name)));
-        if (names_differ(&difference.values[BEFORE], &difference.values[AFTER]))
-            diff->differences[diff->difference_count++] = difference;
-    }
+        if (summary->contexts.items[i].runs && *summary->contexts.items[i].event.device)
+            return;
+    diagnostics_warn(&diff->diagnostics, "%s does not name its device, so another one would go unnoticed",
+                     side_names[side]);
 }
 
 static void take_diagnostics(struct diff *diff, enum side side)
@@ -170,8 +129,9 @@ void diff_compare(struct diff *diff, unsigned phases, const struct row_choice *c
     qsort(diff->phases, diff->phase_count, sizeof *diff->phases, compare_verdicts);
     take_diagnostics(diff, BEFORE);
     take_diagnostics(diff, AFTER);
-    find_differences(diff);
-    find_changed_settings(diff);
+    warn_of_device(diff, BEFORE);
+    warn_of_device(diff, AFTER);
+    differences_find(&diff->differences, &diff->inputs[BEFORE].summary, &diff->inputs[AFTER].summary);
     const struct phase_side *sides = diff->phases[0].sides;
     if (diff->phase_count && sides[BEFORE].samples->logged != sides[AFTER].samples->logged)
         diagnostics_warn(&diff->diagnostics,

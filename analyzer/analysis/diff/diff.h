@@ -3,9 +3,7 @@
 #ifndef ANALYZER_ANALYSIS_DIFF_DIFF_H
 #define ANALYZER_ANALYSIS_DIFF_DIFF_H
 
-#include "analyzer/analysis/diff/samples.h"
-
-enum side { BEFORE, AFTER, SIDES };
+#include "analyzer/analysis/diff/differences.h"
 
 enum verdict { VERDICT_NOISE, VERDICT_SLOWER, VERDICT_FASTER, VERDICT_UNLIKE, VERDICT_UNKNOWN, VERDICT_COUNT };
 
@@ -130,22 +128,13 @@ struct phase_diff {
     bool median_row_explains; /* much of the change */
 };
 
-/* A property or setting of the contexts that differs. */
-struct difference {
-    const char *name;
-    struct names values[SIDES];
-};
-
-enum { CONTEXT_PROPERTIES = 11, DIFFERENCES_MAX = 64 };
-
 /* Zero it, fill each input through its subscribers, and call diff_compare(). */
 struct diff {
     struct diff_input inputs[SIDES];
     enum grouping by;
     struct phase_diff phases[PHASE_COUNT]; /* those that changed first, and those with no verdict last */
     size_t phase_count;
-    struct difference differences[DIFFERENCES_MAX];
-    size_t difference_count;
+    struct differences differences;
     struct diagnostics diagnostics; /* its own warnings, and those and the loss of both inputs */
 };
 
@@ -157,11 +146,5 @@ static inline bool verdict_is_change(enum verdict verdict)
 {
     return verdict == VERDICT_SLOWER || verdict == VERDICT_FASTER;
 }
-
-/* labels.c: an empty text is not added, and a list without any cannot be said to differ. */
-void names_add(struct names *names, const char *text);
-bool names_differ(const struct names *a, const struct names *b);
-/* The caller frees it. */
-char *names_text(const struct names *names);
 
 #endif

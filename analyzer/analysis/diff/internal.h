@@ -18,7 +18,7 @@ static inline bool differ_by(double a, double b, double factor)
     return a > b * factor || b > a * factor;
 }
 
-static inline struct series *series_at(const struct samples *samples, size_t index)
+static inline struct step_series *series_at(const struct samples *samples, size_t index)
 {
     return samples->series->pdata[index];
 }
@@ -28,12 +28,19 @@ static inline double per_run(const struct samples *samples, double sum)
     return sum / (double)samples->runs;
 }
 
+/* samples.c: these two find a series, or add it. The second is for the time that is in no step. */
+struct step_series *samples_series(struct diff_input *input, struct samples *samples, uint64_t id,
+                                   const struct step_label *label);
+struct step_series *samples_rest(struct diff_input *input, struct samples *samples, uint64_t id, enum row_kind kind);
+void samples_add_kernel(struct diff_input *input, struct step_series *series, const char *kernel);
+size_t samples_next_bin(struct samples *samples);
+
 /* labels.c: as label_key(), also for the series that are no op. */
-uint64_t series_key(const struct series *series, enum grouping by);
+uint64_t series_key(const struct step_series *series, enum grouping by);
 
 /* statistics.c marks the slow bins, and finds the means of the others and their intervals. */
 void statistics_prepare(struct samples *samples);
-void residuals_add(struct residuals *residuals, const struct series *series, double share);
+void residuals_add(struct residuals *residuals, const struct step_series *series, double share);
 /* Half the 99% interval of a sum's mean per run, outside the slow bins; NaN with too few runs.
  * The first is for some of the steps, which only timed runs measure, and the second for all of them. */
 double row_margin(const struct residuals *residuals, const struct samples *samples);
@@ -47,7 +54,7 @@ double quantile(double *values, size_t count, double rank);
 struct term {
     uint64_t group;
     enum side side;
-    const struct series *series;
+    const struct step_series *series;
     double share;
 };
 

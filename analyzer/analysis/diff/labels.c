@@ -24,7 +24,7 @@ uint64_t label_key(const struct step_label *label, enum grouping by)
     return key;
 }
 
-uint64_t series_key(const struct series *series, enum grouping by)
+uint64_t series_key(const struct step_series *series, enum grouping by)
 {
     return series->kind == ROW_OP ? label_key(&series->label, by) : series->kind;
 }

@@ -21,7 +21,7 @@ static struct node_set *find_set(GHashTable *sets, uint64_t id)
 }
 
 /* Runs are compared with those of their size class, where the other side has some. */
-static uint64_t unite_nodes(GHashTable *sets, const struct series *series, const struct samples *other)
+static uint64_t unite_nodes(GHashTable *sets, const struct step_series *series, const struct samples *other)
 {
     uint64_t size = other->sizes[series->size_class].seen ? series->size_class : SIZE_CLASSES;
     struct node_set *first = find_set(sets, hash_mix(series->nodes[0], size));
@@ -40,7 +40,7 @@ static void group_by_nodes(const struct phase_diff *phase, GArray *terms)
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < terms->len; i++) {
             struct term *term = &g_array_index(terms, struct term, i);
-            const struct series *series = term->series;
+            const struct step_series *series = term->series;
             const struct samples *other = phase->sides[!term->side].samples;
             bool unchanged = !series->nodes || g_hash_table_contains(other->series_by_id, &series->id);
             term->group = unchanged ? series->id : unite_nodes(sets, series, other);
@@ -56,7 +56,7 @@ GArray *match_series(const struct phase_diff *phase, enum grouping by)
     GArray *terms = g_array_new(false, false, sizeof(struct term));
     for (enum side side = 0; side < SIDES; side++) {
         for (size_t i = 0; i < phase->sides[side].samples->series->len; i++) {
-            const struct series *series = series_at(phase->sides[side].samples, i);
+            const struct step_series *series = series_at(phase->sides[side].samples, i);
             g_array_append_vals(terms, &(struct term){series_key(series, by), side, series, 1}, 1);
         }
     }

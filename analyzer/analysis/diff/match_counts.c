@@ -106,7 +106,7 @@ static double fill_pools(struct matcher *matcher, const struct samples *samples,
     double matmuls = 0;
     double tokens = 0;
     for (size_t i = 0; i < samples->series->len; i++) {
-        struct series *series = series_at(samples, i);
+        struct step_series *series = series_at(samples, i);
         uint64_t id = series_key(series, BY_SHAPE);
         const struct pool_list *known = find_list(matcher, side, id);
         struct pool *pool = known ? known->first : NULL;

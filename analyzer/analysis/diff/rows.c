@@ -81,7 +81,7 @@ static struct diff_row *get_row(struct builder *builder, uint64_t id, enum row_k
 
 static struct part *get_part(struct builder *builder, struct diff_row *row, const struct term *term)
 {
-    const struct series *series = term->series;
+    const struct step_series *series = term->series;
     uint64_t key = hash_mix(row->id, hash_mix(series_key(series, builder->by), term->side));
     struct part *part = g_hash_table_lookup(builder->by_id, &key);
     if (part) {
@@ -98,7 +98,7 @@ static struct part *get_part(struct builder *builder, struct diff_row *row, cons
 
 static void add_term(struct builder *builder, struct diff_row *row, const struct term *term)
 {
-    const struct series *series = term->series;
+    const struct step_series *series = term->series;
     struct row_side *side = &row->sides[term->side];
     struct part *part = get_part(builder, row, term);
     struct part *first = g_hash_table_lookup(builder->first_parts, series);

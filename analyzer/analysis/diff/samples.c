@@ -6,7 +6,7 @@ enum { MAX_SERIES = 1 << 20, CACHED_PLANS = 256 };
 /* The series of a plan's steps at some lengths. Caching them spares a run all work on strings. */
 struct plan_series {
     uint64_t key;
-    struct series *of_step[]; /* NULL for a view */
+    struct step_series *of_step[]; /* NULL for a view */
 };
 
 static uint32_t size_class_of(uint32_t tokens)
@@ -16,18 +16,17 @@ static uint32_t size_class_of(uint32_t tokens)
 
 static void free_series(void *series)
 {
-    g_free(((struct series *)series)->nodes);
+    g_free(((struct step_series *)series)->nodes);
     g_free(series);
 }
 
-/* Adds it where it is new. */
-static struct series *get_series(struct diff_input *input, struct samples *samples, uint64_t id,
-                                 const struct step_label *label)
+struct step_series *samples_series(struct diff_input *input, struct samples *samples, uint64_t id,
+                                   const struct step_label *label)
 {
-    struct series *series = g_hash_table_lookup(samples->series_by_id, &id);
+    struct step_series *series = g_hash_table_lookup(samples->series_by_id, &id);
     if (series)
         return series;
-    series = g_memdup2(&(struct series){.id = id, .label = *label, .members = 1}, sizeof *series);
+    series = g_memdup2(&(struct step_series){.id = id, .label = *label, .members = 1}, sizeof *series);
     need_memory(label_keep(&input->summary.profile->strings, &series->label));
     for (const char *at = label->members; *at; at++)
         series->members += *at == '+';
@@ -37,20 +36,28 @@ static struct series *get_series(struct diff_input *input, struct samples *sampl
     return series;
 }
 
-static void add_kernel(struct diff_input *input, struct series *series, const char *kernel)
+struct step_series *samples_rest(struct diff_input *input, struct samples *samples, uint64_t id, enum row_kind kind)
+{
+    struct step_label label = {kind == ROW_IDLE ? "idle" : "unattributed", "", "", "", "", "", "", "", -1, 0};
+    struct step_series *series = samples_series(input, samples, id, &label);
+    series->kind = kind;
+    return series;
+}
+
+void samples_add_kernel(struct diff_input *input, struct step_series *series, const char *kernel)
 {
     if (*kernel && !g_strv_contains(series->kernels.items, kernel))
         names_add(&series->kernels, summary_intern(&input->summary, kernel));
 }
 
 /* For a step with no graph. The verdict needs its shape, whatever the rows are grouped by. */
-static struct series *series_of_label(struct diff_input *input, struct samples *samples, const struct step_label *label,
-                                      uint64_t test)
+static struct step_series *series_of_label(struct diff_input *input, struct samples *samples,
+                                           const struct step_label *label, uint64_t test)
 {
     uint64_t id = hash_mix(hash_mix(test, label_key(label, BY_SHAPE)), label_key(label, input->by));
-    struct series *series = get_series(input, samples, id, label);
+    struct step_series *series = samples_series(input, samples, id, label);
     label_intersect(&series->label, *label);
-    add_kernel(input, series, label->kernel);
+    samples_add_kernel(input, series, label->kernel);
     samples->lacks_graph = true;
     return series;
 }
@@ -83,8 +90,9 @@ static uint64_t *identify_nodes(const struct plan_desc *desc)
 }
 
 /* Its id leaves out the token count and, unless rows are kernels, the kernel, which may follow the KV length. */
-static struct series *series_of_nodes(struct diff_input *input, struct samples *samples, const struct run_figures *run,
-                                      const struct desc_step *step, const uint64_t *node_ids)
+static struct step_series *series_of_nodes(struct diff_input *input, struct samples *samples,
+                                           const struct run_figures *run, const struct desc_step *step,
+                                           const uint64_t *node_ids)
 {
     struct label_storage storage;
     struct step_label label = step_label(run->desc, step, &(struct run_lengths){0}, &storage);
@@ -100,7 +108,7 @@ static struct series *series_of_nodes(struct diff_input *input, struct samples *
         id = hash_mix(id, nodes[i]);
     }
     label = step_label(run->desc, step, &run->lengths, &storage);
-    struct series *series = get_series(input, samples, id, &label);
+    struct step_series *series = samples_series(input, samples, id, &label);
     if (!series->nodes) {
         series->nodes = g_memdup2(nodes, step->member_count * sizeof *nodes);
         series->members = step->member_count;
@@ -109,7 +117,7 @@ static struct series *series_of_nodes(struct diff_input *input, struct samples *
         g_autofree char *shape = shape_intersect(series->label.shape, label.shape);
         series->label.shape = summary_intern(&input->summary, shape);
     }
-    add_kernel(input, series, label.kernel);
+    samples_add_kernel(input, series, label.kernel);
     return series;
 }
 
@@ -146,7 +154,7 @@ static void merge_pairs(double *values)
         values[b] = b < BINS / 2 ? values[2 * b] + values[2 * b + 1] : 0;
 }
 
-static size_t next_bin(struct samples *samples)
+size_t samples_next_bin(struct samples *samples)
 {
     if (samples->additions >> samples->merges == BINS) {
         double *sums[] = {samples->bin_runs, samples->bin_timed, samples->bin_kv, samples->bin_host_ns};
@@ -212,7 +220,7 @@ static void count_runs(struct samples *samples, size_t bin, const struct joined_
 }
 
 /* `sum` is of all `count` executions. */
-static void charge(struct series *series, size_t bin, const struct run_figures *run, uint64_t count,
+static void charge(struct step_series *series, size_t bin, const struct run_figures *run, uint64_t count,
                    struct step_figures sum)
 {
     series->ns[bin] += fmax(known_or_nan(sum.ns), 0);
@@ -228,7 +236,7 @@ static void charge(struct series *series, size_t bin, const struct run_figures *
 static void add_repeated_op(struct diff_input *input, struct samples *samples, const struct joined_run *run)
 {
     const struct logged_row *row = run->block->rows.items;
-    struct series *series = series_of_label(input, samples, row->label, row->count);
+    struct step_series *series = series_of_label(input, samples, row->label, row->count);
     size_t bin = series->repeats++ % BINS;
     samples->repeats_ops = true;
     count_runs(samples, bin, run, 1);
@@ -239,7 +247,7 @@ static void add_steps(struct diff_input *input, enum phase phase, const struct j
 {
     struct samples *samples = &input->phases[phase];
     const struct run_figures *figures = run->figures;
-    size_t bin = next_bin(samples);
+    size_t bin = samples_next_bin(samples);
     uint64_t runs = run->block ? run->block->runs : 1;
     count_runs(samples, bin, run, runs);
     const struct plan_series *plan = run->event ? series_of_plan(input, phase, figures) : NULL;
@@ -255,11 +263,9 @@ static void add_steps(struct diff_input *input, enum phase phase, const struct j
             charge(series_of_label(input, samples, row->label, 0), bin, figures, row->count, row->sum);
     }
     for (enum row_kind kind = ROW_IDLE; figures->span_ns != FIGURE_UNKNOWN && kind <= ROW_UNATTRIBUTED; kind++) {
-        struct step_label label = {kind == ROW_IDLE ? "idle" : "unattributed", "", "", "", "", "", "", "", -1, 0};
         uint64_t ns = kind == ROW_IDLE ? figures->idle_ns : figures->unattributed_ns;
-        struct series *series = get_series(input, samples, kind, &label);
-        series->kind = kind;
-        charge(series, bin, figures, runs, (struct step_figures){.ns = figure_mul(runs, ns)});
+        charge(samples_rest(input, samples, kind, kind), bin, figures, runs,
+               (struct step_figures){.ns = figure_mul(runs, ns)});
     }
 }
 

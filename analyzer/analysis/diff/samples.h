@@ -21,7 +21,7 @@ struct names {
 };
 
 /* The times of one step of the graph, over all plans that have it. Without a graph, of all steps with one label. */
-struct series {
+struct step_series {
     uint64_t id; /* the same in both inputs */
     enum row_kind kind;
     struct step_label label;

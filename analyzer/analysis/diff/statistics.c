@@ -77,7 +77,7 @@ static uint64_t find_slow_bins(const struct samples *samples)
     double in_fixed_series[BINS] = {0}; /* attention may be slow only because the cache has grown */
     double in_slow_series[BINS] = {0};
     for (size_t i = 0; i < samples->series->len; i++) {
-        const struct series *series = series_at(samples, i);
+        const struct step_series *series = series_at(samples, i);
         double usual = usual_ratio(series->ns, series->count);
         double weight = label_follows_kv(&series->label) ? 0 : usual;
         for (size_t b = 0; b < BINS; b++) {
@@ -101,7 +101,7 @@ static uint64_t find_slow_bins(const struct samples *samples)
 static void weigh_repeated_ops(struct samples *samples)
 {
     for (size_t i = 0; i < samples->series->len; i++) {
-        struct series *series = series_at(samples, i);
+        struct step_series *series = series_at(samples, i);
         for (size_t b = 0; series->repeats && b < BINS; b++) {
             series->ns[b] *= (double)samples->runs / (double)series->repeats;
             series->count[b] *= (double)samples->runs / (double)series->repeats;
@@ -115,7 +115,7 @@ void statistics_prepare(struct samples *samples)
     uint64_t slow = samples->slow_bins = can_tell_slow_bins(samples) ? find_slow_bins(samples) : 0;
     samples->slow_runs = (uint64_t)sum_over(samples->bin_runs, slow);
     for (size_t i = 0; i < samples->series->len; i++) {
-        struct series *series = series_at(samples, i);
+        struct step_series *series = series_at(samples, i);
         uint64_t used = sum_over(series->count, ~slow) > 0 ? ~slow : slow;
         series->mean_ns = sum_over(series->ns, used) / sum_over(series->count, used);
         series->per_run = per_run(samples, sum_over(series->count, UINT64_MAX));
@@ -124,7 +124,7 @@ void statistics_prepare(struct samples *samples)
     }
 }
 
-void residuals_add(struct residuals *residuals, const struct series *series, double share)
+void residuals_add(struct residuals *residuals, const struct step_series *series, double share)
 {
     for (size_t b = 0; b < BINS; b++) {
         residuals->ns[b] += share * (series->ns[b] - series->count[b] * series->mean_ns);
@@ -269,7 +269,7 @@ void estimate_wall_time(struct phase_side *side, bool with_host)
     double expected[BINS] = {0};
     struct residuals residuals = {0};
     for (size_t i = 0; i < samples->series->len; i++) {
-        const struct series *series = series_at(samples, i);
+        const struct step_series *series = series_at(samples, i);
         residuals.follows_kv |= label_follows_kv(&series->label);
         for (size_t b = 0; b < BINS; b++) {
             actual[b] += series->ns[b];

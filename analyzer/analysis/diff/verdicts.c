@@ -170,7 +170,7 @@ static void measure(const struct phase_diff *phase, struct phase_side *side)
     side->prompt_tokens = has_prompts ? samples->tokens / (double)MAX(prompts, 1) : side->mean_tokens;
     side->position = samples->positions > 0 ? samples->positions / samples->tokens : side->mean_kv;
     for (size_t i = 0; i < samples->series->len; i++) {
-        const struct series *series = series_at(samples, i);
+        const struct step_series *series = series_at(samples, i);
         double flops = per_run(samples, series->flops) / side->units;
         bool attends = label_is_attention(&series->label);
         bool follows_kv = label_follows_kv(&series->label) || (attends && samples->logged);

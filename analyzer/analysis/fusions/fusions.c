@@ -147,6 +147,24 @@ struct subscriber fusions_start(struct fusions *fusions, struct summary *summary
     return (struct subscriber){fusions, .run = on_run};
 }
 
+void fusions_merge(struct fusions *into, const struct fusions *from)
+{
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        into->phases[phase].unplanned |= from->phases[phase].unplanned;
+        into->phases[phase].has_edges |= from->phases[phase].has_edges;
+        into->phases[phase].disabled |= from->phases[phase].disabled;
+    }
+    GHashTableIter rows;
+    g_hash_table_iter_init(&rows, from->rows);
+    for (struct fusion_sums *more; g_hash_table_iter_next(&rows, NULL, (void **)&more);) {
+        struct fusion_row row = more->row;
+        row.total = (struct fusion_figures){0};
+        struct fusion_sums *sums = fusions_row(into, more->phase, more->kind, row);
+        for (size_t i = 0; i < FUSION_SUMS; i++)
+            *fusion_sum(sums, i) += *fusion_sum(more, i);
+    }
+}
+
 void fusions_clear(struct fusions *fusions)
 {
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)

@@ -42,6 +42,17 @@ struct fusion_sums {
     double bytes[PLACES];
 };
 
+enum { FUSION_SUMS = 8 };
+
+/* For loops over the sums. Histories hold them in this order. */
+static inline double *fusion_sum(struct fusion_sums *of, size_t index)
+{
+    double *sums[FUSION_SUMS] = {&of->row.total.count,  &of->row.total.ns,        &of->timed,
+                                 &of->lesser_ns,        &of->barriers[ON_DEVICE], &of->barriers[ON_CPU],
+                                 &of->bytes[ON_DEVICE], &of->bytes[ON_CPU]};
+    return sums[index];
+}
+
 struct phase_fusions {
     const char *name;
     const struct phase_profile *profile;
@@ -72,6 +83,7 @@ void fusions_add_run(struct fusions *fusions, const struct run_figures *run, dou
 /* Finds or adds a row. Those of one phase and kind are one where they have the same name, members and reason. */
 struct fusion_sums *fusions_row(struct fusions *fusions, enum phase phase, enum fusion_kind kind,
                                 struct fusion_row row);
+void fusions_merge(struct fusions *into, const struct fusions *from);
 /* Call it once the inputs are read. */
 void fusions_finish(struct fusions *fusions, const struct selection *selection, struct row_choice choice);
 void fusions_clear(struct fusions *fusions);

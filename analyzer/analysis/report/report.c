@@ -49,6 +49,15 @@ static bool on_request(void *user, const struct joined_request *request)
     return true;
 }
 
+void report_add_interval(struct report *report, enum phase phase, uint64_t since_ns, const struct histogram *times,
+                         uint64_t sum_ns)
+{
+    report->of_history = true;
+    report->first_run_ns = min_u64(report->first_run_ns, since_ns);
+    if (times->count)
+        series_add_many(&report->phases[phase].by_clock, since_ns, times, sum_ns);
+}
+
 struct report *report_create(struct peaks peaks, struct run_choice choice,
                              struct subscriber subscribers[REPORT_SUBSCRIBERS])
 {

@@ -27,12 +27,16 @@ struct report {
     struct phase_report phases[PHASE_COUNT];
     struct waterfall waterfall;
     uint64_t first_run_ns; /* from 1970, or FIGURE_UNKNOWN */
+    bool of_history;
     struct run_choice choice;
     enum phase chosen_phase; /* PHASE_COUNT where no run was chosen */
 };
 
 struct report *report_create(struct peaks peaks, struct run_choice choice,
                              struct subscriber subscribers[REPORT_SUBSCRIBERS]);
+/* For a history, which has the times of an interval's runs and none of the runs. */
+void report_add_interval(struct report *report, enum phase phase, uint64_t since_ns, const struct histogram *times,
+                         uint64_t sum_ns);
 /* Call it once the inputs are read. False after saying why. */
 bool report_finish(struct report *report, const struct selection *selection);
 void report_free(struct report *report);

@@ -23,15 +23,26 @@ static void double_width(struct series *series)
             merge(series, &old[i]);
 }
 
-void series_add(struct series *series, struct point point)
+static void add_bin(struct series *series, const struct bin *bin)
 {
-    series->first = series->times.count ? min_u64(series->first, point.at) : point.at;
-    series->last = max_u64(series->last, point.at);
+    series->first = series->times.count ? min_u64(series->first, bin->slowest.at) : bin->slowest.at;
+    series->last = max_u64(series->last, bin->slowest.at);
     while ((series->last >> series->shift) - (series->first >> series->shift) >= SERIES_BINS)
         double_width(series);
-    merge(series, &(struct bin){1, (double)point.ns, point.ns, point});
-    series->sum_ns += (double)point.ns;
+    merge(series, bin);
+    series->sum_ns += bin->sum_ns;
+}
+
+void series_add(struct series *series, struct point point)
+{
+    add_bin(series, &(struct bin){1, (double)point.ns, point.ns, point});
     need_memory(histogram_add(&series->times, point.ns));
+}
+
+void series_add_many(struct series *series, uint64_t at, const struct histogram *times, uint64_t sum_ns)
+{
+    add_bin(series, &(struct bin){times->count, (double)sum_ns, times->min, {at, times->max, 0, FIGURE_UNKNOWN}});
+    need_memory(histogram_merge(&series->times, times));
 }
 
 void series_clear(struct series *series)

@@ -10,7 +10,7 @@ struct point {
     uint64_t at; /* a time, or the run's place among the others */
     uint64_t ns;
     uint64_t context;
-    uint64_t run;
+    uint64_t run; /* FIGURE_UNKNOWN in a history */
 };
 
 struct bin {
@@ -31,6 +31,8 @@ struct series {
 };
 
 void series_add(struct series *series, struct point point);
+/* The runs of an interval, which have no names. */
+void series_add_many(struct series *series, uint64_t at, const struct histogram *times, uint64_t sum_ns);
 void series_clear(struct series *series);
 
 #endif

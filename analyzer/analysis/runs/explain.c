@@ -117,5 +117,10 @@ char *explain_in_words(const struct explained_run *run)
         if (cause->part == PART_STEPS && run->worst_count)
             append_steps(text, run);
     }
+    if (text->len && run->run.throttled) {
+        g_string_append_printf(text, "; the card was throttled for %s", run->run.throttled);
+        if (run->run.core_mhz)
+            g_string_append_printf(text, ", at %u MHz", run->run.core_mhz);
+    }
     return g_string_free(text, false);
 }

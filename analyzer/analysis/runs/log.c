@@ -164,6 +164,9 @@ static bool add_run(struct run_log *log, const struct joined_run *joined)
     char label[RUN_LABEL_MAX];
     struct run run = run_from(&joined->event->run, joined->context->epoch_ns + joined->event->start_ns, label);
     run.gap_ns = joined->event->gap_ns;
+    const struct card_state *card = joined->card;
+    run.throttled = card && *card->throttled ? peers_intern(&log->groups, card->throttled) : NULL;
+    run.core_mhz = card && card->core_mhz < UINT32_MAX ? (uint32_t)card->core_mhz : 0;
     uint64_t wall = min_u64(joined->figures->wall_ns, LONGEST_NS);
     divide_time(&run, joined->figures, wall, find_stalls(log, joined, wall, &run));
     peers_add(&log->groups, joined, &run);

@@ -41,8 +41,10 @@ struct run {
     const char *label;      /* NULL for none */
     const char *stall_kind; /* these two are of the longest */
     const char *stall_what;
-    struct peers *peers; /* NULL where there was no room for them */
-    float *steps;        /* ns for each of its plan's names, NaN where unknown; NULL where they were not kept */
+    const char *throttled; /* why its card was, or NULL */
+    uint32_t core_mhz;     /* 0 for unknown */
+    struct peers *peers;   /* NULL where there was no room for them */
+    float *steps;          /* ns for each of its plan's names, NaN where unknown; NULL where they were not kept */
 };
 
 /* A run beside its peers. It borrows from the run. */

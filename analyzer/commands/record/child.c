@@ -110,8 +110,15 @@ static void admit(struct watch *watch)
         recording_leave(watch->recording, pid);
     if (waiting < 0)
         return;
-    recording_join(watch->recording, newcomer, newcomer == watch->pid);
+    struct recording *recording = watch->recording;
+    bool is_first = !recording->had_member;
+    recording_join(recording, newcomer, newcomer == watch->pid);
     close(waiting);
+    if (!is_first)
+        return;
+    recording->workspace.sampler = gpu_sampler_start(recording->sessions->home);
+    if (recording->workspace.sampler.pid)
+        session_track(recording->sessions, recording->workspace.sampler.pid);
 }
 
 static void pass_signals_on(struct watch *watch)
@@ -201,6 +208,7 @@ bool child_run(struct child *child, struct recording *recording)
         watch.pid = process_start((const char *const *)child->argv, become_command, &watch);
     if (watch.pid)
         watch_command(&watch);
+    gpu_sampler_stop(&recording->workspace.sampler);
     close(watch.signals);
     close(watch.joining);
     close(watch.leaving);

@@ -32,7 +32,8 @@ GArray *descendants_list(const struct workspace *workspace)
     pid_t daemon = daemon_pid(workspace->path);
     struct descendant process;
     for (const char *name; proc && (name = g_dir_read_name(proc));)
-        if (read_process(name, &process) && process.pid != daemon && process.pid != workspace->guard)
+        if (read_process(name, &process) && process.pid != daemon && process.pid != workspace->guard &&
+            process.pid != workspace->sampler.pid)
             g_array_append_val(all, process);
     GArray *found = g_array_new(false, false, sizeof(struct descendant));
     for (guint next = 0; next <= found->len; next++) {

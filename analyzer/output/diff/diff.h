@@ -4,10 +4,16 @@
 
 #include "analyzer/analysis/diff/diff.h"
 
+#include <jansson.h>
+
 void diff_text(const struct diff *diff, struct page *page);
 void diff_json(const struct diff *diff, FILE *out);
 void diff_csv(const struct diff *diff, FILE *out);
 void diff_html(const struct diff *diff, FILE *out);
+
+/* `changes` prints these too. The caller frees the text. */
+char *difference_text(const struct difference *difference);
+json_t *differences_to_json(const struct differences *differences);
 
 /* The web page has these parts of the text too. The caller frees what they return. */
 extern const char *const unit_names[];

@@ -122,21 +122,26 @@ static json_t *input_to_json(const struct diff_input *input)
     return json_pack("{ss so}", "input", input->name, "contexts", contexts_to_json(&input->summary));
 }
 
+json_t *differences_to_json(const struct differences *differences)
+{
+    json_t *all = json_array();
+    for (const struct difference *each = differences->items; each < differences->items + differences->count; each++)
+        json_array_append_new(all, json_pack("{ss so so}", "name", each->name, "before",
+                                             names_to_json(&each->values[BEFORE]), "after",
+                                             names_to_json(&each->values[AFTER])));
+    return all;
+}
+
 void diff_json(const struct diff *diff, FILE *out)
 {
-    json_t *differences = json_array();
     json_t *phases = json_array();
-    for (const struct difference *each = diff->differences; each < diff->differences + diff->difference_count; each++)
-        json_array_append_new(differences, json_pack("{ss so so}", "name", each->name, "before",
-                                                     names_to_json(&each->values[BEFORE]), "after",
-                                                     names_to_json(&each->values[AFTER])));
     for (size_t i = 0; i < diff->phase_count; i++)
         json_array_append_new(phases, phase_to_json(&diff->phases[i], diff->by));
     const struct member members[] = {
         {"by", json_string(grouping_names[diff->by])},
         {"before", input_to_json(&diff->inputs[BEFORE])},
         {"after", input_to_json(&diff->inputs[AFTER])},
-        {"differences", differences},
+        {"differences", differences_to_json(&diff->differences)},
         {"phases", phases},
     };
     json_print(object_with(status_to_json(&diff->diagnostics), members, LENGTH_OF(members)), out);

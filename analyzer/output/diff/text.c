@@ -197,13 +197,19 @@ void diff_print_verdict(const struct phase_diff *phase, struct page *page)
                   phase->median_row_share * 100);
 }
 
+char *difference_text(const struct difference *difference)
+{
+    g_autofree char *before = names_text(&difference->values[BEFORE]);
+    g_autofree char *after = names_text(&difference->values[AFTER]);
+    return g_strdup_printf("%s: %s -> %s", difference->name, before, after);
+}
+
 void diff_print_differences(const struct diff *diff, struct page *page)
 {
-    bool any = diff->difference_count;
-    for (size_t i = 0; i < diff->difference_count; i++) {
-        g_autofree char *before = names_text(&diff->differences[i].values[BEFORE]);
-        g_autofree char *after = names_text(&diff->differences[i].values[AFTER]);
-        page_line(page, "%s: %s -> %s", diff->differences[i].name, before, after);
+    bool any = diff->differences.count;
+    for (size_t i = 0; i < diff->differences.count; i++) {
+        g_autofree char *text = difference_text(&diff->differences.items[i]);
+        page_line(page, "%s", text);
     }
     for (const struct phase_diff *phase = diff->phases; phase < diff->phases + diff->phase_count; phase++) {
         if (phase->work_moved)

@@ -38,7 +38,9 @@ static void draw_slow(const struct plot *plot, const struct series *series, bool
             continue;
         put(plot->out, "<circle class=\"slow\" cx=\"%.2f%%\" cy=\"%.1f\" r=\"4.5\"><title>", x_of(plot, series, bin),
             plot_y(plot, (double)run->ns));
-        if (clocked)
+        if (run->run == FIGURE_UNKNOWN)
+            put(plot->out, "a run in the interval from %s UTC", clock_text(run->at).text);
+        else if (clocked)
             put(plot->out, "run %s, at %s UTC", run_name(run->context, run->run, id_digits).text,
                 clock_text(run->at).text);
         else

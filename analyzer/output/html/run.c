@@ -234,6 +234,8 @@ void draw_run(FILE *out, const struct report *report, enum phase phase)
         put_missing(out, report->phases[phase].overview.phase->logged
                              ? "A llama.cpp log has sums, and does not say when each op ran. For a timeline, trace "
                                "llama.cpp with infer-analyze record --layer."
+                         : report->of_history
+                             ? "A history has sums. Single runs are in the monitor's captures."
                              : "The trace does not say when each step ran: that takes the event infer:run_timings.");
         card_end(out);
         return;
