@@ -4,5 +4,5 @@ $(BUILD)/tests/test_shim: $(call objects,tests/unit/test_shim.c tests/support/ma
 	$(call say,LINK) $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,-rpath,'$$ORIGIN' -Wl,--no-as-needed $^ \
 		$(call libs_of,check) -o $@
 
-$(BUILD)/tests/test_layer_parts: $(call objects,$(wildcard tracepoints/layer/ggml/*.c) \
+$(BUILD)/tests/test_layer_parts $(BUILD)/tests/test_graph_match: $(call objects,$(wildcard tracepoints/layer/ggml/*.c) \
 	$(addprefix tracepoints/layer/,describe.c map.c plans.c sampler.c step.c))
