@@ -33,8 +33,8 @@ static bool summarise(struct options *options, const struct recording *recording
     if (recording->disk_fault)
         options->fault = recording->disk_fault;
     options->damage_fails = true;
-    options->if_empty = with_layer ? "nothing was traced: the command gave no work to a Vulkan device. llama.cpp "
-                                     "uses the CPU where it finds no GPU: see its --list-devices"
+    options->if_empty = with_layer ? "nothing was traced: the command gave no work to a Vulkan device, or to a ggml "
+                                     "that is linked dynamically"
                                    : "nothing was traced: the command loaded libinfer, and ran no model";
     if (folder_has_files(recording->workspace.output))
         return summarise_workspace(*options, &recording->workspace, "the trace");
@@ -44,7 +44,7 @@ static bool summarise(struct options *options, const struct recording *recording
         return FAILED("nothing was traced, though the tracepoints were loaded: the session daemon and LTTng's "
                       "libraries must share a minor version; see `infer-analyze doctor`");
     return FAILED("nothing was traced: neither %s nor a process that it started %s", options->operands[0],
-                  with_layer ? "used a Vulkan device, or libinfer"
+                  with_layer ? "used a Vulkan device, libinfer, or a ggml that is linked dynamically"
                              : "used libinfer; for another Vulkan program, add --layer");
 }
 
@@ -92,8 +92,7 @@ static bool check(const struct options *options)
 static const struct option_spec own_options[] = {
     {"output", "DIR", "keep the trace in this folder, which must be new or empty", parse_output, .letter = 'o'},
     {"detail", NULL, "also record an event for each dispatch and timestamp", parse_flag, .variable = &with_detail},
-    {"layer", NULL, "trace any Vulkan program, such as llama.cpp, through the layer", parse_flag,
-     .variable = &with_layer},
+    {"layer", NULL, "trace llama.cpp, Ollama, whisper.cpp or any Vulkan program", parse_flag, .variable = &with_layer},
     {0},
 };
 

@@ -28,6 +28,7 @@ LAYER_MODELS = $(or $(MODELS),$(1:%=$(BENCH_MODELS)/%.q4_k_m.gguf))
 LAYER_CHECK = $(PYTHON) -B tests/bench/layer/$(1).py $(filter %.gguf,$^) --build $(BUILD) \
 	--llama '$(or $(LLAMA_BIN),$(error give the folder of llama-bench and its fellows as LLAMA_BIN=...))'
 
+.PHONY: check-layer-graphs check-layer-programs
 .PHONY: check-layer bench-layer check-layer-server check-layer-requests
 check-layer: layer $(BUILD)/tests/layers/holding.json $(call LAYER_MODELS,llama-3-8b qwen3-30b-a3b)
 	@$(call LAYER_CHECK,against_logger)
@@ -37,6 +38,13 @@ bench-layer: layer $(call LAYER_MODELS,llama-3-8b)
 
 check-layer-server: layer $(call LAYER_MODELS,llama-3-8b)
 	@$(call LAYER_CHECK,server)
+
+check-layer-graphs: layer $(call LAYER_MODELS,qwen3-30b-a3b)
+	@$(call LAYER_CHECK,graphs) $(OPTIONS)
+
+check-layer-programs: layer $(call LAYER_MODELS,llama-3.2-1b)
+	@$(PYTHON) -B tests/bench/layer/programs.py $(filter %.gguf,$^) --build $(BUILD) \
+		--ollama '$(or $(OLLAMA),ollama)' --whisper-bench '$(or $(WHISPER_BENCH),whisper-bench)'
 
 $(BENCH_MODELS)/micro.gguf: | $(BUILD)/bin/infer-mkmodel
 	@mkdir -p $(@D)
