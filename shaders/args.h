@@ -272,8 +272,9 @@ struct attention_args {
     uint64_t v;
     uint64_t mask; /* or the page table */
     uint64_t dst;
-    uint64_t parts;    /* each split's share, where there are several */
-    uint64_t counters; /* zero between runs */
+    uint64_t parts; /* each split's share, where there are several */
+    uint64_t sinks;
+    uint counters; /* the low half of their address, which is near head.run; zero between runs */
     uint q_nb[2];
     uint k_nb[2];
     uint v_nb[2];
@@ -284,7 +285,6 @@ struct attention_args {
     uint v_blocks;
     uint splits;
     uint window; /* the positions that a causal query sees; 0 when it is not causal */
-    float scale;
 };
 
 struct conv_args {

@@ -10,20 +10,22 @@
 
 layout(constant_id = 7) const bool WIDE = true; // rows of K and V are aligned octets
 layout(constant_id = 8) const uint HEADS = 1;
+layout(constant_id = 9) const uint SHARERS = 4; // threads for each key
 
 const uint KEY_OCTETS = (KEY_SIZE + 7) / 8;
 const uint VALUE_OCTETS = (VALUE_SIZE + 7) / 8;
 const uint VALUE_QUADS = 2 * VALUE_OCTETS;
-// Four threads share a key. For values, each thread has one octet of every VALUE_ROWS-th position.
-const uint TILE = THREADS / 4;
-const uint KEY_LOADS = (KEY_OCTETS + 3) / 4;
+// For values, each thread has one octet of every VALUE_ROWS-th position.
+const uint TILE = THREADS / SHARERS;
+const uint KEY_LOADS = (KEY_OCTETS + SHARERS - 1) / SHARERS;
+const uint QUERY_QUADS = 2 * SHARERS * KEY_LOADS;
 const uint VALUE_ROWS = THREADS / VALUE_OCTETS < TILE ? THREADS / VALUE_OCTETS : TILE;
 const uint VALUE_LOADS = (TILE + VALUE_ROWS - 1) / VALUE_ROWS;
 const uint ROWS = HEADS;
 const uint BATCH = 8;
 const uint HEADS_AT_ONCE = HEADS < 2 ? HEADS : 2;
 
-shared vec4 query_quads[HEADS][8 * KEY_LOADS];
+shared vec4 query_quads[HEADS][QUERY_QUADS];
 shared float dots[HEADS][THREADS];
 shared float position_weights[HEADS][TILE];
 shared float tops[HEADS];
@@ -51,10 +53,10 @@ uvec4 load_octet(uint64_t data, uint blocks, uint row, uint octet, uint size)
 // Positions past the end read the last one again, and get no weight.
 void load_keys(uint kv_head, uint first, uint end)
 {
-    uint position = min(first + THREAD / 4, end - 1);
+    uint position = min(first + THREAD / SHARERS, end - 1);
     uint row = cache_row(position, position) * args.k_nb[0] + kv_head * args.k_nb[1];
     [[unroll]] for (uint i = 0; i < KEY_LOADS; i++)
-        keys[i] = load_octet(args.k, args.k_blocks, row, min(THREAD % 4 + 4 * i, KEY_OCTETS - 1), KEY_SIZE);
+        keys[i] = load_octet(args.k, args.k_blocks, row, min(THREAD % SHARERS + SHARERS * i, KEY_OCTETS - 1), KEY_SIZE);
 }
 
 void load_values(uint kv_head, uint first, uint end)
@@ -68,15 +70,15 @@ void load_values(uint kv_head, uint first, uint end)
 
 void load_queries()
 {
-    for (uint i = THREAD; i < HEADS * 8 * KEY_LOADS; i += THREADS) {
-        uint h = i / (8 * KEY_LOADS);
-        uint quad = i % (8 * KEY_LOADS);
+    for (uint i = THREAD; i < HEADS * QUERY_QUADS; i += THREADS) {
+        uint h = i / QUERY_QUADS;
+        uint quad = i % QUERY_QUADS;
         uint64_t row = query_address(query, first_head + h);
-        query_quads[h][quad] = load_quad(false, row, 4 * quad, KEY_SIZE) * (args.scale * LOG2_E);
+        query_quads[h][quad] = load_quad(false, row, 4 * quad, KEY_SIZE) * (SCALE * LOG2_E);
     }
     if (THREAD < HEADS) {
-        tops[THREAD] = LOWEST;
-        totals[THREAD] = 0;
+        tops[THREAD] = task.split == 0 ? sink_score(first_head + THREAD, LOWEST) : LOWEST;
+        totals[THREAD] = float(SINKS && task.split == 0);
     }
 }
 
@@ -85,7 +87,7 @@ void multiply_keys()
     [[unroll]] for (uint h = 0; h < HEADS; h++) {
         vec4 products = vec4(0);
         [[unroll]] for (uint i = 0; i < KEY_LOADS; i++) {
-            uint quad = 2 * (THREAD % 4 + 4 * i);
+            uint quad = 2 * (THREAD % SHARERS + SHARERS * i);
             products += octet_quad(keys[i], 0) * query_quads[h][quad];
             products += octet_quad(keys[i], 1) * query_quads[h][quad + 1];
         }
@@ -106,9 +108,12 @@ void weigh_positions(uint first, uint end)
         [[unroll]] for (uint i = 0; i < EACH; i++) {
             uint p = LANE + i * LANES;
             scores[i] = LOWEST;
-            if (p < TILE && first + p < end)
-                scores[i] = dots[h][4 * p] + dots[h][4 * p + 1] + dots[h][4 * p + 2] + dots[h][4 * p + 3] +
-                            mask_term(query, first + p);
+            if (p < TILE && first + p < end) {
+                scores[i] = dots[h][SHARERS * p];
+                [[unroll]] for (uint j = 1; j < SHARERS; j++)
+                    scores[i] += dots[h][SHARERS * p + j];
+                scores[i] += mask_term(query, first + p);
+            }
             top = max(top, scores[i]);
         }
         top = team_max(top);
@@ -160,17 +165,19 @@ void write_sums(bool whole, uint part)
                 value_sums[i / 2][THREAD / VALUE_OCTETS][THREAD % VALUE_OCTETS * 2 + i % 2] =
                     sums[min(first + i / 2, HEADS - 1)][i % 2];
         barrier();
-        uint h = first + THREAD / VALUE_QUADS;
-        uint quad = THREAD % VALUE_QUADS;
-        if (THREAD >= HEADS_AT_ONCE * VALUE_QUADS || h >= HEADS || 4 * quad >= VALUE_SIZE)
-            continue;
-        vec4 sum = vec4(0);
-        [[unroll]] for (uint row = 0; row < VALUE_ROWS; row++)
-            sum += value_sums[h - first][row][quad];
-        if (whole)
-            write_quad(h, quad, sum, totals[h]);
-        else
-            write_part(part, h, quad, sum, tops[h], totals[h]);
+        [[unroll]] for (uint done = 0; done < HEADS_AT_ONCE * VALUE_QUADS; done += THREADS) {
+            uint h = first + (done + THREAD) / VALUE_QUADS;
+            uint quad = (done + THREAD) % VALUE_QUADS;
+            if (h >= min(first + HEADS_AT_ONCE, HEADS) || 4 * quad >= VALUE_SIZE)
+                continue;
+            vec4 sum = vec4(0);
+            [[unroll]] for (uint row = 0; row < VALUE_ROWS; row++)
+                sum += value_sums[h - first][row][quad];
+            if (whole)
+                write_quad(h, quad, sum, totals[h]);
+            else
+                write_part(part, h, quad, sum, tops[h], totals[h]);
+        }
     }
 }
 
@@ -210,7 +217,7 @@ void main()
 
     write_sums(splits == 1, task.first_part + task.split);
     if (splits > 1) {
-        if (!arrived_last(args.counters, task.first_part, splits))
+        if (!is_last_split(splits))
             return;
         join_splits(task.first_part, splits, HEADS);
     }

@@ -1,6 +1,8 @@
 // Flash attention with the scores kept in fragments. A row is one query of one head, and the rows of a workgroup share
 // their keys. A team takes 16 * CHUNKS positions at a time. With many rows, the teams take different rows and the same
 // positions. With eight, they take the positions in turn, and read them straight from the cache.
+// A head too wide for one team's registers is cut into ACROSS strips. Their teams add up their scores, and each gives
+// its strip of the result.
 #version 450
 #define ARGS attention_args
 #include "kernel.glsl"
@@ -16,27 +18,33 @@
 layout(constant_id = 7) const uint LANE_ROWS = 1;
 layout(constant_id = 8) const uint CHUNKS = 1;
 layout(constant_id = 9) const uint SPLITS = 1; // slices bring their own count, and this sizes the batches of the join
+layout(constant_id = 19) const uint ACROSS = 1;
+layout(constant_id = 20) const uint SCALE_RUN = 1; // of Q8_0: the scales that one aligned load can fetch
 
 const bool STAGED = LANE_ROWS > 1;
-const uint DOWN = STAGED ? TEAMS : 1;
-const uint DEEP = TEAMS / DOWN;
+const uint DOWN = STAGED ? TEAMS / ACROSS : 1;
+const uint DEEP = TEAMS / ACROSS / DOWN;
 const uint LEFTS = (LANE_ROWS + 1) / 2;
 const uint ROWS = 8 * LANE_ROWS * DOWN;
 const uint BATCH = SPLITS < 8 ? SPLITS : STAGED ? 8 : 16;
 const uint TILE = 16 * CHUNKS * DEEP;
-// A piece is 32 elements of 16 keys or values, in two octets for each lane.
-const uint KEY_PIECES = KEY_SIZE / 32;
-const uint VALUE_PIECES = VALUE_SIZE / 32;
+// A piece is 32 elements of 16 keys or values, in two octets for each lane. These are a strip's. The last strip may
+// run past the keys, where the query is zero.
+const uint KEY_PIECES = (KEY_SIZE / 32 + ACROSS - 1) / ACROSS;
+const uint VALUE_PIECES = VALUE_SIZE / 32 / ACROSS;
+const bool PADDED = 32 * KEY_PIECES * ACROSS > KEY_SIZE;
 const uint KEY_LOADS = (CHUNKS * KEY_PIECES + DOWN - 1) / DOWN;
 const uint VALUE_LOADS = (CHUNKS * VALUE_PIECES + DOWN - 1) / DOWN;
 
 // Teams that need the same pieces pass them through shared memory. Teams with the same rows leave their parts there.
-const uint STAGE_SIZE = CHUNKS * (KEY_PIECES + VALUE_PIECES) * 2 * LANES;
+const uint STRIP_SIZE = CHUNKS * (KEY_PIECES + VALUE_PIECES) * 2 * LANES;
 const uint JOIN_SIZE = DEEP * ROWS * (VALUE_SIZE / 4 + 1);
-shared uvec4 staged[STAGED ? STAGE_SIZE : JOIN_SIZE];
+shared uvec4 staged[STAGED ? ACROSS * STRIP_SIZE : JOIN_SIZE];
+shared vec4 strip_scores[ACROSS > 1 ? LEFTS * 2 * CHUNKS * THREADS : 1];
 
-#define DEPTH (STAGED ? 0 : TEAM)
-#define FELLOW (STAGED ? TEAM : 0)
+#define STRIP (TEAM % ACROSS)
+#define DEPTH (STAGED ? 0 : TEAM / ACROSS)
+#define FELLOW (STAGED ? TEAM / ACROSS : 0)
 
 // Above LOWEST, so that a position that is not seen has no weight even while nothing has been seen.
 const float NO_TOP = -1e30;
@@ -82,13 +90,20 @@ uvec4 with_row(uvec4 left, uint r, uvec2 halves, vec4 exact)
     return r % 2 == 0 ? uvec4(halves, pack_halves(exact - unpack_halves(halves))) : uvec4(left.xy, halves);
 }
 
+// The place in the head of one of the strip's pieces. Past the end, the last one again.
+uint key_piece(uint piece)
+{
+    return PADDED ? min(STRIP * KEY_PIECES + piece, KEY_SIZE / 32 - 1) : STRIP * KEY_PIECES + piece;
+}
+
 void load_queries()
 {
     UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
         uvec2 at = locate(lane_row(r));
         ConstF32x4 q = ConstF32x4(query_address(at.x, at.y));
         UNROLL for (uint i = 0; i < 2 * KEY_PIECES; i++) {
-            vec4 quad = q.at[i / 2 * 8 + 2 * PLACE + i % 2] * (args.scale * LOG2_E);
+            bool past = PADDED && STRIP * KEY_PIECES + i / 2 >= KEY_SIZE / 32;
+            vec4 quad = past ? vec4(0) : q.at[key_piece(i / 2) * 8 + 2 * PLACE + i % 2] * (SCALE * LOG2_E);
             if (QUANTISED)
                 quad = quad.xzyw; // the order of key_halves()
             uvec2 halves = pack_halves(quad);
@@ -104,7 +119,7 @@ void load_queries()
 
 uint staged_index(uint piece, uint side)
 {
-    return (2 * piece + side) * LANES + LANE;
+    return STRIP * STRIP_SIZE + (2 * piece + side) * LANES + LANE;
 }
 
 void stage_keys()
@@ -127,7 +142,7 @@ void start_scores(bool all_seen, uint first)
 {
     UNROLL for (uint i = 0; i < LEFTS * 2 * CHUNKS; i++)
         scores[i % LEFTS][i / LEFTS] = SumFragment(0);
-    if (all_seen)
+    if (all_seen || STRIP != 0)
         return;
     UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
         uvec2 range = visible_range(locate(lane_row(r)).x);
@@ -147,6 +162,25 @@ void multiply_keys()
                 scores[i % LEFTS][s] = multiply_add(query_fragments[i % LEFTS][2 * p + i / LEFTS],
                                                     i < LEFTS ? keys.xy : keys.zw, scores[i % LEFTS][s]);
         }
+}
+
+void offer_scores()
+{
+    UNROLL for (uint i = 0; i < LEFTS * 2 * CHUNKS; i++)
+        strip_scores[i * THREADS + THREAD] = sums_of(scores[i % LEFTS][i / LEFTS]);
+}
+
+// Each strip adds them in the same order, so that all get the very same weights.
+void gather_scores()
+{
+    UNROLL for (uint i = 0; i < LEFTS * 2 * CHUNKS; i++) {
+        uint first = i * THREADS + THREAD - STRIP * LANES;
+        vec4 sum = strip_scores[first];
+        UNROLL for (uint strip = 1; strip < ACROSS; strip++)
+            sum += strip_scores[first + strip * LANES];
+        UNROLL for (uint j = 0; j < 4; j++)
+            scores[i % LEFTS][i / LEFTS][j] = sum[j];
+    }
 }
 
 vec2 row_pair(SumFragment fragment, uint r)
@@ -245,14 +279,14 @@ void write_sums(bool whole, uint part, uint rows)
         UNROLL for (uint distance = 1; distance < 4; distance *= 2)
             totals[r] += from_lane_xor(totals[r], distance);
         uint start = (DEPTH * ROWS + LINE) * PART_QUADS;
-        if (!STAGED && PLACE == 0)
+        if (!STAGED && PLACE == 0 && STRIP == 0)
             staged[start + ROW_QUADS].xy = floatBitsToUint(vec2(tops[r], totals[r]));
         if (lane_row(r) < rows)
             UNROLL for (uint i = 0; i < 2 * VALUE_PIECES; i++) {
                 vec4 sum;
                 UNROLL for (uint j = 0; j < 4; j++)
                     sum[j] = row_pair(sums[r / 2][i / 2 * 4 + j], r)[i % 2];
-                uint quad = i / 2 * 8 + 2 * PLACE + i % 2;
+                uint quad = (STRIP * VALUE_PIECES + i / 2) * 8 + 2 * PLACE + i % 2;
                 if (STAGED)
                     write_share(whole, part, lane_row(r), quad, sum, tops[r], totals[r]);
                 else
@@ -284,8 +318,9 @@ void main()
     fetch_values(tile + own, end);
     load_queries();
     UNROLL for (uint r = 0; r < LANE_ROWS; r++) {
-        tops[r] = NO_TOP;
-        totals[r] = 0;
+        bool sinks = SINKS && task.split == 0 && DEPTH == 0;
+        tops[r] = sinks ? sink_score(locate(lane_row(r)).y, NO_TOP) : NO_TOP;
+        totals[r] = float(sinks && PLACE == 0);
     }
     UNROLL for (uint i = 0; i < LEFTS * 4 * VALUE_PIECES; i++)
         sums[i % LEFTS][i / LEFTS] = SumFragment(0);
@@ -299,12 +334,21 @@ void main()
         }
         start_scores(STAGED && first >= latest.x && first + 16 * CHUNKS <= earliest.y, first);
         multiply_keys();
+        if (ACROSS > 1)
+            offer_scores();
         if (STAGED) {
             stage_values();
             barrier();
             fetch_values(first + stride, end);
         } else if (tile < end) {
             fetch_keys(first + stride, end);
+        }
+        if (ACROSS > 1) {
+            if (!STAGED)
+                barrier();
+            gather_scores();
+            if (!STAGED)
+                barrier();
         }
         raise_tops();
         add_values();
@@ -315,7 +359,7 @@ void main()
     uint rows = min(ROWS, row_count - task.first_row);
     write_sums(splits == 1, task.first_part + task.split, rows);
     if (splits > 1) {
-        if (!arrived_last(args.counters, task.first_part, splits))
+        if (!is_last_split(splits))
             return;
         join_splits(task.first_part, splits, rows);
     }

@@ -29,8 +29,8 @@ uvec4 keys_ahead[LOADS];
 uvec4 values_ahead[LOADS];
 Left query_matrices[KEY_STEPS];
 Sums sums[VALUE_STEPS];
-float top = LOWEST;
-float total = 0;
+float top;
+float total;
 
 #define MY_ROW (TEAM * MATRIX_M + LANE % MATRIX_M)
 #define MY_STRETCH (LANE / MATRIX_M)
@@ -116,7 +116,7 @@ void weigh_positions(uint query, uvec2 range, uint first)
     float highest = LOWEST;
     [[unroll]] for (uint i = 0; i < STRETCH_QUADS; i++) {
         uint quad = MY_STRETCH * STRETCH_QUADS + i;
-        stretch[i] = scores[MY_ROW * SCORE_PITCH + quad] * (args.scale * LOG2_E);
+        stretch[i] = scores[MY_ROW * SCORE_PITCH + quad] * (SCALE * LOG2_E);
         [[unroll]] for (uint j = 0; j < 4; j++) {
             uint position = first + 4 * quad + j;
             stretch[i][j] = position >= range.x && position < range.y ? stretch[i][j] + mask_term(query, position) : LOWEST;
@@ -188,6 +188,8 @@ void main()
 
     fetch_tile(query_head / GROUP_HEADS, first, max(end, 1));
     load_queries(first_query, query_head);
+    top = sink_score(query_head, LOWEST);
+    total = float(SINKS && MY_STRETCH == 0);
     [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++)
         sums[i] = Sums(0);
     for (; first < end; first += TILE) {

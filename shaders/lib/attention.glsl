@@ -9,6 +9,8 @@ layout(constant_id = 6) const uint MASK_TYPE = TYPE_F32;
 layout(constant_id = 10) const uint KV_HEADS = 1;
 layout(constant_id = 11) const bool QUANTISED = false; // K and V are Q8_0, and their strides count blocks
 layout(constant_id = 12) const uint QUERIES = QUERIES_ALL;
+layout(constant_id = 14) const bool SINKS = false;
+layout(constant_id = 18) const float SCALE = 1;
 
 const bool PAGED = QUERIES != QUERIES_ALL;
 
@@ -108,6 +110,12 @@ vec4 octet_quad(uvec4 octet, uint side)
 float mask_term(uint query, uint position)
 {
     return MASKED ? load(MASK_TYPE, args.mask, query * args.mask_nb + position) * LOG2_E : 0;
+}
+
+// A sink is like a position that comes before all others, and has no value. So the running softmax begins with it.
+float sink_score(uint query_head, float none)
+{
+    return SINKS ? max(ConstF32(args.sinks).at[query_head] * LOG2_E, none) : none;
 }
 
 // Also right when the score or the maximum stands for "nothing seen".

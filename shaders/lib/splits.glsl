@@ -13,6 +13,11 @@ uint count_splits(uvec2 range, uint tile)
     return clamp(div_up(range.y - range.x, tile), 1, task.splits);
 }
 
+bool is_last_split(uint splits)
+{
+    return arrived_last(args.head.run + (args.counters - uint(args.head.run)), task.first_part, splits);
+}
+
 void write_part(uint part, uint row, uint quad, vec4 sum, float top, float total)
 {
     uint at = (part * ROWS + row) * PART_QUADS;

@@ -19,6 +19,7 @@ struct attention_case {
     bool causal;
     bool unaligned;
     bool quantised;
+    bool sinks;
 };
 
 static void attention_reference(const struct operand *in, const int64_t at[4], double *row, const void *params)
@@ -28,7 +29,7 @@ static void attention_reference(const struct operand *in, const int64_t at[4], d
     int64_t query = at[2];
     int64_t last = in[1].ne[1] - in[0].ne[1] + query;
     const float *q = operand_row(&in[0], query, head, 0);
-    double total = 0;
+    double total = c->sinks ? exp((double)in[3].values[head]) : 0;
     for (int64_t position = 0; position < in[1].ne[1]; position++) {
         if ((c->causal && position > last) || (c->window && position <= last - c->window))
             continue;
@@ -75,7 +76,12 @@ static void check_attention(const struct attention_case *c)
     struct operand *v = rig_buffer(rig, type, DIMS(value_size, KV(c->positions), c->kv_heads),
                                    c->value_size && !c->unaligned ? PACKED : arrangement);
     operand_scale(q, 6); /* so that a few positions stand out, and a wrong score shows */
-    infer_attention_options options = {sizeof options, c->scale, c->causal, c->window};
+    infer_attention_options options = {sizeof options, c->scale, c->causal, c->window, NULL};
+    if (c->sinks) {
+        struct operand *sinks = rig_buffer(rig, INFER_TYPE_F32, DIMS(c->kv_heads * c->group), PACKED);
+        operand_scale(sinks, 6);
+        options.sinks = sinks->tensor;
+    }
     infer_tensor *result = infer_flash_attn(q->tensor, k->tensor, v->tensor, make_mask(rig, c), &options);
     for (size_t i = 0; i < COUNT_OF(c->runs) && c->runs[i].tokens; i++) {
         rig->tokens = c->runs[i].tokens;
@@ -88,9 +94,9 @@ static void check_attention(const struct attention_case *c)
 
 static const struct attention_case decode_cases[] = {
     {128, 2, 4, 1, 4352, {{1, 4100}, {1, 1}, {1, 257}, {1, 1024}}, .causal = true},
-    {64, 3, 3, 1, 512, {{1, 512}, {1, 33}, {1, 2}}, .causal = true},
+    {64, 3, 3, 1, 512, {{1, 512}, {1, 33}, {1, 2}}, .causal = true, .sinks = true},
     {96, 4, 1, 1, 2304, {{1, 2100}, {1, 100}}, .causal = true, .window = 2047},
-    {64, 2, 7, 1, 1024, {{1, 777}, {1, 64}}, .causal = true, .window = 50},
+    {64, 2, 7, 1, 1024, {{1, 777}, {1, 64}}, .causal = true, .window = 50, .sinks = true},
     {128, 1, 8, 1, 256, {{1, 255}, {1, 31}}, .causal = false},
     {128, 1, 16, 1, 1024, {{1, 1000}, {1, 17}}, .masking = MASK_F16},
     {256, 1, 4, 1, 512, {{1, 300}, {1, 5}}, .causal = true},
@@ -106,10 +112,10 @@ START_TEST(flash_attn_decode)
 
 static const struct attention_case prefill_cases[] = {
     {128, 1, 4, 256, 512, {{200, 200}, {130, 333}, {1, 1}}, .causal = true},
-    {64, 2, 3, 64, 256, {{64, 64}, {33, 256}, {9, 70}}, .causal = true},
+    {64, 2, 3, 64, 256, {{64, 64}, {33, 256}, {9, 70}}, .causal = true, .sinks = true},
     {96, 2, 1, 256, 512, {{200, 450}, {40, 40}}, .causal = true, .window = 70},
     {64, 1, 7, 32, 256, {{17, 201}}, .causal = false},
-    {128, 1, 8, 16, 4352, {{9, 4100}}, .causal = true},
+    {128, 1, 8, 16, 4352, {{9, 4100}, {16, 16}}, .causal = true, .sinks = true},
     {64, 1, 16, 32, 256, {{20, 190}}, .masking = MASK_F16},
     {256, 1, 3, 64, 128, {{35, 100}}, .causal = true},
     {40, 2, 4, 64, 256, {{37, 222}}, .causal = true, .masking = MASK_F32},
@@ -137,6 +143,21 @@ START_TEST(flash_attn_unusual)
     check_attention(&unusual_cases[_i]);
 }
 
+static const struct attention_case wide_cases[] = {
+    {256, 2, 2, 256, 512, {{200, 200}, {70, 333}}, .causal = true, .window = 100},
+    {256, 2, 8, 1, 1024, {{1, 1000}, {1, 3}}, .causal = true, .quantised = true},
+    {512, 2, 8, 1, 512, {{1, 500}, {1, 1}}, .causal = true},
+    {576, 1, 20, 1, 512, {{1, 300}, {1, 17}}, .causal = true, .value_size = 512},
+    {512, 1, 4, 64, 256, {{50, 190}}, .causal = true, .quantised = true, .sinks = true},
+    {576, 1, 5, 32, 256, {{21, 100}}, .causal = true, .value_size = 512},
+    {576, 1, 2, 4, 128, {{3, 70}}, .masking = MASK_F16, .unaligned = true},
+};
+
+START_TEST(flash_attn_wide)
+{
+    check_attention(&wide_cases[_i]);
+}
+
 /* Scores near 200, whose exponentials overflow F32 unless the largest is taken off first. */
 START_TEST(flash_attn_large_scores)
 {
@@ -149,7 +170,7 @@ START_TEST(flash_attn_large_scores)
         q->values[i] = i % 64 ? half_value(half_bits(4 * q->values[i])) : 40;
     for (int64_t i = 0; i < k->count; i += 64)
         k->values[i] = 40;
-    infer_attention_options options = {sizeof options, c.scale, c.causal, 0};
+    infer_attention_options options = {sizeof options, c.scale, c.causal, 0, NULL};
     rig_expect(rig, infer_flash_attn(q->tensor, k->tensor, v->tensor, NULL, &options), attention_reference, &c,
                TOLERANCE_F16);
     rig_free(rig);
@@ -157,8 +178,8 @@ START_TEST(flash_attn_large_scores)
 
 /* Each kind of workgroup that the fragment kernel has: of eight rows, of two to a lane, and of four. */
 static const struct attention_case fragment_cases[] = {
-    {64, 2, 3, 2, 256, {{2, 150}, {1, 1}}, .causal = true, .window = 120, .value_size = 32},
-    {32, 2, 3, 64, 128, {{33, 100}, {30, 7}}, .causal = true},
+    {64, 2, 3, 2, 256, {{2, 150}, {1, 1}}, .causal = true, .window = 120, .value_size = 32, .sinks = true},
+    {32, 2, 3, 64, 128, {{33, 100}, {30, 7}}, .causal = true, .sinks = true},
     {32, 1, 4, 256, 8448, {{20, 70}}, .causal = true, .window = 50},
 };
 
@@ -173,6 +194,7 @@ Suite *test_suite(void)
     add_on_each_backend(suite, "flash_attn_decode", flash_attn_decode, COUNT_OF(decode_cases));
     add_on_each_backend(suite, "flash_attn_prefill", flash_attn_prefill, COUNT_OF(prefill_cases));
     add_on_each_backend(suite, "flash_attn_unusual", flash_attn_unusual, COUNT_OF(unusual_cases));
+    add_sample_on_each_backend(suite, "flash_attn_wide", flash_attn_wide, COUNT_OF(wide_cases), 1);
     add_on_each_backend(suite, "flash_attn_large_scores", flash_attn_large_scores, 2);
     add_on_fragments(suite, "flash_attn_shapes", flash_attn_shapes, COUNT_OF(fragment_cases), COUNT_OF(fragment_cases));
     return suite;

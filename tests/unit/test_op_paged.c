@@ -15,6 +15,8 @@ struct paged_case {
         uint32_t position, count;
     } runs[RUNS][MAX_SPANS]; /* of one plan, up to the first that is empty */
     int32_t window;
+    int32_t latent; /* the values are so many of the keys' elements; 0 where they have their own cache */
+    bool sinks;
     bool quantised;
     bool lone;      /* the plan has no room for chunks */
     bool projected; /* a matmul takes the result, which on fragments is then written as packed halves */
@@ -42,19 +44,20 @@ static void paged_reference(const struct operand *in, const int64_t at[4], doubl
         query -= span->count;
     int64_t end = span->position + query + 1;
     const float *q = operand_row(&in[0], at[2], at[1], 0);
-    double total = 0;
+    int64_t value_size = c->latent ? c->latent : c->size;
+    double total = c->sinks ? exp((double)in[4].values[at[1]]) : 0;
     for (int64_t position = c->window ? MAX(end - c->window, 0) : 0; position < end; position++) {
         const float *k = operand_row(&in[1], row_in(span, position), at[1] / c->group, 0);
-        const float *v = operand_row(&in[2], row_in(span, position), at[1] / c->group, 0);
+        const float *v = operand_row(&in[c->latent ? 1 : 2], row_in(span, position), at[1] / c->group, 0);
         double score = 0;
         for (int64_t i = 0; i < c->size; i++)
             score += (double)q[i] * k[i];
         double weight = exp(score / sqrt((double)c->size));
-        for (int64_t i = 0; i < c->size; i++)
+        for (int64_t i = 0; i < value_size; i++)
             row[i] += weight * v[i];
         total += weight;
     }
-    for (int64_t i = 0; i < c->size; i++)
+    for (int64_t i = 0; i < value_size; i++)
         row[i] /= total;
 }
 
@@ -116,8 +119,17 @@ static void check_paged(const struct paged_case *c)
     struct operand *v = rig_buffer(rig, type, DIMS(c->size, (int64_t)pages * PAGE_TOKENS, c->kv_heads), SWAPPED);
     struct operand *table = rig_input(rig, INFER_TYPE_I32, DIMS(page_table_words(&limits, spans)), PACKED);
     operand_scale(q, 6); /* so that a few positions stand out, and a wrong score shows */
-    infer_attention_options options = {sizeof options, 0, true, c->window};
-    infer_tensor *result = paged_attention(q->tensor, k->tensor, v->tensor, table->tensor, &limits, &options);
+    infer_attention_options options = {sizeof options, 0, true, c->window, NULL};
+    if (c->sinks) {
+        struct operand *sinks = rig_buffer(rig, INFER_TYPE_F32, DIMS(c->kv_heads * c->group), PACKED);
+        operand_scale(sinks, 6);
+        options.sinks = sinks->tensor;
+    }
+    infer_tensor *values = v->tensor;
+    if (c->latent)
+        values =
+            infer_view(k->tensor, INFER_SHAPE(c->latent, k->ne[1]), (size_t[3]){infer_tensor_stride(k->tensor, 1)}, 0);
+    infer_tensor *result = paged_attention(q->tensor, k->tensor, values, table->tensor, &limits, &options);
     if (c->projected) {
         int64_t width = c->size * c->kv_heads * c->group;
         result = infer_reshape(result, shape_of(DIMS(width, TOKENS(c->tokens))));
@@ -151,7 +163,7 @@ static const struct paged_case cases[] = {
     {256, 1, 2, 64, 320, MIXED, .quantised = true},
     {64, 1, 1, 2, 64, {{{62, 2}}, {{3, 1}, {63, 1}}}, .window = 0},
     {128, 2, 4, 4, 704, DECODES, .lone = true},
-    {64, 2, 3, 64, 320, MIXED, .window = 70},
+    {64, 2, 3, 64, 320, MIXED, .window = 70, .sinks = true},
     {128, 2, 4, 256, 384, MANY_CHUNKS, .window = 0},
     {128, 8, 4, 4, 704, DECODES, .lone = true, .quantised = true},
     {128, 1, 8, 256, 384, MANY_CHUNKS, .quantised = true},
@@ -164,12 +176,17 @@ static const struct paged_case cases[] = {
     {128, 1, 4, 1, 4128, {{{4100, 1}}, {{0, 1}}}, .lone = true},
     {128, 1, 4, 4, 4128, {{{4100, 3}, {40, 1}}}, .window = 0},
     {128, 2, 4, 256, 384, MANY_CHUNKS, .projected = true},
+    {576, 1, 20, 64, 320, MIXED, .latent = 512},
+    {576, 1, 20, 64, 320, MIXED, .latent = 512, .quantised = true},
+    {512, 2, 4, 64, 320, MIXED, .quantised = true},
 };
 
 /* Small, since a software driver emulates the fragments slowly. */
 static const struct paged_case fragment_cases[] = {
     {32, 2, 3, 32, 160, {{{140, 1}, {45, 20}, {0, 3}}}, .window = 70},
     {64, 1, 4, 32, 160, {{{140, 1}, {45, 20}, {0, 3}}}, .quantised = true, .projected = true},
+    {160, 1, 3, 32, 160, {{{40, 1}, {10, 12}}}, .latent = 128, .sinks = true},
+    {160, 1, 3, 32, 160, {{{40, 1}, {10, 12}}}, .latent = 128, .quantised = true},
 };
 /* clang-format on */
 

@@ -4,7 +4,18 @@
 
 #include <stdio.h>
 
-enum { KEY_SIZE = 2, VALUE_SIZE, GROUP_HEADS, MASKED, MASK_TYPE, KV_HEADS = 10, QUANTISED, QUERIES };
+enum {
+    KEY_SIZE = 2,
+    VALUE_SIZE,
+    GROUP_HEADS,
+    MASKED,
+    MASK_TYPE,
+    KV_HEADS = 10,
+    QUANTISED,
+    QUERIES,
+    SINKS = 14,
+    SCALE = 18
+};
 
 enum { THREADS = 256, MAX_SPLITS = 64, MATRIX_TEAMS = 4, MATRIX_MIN_QUERIES = 9, LONG_CACHE = 8192, SLICE_SPLITS = 4 };
 
@@ -70,7 +81,7 @@ static void add_parts(struct lowering *lowering, const struct attention *a, stru
         return;
     size_t part_quads = div_up((uint64_t)a->v->ne[0], 4) + 1;
     dispatch->args.attention.parts = add_scratch(lowering, 16 * part_quads * rows * dispatch->groups);
-    dispatch->args.attention.counters = lowering->counters;
+    dispatch->args.attention.counters = (uint32_t)lowering->counters;
     lowering->counter_count = MAX(lowering->counter_count, dispatch->groups);
 }
 
@@ -85,6 +96,8 @@ static struct dispatch *add_attention(struct lowering *lowering, const struct at
     kernel.constants[KV_HEADS] = (uint32_t)a->k->ne[2];
     kernel.constants[QUANTISED] = a->k->type == INFER_TYPE_Q8_0;
     kernel.constants[QUERIES] = a->source;
+    kernel.constants[SINKS] = a->node->src[4] != NULL;
+    kernel.constants[SCALE] = float_bits(a->node->params.attention.scale);
     lowering->main_dispatch = lowering->dispatch_count;
     struct dispatch *dispatch = add_dispatch(lowering, kernel, count_groups(a, grid));
     struct attention_args *args = &dispatch->args.attention;
@@ -93,6 +106,7 @@ static struct dispatch *add_attention(struct lowering *lowering, const struct at
     args->k = address_of(lowering, a->k);
     args->v = address_of(lowering, a->v);
     args->mask = address_of(lowering, a->node->src[3]);
+    args->sinks = address_of(lowering, a->node->src[4]);
     args->dst = address_of(lowering, a->node);
     for (int i = 0; i < 2; i++) {
         args->q_nb[i] = stride_of(a->q, 1 + i);
@@ -110,7 +124,6 @@ static struct dispatch *add_attention(struct lowering *lowering, const struct at
     args->v_blocks = weights_of(lowering, a->v).blocks;
     args->splits = grid->splits;
     args->window = !params->causal ? 0 : params->window ? (uint32_t)params->window : UINT32_MAX;
-    args->scale = params->scale;
     return dispatch;
 }
 
@@ -125,29 +138,33 @@ static void describe(struct lowering *lowering, const struct attention *a, const
 }
 
 /* An upper bound on the shared arrays of attention.comp. */
-static uint64_t split_shared_bytes(const struct attention *a, uint64_t threads, uint64_t heads)
+static uint64_t split_shared_bytes(const struct attention *a, uint64_t threads, uint64_t heads, uint64_t sharers)
 {
-    return heads * (4 * round_up((uint64_t)a->k->ne[0], 32) + 5 * threads + 12) + threads * (64 + 16 + 1) + 64;
+    return heads * (4 * round_up((uint64_t)a->k->ne[0], 8 * sharers) + 5 * threads + 12) + threads * (64 + 16 + 1) + 64;
 }
 
 static void lower_split(struct lowering *lowering, const struct attention *a)
 {
-    enum { WIDE = 7, HEADS };
+    enum { WIDE = 7, HEADS, SHARERS };
     const struct vulkan_device *device = lowering->device;
     /* Reductions through shared memory leave no room there for more threads. */
     uint32_t threads = device_can(device, CAN_SUBGROUPS) ? THREADS : THREADS / 2;
     /* Heads that share a workgroup share its loads, but a lone query finishes sooner spread wide, unless its cache is
      * long. A narrow subgroup has no registers for more. */
     uint32_t most = device->narrow_lanes < device->lanes ? 2 : a->q->ne[1] > 1 ? 8 : a->capacity > LONG_CACHE ? 4 : 2;
+    /* More threads share a wide key, so that each holds no more of a tile. */
+    int64_t size = MAX(a->k->ne[0], a->v->ne[0]);
+    uint32_t sharers = size <= 128 ? 4 : size <= 256 ? 8 : 16;
     uint32_t heads = MIN(a->group_heads, most);
-    while (heads > 1 && (a->group_heads % heads ||
-                         split_shared_bytes(a, threads, heads) > device->properties.limits.maxComputeSharedMemorySize))
+    while (heads > 1 && (a->group_heads % heads || split_shared_bytes(a, threads, heads, sharers) >
+                                                       device->properties.limits.maxComputeSharedMemorySize))
         heads--;
     struct grid grid = {1, 1, (uint64_t)a->q->ne[2] / heads, 0};
-    grid.splits = count_splits(a, &grid, 2 * (uint64_t)device->cores, threads / 4);
+    grid.splits = count_splits(a, &grid, 2 * (uint64_t)device->cores, threads / sharers);
 
-    struct kernel kernel = {
-        "attention", reducing_form(device), {threads, device->narrow_lanes, [WIDE] = a->wide, [HEADS] = heads}};
+    struct kernel kernel = {"attention",
+                            reducing_form(device),
+                            {threads, device->narrow_lanes, [WIDE] = a->wide, [HEADS] = heads, [SHARERS] = sharers}};
     add_parts(lowering, a, add_attention(lowering, a, kernel, &grid), heads);
     describe(lowering, a, "heads", heads, grid.splits);
 }
@@ -175,40 +192,52 @@ static void lower_matrices(struct lowering *lowering, const struct attention *a)
     snprintf(lowering->detail, sizeof lowering->detail, "%s", a->source == QUERIES_ALL ? "" : "paged");
 }
 
-/* The kernel reads the scales of a quantised head in one aligned load. */
-static bool has_aligned_scales(const infer_tensor *cache)
+/* A team has registers for 128 elements of a value, and a little more of a key. */
+static uint32_t count_strips(const struct attention *a)
 {
-    uint32_t blocks = (uint32_t)cache->ne[0] / 32;
-    return cache->type != INFER_TYPE_Q8_0 || (stride_of(cache, 1) % blocks == 0 && stride_of(cache, 2) % blocks == 0);
+    int64_t size = MAX(a->k->ne[0], a->v->ne[0]);
+    return size <= 128 ? 1 : size <= 256 ? 2 : 4;
 }
 
+/* How many of a strip's scales always lie in one aligned load. */
+static uint32_t scale_run(const infer_tensor *cache, uint32_t strips)
+{
+    uint32_t blocks = (uint32_t)cache->ne[0] / 32;
+    uint32_t bits = stride_of(cache, 1) | stride_of(cache, 2) | blocks / strips | 4;
+    return cache->type == INFER_TYPE_Q8_0 && blocks % strips == 0 ? bits & -bits : 1;
+}
+
+/* A software driver has no shared memory for four strips. */
 static bool suits_attention_fragments(const struct vulkan_device *device, const struct attention *a)
 {
-    return device_can(device, CAN_FRAGMENTS) && a->wide && is_wide(a->q, 8) && !a->mask &&
-           (a->k->ne[0] | a->v->ne[0]) % 32 == 0 && MAX(a->k->ne[0], a->v->ne[0]) <= 128 && has_aligned_scales(a->k) &&
-           has_aligned_scales(a->v);
+    int64_t strip_unit = 32 * (int64_t)count_strips(a);
+    return device_can(device, CAN_FRAGMENTS) && a->wide && is_wide(a->q, 8) && !a->mask && a->k->ne[0] % 32 == 0 &&
+           a->v->ne[0] % strip_unit == 0 && !(device->base.software && count_strips(a) > 2);
 }
 
 /* Measured on an H200. A plan serves every KV length, so the cache's capacity stands for it. */
 static void lower_fragments(struct lowering *lowering, const struct attention *a)
 {
-    enum { LANE_ROWS = 7, CHUNKS, SPLITS };
+    enum { LANE_ROWS = 7, CHUNKS, SPLITS, ACROSS = 19, SCALE_RUN };
     const struct vulkan_device *device = lowering->device;
     uint64_t all_rows = sequence_queries(a) * a->group_heads;
-    uint32_t teams = device->base.software ? 2 : 8;
+    uint32_t strips = count_strips(a);
+    uint32_t teams = device->base.software ? 2 : 8 / strips; /* of each strip */
     /* Eight rows to a workgroup start soonest, but each eight read the cache again. Four rows to a lane halve the
      * reads of shared memory, but need a split to fill the cores. */
     bool few = a->source == QUERIES_SLICES || all_rows <= 16 ||
                (all_rows <= 16 * (uint64_t)teams && a->capacity <= LONG_CACHE / 2);
-    uint32_t lane_rows = few ? 1 : all_rows >= 128 * (uint64_t)teams && a->capacity > LONG_CACHE ? 4 : 2;
-    uint32_t chunks = few ? 1 : (device->base.software ? 4 : 8) / lane_rows;
+    uint32_t lane_rows = few ? 1 : strips == 1 && all_rows >= 128 * (uint64_t)teams && a->capacity > LONG_CACHE ? 4 : 2;
+    uint32_t chunks = few || strips > 1 ? 1 : (device->base.software ? 4 : 8) / lane_rows;
     uint32_t rows = few ? 8 : 8 * lane_rows * teams;
     struct grid grid = {a->group_heads, rows, (uint64_t)a->k->ne[2], 0};
     grid.splits = count_splits(a, &grid, device->cores, 16 * (few ? teams : chunks));
 
-    struct kernel kernel = fragment_kernel(device, "attention_fragments", teams);
+    struct kernel kernel = fragment_kernel(device, "attention_fragments", teams * strips);
     kernel.constants[LANE_ROWS] = lane_rows;
     kernel.constants[CONSTANT_RESULT_LAYOUT] = lowering->step->result_layout;
+    kernel.constants[ACROSS] = strips;
+    kernel.constants[SCALE_RUN] = few ? MIN(scale_run(a->k, strips), scale_run(a->v, strips)) : 1;
     kernel.constants[CHUNKS] = chunks;
     kernel.constants[SPLITS] = grid.splits;
     add_parts(lowering, a, add_attention(lowering, a, kernel, &grid), rows);
