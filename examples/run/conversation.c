@@ -63,7 +63,7 @@ bool conversation_listen(struct conversation *conversation, struct prompt *promp
     if (success && (is_single || size)) {
         infer_chat_options chat = INFER_CHAT_OPTIONS_INIT;
         chat.variables = options->chat_variables;
-        success = conversation_add(conversation, "user", text ? text : options->prompt) &&
+        success = conversation_add(conversation, "user", options->prompt ? options->prompt : text) &&
                   ok(infer_chat_encode(conversation->template, conversation->messages, conversation->count, &chat,
                                        &prompt->tokens, &prompt->count)) &&
                   (prompt->count || fail("the chat template wrote nothing"));

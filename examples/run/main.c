@@ -1,5 +1,6 @@
 /* infer-run: load, tokenize, prefill, and then decode a token at a time. */
 #include "examples/run/conversation.h"
+#include "examples/run/reply.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@ struct job {
     struct options options;
     struct prompt prompt;
     struct conversation conversation;
+    struct reply reply;
     infer_tokenizer *tokenizer;
     infer_device *device;
     infer_model *model;
@@ -21,7 +23,6 @@ struct job {
     const float *logits; /* of the latest token */
     infer_token *cached; /* the tokens that the sequence holds */
     size_t cached_count;
-    FILE *reply; /* in a chat, a copy of what is printed */
 };
 
 static bool read_prompt(struct job *job)
@@ -180,12 +181,14 @@ static bool open_sampler(struct job *job)
     return true;
 }
 
-static bool print_token(const struct job *job, infer_token token)
+static bool print_token(struct job *job, infer_token token)
 {
     const char *text;
     size_t size;
+    if (job->options.chat)
+        return reply_print(&job->reply, token);
     return ok(infer_tokenizer_decode(job->tokenizer, token, &text, &size)) && fwrite(text, 1, size, stdout) == size &&
-           fflush(stdout) == 0 && (!job->reply || fwrite(text, 1, size, job->reply) == size);
+           fflush(stdout) == 0;
 }
 
 /* The prefill's logits give the first token, so N tokens take N - 1 decodes. */
@@ -212,6 +215,8 @@ static bool generate(struct job *job)
         if (!eval(job, &token, 1, INFER_PHASE_DECODE))
             return false;
     }
+    if (job->options.chat && !reply_print(&job->reply, INFER_NO_TOKEN))
+        return false;
     putchar('\n');
     fflush(stdout);
     report_speed("decode", decodes, start);
@@ -222,15 +227,10 @@ static bool generate(struct job *job)
 
 static bool answer(struct job *job)
 {
-    char *text = NULL;
-    size_t size;
-    job->reply = open_memstream(&text, &size);
-    if (!job->reply)
-        return fail("out of memory");
-    bool success = prefill(job) && (job->options.predict == 0 || generate(job));
-    success = (fclose(job->reply) == 0 || fail("out of memory")) && success &&
-              conversation_add(&job->conversation, "assistant", text);
-    free(text);
+    bool success = reply_open(&job->reply, job->tokenizer, &job->prompt) && prefill(job) &&
+                   (job->options.predict == 0 || generate(job)) &&
+                   conversation_add(&job->conversation, "assistant", job->reply.text);
+    reply_close(&job->reply);
     return success;
 }
 

@@ -68,6 +68,7 @@ static bool open_tokenizer(struct program *program)
         note("until then, /v1/chat/completions is refused");
     program->served.tokenizer = program->tokenizer;
     program->served.chat = program->chat;
+    program->served.variables = program->options.chat_variables;
     return program->chat || !path;
 }
 
@@ -155,6 +156,7 @@ int main(int argc, char **argv)
     bool success = (!program.options.api_key_file || read_key(&program)) && bind_port(&program) &&
                    open_tokenizer(&program) && open_engine(&program) && serve(&program);
     json_decref(program.served.name);
+    json_decref(program.options.chat_variables);
     infer_engine_free(program.engine);
     infer_model_free(program.model);
     infer_device_close(program.device);

@@ -10,6 +10,7 @@ const char program_help[] =
     "  -m, --model FILE        the model, or the first part of a split one\n"
     "      --alias NAME        its name in replies and traces (default: the one in the file)\n"
     "      --chat-template FILE  a Jinja template, in place of the model's\n"
+    "      --chat-vars JSON    the template's variables, such as '{\"enable_thinking\": false}'\n"
     "\n"
     "      --host ADDRESS      where to listen (default 127.0.0.1)\n"
     "      --port N            (default 8080; 0 for any that is free)\n"
@@ -29,6 +30,7 @@ const char program_help[] =
 enum {
     OPTION_ALIAS = FIRST_PROGRAM_OPTION,
     OPTION_CHAT_TEMPLATE,
+    OPTION_CHAT_VARIABLES,
     OPTION_HOST,
     OPTION_PORT,
     OPTION_API_KEY,
@@ -42,6 +44,7 @@ static const struct option long_options[] = {
     {"model", required_argument, NULL, 'm'},
     {"alias", required_argument, NULL, OPTION_ALIAS},
     {"chat-template", required_argument, NULL, OPTION_CHAT_TEMPLATE},
+    {"chat-vars", required_argument, NULL, OPTION_CHAT_VARIABLES},
     {"host", required_argument, NULL, OPTION_HOST},
     {"port", required_argument, NULL, OPTION_PORT},
     {"api-key", required_argument, NULL, OPTION_API_KEY},
@@ -71,6 +74,12 @@ static void take_option(struct options *options, int option, const char *value)
         break;
     case OPTION_CHAT_TEMPLATE:
         options->chat_template = value;
+        break;
+    case OPTION_CHAT_VARIABLES:
+        json_decref(options->chat_variables);
+        options->chat_variables = json_loads(value, 0, NULL);
+        if (!json_is_object(options->chat_variables))
+            usage_error("--chat-vars takes a JSON object, not '%s'", value);
         break;
     case OPTION_HOST:
         options->host = value;
@@ -114,6 +123,7 @@ static void take_option(struct options *options, int option, const char *value)
 struct options parse_options(int argc, char **argv)
 {
     struct options options = {
+        .chat_variables = json_object(),
         .host = "127.0.0.1",
         .port = "8080",
         .queue = DEFAULT_QUEUE,

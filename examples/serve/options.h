@@ -5,8 +5,11 @@
 
 #include <infer/engine.h>
 
+#include <jansson.h>
+
 struct options {
     const char *model, *alias, *chat_template;
+    json_t *chat_variables;
     const char *host, *port;
     const char *api_key, *api_key_file;
     uint32_t queue;
@@ -16,7 +19,7 @@ struct options {
     infer_device_options device;
 };
 
-/* Exits on a usage error. */
+/* Exits on a usage error. The caller releases `chat_variables`. */
 struct options parse_options(int argc, char **argv);
 
 #endif

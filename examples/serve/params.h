@@ -15,6 +15,7 @@ struct served_model {
     json_t *name;
     const infer_tokenizer *tokenizer;
     const infer_chat_template *chat; /* NULL if there is none */
+    json_t *variables;               /* the template's, where a request does not set them */
 };
 
 struct prompt {

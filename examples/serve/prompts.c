@@ -126,13 +126,19 @@ static bool read_message(json_t *message, size_t index, infer_chat_message *out,
     return out->fields || NO_MEMORY(problem);
 }
 
-static bool read_variables(const json_t *body, char **variables, struct problem *problem)
+/* gpt-oss reads reasoning_effort, and most other templates know only enable_thinking. */
+static bool read_variables(const struct served_model *model, const json_t *body, char **variables,
+                           struct problem *problem)
 {
     json_t *given = member(body, "chat_template_kwargs"), *effort = member(body, "reasoning_effort");
     if (given && !json_is_object(given))
         return INVALID(problem, "chat_template_kwargs", "'chat_template_kwargs' must be an object");
-    json_t *all = given ? json_incref(given) : json_object();
-    if (!effort || json_object_set(all, "reasoning_effort", effort) == 0)
+    if (effort && !json_is_string(effort))
+        return INVALID(problem, "reasoning_effort", "'reasoning_effort' must be a string, such as \"low\" or \"none\"");
+    json_t *all = effort
+                      ? json_pack("{s:O, s:b}", "reasoning_effort", effort, "enable_thinking", !is_text(effort, "none"))
+                      : json_object();
+    if ((!given || json_object_update(all, given) == 0) && json_object_update_missing(all, model->variables) == 0)
         *variables = json_dumps(all, JSON_COMPACT);
     json_decref(all);
     return *variables || NO_MEMORY(problem);
@@ -149,7 +155,7 @@ static bool read_chat(const struct served_model *model, const json_t *body, stru
     if (!messages)
         return NO_MEMORY(problem);
     char *variables = NULL;
-    bool success = read_variables(body, &variables, problem);
+    bool success = read_variables(model, body, &variables, problem);
     for (size_t i = 0; success && i < count; i++)
         success = read_message(json_array_get(list, i), i, &messages[i], problem);
     if (success && !model->chat)

@@ -9,6 +9,7 @@ void reply_clear(struct reply *reply)
 {
     for (size_t i = 0; i < MAX_CHOICES; i++) {
         free(reply->choices[i].text.data);
+        free(reply->choices[i].reasoning.data);
         json_decref(reply->choices[i].logprobs);
     }
 }
@@ -109,37 +110,52 @@ static bool add_logprobs(const struct reply *reply, struct choice *choice, const
     return chat ? add_chat_logprobs(reply, choice, output) : add_text_logprobs(reply, choice, output);
 }
 
-/* Takes the choice's text and logprobs. */
+static json_t *take_text(struct bytes *text)
+{
+    json_t *string = json_stringn(text->data, text->size);
+    text->size = 0;
+    return string;
+}
+
+/* Clients take any content in a delta for the end of the reasoning, so an empty one is left out. */
+static json_t *take_message(struct choice *choice, bool is_delta)
+{
+    json_t *message = is_delta ? json_object() : json_pack("{s:s, s:n}", "role", "assistant", "refusal");
+    bool has_reasoning = choice->reasoning.size, has_content = choice->text.size || !is_delta;
+    if ((has_reasoning && json_object_set_new(message, "reasoning_content", take_text(&choice->reasoning)) != 0) ||
+        (has_content && json_object_set_new(message, "content", take_text(&choice->text)) != 0)) {
+        json_decref(message);
+        return NULL;
+    }
+    return message;
+}
+
+/* Takes the choice's texts and logprobs. */
 static json_t *choice_to_json(struct reply *reply, uint32_t index, infer_finish finish)
 {
     struct choice *choice = &reply->choices[index];
-    const char *key = "text", *reason = finish ? infer_finish_name(finish) : NULL;
-    json_t *content = json_stringn(choice->text.data, choice->text.size), *logprobs = choice->logprobs;
-    choice->text.size = 0;
+    bool chat = reply->params->endpoint == CHAT, stream = reply->params->stream;
+    const char *key = !chat ? "text" : stream ? "delta" : "message";
+    json_t *content = chat ? take_message(choice, stream) : take_text(&choice->text), *logprobs = choice->logprobs;
     choice->logprobs = NULL;
-    if (reply->params->endpoint == CHAT && reply->params->stream) {
-        key = "delta";
-        content = json_pack("{s:o}", "content", content);
-    } else if (reply->params->endpoint == CHAT) {
-        key = "message";
-        content = json_pack("{s:s, s:o, s:n}", "role", "assistant", "content", content, "refusal");
-    }
     return json_pack("{s:i, s:o, s:o?, s:s?}", "index", index, key, content, "logprobs", logprobs, "finish_reason",
-                     reason);
+                     finish ? infer_finish_name(finish) : NULL);
 }
 
 /* A prompt counts once, however many choices it has. */
 static json_t *usage_to_json(const struct reply *reply)
 {
-    json_int_t prompt = 0, cached = 0, generated = 0;
+    json_int_t prompt = 0, cached = 0, generated = 0, reasoning = 0;
     for (uint32_t i = 0; i < choice_count(reply->params); i++) {
         const infer_output *latest = &reply->choices[i].latest;
         generated += latest->generated_tokens;
+        reasoning += latest->reasoning_tokens;
         prompt += i % reply->params->n ? 0 : latest->prompt_tokens;
         cached += i % reply->params->n ? 0 : latest->cached_tokens;
     }
-    return json_pack("{s:I, s:I, s:I, s:{s:I}}", "prompt_tokens", prompt, "completion_tokens", generated,
-                     "total_tokens", prompt + generated, "prompt_tokens_details", "cached_tokens", cached);
+    return json_pack("{s:I, s:I, s:I, s:{s:I}, s:{s:I}}", "prompt_tokens", prompt, "completion_tokens", generated,
+                     "total_tokens", prompt + generated, "prompt_tokens_details", "cached_tokens", cached,
+                     "completion_tokens_details", "reasoning_tokens", reasoning);
 }
 
 /* Without `usage` there is no such member. */
@@ -212,7 +228,7 @@ static bool append_chunks(struct reply *reply, const struct piece *piece, struct
     infer_finish finish = chat ? INFER_FINISH_NONE : output->finish;
     if (chat && output->generated_tokens == 1 && !append_bare_chunk(reply, piece->choice, INFER_FINISH_NONE, events))
         return false;
-    if ((output->text_size || reply->params->logprobs || finish) &&
+    if ((output->text_size || output->reasoning_size || reply->params->logprobs || finish) &&
         !append_chunk(reply, choice_to_json(reply, piece->choice, finish), events))
         return false;
     if (chat && output->finish && !append_bare_chunk(reply, piece->choice, output->finish, events))
@@ -230,6 +246,7 @@ bool reply_add(struct reply *reply, const struct piece *piece, struct bytes *eve
     choice->latest = piece->output;
     reply->finished += piece->output.finish != INFER_FINISH_NONE;
     return bytes_append(&choice->text, piece->output.text, piece->output.text_size) &&
+           bytes_append(&choice->reasoning, piece->output.reasoning, piece->output.reasoning_size) &&
            (!reply->params->logprobs || add_logprobs(reply, choice, &piece->output)) &&
            (!reply->params->stream || append_chunks(reply, piece, events));
 }

@@ -7,7 +7,7 @@
 enum { JSON_STYLE = JSON_COMPACT | JSON_REAL_PRECISION(7) };
 
 struct choice {
-    struct bytes text; /* in a stream, these two are what has yet to be sent */
+    struct bytes text, reasoning; /* in a stream, these three are what has yet to be sent */
     json_t *logprobs;
     size_t characters;   /* of its tokens so far */
     infer_output latest; /* only its numbers are valid */

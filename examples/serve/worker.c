@@ -27,12 +27,14 @@ static void enqueue(struct job *job)
 static struct piece *copy_output(uint32_t choice, const infer_output *output)
 {
     size_t listed = output->likeliest_count * sizeof *output->likeliest;
-    struct piece *piece = malloc(sizeof *piece + listed + output->text_size);
+    struct piece *piece = malloc(sizeof *piece + listed + output->text_size + output->reasoning_size);
     if (!piece)
         return NULL;
     *piece = (struct piece){.choice = choice, .output = *output};
     piece->output.likeliest = memcpy(piece + 1, output->likeliest, listed);
-    piece->output.text = memcpy((char *)(piece + 1) + listed, output->text, output->text_size);
+    char *texts = (char *)(piece + 1) + listed;
+    piece->output.text = memcpy(texts, output->text, output->text_size);
+    piece->output.reasoning = memcpy(texts + output->text_size, output->reasoning, output->reasoning_size);
     return piece;
 }
 
@@ -88,8 +90,9 @@ static bool submit_choice(struct job *job, uint32_t choice, struct problem *prob
         .arrived_ns = job->arrived_ns,
         .max_tokens = params->max_tokens,
         .likeliest = params->likeliest,
-        .flags =
-            (params->ignore_eos ? INFER_REQUEST_IGNORE_END : 0) | (params->cache_prompt ? 0 : INFER_REQUEST_NO_REUSE),
+        .flags = (params->ignore_eos ? INFER_REQUEST_IGNORE_END : 0) |
+                 (params->cache_prompt ? 0 : INFER_REQUEST_NO_REUSE) |
+                 (params->endpoint == CHAT ? INFER_REQUEST_CHAT : 0),
     };
     infer_status status = infer_engine_submit(job->worker->engine, &request, &ticket->number);
     if (status == INFER_ERROR_LIMIT)

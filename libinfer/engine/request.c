@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KNOWN_FLAGS = INFER_REQUEST_IGNORE_END | INFER_REQUEST_NO_REUSE | INFER_REQUEST_LOGITS | INFER_REQUEST_WARM_UP };
+enum {
+    KNOWN_FLAGS = INFER_REQUEST_IGNORE_END | INFER_REQUEST_NO_REUSE | INFER_REQUEST_LOGITS | INFER_REQUEST_WARM_UP |
+                  INFER_REQUEST_CHAT
+};
 
 _Static_assert(INFER_MAX_LIKELIEST <= CANDIDATES, "the likeliest tokens are among the candidates");
 
@@ -37,6 +40,8 @@ static infer_status check(const struct request_rules *rules, const infer_request
 static infer_status set_up(struct request *request, const struct request_rules *rules, const infer_request *asked)
 {
     TRY(answer_set_stops(&request->answer, asked->stops, asked->stop_count));
+    if (asked->flags & INFER_REQUEST_CHAT)
+        TRY(infer_reply_parser_create(rules->tokenizer, asked->prompt, asked->prompt_count, &request->parser));
     TRY(infer_sampler_create(rules->vocabulary, asked->sampler, &request->sampler));
     TRY(infer_sampler_add_prompt(request->sampler, asked->prompt, asked->prompt_count));
     for (size_t i = 0; i < asked->bias_count; i++)
@@ -85,7 +90,9 @@ infer_status request_create(const struct request_rules *rules, const infer_reque
 void request_free(struct request *request)
 {
     infer_sampler_free(request->sampler);
+    infer_reply_parser_free(request->parser);
     answer_clear(&request->answer);
+    answer_clear(&request->reasoning);
     free(request->tokens);
     free(request->pages);
     free(request);
@@ -98,12 +105,24 @@ static void give(const struct request *request, infer_output *output)
     output->prompt_tokens = request->facts.prompt_tokens;
     output->cached_tokens = request->facts.cached_tokens;
     output->generated_tokens = request->facts.generated_tokens;
+    output->reasoning_tokens = request->reasoning_tokens;
     request->on_output(request->user, output);
 }
 
 void request_abort(struct request *request, infer_finish finish)
 {
-    give(request, &(infer_output){.picked.token = INFER_NO_TOKEN, .text = "", .finish = finish});
+    give(request, &(infer_output){.picked.token = INFER_NO_TOKEN, .text = "", .reasoning = "", .finish = finish});
+}
+
+/* A model may have more logits than its tokenizer has tokens. Those stand for no text. */
+static infer_status decode(struct request *request, infer_token token, bool last, infer_reply_part *part)
+{
+    if (request->parser)
+        return infer_reply_parser_add(request->parser, token, last, part);
+    *part = (infer_reply_part){0};
+    if (request->tokenizer && !infer_tokenizer_is_end(request->tokenizer, token))
+        infer_tokenizer_decode(request->tokenizer, token, &part->content, &part->content_size);
+    return INFER_OK;
 }
 
 static infer_status add_token(struct request *request, infer_token token, infer_output *output)
@@ -113,11 +132,15 @@ static infer_status add_token(struct request *request, infer_token token, infer_
     bool ends = infer_tokenizer_is_end(request->tokenizer, token), stopped;
     bool full = ++request->facts.generated_tokens == request->max_tokens;
 
-    /* A model may have more logits than its tokenizer has tokens. Those stand for no text. */
-    struct text bytes = {"", 0}, text;
-    if (request->tokenizer && !ends)
-        infer_tokenizer_decode(request->tokenizer, token, &bytes.data, &bytes.size);
-    TRY(answer_add(&request->answer, bytes, ends || full, &text, &stopped));
+    infer_reply_part part;
+    struct text text;
+    TRY(decode(request, token, ends || full, &part));
+    request->reasoning_tokens += part.is_reasoning;
+    TRY(answer_add(&request->reasoning, (struct text){part.reasoning, part.reasoning_size}, ends || full, &text,
+                   &stopped));
+    output->reasoning = text.data;
+    output->reasoning_size = text.size;
+    TRY(answer_add(&request->answer, (struct text){part.content, part.content_size}, ends || full, &text, &stopped));
     output->text = text.data;
     output->text_size = text.size;
     output->finish = ends || stopped ? INFER_FINISH_STOP : full ? INFER_FINISH_LENGTH : INFER_FINISH_NONE;

@@ -7,6 +7,8 @@
 #include "engine/pick.h"
 #include "trace/requests.h"
 
+#include <infer/chat.h>
+
 struct request {
     TAILQ_ENTRY(request) link;
     struct request_facts facts;
@@ -16,7 +18,9 @@ struct request {
     uint32_t max_tokens, likeliest;
     const infer_tokenizer *tokenizer;
     infer_sampler *sampler;
-    struct answer answer;
+    infer_reply_parser *parser; /* NULL unless it is a chat */
+    struct answer answer, reasoning;
+    uint32_t reasoning_tokens;
     infer_token *tokens; /* the prompt, and then the answer */
     size_t token_room;
 

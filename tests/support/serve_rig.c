@@ -29,6 +29,8 @@ void serve_start(const char *wrapper, const char *options)
     set_model_key("llama.context_length", 1 << 20, NULL);
     set_model_key("tokenizer.chat_template", 0,
                   "{% for m in messages %}{{ m.role[0] + m.content }}</s>{% endfor %}{{ v }}");
+    /* Token 3, a control token, lets the model end its reasoning and say something in one go. */
+    patch_model("<|endoftext|>", 0, "</think>\n\nOK.", strlen("<|endoftext|>"));
     server =
         paused_start("exec %s sh -c 'echo pid $$; exec infer-serve -m " MODEL " --backend cpu -t 1 --port 0 %s 2>&1'",
                      wrapper, options);

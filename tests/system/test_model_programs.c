@@ -44,6 +44,7 @@ static const struct command commands[] = {
     {RUN "-p", 2, NULL, "-p needs a value"},
     {CHAT "--tokenize --system t -p '<s>' --chat-vars '{\"v\": \"e\"}'", 0, "1 293 261 2 299 64 266 66 2 287\n", ""},
     {CHAT "-n 3 -p e", 0, "\n", "decode: 2 tokens"},
+    {CHAT "-n 3 -p e --chat-vars '{\"v\": \"<think>\"}' | wc -c", 0, "1\n", "decode: 2 tokens"},
     {CHAT "</dev/null", 0, NULL, ""},
     {CHAT "-c 2 -p e", 1, NULL, "but the context holds 2"},
     {CHAT "-f /dev/zero", 1, NULL, "the message is longer than the limit"},

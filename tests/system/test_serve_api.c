@@ -120,6 +120,32 @@ START_TEST(a_chat_is_the_prompt_that_its_template_writes)
 }
 END_TEST
 
+/* The penalty wears "e" down until token 3 comes, which is "</think>\n\nOK." in the rig's model. */
+START_TEST(reasoning_has_a_field_of_its_own)
+{
+    shell_ok("echo \"{{ '<think>' if enable_thinking }}\" >thinks");
+    serve_start("", "--chat-template thinks --chat-vars {\\\"enable_thinking\\\":1}");
+    const char *rest = HELLO ", 'temperature': 0, 'logit_bias': {'260': 100, '3': 80}, 'frequency_penalty': 2, "
+                             "'max_tokens': 40, 'stop': 'e'";
+    const json_t *whole = http_post(CHAT, "{%s}", rest), *events = http_post(CHAT, "{%s, 'stream': true}", rest);
+    char *reasoning = join(events, 0, "delta.reasoning_content", "stop"),
+         *content = join(events, 0, "delta.content", "stop");
+    ck_assert(*reasoning && strspn(reasoning, "e") == strlen(reasoning));
+    ck_assert_str_eq(content, "OK.");
+    ck_assert_ptr_null(json_at(events, "1.choices.0.delta.content"));
+    ck_assert_pstr_eq(TEXT_AT(whole, "choices.0.message.reasoning_content"), reasoning);
+    ck_assert_pstr_eq(TEXT_AT(whole, "choices.0.message.content"), content);
+    ck_assert_int_eq(INTEGER_AT(whole, "usage.completion_tokens_details.reasoning_tokens"), strlen(reasoning) + 1);
+
+    whole = http_post(CHAT, "{%s, 'reasoning_effort': 'none'}", rest);
+    ck_assert_ptr_null(json_at(whole, "choices.0.message.reasoning_content"));
+    ck_assert_int_eq(INTEGER_AT(whole, "usage.completion_tokens"), 1);
+    free(reasoning);
+    free(content);
+    serve_finish();
+}
+END_TEST
+
 static const struct {
     const char *path, *body, *param, *words;
 } refusals[] = {
@@ -219,6 +245,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_stream_has_the_text_of_the_whole_reply, 0, 2);
     tcase_add_test(tcase, says_why_an_answer_ended);
     tcase_add_test(tcase, a_chat_is_the_prompt_that_its_template_writes);
+    tcase_add_test(tcase, reasoning_has_a_field_of_its_own);
     tcase_add_test(tcase, refuses_by_name);
     tcase_add_test(tcase, refuses_past_its_limits);
     tcase_add_loop_test(tcase, wants_its_key, 0, 2);

@@ -46,4 +46,26 @@ INFER_API infer_status infer_chat_encode(const infer_chat_template *chat, const 
 INFER_API infer_status infer_chat_render(const infer_chat_template *chat, const infer_chat_message *messages,
                                          size_t count, const infer_chat_options *options, char **text, size_t *size);
 
+/* Tells a reply's reasoning from its content, by markers such as "<think>". One thread at a time uses it. */
+typedef struct infer_reply_parser infer_reply_parser;
+
+/* It looks at the prompt's end, where a template may have opened the reasoning. The tokenizer must outlive it. */
+INFER_API infer_status infer_reply_parser_create(const infer_tokenizer *tokenizer, const infer_token *prompt,
+                                                 size_t count, infer_reply_parser **parser);
+INFER_API void infer_reply_parser_free(infer_reply_parser *parser);
+
+/* Bytes as from infer_tokenizer_decode(), which live until the parser's next call. This struct never grows. */
+typedef struct infer_reply_part {
+    const char *reasoning;
+    size_t reasoning_size;
+    const char *content;
+    size_t content_size;
+    bool is_reasoning; /* the token is part of the reasoning, or opens or closes it */
+} infer_reply_part;
+
+/* Leaves out the markers and the white space after them, and holds back what may become one until the `last` token.
+ * An end token and INFER_NO_TOKEN add nothing. */
+INFER_API infer_status infer_reply_parser_add(infer_reply_parser *parser, infer_token token, bool last,
+                                              infer_reply_part *part);
+
 #endif

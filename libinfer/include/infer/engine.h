@@ -65,6 +65,8 @@ typedef struct infer_output {
      * What may become a stop string is held back, and a stop string is left out. */
     const char *text;
     size_t text_size;
+    const char *reasoning; /* likewise, with INFER_REQUEST_CHAT; stop strings do not apply to it */
+    size_t reasoning_size;
     const infer_logprob *likeliest; /* the likeliest first */
     size_t likeliest_count;
     const float *logits; /* the whole row, if the request wants it */
@@ -72,6 +74,7 @@ typedef struct infer_output {
     uint32_t prompt_tokens;
     uint32_t cached_tokens;    /* those of them that came from the cache */
     uint32_t generated_tokens; /* so far, an end token included */
+    uint32_t reasoning_tokens; /* those of them that were reasoning */
 } infer_output;
 
 /* Gets an output for each token, and exactly one with a `finish`, which is the last. It must not call the engine. */
@@ -87,6 +90,7 @@ typedef enum infer_request_flags {
     INFER_REQUEST_NO_REUSE = 2,   /* neither take pages from other requests, nor leave any for them */
     INFER_REQUEST_LOGITS = 4,     /* give whole rows of logits, which is slow on a GPU */
     INFER_REQUEST_WARM_UP = 8,    /* leave it out of the trace's requests, and call its runs "warmup" */
+    INFER_REQUEST_CHAT = 16,      /* the prompt is a chat: split the answer as an infer_reply_parser does */
 } infer_request_flags;
 
 /* The engine copies what it needs. */

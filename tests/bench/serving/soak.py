@@ -107,6 +107,7 @@ def agrees(usage: Json, choices: list[Json]) -> bool:
         "completion_tokens": (generated := sum(choice["generated_tokens"] for choice in choices)),
         "total_tokens": first["prompt_tokens"] + generated,
         "prompt_tokens_details": {"cached_tokens": first["cached_tokens"]},
+        "completion_tokens_details": {"reasoning_tokens": 0},
     }
 
 
