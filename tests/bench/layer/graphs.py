@@ -61,9 +61,9 @@ def flops_of_token(keys: dict[str, object], shapes: dict[str, list[int]]) -> int
 
 
 def matmul_flops(phase: Json) -> float:
-    return float(
-        sum(row["flops"] or 0 for row in phase["ops"] if row["members"][0].startswith("MUL_MAT")) / phase["runs"]
-    )
+    """Of one run, without attention's."""
+    rows = [row for row in phase["ops"] if row["members"][0].startswith("MUL_MAT") and "KV" not in row["shape"]]
+    return float(sum(row["flops"] or 0 for row in rows) / phase["runs"])
 
 
 def check(verdicts: Verdicts, args: argparse.Namespace, model: Path, placement: str, trace: Path) -> None:
