@@ -65,12 +65,13 @@ static void assert_model(const json_t *phase, long long runs, const char *attent
 
 START_TEST(the_cpu_alone_gives_every_node)
 {
-    const json_t *summary = record("splits ccc decode=2 slow=ffn_moe_down-0 decode=1 kv=512 decode=2", NULL);
+    const json_t *summary =
+        record("splits ccc decode=2 slow=ffn_moe_down-0 decode=1 kv=512 decode=1 kv=256 decode=1", NULL);
     const json_t *decode = phase_of(summary, "decode");
     ck_assert_int_eq(integer_of(decode, "tokens"), 5);
     assert_model(decode, 5, "cpu", "cpu");
     ck_assert_int_ge(integer_of(op_of(decode, "role", "ffn_down_exps"), "total_ns"), SLOW_NS);
-    ck_assert_int_eq(integer_of(op_of(decode, "name", "FLASH_ATTN_EXT"), "flops"), 4LL * WIDTH * (3 * 256 + 2 * 512));
+    ck_assert_int_eq(integer_of(op_of(decode, "name", "FLASH_ATTN_EXT"), "flops"), 4LL * WIDTH * (4 * 256 + 512));
     ck_assert_int_eq(integer_of(op_of(decode, "name", "SET_ROWS"), "bytes"), 5LL * (WIDTH * (4 + 2) + 4));
     ck_assert_int_eq(integer_of(op_of(decode, "name", "VIEW"), "count"), 5);
     ck_assert_int_eq(integer_of(op_of(decode, "name", "VIEW"), "dispatches"), 0);

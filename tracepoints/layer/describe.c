@@ -137,10 +137,12 @@ static bool add_piece(struct describer *describer, const struct piece *piece)
         return false;
     if (piece->kind == PIECE_OPAQUE)
         return add_opaque(describer, piece);
+    if (!piece->graph)
+        return add_commands(describer, piece);
     if (piece->kind == PIECE_UPLOAD || piece->kind == PIECE_DOWNLOAD)
         return add_copy(describer, piece);
     bool added = piece->kind == PIECE_NODES ? add_nodes(describer, piece) : add_commands(describer, piece);
-    return added && (!piece->graph || graph_add_views(&describer->nodes, piece->graph->tensors.count));
+    return added && graph_add_views(&describer->nodes, piece->graph->tensors.count);
 }
 
 bool plan_describe(struct plan *plan, const struct piece *pieces, size_t count, bool ggml)

@@ -24,7 +24,7 @@ static uint64_t key_of(const struct piece *pieces, size_t count)
         hash = hash_mix(hash, (uintptr_t)piece->device + piece->kind);
         hash = hash_mix(hash, piece->graph ? piece->graph->hash : 0);
         hash = hash_commands(hash, piece);
-        for (size_t i = 0; piece->kind == PIECE_NODES && i < piece->graph->tensors.count; i++)
+        for (size_t i = 0; piece->graph && piece->starts && i < piece->graph->tensors.count; i++)
             if (piece->starts[i])
                 hash = hash_mix(hash, i);
     }

@@ -124,7 +124,7 @@ static const char *node_name(struct step *step, const struct dispatch *main)
 
 bool step_add(struct step *step, const char *kernel, uint32_t dispatches, bool overlaps)
 {
-    if (step->failed)
+    if (step->failed || !step->member_count)
         return false;
     struct desc_step described = {
         .kind = step->kind,

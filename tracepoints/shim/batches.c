@@ -15,9 +15,11 @@ void token_counts_describe(const struct token_counts *counts, struct batch_info 
     batch->tokens = batch->outputs = 0;
     for (int id = 0; id < SEQUENCES; id++) {
         uint32_t tokens = counts->tokens[id];
+        if (!tokens)
+            continue;
         bool decodes = counts->outputs[id] == tokens && tokens <= LONGEST_DRAFT;
-        has_decode |= tokens && decodes;
-        has_prompt |= tokens && !decodes;
+        has_decode |= decodes;
+        has_prompt |= !decodes;
         batch->tokens += tokens;
         batch->outputs += counts->outputs[id];
     }

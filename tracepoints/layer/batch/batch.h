@@ -68,10 +68,7 @@ struct context {
     char model[64];
     char settings[128];
 
-    /* For the thread that computes, if there is a key. */
-    struct map graphs; /* by their first node */
-    uint64_t generation;
-
+    struct graph_cache graphs;  /* for the thread that computes, if there is a key */
     atomic_bool begins_at_once; /* it has no Vulkan device, whose thread would notice a run that hangs */
 
     pthread_mutex_t write_lock; /* over the rest; taken after a device's lock, and before that in contexts.c */

@@ -46,7 +46,7 @@ static void release_context(struct context *context, unsigned references)
         return;
     context_writer_end(&context->writer);
     context_writer_clear(&context->writer);
-    map_clear(&context->graphs, graph_release);
+    graph_cache_clear(&context->graphs);
     free(context->pieces.items);
     free(context);
 }

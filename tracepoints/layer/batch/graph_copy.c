@@ -15,22 +15,23 @@ struct copier {
     bool failed;
 };
 
-static enum op_class class_of(struct library *library, uint32_t op)
+static enum op_class kind_of(struct library *library, uint32_t op)
 {
     static const struct {
         const char *name;
-        enum op_class class;
+        enum op_class kind;
     } classes[] = {{"NONE", OP_NONE},         {"VIEW", OP_VIEW},       {"RESHAPE", OP_VIEW}, {"PERMUTE", OP_VIEW},
                    {"TRANSPOSE", OP_VIEW},    {"ROPE", OP_ROPE},       {"CPY", OP_COPY},     {"GLU", OP_ACTIVATION},
                    {"SET_ROWS", OP_SET_ROWS}, {"UNARY", OP_ACTIVATION}};
-    enum op_class class = op < GGML_NUMBERS ? library->op_classes[op] : OP_PLAIN;
-    if (class != OP_UNSEEN)
-        return class;
-    class = OP_PLAIN;
+    enum op_class kind = op < GGML_NUMBERS ? library->op_classes[op] : OP_PLAIN;
+    if (kind != OP_UNSEEN)
+        return kind;
+    kind = OP_PLAIN;
     for (size_t i = 0; i < LENGTH_OF(classes); i++)
         if (strcmp(classes[i].name, library->op_name(op)) == 0)
-            class = classes[i].class;
-    return library->op_classes[op] = (uint8_t) class;
+            kind = classes[i].kind;
+    library->op_classes[op] = (uint8_t)kind;
+    return kind;
 }
 
 /* Forks of ggml have types of their own, so it is asked. */
@@ -87,14 +88,14 @@ static int64_t elements_in(const struct ggml_tensor *tensor)
 }
 
 /* A store's last operand is only where it goes. Of those beyond what the trace holds, the largest counts the most. */
-static void list_sources(struct copier *copier, const struct ggml_tensor *from, enum op_class class,
+static void list_sources(struct copier *copier, const struct ggml_tensor *from, enum op_class kind,
                          uint32_t sources[DESC_SOURCES])
 {
     const struct ggml_tensor *last = from->sources[DESC_SOURCES - 1];
     for (int i = DESC_SOURCES; last && i < GGML_SOURCES && from->sources[i]; i++)
         if (elements_in(from->sources[i]) > elements_in(last))
             last = from->sources[i];
-    int read = class == OP_COPY ? 1 : class == OP_SET_ROWS ? 2 : DESC_SOURCES;
+    int read = kind == OP_COPY ? 1 : kind == OP_SET_ROWS ? 2 : DESC_SOURCES;
     for (int i = 0; i < DESC_SOURCES; i++)
         sources[i] = i < read ? place_of(copier, i < DESC_SOURCES - 1 ? from->sources[i] : last) : NO_NODE;
 }
@@ -102,19 +103,19 @@ static void list_sources(struct copier *copier, const struct ggml_tensor *from, 
 static void add_node(struct copier *copier, const struct ggml_tensor *from, bool flagged)
 {
     const struct library *library = copier->library;
-    enum op_class class = class_of(copier->library, from->op);
+    enum op_class kind = class_of(copier->library, from->op);
     uint32_t sources[DESC_SOURCES];
-    list_sources(copier, from, class, sources);
+    list_sources(copier, from, kind, sources);
     struct tensor *tensor = add_tensor(copier, from);
-    if (!tensor || class == OP_NONE)
+    if (!tensor || kind == OP_NONE)
         return;
     memcpy(tensor->sources, sources, sizeof sources);
     tensor->op = library->op_name(from->op);
-    tensor->activation = class == OP_ACTIVATION ? library->activation_name(from) : tensor->op;
-    if (class == OP_ROPE && from->parameters[ROPE_ROTATED] <= from->sizes[0])
+    tensor->activation = kind == OP_ACTIVATION ? library->activation_name(from) : tensor->op;
+    if (kind == OP_ROPE && from->parameters[ROPE_ROTATED] <= from->sizes[0])
         tensor->reach = (uint32_t)from->parameters[ROPE_ROTATED];
     bool skipped = !elements_in(from) || (flagged && !(from->flags & FLAG_COMPUTE));
-    tensor->kind = skipped ? TENSOR_SKIPPED : class == OP_VIEW ? TENSOR_VIEW : TENSOR_COMPUTED;
+    tensor->kind = skipped ? TENSOR_SKIPPED : kind == OP_VIEW ? TENSOR_VIEW : TENSOR_COMPUTED;
     copier->graph->computed += tensor->kind == TENSOR_COMPUTED;
 }
 
@@ -145,6 +146,10 @@ struct graph *graph_copy(struct library *library, const void *graph)
         return NULL;
     const struct ggml_tensor *const *nodes = library->list_nodes(graph);
     uint32_t count = copier.graph->node_count = (uint32_t)library->count_nodes(graph);
+    /* Most graphs have half as many operands as nodes. */
+    size_t guess = count + count / 2;
+    copier.failed =
+        !list_grow(&copier.graph->tensors.items, &copier.graph->tensors.capacity, guess, sizeof(struct tensor));
     bool flagged = false;
     for (uint32_t i = 0; i < count && !flagged; i++)
         flagged = nodes[i]->flags & FLAG_COMPUTE;

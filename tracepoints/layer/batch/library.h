@@ -69,6 +69,19 @@ struct graph *graph_copy(struct library *library, const void *graph);
 struct graph *graph_of_tensor(struct library *library, const struct ggml_tensor *tensor);
 
 /* Takes a struct graph, or NULL. */
-void graph_release(void *graph);
+void graph_release(void *released);
+
+/* Zeroed, it is empty. One thread at a time uses it. */
+struct graph_cache {
+    uint64_t generation;
+    struct map current; /* the splits of that generation, by their first node */
+    struct map built;   /* by their fingerprint */
+    size_t tensors;     /* of those */
+};
+
+/* As graph_copy(). A graph is unchanged for as long as its `generation`, unless that is 0. */
+struct graph *graph_cache_find(struct graph_cache *cache, struct library *library, const void *from,
+                               uint64_t generation);
+void graph_cache_clear(struct graph_cache *cache);
 
 #endif

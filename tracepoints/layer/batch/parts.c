@@ -107,7 +107,7 @@ static void add_copy(struct lister *lister, const struct part *part)
     const struct part *end = lister->batch->parts.items + lister->batch->parts.count;
     while (next < end && !next->backend)
         next++;
-    bool uploads = next < end && next->backend->is_gpu;
+    bool uploads = next < end && next->backend && next->backend->is_gpu;
     const struct part *gpu = uploads ? next : lister->latest_gpu;
     struct stamps busy = {part->start_ns, part->end_ns};
     add_piece(lister, (struct piece){uploads ? PIECE_UPLOAD : PIECE_DOWNLOAD, gpu ? gpu->backend->family : "cpu",

@@ -82,26 +82,6 @@ static struct part *add_part(struct batch *batch, struct part part)
     return open_part(batch);
 }
 
-/* With a callback for each node, ggml computes ever other slices of a split. */
-static struct graph *find_graph(struct context *context, struct library *library, const void *from, uint64_t generation)
-{
-    if (!context->key || !generation || !library->layout_is_known || !library->count_nodes(from))
-        return graph_copy(library, from);
-    if (generation != context->generation)
-        map_clear(&context->graphs, graph_release);
-    context->generation = generation;
-    const void *first = *library->list_nodes(from);
-    struct graph *graph = map_get(&context->graphs, first);
-    if (!graph || graph->node_count != (uint32_t)library->count_nodes(from)) {
-        graph_release(map_remove(&context->graphs, first));
-        graph = graph_copy(library, from);
-        if (!graph || !map_put(&context->graphs, first, graph))
-            return graph;
-    }
-    graph->references++;
-    return graph;
-}
-
 static bool start_clock(struct batch *batch, struct part *part)
 {
     size_t count = part->graph->tensors.count;
@@ -125,7 +105,9 @@ static struct node_clock *begin_split(const void *ggml, void *handle, void *from
         return NULL;
     batch->library = library;
     /* Without a handle, no scheduler was seen to make the graph. */
-    struct graph *graph = find_graph(batch->context, library, from, handle ? generation : 0);
+    bool is_cached = batch->context->key && handle;
+    struct graph *graph =
+        is_cached ? graph_cache_find(&batch->context->graphs, library, from, generation) : graph_copy(library, from);
     struct part *part = add_part(batch, (struct part){backend, handle, .graph = graph});
     if (!part)
         return NULL;
