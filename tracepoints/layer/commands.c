@@ -29,7 +29,7 @@ static const struct calls *note_transfer(VkCommandBuffer handle, enum dispatch_k
     return &device->next;
 }
 
-static const struct calls *note_barrier(VkCommandBuffer handle)
+static inline const struct calls *note_barrier(VkCommandBuffer handle)
 {
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);

@@ -1,5 +1,6 @@
 /* The loader's side: joining the chains of instances and devices, and handing out the hooks. */
 #include "tracepoints/layer/features.h"
+#include "tracepoints/layer/markers.h"
 #include "tracepoints/layer/slot.h"
 
 #include <stdlib.h>
@@ -107,6 +108,8 @@ static VKAPI_ATTR void VKAPI_CALL destroy_instance(VkInstance handle, const VkAl
     if (!handle)
         return;
     struct instance *instance = take_entry(handle);
+    if (instance->ggml)
+        markers_find(NULL);
     instance->destroy(handle, allocator);
     free(instance);
 }
@@ -133,6 +136,8 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical, c
     const struct instance *instance = find_entry(key_of(physical))->value;
     const VkLayerDeviceLink *next = link->u.pLayerInfo;
     link->u.pLayerInfo = next->pNext;
+    if (instance->ggml)
+        markers_find(instance->handle);
     struct features features;
     features_add(&features, instance, physical, info);
     struct device *device = device_create(instance, physical, &features);

@@ -1,5 +1,6 @@
 /* The kernels of compute pipelines, which are followed whether or not anyone listens. */
 #include "tracepoints/layer/device.h"
+#include "tracepoints/layer/markers.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -94,6 +95,8 @@ void kernels_add(struct device *device, const VkPipelineShaderStageCreateInfo *s
     char identity[IDENTITY_MAX_BYTES];
     struct kernel model = {.identity = identity, .code = code, .statistics = *statistics};
     describe_stage(stage, &model, identity);
+    if (device->ggml)
+        markers_await_name();
     bool listening = anyone_listens();
     pthread_mutex_lock(&device->objects_lock);
     build->kernel = set_kernel(device, build->pipeline, &model, name ? name->pObjectName : NULL);
@@ -108,6 +111,8 @@ void kernels_add(struct device *device, const VkPipelineShaderStageCreateInfo *s
 
 static void name_pipeline(struct device *device, VkPipeline pipeline, const char *name)
 {
+    if (device->ggml)
+        markers_note_name();
     pthread_mutex_lock(&device->objects_lock);
     const struct kernel *kernel = map_get(&device->pipelines, pipeline);
     kernel = kernel ? set_kernel(device, pipeline, kernel, name) : NULL;

@@ -1,5 +1,6 @@
 /* The hooks of submits, waits and queue labels, which tell how far each queue has got. The layer never asks the driver
  * for that: it notes what each submit signals, and what the program then waits for. */
+#include "tracepoints/layer/markers.h"
 #include "tracepoints/layer/runs.h"
 
 #include <stdio.h>
@@ -125,6 +126,8 @@ static void note_buffer(struct device *device, struct queue *queue, VkCommandBuf
     if (!anyone_listens())
         return;
     reporter_wake(device->reporter);
+    if (queue && device->ggml && markers_wished() == MARKERS_OFF)
+        runs_note_graph(device, queue); /* no label will have told of it */
     if (!queue) {
         device_miss(device, MISS_NO_MEMORY, 1);
     } else if (!recording || (device->mid_graph && recording->facts.dispatches)) {

@@ -36,13 +36,13 @@ def analyze(build: Path, *words: object) -> Json:
     return result
 
 
-def record(build: Path, command: list[Any], trace: Path | None = None, budget: str = "") -> tuple[str, Json]:
+def record(build: Path, command: list[Any], trace: Path | None = None, budget: str = "", env: dict[str, str] | None = None) -> tuple[str, Json]:
     """Returns what the command printed, and the summary."""
     with tempfile.NamedTemporaryFile("r", errors="backslashreplace") as out:
         script = f"exec {shlex.join(map(str, command))} >{out.name}"
         recorder = [build / "bin/infer-analyze", "record", "--layer", "--format", "json"]
         output = ["-o", trace] if trace else []
-        done = run([*recorder, *output, "--", "sh", "-c", script], {"INFER_TRACE_BUDGET": budget})
+        done = run([*recorder, *output, "--", "sh", "-c", script], {"INFER_TRACE_BUDGET": budget} | (env or {}))
         summary = json.loads(done.stdout)
         if not summary["complete"] or not summary["phases"]:
             sys.exit(f"the trace is not whole: {summary['warnings']}")

@@ -15,7 +15,14 @@ from subprocess import DEVNULL, PIPE
 
 from llama import Verdicts, analyze, layer_environment, parser, run
 
-LIMITS = {"plain": 0.0, "no session": 0.01, "always-on": 0.02}
+MODES = ["plain", "no session", "always-on"]
+
+
+def limit_of(model: Path, mode: str, busy: bool) -> float:
+    if busy:
+        return 0.04 if mode == "always-on" else 0.015
+    always_on = 0.01 if model.name.startswith("llama-3-8b") else 0.02
+    return always_on if mode == "always-on" else always_on / 2
 
 
 def median_interval(values: list[float]) -> tuple[float, float, float]:
@@ -81,36 +88,44 @@ def play_round(args: argparse.Namespace, model: Path, modes: list[str]) -> tuple
     return rates, phase["timed_runs"] / phase["runs"]
 
 
+def measure(args: argparse.Namespace) -> None:
+    verdicts = Verdicts()
+    for model in args.models:
+        sampled: list[float] = []
+        rates: dict[str, list[float]] = {mode: [] for mode in MODES}
+        # This fills the driver's shader cache and the page cache.
+        run([args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", 16, "-r", 1])
+        for turn in range(args.rounds):
+            medians, share = play_round(args, model, MODES[turn % len(MODES) :] + MODES[: turn % len(MODES)])
+            sampled.append(share)
+            for mode in MODES:
+                rates[mode].append(medians[mode])
+            print("      ", ", ".join(f"{mode} {medians[mode]:.1f}" for mode in MODES), flush=True)
+        print(f"       {model.name}: {statistics.median(rates['plain']):.1f} tokens/s plain;", end=" ")
+        print(f"{statistics.median(sampled):.1%} of the traced runs were timed step by step")
+        for mode in MODES[1:]:
+            drops = [1 - rate / plain for rate, plain in zip(rates[mode], rates["plain"], strict=True)]
+            low, high, confidence = median_interval(drops)
+            drop = statistics.median(drops)
+            text = f"{mode}: slower by {drop:.2%} ({confidence:.0%} interval {low:.2%} to {high:.2%})"
+            verdicts.tell(drop <= limit_of(model, mode, args.busy), f"{model.name}, {text}")
+    verdicts.exit()
+
+
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--rounds", type=int, default=15, help="each starts a process of each kind")
     options.add_argument("--turns", type=int, default=3, help="the tests of one process")
     options.add_argument("--tokens", type=int, default=128)
     options.add_argument("--cpus", type=int, default=8, help="how many to pin to")
+    options.add_argument("--busy", action="store_true", help="share one CPU with a process that never sleeps")
     args = options.parse_args()
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-args.cpus :])
-    verdicts = Verdicts()
-    modes = list(LIMITS)
-    for model in args.models:
-        sampled: list[float] = []
-        rates: dict[str, list[float]] = {mode: [] for mode in modes}
-        # This fills the driver's shader cache and the page cache.
-        run([args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", 16, "-r", 1])
-        for turn in range(args.rounds):
-            medians, share = play_round(args, model, modes[turn % len(modes) :] + modes[: turn % len(modes)])
-            sampled.append(share)
-            for mode in modes:
-                rates[mode].append(medians[mode])
-            print("      ", ", ".join(f"{mode} {medians[mode]:.1f}" for mode in modes), flush=True)
-        print(f"       {model.name}: {statistics.median(rates['plain']):.1f} tokens/s plain;", end=" ")
-        print(f"{statistics.median(sampled):.1%} of the traced runs were timed step by step")
-        for mode in modes[1:]:
-            drops = [1 - rate / plain for rate, plain in zip(rates[mode], rates["plain"], strict=True)]
-            low, high, confidence = median_interval(drops)
-            drop = statistics.median(drops)
-            text = f"{mode}: slower by {drop:.2%} ({confidence:.0%} interval {low:.2%} to {high:.2%})"
-            verdicts.tell(drop <= LIMITS[mode], f"{model.name}, {text}")
-    verdicts.exit()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-1 if args.busy else -args.cpus :])
+    with subprocess.Popen(["sh", "-c", "while :; do :; done" if args.busy else ":"]) as rival:
+        try:
+            measure(args)
+        finally:
+            rival.kill()
 
 
 if __name__ == "__main__":

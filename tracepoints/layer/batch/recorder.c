@@ -1,10 +1,14 @@
 /* What the shim calls, on the program's thread. For a graph that is used again, it notes little more than the time. */
 #include "tracepoints/layer/batch/batch.h"
+#include "tracepoints/layer/markers.h"
 
 #include <stdlib.h>
 
 /* A prompt of 32 graphs with all experts of 100 layers on the CPU has about 20,000. */
 enum { MAX_PARTS = 1 << 16 };
+
+/* A graph's plan is described from its labels. The first runs may be submitted in other parts than the rest. */
+enum { LABELLED_RUNS = 3 };
 
 static _Thread_local struct batch *current;
 static _Thread_local bool skipped;
@@ -39,6 +43,7 @@ uint32_t batch_note_submit(struct batch *batch)
 static void end_part(void)
 {
     struct part *part = open_part(current);
+    markers_wish(MARKERS_ANY);
     if (!part)
         return;
     part->end_ns = monotonic_ns();
@@ -64,6 +69,7 @@ static bool begin_batch(const struct batch_info *info)
     end_batch(false);
     current = batch_create(info);
     skipped = !current;
+    markers_wish(skipped ? MARKERS_OFF : MARKERS_ANY);
     return current;
 }
 
@@ -111,6 +117,8 @@ static struct node_clock *begin_split(const void *ggml, void *handle, void *from
     struct part *part = add_part(batch, (struct part){backend, handle, .graph = graph});
     if (!part)
         return NULL;
+    if (!backend->is_cpu)
+        markers_wish(graph && graph->runs++ >= LABELLED_RUNS ? MARKERS_OFF : MARKERS_ON);
     part->has_starts = backend->is_cpu && graph && start_clock(batch, part);
     part->start_ns = monotonic_ns();
     return part->has_starts ? &batch->clock : NULL;

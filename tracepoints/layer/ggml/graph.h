@@ -33,6 +33,7 @@ struct graph {
     atomic_uint references;
     uint32_t node_count; /* as ggml counts them */
     uint32_t computed;
+    uint32_t runs; /* but for this, which only the thread that computes it uses */
     uint64_t hash;
     LIST(struct tensor) tensors;
     LIST(const void *) addresses; /* where ggml had each, which tells the same tensor in another split */
