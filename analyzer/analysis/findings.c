@@ -86,6 +86,27 @@ static void offer_ops(struct search *search, bool by_time)
     free(shapes.rows);
 }
 
+/* One sentence covers them all, and names the one that spills the most. */
+static void offer_spills(struct search *search, const struct summary *summary)
+{
+    struct phase_table shapes = profile_table(summary->profile, search->phase, BY_SHAPE, &(struct row_choice){0});
+    need_memory(shapes.rows);
+    summary_describe_kernels(summary, &shapes);
+    struct kernel_event most = {0};
+    uint64_t ns = 0;
+    for (const struct row_figures *row = shapes.rows; row < shapes.rows + shapes.count; row++) {
+        if (!row->compiled.spills || row->compiled.spills == FIGURE_UNKNOWN || row->total_ns == FIGURE_UNKNOWN)
+            continue;
+        ns = figure_add(ns, row->total_ns);
+        most = row->compiled.spills > most.spills ? row->compiled : most;
+    }
+    if (most.spills) /* the layer's names go on with a hash and the constants */
+        offer(search, ns, "%.0f%% of the time goes to kernels that spill registers, above all %.*s (%s)",
+              percent_of_phase(search, ns), (int)strcspn(most.kernel, " "), most.kernel,
+              count_text(most.spills, "spill").text);
+    free(shapes.rows);
+}
+
 static void offer_delays(struct search *search, const struct run_log *log)
 {
     const struct phase_profile *phase = &search->folded->phases[search->phase];
@@ -127,6 +148,7 @@ struct top_findings find_top_findings(const struct summary *summary, const struc
         for (size_t i = 0; i < gain_count; i++)
             has_gains |= gains[i].phase == search.phase && offer_gain(&search, &gains[i]);
         offer_ops(&search, !has_gains);
+        offer_spills(&search, summary);
         offer_delays(&search, runs);
     }
     profile_free(search.folded);

@@ -12,6 +12,7 @@ void summary_clear(struct summary *summary)
     free(summary->stalls.items);
     free(summary->missed.items);
     free(summary->errors.items);
+    g_clear_pointer(&summary->kernels, g_hash_table_unref);
     request_summary_clear(&summary->requests);
     for (size_t i = 0; i < summary->parts.count; i++) {
         profile_free(summary->parts.items[i].profile);
@@ -89,6 +90,12 @@ void summary_add_missed(struct summary *summary, const char *reason, uint64_t co
 static bool add_missed(void *user, const struct missed_event *event)
 {
     summary_add_missed(user, event->reason, event->count);
+    return true;
+}
+
+static bool add_kernel(void *user, const struct kernel_event *event)
+{
+    summary_add_kernel(user, event);
     return true;
 }
 
@@ -205,6 +212,7 @@ struct subscriber summary_start(struct summary *summary, unsigned groupings)
                                .stall = add_stall,
                                .error = add_error,
                                .missed = add_missed,
+                               .kernel = add_kernel,
                                .request = add_request,
                                .token_gap = add_token_gap,
                                .gpu_use = add_gpu_use,

@@ -46,6 +46,7 @@ struct summary {
     LIST(struct missed_summary) missed;
     LIST(struct error_event) errors; /* the first few */
     uint64_t error_count;
+    GHashTable *kernels; /* from their names to struct kernel_event; or NULL */
     struct request_summary requests;
     struct gpu_use gpu[PHASE_COUNT];
     bool splits; /* set it before reading, to have the parts kept as well as their sum */
@@ -86,6 +87,10 @@ struct context_group {
 
 /* An array of struct context_group, in the order of their first contexts. */
 GArray *summary_group_contexts(const struct summary *summary);
+
+/* kernels.c. The second sets `compiled` in the rows that have one kernel. */
+void summary_add_kernel(struct summary *summary, const struct kernel_event *event);
+void summary_describe_kernels(const struct summary *summary, struct phase_table *table);
 
 /* parts.c: finds or adds the part of a summary that splits. NULL after saying that there are too many. */
 struct summary_part *summary_find_part(struct summary *summary, const char *settings);

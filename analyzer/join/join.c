@@ -51,6 +51,13 @@ static void add_missed(struct join *join, const struct missed_event *missed)
     PUBLISH(join, missed, missed)
 }
 
+/* It holds for all of its context's time, so the selection of times does not apply. */
+static void add_kernel(struct join *join, const struct kernel_event *kernel)
+{
+    if (!context_of(join, kernel->context)->refused)
+        PUBLISH(join, kernel, kernel)
+}
+
 static void add_context_end(struct join *join, const struct context_end_event *end)
 {
     struct joined_context *context = context_of(join, end->context);
@@ -83,6 +90,7 @@ static bool take_event(void *user, enum event_type type, const union event *even
     case EVENT_MISSED:        add_missed(join, &event->missed); break;
     case EVENT_REQUEST:       requests_add_event(join, &event->request); break;
     case EVENT_RUN_REQUESTS:  shares_add(join, &event->run_requests); break;
+    case EVENT_KERNEL:        add_kernel(join, &event->kernel); break;
     case EVENT_GPU_STATE:     cards_add_reading(join, &event->gpu_state); break;
     default:                  break;
     }

@@ -89,6 +89,8 @@ struct subscriber {
     bool (*stall)(void *user, const struct origin *origin, const struct stall_event *stall);
     bool (*error)(void *user, const struct origin *origin, const struct error_event *error);
     bool (*missed)(void *user, const struct missed_event *missed);
+    /* The same one may come many times. */
+    bool (*kernel)(void *user, const struct kernel_event *kernel);
     /* Once for each request, after its runs: at most two flushes after its end, or else as its context ends. */
     bool (*request)(void *user, const struct joined_request *request);
     /* For each gap between two tokens of an answer, at most two flushes after it. */

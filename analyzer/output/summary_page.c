@@ -35,6 +35,7 @@ struct phase_table summary_table(const struct summary_view *view, enum phase pha
 {
     struct phase_table table = profile_table(view->summary->profile, phase, view->by, &view->rows);
     need_memory(table.rows);
+    summary_describe_kernels(view->summary, &table);
     return table;
 }
 

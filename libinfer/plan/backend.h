@@ -24,6 +24,7 @@ struct infer_device {
     bool software;
     char name[DEVICE_TEXT_MAX];
     char driver[DEVICE_TEXT_MAX];
+    char bus[DEVICE_TEXT_MAX]; /* its PCI address, or empty */
     uint64_t memory_total;
     _Atomic uint64_t memory_used;
     struct device_feature features[DEVICE_MAX_FEATURES];
@@ -36,10 +37,13 @@ enum memory_use {
     MEMORY_HOST_ARENA,   /* the host can address it, and so can the device that allocated it */
 };
 
+struct kernel_event;
+
 struct executor_options {
     infer_timing timing; /* never DEFAULT */
     uint32_t threads;    /* 0 for one per usable core */
     void (*on_stall)(void *user, const struct stall *stall);
+    void (*on_kernel)(void *user, const struct kernel_event *kernel); /* for each step, as it is prepared */
     void *user;
 };
 

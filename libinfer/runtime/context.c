@@ -11,6 +11,12 @@ static void report_stall(void *user, const struct stall *stall)
     tracer_stall(context->tracer, stall);
 }
 
+static void report_kernel(void *user, const struct kernel_event *kernel)
+{
+    const infer_context *context = user;
+    tracer_add_kernel(context->tracer, kernel);
+}
+
 static infer_status set_up(infer_context *context, infer_device *device, const infer_context_options *options)
 {
     TRY(settings_resolve(options, &context->settings));
@@ -23,7 +29,8 @@ static infer_status set_up(infer_context *context, infer_device *device, const i
         TRY(infer_device_open(&cpu, &context->devices[SIDE_HOST]));
     }
 
-    struct executor_options executor = {context->settings.timing, options->threads, report_stall, context};
+    struct executor_options executor = {context->settings.timing, options->threads, report_stall, report_kernel,
+                                        context};
     for (int side = 0; side < SIDE_COUNT; side++)
         if (context->devices[side])
             TRY(context->devices[side]->ops->create_executor(context->devices[side], &executor,

@@ -122,6 +122,7 @@ static infer_status describe_context(struct definitions *definitions, const stru
         .backend = options->device->backend == INFER_BACKEND_CPU ? "cpu" : "vulkan",
         .device = options->device->name,
         .driver = options->device->driver,
+        .bus = options->device->bus,
         .features = features,
         .model = options->model,
         .fusion = options->fusion,
@@ -173,6 +174,13 @@ infer_status tracer_add_plan(struct tracer *tracer, const struct plan *plan, str
     definitions_add(&tracer->definitions, &added->defined);
     unlock(tracer);
     return INFER_OK;
+}
+
+void tracer_add_kernel(struct tracer *tracer, const struct kernel_event *kernel)
+{
+    lock(tracer);
+    definitions_add_kernel(&tracer->definitions, kernel);
+    unlock(tracer);
 }
 
 void tracer_drop_plan(struct tracer *tracer, struct traced_plan *traced)

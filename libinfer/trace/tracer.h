@@ -27,6 +27,7 @@ uint64_t tracer_context_id(const struct tracer *tracer);
 
 /* `plan` lives until tracer_drop_plan() returns. */
 infer_status tracer_add_plan(struct tracer *tracer, const struct plan *plan, struct traced_plan **traced);
+void tracer_add_kernel(struct tracer *tracer, const struct kernel_event *kernel);
 void tracer_drop_plan(struct tracer *tracer, struct traced_plan *traced);
 
 /* Between runs. The label is copied; an empty one is none. */

@@ -27,6 +27,7 @@ struct survey {
     VkPhysicalDeviceSubgroupSizeControlFeatures size_control;
     VkPhysicalDeviceShaderIntegerDotProductFeatures integer_dot;
     VkPhysicalDeviceShaderClockFeaturesKHR clock;
+    VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics;
 #ifdef VK_KHR_cooperative_matrix
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices;
 #endif
@@ -342,8 +343,25 @@ static void describe(struct survey *survey)
         query_properties(survey, &buffers);
         device->largest_allocation = MIN(device->largest_allocation, buffers.maxBufferSize);
     }
+    if (offers(survey, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME)) {
+        VkPhysicalDevicePCIBusInfoPropertiesEXT bus = {
+            .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
+        query_properties(survey, &bus);
+        snprintf(device->base.bus, sizeof device->base.bus, "%04x:%02x:%02x.%x", bus.pciDomain, bus.pciBus,
+                 bus.pciDevice, bus.pciFunction);
+    }
     uint32_t cores = count_cores(survey);
     device->cores = cores ? cores : GUESSED_CORES;
+}
+
+static void ask_for_statistics(struct survey *survey)
+{
+    if (!offers(survey, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME))
+        return;
+    survey->statistics.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR;
+    query_features(survey, &survey->statistics);
+    survey->device->has_statistics = survey->statistics.pipelineExecutableInfo;
+    enable(survey, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME, &survey->statistics);
 }
 
 static infer_status survey_and_create(struct survey *survey)
@@ -353,6 +371,7 @@ static infer_status survey_and_create(struct survey *survey)
     TRY(VK(vkEnumerateDeviceExtensionProperties, device->physical, NULL, &survey->offered_count, survey->offered));
     describe(survey);
     decide_capabilities(survey);
+    ask_for_statistics(survey);
 
     VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                      .queueFamilyIndex = device->queue_family,

@@ -71,6 +71,7 @@ struct vulkan_device {
     struct slab *slabs;
 
     pthread_mutex_t pipeline_lock;
+    bool has_statistics; /* of what the compiler made of a pipeline */
     VkPipelineLayout layout;
     struct disk_cache disk_cache;
     struct pipeline *pipelines;

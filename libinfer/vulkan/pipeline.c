@@ -12,6 +12,8 @@ struct pipeline {
     struct kernel kernel;
     bool clock;
     VkPipeline handle;
+    struct kernel_event statistics;
+    char constants[CONSTANTS_TEXT_MAX];
 };
 
 const char *form_name(enum form form)
@@ -51,7 +53,11 @@ void pipelines_tear_down(struct vulkan_device *device)
     vkDestroyPipelineLayout(device->handle, device->layout, NULL);
 }
 
-static infer_status specialise(struct vulkan_device *device, VkShaderModule module, struct pipeline *pipeline)
+#define OPTIONAL(device, name)                                                                                         \
+    ((device)->has_statistics ? (PFN_##name)vkGetDeviceProcAddr((device)->handle, #name) : NULL)
+
+static infer_status specialise(struct vulkan_device *device, const struct embedded_shader *shader,
+                               VkShaderModule module, struct pipeline *pipeline)
 {
     struct kernel kernel = pipeline->kernel;
     if (!kernel.constants[CONSTANT_LANES])
@@ -66,6 +72,7 @@ static infer_status specialise(struct vulkan_device *device, VkShaderModule modu
     bool subgroups = kernel.form != FORM_PLAIN && kernel.form != FORM_EMULATED;
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .flags = device->has_statistics ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   .pNext = subgroups && device->request_lanes ? &lanes : NULL,
                   .flags = subgroups ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0,
@@ -74,7 +81,14 @@ static infer_status specialise(struct vulkan_device *device, VkShaderModule modu
                   .pName = "main",
                   .pSpecializationInfo = &constants},
         .layout = device->layout};
-    return VK(vkCreateComputePipelines, device->handle, device->disk_cache.handle, 1, &info, NULL, &pipeline->handle);
+    TRY(VK(vkCreateComputePipelines, device->handle, device->disk_cache.handle, 1, &info, NULL, &pipeline->handle));
+    statistics_read(OPTIONAL(device, vkGetPipelineExecutablePropertiesKHR),
+                    OPTIONAL(device, vkGetPipelineExecutableStatisticsKHR), device->handle, pipeline->handle,
+                    &pipeline->statistics);
+    struct spirv spirv;
+    if (spirv_open(&spirv, shader->code, shader->size))
+        statistics_name_constants(&spirv, &constants, pipeline->constants);
+    return INFER_OK;
 }
 
 static infer_status build(struct vulkan_device *device, struct pipeline *pipeline)
@@ -89,7 +103,7 @@ static infer_status build(struct vulkan_device *device, struct pipeline *pipelin
         .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shader->size, .pCode = shader->code};
     VkShaderModule module;
     TRY(VK(vkCreateShaderModule, device->handle, &info, NULL, &module));
-    infer_status status = specialise(device, module, pipeline);
+    infer_status status = specialise(device, shader, module, pipeline);
     vkDestroyShaderModule(device->handle, module, NULL);
     return status == INFER_OK ? INFER_OK : FAIL(status, "kernel %s: %s", name, infer_last_error());
 }
@@ -133,6 +147,18 @@ infer_status pipeline_get(struct vulkan_device *device, const struct kernel *ker
     }
     *pipeline = wanted.handle;
     return INFER_OK;
+}
+
+struct kernel_event pipeline_describe(struct vulkan_device *device, VkPipeline pipeline, char text[CONSTANTS_TEXT_MAX])
+{
+    pthread_mutex_lock(&device->pipeline_lock);
+    const struct pipeline *found = device->pipelines;
+    while (found->handle != pipeline)
+        found++;
+    struct kernel_event event = found->statistics;
+    event.constants = memcpy(text, found->constants, sizeof found->constants);
+    pthread_mutex_unlock(&device->pipeline_lock);
+    return event;
 }
 
 void pipelines_save(struct vulkan_device *device)

@@ -4,6 +4,7 @@
 
 #include "shaders/args.h"
 #include "shaders/embedded.h"
+#include "tracepoints/shader/statistics.h"
 #include "vulkan/device.h"
 
 /* What a variant needs of the device; see shaders/build.mk. */
@@ -74,6 +75,9 @@ void pipelines_tear_down(struct vulkan_device *device);
 /* Builds the pipeline on first use, and then sets `built`. It lives as long as the device. */
 infer_status pipeline_get(struct vulkan_device *device, const struct kernel *kernel, bool clock, VkPipeline *pipeline,
                           bool *built);
+
+/* What the compiler made of it. The event's constants are put in `text`. */
+struct kernel_event pipeline_describe(struct vulkan_device *device, VkPipeline pipeline, char text[CONSTANTS_TEXT_MAX]);
 
 /* Writes what was compiled to the cache on disk. */
 void pipelines_save(struct vulkan_device *device);

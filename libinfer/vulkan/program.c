@@ -14,6 +14,7 @@ struct recorder {
     bool stepwise;
     bool end_stamps; /* for the steps in hand */
     VkCommandBuffer commands;
+    VkPipeline pipeline; /* of the latest dispatch */
     VkQueryPool queries;
     uint32_t next_stamp;
     uint32_t collected; /* the stamps before this one */
@@ -48,6 +49,7 @@ static infer_status record_dispatch(struct recorder *recorder, struct dispatch *
         report(recorder->executor, STALL_PIPELINE, dispatch->kernel.shader, start);
         recorder->pipeline_ns += now_ns() - start;
     }
+    recorder->pipeline = pipeline;
     dispatch->args.head.run = recorder->program->state.address;
     dispatch->args.head.stamp = takes_stamps(recorder) ? recorder->next_stamp++ : 0;
     commands_dispatch(recorder->executor->device, recorder->commands, pipeline, dispatch);
@@ -75,6 +77,15 @@ static uint32_t record_query(struct recorder *recorder)
     return recorder->next_query++;
 }
 
+static void report_kernel(const struct recorder *recorder, const struct step *step)
+{
+    const struct vulkan_executor *executor = recorder->executor;
+    char constants[CONSTANTS_TEXT_MAX];
+    struct kernel_event event = pipeline_describe(executor->device, recorder->pipeline, constants);
+    event.kernel = step->kernel;
+    executor->options.on_kernel(executor->options.user, &event);
+}
+
 static infer_status record_stage(struct recorder *recorder, uint32_t index, uint32_t stage, uint64_t *counters)
 {
     const struct step *step = &recorder->job->plan->steps[index];
@@ -95,6 +106,8 @@ static infer_status record_stage(struct recorder *recorder, uint32_t index, uint
     lowering.dispatches[stage].kernel.constants[CONSTANT_END_STAMP] =
         uses(recorder, STAMP_CLOCK) && recorder->end_stamps && last;
     TRY(record_dispatch(recorder, &lowering.dispatches[stage]));
+    if (stage == lowering.main_dispatch)
+        report_kernel(recorder, step);
     if (recorder->stepwise && uses(recorder, STAMP_QUERY) && last)
         slots->last = record_query(recorder);
     return INFER_OK;

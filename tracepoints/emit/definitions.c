@@ -15,6 +15,9 @@
 
 enum { REPEAT_BYTES = 256 * 1024, CONTEXT_TEXT_MAX = 256 };
 
+/* No run needs them to be read, so they repeat seldom, and the more seldom the more there are. */
+enum { MAX_KERNELS = 4096, REPEAT_BYTES_PER_KERNEL = 32 * 1024 };
+
 static uint64_t random_id(void)
 {
     static _Atomic uint64_t serial;
@@ -58,6 +61,7 @@ void definitions_clear(struct definitions *definitions)
 {
     string_pool_clear(&definitions->strings);
     free(definitions->packed.items);
+    free(definitions->kernels.items);
 }
 
 /* Returns whether anyone listens. A new session has been told nothing. */
@@ -69,6 +73,7 @@ static bool notice_sessions(struct definitions *definitions)
         definitions->epoch = epoch;
         definitions->listening = listening;
         definitions->announced = false;
+        definitions->kernels_written = 0;
         for (struct defined_plan *plan = definitions->plans; plan; plan = plan->next)
             plan->announced = false;
     }
@@ -119,6 +124,32 @@ static void write_context_if_due(struct definitions *definitions, uint64_t next_
     definitions->defined_at = definitions->position;
 }
 
+void definitions_add_kernel(struct definitions *definitions, const struct kernel_event *kernel)
+{
+    if (definitions->kernels.count == MAX_KERNELS)
+        return;
+    struct kernel_event copy = *kernel;
+    copy.context = definitions->context.context;
+    copy.kernel = string_pool_add(&definitions->strings, kernel->kernel);
+    copy.constants = string_pool_add(&definitions->strings, kernel->constants);
+    for (size_t i = 0; i < definitions->kernels.count; i++)
+        if (memcmp(&definitions->kernels.items[i], &copy, sizeof copy) == 0)
+            return;
+    if (copy.kernel && copy.constants)
+        (void)LIST_APPEND(definitions->kernels, copy);
+}
+
+static void write_kernels(struct definitions *definitions)
+{
+    size_t count = definitions->kernels.count;
+    if (definitions->position - definitions->kernels_at >= max_u64(REPEAT_BYTES, count * REPEAT_BYTES_PER_KERNEL))
+        definitions->kernels_written = 0;
+    if (!definitions->kernels_written)
+        definitions->kernels_at = definitions->position;
+    while (definitions->kernels_written < count)
+        infer_trace_kernel(&definitions->kernels.items[definitions->kernels_written++]);
+}
+
 /* A huge plan waits for its own size in run events, so that it never takes over half of the trace. */
 static bool is_stale(const struct definitions *definitions, const struct defined_plan *plan)
 {
@@ -135,6 +166,7 @@ void definitions_write(struct definitions *definitions, struct defined_plan *cur
     if (!notice_sessions(definitions))
         return;
     write_context_if_due(definitions, next_run);
+    write_kernels(definitions);
     if (current)
         current->used = true;
     for (struct defined_plan *plan = definitions->plans; plan; plan = plan->next)

@@ -20,9 +20,12 @@ struct defined_plan {
 
 struct definitions {
     struct context_event context;
-    struct string_pool strings; /* the event's */
+    struct string_pool strings; /* the event's, and the kernels' */
     struct defined_plan *plans;
-    unsigned epoch; /* both as last seen */
+    LIST(struct kernel_event) kernels;
+    size_t kernels_written; /* to the sessions that listen now, since the next */
+    uint64_t kernels_at;    /* the position when they were last all written */
+    unsigned epoch;         /* both as last seen */
     bool listening;
     bool announced;        /* as in struct defined_plan, for the context */
     uint64_t defined_at;   /* likewise */
@@ -40,6 +43,9 @@ void definitions_clear(struct definitions *definitions);
 void definitions_add(struct definitions *definitions, struct defined_plan *plan);
 /* `next_run` is the first run whose timings are still to come. */
 void definitions_remove(struct definitions *definitions, struct defined_plan *plan, uint64_t next_run);
+
+/* Keeps a copy, unless it has one, or too many, or memory runs out. It is written with the next run. */
+void definitions_add_kernel(struct definitions *definitions, const struct kernel_event *kernel);
 
 /* Whether some session has not yet been told of the plan. */
 bool definitions_are_missing(struct definitions *definitions, const struct defined_plan *plan);

@@ -49,6 +49,13 @@ static bool has_room(const struct plans *plans, const struct plan *plan)
     return !plans->count || (plans->count < MAX_PLANS && steps <= MAX_KEPT_STEPS);
 }
 
+static void add_kernels(struct definitions *definitions, const struct piece *piece)
+{
+    for (const struct dispatch *at = piece->dispatches; at < piece->dispatches + piece->count; at++)
+        if (at->kernel && at->kernel->statistics.kernel)
+            definitions_add_kernel(definitions, &at->kernel->statistics);
+}
+
 /* Returns its place, or MAX_PLANS without memory. */
 static size_t add_plan(struct plans *plans, struct definitions *definitions, const struct piece *pieces, size_t count,
                        bool ggml, uint64_t next_run)
@@ -78,6 +85,8 @@ static size_t add_plan(struct plans *plans, struct definitions *definitions, con
         free_plan(oldest);
     }
     definitions_add(definitions, &plan->defined);
+    for (size_t i = 0; i < count; i++)
+        add_kernels(definitions, &pieces[i]);
     plans->kept[plans->count] = plan;
     return plans->count++;
 }

@@ -98,6 +98,10 @@ struct row_figures row_figures(const struct phase_profile *phase, const struct r
         .tokens = row->tokens ? row->tokens : FIGURE_UNKNOWN,
         .tokens_per_second = tokens_per_second(row->tokens, row->elapsed_ns),
         .marks = row->marks | (total != FIGURE_UNKNOWN && total != row->charged.ns ? MARK_ESTIMATED : 0),
+        .compiled = {.registers = FIGURE_UNKNOWN,
+                     .spills = FIGURE_UNKNOWN,
+                     .shared_bytes = FIGURE_UNKNOWN,
+                     .subgroup_size = FIGURE_UNKNOWN},
     };
 }
 

@@ -201,6 +201,7 @@ struct row_figures {
     uint64_t tokens;
     double tokens_per_second;
     uint8_t marks;
+    struct kernel_event compiled; /* unknown, unless a reader fills it in */
 };
 
 struct phase_figures {

@@ -11,6 +11,7 @@ enum {
     LABELS = 1 << BY_LABEL,
     NOT_NODES = ROWS_BY_ANY & ~NODES,
     NOT_LABELS = ROWS_BY_ANY & ~LABELS,
+    NOT_KERNELS = ROWS_BY_ANY & ~(1 << BY_KERNEL),
     INEXACT = MARK_APPROXIMATE | MARK_ESTIMATED,
 };
 
@@ -60,5 +61,12 @@ const struct column row_columns[] = {
     {"label_runs", "runs", FIGURE(runs), .unless = NOT_LABELS},
     {"label_tokens", "tokens", FIGURE(tokens), .unless = NOT_LABELS},
     {"tokens_per_second", "tokens/s", FIGURE(tokens_per_second), .unless = NOT_LABELS, .unit = 1},
+    {"registers", "registers", FIGURE(compiled.registers), .unless = NOT_KERNELS, .not_on_pages = ROWS_NO_STATISTICS},
+    {"spills", "spills", FIGURE(compiled.spills), .unless = NOT_KERNELS, .not_on_pages = ROWS_NO_STATISTICS},
+    {"shared_bytes", "shared B", FIGURE(compiled.shared_bytes), .unless = NOT_KERNELS,
+     .not_on_pages = ROWS_NO_STATISTICS},
+    {"subgroup_size", "subgroup", FIGURE(compiled.subgroup_size), .unless = NOT_KERNELS,
+     .not_on_pages = ROWS_NO_STATISTICS},
+    {"constants", "constants", FIGURE(compiled.constants), .unless = NOT_KERNELS, .not_on_pages = ROWS_NO_CONSTANTS},
     {0},
 };

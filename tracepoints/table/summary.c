@@ -96,15 +96,20 @@ unsigned summary_print_rows(struct page *page, const struct phase_table *table)
     const struct row_figures *rows = table->rows;
     bool has_times = table->totals.steps_ns != FIGURE_UNKNOWN;
     bool split = false;
-    bool sampled = false;
+    unsigned traits = 1U << by | ROWS_ALL_TIMED | ROWS_NO_STATISTICS | ROWS_NO_CONSTANTS;
     unsigned marks = 0;
     for (size_t i = 0; i < table->count; i++) {
         split |=
             (*rows[i].label.backend || by != BY_SHAPE) && strcmp(rows[i].label.backend, rows[0].label.backend) != 0;
-        sampled |= has_times && rows[i].timed < rows[i].count;
+        const struct kernel_event *compiled = &rows[i].compiled;
+        if (has_times && rows[i].timed < rows[i].count)
+            traits &= ~ROWS_ALL_TIMED;
+        if (compiled->registers != FIGURE_UNKNOWN || compiled->subgroup_size != FIGURE_UNKNOWN)
+            traits &= ~ROWS_NO_STATISTICS;
+        if (compiled->constants && *compiled->constants)
+            traits &= ~ROWS_NO_CONSTANTS;
         marks |= rows[i].marks;
     }
-    unsigned traits = 1U << by | (sampled ? 0 : ROWS_ALL_TIMED);
     struct table cells = {0};
     table_add_headers(&cells, row_columns, traits,
                       by == BY_SHAPE  ? "op, type and shape"

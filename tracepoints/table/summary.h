@@ -13,8 +13,13 @@ struct row_record {
     const char *type_and_shape;
 };
 
-/* The traits of a table of rows are 1 << its grouping, and ROWS_ALL_TIMED unless timing was sampled. */
-enum { ROWS_BY_ANY = (1 << GROUPING_COUNT) - 1, ROWS_ALL_TIMED = 1 << GROUPING_COUNT };
+/* The traits of a table of rows are 1 << its grouping, and those below. */
+enum {
+    ROWS_BY_ANY = (1 << GROUPING_COUNT) - 1,
+    ROWS_ALL_TIMED = 1 << GROUPING_COUNT,
+    ROWS_NO_STATISTICS = ROWS_ALL_TIMED << 1,
+    ROWS_NO_CONSTANTS = ROWS_ALL_TIMED << 2,
+};
 
 extern const struct column row_columns[];
 
