@@ -15,7 +15,7 @@ struct copier {
     bool failed;
 };
 
-static enum op_class kind_of(struct library *library, uint32_t op)
+static enum op_class class_of(struct library *library, uint32_t op)
 {
     static const struct {
         const char *name;
