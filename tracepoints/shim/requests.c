@@ -105,11 +105,13 @@ static void admit(struct server *server, struct slot *slot)
 
 static void free_slot(struct server *server, struct slot *slot, bool answered)
 {
+    /* One that was in no batch may as well have been refused as cancelled. */
+    const char *cut_short = slot->state == TAKEN ? "unknown" : server->failed ? "error" : "cancelled";
     if (slot->state == TAKEN)
         admit(server, slot);
     if (slot->state > IDLE) {
         bool finished = answered || (!slot->chain && slot->state == ANSWERING);
-        slot->event.reason = finished ? "finished" : server->failed ? "error" : "cancelled";
+        slot->event.reason = finished ? "finished" : cut_short;
         report(server, slot, "ended", answered && slot->token_ns ? slot->token_ns : monotonic_ns());
     }
     set_logits(slot, false);
@@ -215,6 +217,7 @@ static void join_batch(struct server *server, struct slot *slot, const struct to
     slot->share =
         (struct share){slot->event.request, position, counts->tokens[sequence], slot->has_outputs && slot->chain};
     slot->token_ns = 0;
+    slot->in_batch = true;
     if (is_new)
         report(server, slot, "admitted", slot->event.admitted_ns);
 }
@@ -228,8 +231,7 @@ uint32_t requests_begin_batch(const void *context, const struct token_counts *co
     batches += server != NULL;
     for (size_t sequence = 0; server && sequence < server->slot_count; sequence++) {
         struct slot *slot = &server->slots[sequence];
-        slot->in_batch = counts->tokens[sequence];
-        if (slot->in_batch) {
+        if (counts->tokens[sequence]) {
             join_batch(server, slot, counts, sequence);
             share_pack(slot->share, words + count);
             count += SHARE_WORDS;

@@ -1,0 +1,28 @@
+/* Sends each finished request's spans to an OpenTelemetry collector, as OTLP over HTTP. A thread of its own does the
+ * sending, so nobody else ever waits for the collector. */
+#ifndef ANALYZER_OUTPUT_OTLP_H
+#define ANALYZER_OUTPUT_OTLP_H
+
+#include "analyzer/join/subscriber.h"
+
+/* Spans beyond this are dropped while the collector is behind. */
+enum { OTLP_QUEUE_BYTES = 8 << 20 };
+
+struct otlp;
+
+/* A URL with no path gets /v1/traces. NULL after saying why. */
+struct otlp *otlp_start(const char *url);
+struct subscriber otlp_subscriber(struct otlp *otlp);
+
+/* Of spans, since the start. */
+struct otlp_counts {
+    uint64_t sent;
+    uint64_t dropped;
+};
+
+/* Any thread may ask. */
+struct otlp_counts otlp_counts(struct otlp *otlp);
+/* Sends what is left, for up to about two seconds, frees it, and returns the last counts. It may be NULL. */
+struct otlp_counts otlp_stop(struct otlp *otlp);
+
+#endif
