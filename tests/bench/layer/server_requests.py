@@ -110,7 +110,9 @@ def check(verdicts: Verdicts, build: Path, replies: list[Json], folder: Path) ->
     text = f"{queued} have an arrival, {1e3 * late[len(late) // 2]:.1f} ms after they were sent at the median"
     verdicts.tell(queued == len(requests) and late[0] > -SLACK_MS / 1e3, text)
 
-    spans = sum(phase["span_ns"] for phase in analyze(build, folder / "trace", "--since", requests[0]["started"])["phases"])
+    spans = sum(
+        phase["span_ns"] for phase in analyze(build, folder / "trace", "--since", requests[0]["started"])["phases"]
+    )
     shares = sum(request["device_ns"] for request in requests)
     verdicts.tell(shares == spans, f"their shares are {shares} ns of the runs' {spans}")
 
