@@ -199,7 +199,7 @@ void context_end(struct join *join, struct joined_context *context)
     packed_retry(join, context, WAIT_FOR_NOTHING);
     detail_close_runs(join, context, true);
     shares_flush(join, context, true);
-    requests_flush(join, context, true);
+    requests_flush(join, context, FIGURE_UNKNOWN);
     if (context->refused)
         return;
     uint64_t lost = count_loss(join, context, context->covered.end);
@@ -226,7 +226,7 @@ bool context_flush(struct join *join, struct joined_context *context, uint64_t n
     packed_drop_plans(join, context, false);
     detail_close_runs(join, context, false);
     shares_flush(join, context, false);
-    requests_flush(join, context, false);
+    requests_flush(join, context, now_ns);
     if (!context->refused)
         count_loss(join, context, context->flushed_end);
     context->flushed_end = context->covered.end;

@@ -4,11 +4,12 @@
 #include "tracepoints/base/plain_text.h"
 
 /* Past OPEN_MAX requests in a context, the oldest is given out as it is. The other two bound sets of ranges. */
-enum { OPEN_MAX = 1 << 16, HOLES_MAX = 4096, PREEMPTIONS_MAX = 1024 };
+enum { OPEN_MAX = 1 << 14, HOLES_MAX = 4096, PREEMPTIONS_MAX = 1024 };
 
 struct open_request {
     uint64_t number;
-    GList link; /* in `open`, or once it has ended in `ended` */
+    uint64_t heard_ns; /* the first flush after its latest event or turn; 0 until then */
+    GList link;        /* in `open`, or once it has ended in `ended` */
 
     /* From its events. */
     struct request_event event; /* the latest, without its texts; zeroed before the first */
@@ -159,6 +160,8 @@ static struct open_request *find_request(struct join *join, struct joined_contex
 {
     struct requests *requests = context->requests;
     struct open_request *request = g_hash_table_lookup(requests->by_number, &number);
+    if (request)
+        request->heard_ns = 0;
     if (request || number == UINT64_MAX || ranges_have(requests->published, number))
         return request;
     if (g_hash_table_size(requests->by_number) == OPEN_MAX)
@@ -275,14 +278,20 @@ void requests_release(struct join *join, struct joined_context *context)
         publish(join, context, request);
 }
 
-void requests_flush(struct join *join, struct joined_context *context, bool all)
+void requests_flush(struct join *join, struct joined_context *context, uint64_t now_ns)
 {
+    bool all = now_ns == FIGURE_UNKNOWN;
     struct requests *requests = context->requests;
     for (struct open_request *request;
          requests && (request = g_queue_peek_head(&requests->ended)) && (all || request->flushes < join->flushes);)
         publish(join, context, request);
-    while (requests && all && requests->open.head)
-        publish(join, context, requests->open.head->data);
+    for (GList *link = requests ? requests->open.head : NULL; link;) {
+        struct open_request *request = link->data;
+        link = link->next;
+        request->heard_ns = request->heard_ns ? request->heard_ns : now_ns;
+        if (all || now_ns > request->heard_ns + SILENCE_NS)
+            publish(join, context, request);
+    }
 }
 
 void requests_free(struct requests *requests)

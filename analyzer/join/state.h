@@ -190,8 +190,8 @@ void requests_add_event(struct join *join, const struct request_event *event);
 void requests_add_turn(struct join *join, struct joined_context *context, const struct turn *turn);
 /* Gives out the requests that ended before the latest run that has passed. */
 void requests_release(struct join *join, struct joined_context *context);
-/* Gives out all the requests, or those that nothing more can come for. */
-void requests_flush(struct join *join, struct joined_context *context, bool all);
+/* Gives out the requests that nothing more can come for, or with FIGURE_UNKNOWN all. */
+void requests_flush(struct join *join, struct joined_context *context, uint64_t now_ns);
 void requests_free(struct requests *requests);
 
 /* payloads.c */

@@ -277,7 +277,7 @@ static void write_stall(const char *kind, uint64_t ns)
 START_TEST(each_delay_is_named)
 {
     static const char *const expected[] = {"waited for its turn +90.0 us",
-                                           "others' prompts +90.0 us (most of request 1)", "preempted +98.1 us",
+                                           "others' prompts +90.0 us (most of request 1)", "preempted +98.0 us",
                                            "traced stalls +90.0 us", "a pause between two tokens +90.0 us (run 4)"};
     struct request_event *request = arrive(0, 4, 0);
     now_ns += _i == DELAY_WAITED ? 90000 : 0;
@@ -309,7 +309,7 @@ END_TEST
 /* Every tenth request loses all its events, and every seventh its end. */
 START_TEST(memory_does_not_follow_the_number_of_requests)
 {
-    enum { MANY = 200000 };
+    enum { MANY = 120000 };
     for (uint64_t number = REQUESTS; number < MANY; number++) {
         struct request_event *request = arrive(number, 4, 0);
         RUN({number, 0, 4, true});
@@ -320,7 +320,7 @@ START_TEST(memory_does_not_follow_the_number_of_requests)
         if (_i && number % 100 == 0)
             ck_assert(join_flush(join, number * SECOND_NS));
     }
-    ck_assert_uint_lt(mallinfo2().uordblks, _i ? 4 << 20 : 40 << 20);
+    ck_assert_uint_lt(mallinfo2().uordblks, _i ? 4 << 20 : 20 << 20);
     ck_assert(join_finish(join));
     ck_assert_uint_eq(got_count, (MANY - REQUESTS) * 9 / 10);
 }

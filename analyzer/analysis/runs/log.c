@@ -170,7 +170,7 @@ static bool add_run(struct run_log *log, const struct joined_run *joined)
     uint64_t wall = min_u64(joined->figures->wall_ns, LONGEST_NS);
     divide_time(&run, joined->figures, wall, find_stalls(log, joined, wall, &run));
     peers_add(&log->groups, joined, &run);
-    need_memory(histogram_add(&log->wall_times[run.phase], wall));
+    need_memory(histogram_add(&run_log_wall_times(log, settings_key(joined->context))[run.phase], wall));
     log->stalled[run.phase].runs += run.parts[PART_STALLS] > 0;
     log->stalled[run.phase].ns = figure_add(log->stalled[run.phase].ns, run.parts[PART_STALLS]);
     if (!run_is_chosen(&log->choice, run.context, run.number))
@@ -287,8 +287,7 @@ void run_log_clear(struct run_log *log)
         run_clear(&log->chosen.items[i]);
     for (size_t i = 0; i < log->unfinished.count; i++)
         run_clear(&log->unfinished.items[i].run);
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        histogram_clear(&log->wall_times[phase]);
+    g_clear_pointer(&log->wall_times, g_hash_table_unref);
     free(log->chosen.items);
     free(log->blocks.items);
     free(log->unfinished.items);

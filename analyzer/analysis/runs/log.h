@@ -46,7 +46,7 @@ struct run_log {
     struct delay stalled[PHASE_COUNT];
 
     struct peer_groups groups;
-    struct histogram wall_times[PHASE_COUNT];
+    GHashTable *wall_times;    /* by settings_key(): a histogram for each phase */
     GHashTable *begun;         /* each context's latest run */
     struct kept_stall *stalls; /* a ring of STALLS_KEPT */
     uint64_t stall_count;
@@ -61,7 +61,8 @@ void run_log_order(struct run_log *log, const struct row_choice *order);
 /* Also for a log that is only zeroed. */
 void run_log_clear(struct run_log *log);
 
-/* slowest.c: for run_log_finish(). */
+/* slowest.c: the first finds or adds those of each phase, and the second is for run_log_finish(). */
+struct histogram *run_log_wall_times(struct run_log *log, unsigned settings);
 void find_slowest(struct run_log *log);
 
 #endif

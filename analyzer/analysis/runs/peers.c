@@ -126,7 +126,7 @@ static struct peers *find_group(struct peer_groups *groups, const struct joined_
     struct peers wanted = {.key = {figures->desc->id, g_str_hash(joined->context->host),
                                    g_str_hash(device ? device : ""), run->phase, rounded(run->tokens, TOKEN_BITS),
                                    rounded(run->kv / KV_GRAIN, KV_BITS), figures->stepwise,
-                                   figures->span_ns == FIGURE_UNKNOWN, g_str_hash(joined->context->event.settings)}};
+                                   figures->span_ns == FIGURE_UNKNOWN, settings_key(joined->context)}};
     struct peers *peers = g_hash_table_lookup(groups->by_key, &wanted);
     if (peers || groups->bytes > PEERS_MAX_BYTES)
         return peers;

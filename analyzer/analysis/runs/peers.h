@@ -17,8 +17,15 @@ struct ranked_run {
 
 #define RUN_AT(ranking, place) (&g_array_index(ranking, struct ranked_run, place).run)
 
+static inline unsigned settings_key(const struct context_summary *context)
+{
+    return g_str_hash(context->event.settings ? context->event.settings : "");
+}
+
+enum { SETTINGS_KEY_AT = 8 };
+
 struct peers {
-    uint64_t key[9];
+    uint64_t key[SETTINGS_KEY_AT + 1];
     const struct plan_names *names; /* NULL unless its runs are timed step by step */
     struct histogram times;
     /* Each is an array of struct ranked_run, the highest first. */

@@ -11,10 +11,29 @@ struct candidate {
     int64_t ns;
 };
 
-/* FIGURE_UNKNOWN with too few runs. */
-static uint64_t phase_median(const struct run_log *log, enum phase phase)
+static void free_times(void *times)
 {
-    const struct histogram *times = &log->wall_times[phase];
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        histogram_clear((struct histogram *)times + phase);
+    g_free(times);
+}
+
+struct histogram *run_log_wall_times(struct run_log *log, unsigned settings)
+{
+    if (!log->wall_times)
+        log->wall_times = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, free_times);
+    struct histogram *times = g_hash_table_lookup(log->wall_times, &settings);
+    if (!times) {
+        times = g_new0(struct histogram, PHASE_COUNT);
+        g_hash_table_insert(log->wall_times, g_memdup2(&settings, sizeof settings), times);
+    }
+    return times;
+}
+
+/* Of the runs of its phase and settings; FIGURE_UNKNOWN with too few. */
+static uint64_t phase_median(struct run_log *log, const struct run *run)
+{
+    const struct histogram *times = &run_log_wall_times(log, (unsigned)run->peers->key[SETTINGS_KEY_AT])[run->phase];
     return times->count < FEWEST_PEERS ? FIGURE_UNKNOWN : histogram_percentile(times, 50);
 }
 
@@ -25,9 +44,9 @@ static uint64_t work_ns(const struct run *run)
     return parts[PART_STEPS] + parts[PART_IDLE] + parts[PART_WAIT];
 }
 
-static bool dwarfs_its_phase(const struct run_log *log, const struct run *run)
+static bool dwarfs_its_phase(struct run_log *log, const struct run *run)
 {
-    return run->phase != PHASE_WARMUP && work_ns(run) / LONG_FACTOR > phase_median(log, run->phase);
+    return run->phase != PHASE_WARMUP && work_ns(run) / LONG_FACTOR > phase_median(log, run);
 }
 
 static void count_slow(struct slowest_runs *slowest, const struct peers *peers)
@@ -54,7 +73,7 @@ static void list(struct run_log *log, const struct run *run, bool as_long)
         g_string_printf(why, "%s run%s%s", dwarfs ? "a long" : "the longest", run->tokens ? ", of " : "",
                         run->tokens ? count_text(run->tokens, "token").text : "");
     if (dwarfs) {
-        uint64_t median = phase_median(log, run->phase);
+        uint64_t median = phase_median(log, run);
         entry.rank_ns = (int64_t)(run->time_ns - median);
         g_string_append_printf(why, ", where the median %s takes %s", entry.phase, duration_text(median).text);
     }
