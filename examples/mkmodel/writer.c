@@ -60,6 +60,11 @@ void key_f32(struct writer *writer, const char *name, float value)
     PUT(begin_key(writer, name, VALUE_F32), float, value);
 }
 
+void key_bool(struct writer *writer, const char *name, bool value)
+{
+    PUT(begin_key(writer, name, VALUE_BOOL), bool, value);
+}
+
 void key_string(struct writer *writer, const char *name, const char *value)
 {
     put_string(begin_key(writer, name, VALUE_STRING), value);

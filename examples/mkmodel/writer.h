@@ -4,7 +4,7 @@
 
 #include <infer/core.h>
 
-enum value_type { VALUE_U32 = 4, VALUE_I32 = 5, VALUE_F32 = 6, VALUE_STRING = 8, VALUE_ARRAY = 9 };
+enum value_type { VALUE_U32 = 4, VALUE_I32 = 5, VALUE_F32 = 6, VALUE_BOOL = 7, VALUE_STRING = 8, VALUE_ARRAY = 9 };
 
 struct section {
     char *data;
@@ -22,6 +22,7 @@ void put_string(struct section *section, const char *text);
 
 void key_u32(struct writer *writer, const char *name, uint32_t value);
 void key_f32(struct writer *writer, const char *name, float value);
+void key_bool(struct writer *writer, const char *name, bool value);
 void key_string(struct writer *writer, const char *name, const char *value);
 /* Put the elements into `keys` next. */
 void key_array(struct writer *writer, const char *name, enum value_type type, uint64_t count);

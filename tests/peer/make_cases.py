@@ -10,6 +10,9 @@ from typing import Any
 from files import rewrite, run
 
 PRESETS = ["tiny", "tiny-mixtral", "tiny-phi3", "tiny-qwen2", "tiny-qwen3", "tiny-qwen3moe"]
+PRESETS += [
+    f"tiny-{name}" for name in ("gemma3", "gemma4", "gemma4-moe", "gpt-oss", "qwen35", "qwen35moe", "deepseek2")
+]
 TYPES = "f16 bf16 q8_0 q4_0 q4_1 q5_0 q5_1 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs".split()  # noqa: SIM905
 # llama-quantize needs an importance matrix for some of these, and gives MXFP4 only to experts.
 RANDOM_TYPES = ["mxfp4", "iq3_s", "iq3_xxs", "iq2_s", "iq2_xs", "iq2_xxs"]
@@ -65,7 +68,7 @@ class Maker:
     def add(self, name: str, model: Path, exact: Path, tokens: list[int]) -> None:
         """`exact` has the weights of `model` in F32: with any other type, llama.cpp rounds the activations too."""
         (self.folder / f"{name}.f32").write_bytes(run(self.folder / "reference", exact, CONTEXT, *tokens))
-        experts = "moe" in name or "mixtral" in name
+        experts = any(word in name for word in ("moe", "mixtral", "gpt-oss", "deepseek2"))
         self.cases.append({"name": name, "model": model.name, "tokens": tokens, "context": CONTEXT, "experts": experts})
 
     def add_types(self, stem: str, types: list[str], tokens: list[int], *flags: str) -> None:

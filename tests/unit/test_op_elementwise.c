@@ -1,5 +1,6 @@
 /* ADD, MUL, DIV, SCALE, UNARY and GLU. */
 #include "base/util.h"
+#include "graph/model_ops.h"
 #include "tests/support/rig.h"
 
 #include <math.h>
@@ -103,15 +104,22 @@ START_TEST(scale)
     }
 }
 
+static double activated(infer_activation activation, double x)
+{
+    const double values[] = {
+        [INFER_ACTIVATION_SILU] = x / (1 + exp(-x)),
+        [INFER_ACTIVATION_GELU] = x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))),
+        [INFER_ACTIVATION_SIGMOID] = 1 / (1 + exp(-x)),
+        [INFER_ACTIVATION_TANH] = tanh(x),
+        [INFER_ACTIVATION_SWIGLU_OAI] = fmin(x, 7) / (1 + exp(-1.702 * fmin(x, 7))),
+    };
+    return values[activation];
+}
+
 static void unary_reference(const struct operand *in, const int64_t at[4], double *row, const void *activation)
 {
-    for (int64_t i = 0; i < in->ne[0]; i++) {
-        double x = operand_row(in, at[1], at[2], at[3])[i];
-        if (*(const infer_activation *)activation == INFER_ACTIVATION_SILU)
-            row[i] = x / (1 + exp(-x));
-        else
-            row[i] = x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
-    }
+    for (int64_t i = 0; i < in->ne[0]; i++)
+        row[i] = activated(*(const infer_activation *)activation, operand_row(in, at[1], at[2], at[3])[i]);
 }
 
 START_TEST(unary)
@@ -127,8 +135,10 @@ START_TEST(unary)
 static void glu_reference(const struct operand *in, const int64_t at[4], double *row, const void *activation)
 {
     unary_reference(in, at, row, activation);
-    for (int64_t i = 0; i < in->ne[0]; i++)
-        row[i] *= operand_row(&in[1], at[1], at[2], at[3])[i];
+    for (int64_t i = 0; i < in->ne[0]; i++) {
+        double up = operand_row(&in[1], at[1], at[2], at[3])[i];
+        row[i] *= *(const infer_activation *)activation == INFER_ACTIVATION_SWIGLU_OAI ? fmin(fmax(up, -7), 7) + 1 : up;
+    }
 }
 
 START_TEST(glu)
@@ -137,10 +147,29 @@ START_TEST(glu)
     for (size_t i = 0; i < COUNT_OF(unary_cases); i++) {
         struct rig *rig = unary_rig(&unary_cases[i]);
         struct operand *up = rig_input(rig, INFER_TYPE_F32, unary_cases[i].dims, i % 3 ? PACKED : TRANSPOSED);
+        operand_scale(up, 20); /* past gpt-oss's clamp */
         rig_expect(rig, infer_glu(rig->operands[0].tensor, up->tensor, activation), glu_reference, &activation,
                    TOLERANCE_F32);
         rig_free(rig);
     }
+}
+
+static void concat_reference(const struct operand *in, const int64_t at[4], double *row, const void *params)
+{
+    (void)params;
+    for (const struct operand *part = in; part < in + 2; part++)
+        for (int64_t i = 0; i < part->ne[0]; i++)
+            *row++ = operand_row(part, at[1], at[2], at[3])[i];
+}
+
+START_TEST(concatenate)
+{
+    struct rig *rig = rig_create();
+    struct operand *a = rig_input(rig, INFER_TYPE_F32, DIMS(_i ? 7 : 64, 3, TOKENS(8)), _i ? TRANSPOSED : SWAPPED);
+    struct operand *b = rig_input(rig, INFER_TYPE_F32, DIMS(_i ? 2 : 32, 3, TOKENS(8)), _i ? PADDED : PACKED);
+    rig->tokens = 5;
+    rig_expect(rig, concat(a->tensor, b->tensor), concat_reference, NULL, TOLERANCE_EXACT);
+    rig_free(rig);
 }
 
 Suite *test_suite(void)
@@ -150,7 +179,8 @@ Suite *test_suite(void)
     add_on_each_backend(suite, "mul", mul, 2);
     add_on_each_backend(suite, "div", divide, 1);
     add_on_each_backend(suite, "scale", scale, 1);
-    add_on_each_backend(suite, "unary", unary, 2);
-    add_on_each_backend(suite, "glu", glu, 2);
+    add_on_each_backend(suite, "unary", unary, INFER_ACTIVATION_SWIGLU_OAI + 1);
+    add_on_each_backend(suite, "glu", glu, INFER_ACTIVATION_SWIGLU_OAI + 1);
+    add_on_each_backend(suite, "concat", concatenate, 2);
     return suite;
 }
