@@ -13,8 +13,7 @@ lttng create "$session" --output="$output"
 # Buffers are per process, because a program that is killed while it writes can jam those that it shares.
 lttng enable-channel -u -s "$session" --buffers-pid --subbuf-size=512k --num-subbuf=4 \
     --tracefile-size=16M --tracefile-count=8 infer
-# Else the metadata, without which nothing can be read, waits for the program's end: too late, if the host goes down.
-lttng enable-channel -u -s "$session" --buffers-pid --switch-timer=1s metadata ||
-    echo "always-on.sh: going on; this LTTng writes the metadata only at a stop, a rotation or the program's end" >&2
+# The metadata reaches the disk at a stop or at the program's end. Give it no timer: LTTng 2.13's consumer can deadlock
+# in stopping one. `infer-analyze monitor` loses no more than seconds if the host goes down.
 lttng enable-event -u -s "$session" -c infer 'infer:*' --loglevel=TRACE_INFO
 lttng start "$session"
