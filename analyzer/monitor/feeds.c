@@ -53,7 +53,8 @@ static struct feed *feed_of(struct monitor *monitor, const char *chunk)
         return feed;
     feed = g_new0(struct feed, 1);
     feed->join = join_create(&feed->all, &feed->diagnostics);
-    struct subscriber subscribers[] = {{0}, {0}, monitor->to_sources, history_subscriber(monitor->history)};
+    struct subscriber subscribers[] = {
+        {0}, {0}, monitor->to_sources, sensors_subscriber(monitor), history_subscriber(monitor->history)};
     outliers_start(&feed->outliers, subscribers);
     for (size_t i = 0; i < LENGTH_OF(subscribers); i++)
         join_subscribe(feed->join, subscribers[i]);

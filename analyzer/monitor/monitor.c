@@ -84,7 +84,7 @@ static void claim_scratch(const char *dir)
         setenv("TMPDIR", scratch, true);
 }
 
-static void publish(const struct monitor *monitor, struct server *server)
+static void publish(struct monitor *monitor, struct server *server)
 {
     char *metrics = NULL;
     size_t size;
@@ -92,6 +92,7 @@ static void publish(const struct monitor *monitor, struct server *server)
     need_memory(out);
     metrics_print(monitor->metrics, FORMAT_PROMETHEUS, out);
     need_memory(!ferror(out) && fclose(out) == 0);
+    past_refresh(monitor);
     server_publish(server, page_draw(monitor), metrics, monitor->fresh_ns);
 }
 
@@ -130,7 +131,7 @@ static bool finish(struct monitor *monitor)
         return feeds_commit(monitor, false);
     g_autofree char *sessions = g_strdup(monitor->tracing.session.workspace.path);
     g_autofree char *definitions = g_build_filename(monitor->dir, "definitions", strrchr(sessions, '/'), NULL);
-    standing_close(&monitor->tracing.session);
+    tracing_stop(monitor);
     feeds_read(monitor, UINT64_MAX, &(bool){false});
     feeds_finish(monitor);
     if (!feeds_commit(monitor, true))
@@ -168,6 +169,11 @@ static bool run(struct monitor *monitor, const sigset_t *ending)
     return ok;
 }
 
+static int compare_texts(const void *a, const void *b, G_GNUC_UNUSED void *user)
+{
+    return strcmp(a, b);
+}
+
 bool monitor_run(const struct monitor_options *options)
 {
     sigset_t ending = hold_signals();
@@ -176,6 +182,7 @@ bool monitor_run(const struct monitor_options *options)
         .feeds = feeds_new(),
         .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .metrics = metrics_create(max_u64(OPS_MIN, figure_mul(options->most_sources, OPS_PER_SOURCE)), true),
+        .cards = g_tree_new_full(compare_texts, NULL, g_free, g_free),
         .fresh_ns = real_ns(),
     };
     monitor.to_sources = sources_start(&monitor.sources, options->most_sources, options->relay);
@@ -187,6 +194,8 @@ bool monitor_run(const struct monitor_options *options)
     metrics_free(monitor.metrics);
     g_hash_table_unref(monitor.feeds);
     g_hash_table_unref(monitor.seen);
+    g_tree_unref(monitor.cards);
+    free(monitor.past);
     g_free(monitor.notice.text);
     g_free(monitor.root);
     free(monitor.dir);

@@ -9,7 +9,7 @@
 
 enum { SOURCES_SHOWN = 8, TILE_SLOTS = 5, MINUTE_SLOTS = 60 / SLOT_SECONDS };
 
-static struct short_text second_text(uint64_t ns)
+struct short_text second_text(uint64_t ns)
 {
     struct short_text time = clock_text(ns);
     time.text[strcspn(time.text, ".")] = '\0';
@@ -171,8 +171,10 @@ char *page_draw(const struct monitor *monitor)
     g_autofree char *dir = g_utf8_make_valid(monitor->dir, -1);
     const struct fact facts[] = {{"Folder", dir}, {"Figures up to, UTC", time.text}};
     frame_begin_live(out, monitor->options->relay ? "All hosts" : g_get_host_name(), facts, LENGTH_OF(facts), &notices);
+    for (GTreeNode *card = g_tree_node_first(monitor->cards); card; card = g_tree_node_next(card))
+        put(out, "<p class=\"line\">%s</p>\n", (const char *)g_tree_node_value(card));
     put_sources(out, monitor);
-    put(out, "<h2 class=\"part\">What happened</h2>\n");
+    fputs(monitor->past, out);
     put_captures(out, monitor->captures.all);
     frame_end_live(out);
     diagnostics_clear(&notices);

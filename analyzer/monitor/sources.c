@@ -108,6 +108,14 @@ static bool add_token_gap(void *user, const struct context_summary *context, uin
     return to->token_gap(to->user, context, gap_ns);
 }
 
+static bool add_gpu_use(void *user, const struct context_summary *context, G_GNUC_UNUSED enum phase phase,
+                        const struct gpu_use *use)
+{
+    struct source *source = source_of(user, context);
+    source->microjoules = figure_add(source->microjoules, use->sums[GPU_MICROJOULES]);
+    return true;
+}
+
 /* A context's first stalls come before its description, so all wait for the end of the chunk. */
 static bool add_stall(void *user, G_GNUC_UNUSED const struct origin *origin, const struct stall_event *stall)
 {
@@ -154,7 +162,8 @@ struct subscriber sources_start(struct sources *sources, size_t most, bool by_ho
                                .stall = add_stall,
                                .error = add_error,
                                .request = add_request,
-                               .token_gap = add_token_gap};
+                               .token_gap = add_token_gap,
+                               .gpu_use = add_gpu_use};
 }
 
 static void add_to_recent(struct source *source, uint64_t now_ns)
@@ -183,6 +192,9 @@ void sources_end_chunk(struct sources *sources, struct metrics *metrics, uint64_
             continue;
         if (metrics)
             metrics_add_summary(metrics, source->labels, &(struct summary_view){&source->chunk, .by = BY_SHAPE}, BY_OP);
+        if (metrics && source->microjoules)
+            metrics_add(metrics, METRIC_GPU_ENERGY, source->labels, source->microjoules);
+        source->microjoules = 0;
         add_to_recent(source, now_ns);
         summary_clear(&source->chunk);
     }

@@ -22,6 +22,7 @@ struct source {
     char *model, *program, *device, *host;
     struct summary chunk; /* zeroed while the chunk has nothing of it */
     struct subscriber to_chunk;
+    uint64_t microjoules;      /* in the chunk */
     struct profile *recent[2]; /* by shape: its latest minute of work so far, and the one before */
     uint64_t recent_since_ns;
     uint64_t first_slot; /* these two are numbers of slots that had something */

@@ -3,6 +3,7 @@
 #define ANALYZER_MONITOR_STATE_H
 
 #include "analyzer/history/history.h"
+#include "analyzer/lttng/gpu_sampler.h"
 #include "analyzer/lttng/standing.h"
 #include "analyzer/monitor/captures.h"
 #include "analyzer/monitor/monitor.h"
@@ -18,6 +19,7 @@ struct tracing {
     uint64_t rotated_ns; /* the latest that the daemon accepted */
     uint64_t retry_ns;
     bool disk_was_full;
+    struct gpu_sampler sampler;
 };
 
 /* The latest trouble, for the page. */
@@ -41,6 +43,9 @@ struct monitor {
     uint64_t uncommitted_bytes; /* of chunks */
     uint64_t fresh_ns;          /* the end of the latest chunk, from 1970 */
     struct notice notice;
+    GTree *cards; /* a line for each, by its labels */
+    char *past;   /* markup */
+    uint64_t past_due_ns;
 };
 
 static inline uint64_t real_ns(void)
@@ -62,6 +67,7 @@ void monitor_count_outage(struct monitor *monitor, const char *why);
 bool tracing_start(struct monitor *monitor, uint64_t most_bytes);
 /* Call it often, but only while no chunk waits: a monitor that cannot keep up must let the session stop itself. */
 void tracing_tend(struct monitor *monitor);
+void tracing_stop(struct monitor *monitor);
 
 /* feeds.c */
 GHashTable *feeds_new(void);
@@ -72,7 +78,16 @@ void feeds_finish(struct monitor *monitor);
 /* Commits the history, and deletes the chunks that no restart needs. False after saying why. */
 bool feeds_commit(struct monitor *monitor, bool finished);
 
+/* sensors.c */
+struct subscriber sensors_subscriber(struct monitor *monitor);
+
+/* past.c: sets `past`, where that is due. */
+void past_refresh(struct monitor *monitor);
+
 /* page.c: the caller frees it with free(). */
 char *page_draw(const struct monitor *monitor);
+
+/* Such as "2030-01-31 14:05:00", in UTC. */
+struct short_text second_text(uint64_t ns);
 
 #endif

@@ -38,7 +38,16 @@ bool tracing_start(struct monitor *monitor, uint64_t most_bytes)
         cut_off(monitor, "the session stopped while no monitor ran");
     tracing->on = found == STANDING_TAKEN;
     tracing->due_ns = 0;
-    return found != STANDING_NONE || renew(tracing);
+    if (found == STANDING_NONE && !renew(tracing))
+        return false;
+    tracing->sampler = gpu_sampler_start(NULL);
+    return true;
+}
+
+void tracing_stop(struct monitor *monitor)
+{
+    gpu_sampler_stop(&monitor->tracing.sampler);
+    standing_close(&monitor->tracing.session);
 }
 
 /* LTTng gives up for good on a stream that it could not write, and tells nobody. */

@@ -1,6 +1,8 @@
-# Installs the recipes, the flight recorder's systemd unit and the layer's drop-in. Nothing is enabled or started.
+# Installs the recipes, the systemd units, the layer's drop-in, and the monitor's rules and dashboard.
+# Nothing is enabled or started.
 RECIPES := $(wildcard examples/lttng/*.sh)
-RECORDER_UNIT := lib/systemd/system/infer-flight-recorder.service
+MONITOR_FILES := $(wildcard examples/monitor/*)
+UNITS := $(patsubst %,lib/systemd/system/infer-%.service,flight-recorder monitor)
 LAYER_DROP_IN := share/infer/infer-layer.conf
 
 .PHONY: install-recipes uninstall-recipes
@@ -9,9 +11,10 @@ uninstall: uninstall-recipes
 
 install-recipes: layer
 	install -D -m 755 -t "$(ROOT)/share/infer" $(RECIPES)
-	$(foreach file,$(RECORDER_UNIT) $(LAYER_DROP_IN),sed 's|@PREFIX@|$(PREFIX)|' examples/lttng/$(notdir $(file)).in | \
+	install -m 644 -t "$(ROOT)/share/infer" $(MONITOR_FILES)
+	$(foreach file,$(UNITS) $(LAYER_DROP_IN),sed 's|@PREFIX@|$(PREFIX)|' examples/lttng/$(notdir $(file)).in | \
 		install -D -m 644 /dev/stdin "$(ROOT)/$(file)" &&) true
 
 uninstall-recipes:
-	rm -f $(foreach file,$(RECORDER_UNIT) $(LAYER_DROP_IN) $(RECIPES:examples/lttng/%=share/infer/%),"$(ROOT)/$(file)")
+	rm -f $(foreach file,$(UNITS) $(LAYER_DROP_IN) $(addprefix share/infer/,$(notdir $(RECIPES) $(MONITOR_FILES))),"$(ROOT)/$(file)")
 	[ ! -d "$(ROOT)/share/infer" ] || rmdir --ignore-fail-on-non-empty "$(ROOT)/share/infer"

@@ -4,12 +4,16 @@ TEST_LAYERS := $(BUILD)/tests/layers
 LINK_SHARED = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared
 
 .PHONY: test-programs
-test-programs: $(addprefix $(BUILD)/tests/,workload reload scripted stage compute plugin-host patch-shaders stepped-clock.so) \
-	$(patsubst %,$(TEST_LAYERS)/%.json,losing slowing shifting)
+test-programs: $(addprefix $(BUILD)/tests/,workload paced reload scripted stage compute plugin-host patch-shaders) \
+	$(BUILD)/tests/stepped-clock.so $(patsubst %,$(TEST_LAYERS)/%.json,losing slowing shifting)
 
 $(WORKLOAD): $(call objects,tests/programs/workload.c tests/support/trace_model.c) $(LIBINFER) $(PROVIDER_LIB)
 	@mkdir -p $(@D)
 	$(call say,LINK) $(LINK) $^ -Wl,-rpath-link,$(BUILD)/lib $(call libs_of,jansson) -o $@
+
+$(BUILD)/tests/paced: $(call objects,tests/programs/paced.c tests/support/trace_model.c) $(LIBINFER_ARCHIVE) $(LIBINFER_NEEDS)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) $^ $(LIBINFER_LIBS) -o $@
 
 $(BUILD)/tests/plugin.so: $(call objects,tests/programs/plugin.c tests/support/trace_model.c) $(LIBINFER)
 	@mkdir -p $(@D)

@@ -75,11 +75,11 @@ void browser_start(void)
 {
     signal(SIGPIPE, SIG_IGN);
     *session = '\0';
-    chromium =
-        paused_start("echo; HOME=$PWD exec chromium --headless --no-sandbox --disable-gpu --disable-dev-shm-usage "
-                     "--no-first-run --disable-background-networking --disable-extensions --no-proxy-server "
-                     "--host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir=profile --remote-debugging-pipe "
-                     "3<&0 4>&1 </dev/null >chromium.log 2>&1");
+    chromium = paused_start(
+        "echo; HOME=$PWD exec chromium --headless --no-sandbox --disable-gpu --disable-dev-shm-usage "
+        "--no-first-run --disable-background-networking --disable-extensions --no-proxy-server "
+        "--host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' --user-data-dir=profile --remote-debugging-pipe "
+        "3<&0 4>&1 </dev/null >chromium.log 2>&1");
     const json_t *target = call("Target.createTarget", json_pack("{ss}", "url", "about:blank"));
     json_t *wanted = json_pack("{ss sb}", "targetId", text_of(target, "targetId"), "flatten", true);
     snprintf(session, sizeof session, "%s", text_of(call("Target.attachToTarget", wanted), "sessionId"));
@@ -98,8 +98,9 @@ void browser_stop(void)
 void browser_open(const char *path)
 {
     char absolute[PATH_MAX];
-    ck_assert(realpath(path, absolute));
-    snprintf(page, sizeof page, "file://%s", absolute);
+    bool is_url = strstr(path, "://");
+    ck_assert(is_url || realpath(path, absolute));
+    snprintf(page, sizeof page, is_url ? "%s" : "file://%s", is_url ? path : absolute);
     requests = complaints = 0;
     call("Page.navigate", json_pack("{ss}", "url", page));
     for (loaded = false; !loaded;)

@@ -12,7 +12,7 @@ void browser_stop(void);
 
 /* A command for the page, with its parameters in JSON. */
 void browser_command(const char *method, const char *parameters);
-/* Returns when the file has loaded. */
+/* Returns when the file, or the URL on 127.0.0.1, has loaded. */
 void browser_open(const char *path);
 /* What an expression gives in the page, awaited and as text. It holds until the next call. */
 const char *browser_evaluate(const char *expression);

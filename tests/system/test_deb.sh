@@ -24,7 +24,7 @@ summary=$(infer-analyze record -- infer-run -m model.gguf --backend cpu --tokens
     { cat run.log && false; }
 grep -aq 'prefill: 1 run, 3 tokens' <<<"$summary"
 
-for unit in root/usr/lib/systemd/system/infer-{flight-recorder,serve}.service; do
+for unit in root/usr/lib/systemd/system/infer-{flight-recorder,monitor,serve}.service; do
     program=$(sed -n 's/^ExecStart=\([^ ]*\).*/\1/p' "$unit")
     [[ -x root$program ]]
     if command -v systemd-analyze >/dev/null; then
@@ -35,4 +35,5 @@ for unit in root/usr/lib/systemd/system/infer-{flight-recorder,serve}.service; d
         echo "SKIP checking ${unit##*/}: systemd-analyze is not installed"
     fi
 done
+[[ -s root/usr/share/infer/alerts.yml && -s root/usr/share/infer/dashboard.json ]]
 echo "packed, unpacked and used"
