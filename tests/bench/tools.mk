@@ -33,8 +33,18 @@ LAYER_CHECK = $(PYTHON) -B tests/bench/layer/$(1).py $(filter %.gguf,$^) --build
 check-layer: layer $(BUILD)/tests/layers/holding.json $(call LAYER_MODELS,llama-3-8b qwen3-30b-a3b)
 	@$(call LAYER_CHECK,against_logger)
 
-bench-layer: layer $(call LAYER_MODELS,llama-3-8b)
-	@$(call LAYER_CHECK,overhead)
+bench-layer: layer $(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
+	@$(call LAYER_CHECK,overhead) $(OPTIONS)
+
+.PHONY: bench-layer-host check-layer-clock check-layer-shaders
+bench-layer-host: layer $(BUILD)/tests/layers/skipping.json $(call LAYER_MODELS,llama-3.2-1b)
+	@$(call LAYER_CHECK,instructions) $(OPTIONS)
+
+check-layer-clock: layer $(BUILD)/tests/layers/slowing.json $(call LAYER_MODELS,llama-3.2-1b llama-3-8b)
+	@$(call LAYER_CHECK,clock) $(OPTIONS)
+
+check-layer-shaders: $(BUILD)/tests/patch-shaders
+	@BUILD=$(BUILD) tests/system/test_patched_shaders.sh $(or $(LIBRARIES),$(error give each libggml-vulkan.so in LIBRARIES=...))
 
 check-layer-server: layer $(call LAYER_MODELS,llama-3-8b)
 	@$(call LAYER_CHECK,server)

@@ -34,8 +34,14 @@ $(FUZZ_DIR)/fuzz_perflog: $(FUZZ_PERFLOG_SOURCES) $(wildcard analyzer/*/*.h anal
 	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,glib-2.0 icu-uc) $(FUZZ_FLAGS) $(FUZZ_PERFLOG_SOURCES) \
 		$(call libs_of,glib-2.0 icu-uc) -lm -o $@
 
-.PHONY: fuzz fuzz-gguf fuzz-chat fuzz-perflog
-fuzz: fuzz-gguf fuzz-chat fuzz-perflog
+FUZZ_SPIRV_SOURCES := tests/fuzz/fuzz_spirv.c $(wildcard tracepoints/shader/*.c)
+
+$(FUZZ_DIR)/fuzz_spirv: $(FUZZ_SPIRV_SOURCES) $(wildcard tracepoints/shader/*.h)
+	@mkdir -p $(@D)
+	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(FUZZ_FLAGS) $(FUZZ_SPIRV_SOURCES) -o $@
+
+.PHONY: fuzz fuzz-gguf fuzz-chat fuzz-perflog fuzz-spirv
+fuzz: fuzz-gguf fuzz-chat fuzz-perflog fuzz-spirv
 
 fuzz-gguf: $(FUZZ_DIR)/fuzz_gguf $(FUZZ_DIR)/corpus/micro.gguf $(FUZZ_DIR)/corpus/micro-qwen3moe.gguf
 	$< $(FUZZ_OPTIONS) $(FUZZ_DIR)/corpus
@@ -49,3 +55,9 @@ fuzz-chat: $(FUZZ_DIR)/fuzz_chat $(FUZZ_DIR)/corpus/micro.gguf
 fuzz-perflog: $(FUZZ_DIR)/fuzz_perflog
 	@mkdir -p $(FUZZ_DIR)/logs && cp tests/data/perflog/*.log $(FUZZ_DIR)/logs
 	$< $(FUZZ_OPTIONS) -close_fd_mask=2 $(FUZZ_DIR)/logs
+
+fuzz-spirv: $(FUZZ_DIR)/fuzz_spirv $(BUILD)/tests/patch-shaders $(BUILD)/tests/compute $(LIBINFER)
+	@mkdir -p $(FUZZ_DIR)/shaders $(FUZZ_DIR)/own-shaders
+	@$(BUILD)/tests/patch-shaders $(BUILD)/tests/compute 248 $(FUZZ_DIR)/shaders
+	@$(BUILD)/tests/patch-shaders $(LIBINFER) 248 $(FUZZ_DIR)/own-shaders
+	$< $(FUZZ_OPTIONS) -max_len=16384 $(FUZZ_DIR)/shaders $(FUZZ_DIR)/own-shaders

@@ -9,6 +9,7 @@
  *   stagger=NS   in later runs, a group's steps begin so far apart, and have no end stamps
  *   request=P,G  one arrives, with P prompt tokens. It is in the next G runs, and each gives it a token
  *   settings=TEXT  of later contexts
+ *   kernel=N,TEXT  the steps' kernel was compiled with N spills, and those constants
  */
 #include "tests/programs/stage.h"
 #include "tracepoints/attribution/desc_check.h"
@@ -208,6 +209,9 @@ static void obey(const char *action)
         add_request(value);
     else if (is(action, "settings="))
         settings = value;
+    else if (is(action, "kernel="))
+        infer_trace_kernel(
+            &(struct kernel_event){run.context, name, 64, number, 1024, FIGURE_UNKNOWN, strchr(value, ',') + 1});
     else if (is(action, "stall="))
         infer_trace_stall(&(struct stall_event){run.context, name, name, now - number, number, 0});
     else if (is(action, "error"))

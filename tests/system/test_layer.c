@@ -156,6 +156,8 @@ START_TEST(rows_tell_pipelines_labels_and_copies)
     ck_assert_int_eq(sscanf(unnamed, "spirv_%*8[0-9a-f] #%16[0-9a-f]", hashes[1]), 1);
     ck_assert_str_eq(hashes[0], hashes[1]);
     ASSERT_HAS(unnamed, " [5]");
+    const json_t *kernel = op_of(phase_of(analyze("trace --by kernel"), "unknown"), "name", unnamed);
+    ck_assert_str_eq(text_of(kernel, "constants"), "FACTOR=5");
 
     const json_t *stalls = json_object_get(summary, "stalls");
     ck_assert_int_eq(integer_of(json_find(stalls, "kind", "pipeline"), "count"), 2);

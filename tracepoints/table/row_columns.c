@@ -61,12 +61,21 @@ const struct column row_columns[] = {
     {"label_runs", "runs", FIGURE(runs), .unless = NOT_LABELS},
     {"label_tokens", "tokens", FIGURE(tokens), .unless = NOT_LABELS},
     {"tokens_per_second", "tokens/s", FIGURE(tokens_per_second), .unless = NOT_LABELS, .unit = 1},
-    {"registers", "registers", FIGURE(compiled.registers), .unless = NOT_KERNELS, .not_on_pages = ROWS_NO_STATISTICS},
-    {"spills", "spills", FIGURE(compiled.spills), .unless = NOT_KERNELS, .not_on_pages = ROWS_NO_STATISTICS},
-    {"shared_bytes", "shared B", FIGURE(compiled.shared_bytes), .unless = NOT_KERNELS,
-     .not_on_pages = ROWS_NO_STATISTICS},
-    {"subgroup_size", "subgroup", FIGURE(compiled.subgroup_size), .unless = NOT_KERNELS,
-     .not_on_pages = ROWS_NO_STATISTICS},
-    {"constants", "constants", FIGURE(compiled.constants), .unless = NOT_KERNELS, .not_on_pages = ROWS_NO_CONSTANTS},
+    {"registers", NULL, FIGURE(compiled.registers), .unless = NOT_KERNELS},
+    {"spills", NULL, FIGURE(compiled.spills), .unless = NOT_KERNELS},
+    {"shared_bytes", NULL, FIGURE(compiled.shared_bytes), .unless = NOT_KERNELS},
+    {"subgroup_size", NULL, FIGURE(compiled.subgroup_size), .unless = NOT_KERNELS},
+    {"constants", NULL, FIGURE(compiled.constants), .unless = NOT_KERNELS},
+    {0},
+};
+
+/* A page has no room for these beside the times. */
+const struct column compiled_columns[] = {
+    {NULL, "kernel, as compiled", MEMBER(struct kernel_event, kernel)},
+    {NULL, "registers", MEMBER(struct kernel_event, registers)},
+    {NULL, "spills", MEMBER(struct kernel_event, spills)},
+    {NULL, "shared bytes", MEMBER(struct kernel_event, shared_bytes)},
+    {NULL, "subgroup", MEMBER(struct kernel_event, subgroup_size)},
+    {NULL, "constants", MEMBER(struct kernel_event, constants)},
     {0},
 };

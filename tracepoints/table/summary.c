@@ -90,26 +90,42 @@ static void add_row(struct table *table, enum grouping by, unsigned traits, bool
     table_add_record(table, row_columns, traits, &(struct row_record){*row, title, type_and_shape}, row->marks);
 }
 
+static void print_compiled(struct page *page, const struct phase_table *table)
+{
+    struct table cells = {0};
+    for (const struct row_figures *row = table->rows; row < table->rows + table->count; row++) {
+        struct kernel_event kernel = row->compiled;
+        if (!kernel.kernel ||
+            (kernel.registers == FIGURE_UNKNOWN && kernel.subgroup_size == FIGURE_UNKNOWN && !*kernel.constants))
+            continue;
+        char words[PAGE_LINE_MAX]; /* so that the cell wraps between them */
+        snprintf(words, sizeof words, "%s", kernel.constants);
+        for (char *comma = words; (comma = strchr(comma, ','));)
+            *comma = ' ';
+        kernel.constants = words;
+        if (!cells.columns)
+            table_add_headers(&cells, compiled_columns, 0, NULL);
+        table_add_record(&cells, compiled_columns, 0, &kernel, 0);
+    }
+    if (cells.columns)
+        page_table(page, &cells);
+}
+
 unsigned summary_print_rows(struct page *page, const struct phase_table *table)
 {
     enum grouping by = table->by;
     const struct row_figures *rows = table->rows;
     bool has_times = table->totals.steps_ns != FIGURE_UNKNOWN;
     bool split = false;
-    unsigned traits = 1U << by | ROWS_ALL_TIMED | ROWS_NO_STATISTICS | ROWS_NO_CONSTANTS;
+    bool sampled = false;
     unsigned marks = 0;
     for (size_t i = 0; i < table->count; i++) {
         split |=
             (*rows[i].label.backend || by != BY_SHAPE) && strcmp(rows[i].label.backend, rows[0].label.backend) != 0;
-        const struct kernel_event *compiled = &rows[i].compiled;
-        if (has_times && rows[i].timed < rows[i].count)
-            traits &= ~ROWS_ALL_TIMED;
-        if (compiled->registers != FIGURE_UNKNOWN || compiled->subgroup_size != FIGURE_UNKNOWN)
-            traits &= ~ROWS_NO_STATISTICS;
-        if (compiled->constants && *compiled->constants)
-            traits &= ~ROWS_NO_CONSTANTS;
+        sampled |= has_times && rows[i].timed < rows[i].count;
         marks |= rows[i].marks;
     }
+    unsigned traits = 1U << by | (sampled ? 0 : ROWS_ALL_TIMED);
     struct table cells = {0};
     table_add_headers(&cells, row_columns, traits,
                       by == BY_SHAPE  ? "op, type and shape"
@@ -120,6 +136,8 @@ unsigned summary_print_rows(struct page *page, const struct phase_table *table)
     page_table(page, &cells);
     if (table->count < table->all)
         page_line(page, "%zu of %s shown", table->count, count_text(table->all, "row").text);
+    if (by == BY_KERNEL)
+        print_compiled(page, table);
     return by != BY_NODE && has_times ? marks : 0;
 }
 

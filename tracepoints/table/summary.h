@@ -13,15 +13,11 @@ struct row_record {
     const char *type_and_shape;
 };
 
-/* The traits of a table of rows are 1 << its grouping, and those below. */
-enum {
-    ROWS_BY_ANY = (1 << GROUPING_COUNT) - 1,
-    ROWS_ALL_TIMED = 1 << GROUPING_COUNT,
-    ROWS_NO_STATISTICS = ROWS_ALL_TIMED << 1,
-    ROWS_NO_CONSTANTS = ROWS_ALL_TIMED << 2,
-};
+/* The traits of a table of rows are 1 << its grouping, and ROWS_ALL_TIMED unless timing was sampled. */
+enum { ROWS_BY_ANY = (1 << GROUPING_COUNT) - 1, ROWS_ALL_TIMED = 1 << GROUPING_COUNT };
 
 extern const struct column row_columns[];
+extern const struct column compiled_columns[];
 
 /* A phase's heading and totals, and then its rows. The second returns the marks that it showed. */
 void summary_print_totals(struct page *page, const struct phase_table *table, bool with_checks);
