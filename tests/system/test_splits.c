@@ -9,7 +9,7 @@
 #define RECORD ANY_LINK_ORDER "INFER_TRACE_BUDGET=100 infer-analyze record --layer -o trace -- "
 
 /* The program's sizes and delays. */
-enum { WIDTH = 64, VOCABULARY = 512, USED = 2, CUDA_NS = 20000000, SLOW_NS = 50000000 };
+enum { WIDTH = 64, VOCABULARY = 512, USED = 2, CUDA_NS = 20000000, RECORDING_NS = 2000000, SLOW_NS = 50000000 };
 
 static size_t count_of(const json_t *object, const char *key)
 {
@@ -92,6 +92,8 @@ START_TEST(splits_on_the_cpu_and_on_gpus_are_one_run)
     ck_assert_uint_eq(count_of(summary, "contexts"), 1);
     assert_model(decode, 4, "vulkan", _i ? "vulkan" : "cpu");
     ck_assert_int_eq(integer_of(op_of(decode, "name", "UPLOAD"), "bytes"), 4LL * WIDTH * 4 * (1 + _i));
+    assert_row(op_of(decode, "name", "LAUNCH"), "vulkan", 4, 0);
+    ck_assert_int_ge(integer_of(op_of(decode, "name", "LAUNCH"), "total_ns"), 4LL * RECORDING_NS);
     if (!_i)
         assert_row(op_of(decode, "name", "DOWNLOAD"), "vulkan", 4, 0);
     ck_assert_str_eq(text_of(context_of(summary, 0), "backend"), "vulkan");
@@ -115,6 +117,8 @@ START_TEST(a_backend_that_cannot_be_seen_into_gives_the_time_of_its_splits)
     assert_row(rest, _i ? "cuda" : "blas", 3, 2LL * WIDTH * (WIDTH * USED + VOCABULARY));
     ck_assert_int_ge(integer_of(rest, "total_ns"), 3LL * CUDA_NS * _i);
     ck_assert_int_eq(missed(summary, "opaque_splits"), 6);
+    ck_assert_str_eq(text_of(rest, "name"), "SPLIT");
+    ck_assert_ptr_null(json_find(json_object_get(summary, "fusions"), "pattern", "SPLIT"));
     ck_assert_str_eq(text_of(context_of(summary, 0), "device"), "a card");
 }
 END_TEST

@@ -164,6 +164,7 @@ static const struct op_rule rules[] = {
     {"SQRT", .flops_per_element = 1},
     {"SSM_CONV", 2, .flops = convolution_flops},
     {"GATED_DELTA_NET", 3, .flops = delta_net_flops},
+    {"LAUNCH", .flops_per_element = 0},
     {"CONCAT", .flops_per_element = 0},
     {"REPEAT", .flops_per_element = 0},
     {"PAD", .flops_per_element = 0},

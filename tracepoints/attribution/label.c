@@ -174,7 +174,7 @@ static void label_principals(struct labeller *labeller, enum op_form form)
         label_attention(labeller);
     } else if (node->opaque) {
         label_workgroups(labeller, node);
-    } else {
+    } else if (*node->type.name) {
         put_type(labeller, form == FORM_GATHER ? operand : node);
         put_dimensions(labeller, form == FORM_SCATTER ? operand : node);
         if (form == FORM_GATHER)
@@ -213,7 +213,9 @@ const char *step_name(const struct plan_desc *desc, const struct desc_step *step
 {
     if (desc_step_is_transfer(step))
         return step->kind == DESC_UPLOAD ? "UPLOAD" : "DOWNLOAD";
-    return *step->fusion ? step->fusion : desc_member(desc, step, 0)->op;
+    if (*step->fusion)
+        return step->fusion;
+    return step->member_count > 1 ? SPLIT_OP : desc_member(desc, step, 0)->op;
 }
 
 struct step_label step_label(const struct plan_desc *desc, const struct desc_step *step,

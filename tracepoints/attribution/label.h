@@ -6,7 +6,8 @@
 
 enum { LABEL_TEXT_MAX = 256 };
 
-/* A split of a graph on a backend that tells only its time. If the node is opaque, its size counts the split's nodes.
+/* A split of a graph on a backend that tells only its time. It is a step of several members that is no fusion,
+ * or else one opaque node, whose size counts the split's.
  */
 #define SPLIT_OP "SPLIT"
 

@@ -102,19 +102,27 @@ static bool add_nodes(struct describer *describer, const struct piece *piece)
     return true;
 }
 
+static const struct type_info no_type = {"", 1, 0};
+
+static bool add_launch(struct describer *describer)
+{
+    struct step step = {.desc = &describer->plan->desc};
+    step_op(&step, "LAUNCH", &no_type, (struct shape){{0}}, NO_NODE, NO_NODE);
+    return step_add(&step, "", 1, false) && add_origin(describer->plan, 0, 0);
+}
+
 /* A short split, such as a few matmuls for BLAS, has its nodes as members. A long one has only their number. */
 static bool add_opaque(struct describer *describer, const struct piece *piece)
 {
-    static const struct type_info none = {"", 1, 0};
     uint32_t computed = piece->graph ? piece->graph->computed : 0;
-    struct step step = {
-        .desc = &describer->plan->desc, .fusion = computed > 1 ? SPLIT_OP : NULL, .written = UINT32_MAX};
+    struct step step = {.desc = &describer->plan->desc, .fusion = "", .written = UINT32_MAX};
     if (computed && computed <= DESC_MAX_MEMBERS) {
         graph_describe_step(&describer->nodes, &step, 0, piece->graph->tensors.count);
         step.written >>= DESC_MAX_MEMBERS - computed;
     } else {
         step = (struct step){.desc = &describer->plan->desc};
-        step_node(&step, step_op(&step, SPLIT_OP, &none, (struct shape){{computed}}, NO_NODE, NO_NODE))->opaque = true;
+        step_node(&step, step_op(&step, SPLIT_OP, &no_type, (struct shape){{computed}}, NO_NODE, NO_NODE))->opaque =
+            true;
     }
     return step_add(&step, piece->device, 1, false) && add_origin(describer->plan, 0, 0);
 }
@@ -137,6 +145,8 @@ static bool add_piece(struct describer *describer, const struct piece *piece)
         return false;
     if (piece->kind == PIECE_OPAQUE)
         return add_opaque(describer, piece);
+    if (piece->kind == PIECE_LAUNCH)
+        return add_launch(describer);
     if (!piece->graph)
         return add_commands(describer, piece);
     if (piece->kind == PIECE_UPLOAD || piece->kind == PIECE_DOWNLOAD)

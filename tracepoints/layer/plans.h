@@ -63,6 +63,7 @@ enum piece_kind {
     PIECE_COMMANDS, /* of a Vulkan queue */
     PIECE_NODES,    /* that the CPU computed */
     PIECE_OPAQUE,   /* a split of which only the time is known */
+    PIECE_LAUNCH,   /* the host's own time for the commands that follow */
     PIECE_UPLOAD,
     PIECE_DOWNLOAD,
 };

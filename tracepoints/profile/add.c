@@ -30,7 +30,7 @@ static bool has_row(const struct profile *profile, enum grouping by, bool is_vie
 
 static bool is_fused(const struct step_label *label)
 {
-    return strchr(label->members, '+');
+    return strchr(label->members, '+') && strcmp(label->name, SPLIT_OP) != 0;
 }
 
 static bool bind_fusion(struct profile *profile, struct binding *binding, const char *pattern, const char *reason,

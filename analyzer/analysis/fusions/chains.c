@@ -142,7 +142,7 @@ GArray *chains_find(const struct plan_desc *desc, bool *has_edges)
     GArray *chains = g_array_new(false, false, sizeof(struct chain));
     for (uint32_t i = 0; i < desc->steps.count; i++) {
         const struct desc_step *step = &desc->steps.items[i];
-        if (step->kind == DESC_COMPUTE && step->member_count > 1) {
+        if (step->kind == DESC_COMPUTE && step->member_count > 1 && *step->fusion) {
             struct chain fused = {{i}, .length = 1, .example = desc_member(desc, step, step->member_count - 1)};
             g_array_append_val(chains, fused);
         }

@@ -90,7 +90,8 @@ def check(verdicts: Verdicts, args: argparse.Namespace, model: Path, placement: 
     verdicts.tell(found == expected and settings["flash_attention"] == "on", f"{title}: {settings}")
     covered = decode["compute_ns"] / decode["span_ns"]
     whole = decode["compute_ns"] / decode["submit_to_fence_ns"]
-    text = f"{title}: steps cover {covered:.2%} of the span, and {whole:.2%} of the calls"
+    launch = sum(row["total_ns"] for row in decode["ops"] if row["name"] == "LAUNCH") / decode["span_ns"]
+    text = f"{title}: steps cover {covered:.2%} of the span ({launch:.2%} is LAUNCH), and {whole:.2%} of the calls"
     limit = {"cpu": COVERED, "experts": 1 - UNEXPLAINED}.get(placement, 0) if args.times else 0
     verdicts.tell(covered >= limit, f"{text}, at {decode['tokens_per_second']:.1f} tokens/s")
 

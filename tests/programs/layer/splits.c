@@ -24,7 +24,7 @@
 #include <unistd.h>
 
 enum { WIDTH = 64, VOCABULARY = 512, CONTEXT = 1024, EXPERTS = 8, USED = 2, PADDING_NODES = 40 };
-enum { CUDA_US = 20000, SLOW_US = 50000 };
+enum { CUDA_US = 20000, RECORDING_US = 2000, SLOW_US = 50000 };
 
 #define SIZES(a, b, c) ((int64_t[]){a, b, c, 1})
 #define FROM(...) ((struct fake_tensor *[4]){__VA_ARGS__})
@@ -103,6 +103,7 @@ static int queue_on_vulkan(struct fake_backend *backend, struct fake_graph *grap
         vulkan->gpu.end_label(buffer);
         lane_barrier(buffer);
     }
+    usleep(RECORDING_US);
     MUST(vkEndCommandBuffer(buffer));
     lane_submit(&vulkan->lane, buffer, vulkan->lane.fence);
     vulkan->is_busy = true;

@@ -66,24 +66,38 @@ static bool is_taken(const struct lister *lister, size_t work)
     return lister->taken[work] == lister->batch->works.items[work].commands.count;
 }
 
+/* The host waited for these commands before it went on. So what its time for them exceeds the device's is the cost of
+ * handing them over: recording and submitting the first, and noticing the end. */
+static void add_awaited(struct lister *lister, struct piece piece)
+{
+    uint64_t first = piece.stamps->start;
+    uint64_t last = piece.stamps[piece.count - 1].end;
+    uint64_t on_device = first <= last && last != FIGURE_UNKNOWN ? last - first : UINT64_MAX;
+    struct stamps launch = {piece.host.start, piece.host.end - min_u64(on_device, piece.host.end - piece.host.start)};
+    add_piece(lister, (struct piece){PIECE_LAUNCH, piece.backend, "", .host = launch, .busy = launch});
+    piece.host.start = launch.end;
+    add_piece(lister, piece);
+}
+
 /* What was submitted between two parts, or in a batch whose parts were not seen. `after` may be NULL. */
 static void add_loose_commands(struct lister *lister, uint32_t position, const struct part *after)
 {
     for (size_t work = 0; work < lister->batch->works.count; work++) {
         struct piece piece = take_commands(lister, work, position);
         piece.is_before_split = after;
-        if (after && after != lister->batch->parts.items)
-            piece.host.start = after[-1].start_ns;
-        if (after && !is_taken(lister, work))
-            piece.host.end = after->start_ns;
-        if (piece.count)
+        if (piece.count && after && position) {
+            piece.host = (struct stamps){min_u64(after[-1].end_ns, after->start_ns), after->start_ns};
+            add_awaited(lister, piece);
+        } else if (piece.count) {
             add_piece(lister, piece);
+        }
     }
 }
 
 /* A split has what was submitted until the next part began, such as the copy of its results. */
 static bool add_commands(struct lister *lister, const struct part *part, uint32_t position)
 {
+    bool is_last = part + 1 == lister->batch->parts.items + lister->batch->parts.count;
     for (size_t work = 0; part->has_commands && work < lister->batch->works.count; work++) {
         const struct piece *all = &lister->batch->works.items[work].commands;
         if (is_taken(lister, work) || all->dispatches[lister->taken[work]].position != position)
@@ -92,9 +106,12 @@ static bool add_commands(struct lister *lister, const struct part *part, uint32_
         piece.device = part->backend->name;
         piece.graph = part->graph;
         piece.host.start = part->start_ns;
-        if (part->waited_ns && !is_taken(lister, work))
+        if (part->waited_ns && !is_last)
             piece.host.end = part->waited_ns;
-        add_piece(lister, piece);
+        if (part->waited_ns && !is_last && part->waited_ns <= part[1].start_ns)
+            add_awaited(lister, piece);
+        else
+            add_piece(lister, piece);
         return true;
     }
     return false;
