@@ -29,10 +29,10 @@ static void convolve(const void *context, int64_t begin, int64_t end)
 {
     const struct span_task *part = context;
     const struct task *task = part->task;
-    int64_t kept = task->src[2].ne[0] - 1;
+    int64_t kept = task->src[1].ne[0] - 1;
     for (int64_t channel = begin; channel < end; channel++) {
-        float *tail = (float *)row_at(&task->src[1], part->span.slot, 0, 0) + channel * kept;
-        const float *taps = row_at(&task->src[2], channel, 0, 0);
+        float *tail = (float *)row_at(&task->src[2], part->span.slot, 0, 0) + channel * kept;
+        const float *taps = row_at(&task->src[1], channel, 0, 0);
         if (!part->span.position)
             memset(tail, 0, (size_t)kept * sizeof *tail);
         for (int64_t token = part->span.first; token < part->span.first + part->span.tokens; token++) {

@@ -7,7 +7,7 @@
 static infer_status conv_rule(infer_tensor *node, const void *args)
 {
     (void)args;
-    const infer_tensor *x = node->src[0], *tails = node->src[1], *taps = node->src[2];
+    const infer_tensor *x = node->src[0], *taps = node->src[1], *tails = node->src[2];
     if (taps->ne[0] > MAX_TAPS || !dims_match(taps, 1, x, 0) || tails->ne[0] != x->ne[0] * (taps->ne[0] - 1))
         return REFUSE("each channel needs from 2 to %d taps, and a tail of one fewer", MAX_TAPS);
     return node_set_dense(node, INFER_TYPE_F32, infer_tensor_shape(x));
@@ -15,7 +15,7 @@ static infer_status conv_rule(infer_tensor *node, const void *args)
 
 infer_tensor *causal_conv(infer_tensor *x, infer_tensor *tails, infer_tensor *taps, infer_tensor *spans)
 {
-    return node_add(&(infer_tensor){.op = OP_SSM_CONV, .src = {x, tails, taps, spans}}, conv_rule, NULL);
+    return node_add(&(infer_tensor){.op = OP_SSM_CONV, .src = {x, taps, tails, spans}}, conv_rule, NULL);
 }
 
 static infer_status delta_rule(infer_tensor *node, const void *args)
@@ -41,7 +41,7 @@ infer_tensor *gated_delta_net(infer_tensor *qkv, infer_tensor *states, const str
                               infer_tensor *spans, float epsilon)
 {
     infer_tensor draft = {.op = OP_GATED_DELTA_NET,
-                          .src = {qkv, states, gates->alpha, gates->beta, gates->bias, gates->rate, spans},
+                          .src = {qkv, gates->alpha, states, gates->beta, gates->bias, gates->rate, spans},
                           .params.epsilon = epsilon};
     return node_add(&draft, delta_rule, NULL);
 }

@@ -33,12 +33,13 @@ enum op {
     OP_FLASH_ATTN_EXT,  /* q, k, v, [mask], [sinks] */
     OP_PAGED_ATTN,      /* q, k, v, table, [sinks] */
     OP_CANDIDATES,      /* logits, draws */
-    OP_SSM_CONV,        /* x, tails, taps, spans */
+    OP_SSM_CONV,        /* x, taps, tails, spans */
     OP_GATED_DELTA_NET, /* enum delta_operand */
     OP_COUNT
 };
 
-enum delta_operand { DELTA_QKV, DELTA_STATES, DELTA_ALPHA, DELTA_BETA, DELTA_BIAS, DELTA_RATE, DELTA_SPANS };
+/* In both recurrent ops, readers of a trace take the third operand for the state. */
+enum delta_operand { DELTA_QKV, DELTA_ALPHA, DELTA_STATES, DELTA_BETA, DELTA_BIAS, DELTA_RATE, DELTA_SPANS };
 
 enum op_class {
     OP_CLASS_LEAF,     /* its data comes from outside */

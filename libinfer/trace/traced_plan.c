@@ -1,6 +1,7 @@
 #include "trace/traced_plan.h"
 
 #include "base/util.h"
+#include "tracepoints/attribution/cost.h"
 #include "tracepoints/attribution/desc_check.h"
 #include "tracepoints/schema/codec.h"
 
@@ -36,6 +37,8 @@ static void describe_parameters(const infer_tensor *tensor, struct desc_node *no
 {
     if (tensor->op == OP_UNARY || tensor->op == OP_GLU)
         node->variant = infer_activation_name(tensor->params.activation);
+    if (tensor->op == OP_SSM_CONV || tensor->op == OP_GATED_DELTA_NET)
+        node->variant = RECURRENT_VARIANT;
     if (tensor->op == OP_ROPE)
         node->reach = (uint32_t)tensor->params.rope.dims;
     if (op_is_attention(tensor->op)) {

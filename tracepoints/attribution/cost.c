@@ -134,9 +134,24 @@ static uint64_t convolution_flops(struct costing *costing)
     return figure_mul(2 * operand_extent(costing, 1, 0), result_elements(costing));
 }
 
+static bool keeps_state(const struct desc_node *node)
+{
+    return strcmp(node->variant, RECURRENT_VARIANT) == 0;
+}
+
+/* A state is read and written. How many sequences a run has is not traced; at most each token is of another. */
+static uint64_t state_accesses(struct costing *costing)
+{
+    uint64_t states = min_u64(operand_extent(costing, 2, 1), costing->lengths->of[AXIS_TOKENS]);
+    costing->marks |= states > 1 ? MARK_BYTES_BOUND : 0;
+    return figure_mul(2 * states, operand_extent(costing, 2, 0));
+}
+
 /* For each token, every element of the state decays, meets the key, is updated, and meets the query. */
 static uint64_t delta_net_flops(struct costing *costing)
 {
+    if (keeps_state(costing->node))
+        return figure_mul(7 * operand_extent(costing, 2, 0), operand_extent(costing, 0, 1));
     return figure_mul(7 * operand_extent(costing, 1, 0), operand_elements(costing, 2));
 }
 
@@ -194,6 +209,8 @@ static uint64_t elements_read(struct costing *costing, int operand)
         return cache_reads(costing, operand);
     if (operand == 3 && is_paged(costing->desc, costing->node))
         return 0; /* most of the table is unused, and the rest is a few words */
+    if (operand == 2 && keeps_state(costing->node))
+        return state_accesses(costing);
     if (form == FORM_EXPERTS && operand == 0)
         return expert_reads(costing);
     return form == FORM_GATHER && operand == 0 ? result_elements(costing) : operand_elements(costing, operand);

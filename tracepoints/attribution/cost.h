@@ -13,6 +13,9 @@ struct cost {
 /* Where an op's type and shape come from. A fused step takes them from the members whose form is last here. */
 enum op_form { FORM_PLAIN, FORM_GATHER, FORM_SCATTER, FORM_ATTENTION, FORM_MATMUL, FORM_EXPERTS };
 
+/* Of an op that keeps each sequence's state in a row of its third operand, as libinfer's recurrent ones do. */
+#define RECURRENT_VARIANT "recurrent"
+
 struct costing;
 
 struct op_rule {

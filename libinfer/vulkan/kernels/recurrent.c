@@ -7,12 +7,12 @@ void lower_causal_conv(struct lowering *lowering)
 {
     const infer_tensor *node = lowering->step->members[0];
     infer_tensor *const *src = node->src;
-    struct kernel kernel = {"causal_conv", FORM_PLAIN, {CONV_THREADS, 0, (uint32_t)src[2]->ne[0]}};
+    struct kernel kernel = {"causal_conv", FORM_PLAIN, {CONV_THREADS, 0, (uint32_t)src[1]->ne[0]}};
     struct dispatch *dispatch = add_dispatch(lowering, kernel, div_up(node->ne[0], CONV_THREADS) * node->ne[1]);
     struct conv_args *args = &dispatch->args.conv;
     args->x = address_of(lowering, src[0]);
-    args->tails = address_of(lowering, src[1]);
-    args->taps = address_of(lowering, src[2]);
+    args->tails = address_of(lowering, src[2]);
+    args->taps = address_of(lowering, src[1]);
     args->spans = address_of(lowering, src[3]);
     args->dst = address_of(lowering, node);
     args->channels = (uint32_t)node->ne[0];
