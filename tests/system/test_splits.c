@@ -92,7 +92,7 @@ START_TEST(splits_on_the_cpu_and_on_gpus_are_one_run)
     ck_assert_uint_eq(count_of(summary, "contexts"), 1);
     assert_model(decode, 4, "vulkan", _i ? "vulkan" : "cpu");
     ck_assert_int_eq(integer_of(op_of(decode, "name", "UPLOAD"), "bytes"), 4LL * WIDTH * 4 * (1 + _i));
-    assert_row(op_of(decode, "name", "LAUNCH"), "vulkan", 4, 0);
+    assert_row(op_of(decode, "name", "LAUNCH"), "vulkan", 4LL * (1 + _i), 0);
     ck_assert_int_ge(integer_of(op_of(decode, "name", "LAUNCH"), "total_ns"), 4LL * RECORDING_NS);
     if (!_i)
         assert_row(op_of(decode, "name", "DOWNLOAD"), "vulkan", 4, 0);

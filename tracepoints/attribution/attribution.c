@@ -362,9 +362,9 @@ static void settle_totals(struct attribution *attribution, uint64_t busy_ns)
         if (step->figures->ns != FIGURE_UNKNOWN)
             charged += step->figures->ns;
     }
-    /* Only the host's clock covers all the segments of a split run. */
-    if (run->desc->segments.count > 1)
-        run->span_ns = max_u64(run->span_ns, run->wall_ns);
+    /* Only the host's clock covers all the segments of a split run. One may fill the gaps in another. */
+    if (run->desc->segments.count > 1 && spanned)
+        run->span_ns = max_u64(busy_ns, run->wall_ns);
     run->stepwise = run->stepwise && spanned;
     run->idle_ns = spanned ? run->span_ns - busy_ns : FIGURE_UNKNOWN;
     run->unattributed_ns = spanned ? busy_ns - charged : FIGURE_UNKNOWN;

@@ -82,6 +82,23 @@ static void pack_commands(struct packer *packer, const struct piece *piece, uint
     }
 }
 
+/* Each is a submit of its own. A launch whose stamps are missing takes no time. */
+static void pack_launches(struct packer *packer, const struct piece *piece, uint32_t submits)
+{
+    uint64_t lead = piece->busy.end - piece->busy.start;
+    uint64_t zero = piece->stamps->start;
+    for (uint32_t i = 0; i < submits; i++) {
+        uint32_t first = packer->step->first;
+        struct stamps gap = {0, first ? 0 : lead};
+        if (first && zero <= piece->stamps[first - 1].end &&
+            piece->stamps[first - 1].end < piece->stamps[first].start && piece->stamps[first].start != FIGURE_UNKNOWN)
+            gap = (struct stamps){lead + piece->stamps[first - 1].end - zero, lead + piece->stamps[first].start - zero};
+        put(packer, gap.start, gap.end, 0);
+        put(packer, gap.start, FIGURE_UNKNOWN, 0);
+        packer->step = take_submit(packer);
+    }
+}
+
 /* It is one submit. A node lasts until the next begins, and any other step for the whole piece. */
 static void pack_host_steps(struct packer *packer, const struct piece *piece)
 {
@@ -105,6 +122,8 @@ static bool pack(struct context_writer *writer, const struct plan *plan, const s
         put(&packer, piece->host.start, piece->host.end, event->start_ns);
         if (piece->kind == PIECE_COMMANDS)
             pack_commands(&packer, piece, desc->segments.items[i].submit_count);
+        else if (piece->kind == PIECE_LAUNCH)
+            pack_launches(&packer, piece, desc->segments.items[i].submit_count);
         else
             pack_host_steps(&packer, piece);
     }

@@ -104,11 +104,16 @@ static bool add_nodes(struct describer *describer, const struct piece *piece)
 
 static const struct type_info no_type = {"", 1, 0};
 
-static bool add_launch(struct describer *describer)
+static bool add_launches(struct describer *describer, const struct piece *piece)
 {
-    struct step step = {.desc = &describer->plan->desc};
-    step_op(&step, "LAUNCH", &no_type, (struct shape){{0}}, NO_NODE, NO_NODE);
-    return step_add(&step, "", 1, false) && add_origin(describer->plan, 0, 0);
+    for (size_t at = 0; at < piece->count; at = span_end(piece->dispatches, at, piece->count)) {
+        struct step step = {.desc = &describer->plan->desc};
+        uint32_t node = step_op(&step, "LAUNCH", &no_type, (struct shape){{0}}, NO_NODE, NO_NODE);
+        step_node(&step, node)->variant = "waiting for the host";
+        if (!add_submit(describer->plan) || !step_add(&step, "", 1, false) || !add_origin(describer->plan, at, at))
+            return false;
+    }
+    return true;
 }
 
 /* A short split, such as a few matmuls for BLAS, has its nodes as members. A long one has only their number. */
@@ -141,12 +146,12 @@ static bool add_piece(struct describer *describer, const struct piece *piece)
     struct plan *plan = describer->plan;
     if (!LIST_APPEND(plan->desc.segments, ((struct desc_segment){piece->backend, 0})) ||
         (piece->graph && !graph_add_nodes(&describer->nodes, piece->graph)) ||
-        (piece->kind != PIECE_COMMANDS && !add_submit(plan)))
+        (!piece->dispatches && !add_submit(plan)))
         return false;
     if (piece->kind == PIECE_OPAQUE)
         return add_opaque(describer, piece);
     if (piece->kind == PIECE_LAUNCH)
-        return add_launch(describer);
+        return add_launches(describer, piece);
     if (!piece->graph)
         return add_commands(describer, piece);
     if (piece->kind == PIECE_UPLOAD || piece->kind == PIECE_DOWNLOAD)

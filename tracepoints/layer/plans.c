@@ -23,7 +23,7 @@ static uint64_t key_of(const struct piece *pieces, size_t count)
     for (const struct piece *piece = pieces; piece < pieces + count; piece++) {
         hash = hash_mix(hash, (uintptr_t)piece->device + piece->kind);
         hash = hash_mix(hash, piece->graph ? piece->graph->hash : 0);
-        hash = hash_commands(hash, piece);
+        hash = piece->kind == PIECE_COMMANDS ? hash_commands(hash, piece) : hash;
         for (size_t i = 0; piece->graph && piece->starts && i < piece->graph->tensors.count; i++)
             if (piece->starts[i])
                 hash = hash_mix(hash, i);

@@ -63,7 +63,7 @@ enum piece_kind {
     PIECE_COMMANDS, /* of a Vulkan queue */
     PIECE_NODES,    /* that the CPU computed */
     PIECE_OPAQUE,   /* a split of which only the time is known */
-    PIECE_LAUNCH,   /* the host's own time for the commands that follow */
+    PIECE_LAUNCH,   /* the time before each span of the next piece's commands, which it has too */
     PIECE_UPLOAD,
     PIECE_DOWNLOAD,
 };
@@ -75,7 +75,7 @@ struct piece {
     const char *device;        /* ggml's name for it; the kernel of a step that is no dispatch */
     const struct graph *graph; /* or NULL. A copy's has only its result. */
     struct stamps host;        /* within which it was done, by monotonic_ns() */
-    struct stamps busy;        /* when exactly, for any but commands */
+    struct stamps busy;        /* when exactly, for any but commands; of a launch, only its first */
     const uint64_t *starts;    /* of each of the graph's tensors; 0 for those that the CPU did not begin with */
     const struct dispatch *dispatches;
     const struct stamps *stamps; /* one for each */

@@ -38,6 +38,7 @@ struct lister {
     struct context *context;
     size_t taken[MAX_WORKS];
     const struct part *latest_gpu; /* split */
+    bool takes_turns;
     bool failed;
 };
 
@@ -66,16 +67,23 @@ static bool is_taken(const struct lister *lister, size_t work)
     return lister->taken[work] == lister->batch->works.items[work].commands.count;
 }
 
-/* The host waited for these commands before it went on. So what its time for them exceeds the device's is the cost of
- * handing them over: recording and submitting the first, and noticing the end. */
-static void add_awaited(struct lister *lister, struct piece piece)
+/* Where the host and a GPU take turns, much of a token goes to handing work over: the device stands still while the
+ * host records each submit, and until it notices the end. If the host `waited` for just these commands, the first and
+ * the last of that are together what its time for them exceeds the device's. */
+static void add_launched(struct lister *lister, struct piece piece, bool waited)
 {
     uint64_t first = piece.stamps->start;
     uint64_t last = piece.stamps[piece.count - 1].end;
-    uint64_t on_device = first <= last && last != FIGURE_UNKNOWN ? last - first : UINT64_MAX;
-    struct stamps launch = {piece.host.start, piece.host.end - min_u64(on_device, piece.host.end - piece.host.start)};
-    add_piece(lister, (struct piece){PIECE_LAUNCH, piece.backend, "", .host = launch, .busy = launch});
-    piece.host.start = launch.end;
+    uint64_t on_device = waited && first <= last && last != FIGURE_UNKNOWN ? last - first : UINT64_MAX;
+    struct piece launch = piece;
+    launch.kind = PIECE_LAUNCH;
+    launch.graph = NULL;
+    launch.busy =
+        (struct stamps){piece.host.start, piece.host.end - min_u64(on_device, piece.host.end - piece.host.start)};
+    lister->takes_turns |= waited;
+    if (lister->takes_turns)
+        add_piece(lister, launch);
+    piece.host.start = launch.busy.end;
     add_piece(lister, piece);
 }
 
@@ -87,7 +95,7 @@ static void add_loose_commands(struct lister *lister, uint32_t position, const s
         piece.is_before_split = after;
         if (piece.count && after && position) {
             piece.host = (struct stamps){min_u64(after[-1].end_ns, after->start_ns), after->start_ns};
-            add_awaited(lister, piece);
+            add_launched(lister, piece, true);
         } else if (piece.count) {
             add_piece(lister, piece);
         }
@@ -108,10 +116,7 @@ static bool add_commands(struct lister *lister, const struct part *part, uint32_
         piece.host.start = part->start_ns;
         if (part->waited_ns && !is_last)
             piece.host.end = part->waited_ns;
-        if (part->waited_ns && !is_last && part->waited_ns <= part[1].start_ns)
-            add_awaited(lister, piece);
-        else
-            add_piece(lister, piece);
+        add_launched(lister, piece, part->waited_ns && !is_last && part->waited_ns <= part[1].start_ns);
         return true;
     }
     return false;
