@@ -50,7 +50,7 @@ char *request_explain(const struct request *request)
         g_string_append_printf(text, "%s%s +%s", text->len ? "; " : "", delay_names[cause->kind].words,
                                duration_text(cause->ns).text);
         if (cause->kind == DELAY_PROMPTS && figures->delayed_by != FIGURE_UNKNOWN)
-            g_string_append_printf(text, " (most of request %" PRIu64 ")", figures->delayed_by);
+            g_string_append_printf(text, " (above all request %" PRIu64 "'s)", figures->delayed_by);
         if (cause->kind == DELAY_PREEMPTED && figures->preemptions > 1)
             g_string_append_printf(text, " (%" PRIu64 " times)", figures->preemptions);
         if (cause->kind == DELAY_PAUSE)

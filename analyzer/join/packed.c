@@ -222,6 +222,9 @@ void packed_add_timings(struct join *join, const struct run_timings_event *event
     ranges_add(context->ended, number, number + 1);
     unpack(join->plain_words, &run.event);
     run.wait_ns = waits_add(context->recent_runs, &run.event);
+    bool waited;
+    if (event->gap_ns != FIGURE_UNKNOWN && shares_know_wait(&context->shared, number, &waited))
+        run.wait_ns = waited ? event->gap_ns : 0;
     struct plan_use *use = use_plan(join, context, event->run.plan);
     take_run(join, use, &run, WAIT_FOR_ALL);
     if (use->sampled)

@@ -9,7 +9,8 @@ struct waiting_run {
     uint64_t flushes; /* before its first half came */
     uint64_t *words;  /* of its shares; NULL until they come */
     uint32_t count;   /* of those */
-    bool timed;       /* the times have come */
+    enum { UNTOLD, ALL_NEW, CONTINUING } requests;
+    bool timed; /* the times have come */
     uint64_t start_ns;
     uint64_t wall_ns;
     uint64_t span_ns;
@@ -21,13 +22,9 @@ static struct waiting_run *run_at(const struct shared_runs *shared, unsigned pla
     return &g_array_index(shared->waiting, struct waiting_run, place);
 }
 
-/* NULL where it comes too late. */
-static struct waiting_run *find_run(const struct join *join, struct shared_runs *shared, uint64_t number)
+/* Of the first run that is not before that one. */
+static unsigned place_of(const struct shared_runs *shared, uint64_t number)
 {
-    if (number < shared->next || number == UINT64_MAX)
-        return NULL;
-    if (!shared->waiting)
-        shared->waiting = g_array_new(false, false, sizeof(struct waiting_run));
     unsigned low = 0;
     for (unsigned high = shared->waiting->len; low < high;) {
         unsigned middle = low + (high - low) / 2;
@@ -36,6 +33,17 @@ static struct waiting_run *find_run(const struct join *join, struct shared_runs 
         else
             high = middle;
     }
+    return low;
+}
+
+/* NULL where it comes too late. */
+static struct waiting_run *find_run(const struct join *join, struct shared_runs *shared, uint64_t number)
+{
+    if (number < shared->next || number == UINT64_MAX)
+        return NULL;
+    if (!shared->waiting)
+        shared->waiting = g_array_new(false, false, sizeof(struct waiting_run));
+    unsigned low = place_of(shared, number);
     if (low == shared->waiting->len || run_at(shared, low)->number != number) {
         g_array_insert_vals(shared->waiting, low, &(struct waiting_run){number, .flushes = join->flushes}, 1);
         shared->weight++;
@@ -171,7 +179,21 @@ void shares_add(struct join *join, const struct run_requests_event *event)
     run->words = g_memdup2(chunk.words, chunk.count * sizeof *chunk.words);
     run->count = chunk.count / SHARE_WORDS;
     context->shared.weight += run->count;
+    uint64_t earlier = context->shared.requests;
+    run->requests = earlier ? ALL_NEW : UNTOLD;
+    for (uint32_t i = 0; i < run->count; i++) {
+        run->requests = share_at(run, i).request < earlier ? CONTINUING : run->requests;
+        context->shared.requests = max_u64(context->shared.requests, share_at(run, i).request + 1);
+    }
     keep_within_bounds(join, context);
+}
+
+bool shares_know_wait(const struct shared_runs *shared, uint64_t number, bool *waited)
+{
+    unsigned place = shared->requests ? place_of(shared, number) : 0;
+    const struct waiting_run *run = shared->requests && place < shared->waiting->len ? run_at(shared, place) : NULL;
+    *waited = run && run->requests == CONTINUING;
+    return run && run->number == number && run->requests != UNTOLD;
 }
 
 void shares_add_run(struct join *join, struct joined_context *context, const struct run_timings_event *event,

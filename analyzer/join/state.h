@@ -34,6 +34,7 @@ struct shared_runs {
     size_t weight;       /* the count of those and of their shares */
     GArray *stalls;      /* ranges of time, after the latest run that has passed */
     uint64_t next;       /* the runs before it have passed */
+    uint64_t requests;   /* one more than the highest number in any share so far */
     uint64_t began_ns;   /* when the latest of those began */
     uint64_t holes;      /* these three are running sums, over the runs that have passed */
     uint64_t prompts_ns; /* the wall time that went to prompts */
@@ -177,6 +178,8 @@ void shares_add(struct join *join, const struct run_requests_event *event);
 /* `attention_ns` is the part of the span that grows with the positions attended. */
 void shares_add_run(struct join *join, struct joined_context *context, const struct run_timings_event *event,
                     const struct run_figures *figures, uint64_t attention_ns);
+/* Whether a request waited through the gap before that run. False where its shares have not come, or cannot tell. */
+bool shares_know_wait(const struct shared_runs *shared, uint64_t number, bool *waited);
 void shares_add_stall(struct joined_context *context, const struct stall_event *stall);
 /* Passes on all the waiting runs, or those that nothing more can come for. */
 void shares_flush(struct join *join, struct joined_context *context, bool all);

@@ -5,12 +5,13 @@
 enum { TABLE_ROWS = 1000 };
 
 /* The traits of a page's table. */
-enum { LISTED = 1, SLOWEST = 2, UNNAMED = 4 };
+enum { LISTED = 1, SLOWEST = 2, UNNAMED = 4, ONE_CONTEXT = 8 };
 
 /* It begins with its request, so those columns fit it too. */
 struct explained_request {
     struct request request;
     const char *why;
+    struct short_text context; /* the first digits of its id */
 };
 
 #define REQUEST(member) MEMBER(struct request, member)
@@ -19,6 +20,7 @@ struct explained_request {
 const struct column request_columns[] = {
     {"id", NULL, REQUEST(id)},
     {"context", NULL, MEMBER_AS(struct request, context, COLUMN_ID)},
+    {NULL, "context", MEMBER(struct explained_request, context.text), .unless = ONE_CONTEXT},
     {"request", "request", REQUEST(figures.number)},
     {"started", "started, UTC", MEMBER_AS(struct request, figures.started_ns, COLUMN_DATE), .not_on_pages = SLOWEST},
     {"inferred", NULL, REQUEST(figures.inferred)},
@@ -77,14 +79,17 @@ static const struct column percentile_columns[] = {
 
 static void print_table(struct page *page, const struct request *requests, size_t count, unsigned traits)
 {
-    traits |= UNNAMED;
+    traits |= UNNAMED | ONE_CONTEXT;
     for (size_t i = 0; i < count; i++)
-        traits &= requests[i].named ? ~(unsigned)UNNAMED : ~0U;
+        traits &= ~(unsigned)((requests[i].named ? UNNAMED : 0) |
+                              (requests[i].context != requests->context ? ONE_CONTEXT : 0));
     struct table table = {0};
     table_add_headers(&table, request_columns, traits, NULL);
     for (size_t i = 0; i < count; i++) {
         g_autofree char *why = request_explain(&requests[i]);
-        table_add_record(&table, request_columns, traits, &(struct explained_request){requests[i], why}, 0);
+        struct explained_request explained = {requests[i], .why = why};
+        snprintf(explained.context.text, sizeof explained.context.text, "%08" PRIx64, requests[i].context >> 32);
+        table_add_record(&table, request_columns, traits, &explained, 0);
     }
     page_table(page, &table);
 }

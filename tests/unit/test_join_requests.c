@@ -28,7 +28,7 @@ static struct selection selection;
 static struct diagnostics diagnostics;
 static struct join *join;
 static struct request got[REQUESTS];
-static uint64_t got_count, gap_count;
+static uint64_t got_count, gap_count, waited_ns;
 
 static bool on_request(G_GNUC_UNUSED void *user, const struct joined_request *request)
 {
@@ -42,6 +42,12 @@ static bool on_request(G_GNUC_UNUSED void *user, const struct joined_request *re
 static bool on_gap(G_GNUC_UNUSED void *user, G_GNUC_UNUSED const struct context_summary *context, uint64_t gap_ns)
 {
     return ++gap_count && gap_ns;
+}
+
+static bool on_run(G_GNUC_UNUSED void *user, const struct joined_run *run)
+{
+    waited_ns += run->figures->wait_ns;
+    return true;
 }
 
 static void send(const struct written *written)
@@ -61,7 +67,7 @@ static void start_join(void)
     got_count = gap_count = 0;
     g_clear_pointer(&join, join_free);
     join = join_create(&selection, &diagnostics);
-    join_subscribe(join, (struct subscriber){.request = on_request, .token_gap = on_gap});
+    join_subscribe(join, (struct subscriber){.run = on_run, .request = on_request, .token_gap = on_gap});
     send(&(struct written){EVENT_PLAN,
                            .event.plan = {CONTEXT, desc.id, {definition_words, 0, definition_words, definition}}});
 }
@@ -122,6 +128,7 @@ static void write_run(const struct share *shares, uint32_t count, uint64_t atten
     struct written timings = {EVENT_RUN_TIMINGS,
                               {.run_timings = {{CONTEXT, runs++, desc.id, "mixed", tokens, 1, .label = ""},
                                                now_ns,
+                                               GAP_NS,
                                                .chunk = {5, .count = 5}}},
                               {CLOCK_KIND_QUERY | HEADER_STEPWISE, stamps_pack(0, span, 0), stamps_pack(0, span, 0),
                                stamps_pack(0, span - attention_ns, 0), stamps_pack(0, span, 0)}};
@@ -268,6 +275,21 @@ START_TEST(attention_is_shared_by_positions_and_the_rest_by_tokens)
 }
 END_TEST
 
+START_TEST(a_gap_is_a_wait_where_a_request_goes_on)
+{
+    RUN({0, 0, 4, true});
+    play(0, events->len);
+    g_array_set_size(events, 0);
+    waited_ns = 0;
+    RUN({0, 4, 1, true});
+    RUN({1, 5, 1, true}); /* all but one token of its prompt were cached */
+    RUN({1, 6, 1, true}, {2, 0, 9, false});
+    RUN({2, 9, 9, true});
+    play(0, events->len);
+    ck_assert_uint_eq(waited_ns, UINT64_C(3) * GAP_NS);
+}
+END_TEST
+
 static void write_stall(const char *kind, uint64_t ns)
 {
     g_array_append_vals(events, &(struct written){EVENT_STALL, .event.stall = {CONTEXT, kind, "", now_ns, ns, 0}}, 1);
@@ -277,7 +299,7 @@ static void write_stall(const char *kind, uint64_t ns)
 START_TEST(each_delay_is_named)
 {
     static const char *const expected[] = {"waited for its turn +90.0 us",
-                                           "others' prompts +90.0 us (most of request 1)", "preempted +98.0 us",
+                                           "others' prompts +90.0 us (above all request 1's)", "preempted +98.0 us",
                                            "traced stalls +90.0 us", "a pause between two tokens +90.0 us (run 4)"};
     struct request_event *request = arrive(0, 4, 0);
     now_ns += _i == DELAY_WAITED ? 90000 : 0;
@@ -334,6 +356,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, the_figures_are_the_same_in_any_order, 0, 10);
     tcase_add_loop_test(tcase, what_a_slice_with_holes_cannot_tell_is_unknown, 0, 30);
     tcase_add_test(tcase, attention_is_shared_by_positions_and_the_rest_by_tokens);
+    tcase_add_test(tcase, a_gap_is_a_wait_where_a_request_goes_on);
     tcase_add_loop_test(tcase, each_delay_is_named, 0, DELAY_KINDS);
     tcase_add_loop_test(tcase, memory_does_not_follow_the_number_of_requests, 0, 2);
     return suite;

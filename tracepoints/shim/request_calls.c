@@ -5,6 +5,7 @@
 static _Thread_local enum slot_change expected = SLOT_FREED;
 static _Thread_local uint64_t expected_at;
 static _Thread_local void *latest_chain;
+static _Thread_local uint64_t memory_asked_ns;
 
 static void expect(enum slot_change change)
 {
@@ -68,12 +69,21 @@ EXPORTED int32_t llama_tokenize(const void *vocabulary, const char *text, int32_
     return count;
 }
 
+/* The server asks as it begins on a prompt. It may then wake a client's thread, and be set aside, before it cuts. */
+EXPORTED void *llama_get_memory(const void *context)
+{
+    bindings_check_unloads();
+    FIND_REAL(llama_get_memory);
+    memory_asked_ns = monotonic_ns();
+    return real(context);
+}
+
 EXPORTED bool llama_memory_seq_rm(void *memory, int32_t sequence, int32_t from, int32_t to)
 {
     bindings_check_unloads();
     FIND_REAL(llama_memory_seq_rm);
     if (sequence >= 0 && sequence < SEQUENCES && from >= 0 && to < 0)
-        requests_note_cut(memory, (uint8_t)sequence, (uint32_t)from);
+        requests_note_cut(memory, (uint8_t)sequence, (uint32_t)from, memory_asked_ns);
     return real(memory, sequence, from, to);
 }
 

@@ -138,13 +138,13 @@ void requests_note_slot(const void *context, const void *memory, uint8_t sequenc
     release_lock();
 }
 
-void requests_note_cut(const void *memory, uint8_t sequence, uint32_t length)
+void requests_note_cut(const void *memory, uint8_t sequence, uint32_t length, uint64_t began_ns)
 {
     struct server *server = lock_server(memory);
     struct slot *slot = server ? &server->slots[sequence] : NULL;
     /* The server begins on a prompt by dropping what the cache holds beyond it. */
     if (slot && slot->state == TAKEN) {
-        slot->event.admitted_ns = min_u64(slot->event.admitted_ns, monotonic_ns());
+        slot->event.admitted_ns = min_u64(slot->event.admitted_ns, max_u64(began_ns, slot->since_ns));
         slot->event.cached_tokens = length;
     }
     /* Of a draft, it drops the tokens that it rejects. One token was counted for the batch. */

@@ -24,8 +24,8 @@ enum slot_change {
 /* `chain` is the samplers of a slot that is taken. */
 void requests_note_slot(const void *context, const void *memory, uint8_t sequence, enum slot_change change,
                         const void *chain);
-/* The sequence keeps only its first `length` positions. */
-void requests_note_cut(const void *memory, uint8_t sequence, uint32_t length);
+/* The sequence keeps only its first `length` positions. The server set about that at `began_ns`, or later. */
+void requests_note_cut(const void *memory, uint8_t sequence, uint32_t length, uint64_t began_ns);
 void requests_note_copy(const void *memory, uint8_t from, uint8_t to);
 /* A sampler was given a token, which may be one that it chose. */
 void requests_note_token(const void *chain);

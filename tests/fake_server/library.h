@@ -1,6 +1,6 @@
 /* Stands in for the part of libllama that llama-server calls for a request. */
-#ifndef TESTS_PROGRAMS_SERVER_LIBRARY_H
-#define TESTS_PROGRAMS_SERVER_LIBRARY_H
+#ifndef TESTS_FAKE_SERVER_LIBRARY_H
+#define TESTS_FAKE_SERVER_LIBRARY_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "tests/programs/server/library.h"
+#include "tests/fake_server/library.h"
 
 #include <stddef.h>
 

@@ -5,7 +5,7 @@
  *   take=S      gives it a task            sample=S   takes a token                 sleep=MS
  *   add=S,P,N,O so many tokens join the batch, the last O with logits               decode=RESULT
  */
-#include "tests/programs/server/library.h"
+#include "tests/fake_server/library.h"
 
 #include <stdlib.h>
 #include <string.h>
