@@ -97,6 +97,8 @@ START_TEST(splits_on_the_cpu_and_on_gpus_are_one_run)
     if (!_i)
         assert_row(op_of(decode, "name", "DOWNLOAD"), "vulkan", 4, 0);
     ck_assert_str_eq(text_of(context_of(summary, 0), "backend"), "vulkan");
+    const char *timeline = shell_ok("infer-analyze export --format perfetto trace");
+    ck_assert(strstr(timeline, "MUL_MAT attn_q") && !strstr(timeline, "LAUNCH"));
     ck_assert_str_eq(setting(summary, 0, "gpu_layers"), "1");
     ck_assert_str_eq(setting(summary, 0, "cpu_expert_layers"), _i ? "0" : "1");
 }

@@ -11,6 +11,9 @@ enum { LABEL_TEXT_MAX = 256 };
  */
 #define SPLIT_OP "SPLIT"
 
+/* The time before a submit in which a GPU waits for the host. A segment of these fills the gaps in the next one. */
+#define LAUNCH_OP "LAUNCH"
+
 /* Text that is cut short where it does not fit. */
 struct label_text {
     size_t length;

@@ -108,7 +108,7 @@ static bool add_launches(struct describer *describer, const struct piece *piece)
 {
     for (size_t at = 0; at < piece->count; at = span_end(piece->dispatches, at, piece->count)) {
         struct step step = {.desc = &describer->plan->desc};
-        uint32_t node = step_op(&step, "LAUNCH", &no_type, (struct shape){{0}}, NO_NODE, NO_NODE);
+        uint32_t node = step_op(&step, LAUNCH_OP, &no_type, (struct shape){{0}}, NO_NODE, NO_NODE);
         step_node(&step, node)->variant = "waiting for the host";
         if (!add_submit(describer->plan) || !step_add(&step, "", 1, false) || !add_origin(describer->plan, at, at))
             return false;

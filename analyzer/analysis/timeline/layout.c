@@ -1,5 +1,7 @@
 #include "analyzer/analysis/timeline/layout.h"
 
+#include "tracepoints/attribution/label.h"
+
 /* A walk through a run's words. Attribution has found that they fit the plan. */
 struct walk {
     struct layout *layout;
@@ -108,6 +110,13 @@ static void center(struct layout *layout, size_t segment, struct stamps span)
     layout->end = origin + length;
 }
 
+/* Launches are the gaps in the segment that follows them, where they show already. */
+static bool is_at_launches(const struct walk *walk)
+{
+    const struct plan_desc *desc = walk->figures->desc;
+    return walk->step < desc->steps.count && strcmp(step_name(desc, &desc->steps.items[walk->step]), LAUNCH_OP) == 0;
+}
+
 void layout_run(struct layout *layout, const struct run_timings_event *event, const struct run_figures *figures)
 {
     struct walk walk = {layout, figures, event->chunk.words, .shift = event->shift};
@@ -122,10 +131,16 @@ void layout_run(struct layout *layout, const struct run_timings_event *event, co
         walk.span = (struct stamps){FIGURE_UNKNOWN, 0};
         struct stamps host = stamps_unpack(*walk.word++, walk.shift);
         host.start = max_u64(host.start, fence);
-        host.end = fence = max_u64(host.end, host.start);
+        host.end = max_u64(host.end, host.start);
+        bool is_hidden = is_at_launches(&walk);
         add_slice(&walk, SLICE_SEGMENT, i, host);
         for (uint32_t j = 0; j < figures->desc->segments.items[i].submit_count; j++)
             add_submit(&walk);
+        if (is_hidden) {
+            g_array_set_size(layout->slices, (guint)place);
+            continue;
+        }
+        fence = host.end;
         if (walk.span.start != FIGURE_UNKNOWN)
             center(layout, place, walk.span);
     }
