@@ -19,7 +19,7 @@ typedef uint32_t uint;
 struct chunk_entry {
     uint query; /* the first */
     uint kv;    /* the sequence's length, with them */
-    uint pages; /* the word of the table at which its list of pages begins */
+    uint pages; /* page i is at this word of the table plus i, modulo 2^32; only those that are seen need be there */
     uint queries;
 };
 

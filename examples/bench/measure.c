@@ -34,11 +34,18 @@ static bool get_ready(struct bench *bench, bool warm_up)
                         feed(bench, value[AXIS_GEN] ? 1 : 0, 1, INFER_PHASE_WARMUP));
 }
 
+/* A model that cannot go back so far fills the depth again. */
+static bool return_to_depth(struct bench *bench)
+{
+    return infer_sequence_truncate(bench->sequence, bench->value[AXIS_DEPTH]) == INFER_OK ||
+           (ok(infer_sequence_truncate(bench->sequence, 0)) && get_ready(bench, false));
+}
+
 static bool repeat(struct bench *bench, uint32_t repetitions, struct result *result)
 {
     const uint32_t *value = bench->value;
     for (result->count = 0; result->count < repetitions; result->count++) {
-        if (!ok(infer_sequence_truncate(bench->sequence, value[AXIS_DEPTH])))
+        if (!return_to_depth(bench))
             return false;
         double start = seconds_now();
         if (!feed(bench, value[AXIS_PROMPT], value[AXIS_BATCH], INFER_PHASE_PREFILL) ||

@@ -92,8 +92,9 @@ static bool keep_common_start(struct job *job)
     size_t same = 0;
     while (same < job->cached_count && same + 1 < job->prompt.count && job->cached[same] == job->prompt.tokens[same])
         same++;
-    job->cached_count = same;
-    return ok(infer_sequence_truncate(job->sequence, (uint32_t)same));
+    /* Not every model can go back that far. */
+    job->cached_count = infer_sequence_truncate(job->sequence, (uint32_t)same) == INFER_OK ? same : 0;
+    return ok(infer_sequence_truncate(job->sequence, (uint32_t)job->cached_count));
 }
 
 static bool prompt_fits(const struct job *job)

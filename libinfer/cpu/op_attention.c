@@ -26,7 +26,8 @@ struct queries {
     int64_t first;
     int64_t count;
     int64_t kv;
-    const uint32_t *pages; /* NULL where a position is its own row */
+    const uint32_t *table; /* NULL where a position is its own row */
+    uint32_t pages;        /* as struct chunk_entry has it */
 };
 
 struct batch {
@@ -55,7 +56,7 @@ static void reader_begin(const struct batch *batch, struct reader *reader, int64
     const struct attention_params *params = &task->params.attention;
     const struct array *mask = &task->src[3];
     reader->q = row_at(&task->src[0], queries->first + query, head, 0);
-    reader->mask = mask->data && !queries->pages ? row_at(mask, query, 0, 0) : NULL;
+    reader->mask = mask->data && !queries->table ? row_at(mask, query, 0, 0) : NULL;
     reader->out = row_at(&task->out, head, queries->first + query, 0);
     reader->end = params->causal ? queries->kv - queries->count + query + 1 : queries->kv;
     reader->begin = params->window ? MAX(reader->end - params->window, 0) : 0;
@@ -68,10 +69,11 @@ static void reader_begin(const struct batch *batch, struct reader *reader, int64
 static void decode_block(struct batch *batch, const struct array *cache, int64_t start, int64_t count)
 {
     int64_t size = cache->ne[0];
-    const uint32_t *pages = batch->queries.pages;
+    const struct queries *queries = &batch->queries;
     for (int64_t i = 0; i < count; i++) {
-        int64_t position = start + i;
-        int64_t row = pages ? (int64_t)pages[position / PAGE_TOKENS] * PAGE_TOKENS + position % PAGE_TOKENS : position;
+        uint32_t row = (uint32_t)(start + i);
+        if (queries->table)
+            row = queries->table[queries->pages + row / PAGE_TOKENS] * PAGE_TOKENS + row % PAGE_TOKENS;
         batch->task->vector->rows[cache->type].decode(row_at(cache, row, batch->kv_head, 0), batch->block + i * size,
                                                       size);
     }
@@ -174,7 +176,7 @@ static void attend_batches(const void *context, int64_t begin, int64_t end)
             const struct slice_entry *slice = &division->slices[item / division->batches / kv_heads];
             if (slice->split & UINT16_MAX)
                 continue; /* a query's first slice does it all */
-            batch.queries = (struct queries){slice->query, 1, slice->kv, table_of(batch.task) + slice->pages};
+            batch.queries = (struct queries){slice->query, 1, slice->kv, table_of(batch.task), slice->pages};
         }
         int64_t first = item % division->batches * division->batch_size;
         batch.kv_head = item / division->batches % kv_heads;
@@ -212,7 +214,7 @@ void cpu_paged_attn(const struct task *task)
     const uint32_t *table = table_of(task);
     const struct chunk_entry *chunks = (const void *)table;
     for (int i = 0; i < MAX_CHUNKS && chunks[i].queries; i++)
-        divide(task, (struct queries){chunks[i].query, chunks[i].queries, chunks[i].kv, table + chunks[i].pages}, NULL,
+        divide(task, (struct queries){chunks[i].query, chunks[i].queries, chunks[i].kv, table, chunks[i].pages}, NULL,
                1);
 
     const struct slice_entry *slices = (const void *)(chunks + MAX_CHUNKS);

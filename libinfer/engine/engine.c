@@ -15,10 +15,9 @@ struct infer_engine {
     struct scheduler scheduler;
     struct request_rules rules;
     uint32_t forced_flags; /* of every request */
-    uint64_t cache_bytes;
-    bool busy;     /* a callback may be running */
-    uint32_t row;  /* the one being sampled */
-    float *logits; /* room for all of it */
+    bool busy;             /* a callback may be running */
+    uint32_t row;          /* the one being sampled */
+    float *logits;         /* room for all of it */
 };
 
 const char *infer_finish_name(infer_finish finish)
@@ -79,13 +78,12 @@ static infer_status set_up(infer_engine *engine, infer_model *model, const infer
     TRY(choose_limits(model, options, &limits));
     engine->rules.vocabulary = model->config.vocabulary;
     engine->rules.longest = limits.longest;
-    engine->forced_flags = model_is_recurrent(model) ? INFER_REQUEST_NO_REUSE : 0; /* pages do not hold its state */
-    engine->cache_bytes = cache_token_bytes(model, limits.cache_type) * limits.pages * PAGE_TOKENS;
     engine->logits = calloc(model->config.vocabulary, sizeof *engine->logits);
     if (!engine->logits)
         return FAIL_NO_MEMORY();
     TRY(list_ends(&engine->rules));
     TRY(batcher_create(model, &limits, &engine->batcher));
+    engine->forced_flags = batcher_can_share_pages(engine->batcher) ? 0 : INFER_REQUEST_NO_REUSE;
     return scheduler_init(&engine->scheduler, &limits, context_tracer(batcher_context(engine->batcher)));
 }
 
@@ -254,7 +252,7 @@ infer_status infer_engine_get_info(const infer_engine *engine, infer_engine_info
         .running = scheduler->running_count,
         .waiting = scheduler->waiting_count,
         .preemptions = scheduler->preemptions,
-        .cache_bytes = engine->cache_bytes,
+        .cache_bytes = batcher_cache_bytes(engine->batcher),
         .context = batcher_context(engine->batcher),
     };
     return sized_write(info, &ours, sizeof ours);

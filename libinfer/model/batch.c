@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "model/forward.h"
-#include "model/page_table.h"
 #include "runtime/context.h"
 
 #include <inttypes.h>
@@ -35,7 +34,7 @@ struct batcher {
     infer_token *tokens;
     uint32_t *places;
     uint32_t *output_rows;
-    uint32_t *table;
+    uint32_t *table; /* that of the pages, and then that of the rings */
     struct draw *draws;
     struct span_entry *entries;
 };
@@ -50,10 +49,9 @@ struct tally {
 
 static struct paging paging_for(const struct batcher *batcher, uint32_t tokens)
 {
-    uint32_t spans = MIN(tokens, batcher->options.spans);
     uint32_t longest = MIN(batcher->options.longest, batcher->cache.capacity);
-    struct table_limits limits = page_table_limits(tokens, spans, longest, batcher->model->config.layer[0].kv_heads);
-    return (struct paging){limits, page_table_words(&limits, spans), batcher->logits};
+    uint32_t kv_heads = batcher->model->config.layer[0].kv_heads;
+    return (struct paging){table_of_pages(tokens, batcher->options.spans, kv_heads, longest), batcher->logits};
 }
 
 static infer_status create_context(struct batcher *batcher, const infer_context_options *theirs)
@@ -77,16 +75,18 @@ static infer_status set_up(struct batcher *batcher)
                     INFER_MAX_BATCH);
     options->spans = MIN(options->spans, options->tokens);
     TRY(create_context(batcher, options->context));
-    batcher->cache =
-        (struct cache){options->cache_type, options->pages * PAGE_TOKENS, options->longest, .slots = options->spans};
+    batcher->cache = (struct cache){options->cache_type, options->pages * PAGE_TOKENS, options->longest, options->spans,
+                                    .batch = options->tokens};
     TRY(cache_create(&batcher->cache, model));
     TRY(infer_buffer_create(model_main_device(model), "logits", INFER_TYPE_F32,
                             INFER_SHAPE(model->config.vocabulary, options->spans), &batcher->logits));
 
     batcher->tokens = calloc(options->tokens, sizeof *batcher->tokens);
-    batcher->places = calloc(options->tokens, 2 * sizeof *batcher->places);
+    batcher->places = calloc(options->tokens, 3 * sizeof *batcher->places);
     batcher->output_rows = calloc(options->spans, sizeof *batcher->output_rows);
-    batcher->table = calloc((size_t)paging_for(batcher, options->tokens).table_words, sizeof *batcher->table);
+    int64_t ring_words = forward_rings(&model->config, &batcher->cache, options->tokens).words;
+    batcher->table =
+        calloc((size_t)(paging_for(batcher, options->tokens).table.words + ring_words), sizeof *batcher->table);
     batcher->draws = calloc(options->spans, sizeof *batcher->draws);
     batcher->entries = calloc(options->spans, sizeof *batcher->entries);
     if (!batcher->entries || !batcher->tokens || !batcher->places || !batcher->output_rows || !batcher->table ||
@@ -137,6 +137,16 @@ infer_context *batcher_context(const struct batcher *batcher)
     return batcher->context;
 }
 
+uint64_t batcher_cache_bytes(const struct batcher *batcher)
+{
+    return batcher->cache.bytes;
+}
+
+bool batcher_can_share_pages(const struct batcher *batcher)
+{
+    return !batcher->cache.ring && !model_is_recurrent(batcher->model);
+}
+
 static uint32_t most_tokens(const struct batcher *batcher, enum kind kind)
 {
     return kind == KIND_DECODE ? batcher->options.spans : batcher->options.tokens;
@@ -151,7 +161,7 @@ static infer_status find_pass(struct batcher *batcher, enum kind kind, int bucke
     uint32_t tokens = MIN(1U << bucket, most_tokens(batcher, kind));
     pass->paging = paging_for(batcher, tokens);
     if (kind == KIND_DECODE)
-        pass->paging.limits.chunks = 0;
+        pass->paging.table.limits.chunks = 0;
     struct forward_shape shape = {.tokens = tokens,
                                   .outputs = kind == KIND_PROMPT ? 0 : MIN(tokens, batcher->options.spans),
                                   .all_rows = kind == KIND_DECODE,
@@ -221,7 +231,8 @@ static infer_status check_spans(const struct batcher *batcher, const struct span
     return INFER_OK;
 }
 
-static void list_tokens(struct batcher *batcher, const struct span *spans, uint32_t count, uint32_t tokens)
+static void list_tokens(struct batcher *batcher, const struct pass *pass, const struct span *spans, uint32_t count,
+                        uint32_t tokens)
 {
     uint32_t index = 0;
     uint32_t outputs = 0;
@@ -232,8 +243,9 @@ static void list_tokens(struct batcher *batcher, const struct span *spans, uint3
             uint32_t position = span->position + i;
             batcher->tokens[index] = span->tokens[i];
             batcher->places[index] = position;
-            batcher->places[tokens + index] =
-                span->pages[position / PAGE_TOKENS] * PAGE_TOKENS + position % PAGE_TOKENS;
+            batcher->places[tokens + index] = page_table_row(&pass->paging.table, span, position);
+            if (batcher->cache.ring)
+                batcher->places[2 * tokens + index] = page_table_row(&pass->forward.rings, span, position);
         }
         if (span->wants_logits) {
             batcher->output_rows[outputs] = index - 1;
@@ -248,8 +260,11 @@ static infer_status run_pass(struct batcher *batcher, const struct pass *pass, c
     const struct forward *forward = &pass->forward;
     infer_binding inputs[] = {
         {forward->tokens, batcher->tokens, tally->tokens * sizeof *batcher->tokens},
-        {forward->places, batcher->places, tally->tokens * 2 * sizeof *batcher->places},
-        {forward->table, batcher->table, (size_t)pass->paging.table_words * sizeof *batcher->table},
+        {forward->places, batcher->places,
+         tally->tokens * infer_tensor_shape(forward->places).ne[1] * sizeof *batcher->places},
+        {forward->table, batcher->table, (size_t)pass->paging.table.words * sizeof *batcher->table},
+        {forward->ring_table, batcher->table + pass->paging.table.words,
+         (size_t)forward->rings.words * sizeof *batcher->table},
         {forward->draws, batcher->draws, tally->outputs * sizeof *batcher->draws},
         {forward->output_rows, batcher->output_rows, tally->outputs * sizeof *batcher->output_rows},
         {forward->spans, batcher->entries, infer_tensor_shape(forward->spans).ne[1] * sizeof *batcher->entries},
@@ -274,8 +289,10 @@ infer_status batcher_run(struct batcher *batcher, const struct span *spans, uint
     enum kind kind = !tally.outputs ? KIND_PROMPT : tally.outputs == tally.tokens ? KIND_DECODE : KIND_MIXED;
     const struct pass *pass;
     TRY(find_pass(batcher, kind, bucket_of((uint32_t)tally.tokens), &pass));
-    list_tokens(batcher, spans, count, (uint32_t)tally.tokens);
-    page_table_write(batcher->table, &pass->paging.limits, spans, count);
+    list_tokens(batcher, pass, spans, count, (uint32_t)tally.tokens);
+    page_table_write(&pass->paging.table, spans, count, batcher->table);
+    if (batcher->cache.ring)
+        page_table_write(&pass->forward.rings, spans, count, batcher->table + pass->paging.table.words);
     TRY(run_pass(batcher, pass, &tally, phase, count_attended(spans, count, batcher->model->config.window)));
 
     const void *data = NULL;

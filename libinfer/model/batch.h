@@ -29,12 +29,12 @@ struct span {
     const uint32_t *pages;
     bool wants_logits; /* of its last token */
     struct draw draw;  /* give each token a new seed */
-    /* Where a recurrent model keeps the state: below `spans`, and the sequence's alone from its position 0 on. Such a
-     * model must be given each position once, in order. */
+    /* Where its recurrent state and its sliding layers' rings are: below `spans`, and the sequence's alone from its
+     * position 0 on. */
     uint32_t slot;
 };
 
-/* Of one token, in all layers; 0 if the model's cache cannot have that type. */
+/* Of one token, in all layers, before any ring saves some; 0 if the model's cache cannot have that type. */
 uint64_t cache_token_bytes(const infer_model *model, infer_type cache_type);
 
 infer_status batcher_create(infer_model *model, const struct batcher_options *options, struct batcher **batcher);
@@ -42,6 +42,12 @@ void batcher_free(struct batcher *batcher);
 
 /* The batcher owns it. */
 infer_context *batcher_context(const struct batcher *batcher);
+
+uint64_t batcher_cache_bytes(const struct batcher *batcher);
+
+/* False where a slot holds a part of what a sequence remembers. Each must then run all its positions, once and in
+ * order. */
+bool batcher_can_share_pages(const struct batcher *batcher);
 
 /* Builds every plan that a run may need: one for each power of two up to `spans`, and two for each up to `tokens`. */
 infer_status batcher_prepare(struct batcher *batcher);

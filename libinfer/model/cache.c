@@ -21,8 +21,23 @@ struct cache_layout cache_layout(const struct cache *cache, const struct config 
     bool is_state = part >= CACHE_TAIL;
     if (layer->borrows_cache || is_state != (layer->kind == LAYER_RECURRENT) || !row[part])
         return (struct cache_layout){0};
-    return (struct cache_layout){is_state ? INFER_TYPE_F32 : cache->type,
-                                 INFER_SHAPE(row[part], is_state ? cache->slots : cache->capacity)};
+    if (is_state)
+        return (struct cache_layout){INFER_TYPE_F32, INFER_SHAPE(row[part], cache->slots)};
+    bool in_ring = cache->ring && layer->kind == LAYER_SLIDING;
+    return (struct cache_layout){cache->type,
+                                 INFER_SHAPE(row[part], in_ring ? cache->slots * cache->ring : cache->capacity)};
+}
+
+/* A ring holds the window of a run's first token, and the run. It gives up old positions, so it is used only where it
+ * saves memory. A model whose every layer slides keeps them all: its sequences can be cut anywhere. */
+static uint32_t ring_rows(const struct cache *cache, const struct config *config)
+{
+    uint32_t sliding = 0;
+    for (uint32_t i = 0; i < config->layers; i++)
+        sliding += config->layer[i].kind == LAYER_SLIDING;
+    uint64_t rows = round_up((uint64_t)config->window + cache->batch, PAGE_TOKENS);
+    bool saves = rows < cache->longest && rows * cache->slots < cache->capacity;
+    return saves && sliding && sliding < config->layers ? (uint32_t)rows : 0;
 }
 
 static uint64_t count_bytes(const struct cache *cache, const struct config *config)
@@ -91,6 +106,7 @@ infer_status cache_create(struct cache *cache, const infer_model *model)
 {
     const struct config *config = &model->config;
     TRY(check_type(config, cache->type));
+    cache->ring = ring_rows(cache, config);
     cache->bytes = count_bytes(cache, config);
     cache->layers = calloc(config->layers, sizeof *cache->layers);
     if (!cache->layers)

@@ -22,8 +22,10 @@ struct cache {
     infer_type type;
     uint32_t capacity; /* rows */
     uint32_t longest;  /* the most tokens of one sequence */
-    uint32_t slots;    /* how many sequences may have a recurrent state */
+    uint32_t slots;    /* how many sequences may have a recurrent state or a ring */
+    uint32_t batch;    /* the most tokens in one run */
 
+    uint32_t ring; /* the rows that a sliding layer has for each slot, in place of `capacity`; or 0 */
     uint64_t bytes;
     struct cached_rope ropes[ATTENTION_KINDS];
     infer_buffer *(*layers)[CACHE_PARTS];

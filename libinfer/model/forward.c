@@ -15,19 +15,41 @@ static infer_tensor *add_input(const struct builder *b, const char *name, infer_
     return named(name, infer_input(b->graph, INFER_TYPE_I32, shape));
 }
 
+struct page_table forward_rings(const struct config *config, const struct cache *cache, uint32_t tokens)
+{
+    if (!cache->ring)
+        return (struct page_table){0};
+    return table_of_rings(tokens, cache->slots, config->layer[0].kv_heads, config->window, cache->ring);
+}
+
+/* They are one input, since the kernel that stores one token's keys finds its row from its position's address. */
+static void add_places(struct builder *b, infer_shape ids)
+{
+    infer_shape all = ids;
+    all.ne[1] = 1 + (b->shape->paging != NULL) + (b->cache->ring != 0);
+    infer_tensor *places = b->forward->places = add_input(b, all.ne[1] > 1 ? "places" : "positions", all);
+    size_t column = infer_tensor_stride(places, 1);
+    b->positions = all.ne[1] > 1 ? named("positions", infer_view(places, ids, NULL, 0)) : places;
+    infer_tensor *rows = b->shape->paging ? named("cache_rows", infer_view(places, ids, NULL, column)) : b->positions;
+    b->cache_rows[LAYER_FULL] = b->cache_rows[LAYER_SLIDING] = rows;
+    if (b->cache->ring)
+        b->cache_rows[LAYER_SLIDING] = named("ring_rows", infer_view(places, ids, NULL, (all.ne[1] - 1) * column));
+}
+
 static void add_inputs(struct builder *b)
 {
     const struct forward_shape *shape = b->shape;
     struct forward *forward = b->forward;
     infer_shape ids = {.ne = {shape->tokens}, .length = {follow(shape->tokens, INFER_LENGTH_TOKENS)}};
     forward->tokens = add_input(b, "tokens", ids);
-    if (shape->paging) {
-        forward->places = add_input(b, "places", (infer_shape){.ne = {shape->tokens, 2}, .length = {ids.length[0]}});
-        b->positions = named("positions", infer_view(forward->places, ids, NULL, 0));
-        b->cache_rows = named("cache_rows", infer_view(forward->places, ids, NULL, shape->tokens * sizeof(int32_t)));
-        forward->table = add_input(b, "page_table", INFER_SHAPE(shape->paging->table_words));
-    } else {
-        b->positions = b->cache_rows = forward->places = add_input(b, "positions", ids);
+    add_places(b, ids);
+    if (shape->paging)
+        forward->table = add_input(b, "page_table", INFER_SHAPE(shape->paging->table.words));
+    if (b->cache->ring) {
+        forward->rings = forward_rings(b->config, b->cache, shape->tokens);
+        if (shape->paging)
+            forward->rings.limits.chunks = shape->paging->table.limits.chunks;
+        forward->ring_table = add_input(b, "ring_table", INFER_SHAPE(forward->rings.words));
     }
     if (model_is_recurrent(b->model))
         forward->spans =

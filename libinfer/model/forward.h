@@ -3,13 +3,12 @@
 #define MODEL_FORWARD_H
 
 #include "graph/model_ops.h"
-#include "graph/serving.h"
 #include "model/cache.h"
+#include "model/page_table.h"
 
 /* What makes a pass one of many sequences. */
 struct paging {
-    struct table_limits limits;
-    int64_t table_words;
+    struct page_table table;
     infer_buffer *logits; /* F32 [vocabulary, at least `outputs`]; keeps the whole rows on the device */
 };
 
@@ -25,13 +24,18 @@ struct forward_shape {
 struct forward {
     infer_graph *graph;
     infer_tensor *tokens;      /* [N] */
-    infer_tensor *places;      /* [N] positions. With paging [N, 2]: those, and then the cache's rows. */
+    infer_tensor *places;      /* [N, 1 to 3]: the positions; with paging, their rows; with rings, their rows there */
     infer_tensor *output_rows; /* [R]: the tokens whose logits are wanted */
     infer_tensor *table;       /* as paged_attention() has it */
+    infer_tensor *ring_table;  /* the same, for sliding layers that have rings */
     infer_tensor *spans;       /* as gated_delta_net() has them, one for each token or slot at most */
     infer_tensor *draws;       /* as pick_candidates() has them */
     infer_tensor *result;      /* the logits, or with paging their candidates */
+    struct page_table rings;   /* the layout of `ring_table` */
 };
+
+/* The layout of a graph's `ring_table`. It has no words if the cache has no rings. */
+struct page_table forward_rings(const struct config *config, const struct cache *cache, uint32_t tokens);
 
 /* Plans are made for powers of two of tokens: bucket i takes up to 2^i. */
 enum { BUCKETS = 15 };

@@ -11,53 +11,73 @@ enum {
     MAX_SPARE_SLICES = 64,
 };
 
-struct table_limits page_table_limits(uint32_t tokens, uint32_t spans, uint32_t longest, uint32_t kv_heads)
-{
-    return (struct table_limits){
-        .chunks = (int32_t)MIN(MIN(tokens / 2, spans), MAX_CHUNKS),
-        .spare_slices = (int32_t)MIN(div_up(FILLING_TASKS, kv_heads), MAX_SPARE_SLICES),
-        .slices = (int32_t)(spans + MIN(div_up(FILLING_TASKS, kv_heads), MAX_SPARE_SLICES)),
-        .longest = (int32_t)longest,
-    };
-}
-
 static uint32_t entry_words(const struct table_limits *limits)
 {
     return MAX_CHUNKS * WORDS_OF(struct chunk_entry) + (uint32_t)limits->slices * WORDS_OF(struct slice_entry);
 }
 
-int64_t page_table_words(const struct table_limits *limits, uint32_t spans)
+struct page_table table_of_pages(uint32_t tokens, uint32_t spans, uint32_t kv_heads, uint32_t longest)
 {
-    return (int64_t)(entry_words(limits) + spans * div_up((uint64_t)limits->longest, PAGE_TOKENS));
+    spans = MIN(spans, tokens);
+    int32_t spare = (int32_t)MIN(div_up(FILLING_TASKS, MAX(kv_heads, 1)), MAX_SPARE_SLICES);
+    struct table_limits limits = {
+        .slices = (int32_t)spans + spare,
+        .spare_slices = spare,
+        .chunks = (int32_t)MIN(MIN(tokens / 2, spans), MAX_CHUNKS),
+        .longest = (int32_t)longest,
+    };
+    return (struct page_table){limits, .words = (int64_t)(entry_words(&limits) + spans * div_up(longest, PAGE_TOKENS))};
+}
+
+struct page_table table_of_rings(uint32_t tokens, uint32_t spans, uint32_t kv_heads, uint32_t window, uint32_t ring)
+{
+    /* What a span sees may begin and end on one page, which is then listed twice. */
+    struct page_table table = table_of_pages(tokens, spans, kv_heads, ring + PAGE_TOKENS);
+    table.window = window;
+    table.ring = ring;
+    return table;
+}
+
+uint32_t page_table_row(const struct page_table *table, const struct span *span, uint32_t position)
+{
+    if (table->ring)
+        return span->slot * table->ring + position % table->ring;
+    return span->pages[position / PAGE_TOKENS] * PAGE_TOKENS + position % PAGE_TOKENS;
+}
+
+/* The first position that the span reads through this table. */
+static uint32_t first_seen(const struct page_table *table, const struct span *span)
+{
+    return table->ring ? span->position + 1 - MIN(span->position + 1, table->window) : 0;
 }
 
 /* Each query rounds its count of slices up by less than one, so they all fit. */
-static uint64_t slice_length(const struct table_limits *limits, const struct span *spans, uint32_t count)
+static uint64_t slice_length(const struct page_table *table, const struct span *spans, uint32_t count)
 {
     uint64_t positions = 0;
     for (const struct span *span = spans; span < spans + count; span++)
-        positions += span->count == 1 ? span->position + 1 : 0;
-    return MAX(div_up(positions, (uint64_t)limits->spare_slices), MIN_SLICE);
+        positions += span->count == 1 ? span->position + 1 - first_seen(table, span) : 0;
+    return MAX(div_up(positions, (uint64_t)table->limits.spare_slices), MIN_SLICE);
 }
 
-void page_table_write(uint32_t *table, const struct table_limits *limits, const struct span *spans, uint32_t count)
+void page_table_write(const struct page_table *table, const struct span *spans, uint32_t count, uint32_t *words)
 {
-    struct chunk_entry *chunk = (void *)table;
+    struct chunk_entry *chunk = (void *)words;
     struct slice_entry *slice = (void *)(chunk + MAX_CHUNKS);
-    uint64_t length = slice_length(limits, spans, count);
-    uint32_t word = entry_words(limits);
+    uint64_t length = slice_length(table, spans, count);
+    uint32_t word = entry_words(&table->limits);
     uint32_t query = 0;
-    memset(table, 0, word * sizeof *table);
+    memset(words, 0, word * sizeof *words);
     for (const struct span *span = spans; span < spans + count; span++) {
-        uint32_t kv = span->position + span->count;
+        uint32_t first = first_seen(table, span), kv = span->position + span->count;
+        uint32_t pages = word - first / PAGE_TOKENS;
         if (span->count > 1)
-            *chunk++ = (struct chunk_entry){query, kv, word, span->count};
+            *chunk++ = (struct chunk_entry){query, kv, pages, span->count};
         else
-            for (uint32_t split = 0, splits = (uint32_t)div_up(kv, length); split < splits; split++)
-                *slice++ = (struct slice_entry){query, kv, word, split | splits << 16};
-        uint32_t pages = (uint32_t)div_up(kv, PAGE_TOKENS);
-        memcpy(table + word, span->pages, pages * sizeof *table);
-        word += pages;
+            for (uint32_t split = 0, splits = (uint32_t)div_up(kv - first, length); split < splits; split++)
+                *slice++ = (struct slice_entry){query, kv, pages, split | splits << 16};
+        for (uint32_t position = first - first % PAGE_TOKENS; position < kv; position += PAGE_TOKENS)
+            words[word++] = page_table_row(table, span, position) / PAGE_TOKENS;
         query += span->count;
     }
 }

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "model/forward.h"
+#include "runtime/context.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,7 +14,9 @@ struct infer_sequence {
     struct cache cache;
     uint32_t length;
     uint32_t batch;
-    int32_t *positions;                             /* room for a batch */
+    uint32_t oldest;  /* the first position that the rings still hold */
+    uint32_t *places; /* room for a batch */
+    uint32_t *ring_table;
     struct forward forwards[BUCKETS][LOGITS_MODES]; /* built on first use */
 };
 
@@ -33,13 +36,14 @@ static infer_status set_up(infer_sequence *sequence, const infer_sequence_option
 
     uint32_t batch = options->batch ? options->batch : DEFAULT_BATCH;
     sequence->batch = MIN(batch, capacity);
-    sequence->positions = calloc(batch, sizeof *sequence->positions);
-    if (!sequence->positions)
-        return FAIL_NO_MEMORY();
     TRY(model_create_context(sequence->model, options->context, &sequence->context));
     infer_type type = options->cache_type ? options->cache_type : INFER_TYPE_F16;
-    sequence->cache = (struct cache){type, capacity, .longest = capacity, .slots = 1};
-    return cache_create(&sequence->cache, sequence->model);
+    sequence->cache = (struct cache){type, capacity, .longest = capacity, .slots = 1, .batch = sequence->batch};
+    TRY(cache_create(&sequence->cache, sequence->model));
+    struct page_table rings = forward_rings(&sequence->model->config, &sequence->cache, sequence->batch);
+    sequence->places = calloc(batch, 2 * sizeof *sequence->places);
+    sequence->ring_table = calloc((size_t)rings.words + 1, sizeof *sequence->ring_table);
+    return sequence->places && sequence->ring_table ? INFER_OK : FAIL_NO_MEMORY();
 }
 
 infer_status infer_sequence_create(infer_model *model, const infer_sequence_options *options, infer_sequence **sequence)
@@ -73,7 +77,8 @@ void infer_sequence_free(infer_sequence *sequence)
             infer_graph_free(sequence->forwards[bucket][mode].graph);
     cache_release(&sequence->cache);
     infer_model_free(sequence->model);
-    free(sequence->positions);
+    free(sequence->places);
+    free(sequence->ring_table);
     free(sequence);
 }
 
@@ -94,16 +99,40 @@ static infer_status find_forward(infer_sequence *sequence, uint32_t tokens, infe
     return forward_build(sequence->model, &sequence->cache, &shape, forward);
 }
 
+static struct attended enter_rings(infer_sequence *sequence, const struct forward *forward, uint32_t count,
+                                   uint32_t start)
+{
+    const struct page_table *rings = &forward->rings;
+    const struct span span = {.count = count, .position = start};
+    for (uint32_t i = 0; i < count; i++)
+        sequence->places[count + i] = page_table_row(rings, &span, start + i);
+    page_table_write(rings, &span, 1, sequence->ring_table);
+    uint32_t end = start + count;
+    sequence->oldest = MAX(start ? sequence->oldest : 0, end - MIN(end, rings->ring));
+    return count_attended(&span, 1, rings->window);
+}
+
+/* Whether the rings have all that a token at that position sees. */
+static bool rings_reach(const infer_sequence *sequence, uint32_t position)
+{
+    return !position || !sequence->oldest ||
+           position + 1 >= (uint64_t)sequence->oldest + sequence->model->config.window;
+}
+
 static infer_status run_batch(infer_sequence *sequence, const struct forward *forward, const infer_token *tokens,
                               uint32_t count, uint32_t start, infer_phase phase)
 {
     for (uint32_t i = 0; i < count; i++)
-        sequence->positions[i] = (int32_t)(start + i);
+        sequence->places[i] = start + i;
+    struct attended attended =
+        forward->ring_table ? enter_rings(sequence, forward, count, start) : (struct attended){0};
     int32_t last_row = (int32_t)count - 1;
     const struct span_entry span = {.tokens = count, .position = start};
     infer_binding inputs[] = {
         {forward->tokens, tokens, count * sizeof *tokens},
-        {forward->places, sequence->positions, count * sizeof *sequence->positions},
+        {forward->places, sequence->places,
+         count * infer_tensor_shape(forward->places).ne[1] * sizeof *sequence->places},
+        {forward->ring_table, sequence->ring_table, (size_t)forward->rings.words * sizeof *sequence->ring_table},
         {forward->output_rows, &last_row, sizeof last_row},
         {forward->spans, &span, sizeof span},
     };
@@ -115,7 +144,7 @@ static infer_status run_batch(infer_sequence *sequence, const struct forward *fo
     options.kv = start + count;
     if (forward->result)
         options.outputs = forward->output_rows ? 1 : count;
-    return explain_batch_failure(infer_context_run(sequence->context, forward->graph, &options), count);
+    return explain_batch_failure(context_run(sequence->context, forward->graph, &options, attended), count);
 }
 
 static infer_status check_request(const infer_sequence *sequence, size_t count, infer_logits wanted)
@@ -149,12 +178,14 @@ infer_status infer_sequence_eval(infer_sequence *sequence, const infer_token *to
 
     const struct forward *forward;
     uint32_t start = sequence->length, done = 0;
-    if (model_is_recurrent(sequence->model))
-        sequence->length = 0; /* what is left if a run fails, since the state has moved on */
     do {
         uint32_t size = MIN((uint32_t)count - done, sequence->batch);
         TRY(find_forward(sequence, size, done + size == count ? wanted : INFER_LOGITS_NONE, &forward));
-        TRY(run_batch(sequence, forward, tokens + done, size, start + done, phase));
+        infer_status status = run_batch(sequence, forward, tokens + done, size, start + done, phase);
+        /* This is what a failure leaves, once the state or the rings have moved on. */
+        if (model_is_recurrent(sequence->model) || !rings_reach(sequence, start))
+            sequence->length = 0;
+        TRY(status);
         done += size;
     } while (done < count);
 
@@ -192,6 +223,11 @@ infer_status infer_sequence_truncate(infer_sequence *sequence, uint32_t length)
     if (model_is_recurrent(sequence->model) && length && length < sequence->length)
         return FAIL(INFER_ERROR_UNSUPPORTED,
                     "a recurrent model's state cannot be wound back: cut the sequence to 0, and run its tokens again");
+    if (!rings_reach(sequence, length))
+        return FAIL(INFER_ERROR_UNSUPPORTED,
+                    "the sliding layers have forgotten the tokens before %" PRIu32
+                    ", so the sequence cannot be cut to %" PRIu32 ": cut it to 0, and run its tokens again",
+                    sequence->oldest, length);
     sequence->length = length;
     return INFER_OK;
 }

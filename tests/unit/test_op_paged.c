@@ -108,16 +108,15 @@ static void spoil_unused_rows(const struct paged_run *run, struct operand *cache
 static void check_paged(const struct paged_case *c)
 {
     uint32_t pages = c->longest / PAGE_TOKENS + 24;
-    uint32_t spans = MIN(c->tokens, MAX_SPANS);
-    struct table_limits limits = page_table_limits(c->tokens, spans, c->longest, (uint32_t)c->kv_heads);
-    limits.chunks = c->lone ? 0 : limits.chunks;
+    struct page_table layout = table_of_pages(c->tokens, MAX_SPANS, (uint32_t)c->kv_heads, c->longest);
+    layout.limits.chunks = c->lone ? 0 : layout.limits.chunks;
     infer_type type = c->quantised ? INFER_TYPE_Q8_0 : INFER_TYPE_F16;
     struct rig *rig = rig_create();
     struct operand *q =
         rig_input(rig, INFER_TYPE_F32, DIMS(c->size, TOKENS(c->tokens), c->kv_heads * c->group), SWAPPED);
     struct operand *k = rig_buffer(rig, type, DIMS(c->size, (int64_t)pages * PAGE_TOKENS, c->kv_heads), SWAPPED);
     struct operand *v = rig_buffer(rig, type, DIMS(c->size, (int64_t)pages * PAGE_TOKENS, c->kv_heads), SWAPPED);
-    struct operand *table = rig_input(rig, INFER_TYPE_I32, DIMS(page_table_words(&limits, spans)), PACKED);
+    struct operand *table = rig_input(rig, INFER_TYPE_I32, DIMS(layout.words), PACKED);
     operand_scale(q, 6); /* so that a few positions stand out, and a wrong score shows */
     infer_attention_options options = {sizeof options, 0, true, c->window, NULL};
     if (c->sinks) {
@@ -129,7 +128,7 @@ static void check_paged(const struct paged_case *c)
     if (c->latent)
         values =
             infer_view(k->tensor, INFER_SHAPE(c->latent, k->ne[1]), (size_t[3]){infer_tensor_stride(k->tensor, 1)}, 0);
-    infer_tensor *result = paged_attention(q->tensor, k->tensor, values, table->tensor, &limits, &options);
+    infer_tensor *result = paged_attention(q->tensor, k->tensor, values, table->tensor, &layout.limits, &options);
     if (c->projected) {
         int64_t width = c->size * c->kv_heads * c->group;
         result = infer_reshape(result, shape_of(DIMS(width, TOKENS(c->tokens))));
@@ -140,7 +139,7 @@ static void check_paged(const struct paged_case *c)
     struct paged_run run = {.c = c};
     for (int i = 0; i < RUNS && c->runs[i][0].count; i++) {
         rig->tokens = deal_pages(&run, i, pages, &rig->rng);
-        page_table_write(words, &limits, run.spans, run.count);
+        page_table_write(&layout, run.spans, run.count, words);
         for (int64_t word = 0; word < table->count; word++)
             table->values[word] = (float)words[word];
         if (!c->quantised) {

@@ -134,6 +134,7 @@ static void label_attention(struct labeller *labeller)
     if (queries->size[3] > 1)
         put_extent(labeller, " batch=", queries, 3);
     if (node->causal && node->reach) {
+        put(&labeller->storage->role, "sliding");
         put(&labeller->storage->shape, " window=");
         put_number(&labeller->storage->shape, node->reach);
     }

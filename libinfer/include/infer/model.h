@@ -112,14 +112,16 @@ typedef enum infer_logits {
 
 /* Appends the tokens, a batch at a time, and blocks until the logits are in host memory. They stay
  * valid until the sequence next runs or prepares. `logits` may be NULL. On failure the sequence
- * holds what it held before; but where a run of a recurrent model fails, it holds nothing. */
+ * holds what it held before; but nothing, if it could not be cut back to that. */
 INFER_API infer_status infer_sequence_eval(infer_sequence *sequence, const infer_token *tokens, size_t count,
                                            infer_phase phase, infer_logits wanted, const float **logits);
 
 /* Builds what such a call to infer_sequence_eval() needs, so that the call does not stall. */
 INFER_API infer_status infer_sequence_prepare(infer_sequence *sequence, size_t count, infer_logits wanted);
 
-/* Forgets all but the first `length` tokens. A recurrent model can forget only all or none: INFER_ERROR_UNSUPPORTED. */
+/* Forgets all but the first `length` tokens. INFER_ERROR_UNSUPPORTED says that the model no longer has what it would
+ * need: a recurrent one can forget only all or none, and one with both sliding and full layers is sure to go back only
+ * one batch from its greatest length. A cut to 0 always works. */
 INFER_API infer_status infer_sequence_truncate(infer_sequence *sequence, uint32_t length);
 
 typedef struct infer_sequence_info {

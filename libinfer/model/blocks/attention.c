@@ -46,19 +46,20 @@ struct heads rotate_heads(struct builder *b, struct heads heads)
 /* The result's keys and values are the whole cache. */
 static struct heads extend_cache(struct builder *b, struct heads heads)
 {
+    infer_tensor *ids = b->cache_rows[b->layer->kind];
     infer_tensor *rows = join_heads("attn_k_rows", heads.k);
-    infer_tensor *k = named("cache_k_store", infer_set_rows(use_cache(b, CACHE_KEYS), rows, b->cache_rows));
+    infer_tensor *k = named("cache_k_store", infer_set_rows(use_cache(b, CACHE_KEYS), rows, ids));
     infer_tensor *v = k;
     if (!b->config->values_are_latent)
-        v = named("cache_v_store", infer_set_rows(use_cache(b, CACHE_VALUES), heads.v, b->cache_rows));
+        v = named("cache_v_store", infer_set_rows(use_cache(b, CACHE_VALUES), heads.v, ids));
     return (struct heads){.k = k, .v = updates_cache(b, v)};
 }
 
-/* [size, positions so far, KV heads]; with paging, all the rows */
-static infer_tensor *cached_heads(const struct builder *b, infer_tensor *cache, int64_t size)
+/* [size, positions so far, KV heads]; through a table, all the rows */
+static infer_tensor *cached_heads(const struct builder *b, infer_tensor *cache, int64_t size, bool paged)
 {
     infer_shape shape = {.ne = {size, infer_tensor_shape(cache).ne[1], b->layer->kv_heads}};
-    shape.length[1] = b->shape->paging ? INFER_LENGTH_FIXED : INFER_LENGTH_KV;
+    shape.length[1] = paged ? INFER_LENGTH_FIXED : INFER_LENGTH_KV;
     const size_t strides[3] = {infer_tensor_stride(cache, 1), infer_type_bytes(b->cache->type, size)};
     return infer_view(cache, shape, strides, 0);
 }
@@ -74,14 +75,17 @@ infer_tensor *attend(struct builder *b, struct heads heads, float scale, infer_t
     options.scale = scale;
     options.causal = true;
     options.sinks = sinks;
-    if (layer->kind == LAYER_SLIDING && b->config->window < b->cache->longest)
-        options.window = (int32_t)b->config->window;
+    if (layer->kind == LAYER_SLIDING)
+        options.window = (int32_t)MIN(b->config->window, INT32_MAX);
+    bool in_ring = layer->kind == LAYER_SLIDING && b->cache->ring;
+    infer_tensor *table = in_ring ? b->forward->ring_table : b->forward->table;
     infer_tensor *q = named("attn_q_by_head", infer_permute(heads.q, 0, 2, 1, 3));
-    infer_tensor *k = named("cache_k_heads", cached_heads(b, cached->k, layer->key_size));
-    infer_tensor *v = named("cache_v_heads", cached_heads(b, cached->v, layer->value_size));
-    const struct paging *paging = b->shape->paging;
-    return named("attn", paging ? paged_attention(q, k, v, b->forward->table, &paging->limits, &options)
-                                : infer_flash_attn(q, k, v, NULL, &options));
+    infer_tensor *k = named("cache_k_heads", cached_heads(b, cached->k, layer->key_size, table));
+    infer_tensor *v = named("cache_v_heads", cached_heads(b, cached->v, layer->value_size, table));
+    if (!table)
+        return named("attn", infer_flash_attn(q, k, v, NULL, &options));
+    const struct page_table *layout = in_ring ? &b->forward->rings : &b->shape->paging->table;
+    return named("attn", paged_attention(q, k, v, table, &layout->limits, &options));
 }
 
 infer_tensor *project_attended(struct builder *b, infer_tensor *x)

@@ -31,7 +31,7 @@ struct builder {
     infer_tensor *stream;       /* [width, N]: the residual stream */
     infer_tensor *layer_inputs; /* [size, layers, N], where each layer has an input of its own */
     infer_tensor *positions;
-    infer_tensor *cache_rows;
+    infer_tensor *cache_rows[ATTENTION_KINDS];
     struct heads cached[ATTENTION_KINDS]; /* the latest caches of each kind, with this run's tokens */
     size_t cache_nodes;                   /* how many nodes it takes to bring every cache up to date */
 };
