@@ -1,6 +1,7 @@
 #include "model/cache.h"
 
 #include "base/error.h"
+#include "base/util.h"
 #include "model/batch.h"
 #include "model/rope.h"
 

@@ -39,7 +39,7 @@ static infer_model *load(infer_device *device, int32_t gpu_layers)
     return model;
 }
 
-/* The texts' pages are interleaved, and run backwards. The second text begins with the first one's first page. */
+/* The texts' pages are interleaved, and run backwards. The first two texts begin alike. */
 static void write_texts(struct bench *bench, infer_type cache_type)
 {
     infer_device *cpu = open_device(INFER_BACKEND_CPU);
@@ -58,17 +58,14 @@ static void write_texts(struct bench *bench, infer_type cache_type)
             text->tokens[t] = (infer_token)rng_below(&rng, info.vocabulary);
         for (uint32_t page = 0; page < OWN_PAGES; page++)
             text->pages[page] = PAGES - 1 - page * SEQUENCES - i;
-        if (i == 1) {
+        if (i == 1)
             memcpy(text->tokens, bench->texts[0].tokens, PAGE_TOKENS * sizeof *text->tokens);
-            text->pages[0] = bench->texts[0].pages[0];
-        }
         const float *logits;
         ASSERT_OK(infer_sequence_truncate(sequence, 0));
         ASSERT_OK(infer_sequence_eval(sequence, text->tokens, text->length, 0, INFER_LOGITS_ALL, &logits));
         text->expected = test_alloc(text->length * bench->vocabulary, sizeof *logits);
         memcpy(text->expected, logits, text->length * bench->vocabulary * sizeof *logits);
     }
-    bench->texts[1].done = PAGE_TOKENS;
     infer_sequence_free(sequence);
     infer_model_free(model);
     close_device(cpu);
@@ -85,6 +82,10 @@ static struct bench *open_bench(infer_backend backend, int32_t gpu_layers, infer
     struct batcher_options options = {PAGES, TOKENS, SEQUENCES, LONGEST, cache_type, &one_thread};
     ASSERT_OK(batcher_create(model, &options, &bench->batcher));
     infer_model_free(model);
+    if (batcher_can_share_pages(bench->batcher)) {
+        bench->texts[1].pages[0] = bench->texts[0].pages[0];
+        bench->texts[1].done = PAGE_TOKENS;
+    }
     return bench;
 }
 
@@ -107,8 +108,9 @@ static void step(struct bench *bench, const int counts[SEQUENCES])
         struct text *text = &bench->texts[i];
         if (!counts[i])
             continue;
-        spans[count++] = (struct span){
-            text->tokens + text->done, (uint32_t)abs(counts[i]), text->done, text->pages, counts[i] > 0, .draw = {0}};
+        spans[count++] =
+            (struct span){text->tokens + text->done, (uint32_t)abs(counts[i]), text->done, text->pages, counts[i] > 0,
+                          .slot = SEQUENCES - 1 - i};
         text->done += (uint32_t)abs(counts[i]);
         if (counts[i] > 0)
             expected[outputs++] = text->expected + (text->done - 1) * bench->vocabulary;
@@ -130,8 +132,10 @@ static const struct {
     infer_type cache_type;
     int32_t gpu_layers;
 } models[] = {
-    {"tiny-qwen3moe", INFER_TYPE_F16, -1}, {"tiny", INFER_TYPE_Q8_0, -1},       {"tiny", INFER_TYPE_F16, 1},
-    {"tiny", INFER_TYPE_F16, -1},          {"tiny-qwen3", INFER_TYPE_Q8_0, -1}, {"tiny-phi3", INFER_TYPE_F16, -1},
+    {"tiny-qwen3moe", INFER_TYPE_F16, -1},  {"tiny", INFER_TYPE_Q8_0, -1},       {"tiny", INFER_TYPE_F16, 1},
+    {"tiny", INFER_TYPE_F16, -1},           {"tiny-qwen3", INFER_TYPE_Q8_0, -1}, {"tiny-gemma3", INFER_TYPE_F16, -1},
+    {"tiny-phi3", INFER_TYPE_F16, -1},      {"tiny-gemma4", INFER_TYPE_F16, -1}, {"tiny-gpt-oss", INFER_TYPE_Q8_0, -1},
+    {"tiny-deepseek2", INFER_TYPE_F16, -1}, {"tiny-qwen35", INFER_TYPE_F16, -1},
 };
 
 /* The runs keep to a few sizes, since a software driver compiles kernels for each. */
@@ -220,7 +224,7 @@ START_TEST(refuses_spans_that_would_leave_the_cache)
     make_model("micro");
     struct bench *bench = open_bench(INFER_BACKEND_CPU, -1, INFER_TYPE_F16);
     const struct text *text = &bench->texts[0];
-    const struct span good = {text->tokens, 20, 0, text->pages, true, {0, 0}};
+    const struct span good = {text->tokens, 20, 0, text->pages, true, .slot = 0};
     struct span spans[] = {good, good};
     const struct candidates *rows;
     ASSERT_FAILS(batcher_run(bench->batcher, spans, 2, 0, &rows), INFER_ERROR_LIMIT, "40 tokens");
@@ -231,6 +235,53 @@ START_TEST(refuses_spans_that_would_leave_the_cache)
     ASSERT_FAILS(batcher_run(bench->batcher, spans + 1, 1, 0, &rows), INFER_ERROR_ARGUMENT, "no page 12");
     step(bench, (int[SEQUENCES]){20});
     close_bench(bench);
+}
+
+/* The window is 16 and a batch 8, so that a ring has 32 rows. One of the model's two layers slides. */
+static void check_rings(infer_backend backend)
+{
+    enum { BATCH = 8, RING = 32, ROW_BYTES = 2 * 2 * 128 * 2 };
+    make_model("tiny-gemma3");
+    struct bench bench = {0};
+    write_texts(&bench, INFER_TYPE_F16);
+    const struct text *text = &bench.texts[0];
+    bench.device = open_device(backend);
+    infer_model *model = load(bench.device, -1);
+    infer_sequence *sequence;
+    infer_sequence_options options = {sizeof options, LONGEST, BATCH, &one_thread, INFER_TYPE_F16};
+    ASSERT_OK(infer_sequence_create(model, &options, &sequence));
+    infer_sequence_info info = INFER_SEQUENCE_INFO_INIT;
+    ASSERT_OK(infer_sequence_get_info(sequence, &info));
+    ck_assert_uint_eq(info.cache_bytes, (uint64_t)ROW_BYTES * (LONGEST + RING));
+
+    /* Once 88 tokens have run, the ring begins at 56, which is the first that a token at 71 sees. */
+    static const struct {
+        uint32_t from, to;
+        bool refused;
+    } steps[] = {{0, 88, false},  {70, 0, true},  {71, 72, false}, {70, 0, true},
+                 {72, 96, false}, {0, 24, false}, {1, 2, false}};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        uint32_t from = steps[i].from, to = steps[i].to;
+        if (steps[i].refused) {
+            ASSERT_FAILS(infer_sequence_truncate(sequence, from), INFER_ERROR_UNSUPPORTED, "tokens before 56");
+            continue;
+        }
+        const float *logits;
+        ASSERT_OK(infer_sequence_truncate(sequence, from));
+        ASSERT_OK(infer_sequence_eval(sequence, text->tokens + from, to - from, 0, INFER_LOGITS_LAST, &logits));
+        assert_close("a row", logits, text->expected + (to - 1) * bench.vocabulary, bench.vocabulary, bench.vocabulary,
+                     TOLERANCE_F16);
+    }
+    infer_sequence_free(sequence);
+    infer_model_free(model);
+    close_device(bench.device);
+    for (int i = 0; i < SEQUENCES; i++)
+        free(bench.texts[i].expected);
+}
+
+START_TEST(a_ring_is_right_or_refuses)
+{
+    check_rings(_i ? INFER_BACKEND_VULKAN : INFER_BACKEND_CPU);
 }
 
 START_TEST(q8_0_is_close_and_takes_about_half)
@@ -275,10 +326,13 @@ Suite *test_suite(void)
     tcase_add_loop_test(cpu, no_schedule_builds_a_plan_after_preparing, 0, 4);
     tcase_add_loop_test(cpu, attention_costs_the_positions_attended, 0, 2);
     tcase_add_test(cpu, refuses_spans_that_would_leave_the_cache);
+    tcase_add_test(cpu, a_ring_is_right_or_refuses);
     tcase_add_test(cpu, q8_0_is_close_and_takes_about_half);
     tcase_add_test(cpu, refuses_a_type_that_the_cache_cannot_have);
-    if (vulkan_or_skip("batches on Vulkan"))
-        add_sample(add_folder_case(suite, "vulkan"), "company_does_not_matter", company_does_not_matter_on_vulkan,
-                   COUNT(models), 1);
+    if (vulkan_or_skip("batches on Vulkan")) {
+        TCase *vulkan = add_folder_case(suite, "vulkan");
+        add_sample(vulkan, "company_does_not_matter", company_does_not_matter_on_vulkan, COUNT(models), 1);
+        tcase_add_loop_test(vulkan, a_ring_is_right_or_refuses, 1, 2);
+    }
     return suite;
 }

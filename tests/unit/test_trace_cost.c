@@ -144,9 +144,9 @@ static const struct example {
     /* The three queries see 8, 9 and 10 positions; through the window, 4 each and 6 in all. */
     {causal, 3, 2 * 64 * 4 * 27, 2 * 32 * 3 * 4 * 4 + 2 * 32 * 10 * 2 * 2, "FLASH_ATTN_EXT", "f16", "", .shape = "d=32 n=3 heads=4/2"},
     {windowed, 3, 2 * 64 * 4 * 12, 2 * 32 * 3 * 4 * 4 + 2 * 32 * 6 * 2 * 2,
-     "FLASH_ATTN_EXT", "f16", "", .shape = "d=32 n=3 heads=4/2 window=4"},
+     "FLASH_ATTN_EXT", "f16", "sliding", .shape = "d=32 n=3 heads=4/2 window=4"},
     {windowed, 10, 2 * 64 * 4 * (1 + 2 + 3 + 7 * 4), 2 * 32 * 10 * 4 * 4 + 2 * 32 * 10 * 2 * 2,
-     "FLASH_ATTN_EXT", "f16", "", .shape = "d=32 n=10 heads=4/2 window=4"},
+     "FLASH_ATTN_EXT", "f16", "sliding", .shape = "d=32 n=10 heads=4/2 window=4"},
     {masked, 3, 2 * 64 * 4 * 30, 2 * 32 * 3 * 4 * 4 + 2 * 32 * 10 * 2 * 2 + 30 * 4,
      "FLASH_ATTN_EXT", "f16", "", "d=32 n=3 heads=4/2", .bound = "flops"},
     /* The norm's result never reaches memory. */
