@@ -1,4 +1,4 @@
-// RMS_NORM, with an ADD before it and a MUL after it if asked. A workgroup takes a row.
+// RMS_NORM, with a MUL after it, and an ADD before or after those, if asked. A workgroup takes a row.
 #version 450
 #define ARGS rms_norm_args
 #include "kernel.glsl"
@@ -10,6 +10,7 @@
 layout(constant_id = 2) const bool WIDE = false;
 layout(constant_id = 3) const bool ADD = false;
 layout(constant_id = 4) const bool MULTIPLY = false;
+layout(constant_id = 5) const bool ADD_LAST = false;
 
 const uint KEPT = 2;
 
@@ -32,7 +33,12 @@ vec4 load_weight(uint64_t row, uint index, uint count)
     return quad;
 }
 
-void write(uint64_t offset, uint index, uint count, vec4 quad, vec4 factors)
+vec4 load_residual(uvec3 i, uint index, uint count)
+{
+    return ADD_LAST ? load_quad(WIDE, row_address(args.addend, i, 4), index, count) : vec4(0);
+}
+
+void write(uint64_t offset, uint index, uint count, vec4 quad, vec4 factors, vec4 residual)
 {
     if (index >= count)
         return;
@@ -41,7 +47,7 @@ void write(uint64_t offset, uint index, uint count, vec4 quad, vec4 factors)
     if (RESULT_LAYOUT != 0)
         store_packed_quad(args.dst, index, GROUP, count, quad * factors);
     else
-        store_quad(WIDE, args.dst + offset, index, count, quad * factors);
+        store_quad(WIDE, args.dst + offset, index, count, ADD_LAST ? quad * factors + residual : quad * factors);
 }
 
 void main()
@@ -61,10 +67,12 @@ void main()
     // The first quads are asked for together and kept, so that most rows wait for memory only once.
     vec4 quads[KEPT];
     vec4 factors[KEPT];
+    vec4 residuals[KEPT];
     [[unroll]] for (uint k = 0; k < KEPT; k++) {
         uint index = 4 * min(THREAD + k * THREADS, (ne.x - 1) / 4);
         quads[k] = load_input(i, index, ne.x);
         factors[k] = load_weight(weight, index, ne.x);
+        residuals[k] = load_residual(i, index, ne.x);
     }
     float squares = 0;
     [[unroll]] for (uint k = 0; k < KEPT; k++)
@@ -76,8 +84,9 @@ void main()
     float scale = inversesqrt(group_sum(squares) / float(ne.x) + args.epsilon);
 
     [[unroll]] for (uint k = 0; k < KEPT; k++)
-        write(offset, 4 * (THREAD + k * THREADS), ne.x, quads[k], scale * factors[k]);
+        write(offset, 4 * (THREAD + k * THREADS), ne.x, quads[k], scale * factors[k], residuals[k]);
     for (uint index = 4 * (THREAD + KEPT * THREADS); index < ne.x; index += 4 * THREADS)
-        write(offset, index, ne.x, load_input(i, index, ne.x), scale * load_weight(weight, index, ne.x));
+        write(offset, index, ne.x, load_input(i, index, ne.x), scale * load_weight(weight, index, ne.x),
+              load_residual(i, index, ne.x));
     stamp_end(GROUP == groups - 1);
 }

@@ -17,6 +17,7 @@ enum fusion {
     FUSION_NORM_MUL_MAT_GLU,           /* RMS_NORM, MUL, MUL_MAT of the gate, MUL_MAT of up, GLU */
     FUSION_RMS_NORM_MUL_ROPE_SET_ROWS, /* RMS_NORM, MUL, ROPE, SET_ROWS */
     FUSION_RMS_NORM_MUL_ROPE,          /* RMS_NORM, MUL, ROPE */
+    FUSION_RMS_NORM_MUL_ADD,           /* RMS_NORM, MUL, ADD of something older */
     FUSION_RMS_NORM_MUL,               /* RMS_NORM, MUL */
     FUSION_ROPE_SET_ROWS,              /* ROPE, SET_ROWS */
     FUSION_MUL_MAT_GLU,                /* MUL_MAT of the gate, MUL_MAT of up, GLU */

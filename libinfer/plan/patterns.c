@@ -225,6 +225,13 @@ static bool append_safe_add(const struct builder *builder, struct step *group)
     return true;
 }
 
+/* Where two normed branches meet, the later one takes the ADD, so that the earlier need not wait for it. */
+static bool add_residual(const struct builder *builder, struct step *group)
+{
+    return append_safe_add(builder, group) &&
+           other_operand(group->members[2], group->members[1])->index < group->members[0]->index;
+}
+
 static bool add_more_adds(const struct builder *builder, struct step *group)
 {
     while (group->member_count < MULTI_ADD_MAX && append_safe_add(builder, group))
@@ -295,6 +302,10 @@ static const struct pattern patterns[FUSION_COUNT] = {
     [FUSION_RMS_NORM_MUL_ROPE] = {.name = "RMS_NORM_MUL_ROPE",
                                   .chain = {OP_RMS_NORM, OP_MUL, OP_ROPE},
                                   .check = check_elementwise_chain},
+    [FUSION_RMS_NORM_MUL_ADD] = {.name = "RMS_NORM_MUL_ADD",
+                                 .chain = {OP_RMS_NORM, OP_MUL},
+                                 .extend = add_residual,
+                                 .check = check_elementwise_chain},
     [FUSION_RMS_NORM_MUL] = {.name = "RMS_NORM_MUL", .chain = {OP_RMS_NORM, OP_MUL}, .check = check_elementwise_chain},
     [FUSION_ROPE_SET_ROWS] = {.name = "ROPE_VIEW_SET_ROWS",
                               .chain = {OP_ROPE, OP_SET_ROWS},

@@ -48,10 +48,10 @@ static void measure(struct batcher *batcher, struct load load, const uint32_t *p
     uint32_t count = 0;
     for (; count < load.decodes; count++, pages += pages_for(load.depth + 1)) {
         uint32_t depth = load.depth - (load.depth - load.least) * (count * 37 % load.decodes) / load.decodes;
-        spans[count] = (struct span){tokens + count, 1, depth, pages, true, {1, count}};
+        spans[count] = (struct span){tokens + count, 1, depth, pages, true, {1, count}, count};
     }
     if (load.chunk)
-        spans[count++] = (struct span){tokens, load.chunk, load.position, pages, true, {1, 0}};
+        spans[count++] = (struct span){tokens, load.chunk, load.position, pages, true, {1, 0}, SPANS - 1};
 
     uint64_t times[RUNS];
     for (int run = 0; run < RUNS; run++) {

@@ -151,6 +151,13 @@ static void add_norm_mul(struct build *b)
     scene_output(b->scene, infer_add(weighted_norm(b, sum), sum));
 }
 
+static void norm_mul_add(struct build *b)
+{
+    infer_tensor *residual = activations(b, WIDTH, 0);
+    infer_tensor *branch = weighted_norm(b, activations(b, WIDTH, 0));
+    scene_output(b->scene, b->twist == SWAPPED_OPERANDS ? infer_add(residual, branch) : infer_add(branch, residual));
+}
+
 static void norm_mul_rope(struct build *b)
 {
     scene_output(b->scene, turn(b, weighted_norm(b, activations(b, HEAD, HEADS)), positions_of(b), NULL));
@@ -316,6 +323,9 @@ static const struct {
     {"ADD_RMS_NORM_MUL", add_norm_mul, NULL, PLAIN, ANY},
     {"ADD_RMS_NORM_MUL", add_norm_mul, NULL, STRIDED, FEW},
     {"ADD_RMS_NORM_MUL", add_norm_mul, "is_output", FLAGGED, FEW},
+    {"RMS_NORM_MUL_ADD", norm_mul_add, NULL, SWAPPED_OPERANDS, ANY},
+    {"RMS_NORM_MUL_ADD", norm_mul_add, NULL, STRIDED, FEW},
+    {"RMS_NORM_MUL_ADD", norm_mul_add, "is_output", FLAGGED, FEW},
     {"RMS_NORM_MUL_ROPE", norm_mul_rope, NULL, PLAIN, ANY},
     {"RMS_NORM_MUL_ROPE", norm_mul_rope, NULL, NEOX, FEW},
     {"RMS_NORM_MUL_ROPE", norm_mul_rope, NULL, STRIDED, FEW},

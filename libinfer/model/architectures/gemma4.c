@@ -78,20 +78,29 @@ static struct heads make_heads(struct builder *b, infer_tensor *x)
     return rotate_heads(b, normalize_heads(b, (struct heads){q, k, join_heads("attn_v_rows", v)}));
 }
 
-static infer_tensor *experts_branch(struct builder *b)
+static infer_tensor *dense_branch(struct builder *b)
+{
+    return feed_forward(b, "", normalize(b, "ffn_norm", b->stream), b->layer->ffn_width, INFER_ACTIVATION_GELU);
+}
+
+/* The branches are independent, and are built in turns so that they share their barriers. */
+static infer_tensor *both_branches(struct builder *b)
 {
     const struct config *config = b->config;
     infer_tensor *x = named("moe_router_rms", infer_rms_norm(b->stream, config->epsilon));
     x = named("moe_router_norm", infer_mul(x, vector(b, "ffn_gate_inp.scale", config->width)));
     struct routing routing = route(b, x, 1 / sqrtf((float)config->width));
+    x = normalize(b, "pre_ffw_norm_2", b->stream);
+    infer_tensor *dense = dense_branch(b);
     if (has_tensor(b, "ffn_down_exps.scale")) {
         infer_tensor *scales = vector(b, "ffn_down_exps.scale", config->experts.count);
         scales = named("moe_scale_rows", infer_reshape(scales, INFER_SHAPE(1, config->experts.count)));
         scales = named("moe_scales", infer_get_rows(scales, routing.ids));
         routing.shares = named("moe_scaled_shares", infer_mul(routing.shares, scales));
     }
-    x = mix_experts(b, normalize(b, "pre_ffw_norm_2", b->stream), routing, INFER_ACTIVATION_GELU);
-    return normalize(b, "post_ffw_norm_2", x);
+    dense = normalize(b, "post_ffw_norm_1", dense);
+    x = normalize(b, "post_ffw_norm_2", mix_experts(b, x, routing, INFER_ACTIVATION_GELU));
+    return named("ffn_both", infer_add(dense, x));
 }
 
 static infer_tensor *layer_input_branch(struct builder *b)
@@ -108,11 +117,7 @@ static void layer(struct builder *b)
     infer_tensor *x = attend(b, make_heads(b, normalize(b, "attn_norm", b->stream)), 1, NULL);
     add_to_stream(b, "attn_residual", normalize(b, "post_attention_norm", project_attended(b, x)));
 
-    x = feed_forward(b, "", normalize(b, "ffn_norm", b->stream), b->layer->ffn_width, INFER_ACTIVATION_GELU);
-    if (b->config->experts.count) {
-        x = normalize(b, "post_ffw_norm_1", x);
-        x = named("ffn_both", infer_add(x, experts_branch(b)));
-    }
+    x = b->config->experts.count ? both_branches(b) : dense_branch(b);
     add_to_stream(b, "ffn_residual", normalize(b, "post_ffw_norm", x));
 
     if (b->config->gemma.input_width)

@@ -24,12 +24,20 @@ const infer_tensor *norm_weight(const struct step *step)
     return mul && norm ? other_operand(mul, norm) : NULL;
 }
 
+/* What the group's ADD brings in, before the norm or after it; or NULL. */
+static const infer_tensor *addend_of(const struct step *step)
+{
+    if (step->fusion == FUSION_RMS_NORM_MUL_ADD)
+        return other_operand(step->members[2], step->members[1]);
+    return step->fusion == FUSION_ADD_RMS_NORM_MUL ? step->members[0]->src[1] : NULL;
+}
+
 enum fusion_reason accepts_rms_norm(const struct step *step)
 {
-    const infer_tensor *add = find_member(step, OP_ADD);
-    if (add && !repeats_by_stride(add, add->src[1]))
+    const infer_tensor *addend = addend_of(step);
+    if (addend && !repeats_by_stride(step->members[0], addend))
         return REASON_SHAPE;
-    if (add && (!tensor_has_dense_rows(add->src[0]) || !tensor_has_dense_rows(add->src[1])))
+    if (addend && (!tensor_has_dense_rows(step->members[0]->src[0]) || !tensor_has_dense_rows(addend)))
         return REASON_LAYOUT;
     return tensor_has_dense_rows(norm_weight(step)) ? REASON_NONE : REASON_LAYOUT;
 }
@@ -38,14 +46,15 @@ void lower_rms_norm(struct lowering *lowering)
 {
     const infer_tensor *norm = find_member(lowering->step, OP_RMS_NORM);
     const infer_tensor *add = find_member(lowering->step, OP_ADD);
-    const infer_tensor *x = (add ? add : norm)->src[0];
-    const infer_tensor *addend = add ? add->src[1] : x;
+    const infer_tensor *x = lowering->step->members[0]->src[0];
+    const infer_tensor *addend = add ? addend_of(lowering->step) : x;
+    bool adds_last = lowering->step->fusion == FUSION_RMS_NORM_MUL_ADD;
     const infer_tensor *weight = norm_weight(lowering->step);
     bool wide = is_wide(x, 4) && is_wide(addend, 4) && (!weight || (is_wide(weight, 4) && weight->ne[0] == x->ne[0]));
     struct kernel kernel = {"rms_norm",
                             reducing_form(lowering->device),
                             {threads_for(lowering->device, div_up((uint64_t)x->ne[0], 8), NORM_THREADS), 0, wide,
-                             add != NULL, weight != NULL}};
+                             add && !adds_last, weight != NULL, adds_last}};
     kernel.constants[CONSTANT_RESULT_LAYOUT] = lowering->step->result_layout;
     struct dispatch *dispatch = add_dispatch(lowering, kernel, row_count(x));
     struct rms_norm_args *args = &dispatch->args.rms_norm;

@@ -42,6 +42,7 @@ static const struct {
     [FUSION_NORM_MUL_MAT_GLU] = {lower_matmul, accepts_matmul},
     [FUSION_RMS_NORM_MUL_ROPE_SET_ROWS] = {lower_rope, accepts_rope},
     [FUSION_RMS_NORM_MUL_ROPE] = {lower_rope, accepts_rope},
+    [FUSION_RMS_NORM_MUL_ADD] = {lower_rms_norm, accepts_rms_norm},
     [FUSION_RMS_NORM_MUL] = {lower_rms_norm, accepts_rms_norm},
     [FUSION_ROPE_SET_ROWS] = {lower_rope, accepts_rope},
     [FUSION_MUL_MAT_GLU] = {lower_matmul, accepts_matmul},
