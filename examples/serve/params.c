@@ -4,11 +4,12 @@
 #include "examples/serve/prompts.h"
 
 #include <ctype.h>
+#include <pthread.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { TEXT_MAX_TOKENS = 16, MAX_BIAS = 100 };
+enum { TEXT_MAX_TOKENS = 16, MAX_BIAS = 100, LARGE_BODY = 1 << 20 };
 
 struct field;
 typedef bool read_fn(struct params *params, const struct field *field, json_t *value, struct problem *problem);
@@ -227,8 +228,8 @@ static json_t *parse_body(const char *text, size_t size, struct problem *problem
     return body;
 }
 
-bool params_read(struct params *params, const struct served_model *model, const struct bytes *body,
-                 struct problem *problem)
+static bool read_body(struct params *params, const struct served_model *model, const struct bytes *body,
+                      struct problem *problem)
 {
     json_t *object = parse_body(body->data ? body->data : "", body->size, problem);
     if (params->endpoint == BOTH)
@@ -244,6 +245,19 @@ bool params_read(struct params *params, const struct served_model *model, const 
     bool success =
         json_is_object(object) && read_fields(params, object, problem) && read_prompts(params, model, object, problem);
     json_decref(object);
+    return success;
+}
+
+/* Parsing and tokenizing may take a hundred times a body's size, so large ones take turns. */
+bool params_read(struct params *params, const struct served_model *model, const struct bytes *body,
+                 struct problem *problem)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    if (body->size < LARGE_BODY)
+        return read_body(params, model, body, problem);
+    pthread_mutex_lock(&turn);
+    bool success = read_body(params, model, body, problem);
+    pthread_mutex_unlock(&turn);
     return success;
 }
 

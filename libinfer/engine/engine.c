@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEFAULT_PARALLEL = 16, DEFAULT_BATCH = 512, DEFAULT_TOKENS_EACH = 4096 };
+enum { DEFAULT_PARALLEL = 16, DEFAULT_BATCH = 512, DEFAULT_TOKENS_EACH = 4096, SETTINGS_SIZE = 512 };
 
 struct infer_engine {
     struct batcher *batcher;
@@ -34,9 +34,11 @@ static uint32_t default_capacity(const infer_model *model, const struct batcher_
 {
     uint64_t wanted = (uint64_t)limits->spans * MIN(limits->longest, DEFAULT_TOKENS_EACH);
     uint64_t token_bytes = cache_token_bytes(model, limits->cache_type);
-    infer_device_info device = INFER_DEVICE_INFO_INIT;
-    if (token_bytes && infer_device_get_info(model_main_device(model), &device) == INFER_OK)
-        wanted = MIN(wanted, (device.memory_total - MIN(device.memory_used, device.memory_total)) / 2 / token_bytes);
+    const infer_device *device = model_main_device(model);
+    uint64_t total = MIN(device->memory_total, device->memory_limit ? device->memory_limit : UINT64_MAX);
+    uint64_t used = device->memory_used;
+    if (token_bytes)
+        wanted = MIN(wanted, (total - MIN(used, total)) / 2 / token_bytes);
     return (uint32_t)MAX(wanted, PAGE_TOKENS);
 }
 
@@ -52,7 +54,6 @@ static infer_status choose_limits(const infer_model *model, const infer_engine_o
         .tokens = options->batch ? options->batch : DEFAULT_BATCH,
         .longest = options->longest ? options->longest : model->config.context,
         .cache_type = options->cache_type ? options->cache_type : INFER_TYPE_F16,
-        .context = options->context,
     };
     uint32_t capacity = options->capacity ? options->capacity : default_capacity(model, limits);
     limits->pages = (uint32_t)div_up(capacity, PAGE_TOKENS);
@@ -72,6 +73,23 @@ static infer_status list_ends(struct request_rules *rules)
     return INFER_OK;
 }
 
+/* The trace names the limits, with llama.cpp's words where it has the same. */
+static infer_status open_batcher(infer_engine *engine, infer_model *model, struct batcher_options limits,
+                                 const infer_context_options *theirs)
+{
+    infer_context_options context = INFER_CONTEXT_OPTIONS_INIT;
+    TRY(sized_read(&context, sizeof context, theirs));
+    const char *type = infer_type_name(limits.cache_type);
+    char settings[SETTINGS_SIZE];
+    snprintf(settings, sizeof settings, "parallel=%u;ubatch=%u;cache_tokens=%u;cache_k=%s;cache_v=%s;gpu_layers=%u%s%s",
+             limits.spans, limits.tokens, limits.pages * PAGE_TOKENS, type ? type : "", type ? type : "",
+             model->config.layers - model->cpu_layers, context.settings ? ";" : "",
+             context.settings ? context.settings : "");
+    context.settings = settings;
+    limits.context = &context;
+    return batcher_create(model, &limits, &engine->batcher);
+}
+
 static infer_status set_up(infer_engine *engine, infer_model *model, const infer_engine_options *options)
 {
     struct batcher_options limits;
@@ -82,7 +100,7 @@ static infer_status set_up(infer_engine *engine, infer_model *model, const infer
     if (!engine->logits)
         return FAIL_NO_MEMORY();
     TRY(list_ends(&engine->rules));
-    TRY(batcher_create(model, &limits, &engine->batcher));
+    TRY(open_batcher(engine, model, limits, options->context));
     engine->forced_flags = batcher_can_share_pages(engine->batcher) ? 0 : INFER_REQUEST_NO_REUSE;
     return scheduler_init(&engine->scheduler, &limits, context_tracer(batcher_context(engine->batcher)));
 }

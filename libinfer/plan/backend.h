@@ -26,6 +26,7 @@ struct infer_device {
     char driver[DEVICE_TEXT_MAX];
     char bus[DEVICE_TEXT_MAX]; /* its PCI address, or empty */
     uint64_t memory_total;
+    uint64_t memory_limit; /* the caller's, or 0 */
     _Atomic uint64_t memory_used;
     struct device_feature features[DEVICE_MAX_FEATURES];
     uint32_t feature_count;

@@ -39,6 +39,7 @@ static infer_status set_up(infer_context *context, infer_device *device, const i
     struct tracer_options tracer = {
         .device = device,
         .model = options->model ? options->model : "",
+        .settings = options->settings,
         .fusion = context->settings.fusion_text,
         .method = context->executors[own]->method,
         .ns_per_tick = context->executors[own]->ns_per_tick,

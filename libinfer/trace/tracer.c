@@ -125,6 +125,7 @@ static infer_status describe_context(struct definitions *definitions, const stru
         .bus = options->device->bus,
         .features = features,
         .model = options->model,
+        .settings = options->settings,
         .fusion = options->fusion,
         .clock = clock_kind_name(clock_kind_of(options->method)),
         .ns_per_tick = options->ns_per_tick,

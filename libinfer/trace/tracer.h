@@ -12,7 +12,8 @@ struct traced_plan;
 struct tracer_options {
     const infer_device *device;
     const char *model;
-    const char *fusion; /* the setting, as text */
+    const char *settings; /* may be NULL */
+    const char *fusion;   /* the setting, as text */
     enum stamp_method method;
     double ns_per_tick;
     int32_t perf_logger; /* as in infer_context_options */

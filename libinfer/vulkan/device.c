@@ -72,8 +72,10 @@ infer_status vulkan_device_open(const infer_device_options *options, bool allow_
     if (!created)
         return FAIL_NO_MEMORY();
     *created = (struct vulkan_device){
-        .base = {.ops = &ops, .backend = INFER_BACKEND_VULKAN, .index = options->index},
-        .memory_limit = options->memory_limit,
+        .base = {.ops = &ops,
+                 .backend = INFER_BACKEND_VULKAN,
+                 .index = options->index,
+                 .memory_limit = options->memory_limit},
         .queue_lock = PTHREAD_MUTEX_INITIALIZER,
         .memory_lock = PTHREAD_MUTEX_INITIALIZER,
         .pipeline_lock = PTHREAD_MUTEX_INITIALIZER,

@@ -66,7 +66,6 @@ struct vulkan_device {
     pthread_mutex_t memory_lock;
     VkPhysicalDeviceMemoryProperties memory_properties;
     uint64_t largest_allocation;
-    uint64_t memory_limit;
     uint64_t heap_used[VK_MAX_MEMORY_HEAPS];
     struct slab *slabs;
 

@@ -148,11 +148,11 @@ static bool take_from_slabs(struct vulkan_device *device, bool on_host, size_t s
 static infer_status take(struct vulkan_device *device, bool on_host, size_t size, struct memory *memory)
 {
     uint64_t used = device->base.memory_used;
-    uint64_t limit =
-        device->memory_limit ? MIN(device->memory_limit, device->base.memory_total) : device->base.memory_total;
+    uint64_t limit = device->base.memory_limit ? MIN(device->base.memory_limit, device->base.memory_total)
+                                               : device->base.memory_total;
     /* A software driver's heap size is a formality: its memory is the host's. */
     if (device->base.software)
-        limit = device->memory_limit ? device->memory_limit : UINT64_MAX;
+        limit = device->base.memory_limit ? device->base.memory_limit : UINT64_MAX;
     uint64_t least = size + ARENA_ALIGNMENT;
     if (least > device->largest_allocation)
         return FAIL(INFER_ERROR_MEMORY, "%.1f MiB are wanted in one piece, and %s allows %.1f MiB", in_mib(size),

@@ -85,7 +85,8 @@ static infer_status measure(struct vulkan_device *device, const struct memory *d
 infer_status peaks_measure(infer_device *base, infer_device_peaks *peaks)
 {
     struct vulkan_device *device = vulkan_device_of(base);
-    uint64_t total = device->memory_limit ? MIN(device->memory_limit, base->memory_total) : base->memory_total;
+    uint64_t total =
+        device->base.memory_limit ? MIN(device->base.memory_limit, base->memory_total) : base->memory_total;
     uint64_t size = MIN(base->software ? SOFTWARE_READ_BYTES : GPU_READ_BYTES, device->largest_allocation / 2);
     size = MIN(size, (total - MIN(total, base->memory_used)) / 2);
     struct memory data;

@@ -122,7 +122,8 @@ START_TEST(the_trace_agrees_with_each_reply)
     ck_assert_int_gt(cached, 0);
     json_decref(report);
     json_decref(usages);
-    const json_t *stalls = json_object_get(analyze("trace"), "stalls");
+    const json_t *summary = analyze("trace"), *stalls = json_object_get(summary, "stalls");
+    ck_assert_pstr_eq(TEXT_AT(summary, "contexts.0.settings.cache_tokens"), "192");
     ck_assert(json_find(stalls, "kind", "schedule") && json_find(stalls, "kind", "sample"));
     shell_ok("! grep -r secret trace");
 }

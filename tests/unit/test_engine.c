@@ -30,10 +30,11 @@ struct bench {
 
 static const infer_context_options one_thread = {.size = sizeof one_thread, .threads = 1};
 
-static struct bench *open_bench(infer_backend backend, uint32_t capacity, uint32_t parallel, uint32_t batch)
+static struct bench *open_bench(const char *preset, infer_backend backend, uint32_t capacity, uint32_t parallel,
+                                uint32_t batch)
 {
     struct bench *bench = test_alloc(1, sizeof *bench);
-    make_model("micro");
+    make_model(preset);
     bench->device = open_device(backend);
     ASSERT_OK(infer_model_load(bench->device, MODEL, NULL, &bench->model));
     infer_model_info info = INFER_MODEL_INFO_INIT;
@@ -175,7 +176,10 @@ static void check_random_traffic(struct bench *bench, int clients, struct rng *r
         ck_assert(cancelled[i] || client->length == client->prompt + client->max_tokens);
         cached += client->last.cached_tokens;
     }
-    ck_assert_msg(cached && info_of(bench).preemptions, "the traffic must both reuse pages and run out of them");
+    infer_model_info model = INFER_MODEL_INFO_INIT;
+    ASSERT_OK(infer_model_get_info(bench->model, &model));
+    ck_assert_int_eq(cached == 0, strcmp(model.architecture, "qwen35") == 0); /* pages do not hold a recurrent state */
+    ck_assert_uint_gt(info_of(bench).preemptions, 0);
     compare_with_each_alone(bench);
     close_bench(bench);
 }
@@ -184,20 +188,30 @@ START_TEST(company_does_not_matter)
 {
     struct rng rng = {(uint64_t)_i};
     uint32_t capacity = LONGEST + PAGE * below(&rng, 4), parallel = 3 + below(&rng, 8);
-    check_random_traffic(open_bench(INFER_BACKEND_CPU, capacity, parallel, 1 + below(&rng, 90)), CLIENTS, &rng);
+    check_random_traffic(open_bench("micro", INFER_BACKEND_CPU, capacity, parallel, 1 + below(&rng, 90)), CLIENTS,
+                         &rng);
+}
+END_TEST
+
+/* A sliding window, layers that share a cache, attention sinks, a recurrent state and latent attention. */
+static const char *const families[] = {"tiny-gemma3", "tiny-qwen35", "tiny-gemma4", "tiny-gpt-oss", "tiny-deepseek2"};
+
+START_TEST(company_does_not_matter_to_other_families)
+{
+    check_random_traffic(open_bench(families[_i], INFER_BACKEND_CPU, LONGEST + PAGE, 4, 24), 8, &(struct rng){2});
 }
 END_TEST
 
 /* A software driver compiles kernels for each size of run, so the batch is small. */
 START_TEST(company_does_not_matter_on_vulkan)
 {
-    check_random_traffic(open_bench(INFER_BACKEND_VULKAN, LONGEST, 2, 2), 5, &(struct rng){1});
+    check_random_traffic(open_bench("micro", INFER_BACKEND_VULKAN, LONGEST, 2, 2), 5, &(struct rng){1});
 }
 END_TEST
 
 START_TEST(a_long_prompt_freezes_nobody)
 {
-    struct bench *bench = open_bench(INFER_BACKEND_CPU, 4 * LONGEST, 2, 11);
+    struct bench *bench = open_bench("micro", INFER_BACKEND_CPU, 4 * LONGEST, 2, 11);
     const struct client *first = submit(bench, 0, 0, 0, 3, 0, 0);
     step(bench);
     const struct client *second = submit(bench, 1, 0, 0, 100, 1, 0), *third = submit(bench, 2, 0, 0, 1, 0, 0);
@@ -229,7 +243,7 @@ START_TEST(reuses_whole_pages_of_a_prefix)
         {1, 96, 96, 0, 0},
         {0, 96, 96, INFER_REQUEST_NO_REUSE, 0},
     };
-    struct bench *bench = open_bench(INFER_BACKEND_CPU, 8 * LONGEST, 8, 512);
+    struct bench *bench = open_bench("micro", INFER_BACKEND_CPU, 8 * LONGEST, 8, 512);
     for (int i = 0; i < COUNT(requests); i++) {
         submit(bench, i, requests[i].stem, requests[i].shared, requests[i].prompt, 2, requests[i].flags);
         if (_i) /* one after the other, and else all in one run */
@@ -245,7 +259,7 @@ END_TEST
 
 START_TEST(refuses_what_it_cannot_answer)
 {
-    struct bench *bench = open_bench(INFER_BACKEND_CPU, 40, 0, 0);
+    struct bench *bench = open_bench("micro", INFER_BACKEND_CPU, 40, 0, 0);
     infer_token tokens[40] = {0, 320};
     infer_request request = {sizeof request, tokens, 0, .on_output = on_output};
     ASSERT_FAILS(infer_engine_submit(bench->engine, &request, NULL), INFER_ERROR_ARGUMENT, "no tokens");
@@ -266,7 +280,7 @@ END_TEST
 
 START_TEST(one_request_fails_alone)
 {
-    struct bench *bench = open_bench(INFER_BACKEND_CPU, LONGEST, 0, 0);
+    struct bench *bench = open_bench("micro", INFER_BACKEND_CPU, LONGEST, 0, 0);
     infer_bias bans[320];
     for (int i = 0; i < COUNT(bans); i++)
         bans[i] = (infer_bias){i, -INFINITY};
@@ -289,6 +303,7 @@ Suite *test_suite(void)
     TCase *cpu = add_folder_case(suite, "cpu");
     const char *rounds = getenv("INFER_TEST_ROUNDS");
     tcase_add_loop_test(cpu, company_does_not_matter, 0, rounds ? (int)strtol(rounds, NULL, 10) : ROUNDS);
+    add_sample(cpu, "other families", company_does_not_matter_to_other_families, COUNT(families), 2);
     tcase_add_test(cpu, a_long_prompt_freezes_nobody);
     tcase_add_loop_test(cpu, reuses_whole_pages_of_a_prefix, 0, 2);
     tcase_add_test(cpu, refuses_what_it_cannot_answer);

@@ -27,6 +27,7 @@ typedef struct infer_context_options {
     uint32_t plan_capacity; /* the most plans to keep; 0 for 64 */
     int32_t perf_logger;    /* runs between summaries on stderr; -1 for none; 0 defers to INFER_PERF_LOGGER */
     bool statistics;        /* keep per-op figures for the functions of <infer/stats.h> */
+    const char *settings;   /* NULL, or what reports should know of the program, as "name=value" joined by ';' */
 } infer_context_options;
 
 #define INFER_CONTEXT_OPTIONS_INIT                                                                                     \
