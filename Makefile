@@ -40,6 +40,7 @@ make fuzz                 fuzz the parsers of models, chat templates, logs and S
 make bench-trace          measure the tracer; also bench-analyzer, bench-growth, bench-memory and bench-damage
 make bench-versus         on a GPU, beside LLAMA_BENCH=path; also bench-fusion, bench-overhead and check-shapes
 make bench-serve          on a GPU, infer-serve under load; also bench-serve-overhead, and bench-serve-soak on the CPU
+make bench-monitor        kill the monitor 50 times, and load it for an hour; also check-prometheus
 make check-spills         compile the kernels for six AMD and Intel cards, with no GPU, and fail on a spill
 make bench-layer          on a GPU, the layer under LLAMA_BIN=folder; also check-layer, check-layer-clock and check-layer-server
 make install, uninstall   in PREFIX ($(PREFIX)), under DESTDIR

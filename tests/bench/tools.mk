@@ -62,3 +62,12 @@ $(BENCH_MODELS)/micro.gguf: | $(BUILD)/bin/infer-mkmodel
 
 check-layer-requests: layer $(or $(MODELS),$(BENCH_MODELS)/micro.gguf)
 	@$(call LAYER_CHECK,server_requests)
+
+MONITOR_CHECK = PATH="$$PATH:$(CURDIR)/.deps/promtool" tests/system/private-daemon.sh $(PYTHON) -B tests/bench/monitor.py --build $(BUILD)
+
+.PHONY: bench-monitor check-prometheus
+bench-monitor: $(ANALYZER) $(BUILD)/tests/paced
+	@$(MONITOR_CHECK) kills $(KILLS:%=--kills %) && $(MONITOR_CHECK) load $(LOAD_SECONDS:%=--seconds %)
+
+check-prometheus: all $(BUILD)/tests/paced
+	@$(MONITOR_CHECK) prometheus $(LLAMA_BIN:%=--llama %)
