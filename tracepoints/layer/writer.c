@@ -126,7 +126,8 @@ void writer_write_missed(struct writer *writer)
     for (enum miss reason = 0; reason < MISS_COUNT; reason++) {
         uint64_t count = atomic_exchange_explicit(&device->missed[reason], 0, memory_order_relaxed);
         context_writer_miss(&writer->own, reasons[reason], count);
-        if (count)
+        /* Where batches have the runs, the device's own context would only be an empty one beside theirs. */
+        if (count && !batches_are_used)
             definitions_write(&writer->own.definitions, NULL, writer->own.runs);
     }
     if (!anyone_listens())

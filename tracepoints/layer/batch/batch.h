@@ -113,6 +113,7 @@ void batch_announce(struct batch *batch);
 /* Writes the error at once, in the place of its timings. */
 void batch_fail(struct batch *batch, const struct context_event *device, struct error_event error);
 
+extern atomic_bool batches_are_used;
 extern atomic_uint unfinished_batches;
 void contexts_note_wait(const void *backend, uint64_t start_ns, uint64_t end_ns);
 void contexts_write_request(const void *key, struct request_event *event);

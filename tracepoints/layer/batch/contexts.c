@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+atomic_bool batches_are_used;
 atomic_uint unfinished_batches;
 
 static struct context *contexts;
@@ -19,6 +20,7 @@ static struct context *find_context(const void *key)
         context = context->next;
     if (context)
         return context;
+    batches_are_used = true;
     context = malloc(sizeof *context);
     if (!context)
         return NULL;
