@@ -77,8 +77,8 @@ static struct observation observe(struct work_cell *cell, const uint8_t *parts)
         observation.times[part] = logf((float)(fmax(ns[part], LEAST_SHARE * (double)sums[WORK_SPAN_NS] + 1) / runs));
         observation.work[part] = tokens;
     }
-    uint64_t attended = sums[WORK_ATTENTION_FLOPS] ? sums[WORK_ATTENTION_FLOPS] : sums[WORK_KV];
-    observation.work[FAMILY_ATTENTION] = logf((float)fmax((double)attended / runs, 1));
+    observation.work[FAMILY_ATTENTION] = logf((float)fmax((double)sums[WORK_ATTENTION_FLOPS] / runs, 1));
+    observation.work[WORK_OF_CACHE] = logf((float)fmax((double)sums[WORK_KV] / runs, 1));
     if (sums[WORK_OUTPUTS])
         observation.work[FAMILY_MATMUL] = logf((float)((double)sums[WORK_OUTPUTS] / runs));
     return observation;

@@ -5,7 +5,7 @@
 #include "analyzer/base/message.h"
 
 /* Where time only moved between families, as a fusion moves it, the token must have changed by this much. */
-static const double LEAST_CHANGE = 0.002;
+static const double LEAST_CHANGE = 0.0005;
 /* An op is named if it changed by this share of the largest change. */
 static const double NAMED_SHARE = 0.1;
 

@@ -6,18 +6,21 @@
 #include "analyzer/analysis/changes/changes.h"
 #include "analyzer/analysis/report/family.h"
 
-/* Intervals on each side. What is over within half of the first is no shift. */
+/* Intervals on each side. What is over within two thirds of the first is no shift. */
 enum { WINDOW = 30, FEWEST_INTERVALS = 6 };
 
 /* A run's time is parted into the families of ops, and these. */
 enum { PART_OF_DEVICE = FAMILY_COUNT, PART_OF_HOST, TIME_PARTS };
+
+/* Attention follows both its FLOPs and, at this place, the KV length that it reads. */
+enum { WORK_OF_CACHE = TIME_PARTS };
 
 /* The mean run of one cell in one interval. Both arrays hold logarithms. */
 struct observation {
     uint32_t cell;
     float runs;
     float times[TIME_PARTS];
-    float work[TIME_PARTS]; /* the length that each part follows */
+    float work[TIME_PARTS + 1]; /* the length that each part follows */
 };
 
 /* One interval of a track. */
@@ -51,11 +54,13 @@ struct window {
 /* changes.c */
 size_t part_of(const struct step_label *label);
 
-/* levels.c: adjusts each time to what it would have been at its cell's usual lengths, as far as that can be told. */
-void levels_adjust(struct track *track, size_t part);
-/* Sets a level for each moment of the window: the logarithm of its times over their cells' usual ones, or NaN.
- * `shares` has two factors for each cell, which scale its weight before and after; or it is NULL. */
-void levels_fit(const struct track *track, size_t part, struct window window, const float *shares, double *levels);
+/* levels.c: adjusts each time to what it would have been at one value of that length in its cell. */
+void levels_adjust(struct track *track, size_t part, size_t length);
+/* These set each moment's level: the logarithm of its times over their cells' usual ones. The first is a chained
+ * index of the whole track, which shows every step but slowly drifts. The second has only the cells that both sides
+ * of the window have, and is NaN for a moment with none of them. */
+void levels_chain(const struct track *track, size_t part, double *levels);
+void levels_match(const struct track *track, size_t part, struct window window, double *levels);
 
 struct shift {
     struct window window;

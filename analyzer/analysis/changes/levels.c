@@ -2,7 +2,7 @@
 #include "analyzer/analysis/changes/internal.h"
 
 /* A time that strays by more counts for less and less, so that stalls move nothing. */
-static const float STRAY = 0.02F;
+static const float STRAY = 0.1F;
 
 /* A cell's own slope counts once its lengths have varied by about this much, as a sum of squared logarithms. */
 static const double PRIOR_SQUARES = 0.05;
@@ -35,7 +35,7 @@ static inline float precision(const struct observation *seen)
 
 /* Within a class, time still follows length. The slope comes from the steps between a cell's observations, of which a
  * lasting shift of the speed disturbs only one. */
-void levels_adjust(struct track *track, size_t part)
+void levels_adjust(struct track *track, size_t part, size_t length)
 {
     struct slope {
         const struct observation *previous;
@@ -49,13 +49,12 @@ void levels_adjust(struct track *track, size_t part)
                 const struct observation *seen = OBSERVED(track, i);
                 struct slope *cell = &cells[seen->cell];
                 const struct observation *previous = cell->previous ? cell->previous : seen;
-                float run = seen->work[part] - previous->work[part];
+                float run = seen->work[length] - previous->work[length];
                 float rise = seen->times[part] - previous->times[part];
                 cell->previous = seen;
                 if (run == 0)
                     continue;
-                float weight =
-                    run * run * precision(seen) * precision(previous) * trust((rise - cell->slope * run) / 4);
+                float weight = run * run * precision(seen) * precision(previous) * trust(rise - cell->slope * run);
                 add(&cell->own, rise / run, weight);
                 add(&all, rise / run, weight);
             }
@@ -69,46 +68,87 @@ void levels_adjust(struct track *track, size_t part)
         struct observation *seen = OBSERVED(track, i);
         struct slope *cell = &cells[seen->cell];
         cell->previous = cell->previous ? cell->previous : seen;
-        seen->times[part] -= cell->slope * (seen->work[part] - cell->previous->work[part]);
+        seen->times[part] -= cell->slope * (seen->work[length] - cell->previous->work[length]);
     }
     g_free(cells);
 }
 
 struct usual {
-    struct ratio mean;
     float time;
-    float ns; /* by which it weighs */
+    float runs; /* that it rests on */
+    float ns;
 };
 
-/* The two are found in turn, each as a robust mean of what the other leaves. */
-void levels_fit(const struct track *track, size_t part, struct window window, const float *shares, double *levels)
+/* A robust mean of what the usual times leave of an interval's, from a first guess. NaN where no cell counts. */
+static float level_of(const struct track *track, guint t, size_t part, const struct usual *cells, float level)
 {
-    guint count = g_hash_table_size(track->cells);
-    g_autofree struct usual *cells = g_new0(struct usual, count);
-    for (int round = 0; round <= ROUNDS; round++) {
-        for (guint t = window.bounds[0]; t < window.bounds[SIDES]; t++) {
-            const struct observation *first = OBSERVED(track, MOMENT(track, t)->first);
-            const struct observation *end = first + (MOMENT(track, t)->end - MOMENT(track, t)->first);
-            const float *side = shares ? shares + (t >= window.bounds[AFTER] ? count : 0) : NULL;
-            float level = round > 1 ? (float)levels[t] : 0;
-            struct ratio mean = {0};
-            for (const struct observation *seen = first; round && seen < end; seen++) {
-                const struct usual *cell = &cells[seen->cell];
-                float residual = seen->times[part] - cell->time;
-                add(&mean, residual, seen->runs * cell->ns * (side ? side[seen->cell] : 1) * trust(residual - level));
-            }
-            levels[t] = mean.weight > 0 ? mean.sum / mean.weight : NAN;
-            level = mean.weight > 0 ? (float)levels[t] : 0;
-            for (const struct observation *seen = first; round < ROUNDS && seen < end; seen++) {
-                struct usual *cell = &cells[seen->cell];
-                float time = seen->times[part] - level;
-                add(&cell->mean, time,
-                    seen->runs * (side ? side[seen->cell] : 1) * (round ? trust(time - cell->time) : 1));
-            }
+    for (int round = 0; round < ROUNDS; round++) {
+        struct ratio mean = {0};
+        for (guint i = MOMENT(track, t)->first; i < MOMENT(track, t)->end; i++) {
+            const struct observation *seen = OBSERVED(track, i);
+            const struct usual *cell = &cells[seen->cell];
+            float residual = seen->times[part] - cell->time;
+            add(&mean, residual,
+                seen->runs * cell->runs / (seen->runs + cell->runs) * cell->ns * trust(residual - level));
         }
-        for (struct usual *cell = cells; cell < cells + count; cell++) {
-            float time = cell->mean.weight > 0 ? (float)(cell->mean.sum / cell->mean.weight) : 0;
-            *cell = (struct usual){.time = time, .ns = cell->mean.weight > 0 ? expf(time) : 0};
+        float guess = level;
+        level = mean.weight > 0 ? (float)(mean.sum / mean.weight) : NAN;
+        if (!(fabsf(level - guess) > STRAY / 20))
+            break;
+    }
+    return level;
+}
+
+/* The cells that are known give an interval's level, and the level then tells the usual times of all its cells. */
+void levels_chain(const struct track *track, size_t part, double *levels)
+{
+    g_autofree struct usual *cells = g_new0(struct usual, g_hash_table_size(track->cells));
+    float level = 0;
+    for (guint t = 0; t < track->moments->len; t++) {
+        float found = level_of(track, t, part, cells, level);
+        levels[t] = level = isnan(found) ? level : found;
+        for (guint i = MOMENT(track, t)->first; i < MOMENT(track, t)->end; i++) {
+            const struct observation *seen = OBSERVED(track, i);
+            struct usual *cell = &cells[seen->cell];
+            float residual = seen->times[part] - level - cell->time;
+            float runs = seen->runs * (cell->runs > seen->runs ? trust(residual) : 1);
+            cell->runs += runs;
+            cell->time += residual * runs / cell->runs;
+            cell->ns = cell->runs > 100 * runs ? cell->ns : expf(cell->time);
         }
     }
+}
+
+/* Each cell's robust mean over the moments from `first` to `end`. The caller frees them. */
+static struct usual *find_usual(const struct track *track, size_t part, guint first, guint end)
+{
+    guint count = g_hash_table_size(track->cells);
+    struct usual *cells = g_new0(struct usual, count);
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree struct ratio *means = g_new0(struct ratio, count);
+        for (guint t = first; t < end; t++) {
+            for (guint i = MOMENT(track, t)->first; i < MOMENT(track, t)->end; i++) {
+                const struct observation *seen = OBSERVED(track, i);
+                float stray = 5 * (seen->times[part] - cells[seen->cell].time);
+                add(&means[seen->cell], seen->times[part], precision(seen) * (round ? trust(stray) : 1));
+                cells[seen->cell].runs += round ? 0 : seen->runs;
+            }
+        }
+        for (guint cell = 0; cell < count; cell++)
+            cells[cell].time = means[cell].weight > 0 ? (float)(means[cell].sum / means[cell].weight) : 0;
+    }
+    return cells;
+}
+
+/* A cell's usual time is midway between those of the two sides, so that no mix of the cells favours either. */
+void levels_match(const struct track *track, size_t part, struct window window, double *levels)
+{
+    g_autofree struct usual *cells = find_usual(track, part, window.bounds[0], window.bounds[AFTER]);
+    g_autofree struct usual *after = find_usual(track, part, window.bounds[AFTER], window.bounds[SIDES]);
+    for (guint cell = 0; cell < g_hash_table_size(track->cells); cell++) {
+        float time = (cells[cell].time + after[cell].time) / 2;
+        cells[cell] = (struct usual){time, fminf(cells[cell].runs, after[cell].runs), expf(time)};
+    }
+    for (guint t = window.bounds[0]; t < window.bounds[SIDES]; t++)
+        levels[t] = level_of(track, t, part, cells, 0);
 }
