@@ -5,7 +5,8 @@ LINK_SHARED = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared
 
 .PHONY: test-programs
 test-programs: $(addprefix $(BUILD)/tests/,workload paced reload scripted stage compute plugin-host patch-shaders) \
-	$(BUILD)/tests/stepped-clock.so $(patsubst %,$(TEST_LAYERS)/%.json,losing slowing shifting)
+	$(BUILD)/tests/stepped-clock.so $(BUILD)/tests/nvml/libnvidia-ml.so.1 \
+	$(patsubst %,$(TEST_LAYERS)/%.json,losing slowing shifting)
 
 $(WORKLOAD): $(call objects,tests/programs/workload.c tests/support/trace_model.c) $(LIBINFER) $(PROVIDER_LIB)
 	@mkdir -p $(@D)
@@ -23,6 +24,10 @@ $(BUILD)/tests/plugin.so: $(call objects,tests/programs/plugin.c tests/support/t
 $(BUILD)/tests/stepped-clock.so: tests/programs/stepped_clock.c
 	@mkdir -p $(@D)
 	$(call say,CC) $(CC) $(COMPILE_FLAGS) -O1 -fPIC -shared $< -o $@
+
+$(BUILD)/tests/nvml/libnvidia-ml.so.1: $(call objects,tests/programs/fake_nvml.c)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK_SHARED) $^ -o $@
 
 $(BUILD)/tests/reload: $(call objects,tests/programs/reload.c) | $(BUILD)/tests/plugin.so
 	$(call say,LINK) $(LINK) $^ -o $@
