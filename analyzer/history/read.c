@@ -47,10 +47,10 @@ static bool read_totals(struct archive *archive, const GArray *listed, const str
 {
     g_autoptr(GArray) sorted = g_array_copy((GArray *)listed);
     g_array_sort(sorted, compare_sources);
+    unsigned groupings = stored_groupings(readers->summary->profile->groupings) | (readers->stacks ? 1U << BY_NODE : 0);
     bool ok = true;
     for (guint first = 0, end = 0; ok && first < sorted->len; first = end) {
-        struct record *record =
-            record_create(with_rows << RECORD_PROFILE, stored_groupings(readers->summary->profile->groupings));
+        struct record *record = record_create(with_rows << RECORD_PROFILE, groupings);
         for (; end < sorted->len && LISTED(sorted, end)->source == LISTED(sorted, first)->source; end++)
             archive_load(archive, LISTED(sorted, end), record);
         ok = totals_add(readers, record, archive_source(archive, LISTED(sorted, first)), &archive->selection,

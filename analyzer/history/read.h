@@ -10,6 +10,7 @@ struct history_readers {
     struct summary *summary;
     struct fusions *fusions;
     struct report *report; /* for its charts over time */
+    struct stacks *stacks;
     /* These two compare work, so with either the summary gets its totals but no rows. */
     struct diff_intervals *diff;
     struct changes *changes; /* it is finished too */

@@ -1,5 +1,6 @@
 #include "analyzer/history/totals.h"
 
+#include "analyzer/analysis/stacks.h"
 #include "analyzer/base/message.h"
 
 static void add_requests(struct request_summary *requests, const struct tally *tally)
@@ -99,6 +100,8 @@ bool totals_add(const struct history_readers *readers, struct record *record, co
     keep_phases(record, selection);
     need_memory(profile_merge(summary->profile, rows) &&
                 (!part || !part->profile || profile_merge(part->profile, rows)));
+    if (readers->stacks)
+        stacks_add_profile(readers->stacks, source->event.model, rows);
     if (readers->fusions)
         fusions_merge(readers->fusions, &record->fusions);
     return true;

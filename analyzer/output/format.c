@@ -12,6 +12,9 @@ const struct format formats[FORMAT_COUNT] = {
     {FORMAT_PROMETHEUS, "prometheus", .print_summary = summary_metrics},
     {FORMAT_PERFETTO, .name = "perfetto"},
     {FORMAT_HTML, .name = "html"},
+    {FORMAT_SQLITE, .name = "sqlite"},
+    {FORMAT_PPROF, .name = "pprof"},
+    {FORMAT_FOLDED, .name = "folded"},
 };
 
 struct page page_for(enum format_kind kind, FILE *out)

@@ -15,6 +15,9 @@ enum format_kind {
     FORMAT_PROMETHEUS,
     FORMAT_PERFETTO,
     FORMAT_HTML,
+    FORMAT_SQLITE,
+    FORMAT_PPROF,
+    FORMAT_FOLDED,
     FORMAT_COUNT
 };
 

@@ -5,7 +5,7 @@
 
 enum { JSON_SCHEMA = 1, REAL_DIGITS = 15 };
 
-static const struct column context_columns[] = {
+const struct column context_columns[] = {
     {"id", NULL, MEMBER_AS(struct context_summary, event.context, COLUMN_ID)},
     {"host", NULL, MEMBER(struct context_summary, host)},
     {"pid", NULL, MEMBER_AS(struct context_summary, event.pid, COLUMN_LENGTH)},

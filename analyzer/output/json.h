@@ -52,6 +52,9 @@ static inline json_t *id(uint64_t value)
 /* Adds the record's columns to the object, and returns it. `traits` are the bits that describe the table. */
 json_t *json_add_record(json_t *object, const struct column *columns, unsigned traits, const void *record);
 
+/* Of a struct context_summary. */
+extern const struct column context_columns[];
+
 /* The fields that every JSON report begins with. */
 json_t *status_to_json(const struct diagnostics *diagnostics);
 json_t *contexts_to_json(const struct summary *summary);
