@@ -152,7 +152,7 @@ static uint32_t below(struct rng *rng, uint32_t limit)
     return (uint32_t)rng_below(rng, limit);
 }
 
-static void check_random_traffic(struct bench *bench, int clients, struct rng *rng)
+static void check_random_traffic(struct bench *bench, int clients, bool reuses, struct rng *rng)
 {
     bool cancelled[CLIENTS] = {0};
     for (int count = 0; count < clients;) {
@@ -176,9 +176,7 @@ static void check_random_traffic(struct bench *bench, int clients, struct rng *r
         ck_assert(cancelled[i] || client->length == client->prompt + client->max_tokens);
         cached += client->last.cached_tokens;
     }
-    infer_model_info model = INFER_MODEL_INFO_INIT;
-    ASSERT_OK(infer_model_get_info(bench->model, &model));
-    ck_assert_int_eq(cached == 0, strcmp(model.architecture, "qwen35") == 0); /* pages do not hold a recurrent state */
+    ck_assert_int_eq(cached > 0, reuses);
     ck_assert_uint_gt(info_of(bench).preemptions, 0);
     compare_with_each_alone(bench);
     close_bench(bench);
@@ -188,24 +186,32 @@ START_TEST(company_does_not_matter)
 {
     struct rng rng = {(uint64_t)_i};
     uint32_t capacity = LONGEST + PAGE * below(&rng, 4), parallel = 3 + below(&rng, 8);
-    check_random_traffic(open_bench("micro", INFER_BACKEND_CPU, capacity, parallel, 1 + below(&rng, 90)), CLIENTS,
+    check_random_traffic(open_bench("micro", INFER_BACKEND_CPU, capacity, parallel, 1 + below(&rng, 90)), CLIENTS, true,
                          &rng);
 }
 END_TEST
 
-/* A sliding window, layers that share a cache, attention sinks, a recurrent state and latent attention. */
-static const char *const families[] = {"tiny-gemma3", "tiny-qwen35", "tiny-gemma4", "tiny-gpt-oss", "tiny-deepseek2"};
+/* With few requests at once, sliding layers keep a ring for each. Like a recurrent state, that rules out reuse. */
+static const struct {
+    const char *preset;
+    uint32_t parallel;
+    bool reuses;
+} families[] = {
+    {"tiny-gemma3", 6, true},   {"tiny-gemma3", 3, false}, {"tiny-gemma4", 3, false},
+    {"tiny-gpt-oss", 3, false}, {"tiny-qwen35", 4, false}, {"tiny-deepseek2", 4, true},
+};
 
 START_TEST(company_does_not_matter_to_other_families)
 {
-    check_random_traffic(open_bench(families[_i], INFER_BACKEND_CPU, LONGEST + PAGE, 4, 24), 8, &(struct rng){2});
+    struct bench *bench = open_bench(families[_i].preset, INFER_BACKEND_CPU, LONGEST + PAGE, families[_i].parallel, 16);
+    check_random_traffic(bench, 8, families[_i].reuses, &(struct rng){2});
 }
 END_TEST
 
-/* A software driver compiles kernels for each size of run, so the batch is small. */
 START_TEST(company_does_not_matter_on_vulkan)
 {
-    check_random_traffic(open_bench("micro", INFER_BACKEND_VULKAN, LONGEST, 2, 2), 5, &(struct rng){1});
+    struct rng rng = {(uint64_t)_i};
+    check_random_traffic(open_bench("tiny", INFER_BACKEND_VULKAN, 2 * LONGEST, 8, 64), CLIENTS, true, &rng);
 }
 END_TEST
 
@@ -301,14 +307,18 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("engine");
     TCase *cpu = add_folder_case(suite, "cpu");
-    const char *rounds = getenv("INFER_TEST_ROUNDS");
-    tcase_add_loop_test(cpu, company_does_not_matter, 0, rounds ? (int)strtol(rounds, NULL, 10) : ROUNDS);
+    const char *asked = getenv("INFER_TEST_ROUNDS");
+    int rounds = asked ? (int)strtol(asked, NULL, 10) : ROUNDS;
+    tcase_add_loop_test(cpu, company_does_not_matter, 0, rounds);
     add_sample(cpu, "other families", company_does_not_matter_to_other_families, COUNT(families), 2);
     tcase_add_test(cpu, a_long_prompt_freezes_nobody);
     tcase_add_loop_test(cpu, reuses_whole_pages_of_a_prefix, 0, 2);
     tcase_add_test(cpu, refuses_what_it_cannot_answer);
     tcase_add_test(cpu, one_request_fails_alone);
-    if (vulkan_or_skip("company_does_not_matter_on_vulkan"))
-        tcase_add_test(add_folder_case(suite, "vulkan"), company_does_not_matter_on_vulkan);
+    /* A software driver takes minutes to compile the kernels for every size of run. test_model_batch has a few. */
+    if (!asked)
+        report_skip("company_does_not_matter_on_vulkan", "it runs if INFER_TEST_ROUNDS is set");
+    else if (vulkan_or_skip("company_does_not_matter_on_vulkan"))
+        tcase_add_loop_test(add_folder_case(suite, "vulkan"), company_does_not_matter_on_vulkan, 0, rounds);
     return suite;
 }
