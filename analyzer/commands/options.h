@@ -24,8 +24,8 @@ struct options {
     /* A command sets these before it reads. */
     const char *fault;              /* what is known to have gone wrong with the trace, or NULL */
     const char *if_empty;           /* what an empty trace means, or NULL to leave that to its reader */
-    bool one_set;                   /* it has room for only one set of settings */
     struct history_readers history; /* what a monitor's folder fills; without a summary, that is no input */
+    bool one_set;                   /* it has room for only one set of settings */
     bool damage_fails;              /* the summary of a damaged trace is printed, and the command fails */
 };
 

@@ -220,8 +220,10 @@ bool context_flush(struct join *join, struct joined_context *context, uint64_t n
     bool alive =
         !context->closed && (heard || context->was_alive) && process_is_alive(&context->summary, context->heard_ns);
     context->was_alive |= alive;
-    if (!heard && !alive && (context->closed || context->was_alive || now_ns > context->heard_ns + SILENCE_NS))
+    bool is_silent = !context->was_alive && now_ns > context->heard_ns + SILENCE_NS;
+    if (!heard && !alive && (context->closed || context->found_dead || is_silent))
         return false;
+    context->found_dead = context->was_alive && !alive;
     packed_retry(join, context, WAIT_FOR_DEFINITION);
     packed_drop_plans(join, context, false);
     detail_close_runs(join, context, false);

@@ -23,7 +23,7 @@ static void add_stall(struct join *join, const struct stall_event *stall)
                                        selection_matches(selection, CRITERION_HOST, join->origin->host) &&
                                        !selection_asks(selection, CRITERION_CONTEXT);
     if (stall->context)
-        shares_add_stall(context_of(join, stall->context), stall);
+        shares_add_stall(join, context_of(join, stall->context), stall);
     if (wanted && !is_repeat(join, stall))
         PUBLISH(join, stall, join->origin, stall)
 }

@@ -210,7 +210,7 @@ void shares_add_run(struct join *join, struct joined_context *context, const str
     keep_within_bounds(join, context);
 }
 
-void shares_add_stall(struct joined_context *context, const struct stall_event *stall)
+void shares_add_stall(struct join *join, struct joined_context *context, const struct stall_event *stall)
 {
     struct shared_runs *shared = &context->shared;
     uint64_t end_ns = figure_add(stall->start_ns, stall->duration_ns);
@@ -218,6 +218,8 @@ void shares_add_stall(struct joined_context *context, const struct stall_event *
         return;
     if (!shared->stalls)
         shared->stalls = ranges_new();
+    if (shared->stalls->len == STALLS_MAX && shared->waiting)
+        pass_runs(join, context, (shared->waiting->len + 1) / 2);
     if (shared->stalls->len < STALLS_MAX)
         ranges_add(shared->stalls, stall->start_ns, end_ns);
 }

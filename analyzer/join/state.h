@@ -116,6 +116,7 @@ struct joined_context {
 
     bool heard; /* since the latest flush */
     bool was_alive;
+    bool found_dead;   /* at the latest flush; its last events may be in the chunk after that */
     uint64_t heard_ns; /* the latest flush before which it was heard */
 
     GArray *missed; /* ranges: the serials of the infer:missed events that are counted */
@@ -180,7 +181,7 @@ void shares_add_run(struct join *join, struct joined_context *context, const str
                     const struct run_figures *figures, uint64_t attention_ns);
 /* Whether a request waited through the gap before that run. False where its shares have not come, or cannot tell. */
 bool shares_know_wait(const struct shared_runs *shared, uint64_t number, bool *waited);
-void shares_add_stall(struct joined_context *context, const struct stall_event *stall);
+void shares_add_stall(struct join *join, struct joined_context *context, const struct stall_event *stall);
 /* Passes on all the waiting runs, or those that nothing more can come for. */
 void shares_flush(struct join *join, struct joined_context *context, bool all);
 void shares_clear(struct shared_runs *shared);

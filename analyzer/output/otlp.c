@@ -9,9 +9,13 @@
 /* A batch is well under the 4 MiB that collectors take. The timeout is the one that OpenTelemetry's exporters have. */
 enum { BATCH_BYTES = 1 << 20, TIMEOUT_MS = 10000, STOP_US = 1000000, GATHER_US = 100000 };
 
+/* The thread frees it, so it is one plain allocation. Older GLibs free their containers under a lock, and a child
+ * that is forked at that moment would find it held. */
 struct batch {
-    GByteArray *message;
+    GList link;
     uint64_t spans;
+    size_t size;
+    uint8_t message[];
 };
 
 struct otlp {
@@ -31,6 +35,21 @@ struct otlp {
     int64_t deadline_us; /* 0 until it is told to stop */
 };
 
+/* NULL where the queue is full. */
+static struct batch *batch_with_room(struct otlp *otlp, size_t size)
+{
+    struct batch *batch = g_queue_peek_tail(&otlp->batches);
+    if (batch && batch->size + size <= BATCH_BYTES)
+        return batch;
+    if (otlp->batches.length == OTLP_QUEUE_BYTES / BATCH_BYTES)
+        return NULL;
+    batch = g_malloc(sizeof *batch + MAX(size, BATCH_BYTES));
+    *batch = (struct batch){.link.data = batch};
+    g_queue_push_tail_link(&otlp->batches, &batch->link);
+    g_cond_signal(&otlp->changed);
+    return batch;
+}
+
 static bool on_request(void *user, const struct joined_request *request)
 {
     struct otlp *otlp = user;
@@ -38,19 +57,14 @@ static bool on_request(void *user, const struct joined_request *request)
         return true;
     g_autoptr(GByteArray) spans = g_byte_array_new();
     unsigned count = spans_add(spans, request);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&otlp->lock);
-    struct batch *batch = g_queue_peek_tail(&otlp->batches);
-    if (!batch || batch->message->len + spans->len > BATCH_BYTES) {
-        if (otlp->batches.length == OTLP_QUEUE_BYTES / BATCH_BYTES) {
-            otlp->counts.dropped += count;
-            return true;
-        }
-        batch = g_memdup2(&(struct batch){.message = g_byte_array_new()}, sizeof *batch);
-        g_queue_push_tail(&otlp->batches, batch);
-        g_cond_signal(&otlp->changed);
+    g_mutex_lock(&otlp->lock);
+    struct batch *batch = batch_with_room(otlp, spans->len);
+    if (batch) {
+        memcpy(batch->message + batch->size, spans->data, spans->len);
+        batch->size += spans->len;
     }
-    g_byte_array_append(batch->message, spans->data, spans->len);
-    batch->spans += count;
+    *(batch ? &batch->spans : &otlp->counts.dropped) += count;
+    g_mutex_unlock(&otlp->lock);
     return true;
 }
 
@@ -68,8 +82,10 @@ static int is_overdue(void *user, G_GNUC_UNUSED curl_off_t down_total, G_GNUC_UN
                       G_GNUC_UNUSED curl_off_t up_total, G_GNUC_UNUSED curl_off_t up)
 {
     struct otlp *otlp = user;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&otlp->lock);
-    return otlp->deadline_us && g_get_monotonic_time() > otlp->deadline_us;
+    g_mutex_lock(&otlp->lock);
+    bool overdue = otlp->deadline_us && g_get_monotonic_time() > otlp->deadline_us;
+    g_mutex_unlock(&otlp->lock);
+    return overdue;
 }
 
 static uint64_t take_varint(const uint8_t **at, const uint8_t *end)
@@ -99,8 +115,8 @@ static uint64_t send_batch(struct otlp *otlp, const struct batch *batch)
 {
     long status = 0;
     otlp->reply_size = 0;
-    curl_easy_setopt(otlp->curl, CURLOPT_POSTFIELDSIZE, (long)batch->message->len);
-    curl_easy_setopt(otlp->curl, CURLOPT_POSTFIELDS, batch->message->data);
+    curl_easy_setopt(otlp->curl, CURLOPT_POSTFIELDSIZE, (long)batch->size);
+    curl_easy_setopt(otlp->curl, CURLOPT_POSTFIELDS, (const void *)batch->message);
     CURLcode result = is_overdue(otlp, 0, 0, 0, 0) ? CURLE_ABORTED_BY_CALLBACK : curl_easy_perform(otlp->curl);
     result = result == CURLE_ABORTED_BY_CALLBACK ? CURLE_OPERATION_TIMEDOUT : result;
     curl_easy_getinfo(otlp->curl, CURLINFO_RESPONSE_CODE, &status);
@@ -127,10 +143,9 @@ static void *send_batches(void *user)
         /* A flush gives out many requests at once, which can share a batch. */
         if (otlp->batches.length == 1 && !otlp->deadline_us)
             g_cond_wait_until(&otlp->changed, &otlp->lock, g_get_monotonic_time() + GATHER_US);
-        g_autofree struct batch *batch = g_queue_pop_head(&otlp->batches);
+        g_autofree struct batch *batch = g_queue_pop_head_link(&otlp->batches)->data;
         g_mutex_unlock(&otlp->lock);
         uint64_t sent = send_batch(otlp, batch);
-        g_byte_array_unref(batch->message);
         g_mutex_lock(&otlp->lock);
         otlp->counts.sent += sent;
         otlp->counts.dropped += batch->spans - sent;
@@ -207,8 +222,10 @@ struct subscriber otlp_subscriber(struct otlp *otlp)
 
 struct otlp_counts otlp_counts(struct otlp *otlp)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&otlp->lock);
-    return otlp->counts;
+    g_mutex_lock(&otlp->lock);
+    struct otlp_counts counts = otlp->counts;
+    g_mutex_unlock(&otlp->lock);
+    return counts;
 }
 
 struct otlp_counts otlp_stop(struct otlp *otlp)

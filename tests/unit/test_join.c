@@ -188,10 +188,10 @@ START_TEST(an_idle_context_is_kept_until_its_process_is_killed)
     assert_holds(1, 1);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
-    feed("|1");
+    feed("|1 t2 b3 |1 |1"); /* its last run was in the chunk that was still open when it died */
     assert_holds(0, 0);
-    ck_assert_uint_eq(summary.contexts.items[0].runs, 2);
-    ck_assert_uint_eq(summary.contexts.items[0].in_flight, 2);
+    ck_assert_uint_eq(summary.contexts.items[0].runs, 3);
+    ck_assert_uint_eq(summary.contexts.items[0].in_flight, 3);
 }
 END_TEST
 

@@ -21,7 +21,7 @@ static struct plan_desc desc;
 static uint64_t *definition;
 static uint32_t definition_words;
 static uint64_t now_ns, runs, all_spans;
-static struct request_event truth[REQUESTS];
+static struct request_event *truth;
 static uint64_t first_tokens[REQUESTS];
 
 static struct selection selection;
@@ -76,7 +76,9 @@ static void start_join(void)
 static void set_up(void)
 {
     events = g_array_new(false, true, sizeof(struct written));
+    truth = g_new0(struct request_event, REQUESTS);
     now_ns = SECOND_NS;
+    runs = all_spans = 0;
     sketch_plan("ss", &desc);
     desc.nodes.items[desc.nodes.count - 1].axis[0] = AXIS_KV;
     definition = desc_encode(&desc, &definition_words);
@@ -85,7 +87,8 @@ static void set_up(void)
 
 static void tear_down(void)
 {
-    join_free(join);
+    g_clear_pointer(&join, join_free);
+    g_free(truth);
     diagnostics_clear(&diagnostics);
     g_array_unref(events);
     desc_clear(&desc);
