@@ -6,6 +6,7 @@ from typing import Any
 
 import gguf
 import numpy as np
+from numpy.typing import NDArray
 
 
 def run(*command: object) -> bytes:
@@ -15,10 +16,10 @@ def run(*command: object) -> bytes:
     return result.stdout
 
 
-def random_blocks(weights: Any, kind: gguf.GGMLQuantizationType, rng: np.random.Generator) -> Any:
+def random_blocks(weights: NDArray[Any], kind: gguf.GGMLQuantizationType, rng: np.random.Generator) -> NDArray[Any]:
     """Blocks of about the deviation of `weights`. They use every entry of a code book, as no quantiser would."""
     if kind == gguf.GGMLQuantizationType.MXFP4:
-        return gguf.quantize(weights, kind)
+        return np.asarray(gguf.quantize(weights, kind))
     count, size = gguf.GGML_QUANT_SIZES[kind]
     blocks = rng.integers(0, 256, (weights.size // count, size), np.uint8)
     scales = blocks.view(np.float16)[:, 0]

@@ -240,10 +240,11 @@ END_TEST
 START_TEST(the_check_covers_the_fields_of_schema_2)
 {
     struct run_timings_event event = {.run = {.phase = "", .label = ""}, .duration_ns = 1};
-    struct run_timings_event changed[] = {event, event, event};
+    struct run_timings_event changed[] = {event, event, event, event, event, event};
     changed[0].duration_ns = 0;
     changed[1].packing = PACKING_DIFFERENCES;
-    changed[2].sequence_length = 1;
+    changed[2].sequence_length = changed[5].window_kv = 1;
+    changed[3].pairs = changed[4].window_pairs = 1;
     for (size_t i = 0; i < LENGTH_OF(changed); i++)
         ck_assert_uint_ne(check_run_timings(&changed[i]), check_run_timings(&event));
 }

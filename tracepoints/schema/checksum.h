@@ -55,8 +55,9 @@ static inline uint32_t check_run_timings(const struct run_timings_event *event)
         check_add(&check, numbers[i]);
     for (uint32_t i = 0; i < event->chunk.count; i++)
         check_add(&check, event->chunk.words[i]);
-    /* Schema 1 had neither a duration nor a packing, and left the sequence's length out. */
-    const uint64_t later[] = {event->sequence_length, event->duration_ns, event->packing};
+    /* Schema 1 had none of these but the first, and left that out. */
+    const uint64_t later[] = {event->sequence_length, event->duration_ns,  event->packing,
+                              event->pairs,           event->window_pairs, event->window_kv};
     for (unsigned i = 0; (event->duration_ns || event->packing) && i < sizeof later / sizeof *later; i++)
         check_add(&check, later[i]);
     return check_fold(check);

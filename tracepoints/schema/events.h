@@ -44,7 +44,8 @@ enum mark {
     F(in, I32, layer)    /* -1 for none */ \
     F(in, U32, node)     /* the first member's place in the graph */
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names */
+/* The arguments are names, and the members have the trace's order. */
+/* NOLINTBEGIN(bugprone-macro-parentheses,clang-analyzer-optin.performance.Padding) */
 #define DECLARE_ID(name) uint64_t name;
 #define DECLARE_U64(name) uint64_t name;
 #define DECLARE_U32(name) uint32_t name;
@@ -67,7 +68,7 @@ struct step_label { LABEL_FIELDS(DECLARE_FIELD, ) };
 #define STRUCT(type, name, FIELDS) struct type name;
 #define MORE_OF(name, FIELDS)
 #include "tracepoints/schema/event_table.h"
-/* NOLINTEND(bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-macro-parentheses,clang-analyzer-optin.performance.Padding) */
 /* clang-format on */
 
 /* The addresses of a context event's texts, for whoever keeps a copy. */

@@ -45,7 +45,8 @@ static void put_stamp(struct packer *packer, uint32_t stamp)
 
 uint32_t differences_pack(const uint64_t *plain, uint32_t count, uint64_t *packed)
 {
-    struct packer packer = {.words = packed, .room = (uint64_t)(count ? count - 1 : 0) * CODES_PER_WORD};
+    struct packer packer = {.room = (uint64_t)(count ? count - 1 : 0) * CODES_PER_WORD};
+    packer.words = packed;
     unsigned known = BOTH_KNOWN;
     for (uint32_t i = 0; i < count; i++) {
         uint32_t start = (uint32_t)(plain[i] >> 32);
@@ -97,9 +98,10 @@ uint32_t differences_unpack(const uint64_t *packed, uint32_t count, uint64_t *pl
                 plain[made++] = UINT64_MAX;
             continue;
         }
-        uint64_t start = known & START_KNOWN ? take_stamp(&unpacker, code) : UINT32_MAX;
+        uint32_t start = known & START_KNOWN ? take_stamp(&unpacker, code) : UINT32_MAX;
         code = known == BOTH_KNOWN ? take_code(&unpacker) : code;
-        plain[made++] = start << 32 | (known & END_KNOWN ? take_stamp(&unpacker, code) : UINT32_MAX);
+        uint32_t end = known & END_KNOWN ? take_stamp(&unpacker, code) : UINT32_MAX;
+        plain[made++] = start * (UINT64_C(1) << 32) + end;
     }
     return unpacker.next == unpacker.codes ? made : 0;
 }
