@@ -40,18 +40,21 @@ def check_slow_token(verdicts: Verdicts, args: argparse.Namespace, model: Path) 
         summary = analyze(args.build, Path(folder, "trace"), "--phase", "decode")
     (phase,) = summary["phases"]
     verdicts.tell(phase["timed_runs"] == args.tokens, f"{model.name}: {phase['timed_runs']} tokens timed step by step")
-    print(summary["slow_runs"][:3])
+    slowest = summary["slowest_runs"][0]
+    step = (slowest["steps"] or [{"name": "no step", "layer": None}])[0]
+    text = f"run {slowest['run']} took {slowest['time_ns'] / 1e6:.1f} ms, against {slowest['median_ns'] / 1e6:.1f}"
+    verdicts.tell(SLOW_OP in step["name"], f"{model.name}: {text}, because of {step['name']} in layer {step['layer']}")
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--prompt", type=int, default=512)
+    options.add_argument("--prompt", type=int, default=512, help="its tokens; 0 skips the comparison with queries")
     options.add_argument("--tokens", type=int, default=10_000, help="among which one is slow; 0 skips that")
     options.add_argument("--dispatch", type=int, default=100_000, help="which of the RoPE dispatches is slow")
     options.add_argument("--times", type=int, default=20_000, help="how often it is repeated")
     args = options.parse_args()
     verdicts = Verdicts()
-    for model in args.models:
+    for model in args.models if args.prompt else []:
         check_agreement(verdicts, args, model)
     if args.tokens:
         check_slow_token(verdicts, args, args.models[0])
