@@ -1,11 +1,12 @@
 /* What the layer keeps for one VkDevice, which is one context of the trace.
  *
- * The program's threads only note what happens: commands.c what is recorded, and queues.c what runs.
+ * The program's threads only note what happens: dispatches.c and commands.c what is recorded, and queues.c what runs.
  * The reporter's thread reads the times, makes plans and writes the events. */
 #ifndef TRACEPOINTS_LAYER_DEVICE_H
 #define TRACEPOINTS_LAYER_DEVICE_H
 
 #include "tracepoints/layer/context_writer.h"
+#include "tracepoints/layer/entry.h"
 #include "tracepoints/layer/hooks.h"
 #include "tracepoints/layer/llama_batch.h"
 #include "tracepoints/layer/map.h"
@@ -49,7 +50,8 @@ struct device {
     bool host_reset; /* the program has enabled hostQueryReset */
     bool has_statistics;
     bool patches;
-    atomic_bool trusts_clock; /* until it proves to be another counter than that of the queries */
+    atomic_bool trusts_clock;         /* until it proves to be another counter than that of the queries */
+    atomic_int_fast64_t clock_credit; /* its sound stamps, less the wild ones */
     VkPipelineLayout slot_layout;
     VkPhysicalDeviceMemoryProperties memory;
     _Atomic uint64_t context; /* its own, or that of the latest batch that used it */
@@ -87,9 +89,6 @@ struct device {
     struct sampler sampler;
     bool mid_graph; /* the latest graph, or its batch, began with nobody listening */
 };
-
-/* entry.c: the device of any of its dispatchable objects. */
-struct device *device_of(const void *object);
 
 struct features;
 

@@ -5,41 +5,20 @@
 
 #include <stdlib.h>
 
-/* Every hook looks its device up, so readers take no lock. Entries are reused, and never freed. */
-struct entry {
-    _Atomic(const void *) key; /* NULL in an unused one */
-    void *value;
-    struct entry *next;
-};
-
-static _Atomic(struct entry *) entries;
+_Atomic(struct object_entry *) entries;
 static pthread_mutex_t entries_lock = PTHREAD_MUTEX_INITIALIZER;
-
-/* The objects of one instance, or of one device, all begin with the address of the loader's table for it. */
-static const void *key_of(const void *object)
-{
-    return *(const void *const *)object;
-}
-
-static struct entry *find_entry(const void *key)
-{
-    struct entry *entry = atomic_load_explicit(&entries, memory_order_acquire);
-    while (entry && atomic_load_explicit(&entry->key, memory_order_acquire) != key)
-        entry = entry->next;
-    return entry;
-}
 
 static bool add_entry(const void *object, void *value)
 {
     pthread_mutex_lock(&entries_lock);
-    struct entry *entry = find_entry(NULL);
+    struct object_entry *entry = entry_find(NULL);
     if (!entry && (entry = calloc(1, sizeof *entry))) {
         entry->next = entries;
         entries = entry;
     }
     if (entry) {
         entry->value = value;
-        entry->key = key_of(object);
+        entry->key = entry_key(object);
     }
     pthread_mutex_unlock(&entries_lock);
     return entry;
@@ -47,15 +26,10 @@ static bool add_entry(const void *object, void *value)
 
 static void *take_entry(const void *object)
 {
-    struct entry *entry = find_entry(key_of(object));
+    struct object_entry *entry = entry_find(entry_key(object));
     void *value = entry->value;
     entry->key = NULL;
     return value;
-}
-
-struct device *device_of(const void *object)
-{
-    return find_entry(key_of(object))->value;
 }
 
 static bool is_named(const char *text, const char *name)
@@ -133,7 +107,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical, c
         link = (void *)chain_find(link->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
     if (!link)
         return VK_ERROR_INITIALIZATION_FAILED;
-    const struct instance *instance = find_entry(key_of(physical))->value;
+    const struct instance *instance = entry_find(entry_key(physical))->value;
     const VkLayerDeviceLink *next = link->u.pLayerInfo;
     link->u.pLayerInfo = next->pNext;
     if (instance->ggml)
@@ -221,7 +195,7 @@ static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_instance_proc(VkInstance han
     for (size_t i = 0; i < LENGTH_OF(own); i++)
         if (is_named(name, own[i].name))
             return own[i].function;
-    const struct entry *entry = handle ? find_entry(key_of(handle)) : NULL;
+    const struct object_entry *entry = handle ? entry_find(entry_key(handle)) : NULL;
     if (!entry)
         return NULL;
     const struct instance *instance = entry->value;

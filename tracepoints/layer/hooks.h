@@ -34,7 +34,7 @@ typedef void(VKAPI_PTR *PFN_vkCmdPushConstants2)(VkCommandBuffer, const VkPushCo
     /* buffers.c */ \
     X(CreateCommandPool) X(DestroyCommandPool) X(AllocateCommandBuffers) X(FreeCommandBuffers) \
     X(BeginCommandBuffer) X(EndCommandBuffer) \
-    /* commands.c */ \
+    /* dispatches.c and commands.c */ \
     X(CmdBindPipeline) X(CmdPushConstants) X(CmdPushConstants2) \
     X(CmdDispatch) X(CmdDispatchBase) X(CmdDispatchIndirect) \
     X(CmdCopyBuffer) X(CmdCopyBuffer2) X(CmdFillBuffer) X(CmdUpdateBuffer) \

@@ -86,6 +86,11 @@ uint32_t recording_add_label(struct recording *recording, uint32_t outer, const 
 /* Push constants, for the dispatches that follow. */
 void recording_set_words(struct recording *recording, const void *words, uint32_t count);
 
+static inline const uint32_t *command_words(const struct recording *recording, const struct command *command)
+{
+    return command->word_count ? recording->words.items + command->first_word : NULL;
+}
+
 bool recording_grow(struct recording *recording);
 
 /* Where the caller writes a command's kind and label, and its bytes, or its kernel, groups and whether it stamps.
@@ -155,22 +160,46 @@ static inline _Atomic(struct buffer *) *recent_buffer(struct device *device, VkC
 /* Never NULL: a command buffer that the layer has no memory for is not made. */
 struct buffer *buffer_find(struct device *device, VkCommandBuffer handle);
 
-/* Each command comes through here, between a driver's calls that leave the caches cold, so the usual case takes no
- * lock and makes no call. */
-static inline struct buffer *buffer_of(struct device *device, VkCommandBuffer handle)
+/* NULL where it would take a lock to find it. */
+static inline struct buffer *buffer_if_recent(struct device *device, VkCommandBuffer handle)
 {
     struct buffer *buffer = atomic_load_explicit(recent_buffer(device, handle), memory_order_acquire);
-    bool found = buffer && atomic_load_explicit(&buffer->handle, memory_order_relaxed) == handle;
-    return found ? buffer : buffer_find(device, handle);
+    return buffer && atomic_load_explicit(&buffer->handle, memory_order_relaxed) == handle ? buffer : NULL;
+}
+
+static inline struct buffer *buffer_of(struct device *device, VkCommandBuffer handle)
+{
+    struct buffer *buffer = buffer_if_recent(device, handle);
+    return buffer ? buffer : buffer_find(device, handle);
+}
+
+static inline bool follows_any_buffer(const struct device *device)
+{
+    return atomic_load_explicit(&device->open_recordings, memory_order_relaxed);
 }
 
 /* NULL unless the layer is following what is recorded into it. */
 static inline struct buffer *buffer_if_open(struct device *device, VkCommandBuffer handle)
 {
-    if (!atomic_load_explicit(&device->open_recordings, memory_order_relaxed))
-        return NULL;
-    struct buffer *buffer = buffer_of(device, handle);
-    return buffer->open ? buffer : NULL;
+    struct buffer *buffer = follows_any_buffer(device) ? buffer_of(device, handle) : NULL;
+    return buffer && buffer->open ? buffer : NULL;
+}
+
+static inline uint32_t buffer_label(const struct buffer *buffer)
+{
+    return buffer->label_depth ? buffer->labels[min_u64(buffer->label_depth, MAX_LABEL_DEPTH) - 1] : 0;
+}
+
+/* Returns the address of its stamp, or 0. */
+static inline VkDeviceAddress buffer_add(struct device *device, struct buffer *buffer, VkCommandBuffer handle,
+                                         struct command command)
+{
+    struct command *next = recording_next(buffer->recording);
+    if (!next)
+        return 0;
+    *next = command;
+    next->label = buffer_label(buffer);
+    return recording_add(device, buffer->recording, handle);
 }
 
 void buffers_clear(struct device *device);

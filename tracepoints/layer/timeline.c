@@ -30,8 +30,7 @@ struct reading {
     uint64_t mask;  /* of the bits that a query has */
     uint64_t slack; /* these two are in ticks */
     uint64_t longest_span;
-    uint32_t sound_stamps;
-    uint32_t wild_stamps;
+    int64_t credit;
 };
 
 static uint64_t tick_of(const struct execution *execution, uint32_t number)
@@ -51,8 +50,7 @@ static uint64_t check_stamp(struct reading *reading, uint64_t stamp, uint64_t la
     if (stamp <= UINT32_MAX)
         stamp = latest - (uint32_t)(latest - stamp);
     bool sound = ((span_end + reading->slack - stamp) & reading->mask) <= reading->longest_span;
-    reading->sound_stamps += sound;
-    reading->wild_stamps += !sound;
+    reading->credit += sound ? 1 : -1;
     return sound ? stamp : FIGURE_UNKNOWN;
 }
 
@@ -134,7 +132,7 @@ bool timeline_read(struct timeline *line, struct device *device, const struct ru
         line->stepwise &= !execution->recording->facts.partial;
         add_execution(line, &reading, execution);
     }
-    if (reading.wild_stamps > reading.sound_stamps)
+    if ((device->clock_credit += reading.credit) < 0)
         atomic_store_explicit(&device->trusts_clock, false, memory_order_relaxed);
     line->clock = stamped ? CLOCK_KIND_DEVICE : CLOCK_KIND_QUERY;
     line->clock = timed ? line->clock : CLOCK_KIND_NONE;
