@@ -315,6 +315,28 @@ static void prompts(const struct lane *lane, uint32_t runs)
         llama_decode(&(struct fake_context){"toy", .inside = evaluate_prompt}, (struct fake_batch){.count = 5});
 }
 
+static void print_markers(void)
+{
+    const struct gpu *gpu = prompt_lane->gpu;
+    printf("%d", ggml_globals()->markers);
+    VkPipeline pipeline = gpu_make_pipeline(gpu, gpu->layout, &(struct pipeline_options){0});
+    printf("%d", ggml_globals()->markers);
+    gpu_name_triple(gpu, "triple");
+    printf("%d", ggml_globals()->markers);
+    vkDestroyPipeline(gpu->device, pipeline, NULL);
+}
+
+/* Prints whether ggml's markers are on: in a batch, with a new pipeline, after a name, and after the batch. */
+static void markers(const struct lane *lane, uint32_t runs)
+{
+    prompt_lane = lane;
+    gpu_name_triple(lane->gpu, "triple"); /* ggml would have named `plain` too */
+    for (uint32_t i = 0; i < runs; i++) {
+        llama_decode(&(struct fake_context){"toy", .inside = print_markers}, (struct fake_batch){.count = 1});
+        printf("%d ", ggml_globals()->markers);
+    }
+}
+
 /* A dispatch under the three labels that newer builds of ggml give it. */
 static void labelled(const struct lane *lane, uint32_t runs)
 {
@@ -482,6 +504,7 @@ static bool obey(const struct lane *lane, const char *action)
         {"names=", names},
         {"labelled=", labelled},
         {"prompts=", prompts},
+        {"markers=", markers},
         {"hard=", hard_to_patch},
         {"inline=", inline_and_cached},
     };
@@ -534,6 +557,7 @@ int main(int argc, char **argv)
     int next = 1;
     for (; next < argc && option_named(argv[next]); next++)
         *option_named(argv[next]) = true;
+    options.globals = options.as_ggml ? ggml_globals() : NULL;
     gpu_open(&gpu, &options);
     lane_open(&lane, &gpu);
     for (; next < argc; next++) {

@@ -158,6 +158,11 @@ static const void *features_for(const struct gpu_options *options)
 void gpu_open(struct gpu *gpu, const struct gpu_options *options)
 {
     open_instance(gpu, options);
+    if (options->globals) {
+        *options->globals = (struct ggml_globals){gpu->instance, true, {0}};
+        for (int i = 0; i < (getenv("OTHER_GGML") ? 5 : 6); i++)
+            options->globals->functions[i] = (PFN_vkVoidFunction)gpu->begin_label;
+    }
     VkQueueFamilyProperties family;
     vkGetPhysicalDeviceQueueFamilyProperties(first_device(gpu), &(uint32_t){1}, &family);
     const VkDeviceQueueCreateInfo queue = {TYPE(DEVICE_QUEUE_CREATE_INFO), .queueCount = family.queueCount > 1 ? 2 : 1,

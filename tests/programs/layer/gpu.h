@@ -14,9 +14,10 @@ enum { NUMBERS = 256, INDIRECT_OFFSET = NUMBERS * 4 };
 struct gpu_options {
     bool host_reset;
     bool as_ggml;
-    bool losing;       /* put the layer of losing.c beneath */
-    bool older;        /* ask for Vulkan 1.1, and chain no features */
-    bool unknown_link; /* begin the chain of features with a structure that the layer does not know */
+    bool losing;                  /* put the layer of losing.c beneath */
+    bool older;                   /* ask for Vulkan 1.1, and chain no features */
+    bool unknown_link;            /* begin the chain of features with a structure that the layer does not know */
+    struct ggml_globals *globals; /* to fill in, or NULL */
 };
 
 struct gpu {
@@ -59,6 +60,15 @@ struct pipeline_options {
     VkPipelineCreateFlags flags;
     VkPipelineCache cache;
 };
+
+/* As ggml has them. gpu_open() leaves out the last function if $OTHER_GGML is set. */
+struct ggml_globals {
+    VkInstance instance;
+    bool markers;
+    PFN_vkVoidFunction functions[6];
+};
+
+struct ggml_globals *ggml_globals(void);
 
 void must(VkResult result, const char *call);
 
