@@ -74,6 +74,7 @@ static const struct option_spec own_options[] = {
     {"interval", "TIME", "the history's finest step; default 60s", parse_time, .variable = &chosen.interval_ns},
     {"keep-size", "SIZE", "what DIR may take; default 1G", parse_size, .variable = &chosen.keep_bytes},
     {"keep-time", "TIME", "how long to keep things; default 30d", parse_time, .variable = &chosen.keep_ns},
+    {"otlp", "URL", "send each request's spans to this OpenTelemetry collector", parse_text, .variable = &chosen.otlp},
     {"relay", "FOLDER", "follow an lttng-relayd's folder, not this host", parse_text, .variable = &chosen.relay},
     {"max-sources", "N", "so many sets of labels have their own series; default 32", parse_count,
      .variable = &chosen.most_sources},

@@ -45,6 +45,15 @@ GHashTable *feeds_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_feed);
 }
 
+static bool send_spans(void *user, const struct joined_request *request)
+{
+    const struct monitor *monitor = user;
+    if (!monitor->otlp || monitor->replaying)
+        return true;
+    struct subscriber to = otlp_subscriber(monitor->otlp);
+    return to.request(to.user, request);
+}
+
 static struct feed *feed_of(struct monitor *monitor, const char *chunk)
 {
     g_autofree char *host = g_strndup(chunk, strcspn(chunk, "/"));
@@ -53,8 +62,12 @@ static struct feed *feed_of(struct monitor *monitor, const char *chunk)
         return feed;
     feed = g_new0(struct feed, 1);
     feed->join = join_create(&feed->all, &feed->diagnostics);
-    struct subscriber subscribers[] = {
-        {0}, {0}, monitor->to_sources, sensors_subscriber(monitor), history_subscriber(monitor->history)};
+    struct subscriber subscribers[] = {{0},
+                                       {0},
+                                       monitor->to_sources,
+                                       sensors_subscriber(monitor),
+                                       {monitor, .request = send_spans},
+                                       history_subscriber(monitor->history)};
     outliers_start(&feed->outliers, subscribers);
     for (size_t i = 0; i < LENGTH_OF(subscribers); i++)
         join_subscribe(feed->join, subscribers[i]);
@@ -108,14 +121,14 @@ static void capture(struct monitor *monitor, struct feed *feed, const struct inc
 }
 
 /* What an earlier monitor has counted is in no metric of this one. */
-static void settle(struct monitor *monitor, struct feed *feed, bool is_replay)
+static void settle(struct monitor *monitor, struct feed *feed)
 {
     const struct diagnostics *diagnostics = &feed->diagnostics;
     uint64_t now = real_ns();
     struct incident incident = outliers_take(&feed->outliers, now);
-    sources_end_chunk(&monitor->sources, is_replay ? NULL : monitor->metrics, now);
+    sources_end_chunk(&monitor->sources, monitor->replaying ? NULL : monitor->metrics, now);
     history_count_loss(monitor->history, &diagnostics->loss, now);
-    if (!is_replay) {
+    if (!monitor->replaying) {
         capture(monitor, feed, &incident);
         metrics_add_loss(monitor->metrics, feed->labels->str, &diagnostics->loss);
         if (!diagnostics_are_complete(diagnostics))
@@ -132,19 +145,20 @@ static void read_chunk(struct monitor *monitor, char *name)
 {
     struct feed *feed = feed_of(monitor, name);
     g_autofree char *path = g_build_filename(monitor->root, name, NULL);
-    bool is_replay = history_begin_chunk(monitor->history, name);
+    monitor->replaying = history_begin_chunk(monitor->history, name);
     monitor->sources.join = feed->join;
-    if (!chunk_read(path, store_sink(feed->definitions), &feed->all, &feed->diagnostics) && !is_replay)
+    if (!chunk_read(path, store_sink(feed->definitions), &feed->all, &feed->diagnostics) && !monitor->replaying)
         monitor_count_outage(monitor, "a chunk of the trace could not be read");
     store_end_chunk(feed->definitions);
     join_flush(feed->join, real_ns());
     g_hash_table_add(monitor->seen, name);
     g_queue_push_tail(&feed->chunks, name);
-    settle(monitor, feed, is_replay);
-    metrics_add(monitor->metrics, METRIC_CHUNKS, "", !is_replay);
+    settle(monitor, feed);
+    metrics_add(monitor->metrics, METRIC_CHUNKS, "", !monitor->replaying);
     monitor->fresh_ns = max_u64(monitor->fresh_ns, chunk_end_ns(name));
     monitor->uncommitted_bytes += folder_bytes(path);
     feed->read_ns = monotonic_ns();
+    monitor->replaying = false;
 }
 
 size_t feeds_read(struct monitor *monitor, uint64_t limit_ns, bool *more)
@@ -173,7 +187,7 @@ void feeds_finish(struct monitor *monitor)
     for (struct feed *feed; g_hash_table_iter_next(&feeds, NULL, (void **)&feed);) {
         monitor->sources.join = feed->join;
         join_finish(feed->join);
-        settle(monitor, feed, false);
+        settle(monitor, feed);
         end_capture(monitor, feed);
     }
 }

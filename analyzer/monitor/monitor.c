@@ -86,6 +86,11 @@ static void claim_scratch(const char *dir)
 
 static void publish(struct monitor *monitor, struct server *server)
 {
+    if (monitor->otlp) {
+        struct otlp_counts spans = otlp_counts(monitor->otlp);
+        metrics_set(monitor->metrics, METRIC_SPANS, "result=\"sent\"", spans.sent);
+        metrics_set(monitor->metrics, METRIC_SPANS, "result=\"dropped\"", spans.dropped);
+    }
     char *metrics = NULL;
     size_t size;
     FILE *out = open_memstream(&metrics, &size);
@@ -189,7 +194,9 @@ bool monitor_run(const struct monitor_options *options)
     metrics_set(monitor.metrics, METRIC_COMPLETE, "", 1);
     for (enum metric metric = METRIC_OUTAGES; metric <= METRIC_FAILED_COMMITS; metric++)
         metrics_add(monitor.metrics, metric, "", 0);
-    bool ok = claim_folder(&monitor) && run(&monitor, &ending);
+    monitor.otlp = options->otlp ? otlp_start(options->otlp) : NULL;
+    bool ok = (monitor.otlp || !options->otlp) && claim_folder(&monitor) && run(&monitor, &ending);
+    otlp_stop(monitor.otlp);
     sources_clear(&monitor.sources);
     metrics_free(monitor.metrics);
     g_hash_table_unref(monitor.feeds);

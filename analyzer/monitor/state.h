@@ -8,6 +8,7 @@
 #include "analyzer/monitor/captures.h"
 #include "analyzer/monitor/monitor.h"
 #include "analyzer/monitor/sources.h"
+#include "analyzer/output/otlp.h"
 
 #define PERIOD_NS (SLOT_SECONDS * SECOND_NS)
 
@@ -40,6 +41,8 @@ struct monitor {
     struct sources sources;
     struct subscriber to_sources;
     struct captures captures;
+    struct otlp *otlp;          /* or NULL */
+    bool replaying;             /* a chunk that an earlier monitor has counted */
     uint64_t uncommitted_bytes; /* of chunks */
     uint64_t fresh_ns;          /* the end of the latest chunk, from 1970 */
     struct notice notice;

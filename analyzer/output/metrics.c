@@ -63,7 +63,7 @@ static const struct family {
     [METRIC_GPU_TEMPERATURE] = {"infer_gpu_temperature_celsius", "Its temperature.", 1, .kind = GAUGE},
     [METRIC_GPU_MEMORY] = {"infer_gpu_memory_used_bytes", "Its memory in use.", 1, .kind = GAUGE},
     [METRIC_GPU_THROTTLED] = {"infer_gpu_throttled", "1 if it holds its clocks down.", 1, .kind = GAUGE},
-    [METRIC_SPANS] = {"infer_monitor_otlp_spans", "Spans that were sent to the collector, or dropped.", .per_unit = 1},
+    [METRIC_SPANS] = {"infer_otlp_spans", "Spans that were sent to the collector, or dropped.", .per_unit = 1},
     [METRIC_CHUNKS] = {"infer_monitor_chunks", "Chunks of the trace that were read.", .per_unit = 1},
     [METRIC_CAPTURES] = {"infer_monitor_captures", "Captures that were made.", .per_unit = 1},
     [METRIC_OUTAGES] = {"infer_monitor_outages", "Times that tracing was cut off.", .per_unit = 1},

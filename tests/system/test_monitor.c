@@ -2,9 +2,9 @@
 #include "tests/support/browser.h"
 #include "tests/support/monitor_rig.h"
 
+#include <arpa/inet.h>
 #include <glib.h>
 #include <poll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #define HOSTILE "<img src=x onerror=alert(1)>\"}\\\n'&amp;"
@@ -21,7 +21,13 @@ static void save_metrics(const char *path)
 
 START_TEST(the_metrics_and_the_history_have_every_run)
 {
-    monitor_start(""); /* it starts a daemon too */
+    /* It starts a daemon too. Its collector is down: a port that is ours, where nothing listens. */
+    struct sockaddr_in closed = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int held = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    ck_assert(held >= 0 && bind(held, (struct sockaddr *)&closed, sizeof closed) == 0 &&
+              getsockname(held, (struct sockaddr *)&closed, &(socklen_t){sizeof closed}) == 0);
+    g_autofree char *options = g_strdup_printf("--otlp http://127.0.0.1:%d", ntohs(closed.sin_port));
+    monitor_start(options);
     setenv("STAGE_NAME", HOSTILE, true);
     shell_ok("$AS bin/stage context=1 plan=4 request=20,5 request=8,3 runs=5 stall=1000 error &&"
              "$AS bin/workload cpu 2 prefill=4 decode=9");
@@ -32,6 +38,7 @@ START_TEST(the_metrics_and_the_history_have_every_run)
     ck_assert_double_eq(monitor_metric("infer_errors_total{" HOSTILE_LABEL), 1);
     ck_assert_double_eq(monitor_metric("infer_stall_seconds_total{" HOSTILE_LABEL), 1e-6);
     ck_assert_double_eq(monitor_metric("infer_trace_complete"), 1);
+    ck_assert_double_eq(monitor_await("infer_otlp_spans_total{result=\"dropped\"}", 8), 8);
     save_metrics("before");
     shell_ok("grep -q 'le=\"0.004\"' before && grep -q 'le=\"0.00425\"' before");
 
