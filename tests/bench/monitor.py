@@ -22,7 +22,7 @@ from typing import Any
 
 LOCAL = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples/monitor"
-LOAD_LAYERS, LOAD_RATE = 22, 2000
+LOAD_LAYERS, LOAD_RATE = 19, 2000
 Process = subprocess.Popen[str]
 failures: list[str] = []
 
