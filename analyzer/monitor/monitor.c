@@ -84,21 +84,31 @@ static void claim_scratch(const char *dir)
         setenv("TMPDIR", scratch, true);
 }
 
-static void publish(struct monitor *monitor, struct server *server)
+char *monitor_print(struct monitor *monitor, void (*print)(FILE *out, struct monitor *monitor))
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    need_memory(out);
+    print(out, monitor);
+    need_memory(!ferror(out) && fclose(out) == 0);
+    return text;
+}
+
+static void print_metrics(FILE *out, struct monitor *monitor)
 {
     if (monitor->otlp) {
         struct otlp_counts spans = otlp_counts(monitor->otlp);
         metrics_set(monitor->metrics, METRIC_SPANS, "result=\"sent\"", spans.sent);
         metrics_set(monitor->metrics, METRIC_SPANS, "result=\"dropped\"", spans.dropped);
     }
-    char *metrics = NULL;
-    size_t size;
-    FILE *out = open_memstream(&metrics, &size);
-    need_memory(out);
     metrics_print(monitor->metrics, FORMAT_PROMETHEUS, out);
-    need_memory(!ferror(out) && fclose(out) == 0);
+}
+
+static void publish(struct monitor *monitor, struct server *server)
+{
     past_refresh(monitor);
-    server_publish(server, page_draw(monitor), metrics, monitor->fresh_ns);
+    server_publish(server, monitor_print(monitor, page_draw), monitor_print(monitor, print_metrics), monitor->fresh_ns);
 }
 
 static void watch(struct monitor *monitor, struct server *server, const sigset_t *ending)
@@ -202,7 +212,8 @@ bool monitor_run(const struct monitor_options *options)
     g_hash_table_unref(monitor.feeds);
     g_hash_table_unref(monitor.seen);
     g_tree_unref(monitor.cards);
-    free(monitor.past);
+    free(monitor.past.charts);
+    free(monitor.past.changes);
     g_free(monitor.notice.text);
     g_free(monitor.root);
     free(monitor.dir);

@@ -65,7 +65,7 @@ static void put_trends(FILE *out, const struct source *source, uint64_t end)
         speeds[count] = (struct trend_point){
             from, from + SLOT_SECONDS, {(double)slot.decode_tokens / known, (double)slot.runs / known}};
         times[count] = (struct trend_point){
-            from, from + SLOT_SECONDS, {percentile(&slot.token_times, 50), percentile(&slot.token_times, 99)}};
+            from, from + SLOT_SECONDS, {percentile(&slot.token_times, 50), percentile(&slot.token_times, 100)}};
         slot_clear(&slot);
     }
     for (size_t i = 0; !counted && i < count; i++)
@@ -82,7 +82,7 @@ static void put_trends(FILE *out, const struct source *source, uint64_t end)
                                     count});
     draw_trend(out, &(struct trend){"Token latency",
                                     "From the end of one run to the end of the next.",
-                                    {"p50", "p99"},
+                                    {"p50", "slowest"},
                                     UNIT_NS,
                                     from,
                                     to,
@@ -156,12 +156,8 @@ static void put_captures(FILE *out, const GPtrArray *captures)
     card_end(out);
 }
 
-char *page_draw(const struct monitor *monitor)
+void page_draw(FILE *out, struct monitor *monitor)
 {
-    char *page = NULL;
-    size_t size;
-    FILE *out = open_memstream(&page, &size);
-    need_memory(out);
     struct diagnostics notices = {0};
     if (!monitor->options->relay && !monitor->tracing.on)
         diagnostics_damage(&notices, "there is no session now; the monitor keeps trying");
@@ -173,11 +169,13 @@ char *page_draw(const struct monitor *monitor)
     frame_begin_live(out, monitor->options->relay ? "All hosts" : g_get_host_name(), facts, LENGTH_OF(facts), &notices);
     for (GTreeNode *card = g_tree_node_first(monitor->cards); card; card = g_tree_node_next(card))
         put(out, "<p class=\"line\">%s</p>\n", (const char *)g_tree_node_value(card));
+    put(out, "<p class=\"line\"><a href=\"#happened\">%s, and %s</a></p>\n",
+        count_text(monitor->past.change_count, "change").text, count_text(monitor->captures.all->len, "capture").text);
     put_sources(out, monitor);
-    fputs(monitor->past, out);
+    put(out, "<h2 class=\"part\" id=\"happened\">What happened</h2>\n");
+    fputs(monitor->past.changes, out);
     put_captures(out, monitor->captures.all);
+    fputs(monitor->past.charts, out);
     frame_end_live(out);
     diagnostics_clear(&notices);
-    need_memory(!ferror(out) && fclose(out) == 0);
-    return page;
 }

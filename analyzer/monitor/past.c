@@ -1,5 +1,4 @@
 /* The part of the live page that comes from the history. It is drawn anew only now and then. */
-#include "analyzer/base/message.h"
 #include "analyzer/history/read.h"
 #include "analyzer/history/series.h"
 #include "analyzer/monitor/state.h"
@@ -33,14 +32,14 @@ static struct trend_point point_of(const struct history_point *point, enum chart
 }
 
 /* The interval that is still open would show too low a speed. */
-static void put_charts(FILE *out, const char *dir)
+static void put_charts(FILE *out, struct monitor *monitor)
 {
     static const struct trend charts[CHARTS] = {
         {"Speed", "Of all models together.", {"tokens in decodes"}, .unit = UNIT_NONE},
         {"Token latency", "Of decodes.", {"p50", "p99"}, .unit = UNIT_NS},
         {"Time to first token", "Of requests.", {"p50", "p99"}, .unit = UNIT_NS},
     };
-    g_autoptr(GArray) history = history_series(dir, last_days(CHART_DAYS), CHART_POINTS);
+    g_autoptr(GArray) history = history_series(monitor->dir, last_days(CHART_DAYS), CHART_POINTS);
     if (!history || history->len < 3)
         return;
     size_t count = history->len - (g_array_index(history, struct history_point, history->len - 1).end_ns > real_ns());
@@ -70,7 +69,7 @@ static void put_changes(FILE *out, struct monitor *monitor)
     bool ok =
         history_read(monitor->dir, &selection, &(struct history_readers){&summary, .changes = &changes}, &unheeded);
     json_auto_t *found = ok ? changes_to_json(&changes) : NULL;
-    size_t count = json_array_size(found);
+    size_t count = monitor->past.change_count = json_array_size(found);
     card_begin(out, "changes", "Changes",
                !ok     ? "The history cannot be read."
                : count ? "Lasting shifts in the time of a token, at equal work, in the last week."
@@ -91,17 +90,14 @@ static void put_changes(FILE *out, struct monitor *monitor)
 
 void past_refresh(struct monitor *monitor)
 {
+    struct past *past = &monitor->past;
     uint64_t start = monotonic_ns();
-    if (start < monitor->past_due_ns)
+    if (start < past->due_ns)
         return;
-    free(monitor->past);
-    size_t size;
-    FILE *out = open_memstream(&monitor->past, &size);
-    need_memory(out);
-    put_charts(out, monitor->dir);
-    put(out, "<h2 class=\"part\">What happened</h2>\n");
-    put_changes(out, monitor);
-    need_memory(!ferror(out) && fclose(out) == 0);
-    monitor->past_due_ns =
-        start + max_u64(min_u64(monitor->options->interval_ns, 60 * SECOND_NS), TIME_SHARE * (monotonic_ns() - start));
+    free(past->charts);
+    free(past->changes);
+    past->charts = monitor_print(monitor, put_charts);
+    past->changes = monitor_print(monitor, put_changes);
+    uint64_t pause_ns = min_u64(monitor->options->interval_ns, 60 * SECOND_NS);
+    past->due_ns = start + max_u64(pause_ns, TIME_SHARE * (monotonic_ns() - start));
 }

@@ -29,6 +29,14 @@ struct notice {
     uint64_t time_ns;
 };
 
+/* What the page takes from the history. The texts are markup, to free(). */
+struct past {
+    char *changes;
+    char *charts;
+    size_t change_count;
+    uint64_t due_ns;
+};
+
 struct monitor {
     const struct monitor_options *options;
     char *dir;  /* these two are absolute */
@@ -47,8 +55,7 @@ struct monitor {
     uint64_t fresh_ns;          /* the end of the latest chunk, from 1970 */
     struct notice notice;
     GTree *cards; /* a line for each, by its labels */
-    char *past;   /* markup */
-    uint64_t past_due_ns;
+    struct past past;
 };
 
 static inline uint64_t real_ns(void)
@@ -64,6 +71,8 @@ static inline uint64_t monotonic_ns(void)
 /* monitor.c: both say it, and show it on the page. The second also counts it, in the metrics and the history. */
 void monitor_warn(struct monitor *monitor, const char *text);
 void monitor_count_outage(struct monitor *monitor, const char *why);
+/* What the function prints, to free(). */
+char *monitor_print(struct monitor *monitor, void (*print)(FILE *out, struct monitor *monitor));
 
 /* tracing.c */
 /* False after saying why there can be no session. */
@@ -87,8 +96,8 @@ struct subscriber sensors_subscriber(struct monitor *monitor);
 /* past.c: sets `past`, where that is due. */
 void past_refresh(struct monitor *monitor);
 
-/* page.c: the caller frees it with free(). */
-char *page_draw(const struct monitor *monitor);
+/* page.c */
+void page_draw(FILE *out, struct monitor *monitor);
 
 /* Such as "2030-01-31 14:05:00", in UTC. */
 struct short_text second_text(uint64_t ns);
