@@ -85,7 +85,9 @@ def check(verdicts: Verdicts, args: argparse.Namespace, model: Path, placement: 
     seen = {row["layer"] for row in decode["ops"] if row["role"] and row["name"].startswith("MUL_MAT")} - {None}
     verdicts.tell(seen == set(range(layers)), f"{title}: matmuls with roles in {len(seen)} of {layers} layers")
     settings = summary["contexts"][-1]["settings"]
-    expected = {"cpu": 0, "layers": 2}.get(placement, layers + 1), int(flags[-1]) if placement == "experts" else 0
+    moved = range(int(flags[-1]) if placement == "experts" else 0)
+    with_experts = sum(f"blk.{layer}.ffn_down_exps.weight" in shapes for layer in moved)
+    expected = {"cpu": 0, "layers": 2}.get(placement, layers + 1), with_experts
     found = int(settings["gpu_layers"]), int(settings["cpu_expert_layers"])
     verdicts.tell(found == expected and settings["flash_attention"] == "on", f"{title}: {settings}")
     covered = decode["compute_ns"] / decode["span_ns"]
