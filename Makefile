@@ -38,6 +38,7 @@ make check-peer           compare tokens and logits with llama.cpp's, and prompt
 make reference-logits     rewrite the logits of llama.cpp that the tests compare with
 make fuzz                 fuzz the parsers of models, chat templates, logs and SPIR-V; needs clang and its runtime
 make bench-trace          measure the tracer; also bench-analyzer, bench-growth, bench-memory and bench-damage
+make bench-history        thirty days of history; also bench-changes, check-exports (pandas, pprof) and check-sensors (NVIDIA)
 make bench-versus         on a GPU, beside LLAMA_BENCH=path; also bench-fusion, bench-overhead and check-shapes
 make bench-serve          on a GPU, infer-serve under load; also bench-serve-overhead, and bench-serve-soak on the CPU
 make bench-monitor        kill the monitor 50 times, and load it for an hour; also check-prometheus

@@ -7,14 +7,13 @@
 
 static const double LEAST_SHARE = 0.01;
 
-/* "m=4096 n=512 k=4096" becomes "m=4096 k=4096". Bare dimensions do not say which are tokens, so they all go. */
-static char *fold_shape(const char *shape)
+char *fold_shape(const char *shape)
 {
     g_auto(GStrv) words = g_strsplit(shape, " ", -1);
     GString *kept = g_string_new("");
     for (char **word = words; *word; word++)
         if (strchr(*word, '=') && !g_str_has_prefix(*word, "n=") && !g_str_has_prefix(*word, "batch=") &&
-            !g_str_has_prefix(*word, "groups="))
+            !g_str_has_prefix(*word, "groups=") && !g_str_has_prefix(*word, "tokens="))
             g_string_append_printf(kept, "%s%s", kept->len ? " " : "", *word);
     return g_string_free(kept, false);
 }

@@ -4,6 +4,10 @@
 
 #include "tracepoints/profile/choice.h"
 
+/* "m=4096 n=512 k=4096" becomes "m=4096 k=4096". Bare dimensions do not say which are tokens, so they all go.
+ * The caller frees it. */
+char *fold_shape(const char *shape);
+
 /* From a profile with rows by shape, a new one with rows by shape and by op, and no views. The caller frees it. */
 struct profile *profile_fold(struct profile *profile);
 

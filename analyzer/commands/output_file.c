@@ -1,6 +1,7 @@
 #include "analyzer/commands/output_file.h"
 
 #include "analyzer/base/message.h"
+#include "analyzer/history/history.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -75,8 +76,10 @@ bool output_check(const struct options *options)
     if (target.is_stream)
         return true;
     bool is_input = options->peaks_file && is_target(&target, options->peaks_file);
-    for (char *const *input = options->operands; *input; input++)
-        is_input = is_input || is_target(&target, *input);
+    for (char *const *input = options->operands; *input; input++) {
+        g_autofree char *history = g_build_filename(*input, HISTORY_FILE, NULL);
+        is_input = is_input || is_target(&target, *input) || is_target(&target, history);
+    }
     if (is_input)
         return FAILED("%s is an input: give -o another name", path);
     if (is_trace(target.folder, "") ||

@@ -201,7 +201,7 @@ static void shed_records(struct history *history, uint64_t now_ns)
 
 static void age(struct history *history, uint64_t now_ns)
 {
-    int64_t interval = (int64_t)(now_ns / history->limits.interval_ns);
+    int64_t interval = (int64_t)(now_ns / MIN(history->limits.interval_ns, 60 * SECOND_NS));
     if (interval == history->aged)
         return;
     history->aged = interval;

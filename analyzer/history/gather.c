@@ -1,5 +1,6 @@
 /* Adds what the join gives out to the record of its source and interval. */
 #include "analyzer/analysis/diff/labels.h"
+#include "analyzer/analysis/fold.h"
 #include "analyzer/base/message.h"
 #include "analyzer/history/writer.h"
 
@@ -82,8 +83,21 @@ struct open_record *history_record(struct history *history, int64_t source, uint
     return history->open.head->data;
 }
 
-/* A server's runs have hundreds of token counts, and each would have its own rows by shape. So shapes have the count
- * rounded up to a power of two. Every sum is still that of the true counts. */
+/* A server's runs have hundreds of token counts, and each would have its own rows by shape. So a history's shapes
+ * have a range in place of the count, such as "m=4096 k=4096 tokens=17-32". */
+static void name_tokens(char *shape, size_t size, const struct run_lengths *lengths)
+{
+    g_autofree char *fixed = fold_shape(shape);
+    const char *space = *fixed ? " " : "";
+    uint32_t most = lengths->of[AXIS_TOKENS];
+    if (most > 2)
+        snprintf(shape, size, "%s%stokens=%u-%u", fixed, space, most / 2 + 1, most);
+    else
+        snprintf(shape, size, most ? "%s%stokens=%u" : "%s", fixed, space, most);
+}
+
+/* The lengths are rounded up to those ranges, which spares most runs all work on strings. Every sum is still that of
+ * the true ones. */
 static void add_to_profile(struct record *record, const struct joined_run *run)
 {
     struct run_figures rounded = *run->figures;
@@ -92,6 +106,7 @@ static void add_to_profile(struct record *record, const struct joined_run *run)
     lengths[AXIS_TOKENS] = (uint32_t)round_up_to_bits(tokens, 1);
     lengths[AXIS_OUTPUTS] = (uint32_t)round_up_to_bits(lengths[AXIS_OUTPUTS], 1);
     struct phase_profile *phase = &record->summary.profile->phases[phase_named(rounded.phase)];
+    record->summary.profile->reshape = name_tokens;
     need_memory(profile_add_run(record->summary.profile, &rounded));
     phase->tokens += (uint64_t)tokens - lengths[AXIS_TOKENS];
     phase->inferred |= run->inferred;

@@ -46,7 +46,7 @@ struct history {
     bool replaying;
     bool failing;
     int64_t next_id;
-    int64_t aged; /* the interval in which records were last merged */
+    int64_t aged; /* the interval, or minute, in which records were last merged */
 };
 
 /* gather.c */

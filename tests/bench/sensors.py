@@ -3,12 +3,12 @@
 sensors.py BIN COMMAND...
 """
 
-import datetime
 import json
 import re
 import subprocess
 import sys
 import tempfile
+import time
 
 FIELDS = {
     "core_mhz": ("clocks.gr", 1),
@@ -20,20 +20,23 @@ FIELDS = {
 
 
 def main() -> None:
-    query = "--query-gpu=timestamp," + ",".join(name for name, _ in FIELDS.values())
-    with tempfile.TemporaryDirectory() as trace, tempfile.TemporaryFile("w+") as log:
+    query = ["nvidia-smi", "-i", "0", "--format=csv,noheader,nounits"]
+    query.append("--query-gpu=" + ",".join(name for name, _ in FIELDS.values()))
+    theirs: list[list[str]] = []
+    times: list[float] = []
+    with tempfile.TemporaryDirectory() as trace:
+        analyze = f"{sys.argv[1]}/infer-analyze"
         with subprocess.Popen(
-            ["nvidia-smi", "-i0", query, "--format=csv,noheader,nounits", "-lms", "100"], stdout=log
-        ) as smi:
-            record = [f"{sys.argv[1]}/infer-analyze", "record", "-o", trace, "--format", "json", "--", *sys.argv[2:]]
-            recorded = subprocess.run(record, stdout=subprocess.PIPE, check=False)
-            smi.terminate()
-        log.seek(0)
-        theirs = [line.split(", ") for line in log if line.count(",") == len(FIELDS)]
+            [analyze, "record", "-o", trace, "--", *sys.argv[2:]], stdout=subprocess.DEVNULL
+        ) as record:
+            while record.poll() is None:
+                theirs.append(subprocess.check_output(query, text=True).split(","))
+                times.append(time.time())
+                time.sleep(0.1)
+        summary = subprocess.check_output([analyze, "--format", "json", trace])
         events = subprocess.check_output(["babeltrace2", "--clock-seconds", trace], text=True)
-    for phase in json.loads(recorded.stdout)["phases"]:
+    for phase in json.loads(summary)["phases"]:
         print(phase["phase"], phase["tokens_per_second"], "tokens/s", phase["gpu"])
-    times = [datetime.datetime.strptime(row[0], "%Y/%m/%d %H:%M:%S.%f").astimezone().timestamp() for row in theirs]
     # The first reading is written late, with the second.
     readings = [line for line in events.splitlines() if "infer:gpu_state" in line][1:]
     agreeing = 0
@@ -41,9 +44,7 @@ def main() -> None:
         ours = dict(re.findall(r"(\w+) = (\d+)", line))
         written = float(line[1 : line.index("]")])
         nearest = theirs[min(range(len(times)), key=lambda i: abs(times[i] - written))]
-        pairs = {
-            key: (int(ours[key]) / unit, float(nearest[i + 1])) for i, (key, (_, unit)) in enumerate(FIELDS.items())
-        }
+        pairs = {key: (int(ours[key]) / unit, float(nearest[i])) for i, (key, (_, unit)) in enumerate(FIELDS.items())}
         print("  ".join(f"{key} {a:.0f} / {b:.0f}" for key, (a, b) in pairs.items()))
         agreeing += all(pairs[key][0] == pairs[key][1] for key in ("core_mhz", "memory_mhz"))
     print(f"both clocks equal nvidia-smi's in {agreeing} of {len(readings)} readings")

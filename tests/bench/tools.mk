@@ -20,6 +20,24 @@ bench-damage: $(BUILD)/tests/test_trace_damage
 bench-growth: all test-programs
 	@for part in processes diff record; do tests/bench/$$part-growth.sh $(BUILD) || exit; done
 
+$(BUILD)/tests/bench-history: $(call objects,tests/bench/history.c tests/support/served.c) $(ANALYZER_ARCHIVE) $(PROFILE_LIB)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) $^ $(call libs_of,$(ANALYZER_PACKAGES)) -lm -o $@
+
+.PHONY: bench-history bench-changes check-exports check-sensors
+bench-history: $(BUILD)/tests/bench-history $(ANALYZER)
+	@tests/bench/history.sh $(BUILD)
+
+bench-changes: $(BUILD)/tests/test_changes
+	@INFER_TEST_HISTORIES=20 CK_RUN_CASE=seeded $<
+
+PPROF ?= go tool pprof
+check-exports: $(ANALYZER)
+	@PYTHON='$(PYTHON)' PPROF='$(PPROF)' tests/bench/exports.sh $(BUILD)
+
+check-sensors: all
+	@$(PYTHON) -B tests/bench/sensors.py $(BUILD)/bin $(or $(COMMAND),$(error give what to record as COMMAND='...'))
+
 PAIRS ?= 10
 bench-diff: all
 	@tests/bench/diff.sh $(BUILD) $(PAIRS) $(or $(COMMAND),$(error give what to record as COMMAND='...'))

@@ -74,7 +74,7 @@ static long long runs_in(const char *options)
     return runs;
 }
 
-/* Rows by shape are left out, as a history rounds the token counts in them. */
+/* Rows by shape are left out, as a history has ranges of token counts in them. */
 static void assert_same_rows(struct profile *got, struct profile *expected, enum phase phase)
 {
     for (enum grouping by = BY_OP; by < BY_LABEL; by++) {
@@ -151,15 +151,21 @@ START_TEST(times_phases_and_sources_can_be_chosen)
     ck_assert_uint_eq(json_array_size(json_object_get(analyze(". --phase decode"), "phases")), 2);
     ASSERT_HAS(shell_ok("infer-analyze . --since +90s"), "from 2030-01-07 00:01:00 to 2030-01-07 00:06:00 UTC");
     ASSERT_HAS(shell_ok("infer-analyze . --since +1d"), "no run is in the selection");
+    op_of(phase_of(analyze(". --model first"), "mixed"), "shape", "m=14336 k=4096 tokens=33-64");
     ASSERT_HAS(shell_ok("infer-analyze fusions ."), "only the runs under batch=2");
     ASSERT_HAS(shell_ok("infer-analyze report -o - . --model first"), "Single runs are in the monitor");
     ASSERT_HAS(shell_ok("infer-analyze export --format folded ."),
                "'): DROP TABLE records: --;decode;layer 1;ffn_up;MUL_MAT;");
     static const char *const refusals[][2] = {
-        {"runs .", "/captures"},          {"export --format perfetto .", "/captures"},
-        {". --pid 7", "keeps no labels"}, {". --by label", "keeps no labels"},
-        {". /etc", "has no history"},     {"diff . /etc", "only with a history"},
-        {"changes /etc", "no history"},   {"diff . --at +3m --by node", "by shape, op"},
+        {"runs .", "/captures"},
+        {"report -o history.db .", "is an input"},
+        {"export --format perfetto .", "/captures"},
+        {". --pid 7", "keeps no labels"},
+        {". --by label", "keeps no labels"},
+        {". /etc", "has no history"},
+        {"diff . /etc", "only with a history"},
+        {"changes /etc", "no history"},
+        {"diff . --at +3m --by node", "by shape, op"},
     };
     for (size_t i = 0; i < LENGTH_OF(refusals); i++) {
         const struct shell_result *result = shell("infer-analyze %s", refusals[i][0]);
@@ -343,6 +349,39 @@ START_TEST(other_files_are_refused_and_left_alone)
 }
 END_TEST
 
+/* Later releases may add fields, and word their texts otherwise. */
+static void assert_has_figures(const json_t *got, json_t *expected, const char *name)
+{
+    const char *key;
+    json_t *member;
+    json_object_foreach(expected, key, member) assert_has_figures(json_object_get(got, key), member, key);
+    for (size_t i = 0; i < json_array_size(expected); i++)
+        assert_has_figures(json_array_get(got, i), json_array_get(expected, i), name);
+    bool same = json_is_real(expected)    ? fabs(json_number_value(got) / json_real_value(expected) - 1) < 1e-4
+                : json_is_array(expected) ? json_array_size(got) == json_array_size(expected)
+                                          : json_is_object(expected) || json_equal(got, expected);
+    if (!same)
+        ck_abort_msg("%s differs", name);
+}
+
+/* These figures must never change. The sample is read in a copy, since a writer then goes on with it. */
+START_TEST(version_1_is_read_and_continued)
+{
+    g_clear_pointer(&history, history_close);
+    shell_ok("rm history.db*; cp " SAMPLE "/history.db .");
+    json_error_t error;
+    json_auto_t *expected = json_loads(shell_ok("cat " SAMPLE "/expected.json"), 0, &error);
+    const char *command;
+    json_t *figures;
+    json_object_foreach(expected, command, figures) assert_has_figures(analyze("%s", command), figures, command);
+    ck_assert_uint_eq(json_object_size(expected), 4);
+    reopen(no_limits);
+    served.context.event.context = 3;
+    ck_assert(history_has_chunk(history, "first") && serve(5 * DAY, 10));
+    ck_assert_int_eq(runs_in("."), 810);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("history");
@@ -357,5 +396,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, damage_is_told_and_costs_only_its_record);
     tcase_add_test(tcase, any_bytes_are_refused_or_harmless);
     tcase_add_loop_test(tcase, other_files_are_refused_and_left_alone, 0, 3);
+    tcase_add_test(tcase, version_1_is_read_and_continued);
     return suite;
 }

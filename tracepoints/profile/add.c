@@ -47,6 +47,8 @@ static bool bind_step(struct profile *profile, struct binding *binding, const st
     const struct desc_step *step = &run->desc->steps.items[index];
     struct label_storage storage;
     struct step_label label = step_label(run->desc, step, &run->lengths, &storage);
+    if (profile->reshape)
+        profile->reshape(storage.shape.text, sizeof storage.shape.text, &run->lengths);
     if (!label_keep(&profile->strings, &label))
         return false;
     for (enum grouping by = 0; by < GROUPING_COUNT; by++) {

@@ -109,6 +109,8 @@ struct profile {
     LIST(struct fusion_count) fusions;
     LIST(uint32_t) patterns; /* by a pattern's index in `strings`: 1 + the place of its first count */
     struct string_pool strings;
+    /* NULL, or it may rewrite the shape of each step of a plan, which has room for so many bytes. */
+    void (*reshape)(char *shape, size_t size, const struct run_lengths *lengths);
     struct binding *bindings[PROFILE_BINDINGS]; /* the latest used first */
 };
 

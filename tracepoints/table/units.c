@@ -26,7 +26,9 @@ struct short_text duration_text(uint64_t ns)
     size_t unit = 0;
     for (; value >= 999.5 && unit + 1 < LENGTH_OF(units); unit++)
         value /= 1000;
-    if (ns != FIGURE_UNKNOWN)
+    if (ns != FIGURE_UNKNOWN && value >= HOURS_FROM_SECONDS)
+        snprintf(result.text, sizeof result.text, "%.*f h", decimals_for(value / 3600), value / 3600);
+    else if (ns != FIGURE_UNKNOWN)
         snprintf(result.text, sizeof result.text, "%.*f %s", unit ? decimals_for(value) : 0, value, units[unit]);
     return result;
 }

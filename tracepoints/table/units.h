@@ -11,6 +11,8 @@ struct short_text {
 
 /* Such as "1 run" or "2 runs". */
 struct short_text count_text(uint64_t count, const char *noun);
+enum { HOURS_FROM_SECONDS = 10000 };
+
 /* With its unit, such as "3.14 ms". */
 struct short_text duration_text(uint64_t ns);
 /* Nanoseconds from 1970 as "2026-03-01 09:30:00.250", in UTC. */

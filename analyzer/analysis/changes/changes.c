@@ -144,10 +144,18 @@ static void extend(struct track *line, struct track *from)
         MOMENT(from, i)->first += line->observations->len;
         MOMENT(from, i)->end += line->observations->len;
     }
-    g_array_append_vals(line->observations, from->observations->data, from->observations->len);
-    g_array_sort(g_array_append_vals(line->moments, from->moments->data, from->moments->len), compare_moments);
-    g_array_unref(from->observations);
+    bool follows = !line->moments->len || compare_moments(MOMENT(line, line->moments->len - 1), MOMENT(from, 0)) < 0;
+    g_array_append_vals(line->moments, from->moments->data, from->moments->len);
+    if (!follows)
+        g_array_sort(line->moments, compare_moments);
+    g_autoptr(GArray) observations = from->observations;
     from->observations = g_array_new(false, false, sizeof(struct observation));
+    if (line->observations->len) {
+        g_array_append_vals(line->observations, observations->data, observations->len);
+    } else { /* most lines have one source, and a month of it is tens of MB */
+        g_array_unref(line->observations);
+        line->observations = g_steal_pointer(&observations);
+    }
 }
 
 /* An upgrade or a new setting makes a new source, and that is when the speed is likely to change. So a model's sources

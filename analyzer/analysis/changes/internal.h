@@ -62,6 +62,9 @@ void levels_adjust(struct track *track, size_t part, size_t length);
 void levels_chain(const struct track *track, size_t part, double *levels);
 void levels_match(const struct track *track, size_t part, struct window window, double *levels);
 
+/* Of at most a whole window's values, without those that are NaN. */
+double median_of(const double *values, size_t count);
+
 struct shift {
     struct window window;
     double logs[TIME_PARTS]; /* of after over before; 0 for a part that did not move */

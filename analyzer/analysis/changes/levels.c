@@ -1,11 +1,12 @@
 /* Tells an interval's speed from its load. In logarithms, a time is its cell's usual one plus its interval's level. */
 #include "analyzer/analysis/changes/internal.h"
+#include "analyzer/analysis/diff/internal.h"
 
 /* A time that strays by more counts for less and less, so that stalls move nothing. */
 static const float STRAY = 0.1F;
 
 /* A cell's own slope counts once its lengths have varied by about this much, as a sum of squared logarithms. */
-static const double PRIOR_SQUARES = 0.05;
+static const double PRIOR_SQUARES = 0.002;
 static const double STEEPEST = 1.2;
 
 enum { ROUNDS = 4 };
@@ -119,15 +120,16 @@ void levels_chain(const struct track *track, size_t part, double *levels)
     }
 }
 
-/* Each cell's robust mean over the moments from `first` to `end`. The caller frees them. */
-static struct usual *find_usual(const struct track *track, size_t part, guint first, guint end)
+/* Each cell's robust mean over one side of the window. The caller frees them. */
+static struct usual *find_usual(const struct track *track, size_t part, struct window window, enum side side,
+                                const bool *left_out)
 {
     guint count = g_hash_table_size(track->cells);
     struct usual *cells = g_new0(struct usual, count);
     for (int round = 0; round < ROUNDS; round++) {
         g_autofree struct ratio *means = g_new0(struct ratio, count);
-        for (guint t = first; t < end; t++) {
-            for (guint i = MOMENT(track, t)->first; i < MOMENT(track, t)->end; i++) {
+        for (guint t = window.bounds[side]; t < window.bounds[side + 1]; t++) {
+            for (guint i = MOMENT(track, t)->first; i < MOMENT(track, t)->end && !left_out[t - window.bounds[0]]; i++) {
                 const struct observation *seen = OBSERVED(track, i);
                 float stray = 5 * (seen->times[part] - cells[seen->cell].time);
                 add(&means[seen->cell], seen->times[part], precision(seen) * (round ? trust(stray) : 1));
@@ -141,14 +143,40 @@ static struct usual *find_usual(const struct track *track, size_t part, guint fi
 }
 
 /* A cell's usual time is midway between those of the two sides, so that no mix of the cells favours either. */
-void levels_match(const struct track *track, size_t part, struct window window, double *levels)
+static void match(const struct track *track, size_t part, struct window window, const bool *left_out, double *levels)
 {
-    g_autofree struct usual *cells = find_usual(track, part, window.bounds[0], window.bounds[AFTER]);
-    g_autofree struct usual *after = find_usual(track, part, window.bounds[AFTER], window.bounds[SIDES]);
+    g_autofree struct usual *cells = find_usual(track, part, window, BEFORE, left_out);
+    g_autofree struct usual *after = find_usual(track, part, window, AFTER, left_out);
     for (guint cell = 0; cell < g_hash_table_size(track->cells); cell++) {
         float time = (cells[cell].time + after[cell].time) / 2;
         cells[cell] = (struct usual){time, fminf(cells[cell].runs, after[cell].runs), expf(time)};
     }
     for (guint t = window.bounds[0]; t < window.bounds[SIDES]; t++)
         levels[t] = level_of(track, t, part, cells, 0);
+}
+
+double median_of(const double *values, size_t count)
+{
+    double sorted[SIDES * WINDOW];
+    size_t known = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!isnan(values[i]))
+            sorted[known++] = values[i];
+    double lower = quantile(sorted, known, 0.5);
+    return known ? (lower + sorted[known / 2]) / 2 : NAN;
+}
+
+/* A cell may have run only in a slow spell. So the spells are found first, and have no say in the usual times. */
+void levels_match(const struct track *track, size_t part, struct window window, double *levels)
+{
+    bool spells[SIDES * WINDOW] = {0};
+    bool any = false;
+    match(track, part, window, spells, levels);
+    for (enum side side = 0; side < SIDES; side++) {
+        double median = median_of(levels + window.bounds[side], window.bounds[side + 1] - window.bounds[side]);
+        for (guint t = window.bounds[side]; t < window.bounds[side + 1]; t++)
+            any |= spells[t - window.bounds[0]] = levels[t] - median > STRAY / 2;
+    }
+    if (any)
+        match(track, part, window, spells, levels);
 }

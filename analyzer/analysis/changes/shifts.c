@@ -1,6 +1,5 @@
 /* Finds where a level shifted. The chained levels only suggest a place, and the test is on the matched ones. */
 #include "analyzer/analysis/changes/internal.h"
-#include "analyzer/analysis/diff/internal.h"
 
 /* A new source that is so near explains the shift. */
 enum { NEAR = 2 };
@@ -24,22 +23,16 @@ static const struct effect {
 /* Each side must have this share of its time, and so many runs, in cells that the other has too. */
 static const double LEAST_COMMON = 0.1;
 enum { FEWEST_COMMON_RUNS = 50 };
-/* How wrong a slope may be, where the sides differ in their mean lengths within the cells. */
-static const double SLOPE_DOUBT = 0.25;
+/* How wrong a slope may be, where the sides differ in their mean lengths within the cells. A class of outputs is
+ * a whole doubling, which may hold a change of kernel. */
+static const double SLOPE_DOUBT = 0.1;
+static const double OUTPUTS_DOUBT = 0.4;
 
 struct step {
     double levels[SIDES];
     double size;
     double error; /* NaN with too few intervals */
 };
-
-static double median_of(const double *values, size_t count)
-{
-    double sorted[SIDES * WINDOW];
-    memcpy(sorted, values, count * sizeof *values);
-    double lower = quantile(sorted, count, 0.5);
-    return count ? (lower + sorted[count / 2]) / 2 : NAN;
-}
 
 /* Medians, and their error from the median deviation. Neighbouring intervals drift together, and are worth less. */
 static struct step measure(const double *levels, struct window window)
@@ -174,7 +167,7 @@ static void take_out_card(double *levels, size_t count, struct window window, co
         double votes[FAMILY_COUNT];
         size_t voters = 0;
         for (size_t part = 0; part < FAMILY_COUNT; part++)
-            if (mix->ns[part] > VOTING_SHARE * mix->whole_ns && !isnan(levels[part * count + t]))
+            if (mix->ns[part] > VOTING_SHARE * mix->whole_ns)
                 votes[voters++] = levels[part * count + t];
         double card = levels[WHOLE_CARD * count + t] = median_of(votes, voters);
         for (size_t part = 0; part < FAMILY_COUNT; part++)
@@ -211,7 +204,8 @@ static guint confirm(const struct track *track, struct shift *shift)
     for (size_t part = 0; part < TESTED_PARTS; part++) {
         struct effect least = least_effect(part);
         struct step step = measure(levels + part * count, shift->window);
-        double size = fabs(step.size) - SLOPE_DOUBT * fabs(mix.mismatch[part] / mix.ns[part]);
+        double doubt = part == FAMILY_MATMUL && track->phase != PHASE_DECODE ? OUTPUTS_DOUBT : SLOPE_DOUBT;
+        double size = fabs(step.size) - doubt * fabs(mix.mismatch[part] / mix.ns[part]);
         double share = fabs(expm1(step.size)) * mix.ns[part] / mix.whole_ns;
         bool is_large = size > least.size * (part < FAMILY_COUNT ? 2.0 / 3 : 1) && share > least.share;
         logs[part] = is_large && size > NOTICEABLE * step.error ? step.size : 0;

@@ -76,7 +76,8 @@ static void count_runs(struct samples *samples, size_t bin, const double *sums)
 }
 
 /* An op has a series in each class, so a bin is never slow for its mix alone. */
-static void add_cell(struct diff_intervals *intervals, const struct work *work, struct work_cell *cell, double factor)
+static void add_cell(struct diff_intervals *intervals, const struct work *work, const uint64_t *keys,
+                     struct work_cell *cell, double factor)
 {
     struct diff_input *input = intervals->input;
     enum phase phase = (enum phase)cell->class.phase;
@@ -94,8 +95,7 @@ static void add_cell(struct diff_intervals *intervals, const struct work *work, 
         const struct step_label *label = &work->ops.items[place];
         if (!op->count)
             continue;
-        uint64_t id = hash_mix_text(hash_mix(class, op_key(label)), input->by == BY_KERNEL ? label->kernel : "");
-        struct step_series *series = samples_series(input, samples, id, label);
+        struct step_series *series = samples_series(input, samples, hash_mix(class, keys[place]), label);
         samples_add_kernel(input, series, label->kernel);
         series->ns[bin] += factor * (double)op->ns;
         series->count[bin] += factor * (double)op->count;
@@ -114,6 +114,11 @@ void diff_intervals_add(struct diff_intervals *intervals, const struct work_inte
         work_merge(intervals->totals, interval->work);
         return;
     }
+    uint64_t keys[WORK_OPS_MAX] = {0};
+    for (size_t place = 0; place < interval->work->ops.count; place++) {
+        const struct step_label *label = &interval->work->ops.items[place];
+        keys[place] = hash_mix_text(op_key(label), intervals->input->by == BY_KERNEL ? label->kernel : "");
+    }
     for (guint i = 0; i < interval->work->cells->len; i++) {
         struct work_cell *cell = interval->work->cells->pdata[i];
         const struct weight *weight = g_hash_table_lookup(intervals->weights, &cell->class);
@@ -123,7 +128,7 @@ void diff_intervals_add(struct diff_intervals *intervals, const struct work_inte
         if (intervals->phases[phase].since_ns != interval->since_ns)
             intervals->phases[phase].bin = samples_next_bin(&intervals->input->phases[phase]);
         intervals->phases[phase].since_ns = interval->since_ns;
-        add_cell(intervals, interval->work, cell, weight->factor);
+        add_cell(intervals, interval->work, keys, cell, weight->factor);
     }
 }
 

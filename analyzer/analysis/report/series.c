@@ -41,7 +41,8 @@ void series_add(struct series *series, struct point point)
 
 void series_add_many(struct series *series, uint64_t at, const struct histogram *times, uint64_t sum_ns)
 {
-    add_bin(series, &(struct bin){times->count, (double)sum_ns, times->min, {at, times->max, 0, FIGURE_UNKNOWN}});
+    add_bin(series, &(struct bin){times->count, (double)sum_ns, times->min, {at, .ns = times->max}});
+    series->of_intervals = true;
     need_memory(histogram_merge(&series->times, times));
 }
 

@@ -10,7 +10,7 @@ struct point {
     uint64_t at; /* a time, or the run's place among the others */
     uint64_t ns;
     uint64_t context;
-    uint64_t run; /* FIGURE_UNKNOWN in a history */
+    uint64_t run;
 };
 
 struct bin {
@@ -26,6 +26,7 @@ struct series {
     double sum_ns;
     uint64_t first; /* the least and the greatest `at` */
     uint64_t last;
+    bool of_intervals;            /* of a history, so its points name no run */
     unsigned shift;               /* a bin is 2^shift wide */
     struct bin bins[SERIES_BINS]; /* a ring */
 };

@@ -10,6 +10,8 @@
 
 static double x_of(const struct plot *plot, const struct series *series, const struct bin *bin)
 {
+    if (plot->x.unit == UNIT_CLOCK)
+        return plot_x(plot, (double)bin->slowest.at / 1e9);
     return plot_x(plot, (double)(bin->slowest.at - series->first) + (plot->x.unit == UNIT_NONE));
 }
 
@@ -38,9 +40,7 @@ static void draw_slow(const struct plot *plot, const struct series *series, bool
             continue;
         put(plot->out, "<circle class=\"slow\" cx=\"%.2f%%\" cy=\"%.1f\" r=\"4.5\"><title>", x_of(plot, series, bin),
             plot_y(plot, (double)run->ns));
-        if (run->run == FIGURE_UNKNOWN)
-            put(plot->out, "a run in the interval from %s UTC", clock_text(run->at).text);
-        else if (clocked)
+        if (clocked)
             put(plot->out, "run %s, at %s UTC", run_name(run->context, run->run, id_digits).text,
                 clock_text(run->at).text);
         else
@@ -58,7 +58,7 @@ static void draw_legend(FILE *out, const struct series *series, double median)
     if (most > 1)
         put(out, "<li><i class=\"range\"></i>their range</li>");
     put(out, "<li><i class=\"level\"></i>p50 <b>%s</b></li>", time_text(median).text);
-    if ((double)series->times.max > SLOW * median)
+    if ((double)series->times.max > SLOW * median && !series->of_intervals)
         put(out, "<li><i class=\"slow\"></i>over %g × p50</li>", SLOW);
     put(out, "</ul>\n");
 }
@@ -87,11 +87,14 @@ static void draw_series(FILE *out, const struct series *series, bool clocked, do
         time_scale(series, median),
         150,
     };
+    if (series->of_intervals)
+        plot.x = clock_scale(((double)series->first - margin) / 1e9 - 1, ((double)series->last + margin) / 1e9 + 1);
     plot_begin(&plot, "The time of each run; the headline figures give its percentiles");
     put(out, "<line class=\"level\" x2=\"100%%\" y1=\"%.1f\" y2=\"%.1f\"/>\n", plot_y(&plot, median),
         plot_y(&plot, median));
     draw_bins(&plot, series);
-    draw_slow(&plot, series, clocked, median, id_digits);
+    if (!series->of_intervals)
+        draw_slow(&plot, series, clocked, median, id_digits);
     plot_end(&plot);
     draw_legend(out, series, median);
 }

@@ -119,6 +119,8 @@ struct short_text number_text(double value)
 
 struct short_text time_text(double ns)
 {
+    if (ns >= HOURS_FROM_SECONDS * 1e9)
+        return scaled_text(ns / 3600e9, (const char *const[]){" h", NULL}, "");
     return scaled_text(ns, (const char *const[]){" ns", " µs", " ms", " s", NULL}, "");
 }
 

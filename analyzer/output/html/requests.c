@@ -67,10 +67,12 @@ void draw_requests(struct page *page, const struct report *report)
         return;
     g_autofree char *counts = requests_count_text(summary);
     g_autofree char *lead = g_strdup_printf(
-        "%s.%s", counts, summary->count > WATERFALL_REQUESTS ? " The chart has those around the slowest." : "");
+        "%s.%s", counts,
+        summary->count > WATERFALL_REQUESTS && !report->of_history ? " The chart has those around the slowest." : "");
     card_begin(page->out, "requests", "Requests", lead);
     put_tiles(page->out, summary);
-    draw_waterfall(page->out, &report->waterfall);
+    if (!report->of_history)
+        draw_waterfall(page->out, &report->waterfall);
     requests_print_slowest(page, summary);
     card_end(page->out);
 }
