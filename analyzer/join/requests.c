@@ -125,10 +125,11 @@ static struct joined_request figures_of(const struct joined_context *context, co
     delays[DELAY_WAITED] = result.queue_ns == FIGURE_UNKNOWN ? 0 : result.queue_ns;
     if (result.runs && request->first.share.position <= result.cached_tokens && start != FIGURE_UNKNOWN) {
         /* Stalls ahead of its first run count only since it came. */
-        uint64_t stalls = min_u64(request->first.stalls_ns, since(start, request->first.end_ns));
-        uint64_t waited = since(start, request->first.start_ns);
-        delays[DELAY_STALLS] += stalls;
-        delays[DELAY_WAITED] = waited - min_u64(waited, stalls);
+        const struct turn *first = &request->first;
+        uint64_t waited = since(start, first->start_ns);
+        uint64_t stalled = min_u64(first->stalls_ns - first->stalls_within_ns, waited);
+        delays[DELAY_STALLS] += stalled + first->stalls_within_ns;
+        delays[DELAY_WAITED] = waited - stalled;
     }
     return result;
 }

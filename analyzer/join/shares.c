@@ -89,18 +89,18 @@ static uint64_t part_of(uint64_t ns, double fraction)
     return (uint64_t)fmin(fmin((double)ns * fraction + 0.5, (double)ns), 0x1p63);
 }
 
-/* Takes the stalls that began before `end_ns` out, and returns their time up to then. */
-static uint64_t take_stalls(GArray *stalls, uint64_t end_ns)
+/* Takes out the stalls that began before the run's end, and adds up their time until then. */
+static void take_stalls(GArray *stalls, struct turn *turn)
 {
-    uint64_t sum = 0;
     unsigned count = 0;
-    for (; stalls && count < stalls->len && g_array_index(stalls, struct range, count).first < end_ns; count++) {
+    for (; stalls && count < stalls->len && g_array_index(stalls, struct range, count).first < turn->end_ns; count++) {
         struct range stall = g_array_index(stalls, struct range, count);
-        sum += min_u64(stall.end, end_ns) - stall.first;
+        uint64_t end_ns = min_u64(stall.end, turn->end_ns);
+        turn->stalls_ns += end_ns - stall.first;
+        turn->stalls_within_ns += end_ns - min_u64(max_u64(stall.first, turn->start_ns), end_ns);
     }
     if (count)
         g_array_remove_range(stalls, 0, count);
-    return sum;
 }
 
 static void share_out(struct join *join, struct joined_context *context, const struct waiting_run *run)
@@ -110,8 +110,8 @@ static void share_out(struct join *join, struct joined_context *context, const s
                         .start_ns = run->start_ns,
                         .end_ns = figure_add(run->start_ns, run->wall_ns),
                         .largest_request = FIGURE_UNKNOWN};
-    turn.stalls_ns = take_stalls(shared->stalls, turn.end_ns);
-    uint64_t busy_ns = min_u64(run->span_ns, run->wall_ns);
+    take_stalls(shared->stalls, &turn);
+    uint64_t busy_ns = min_u64(run->span_ns, run->wall_ns - turn.stalls_within_ns);
     g_autofree double *fractions = g_new(double, run->count);
     find_fractions(run, fractions);
     for (uint32_t i = 0; i < run->count; i++) {
@@ -146,7 +146,7 @@ static void pass_runs(struct join *join, struct joined_context *context, unsigne
         if (run->timed && run->words)
             share_out(join, context, run);
         else if (run->timed)
-            take_stalls(shared->stalls, figure_add(run->start_ns, run->wall_ns));
+            take_stalls(shared->stalls, &(struct turn){.end_ns = figure_add(run->start_ns, run->wall_ns)});
         if (run->timed) {
             shared->began_ns = run->start_ns;
             requests_release(join, context);

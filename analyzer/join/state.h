@@ -48,10 +48,11 @@ struct turn {
     uint64_t start_ns;
     uint64_t end_ns;
     uint64_t device_ns;
-    uint64_t own_prompt_ns;   /* its part of the next */
-    uint64_t prompts_ns;      /* the run's wall time that went to prompts */
-    uint64_t stalls_ns;       /* during the run, and since the one before */
-    uint64_t largest_request; /* the one with most of prompts_ns, and how much */
+    uint64_t own_prompt_ns;    /* its part of the next */
+    uint64_t prompts_ns;       /* the run's wall time that went to prompts */
+    uint64_t stalls_ns;        /* during the run, and since the one before */
+    uint64_t stalls_within_ns; /* the part of that during the run */
+    uint64_t largest_request;  /* the one with most of prompts_ns, and how much */
     uint64_t largest_ns;
 };
 

@@ -24,7 +24,16 @@ static void print_speed(struct page *page, const struct phase_profile *phase, co
                      duration_text(speed.time_ns).text);
 }
 
-static void print_sources(struct page *page, const GArray *groups)
+/* Empty unless there are several sets. */
+static const char *settings_title_of(const struct summary *summary, const struct context_event *event)
+{
+    for (size_t i = 0; i < summary->parts.count; i++)
+        if (summary->parts.items[i].settings == event->settings)
+            return summary->parts.items[i].title;
+    return "";
+}
+
+static void print_sources(struct page *page, const struct summary *summary, const GArray *groups)
 {
     if (groups->len)
         page_heading(page, "what was traced");
@@ -32,10 +41,11 @@ static void print_sources(struct page *page, const GArray *groups)
         const struct context_group *group = &g_array_index(groups, struct context_group, i);
         const struct context_summary *context = group->first[0];
         const struct context_event *event = &context->event;
-        page_line(page, "%s%s%s, %s, %s: %s on %s", *event->program ? event->program : "an unnamed program",
+        const char *settings = settings_title_of(summary, event);
+        page_line(page, "%s%s%s, %s, %s: %s on %s%s%s", *event->program ? event->program : "an unnamed program",
                   *context->host ? " on " : "", context->host, count_text(group->contexts, "context").text,
                   count_text(group->runs, "run").text, *event->model ? event->model : "an unnamed model",
-                  *event->device ? event->device : "an unnamed device");
+                  *event->device ? event->device : "an unnamed device", *settings ? ", with " : "", settings);
     }
 }
 
@@ -101,7 +111,7 @@ static void print_brief(const struct summary_view *view, const struct brief_part
         requests_print_slowest(&page, &view->summary->requests);
     }
     runs_print_unfinished(&page, view->runs);
-    print_sources(&page, groups);
+    print_sources(&page, view->summary, groups);
     page_line(&page,
               "Prompt lengths and batch sizes are folded together. --all shows every row, the fusions and the stalls.");
     if (count > 1)

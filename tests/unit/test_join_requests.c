@@ -331,6 +331,21 @@ START_TEST(each_delay_is_named)
 }
 END_TEST
 
+START_TEST(a_stall_inside_a_run_is_neither_a_prompt_nor_a_wait)
+{
+    write_state(arrive(0, 1, 0), "admitted");
+    now_ns += 700;
+    write_stall("pipeline", 5000);
+    now_ns -= 4800;
+    RUN({0, 0, 1, true}, {1, 0, 7, false});
+    play(0, events->len);
+    ck_assert(join_finish(join));
+    ck_assert_uint_eq(got[0].figures.delays[DELAY_WAITED], 700);
+    ck_assert_uint_eq(got[0].figures.delays[DELAY_STALLS], 5000);
+    ck_assert_uint_eq(got[0].figures.delays[DELAY_PROMPTS], (8 * TOKEN_NS - 4800) * 7 / 8);
+}
+END_TEST
+
 /* Every tenth request loses all its events, and every seventh its end. */
 START_TEST(memory_does_not_follow_the_number_of_requests)
 {
@@ -361,6 +376,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, attention_is_shared_by_positions_and_the_rest_by_tokens);
     tcase_add_test(tcase, a_gap_is_a_wait_where_a_request_goes_on);
     tcase_add_loop_test(tcase, each_delay_is_named, 0, DELAY_KINDS);
+    tcase_add_test(tcase, a_stall_inside_a_run_is_neither_a_prompt_nor_a_wait);
     tcase_add_loop_test(tcase, memory_does_not_follow_the_number_of_requests, 0, 2);
     return suite;
 }
