@@ -2,7 +2,10 @@
 #include "tests/programs/stage.h"
 #include "tracepoints/base/support.h"
 
-#define RECORD "infer-analyze record -o trace --format csv >/dev/null </dev/null "
+/* The shim is preloaded ahead of a sanitizer. */
+#define RECORD                                                                                                         \
+    "ASAN_OPTIONS=\"$ASAN_OPTIONS:verify_asan_link_order=0\" infer-analyze record -o trace --format csv >/dev/null "   \
+    "</dev/null "
 /* The first is held up for 9 ms, in its sixth run. The last does not end. */
 #define SERVE                                                                                                          \
     RECORD "-- stage context=1 plan=4 request=20,30 request=8,3 runs=5 slow=9000000 runs=30 request=5,9 runs=2"
