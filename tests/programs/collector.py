@@ -1,25 +1,26 @@
 """An OpenTelemetry collector on loopback. It prints its URL, and writes each span that it decodes to ./spans, as JSON.
 
-The first part of a path says how it behaves: v1 takes all, picky refuses one span, broken fails, and slow never answers.
-It ends with its standard input.
+The first part of a path says how it behaves: v1 takes all, picky refuses one span, broken fails, and slow never
+answers. It ends with its standard input.
 """
 
 import json
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
+# The linters' environment does not have these.
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service  # type: ignore[import-not-found]
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue  # type: ignore[import-not-found]
 
 
-def value_of(value: Any) -> Any:
+def value_of(value: AnyValue) -> object:
     kind = value.WhichOneof("value")
     return [value_of(item) for item in value.array_value.values] if kind == "array_value" else getattr(value, kind)
 
 
 class Collector(BaseHTTPRequestHandler):
-    def keep(self, request: Any) -> None:
+    def keep(self, request: service.ExportTraceServiceRequest) -> None:
         with open("spans", "a") as out:
             for group in request.resource_spans:
                 for span in (span for scope in group.scope_spans for span in scope.spans):
