@@ -28,7 +28,7 @@ static void record_round(VkCommandBuffer commands, void *user)
         if (i == PER_ROUND)
             break;
         struct dispatch mark = mark_dispatch(MARK_STAMP, probe->stamps.address, 1 + i, probe->stamps.address);
-        commands_dispatch(probe->device, commands, probe->pipeline, &mark);
+        commands_dispatch(probe->device, commands, probe->pipeline, &mark, true);
         commands_barrier(commands);
     }
 }

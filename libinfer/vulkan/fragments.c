@@ -11,7 +11,7 @@ struct probe {
 static void record_probe(VkCommandBuffer commands, void *user)
 {
     const struct probe *probe = user;
-    commands_dispatch(probe->device, commands, probe->pipeline, &probe->dispatch);
+    commands_dispatch(probe->device, commands, probe->pipeline, &probe->dispatch, false);
 }
 
 infer_status fragments_probe(struct vulkan_device *device)

@@ -25,7 +25,7 @@ static void record_trial(VkCommandBuffer commands, void *user)
 {
     struct trial *trial = user;
     for (uint32_t i = 0; i < trial->repeats; i++) {
-        commands_dispatch(trial->device, commands, trial->pipeline, &trial->dispatch);
+        commands_dispatch(trial->device, commands, trial->pipeline, &trial->dispatch, false);
         commands_barrier(commands);
     }
     trial->recorded_at = now_ns();

@@ -169,9 +169,9 @@ void pipelines_save(struct vulkan_device *device)
 }
 
 void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer commands, VkPipeline pipeline,
-                       const struct dispatch *dispatch)
+                       const struct dispatch *dispatch, bool clock)
 {
-    uint32_t groups = dispatch->groups + (dispatch->args.head.stamp != 0); /* one more reads the clock */
+    uint32_t groups = dispatch->groups + clock; /* one more reads the clock */
     uint32_t line = groups <= device->properties.limits.maxComputeWorkGroupCount[0] ? groups : FOLD_GROUPS;
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     vkCmdPushConstants(commands, device->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof dispatch->args,

@@ -83,7 +83,7 @@ struct kernel_event pipeline_describe(struct vulkan_device *device, VkPipeline p
 void pipelines_save(struct vulkan_device *device);
 
 void commands_dispatch(const struct vulkan_device *device, VkCommandBuffer commands, VkPipeline pipeline,
-                       const struct dispatch *dispatch);
+                       const struct dispatch *dispatch, bool clock);
 
 /* Kernels over shaders/lib/matrix.glsl and fragments.glsl. */
 struct kernel matrix_kernel(const struct vulkan_device *device, const char *shader, uint32_t teams);

@@ -52,7 +52,7 @@ static infer_status record_dispatch(struct recorder *recorder, struct dispatch *
     recorder->pipeline = pipeline;
     dispatch->args.head.run = recorder->program->state.address;
     dispatch->args.head.stamp = takes_stamps(recorder) ? recorder->next_stamp++ : 0;
-    commands_dispatch(recorder->executor->device, recorder->commands, pipeline, dispatch);
+    commands_dispatch(recorder->executor->device, recorder->commands, pipeline, dispatch, uses(recorder, STAMP_CLOCK));
     return INFER_OK;
 }
 

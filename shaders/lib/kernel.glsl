@@ -65,8 +65,9 @@ const float LOWEST = -3.0e38;
 #define THREAD (TEAM * LANES + LANE)
 
 // Grids are one line of workgroups, folded only to stay within the device's limit. The fold's width is fixed, since
-// reading gl_NumWorkGroups delays an H200's kernels by 0.3 us. Where timed, the first is an extra one: see only_stamps().
-#define GROUP (gl_WorkGroupID.y * FOLD_GROUPS + gl_WorkGroupID.x - min(args.head.stamp, CLOCK))
+// reading gl_NumWorkGroups delays an H200's kernels by 0.3 us. With the clock, the first is an extra one: see only_stamps().
+// It is there in a run that takes no stamps too, since reading from the arguments whether it is costs 0.1 us.
+#define GROUP (gl_WorkGroupID.y * FOLD_GROUPS + gl_WorkGroupID.x - CLOCK)
 
 uint div_up(uint value, uint unit)
 {
@@ -93,7 +94,7 @@ uvec4 extents(uint ne[4])
 void stamp(uint64_t block, uint which)
 {
 #if CLOCK
-    if (gl_LocalInvocationIndex == 0)
+    if (gl_LocalInvocationIndex == 0 && args.head.stamp != 0)
         U32x2(block).at[2 + 2 * args.head.stamp + which] = clockRealtime2x32EXT();
 #endif
 }
@@ -111,7 +112,7 @@ bool only_stamps()
 // `last` is true in the workgroup that should finish last.
 void stamp_end(bool last)
 {
-    if (END_STAMP && last && args.head.stamp != 0)
+    if (END_STAMP && last)
         stamp(args.head.run, 1);
 }
 

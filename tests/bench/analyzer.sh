@@ -47,6 +47,6 @@ for millions; do
         printf "%d dispatches, %.2f bytes each; %.0f MB\n", n, bytes / n, kib * 1024 / 1e6
         printf "  on one CPU: %.2f s of CPU time against %.2f s (%.2fx)\n", ours, base, ours / base
         printf "  on any: %.2f s passed against %.2f s (%.2fx); %.2f s of CPU time\n", wall, base_wall, wall / base_wall, free
-        exit bytes / n > 16 || ours / base > 2 || 2 * kib * 1024 > 100e6 }' || status=1 # the analyzer is two processes
+        exit bytes / n > 6 || ours / base > 2 || 2 * kib * 1024 > 100e6 }' || status=1 # the analyzer is two processes
 done
 exit "$status"

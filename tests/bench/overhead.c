@@ -13,17 +13,17 @@
 #include <string.h>
 #include <time.h>
 
-enum { PROMPT = 512, GENERATED = 128, PROMPTS = 3, MAX_ROUNDS = 999, LONG_STEP_NS = 50000 };
+enum { PROMPT = 512, GENERATED = 128, PROMPTS = 3, MAX_ROUNDS = 2000, MINOR_EVERY = 6, LONG_STEP_NS = 50000 };
 
 /* The listeners that a setting has. */
 enum { NO_SESSION = 0, ALWAYS_ON = ~LISTENER_DETAIL, DETAIL = ~0 };
 
 enum test { TG, PP, TEST_COUNT };
 
-/* In a round each setting has so many turns, of so many runs that count. They follow runs that do not. */
+/* A turn has so many runs that count, after so many that do not. */
 static const struct {
-    int turns, warm_ups, runs;
-} lengths[TEST_COUNT] = {[TG] = {8, 3, GENERATED / 8}, [PP] = {3, 0, 1}};
+    int warm_ups, runs;
+} lengths[TEST_COUNT] = {[TG] = {6, 16}, [PP] = {1, 2}};
 
 /* The first is the baseline. The second repeats it, to show what the method makes of no difference. */
 static struct setting {
@@ -31,17 +31,20 @@ static struct setting {
     infer_timing timing;
     float budget;
     int listeners;
-    infer_sequence *sequence;
-    double seconds[GENERATED]; /* of each run in this round */
-    double losses[MAX_ROUNDS];
+    bool minor;                /* it has a turn only in some rounds */
+    double losses[MAX_ROUNDS]; /* against the baseline of the same round */
 } settings[] = {
     {.name = "`INFER_TIMING=off`", .timing = INFER_TIMING_OFF, .listeners = NO_SESSION},
     {.name = "`INFER_TIMING=off` again", .timing = INFER_TIMING_OFF, .listeners = NO_SESSION},
     {.name = "no session", .timing = INFER_TIMING_CLOCK, .listeners = NO_SESSION},
     {.name = "always on", .timing = INFER_TIMING_CLOCK, .listeners = ALWAYS_ON},
-    {.name = "detail", .timing = INFER_TIMING_CLOCK, .listeners = DETAIL},
-    {.name = "always on, queries", .timing = INFER_TIMING_QUERY, .budget = 1, .listeners = ALWAYS_ON},
-    {.name = "always on, queries in every run", .timing = INFER_TIMING_QUERY, .budget = 100, .listeners = ALWAYS_ON},
+    {.name = "detail", .timing = INFER_TIMING_CLOCK, .listeners = DETAIL, .minor = true},
+    {.name = "always on, queries", .timing = INFER_TIMING_QUERY, .budget = 1, .listeners = ALWAYS_ON, .minor = true},
+    {.name = "always on, queries in every run",
+     .timing = INFER_TIMING_QUERY,
+     .budget = 100,
+     .listeners = ALWAYS_ON,
+     .minor = true},
 };
 
 #define SETTING_COUNT (sizeof settings / sizeof *settings)
@@ -72,18 +75,16 @@ static double now(void)
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-/* Decodes go on from `position`. `seconds`, which may be NULL, gets the time of each run. */
-static void run_test(infer_sequence *sequence, enum test test, infer_phase phase, int position, int runs,
-                     double *seconds)
+static double run_test(infer_sequence *sequence, enum test test, infer_phase phase, int runs)
 {
+    double start = now();
     for (int i = 0; i < runs; i++) {
-        double start = now();
-        must(infer_sequence_truncate(sequence, test == PP ? 0 : (uint32_t)(position + i)));
-        must(infer_sequence_eval(sequence, test == PP ? tokens : &tokens[position + i], test == PP ? PROMPT : 1, phase,
+        if (test == PP || i == 0)
+            must(infer_sequence_truncate(sequence, 0));
+        must(infer_sequence_eval(sequence, test == PP ? tokens : &tokens[i], test == PP ? PROMPT : 1, phase,
                                  INFER_LOGITS_LAST, NULL));
-        if (seconds)
-            seconds[i] = now() - start;
     }
+    return now() - start;
 }
 
 static infer_sequence *open_sequence(infer_model *model, infer_timing timing, float budget, bool statistics)
@@ -109,83 +110,62 @@ static double median(double *values, int count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-/* Each call gives another order, since a setting feels the one before it. */
-static struct setting **shuffled(void)
+/* A new context gets the memory that the last one left. Contexts that live side by side differ by 1% for where theirs
+ * lies. */
+static double take_turn(infer_model *model, const struct setting *setting, enum test test)
+{
+    visible_listeners = (unsigned)setting->listeners;
+    infer_sequence *sequence = open_sequence(model, setting->timing, setting->budget, false);
+    run_test(sequence, test, INFER_PHASE_WARMUP, lengths[test].warm_ups);
+    double seconds =
+        run_test(sequence, test, test == TG ? INFER_PHASE_DECODE : INFER_PHASE_PREFILL, lengths[test].runs);
+    infer_sequence_free(sequence);
+    return seconds;
+}
+
+/* The order is shuffled, since a turn feels the one before it. Returns the baseline's time. */
+static double play_round(infer_model *model, enum test test, int round)
 {
     static unsigned short random[3] = {1};
-    static struct setting *order[SETTING_COUNT];
+    size_t order[SETTING_COUNT] = {0};
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         size_t other = (size_t)nrand48(random) % (i + 1);
         order[i] = order[other];
-        order[other] = &settings[i];
+        order[other] = i;
     }
-    return order;
+    double seconds[SETTING_COUNT] = {0};
+    for (size_t turn = 0; turn < SETTING_COUNT; turn++)
+        if (!settings[order[turn]].minor || round % MINOR_EVERY == 0)
+            seconds[order[turn]] = take_turn(model, &settings[order[turn]], test);
+    for (size_t s = 0; s < SETTING_COUNT; s++)
+        if (seconds[s] > 0)
+            settings[s].losses[settings[s].minor ? round / MINOR_EVERY : round] = 100 * (1 - seconds[0] / seconds[s]);
+    return seconds[0];
 }
 
-static void take_turn(struct setting *setting, enum test test, int turn)
+/* The interval is the sign test's, at about 95%. */
+static void print_loss(struct setting *setting, int rounds)
 {
-    int first = turn * lengths[test].runs;
-    visible_listeners = (unsigned)setting->listeners;
-    run_test(setting->sequence, test, INFER_PHASE_WARMUP, first, lengths[test].warm_ups, NULL);
-    run_test(setting->sequence, test, test == TG ? INFER_PHASE_DECODE : INFER_PHASE_PREFILL, first, lengths[test].runs,
-             &setting->seconds[first]);
-    /* Reading statistics makes a context write what it still owes, which its own thread would do in another's turn. */
-    infer_sequence_info info = INFER_SEQUENCE_INFO_INIT;
-    must(infer_sequence_get_info(setting->sequence, &info));
-    (void)infer_stats_reset(info.context);
+    int count = setting->minor ? (rounds - 1) / MINOR_EVERY + 1 : rounds;
+    int outside = (int)fmax(floor((count - 1.96 * sqrt(count) - 1) / 2), 0);
+    double loss = median(setting->losses, count);
+    printf("| %s | %.2f%% (%.2f to %.2f) |\n", setting->name, loss, setting->losses[outside],
+           setting->losses[count - 1 - outside]);
 }
 
-/* A turn's time is the sum of its runs, so what only some of them pay counts too. */
-static double turn_seconds(const struct setting *setting, enum test test, int turn)
-{
-    double sum = 0;
-    for (int i = 0; i < lengths[test].runs; i++)
-        sum += setting->seconds[turn * lengths[test].runs + i];
-    return sum;
-}
-
-/* Every round has new contexts, so that where their memory lies favours no setting. Its loss is the median of its
- * turns, each set against the baseline's. Returns the baseline's median run. */
-static double play_round(infer_model *model, enum test test, int round)
-{
-    struct setting **order = shuffled();
-    for (size_t s = 0; s < SETTING_COUNT; s++) {
-        visible_listeners = (unsigned)order[s]->listeners;
-        order[s]->sequence = open_sequence(model, order[s]->timing, order[s]->budget, false);
-        run_test(order[s]->sequence, test, INFER_PHASE_WARMUP, 0, 1, NULL);
-    }
-    for (int turn = 0; turn < lengths[test].turns; turn++) {
-        order = shuffled();
-        for (size_t s = 0; s < SETTING_COUNT; s++)
-            take_turn(order[s], test, turn);
-    }
-    for (struct setting *setting = settings; setting < settings + SETTING_COUNT; setting++) {
-        double losses[GENERATED];
-        for (int turn = 0; turn < lengths[test].turns; turn++)
-            losses[turn] = 100 * (1 - turn_seconds(settings, test, turn) / turn_seconds(setting, test, turn));
-        setting->losses[round] = median(losses, lengths[test].turns);
-        infer_sequence_free(setting->sequence);
-    }
-    return median(settings[0].seconds, lengths[test].turns * lengths[test].runs);
-}
-
-/* Plays rounds for so long. The interval is the sign test's over them, at about 95%. */
+/* Plays rounds for so long. */
 static void measure_overhead(infer_model *model, enum test test, double seconds)
 {
-    double baselines[MAX_ROUNDS];
+    static double baselines[MAX_ROUNDS];
     int rounds = 0;
     play_round(model, test, 0); /* it compiles the kernels, and is played again */
     for (double end = now() + seconds; !rounds || (rounds < MAX_ROUNDS && now() < end); rounds++)
         baselines[rounds] = play_round(model, test, rounds);
 
-    printf("| %s, %d rounds | loss against %s at %.0f tokens/s |\n| --- | --- |\n", test == TG ? "tg128" : "pp512",
-           rounds, settings[0].name, (test == TG ? 1 : PROMPT) / median(baselines, rounds));
-    int outside = (int)fmax(floor((rounds - 1.96 * sqrt(rounds) - 1) / 2), 0);
-    for (struct setting *setting = settings + 1; setting < settings + SETTING_COUNT; setting++) {
-        double loss = median(setting->losses, rounds);
-        printf("| %s | %.2f%% (%.2f to %.2f) |\n", setting->name, loss, setting->losses[outside],
-               setting->losses[rounds - 1 - outside]);
-    }
+    printf("| %s, %d rounds | loss against %s at %.0f tokens/s |\n| --- | --- |\n", test == TG ? "decode" : "pp512",
+           rounds, settings[0].name, (test == TG ? 1 : PROMPT) * lengths[test].runs / median(baselines, rounds));
+    for (size_t s = 1; s < SETTING_COUNT; s++)
+        print_loss(&settings[s], rounds);
     printf("\n");
     fflush(stdout);
 }
@@ -204,8 +184,8 @@ static void compare_methods(infer_model *model)
                                     open_sequence(model, INFER_TIMING_QUERY, 100, true)};
     infer_sequence_info infos[2] = {INFER_SEQUENCE_INFO_INIT, INFER_SEQUENCE_INFO_INIT};
     for (int turn = 0; turn < 6; turn++) {
-        run_test(sequences[turn % 2], PP, INFER_PHASE_PREFILL, 0, PROMPTS, NULL);
-        run_test(sequences[turn % 2], TG, INFER_PHASE_DECODE, 0, GENERATED, NULL);
+        run_test(sequences[turn % 2], PP, INFER_PHASE_PREFILL, PROMPTS);
+        run_test(sequences[turn % 2], TG, INFER_PHASE_DECODE, GENERATED);
         must(infer_sequence_get_info(sequences[turn % 2], &infos[turn % 2]));
     }
     int steps = 0;
