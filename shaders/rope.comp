@@ -11,6 +11,7 @@ layout(constant_id = 3) const bool STORE = false;
 layout(constant_id = 4) const uint DST_TYPE = TYPE_F32;
 
 const uint PAIRS = (HEAD_SIZE / 2 + LANES - 1) / LANES; // for each lane
+const bool KEPT = HEAD_SIZE <= 256;
 const bool QUANTISED = DST_TYPE == TYPE_Q8_0;
 
 // A block needs its largest element, so one lane takes it whole. The padding keeps those lanes in different banks.
@@ -41,6 +42,22 @@ vec2 load_pair(uint64_t row, uint pair)
     return 2 * pair < HEAD_SIZE ? vec2(ConstF32(row).at[at.x], ConstF32(row).at[at.y]) : vec2(0);
 }
 
+vec2 load_weighted(uint64_t row, uint pair, inout float squares)
+{
+    vec2 values = load_pair(row, pair);
+    squares += dot(values, values);
+    return NORM ? values * load_pair(args.weight, pair) : values;
+}
+
+void put_turned(vec2 values, uint pair, int position, uint start, bool live)
+{
+    vec2 turned = rotate(values, rotation_of(pair, position, args.divisors));
+    if (live && 2 * pair < HEAD_SIZE) {
+        put(start, pair_elements(pair).x, turned.x);
+        put(start, pair_elements(pair).y, turned.y);
+    }
+}
+
 void main()
 {
     if (only_stamps())
@@ -60,24 +77,20 @@ void main()
         start = id * args.dst_nb + i.x * (QUANTISED ? HEAD_SIZE / 32 : HEAD_SIZE);
     }
 
-    vec2 values[PAIRS];
+    // A head too wide for the registers is read twice.
+    uint64_t row = row_address(args.x, i, 4);
+    vec2 values[KEPT ? PAIRS : 1];
     float squares = 0;
-    [[unroll]] for (uint p = 0; p < PAIRS; p++) {
-        values[p] = load_pair(row_address(args.x, i, 4), LANE + p * LANES);
-        squares += dot(values[p], values[p]);
-        if (NORM)
-            values[p] *= load_pair(args.weight, LANE + p * LANES);
-    }
+    [[unroll]] for (uint p = 0; p < PAIRS && KEPT; p++)
+        values[p] = load_weighted(row, LANE + p * LANES, squares);
+    [[dont_unroll]] for (uint p = 0; p < PAIRS && NORM && !KEPT; p++)
+        load_weighted(row, LANE + p * LANES, squares);
     float scale = NORM ? inversesqrt(team_sum(squares) / float(HEAD_SIZE) + args.epsilon) : 1;
 
-    [[unroll]] for (uint p = 0; p < PAIRS; p++) {
-        uint pair = LANE + p * LANES;
-        vec2 turned = rotate(values[p] * scale, rotation_of(pair, position, args.divisors));
-        if (live && 2 * pair < HEAD_SIZE) {
-            put(start, pair_elements(pair).x, turned.x);
-            put(start, pair_elements(pair).y, turned.y);
-        }
-    }
+    [[unroll]] for (uint p = 0; p < PAIRS && KEPT; p++)
+        put_turned(values[p] * scale, LANE + p * LANES, position, start, live);
+    [[dont_unroll]] for (uint p = 0; p < PAIRS && !KEPT; p++)
+        put_turned(load_weighted(row, LANE + p * LANES, squares) * scale, LANE + p * LANES, position, start, live);
     if (QUANTISED)
         store_blocks(start, live);
     stamp_end(GROUP == groups - 1);

@@ -55,6 +55,7 @@ void lower_rms_norm(struct lowering *lowering)
                             reducing_form(lowering->device),
                             {threads_for(lowering->device, div_up((uint64_t)x->ne[0], 8), NORM_THREADS), 0, wide,
                              add && !adds_last, weight != NULL, adds_last}};
+    kernel.constants[CONSTANT_LANES] = add ? lowering->device->narrow_lanes : 0; /* those have more registers */
     kernel.constants[CONSTANT_RESULT_LAYOUT] = lowering->step->result_layout;
     struct dispatch *dispatch = add_dispatch(lowering, kernel, row_count(x));
     struct rms_norm_args *args = &dispatch->args.rms_norm;
@@ -201,7 +202,7 @@ void lower_rope(struct lowering *lowering)
     /* To quantise, a lane holds a whole block in registers, and each team its head in shared memory. */
     bool quantises = dst->type == INFER_TYPE_Q8_0;
     uint32_t lanes = quantises ? device->narrow_lanes : device->lanes;
-    uint32_t threads = quantises ? MIN(8 * lanes, ROPE_THREADS) : ROPE_THREADS;
+    uint32_t threads = quantises ? MIN(4 * lanes, ROPE_THREADS) : ROPE_THREADS;
     struct kernel kernel = {"rope", reducing_form(device), {threads, lanes, norm != NULL, store != NULL, dst->type}};
     set_rope_constants(&kernel, rope);
     struct dispatch *dispatch = add_dispatch(lowering, kernel, div_up(row_count(rope), threads / lanes));
