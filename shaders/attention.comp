@@ -183,7 +183,9 @@ void write_sums(bool whole, uint part)
 
 void main()
 {
-    if (only_stamps() || !find_task(1, 1, KV_HEADS * (GROUP_HEADS / HEADS), args.splits))
+    if (only_stamps())
+        return;
+    if (!find_task(1, 1, KV_HEADS * (GROUP_HEADS / HEADS), args.splits))
         return;
     query = task.first_row;
     first_head = task.head_set * HEADS;

@@ -299,7 +299,9 @@ void write_sums(bool whole, uint part, uint rows)
 
 void main()
 {
-    if (only_stamps() || !find_task(GROUP_HEADS, ROWS, KV_HEADS, SPLITS))
+    if (only_stamps())
+        return;
+    if (!find_task(GROUP_HEADS, ROWS, KV_HEADS, SPLITS))
         return;
     row_count = sequence.queries * GROUP_HEADS;
     kv_head = task.head_set;

@@ -177,7 +177,9 @@ void write_results(uint query, bool live, uint query_head)
 
 void main()
 {
-    if (only_stamps() || !find_task(1, TILE_QUERIES, KV_HEADS * GROUP_HEADS, 1))
+    if (only_stamps())
+        return;
+    if (!find_task(1, TILE_QUERIES, KV_HEADS * GROUP_HEADS, 1))
         return;
     uint first_query = task.first_row;
     uint query_head = task.head_set;

@@ -136,7 +136,9 @@ void rank_list(uint count)
 
 void main()
 {
-    if (only_stamps() || !find_row(row))
+    if (only_stamps())
+        return;
+    if (!find_row(row))
         return;
     chance = Draws(args.ids).at[row.dense];
     uint64_t bar = find_bar();
