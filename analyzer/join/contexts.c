@@ -50,6 +50,9 @@ struct joined_context *context_of(struct join *join, uint64_t id)
     struct joined_context *context = g_hash_table_lookup(join->contexts, &id);
     if (!context)
         context = add_context(join, id);
+    /* A later chunk may be of a new session, which has dated the clock anew after a suspend. */
+    if (!context->heard)
+        context->summary.epoch_ns = join->origin->epoch_ns;
     context->heard = true;
     return context;
 }

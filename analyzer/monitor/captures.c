@@ -15,7 +15,8 @@
 
 #define NOTE "capture.json"
 
-/* Past BURST captures in BURST_NS, a new one must be twice as bad as the mildest of those, and takes its place. */
+/* Past BURST captures of one kind in BURST_NS, a new one must be twice as bad as the mildest of those, and takes its
+ * place. */
 enum { BURST = 6, CAPTURES_MAX = 100, REPORT_LIMIT_SECONDS = 120 };
 #define BURST_NS (600 * SECOND_NS)
 
@@ -33,7 +34,7 @@ static char *path_of(const struct captures *captures, const struct capture *capt
     return g_build_filename(captures->folder, capture->name, file, NULL);
 }
 
-void capture_describe(const struct captures *captures, struct capture *capture, const struct incident *incident,
+bool capture_describe(const struct captures *captures, struct capture *capture, const struct incident *incident,
                       const char *model)
 {
     capture->incident = *incident;
@@ -44,9 +45,8 @@ void capture_describe(const struct captures *captures, struct capture *capture, 
                                   "model", model, "run", incident->run.text, "what", incident->words);
     g_autofree char *text = json_dumps(note, JSON_INDENT(2));
     g_autofree char *path = path_of(captures, capture, NOTE);
-    if (text)
-        g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
-                                 0666, NULL);
+    return text && g_file_set_contents_full(
+                       path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, NULL);
 }
 
 /* A folder with no note is not ours, and stays as it is. */
@@ -115,14 +115,15 @@ static void drop(struct captures *captures, struct capture *capture)
     g_ptr_array_remove(captures->all, capture);
 }
 
-/* Of those from `since_ns` on that are not open, and of equals the oldest; or NULL. Counts all from then on. */
-static struct capture *find_mildest(const struct captures *captures, uint64_t since_ns, size_t *count)
+/* Of that kind from `since_ns` on, and of equals the oldest. NULL where all are open. Counts the open ones too. */
+static struct capture *find_mildest(const struct captures *captures, enum incident_kind kind, uint64_t since_ns,
+                                    size_t *count)
 {
     struct capture *mildest = NULL;
     *count = 0;
     for (unsigned i = 0; i < captures->all->len; i++) {
         struct capture *capture = captures->all->pdata[i];
-        if (capture->incident.time_ns < since_ns)
+        if (capture->incident.kind != kind || capture->incident.time_ns < since_ns)
             continue;
         ++*count;
         if (capture->state != CAPTURE_OPEN &&
@@ -132,10 +133,26 @@ static struct capture *find_mildest(const struct captures *captures, uint64_t si
     return mildest;
 }
 
+/* The mildest of the commonest kind, so that a flood of one kind does not push the others out. */
+static struct capture *find_dispensable(const struct captures *captures)
+{
+    struct capture *found = NULL;
+    size_t most = 0;
+    for (enum incident_kind kind = 0; kind < INCIDENT_KINDS; kind++) {
+        size_t count;
+        struct capture *mildest = find_mildest(captures, kind, 0, &count);
+        if (mildest && count > most) {
+            found = mildest;
+            most = count;
+        }
+    }
+    return found;
+}
+
 struct capture *capture_begin(struct captures *captures, const struct incident *incident, const char *model)
 {
     size_t recent;
-    struct capture *mildest = find_mildest(captures, incident->time_ns - BURST_NS, &recent);
+    struct capture *mildest = find_mildest(captures, incident->kind, incident->time_ns - BURST_NS, &recent);
     if (recent >= BURST && (!mildest || incident->severity_ns / 2 < mildest->incident.severity_ns))
         return NULL;
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((gint64)(incident->time_ns / SECOND_NS));
@@ -148,13 +165,13 @@ struct capture *capture_begin(struct captures *captures, const struct incident *
             say("cannot create %s: %s", path, strerror(errno));
         return NULL;
     }
-    if (recent >= BURST)
-        drop(captures, mildest);
     struct capture *capture = g_new0(struct capture, 1);
     capture->name = g_steal_pointer(&name);
-    capture_describe(captures, capture, incident, model);
     g_ptr_array_add(captures->all, capture);
-    return capture;
+    bool described = capture_describe(captures, capture, incident, model);
+    if (!described || recent >= BURST)
+        drop(captures, described ? mildest : capture);
+    return described ? capture : NULL;
 }
 
 void capture_keep(const struct captures *captures, struct capture *capture, const char *folder)
@@ -218,9 +235,8 @@ void captures_tend(struct captures *captures, uint64_t now_ns)
         else
             bytes += capture->bytes;
     }
-    size_t count;
-    for (struct capture *mildest;
-         (mildest = find_mildest(captures, 0, &count)) && (count > CAPTURES_MAX || bytes > captures->most_bytes);) {
+    for (struct capture *mildest; (captures->all->len > CAPTURES_MAX || bytes > captures->most_bytes) &&
+                                  (mildest = find_dispensable(captures));) {
         bytes -= mildest->bytes;
         drop(captures, mildest);
     }

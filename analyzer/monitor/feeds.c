@@ -111,8 +111,10 @@ static void capture(struct monitor *monitor, struct feed *feed, const struct inc
     const char *model = context ? context->event.model : "";
     if (feed->capture) {
         keep_chunks(monitor, feed, 1);
-        if (incident->severity_ns > feed->capture->incident.severity_ns)
+        if (incident->severity_ns > feed->capture->incident.severity_ns) {
+            count_capture(monitor, incident->kind, incident->kind != feed->capture->incident.kind);
             capture_describe(&monitor->captures, feed->capture, incident, model);
+        }
         end_capture(monitor, feed);
     } else if (incident->severity_ns && (feed->capture = capture_begin(&monitor->captures, incident, model))) {
         keep_chunks(monitor, feed, 1 + CHUNKS_BEFORE_INCIDENT);
@@ -155,10 +157,16 @@ static void read_chunk(struct monitor *monitor, char *name)
     g_queue_push_tail(&feed->chunks, name);
     settle(monitor, feed);
     metrics_add(monitor->metrics, METRIC_CHUNKS, "", !monitor->replaying);
-    monitor->fresh_ns = max_u64(monitor->fresh_ns, chunk_end_ns(name));
+    monitor->fresh_ns = min_u64(max_u64(monitor->fresh_ns, chunk_end_ns(name)), real_ns());
     monitor->uncommitted_bytes += folder_bytes(path);
     feed->read_ns = monotonic_ns();
     monitor->replaying = false;
+}
+
+/* A relay may hold other people's traces too, which must not be deleted. */
+static bool is_ours(const struct monitor *monitor, const char *chunk)
+{
+    return !monitor->options->relay || g_str_has_prefix(strchr(chunk, '/') + 1, "infer");
 }
 
 size_t feeds_read(struct monitor *monitor, uint64_t limit_ns, bool *more)
@@ -168,13 +176,15 @@ size_t feeds_read(struct monitor *monitor, uint64_t limit_ns, bool *more)
     size_t count = 0;
     *more = false;
     for (unsigned i = 0; !*more && i < names->len; i++) {
-        if (g_hash_table_contains(monitor->seen, names->pdata[i]))
+        if (g_hash_table_contains(monitor->seen, names->pdata[i]) || !is_ours(monitor, names->pdata[i]))
             continue;
         *more = count && monotonic_ns() - start > limit_ns;
         if (!*more)
             read_chunk(monitor, g_steal_pointer(&names->pdata[i]));
         count += !*more;
     }
+    if (names->len && !g_hash_table_size(monitor->feeds))
+        monitor_warn(monitor, "the relay has chunks, but only sessions whose names begin with 'infer' are followed");
     for (enum incident_kind kind = 0; count && kind < INCIDENT_KINDS; kind++)
         count_capture(monitor, kind, 0);
     return count;

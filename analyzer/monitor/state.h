@@ -19,6 +19,7 @@ struct tracing {
     uint64_t due_ns;     /* the next rotation, or the next try at a session */
     uint64_t rotated_ns; /* the latest that the daemon accepted */
     uint64_t retry_ns;
+    uint64_t epoch_ns; /* when that clock was 0, counted from 1970, at the latest look */
     bool disk_was_full;
     struct gpu_sampler sampler;
 };
@@ -60,7 +61,9 @@ struct monitor {
 
 static inline uint64_t real_ns(void)
 {
-    return (uint64_t)g_get_real_time() * 1000;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
 }
 
 static inline uint64_t monotonic_ns(void)

@@ -2,12 +2,23 @@
 #include "analyzer/monitor/state.h"
 
 #include <sys/statvfs.h>
+#include <sys/wait.h>
 
 #define RETRY_MAX_NS (30 * SECOND_NS)
 /* A program that was stopped in the middle of an event holds a rotation up for good. */
 #define ROTATION_LIMIT_NS (60 * SECOND_NS)
+#define JUMP_NS (5 * SECOND_NS)
 
 enum { FULL_BYTES = 256 << 10, ROOM_BYTES = 4 << 20 };
+
+/* A suspend or a step of the wall clock outdates a session's dates, and LTTng cannot mend those of per-process buffers.
+ */
+static bool clock_has_jumped(struct tracing *tracing)
+{
+    uint64_t before = tracing->epoch_ns;
+    tracing->epoch_ns = real_ns() - monotonic_ns();
+    return before && llabs((long long)(tracing->epoch_ns - before)) > (long long)JUMP_NS;
+}
 
 static bool renew(struct tracing *tracing)
 {
@@ -65,9 +76,10 @@ static bool disk_has_recovered(struct monitor *monitor)
 void tracing_tend(struct monitor *monitor)
 {
     struct tracing *tracing = &monitor->tracing;
-    if (disk_has_recovered(monitor)) {
+    bool jumped = clock_has_jumped(tracing);
+    if (disk_has_recovered(monitor) || jumped) {
         if (tracing->on)
-            cut_off(monitor, "the disk was full");
+            cut_off(monitor, jumped ? "the clock jumped, as after a suspend" : "the disk was full");
         tracing->due_ns = 0;
     }
     uint64_t now = monotonic_ns();
@@ -77,6 +89,9 @@ void tracing_tend(struct monitor *monitor)
         renew(tracing);
         return;
     }
+    /* On a host with no sensors it has ended. */
+    if (tracing->sampler.pid && waitpid(tracing->sampler.pid, NULL, WNOHANG))
+        tracing->sampler.pid = 0;
     int result = standing_rotate(&tracing->session);
     if (result >= 0) {
         tracing->rotated_ns = now;

@@ -64,6 +64,26 @@ await test -s first.pid
 WORKLOAD_MODEL=second in_container workload cpu 1 pause decode=5 >second.pid </dev/null
 [[ $(cat first.pid second.pid) == $'1\n1' ]]
 await has_metric '^infer_runs_total{model="first".* 7$'
+
+# Once the process that top watches has ended, another with its pid is not shown.
+mkfifo first.in
+workload cpu 1 pause decode=1 <first.in >watched.pid &
+watched=$!
+exec {feed}>first.in
+TMPDIR=$PWD infer-analyze top $watched >top.log 2>&1 &
+top=$!
+frames() { (($(grep -c UTC top.log) >= $1)); }
+await frames 1
+echo >&$feed && wait $watched
+await frames $(($(grep -c UTC top.log) + 2))
+until [[ $(cat stranger.pid 2>/dev/null) == "$watched" ]]; do
+    echo $((watched - 1)) >/proc/sys/kernel/ns_last_pid
+    WORKLOAD_MODEL=stranger workload cpu 1 decode=1 pause </dev/null >stranger.pid
+done
+await frames $(($(grep -c UTC top.log) + 2))
+kill $top && wait $top
+grep -q 'workload  toy' top.log
+if grep stranger top.log; then false; fi
 kill $monitor && wait $monitor
 has_runs 7 host --model first
 has_runs 5 host --model second
@@ -77,10 +97,10 @@ start_host() {
         echo ready >"host$1.ready" && read -r && own_daemon_folders && hostname "host$1"
         ip link set lo up && ip address add "10.0.$1.2/24" dev "far$1" && ip link set "far$1" up
         ip route add default via "10.0.$1.1"
-        lttng create fleet --set-url=net://10.0.0.1
-        lttng enable-channel -u -s fleet --buffers-pid --subbuf-size=512k infer
-        lttng enable-event -u -s fleet -c infer "infer:*" --loglevel=TRACE_INFO
-        lttng enable-rotation -s fleet --timer=1s && lttng start fleet
+        lttng create infer --set-url=net://10.0.0.1
+        lttng enable-channel -u -s infer --buffers-pid --subbuf-size=512k infer
+        lttng enable-event -u -s infer -c infer "infer:*" --loglevel=TRACE_INFO
+        lttng enable-rotation -s infer --timer=1s && lttng start infer
         workload cpu 1 "decode=$1" pause "decode=${1}0" pause' bash "$1" <"host$1.in" >"host$1.log" 2>&1 &
     await test -s "host$1.ready"
     ip link add "near$1" type veth peer name "far$1" netns $!
@@ -89,7 +109,8 @@ start_host() {
 }
 
 ip address add 10.0.0.1/32 dev lo
-mkdir relay
+readonly foreign=relay/host1/kernel-20300101-000000/archives/20300101T000000+0000-20300101T000001+0000-0
+mkdir -p "$foreign" "${foreign%0}"{1,2,3}
 lttng-relayd --background -o "$PWD/relay" -C tcp://10.0.0.1:5342 -D tcp://10.0.0.1:5343 -L tcp://127.0.0.1:5344
 infer-analyze monitor --dir fleet --relay relay --interval 1s 2>fleet.log &
 monitor=$!
@@ -111,4 +132,5 @@ await has_runs 33 fleet
 kill $monitor && wait $monitor
 has_runs 11 fleet --host host1 --model toy
 has_runs 22 fleet --host host2 --model toy
+[[ -d $foreign ]]
 echo "two containers and two hosts stayed apart"

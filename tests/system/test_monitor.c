@@ -66,6 +66,25 @@ START_TEST(the_metrics_and_the_history_have_every_run)
 }
 END_TEST
 
+START_TEST(a_cards_readings_are_metrics)
+{
+    struct paused daemon = start_private_daemon("");
+    shell_ok("cp \"$(dirname \"$(command -v stage)\")\"/nvml/* lib");
+    setenv("LD_LIBRARY_PATH", "lib", true);
+    setenv("NVML_NAME", "Card", true);
+    setenv("NVML_REASONS", "4", true);
+    monitor_start("");
+    ck_assert_double_eq(monitor_await("infer_gpu_power_watts{device=\"Card\",bus=", 1), 250);
+    ck_assert_double_eq(monitor_metric("infer_gpu_throttled{device=\"Card\""), 1);
+    ASSERT_HAS(monitor_get("/"), "250 W");
+    save_metrics("metrics");
+    if (has_promtool)
+        shell_ok(PROMTOOL " check metrics <metrics");
+    monitor_stop(SIGTERM);
+    paused_finish(&daemon);
+}
+END_TEST
+
 START_TEST(past_its_limit_further_sources_share_their_series)
 {
     struct paused daemon = start_private_daemon("");
@@ -220,6 +239,7 @@ Suite *test_suite(void)
     has_promtool = system("PATH=$PATH:.deps/promtool; command -v promtool >/dev/null") == 0;
     TCase *tcase = add_monitor_case(suite, "metrics");
     tcase_add_test(tcase, the_metrics_and_the_history_have_every_run);
+    tcase_add_test(tcase, a_cards_readings_are_metrics);
     tcase_add_test(tcase, past_its_limit_further_sources_share_their_series);
     if (has_promtool)
         tcase_add_test(tcase, the_alerts_fire_when_they_should);

@@ -93,6 +93,30 @@ START_TEST(it_goes_on_after_its_daemon_is_killed)
 }
 END_TEST
 
+/* The monitor and its daemon see the step. */
+START_TEST(dates_follow_a_step_of_the_clock)
+{
+    shell_ok("cp \"$(dirname \"$(command -v workload)\")/stepped-clock.so\" .");
+    g_autofree char *user = g_strdup(getenv("AS"));
+    g_autofree char *stepping = g_strconcat(user,
+                                            " env LD_PRELOAD=./stepped-clock.so CLOCK_STEPPED=stepped "
+                                            "ASAN_OPTIONS=verify_asan_link_order=0",
+                                            NULL);
+    setenv("AS", stepping, true);
+    monitor_start("");
+    struct paused paced = paused_start("exec %s bin/paced 1 200", user);
+    monitor_await(DECODES, 1);
+    shell_ok("touch stepped");
+    monitor_await("infer_monitor_outages_total", 1);
+    monitor_await("infer_monitor_chunks_total", monitor_metric("infer_monitor_chunks_total") + 3);
+    await_more_runs();
+    long long runs = finish_paced(&paced);
+    monitor_stop(SIGTERM);
+    assert_accounted(runs);
+    ck_assert_int_gt(decode_runs(analyze("watch --since @%ld", (long)time(NULL) + 80000)), 0);
+}
+END_TEST
+
 START_TEST(it_goes_on_after_a_full_disk)
 {
     ck_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
@@ -135,6 +159,7 @@ Suite *test_suite(void)
     tcase_add_test(add_monitor_case(suite, "bound"), with_no_monitor_the_session_stops_at_its_bound);
     tcase_add_test(add_monitor_case(suite, "daemon"), it_goes_on_after_its_daemon_is_killed);
     tcase_add_test(add_monitor_case(suite, "jam"), a_program_that_is_killed_in_an_event_jams_nothing);
+    tcase_add_test(add_monitor_case(suite, "clock"), dates_follow_a_step_of_the_clock);
     if (may_mount())
         tcase_add_test(add_monitor_case(suite, "disk"), it_goes_on_after_a_full_disk);
     return suite;

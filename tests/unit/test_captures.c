@@ -7,11 +7,13 @@
 #define START_NS (500000 * HOUR_NS)
 
 static struct captures captures;
+static enum incident_kind kind;
 
 /* Its chunk takes 100 KiB, and it has its report already. */
 static bool offer(uint64_t after_ns, uint64_t severity_ms)
 {
-    struct incident incident = {.time_ns = START_NS + after_ns, .severity_ns = severity_ms * MS_NS, .words = "slow"};
+    struct incident incident = {kind, .time_ns = START_NS + after_ns, .severity_ns = severity_ms * MS_NS,
+                                .words = "slow"};
     struct capture *capture = capture_begin(&captures, &incident, "model");
     if (capture) {
         capture_keep(&captures, capture, "./chunk");
@@ -65,6 +67,18 @@ START_TEST(past_the_size_the_mildest_go)
 }
 END_TEST
 
+START_TEST(a_flood_of_errors_leaves_room_for_a_stall)
+{
+    start(390 << 10);
+    for (uint64_t i = 0; i < 12; i++) {
+        kind = i == 7 ? INCIDENT_SLOW_RUN : INCIDENT_ERROR;
+        offer(i * SECOND_NS, kind == INCIDENT_ERROR ? 1000 : 200);
+    }
+    kind = INCIDENT_SLOW_RUN;
+    assert_kept(" 200 1000 1000");
+}
+END_TEST
+
 START_TEST(past_their_time_even_the_worst_go)
 {
     start(UINT64_MAX);
@@ -82,5 +96,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, past_the_rate_only_a_far_worse_incident_is_kept);
     tcase_add_test(tcase, past_the_size_the_mildest_go);
     tcase_add_test(tcase, past_their_time_even_the_worst_go);
+    tcase_add_test(tcase, a_flood_of_errors_leaves_room_for_a_stall);
     return suite;
 }

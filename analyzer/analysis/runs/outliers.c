@@ -11,7 +11,7 @@ enum { FACTOR = 3, PEERS_NEEDED = 8 };
 #define RUN_EXCESS_NS (SECOND_NS / 20)
 #define REQUEST_EXCESS_NS (SECOND_NS / 2)
 
-/* A flood of errors must not push out a stall of seconds, and nothing pushes out a lost device. */
+/* For choosing among incidents that come together. */
 #define ERROR_SEVERITY_NS SECOND_NS
 #define LOSS_SEVERITY_NS (86400 * SECOND_NS)
 
