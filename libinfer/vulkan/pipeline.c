@@ -108,16 +108,21 @@ static infer_status build(struct vulkan_device *device, struct pipeline *pipelin
     return status == INFER_OK ? INFER_OK : FAIL(status, "kernel %s: %s", name, infer_last_error());
 }
 
-static bool find(const struct vulkan_device *device, struct pipeline *wanted)
+bool kernels_equal(const struct kernel *a, const struct kernel *b)
 {
-    for (const struct pipeline *p = device->pipelines; p && p < device->pipelines + device->pipeline_count; p++)
-        if (p->clock == wanted->clock && p->kernel.form == wanted->kernel.form &&
-            memcmp(p->kernel.constants, wanted->kernel.constants, sizeof p->kernel.constants) == 0 &&
-            strcmp(p->kernel.shader, wanted->kernel.shader) == 0) {
-            wanted->handle = p->handle;
-            return true;
-        }
-    return false;
+    return a->form == b->form && memcmp(a->constants, b->constants, sizeof a->constants) == 0 &&
+           strcmp(a->shader, b->shader) == 0;
+}
+
+VkPipeline pipeline_find(struct vulkan_device *device, const struct kernel *kernel, bool clock)
+{
+    VkPipeline found = VK_NULL_HANDLE;
+    pthread_mutex_lock(&device->pipeline_lock);
+    for (size_t i = 0; i < device->pipeline_count && !found; i++)
+        if (device->pipelines[i].clock == clock && kernels_equal(&device->pipelines[i].kernel, kernel))
+            found = device->pipelines[i].handle;
+    pthread_mutex_unlock(&device->pipeline_lock);
+    return found;
 }
 
 /* Another thread may have built the same one meanwhile. Both stay until the device closes. */
@@ -137,10 +142,8 @@ static infer_status add(struct vulkan_device *device, const struct pipeline *bui
 infer_status pipeline_get(struct vulkan_device *device, const struct kernel *kernel, bool clock, VkPipeline *pipeline,
                           bool *built)
 {
-    struct pipeline wanted = {.kernel = *kernel, .clock = clock};
-    pthread_mutex_lock(&device->pipeline_lock);
-    *built = !find(device, &wanted);
-    pthread_mutex_unlock(&device->pipeline_lock);
+    struct pipeline wanted = {.kernel = *kernel, .clock = clock, .handle = pipeline_find(device, kernel, clock)};
+    *built = !wanted.handle;
     if (*built) {
         TRY(build(device, &wanted));
         TRY(add(device, &wanted));

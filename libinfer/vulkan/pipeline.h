@@ -72,6 +72,11 @@ const struct embedded_shader *find_shader(const char *name);
 infer_status pipelines_set_up(struct vulkan_device *device);
 void pipelines_tear_down(struct vulkan_device *device);
 
+bool kernels_equal(const struct kernel *a, const struct kernel *b);
+
+/* VK_NULL_HANDLE if it has not been built. */
+VkPipeline pipeline_find(struct vulkan_device *device, const struct kernel *kernel, bool clock);
+
 /* Builds the pipeline on first use, and then sets `built`. It lives as long as the device. */
 infer_status pipeline_get(struct vulkan_device *device, const struct kernel *kernel, bool clock, VkPipeline *pipeline,
                           bool *built);

@@ -3,6 +3,7 @@
 
 #include "base/util.h"
 #include "vulkan/kernels/lowering.h"
+#include "vulkan/prebuild.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,8 @@ struct recorder {
     uint32_t collected; /* the stamps before this one */
     uint32_t next_query;
     uint64_t next_counter;
-    uint64_t pipeline_ns; /* reported on their own */
+    uint64_t pipeline_ns;        /* reported on their own */
+    struct kernel_list *missing; /* if set, a kernel without a pipeline is listed here and left out */
 };
 
 static bool uses(const struct recorder *recorder, enum stamp_method method)
@@ -41,11 +43,16 @@ static void report(const struct vulkan_executor *executor, enum stall_kind kind,
 
 static infer_status record_dispatch(struct recorder *recorder, struct dispatch *dispatch)
 {
-    uint64_t start = now_ns();
-    VkPipeline pipeline;
-    bool built;
-    TRY(pipeline_get(recorder->executor->device, &dispatch->kernel, uses(recorder, STAMP_CLOCK), &pipeline, &built));
-    if (built) {
+    struct vulkan_device *device = recorder->executor->device;
+    VkPipeline pipeline = pipeline_find(device, &dispatch->kernel, uses(recorder, STAMP_CLOCK));
+    if (!pipeline && recorder->missing) {
+        kernel_list_add(recorder->missing, &dispatch->kernel);
+        recorder->pipeline = VK_NULL_HANDLE;
+        return INFER_OK;
+    }
+    if (!pipeline) {
+        uint64_t start = now_ns();
+        TRY(pipeline_get(device, &dispatch->kernel, uses(recorder, STAMP_CLOCK), &pipeline, &(bool){false}));
         report(recorder->executor, STALL_PIPELINE, dispatch->kernel.shader, start);
         recorder->pipeline_ns += now_ns() - start;
     }
@@ -106,7 +113,7 @@ static infer_status record_stage(struct recorder *recorder, uint32_t index, uint
     lowering.dispatches[stage].kernel.constants[CONSTANT_END_STAMP] =
         uses(recorder, STAMP_CLOCK) && recorder->end_stamps && last;
     TRY(record_dispatch(recorder, &lowering.dispatches[stage]));
-    if (stage == lowering.main_dispatch)
+    if (stage == lowering.main_dispatch && recorder->pipeline)
         report_kernel(recorder, step);
     if (recorder->stepwise && uses(recorder, STAMP_QUERY) && last)
         slots->last = record_query(recorder);
@@ -219,21 +226,23 @@ static void free_commands(struct vulkan_executor *executor, VkCommandBuffer *com
     free(commands);
 }
 
-static infer_status record(struct vulkan_executor *executor, const struct job *job, struct program *program,
-                           bool stepwise)
+/* Keeps nothing if it lists a kernel in `missing`. */
+static infer_status try_record(struct vulkan_executor *executor, const struct job *job, struct program *program,
+                               bool stepwise, struct kernel_list *missing)
 {
     uint64_t start = now_ns();
     struct recorder recorder = {.executor = executor,
                                 .job = job,
                                 .program = program,
                                 .stepwise = stepwise,
+                                .missing = missing,
                                 .next_stamp = 1,
                                 .next_counter = program->state.address + run_block_size(program->stamp_count)};
     VkCommandBuffer *commands = calloc(program->submit_count, sizeof *commands);
     infer_status status = commands ? INFER_OK : FAIL_NO_MEMORY();
     for (size_t i = 0; i < program->submit_count && status == INFER_OK; i++)
         status = record_submit(&recorder, i, &commands[i]);
-    if (status != INFER_OK) {
+    if (status != INFER_OK || (missing && missing->count)) {
         free_commands(executor, commands, program->submit_count);
         return status;
     }
@@ -242,6 +251,21 @@ static infer_status record(struct vulkan_executor *executor, const struct job *j
     *(stepwise ? &program->stepwise_commands : &program->commands) = commands;
     report(executor, STALL_RECORD, "commands", start + recorder.pipeline_ns);
     return INFER_OK;
+}
+
+/* Recording is quick beside compiling, so a first try finds all the pipelines that are to be built. */
+static infer_status record(struct vulkan_executor *executor, const struct job *job, struct program *program,
+                           bool stepwise)
+{
+    uint64_t start = now_ns();
+    struct kernel_list missing = {0};
+    TRY(try_record(executor, job, program, stepwise, &missing));
+    if (missing.count == 0)
+        return INFER_OK;
+    const char *slowest = pipelines_prebuild(executor->device, &missing, executor->base.method == STAMP_CLOCK);
+    pipelines_save(executor->device);
+    report(executor, STALL_PIPELINE, slowest, start);
+    return try_record(executor, job, program, stepwise, NULL);
 }
 
 /* Counters are zero again when their step ends, so the groups take turns with the same ones. */
