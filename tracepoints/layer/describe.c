@@ -146,7 +146,7 @@ static bool add_piece(struct describer *describer, const struct piece *piece)
     struct plan *plan = describer->plan;
     if (!LIST_APPEND(plan->desc.segments, ((struct desc_segment){piece->backend, 0})) ||
         (piece->graph && !graph_add_nodes(&describer->nodes, piece->graph)) ||
-        (!piece->dispatches && !add_submit(plan)))
+        (piece->kind != PIECE_COMMANDS && piece->kind != PIECE_LAUNCH && !add_submit(plan)))
         return false;
     if (piece->kind == PIECE_OPAQUE)
         return add_opaque(describer, piece);

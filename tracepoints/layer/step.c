@@ -126,13 +126,14 @@ bool step_add(struct step *step, const char *kernel, uint32_t dispatches, bool o
 {
     if (step->failed || !step->member_count)
         return false;
+    uint32_t written = step->written | 1U << (step->member_count - 1);
     struct desc_step described = {
         .kind = step->kind,
         .fusion = fusion_name(step),
         .kernel = kernel,
         .dispatches = dispatches,
         .overlaps = overlaps,
-        .written = step->written | 1U << (step->member_count - 1),
+        .written = written,
         .member_count = step->member_count,
         .input_count = step->input_count,
     };
