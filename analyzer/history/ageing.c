@@ -5,8 +5,8 @@ enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
 
 /* A source's records that begin in one period are merged, once the period has been over for the age of their kind. */
 static const struct {
-    int64_t period;
-    int64_t ages[RECORD_KINDS];
+    int period; /* in seconds */
+    int ages[RECORD_KINDS];
 } tiers[] = {
     {DAY, {240 * DAY, 4 * DAY}}, {6 * HOUR, {60 * DAY, DAY}},       {HOUR, {4 * DAY, 6 * HOUR}},
     {10 * MINUTE, {DAY, HOUR}},  {MINUTE, {4 * HOUR, 10 * MINUTE}}, {10, {30 * MINUTE, 2 * MINUTE}},

@@ -213,7 +213,7 @@ uint64_t waits_add(struct recent_run recent[RECENT_RUNS], const struct run_timin
 void cards_add_reading(struct join *join, const struct gpu_state_event *state);
 const struct card_state *cards_add_run(struct join *join, struct joined_context *context, const struct joined_run *run);
 void cards_forget(struct joined_context *context);
-void card_free(void *card);
+void card_free(void *data);
 
 /* process.c */
 /* `seen_ns` is when it is known to have run, from 1970. False also where this host cannot tell: the context is of
