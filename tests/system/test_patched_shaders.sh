@@ -9,6 +9,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # Whether a module passes as it is. One that is newer than the validator does not, and says nothing of the patch.
+# shellcheck disable=SC2317 # xargs calls it
 check() {
     local validate=("$validator" --target-env vulkan1.3 --scalar-block-layout --workgroup-scalar-block-layout)
     for original; do

@@ -132,7 +132,7 @@ bool timeline_read(struct timeline *line, struct device *device, const struct ru
         line->stepwise &= !execution->recording->facts.partial;
         add_execution(line, &reading, execution);
     }
-    if ((device->clock_credit += reading.credit) < 0)
+    if (atomic_fetch_add(&device->clock_credit, reading.credit) + reading.credit < 0)
         atomic_store_explicit(&device->trusts_clock, false, memory_order_relaxed);
     line->clock = stamped ? CLOCK_KIND_DEVICE : CLOCK_KIND_QUERY;
     line->clock = timed ? line->clock : CLOCK_KIND_NONE;

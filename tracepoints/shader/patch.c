@@ -1,10 +1,12 @@
 /* The entry point begins with a call of this function, so its own control flow stays as it was:
  *
- *   if (gl_WorkGroupID == uvec3(0) && address != 0)
+ *   if (gl_WorkGroupID == uvec3(0))
  *       if (gl_LocalInvocationIndex == 0)
- *           *address = clockRealtime2x32EXT();
+ *           if (address != 0)
+ *               *address = clockRealtime2x32EXT();
  *
- * The outer test is the same for a whole workgroup, so all but the first pass it by in a few instructions. */
+ * All workgroups but the first pass it by in a few instructions. The address is read last, since it lies far from the
+ * shader's own constants, and may miss the cache. */
 #include "tracepoints/shader/patch.h"
 
 #include "tracepoints/shader/survey.h"
@@ -206,18 +208,19 @@ static void write_functions(struct patch *patch)
     EMIT(patch, SPV_FUNCTION, void_type, patch->function, 0, ids->function[4]);
     uint32_t label = patch->bound++;
     EMIT(patch, SPV_LABEL, label);
+    uint32_t workgroup = VALUE(patch, SPV_LOAD, ids->uvec3, ids->workgroup);
+    uint32_t if_first_group = begin_if(patch, compare_vector(patch, SPV_EQUAL, workgroup, 3));
+    uint32_t index = VALUE(patch, SPV_LOAD, ids->uint, ids->local_index);
+    uint32_t if_first = begin_if(patch, VALUE(patch, SPV_EQUAL, ids->boolean, index, patch->zero));
     uint32_t member = VALUE(patch, SPV_ACCESS_CHAIN, patch->to_address, ids->push_constants, patch->index);
     uint32_t address = VALUE(patch, SPV_LOAD, ids->uvec2, member);
-    uint32_t wanted = compare_vector(patch, SPV_NOT_EQUAL, address, 2);
-    uint32_t first_group = compare_vector(patch, SPV_EQUAL, VALUE(patch, SPV_LOAD, ids->uvec3, ids->workgroup), 3);
-    uint32_t outer = begin_if(patch, VALUE(patch, SPV_LOGICAL_AND, ids->boolean, wanted, first_group));
-    uint32_t index = VALUE(patch, SPV_LOAD, ids->uint, ids->local_index);
-    uint32_t inner = begin_if(patch, VALUE(patch, SPV_EQUAL, ids->boolean, index, patch->zero));
+    uint32_t if_wanted = begin_if(patch, compare_vector(patch, SPV_NOT_EQUAL, address, 2));
     uint32_t time = VALUE(patch, SPV_READ_CLOCK, ids->uvec2, patch->scope);
     uint32_t stamp = VALUE(patch, SPV_BITCAST, patch->to_stamp, address);
     EMIT(patch, SPV_STORE, stamp, time, ACCESS_ALIGNED, sizeof(uint64_t));
-    end_if(patch, inner);
-    end_if(patch, outer);
+    end_if(patch, if_wanted);
+    end_if(patch, if_first);
+    end_if(patch, if_first_group);
     put_head(patch, SPV_RETURN, 0);
     put_head(patch, SPV_FUNCTION_END, 0);
 }

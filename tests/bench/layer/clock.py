@@ -15,16 +15,19 @@ SLOW_PIPELINE, SLOW_OP = "rope_", "ROPE"
 def check_agreement(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> None:
     command = [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", args.prompt, "-n", 16, "-r", 5]
     times: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for timing in ["clock", "query", "query", "clock"]:
+    for turn, timing in enumerate(["query", "clock", "clock", "query"] * 2):
         _, summary = record(args.build, command, budget="100", env={"INFER_TIMING": timing})
         if {context["timing"] for context in summary["contexts"]} != {timing}:
             raise SystemExit(f"this device was not timed by {timing}")
-        for phase in summary["phases"]:
-            for row in phase["ops"] if phase["phase"] != "warmup" else []:
+        # The first of each kind compiles, and the GPU slows down meanwhile.
+        for phase in summary["phases"] if turn > 1 else []:
+            for row in phase["ops"]:
+                if phase["phase"] == "warmup" or row["backend"] != "vulkan" or not row["flops"]:
+                    continue
                 name = " ".join(filter(None, [phase["phase"], row["name"], row["type"], row["role"], row["shape"]]))
                 times[name][timing].append(row["p50_ns"] or 0)
     for name, both in times.items():
-        clock, query = (statistics.mean(both[timing] or [0]) for timing in ("clock", "query"))
+        clock, query = (statistics.median(both[timing] or [0]) for timing in ("clock", "query"))
         if max(clock, query) > LONG_NS:
             text = f"{model.name}, {name}: {clock / 1e3:.1f} us by the clock, {query / 1e3:.1f} by queries"
             verdicts.tell(abs(clock - query) <= TOLERANCE * query, text)

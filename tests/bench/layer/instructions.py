@@ -1,4 +1,4 @@
-"""Count the host's instructions for each dispatch of llama-bench, with callgrind. It needs no GPU: nothing is executed."""
+"""Count the host's instructions for each dispatch of llama-bench, with callgrind. No kernel is executed."""
 
 import argparse
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from llama import analyze, layer_environment, parser, run, test_layers
 
 MODES = ["plain", "markers", "no session", "always-on"]
-SHORT, LONG = 8, 40  # tokens; what both runs share drops out
+TOKENS = 32
 COLUMNS = {"layer": "libVkLayer_infer|libinfer-trace|liblttng", "shim": "llama-shim", "driver": "libvulkan"}
 
 
@@ -26,22 +26,22 @@ def read_counts(path: Path) -> Counter[str]:
     return counts
 
 
-def count(args: argparse.Namespace, model: Path, mode: str, tokens: int, folder: Path) -> Counter[str]:
-    """What is done within a decode, and by the layer's thread. Waiting for the device is left out."""
+def count(args: argparse.Namespace, model: Path, mode: str, folder: Path) -> Counter[str]:
+    """What is done within a decode, and by the layer's thread, in the second repetition."""
     command = ["valgrind", "--tool=callgrind", "--trace-children=yes", "--compress-strings=no", "--compress-pos=no"]
-    command += [f"--callgrind-out-file={folder}/{mode}.{tokens}"]
-    command += [f"--toggle-collect={name}" for name in ("ggml_backend_sched_graph_compute_async", "report_loop")]
-    command += [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", tokens, "-t", 1, "-r", 1]
+    command += [f"--callgrind-out-file={folder}/{mode}", "--zero-before=llama_memory_clear"]
+    command += [f"--toggle-collect={name}" for name in ("llama_context::process_ubatch*", "report_loop")]
+    command += [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", TOKENS, "-t", 1, "-r", 2]
     env = {"GGML_VK_VISIBLE_DEVICES": "0"}
     if mode == "markers":
         env["GGML_VK_DEBUG_MARKERS"] = "1"
     if mode == "no session":
         env |= layer_environment(args.build)
     if mode == "always-on":
-        command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", folder / str(tokens), "--", *command]
+        command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", folder / "trace", "--", *command]
     beneath = test_layers(args.build, "skipping")
     run(command, env | {name: ":".join(filter(None, [env.get(name), beneath[name]])) for name in beneath})
-    return read_counts(folder / f"{mode}.{tokens}")
+    return read_counts(folder / mode)
 
 
 def main() -> None:
@@ -53,16 +53,14 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = args.keep or Path(scratch)
             folder.mkdir(exist_ok=True)
-            added = {}
-            for mode in dict.fromkeys([*args.modes, "always-on"]):
-                added[mode] = count(args, model, mode, LONG, folder) - count(args, model, mode, SHORT, folder)
-            (phase,) = analyze(args.build, folder / str(LONG), "--phase", "decode")["phases"]
+            added = {mode: count(args, model, mode, folder) for mode in dict.fromkeys([*args.modes, "always-on"])}
+            (phase,) = analyze(args.build, folder / "trace", "--phase", "decode")["phases"]
         dispatches = sum(row["dispatches"] for row in phase["ops"]) / phase["runs"]
         print(f"{model.name}: instructions for each of a token's {dispatches:.0f} dispatches")
         print(" " * 10, *(f"{name:>7}" for name in [*COLUMNS, "rest", "all"]))
         for mode, counts in added.items():
             row = [*(counts[name] for name in [*COLUMNS, "rest"]), counts.total()]
-            print(f"{mode:10}", *(f"{each / (LONG - SHORT) / dispatches:7.0f}" for each in row))
+            print(f"{mode:10}", *(f"{each / TOKENS / dispatches:7.0f}" for each in row))
 
 
 if __name__ == "__main__":

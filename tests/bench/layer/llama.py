@@ -36,7 +36,9 @@ def analyze(build: Path, *words: object) -> Json:
     return result
 
 
-def record(build: Path, command: list[Any], trace: Path | None = None, budget: str = "", env: dict[str, str] | None = None) -> tuple[str, Json]:
+def record(
+    build: Path, command: list[Any], trace: Path | None = None, budget: str = "", env: dict[str, str] | None = None
+) -> tuple[str, Json]:
     """Returns what the command printed, and the summary."""
     with tempfile.NamedTemporaryFile("r", errors="backslashreplace") as out:
         script = f"exec {shlex.join(map(str, command))} >{out.name}"

@@ -16,6 +16,7 @@ from subprocess import DEVNULL, PIPE
 from llama import Verdicts, analyze, layer_environment, parser, run
 
 MODES = ["plain", "no session", "always-on"]
+REPETITIONS = 3  # of a test. The first also describes a new context's plans
 
 
 def limit_of(model: Path, mode: str, busy: bool) -> float:
@@ -44,7 +45,8 @@ class Bench:
     def __init__(self, args: argparse.Namespace, model: Path, mode: str, trace: Path) -> None:
         # Each test makes a context and warms up before its clock starts, which leaves time for the signal.
         tests = ",".join(["16"] + [str(args.tokens)] * args.turns)
-        command = [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", tests, "-t", 2, "-r", 1]
+        command = [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", tests, "-t", 2]
+        command += ["-r", REPETITIONS]
         command = ["sh", "-c", 'echo $$ && exec "$@" -o jsonl', "sh", *command]
         if mode == "always-on":
             command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", trace, "--", *command]
@@ -62,7 +64,7 @@ class Bench:
         os.kill(self.pid, signal.SIGCONT)
         line = self.read_line()
         os.kill(self.pid, signal.SIGSTOP)
-        return float(json.loads(line)["avg_ts"])
+        return float(statistics.median(json.loads(line)["samples_ts"]))
 
     def finish(self) -> None:
         with contextlib.suppress(ProcessLookupError):
@@ -82,7 +84,7 @@ def play_round(args: argparse.Namespace, model: Path, modes: list[str]) -> tuple
             list(pool.map(Bench.finish, benches))
         summary = analyze(args.build, trace, "--phase", "decode")
     (phase,) = summary["phases"]
-    if not summary["complete"] or phase["runs"] != 16 + args.tokens * args.turns:
+    if not summary["complete"] or phase["runs"] != (16 + args.tokens * args.turns) * REPETITIONS:
         raise SystemExit(f"the trace has {phase['runs']} runs: {summary['warnings']}")
     rates = {mode: statistics.median(turn[i] for turn in turns) for i, mode in enumerate(modes)}
     return rates, phase["timed_runs"] / phase["runs"]
@@ -115,7 +117,7 @@ def measure(args: argparse.Namespace) -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--rounds", type=int, default=15, help="each starts a process of each kind")
-    options.add_argument("--turns", type=int, default=3, help="the tests of one process")
+    options.add_argument("--turns", type=int, default=2, help="the tests of one process")
     options.add_argument("--tokens", type=int, default=128)
     options.add_argument("--cpus", type=int, default=8, help="how many to pin to")
     options.add_argument("--busy", action="store_true", help="share one CPU with a process that never sleeps")
