@@ -1,6 +1,6 @@
 /* The hooks of copies, barriers, labels and secondary command buffers. With no session, most are a look-up and a jump.
  */
-#include "tracepoints/layer/recording.h"
+#include "tracepoints/layer/buffers.h"
 
 /* Each of these three returns what to pass the call on to. */
 

@@ -2,11 +2,16 @@
  *
  * A program may make millions a second. So with no session the common three only test and jump, and leave the rest to a
  * function that is not inlined: they then have no registers to save. */
-#include "tracepoints/layer/recording.h"
+#include "tracepoints/layer/buffers.h"
 
 #define OUT_OF_LINE __attribute__((noinline)) static
 
-static inline const struct bound_kernel *bound_kernel(struct device *device, const struct buffer *buffer)
+static inline struct bound_kernel *cached_kernel(const struct buffer *buffer)
+{
+    return &buffer->pool->bound[hash_mix(0, (uintptr_t)buffer->pipeline) % LENGTH_OF(buffer->pool->bound)];
+}
+
+static const struct bound_kernel *bound_kernel(struct device *device, const struct buffer *buffer)
 {
     struct pool *pool = buffer->pool;
     VkPipeline pipeline = buffer->pipeline;
@@ -15,7 +20,7 @@ static inline const struct bound_kernel *bound_kernel(struct device *device, con
         memset(pool->bound, 0, sizeof pool->bound);
         pool->pipeline_changes = changes;
     }
-    struct bound_kernel *entry = &pool->bound[hash_mix(0, (uintptr_t)pipeline) % LENGTH_OF(pool->bound)];
+    struct bound_kernel *entry = cached_kernel(buffer);
     if (!entry->kernel || entry->pipeline != pipeline) {
         const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
         *entry = (struct bound_kernel){pipeline, kernel ? kernel : &unknown_kernel,
@@ -66,22 +71,24 @@ static inline bool disturbs_slot(const struct device *device, VkShaderStageFlags
 }
 
 /* ggml sets them all at once, so their size tells their layout. Another program's could be its users' data. */
-static inline void note_push(struct device *device, VkCommandBuffer handle, VkPushConstantsInfo push)
+static inline void keep_words(struct device *device, VkCommandBuffer handle, uint32_t offset, uint32_t size,
+                              const void *values)
 {
-    if (disturbs_slot(device, push.stageFlags, push.offset + push.size))
-        slot_note_push(device, &buffer_of(device, handle)->slot, push);
-    struct buffer *buffer = buffer_if_open(device, handle);
-    uint32_t words = push.size / sizeof(uint32_t);
-    if (buffer && device->ggml)
-        recording_set_words(buffer->recording, push.pValues, push.offset || words > MAX_PUSH_WORDS ? 0 : words);
+    struct buffer *buffer = device->ggml ? buffer_if_open(device, handle) : NULL;
+    uint32_t words = size / sizeof(uint32_t);
+    if (buffer)
+        recording_set_words(buffer->recording, values, offset || words > MAX_PUSH_WORDS ? 0 : words);
 }
 
 OUT_OF_LINE void push(VkCommandBuffer handle, VkPipelineLayout layout, VkShaderStageFlags stages, uint32_t offset,
                       uint32_t size, const void *values)
 {
     struct device *device = device_of(handle);
-    note_push(device, handle, (VkPushConstantsInfo){0, NULL, layout, stages, offset, size, values});
     device->next.CmdPushConstants(handle, layout, stages, offset, size, values);
+    if (disturbs_slot(device, stages, offset + size))
+        slot_note_push(device, &buffer_of(device, handle)->slot,
+                       (VkPushConstantsInfo){0, NULL, layout, stages, offset, size, values});
+    keep_words(device, handle, offset, size, values);
 }
 
 void hook_CmdPushConstants(VkCommandBuffer handle, VkPipelineLayout layout, VkShaderStageFlags stages, uint32_t offset,
@@ -95,14 +102,16 @@ void hook_CmdPushConstants(VkCommandBuffer handle, VkPipelineLayout layout, VkSh
 void hook_CmdPushConstants2(VkCommandBuffer handle, const VkPushConstantsInfo *info)
 {
     struct device *device = device_of(handle);
-    note_push(device, handle, *info);
+    if (disturbs_slot(device, info->stageFlags, info->offset + info->size))
+        slot_note_push(device, &buffer_of(device, handle)->slot, *info);
+    keep_words(device, handle, info->offset, info->size, info->pValues);
     device->next.CmdPushConstants2(handle, info);
 }
 
 /* `has_first` is false where workgroup 0, which would stamp, is not among those dispatched.
  * Returns the slot where the program's own values must be put back after the dispatch, or else NULL. */
-static inline struct slot *begin_dispatch(struct device *device, VkCommandBuffer handle, enum dispatch_kind kind,
-                                          const uint32_t groups[3], bool has_first)
+static struct slot *begin_dispatch(struct device *device, VkCommandBuffer handle, enum dispatch_kind kind,
+                                   const uint32_t groups[3], bool has_first)
 {
     struct buffer *buffer = buffer_of(device, handle);
     const struct bound_kernel *bound = bound_kernel(device, buffer);
@@ -125,9 +134,34 @@ static void end_dispatch(const struct device *device, VkCommandBuffer handle, st
         slot_restore(device, handle, slot);
 }
 
+/* Does what begin_dispatch() would, for the usual dispatch of a session. False for any other. */
+static inline bool begin_steady_dispatch(struct device *device, VkCommandBuffer handle, uint32_t x, uint32_t y,
+                                         uint32_t z)
+{
+    struct buffer *buffer = buffer_if_recent(device, handle);
+    if (!buffer || !buffer->open || !recording_is_steady(buffer->recording) || !x || !y || !z ||
+        slot_is_taken(&buffer->slot))
+        return false;
+    const struct bound_kernel *bound = cached_kernel(buffer);
+    if (bound->pipeline != buffer->pipeline || !bound->patched ||
+        buffer->pool->pipeline_changes != device->pipeline_changes)
+        return false;
+    struct recording *recording = buffer->recording;
+    struct command *command = &recording->commands.items[recording->commands.count];
+    *command = (struct command){bound->kernel,  .groups = {x, y, z},     .label = buffer_label(buffer),
+                                .end = NO_TICK, .kind = DISPATCH_DIRECT, .overlaps = !recording->state.after_barrier,
+                                .stamps = true};
+    VkDeviceAddress stamp = recording_take_stamp(recording, command);
+    recording_commit(recording, command);
+    slot_fill(device, handle, &buffer->slot, stamp);
+    return true;
+}
+
 OUT_OF_LINE void dispatch(VkCommandBuffer handle, uint32_t x, uint32_t y, uint32_t z, struct device *device)
 {
-    struct slot *slot = begin_dispatch(device, handle, DISPATCH_DIRECT, (uint32_t[]){x, y, z}, x && y && z);
+    struct slot *slot = NULL;
+    if (!begin_steady_dispatch(device, handle, x, y, z))
+        slot = begin_dispatch(device, handle, DISPATCH_DIRECT, (uint32_t[]){x, y, z}, x && y && z);
     device->next.CmdDispatch(handle, x, y, z);
     end_dispatch(device, handle, slot);
 }

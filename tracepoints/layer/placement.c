@@ -37,11 +37,6 @@ static bool can_be_timed(const struct recording *recording)
     return !recording->facts.untimed && recording->facts.stamp_bits && !recording->facts.shared;
 }
 
-static uint32_t tick_in_last_block(const struct recording *recording, uint32_t place)
-{
-    return (uint32_t)(recording->blocks.count - 1) * BLOCK_TICKS + place;
-}
-
 /* Returns its address, or 0 where the command must do without. */
 static inline VkDeviceAddress reserve_stamp(struct device *device, struct recording *recording, struct command *command)
 {
@@ -51,11 +46,7 @@ static inline VkDeviceAddress reserve_stamp(struct device *device, struct record
             return 0;
         block = recording->state.block;
     }
-    if (!block->stamps)
-        return 0;
-    recording->facts.stamps++;
-    command->start = tick_in_last_block(recording, BLOCK_QUERIES + block->stamps_used);
-    return block->address + sizeof *block->stamps * block->stamps_used++;
+    return block->stamps ? recording_take_stamp(recording, command) : 0;
 }
 
 /* The time is of when all that came before has finished. One at the top of the pipe would bill it to what follows. */
@@ -69,7 +60,7 @@ static uint32_t write_query(struct device *device, struct recording *recording, 
     device->next.CmdWriteTimestamp(buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, block->pool,
                                    block->first + block->queries_used);
     recording->state.left--;
-    return tick_in_last_block(recording, block->queries_used++);
+    return (uint32_t)(recording->blocks.count - 1) * BLOCK_TICKS + block->queries_used++;
 }
 
 static struct command *last_command(const struct recording *recording)
@@ -89,15 +80,18 @@ void recording_end_span(struct device *device, struct recording *recording, VkCo
 {
     if (recording->state.in_span && last_command(recording)->end == NO_TICK)
         last_command(recording)->end = write_query(device, recording, buffer);
-    recording->state.in_span = false;
+    recording->state.in_span = recording->state.after_stamp = false;
 }
 
 /* The first push constants of ggml's kernels are sizes. */
-static uint64_t hash_command(const struct command *command, const uint32_t *words)
+static uint64_t hash_command(const struct recording *recording, const struct command *command)
 {
     uint64_t hash = hash_mix((uintptr_t)command->kernel + command->bytes, command->groups[0]);
     hash = hash_mix(hash, (uint64_t)command->groups[1] << 32 | command->groups[2]);
-    return command->word_count < 2 ? hash : hash_mix(hash, (uint64_t)words[0] << 32 | words[1]);
+    if (is_transfer(command->kind) || recording->state.word_count < 2)
+        return hash;
+    const uint32_t *words = recording->words.items + recording->state.first_word;
+    return hash_mix(hash, (uint64_t)words[0] << 32 | words[1]);
 }
 
 static void choose(struct device *device, struct recording *recording, uint64_t hash)
@@ -131,16 +125,8 @@ static void start_by_query(struct device *device, struct recording *recording, V
 VkDeviceAddress recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
     struct command *command = &recording->commands.items[recording->commands.count];
-    bool dispatches = !is_transfer(command->kind);
-    if (dispatches) {
-        command->first_word = recording->state.first_word;
-        command->word_count = recording->state.word_count;
-        recording->state.words_used = true;
-        recording->facts.dispatches++;
-    }
-    const uint32_t *words = command_words(recording, command);
-    uint64_t hash = hash_command(command, words);
-    if (dispatches && !recording->state.chosen)
+    uint64_t hash = hash_command(recording, command);
+    if (!is_transfer(command->kind) && !recording->state.chosen)
         choose(device, recording, hash);
     command->start = command->end = NO_TICK;
     VkDeviceAddress stamp = command->stamps ? reserve_stamp(device, recording, command) : 0;
@@ -156,11 +142,10 @@ VkDeviceAddress recording_add(struct device *device, struct recording *recording
     } else if (!stamp) {
         start_by_query(device, recording, buffer);
     }
-    recording->facts.broken |= ++recording->commands.count > RUN_MAX_COMMANDS;
     recording->facts.hash = hash_mix(recording->facts.hash + command->overlaps, hash);
+    recording_commit(recording, command);
+    recording->facts.broken |= recording->commands.count > RUN_MAX_COMMANDS;
     recording->state.in_span = !recording->facts.broken;
-    recording->state.after_barrier = false;
-    recording->state.mid_op =
-        dispatches && command->kernel->op_continues && command->kernel->op_continues(words, command->word_count);
+    recording->state.after_stamp = stamp && recording->state.in_span;
     return stamp;
 }

@@ -92,13 +92,11 @@ uint32_t recording_add_label(struct recording *recording, uint32_t outer, const 
     return recording->facts.broken ? 0 : start + 1;
 }
 
-void recording_set_words(struct recording *recording, const void *words, uint32_t count)
+bool recording_grow_words(struct recording *recording)
 {
-    if (!recording->state.words_used)
-        recording->words.count -= recording->state.word_count;
-    recording->state.first_word = APPEND(recording, words, words, count);
-    recording->state.word_count = recording->facts.broken ? 0 : (uint8_t)count;
-    recording->state.words_used = false;
+    recording->facts.broken |= !list_grow(&recording->words.items, &recording->words.capacity,
+                                          recording->words.count + MAX_PUSH_WORDS, sizeof *recording->words.items);
+    return !recording->facts.broken;
 }
 
 bool recording_grow(struct recording *recording)
@@ -120,7 +118,7 @@ void recording_add_secondary(struct device *device, struct recording *recording,
     struct recording_facts *facts = &recording->facts;
     facts->broken |=
         secondary->facts.broken || recording->commands.count + secondary->commands.count > RUN_MAX_COMMANDS;
-    recording_set_words(recording, NULL, 0);
+    recording_set_words(recording, &(uint32_t){0}, 0);
     uint32_t first_word = APPEND(recording, words, secondary->words.items, secondary->words.count);
     uint32_t first_text = APPEND(recording, texts, secondary->texts.items, secondary->texts.count);
     uint32_t first = APPEND(recording, commands, secondary->commands.items, secondary->commands.count);

@@ -10,6 +10,8 @@
 
 #define NO_TICK UINT32_MAX
 
+enum { RUN_MAX_COMMANDS = 1 << 18 };
+
 /* A tick is numbered by its block's place in the recording, times BLOCK_TICKS, plus its own in the block. */
 struct command {
     const struct kernel *kernel;
@@ -48,7 +50,7 @@ struct recording {
         uint32_t step_queries;   /* those that only step by step timing needs */
         uint32_t unseen;         /* secondary command buffers that were recorded before the session */
         uint64_t first_dispatch; /* a hash */
-        uint64_t hash;           /* of its commands, roughly */
+        uint64_t hash;           /* of its commands, roughly, for the sampler */
         bool shared;             /* for simultaneous use: two executions would share its queries, so it has none */
         bool secondary;
         bool broken;  /* memory ran out, or it is too long */
@@ -63,6 +65,7 @@ struct recording {
     struct recording_state {
         bool chosen; /* the sampler has been asked */
         bool in_span;
+        bool after_stamp;       /* the span goes on, and its last command has a stamp in the last block */
         bool after_barrier;     /* a barrier has come since the last command */
         bool mid_op;            /* the last command's op goes on in the next, so a barrier does not end its group */
         uint32_t left;          /* the queries of the last block that are reserved, and not yet written */
@@ -83,8 +86,21 @@ void recordings_clear(struct device *device);
 
 /* Returns what a command's `label` takes. `outer` is the label that it lies within. */
 uint32_t recording_add_label(struct recording *recording, uint32_t outer, const char *name);
-/* Push constants, for the dispatches that follow. */
-void recording_set_words(struct recording *recording, const void *words, uint32_t count);
+
+bool recording_grow_words(struct recording *recording);
+
+/* Up to MAX_PUSH_WORDS push constants, for the dispatches that follow. */
+static inline void recording_set_words(struct recording *recording, const void *words, uint32_t count)
+{
+    struct recording_state *state = &recording->state;
+    if (recording->words.count + MAX_PUSH_WORDS > recording->words.capacity && !recording_grow_words(recording))
+        return;
+    state->first_word = state->words_used || !state->word_count ? (uint32_t)recording->words.count : state->first_word;
+    state->word_count = (uint8_t)count;
+    state->words_used = false;
+    recording->words.count = state->first_word + count;
+    memcpy(recording->words.items + state->first_word, words, count * sizeof(uint32_t));
+}
 
 static inline const uint32_t *command_words(const struct recording *recording, const struct command *command)
 {
@@ -103,6 +119,40 @@ static inline struct command *recording_next(struct recording *recording)
 
 /* Adds the command that was written there. Returns the address of its stamp, or 0. */
 VkDeviceAddress recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer);
+
+/* Makes the command that was written there the last. */
+static inline void recording_commit(struct recording *recording, struct command *command)
+{
+    struct recording_state *state = &recording->state;
+    recording->commands.count++;
+    state->after_barrier = state->mid_op = false;
+    if (is_transfer(command->kind))
+        return;
+    command->first_word = state->first_word;
+    command->word_count = state->word_count;
+    recording->facts.dispatches++;
+    state->words_used = true;
+    if (command->kernel->op_continues)
+        state->mid_op = command->kernel->op_continues(command_words(recording, command), command->word_count);
+}
+
+/* The last block has room for it. Returns its address. */
+static inline VkDeviceAddress recording_take_stamp(struct recording *recording, struct command *command)
+{
+    struct block *block = recording->state.block;
+    recording->facts.stamps++;
+    command->start = (uint32_t)(recording->blocks.count - 1) * BLOCK_TICKS + BLOCK_QUERIES + block->stamps_used;
+    return block->address + sizeof *block->stamps * block->stamps_used++;
+}
+
+/* Whether a dispatch that stamps needs no more than those two, as most do. */
+static inline bool recording_is_steady(const struct recording *recording)
+{
+    const struct block *block = recording->state.block;
+    return recording->state.after_stamp && block->stamps_used < BLOCK_STAMPS &&
+           recording->commands.count < min_u64(recording->commands.capacity, RUN_MAX_COMMANDS);
+}
+
 void recording_end_group(struct device *device, struct recording *recording, VkCommandBuffer buffer);
 
 static inline void recording_add_barrier(struct device *device, struct recording *recording, VkCommandBuffer buffer)
@@ -121,87 +171,5 @@ void recording_add_secondary(struct device *device, struct recording *recording,
                              uint32_t label);
 
 struct dispatch recording_dispatch(const struct recording *recording, size_t index);
-
-enum { MAX_LABEL_DEPTH = 16 };
-
-/* Vulkan lets only one thread use a command buffer at a time. But any may read `handle`, so it is never freed. */
-struct buffer {
-    _Atomic(VkCommandBuffer) handle; /* NULL in a spare one */
-    bool open;                       /* it has a recording, which is not yet ended */
-    bool secondary;
-    struct recording *recording; /* NULL where it was begun with nobody listening */
-    struct pool *pool;
-    struct slot slot;
-    VkPipeline pipeline;  /* the bound one */
-    uint32_t label_depth; /* may be more than are kept */
-    uint32_t labels[MAX_LABEL_DEPTH];
-    size_t place;        /* in the pool's list */
-    struct buffer *next; /* among the spare ones */
-};
-
-/* Vulkan lets only one thread use a pool, and all its buffers, at a time. */
-struct pool {
-    uint32_t stamp_bits;
-    LIST(struct buffer *) buffers;
-    /* The pipelines bound since the device's count of changes was this, which saves a lock at every dispatch. */
-    uint64_t pipeline_changes;
-    struct bound_kernel {
-        VkPipeline pipeline;
-        const struct kernel *kernel;
-        bool patched;
-    } bound[64];
-};
-
-static inline _Atomic(struct buffer *) *recent_buffer(struct device *device, VkCommandBuffer handle)
-{
-    return &device->recent_buffers[hash_mix(0, (uintptr_t)handle) % RECENT_BUFFERS];
-}
-
-/* Never NULL: a command buffer that the layer has no memory for is not made. */
-struct buffer *buffer_find(struct device *device, VkCommandBuffer handle);
-
-/* NULL where it would take a lock to find it. */
-static inline struct buffer *buffer_if_recent(struct device *device, VkCommandBuffer handle)
-{
-    struct buffer *buffer = atomic_load_explicit(recent_buffer(device, handle), memory_order_acquire);
-    return buffer && atomic_load_explicit(&buffer->handle, memory_order_relaxed) == handle ? buffer : NULL;
-}
-
-static inline struct buffer *buffer_of(struct device *device, VkCommandBuffer handle)
-{
-    struct buffer *buffer = buffer_if_recent(device, handle);
-    return buffer ? buffer : buffer_find(device, handle);
-}
-
-static inline bool follows_any_buffer(const struct device *device)
-{
-    return atomic_load_explicit(&device->open_recordings, memory_order_relaxed);
-}
-
-/* NULL unless the layer is following what is recorded into it. */
-static inline struct buffer *buffer_if_open(struct device *device, VkCommandBuffer handle)
-{
-    struct buffer *buffer = follows_any_buffer(device) ? buffer_of(device, handle) : NULL;
-    return buffer && buffer->open ? buffer : NULL;
-}
-
-static inline uint32_t buffer_label(const struct buffer *buffer)
-{
-    return buffer->label_depth ? buffer->labels[min_u64(buffer->label_depth, MAX_LABEL_DEPTH) - 1] : 0;
-}
-
-/* Returns the address of its stamp, or 0. */
-static inline VkDeviceAddress buffer_add(struct device *device, struct buffer *buffer, VkCommandBuffer handle,
-                                         struct command command)
-{
-    struct command *next = recording_next(buffer->recording);
-    if (!next)
-        return 0;
-    *next = command;
-    next->label = buffer_label(buffer);
-    return recording_add(device, buffer->recording, handle);
-}
-
-void buffers_clear(struct device *device);
 
 #endif

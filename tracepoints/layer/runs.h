@@ -6,9 +6,9 @@
 #ifndef TRACEPOINTS_LAYER_RUNS_H
 #define TRACEPOINTS_LAYER_RUNS_H
 
-#include "tracepoints/layer/recording.h"
+#include "tracepoints/layer/buffers.h"
 
-enum { QUEUE_LABEL_DEPTH = 8, RUN_MAX_COMMANDS = 1 << 18 };
+enum { QUEUE_LABEL_DEPTH = 8 };
 
 struct queue {
     uint64_t submitted; /* both are serials, which count from 1 */

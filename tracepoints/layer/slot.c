@@ -58,13 +58,6 @@ void hook_DestroyPipelineLayout(VkDevice handle, VkPipelineLayout layout, const 
     device->next.DestroyPipelineLayout(handle, layout, allocator);
 }
 
-void slot_fill(const struct device *device, VkCommandBuffer buffer, struct slot *slot, VkDeviceAddress address)
-{
-    device->next.CmdPushConstants(buffer, device->slot_layout, VK_SHADER_STAGE_COMPUTE_BIT, device->slot_offset,
-                                  sizeof address, &address);
-    slot->filled = true;
-}
-
 void slot_restore(const struct device *device, VkCommandBuffer buffer, struct slot *slot)
 {
     for (uint32_t i = 0; i < LENGTH_OF(slot->words); i++) {

@@ -27,7 +27,14 @@ static inline bool slot_is_taken(const struct slot *slot)
     return slot->words[0].layout || slot->words[1].layout;
 }
 
-void slot_fill(const struct device *device, VkCommandBuffer buffer, struct slot *slot, VkDeviceAddress address);
+static inline void slot_fill(const struct device *device, VkCommandBuffer buffer, struct slot *slot,
+                             VkDeviceAddress address)
+{
+    device->next.CmdPushConstants(buffer, device->slot_layout, VK_SHADER_STAGE_COMPUTE_BIT, device->slot_offset,
+                                  sizeof address, &address);
+    slot->filled = true;
+}
+
 void slot_restore(const struct device *device, VkCommandBuffer buffer, struct slot *slot);
 
 /* For a push of the program's that reaches the slot, or is for other stages. */
