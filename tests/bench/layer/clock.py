@@ -54,7 +54,7 @@ def main() -> None:
     options.add_argument("--prompt", type=int, default=512, help="its tokens; 0 skips the comparison with queries")
     options.add_argument("--tokens", type=int, default=10_000, help="among which one is slow; 0 skips that")
     options.add_argument("--dispatch", type=int, default=100_000, help="which of the RoPE dispatches is slow")
-    options.add_argument("--times", type=int, default=20_000, help="how often it is repeated")
+    options.add_argument("--times", type=int, default=200_000, help="how often it is repeated")
     args = options.parse_args()
     verdicts = Verdicts()
     for model in args.models if args.prompt else []:
