@@ -1,4 +1,5 @@
 /* The engine: whatever else happens meanwhile, a request gets the logits that it gets alone. */
+#include "runtime/context.h"
 #include "tests/support/compare.h"
 #include "tests/support/data.h"
 #include "tests/support/model_files.h"
@@ -155,7 +156,11 @@ static uint32_t below(struct rng *rng, uint32_t limit)
 static void check_random_traffic(struct bench *bench, int clients, bool reuses, struct rng *rng)
 {
     bool cancelled[CLIENTS] = {0};
-    for (int count = 0; count < clients;) {
+    /* Whatever the seed, these two share a page. */
+    submit(bench, 0, 0, 40, 40, 60, 0);
+    for (const struct client *twin = submit(bench, 1, 0, 40, 40, 60, 0); twin->length == twin->prompt;)
+        step(bench);
+    for (int count = 2; count < clients;) {
         uint32_t action = below(rng, 24), prompt = 1 + below(rng, 100), victim = below(rng, CLIENTS);
         if (action < 5) {
             uint32_t shared = below(rng, 2) ? prompt : below(rng, prompt);
@@ -303,6 +308,24 @@ START_TEST(one_request_fails_alone)
 }
 END_TEST
 
+/* A context that is in the middle of a run refuses another. */
+START_TEST(a_failed_run_leaves_no_page_to_reuse)
+{
+    struct bench *bench = open_bench("micro", INFER_BACKEND_CPU, LONGEST, 1, 0);
+    const struct client *first = submit(bench, 0, 0, 70, 70, 2, 0), *second = submit(bench, 1, 0, 70, 70, 2, 0);
+    infer_context *context = info_of(bench).context;
+    context->running = true;
+    ASSERT_FAILS(infer_engine_step(bench->engine, NULL), INFER_ERROR_ARGUMENT, "in the middle of a run");
+    context->running = false;
+    drain(bench);
+    ck_assert_int_eq(first->last.finish, INFER_FINISH_ERROR);
+    ck_assert_int_eq(second->last.finish, INFER_FINISH_LENGTH);
+    ck_assert_uint_eq(second->last.cached_tokens, 0);
+    compare_with_each_alone(bench);
+    close_bench(bench);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("engine");
@@ -315,6 +338,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cpu, reuses_whole_pages_of_a_prefix, 0, 2);
     tcase_add_test(cpu, refuses_what_it_cannot_answer);
     tcase_add_test(cpu, one_request_fails_alone);
+    tcase_add_test(cpu, a_failed_run_leaves_no_page_to_reuse);
     /* A software driver takes minutes to compile the kernels for every size of run. test_model_batch has a few. */
     if (!asked)
         report_skip("company_does_not_matter_on_vulkan", "it runs if INFER_TEST_ROUNDS is set");
