@@ -7,7 +7,7 @@
 
 #define NOTICE_NS (3600 * SECOND_NS)
 
-enum { SOURCES_SHOWN = 8, TILE_SLOTS = 5, MINUTE_SLOTS = 60 / SLOT_SECONDS };
+enum { SOURCES_SHOWN = 8, TILE_SLOTS = 5, MINUTE_SLOTS = 60 / SLOT_SECONDS, FEWEST_SLOTS = 2 * MINUTE_SLOTS };
 
 struct short_text second_text(uint64_t ns)
 {
@@ -53,7 +53,7 @@ static void put_trends(FILE *out, const struct source *source, uint64_t end)
 {
     struct trend_point speeds[SLOT_COUNT];
     struct trend_point times[SLOT_COUNT];
-    uint64_t first = MAX(end - SLOT_COUNT, MIN(source->first_slot, end - 2 * MINUTE_SLOTS));
+    uint64_t first = MAX(end - SLOT_COUNT, MIN(source->first_slot, end - FEWEST_SLOTS));
     size_t count = 0;
     bool counted = false;
     for (uint64_t number = first; number < end; number++, count++) {
@@ -113,7 +113,7 @@ static void put_ops(FILE *out, const struct source *source)
 
 static void put_sources(FILE *out, const struct monitor *monitor)
 {
-    uint64_t end = monitor->fresh_ns / PERIOD_NS;
+    uint64_t end = monitor->fresh_ns / SECOND_NS / SLOT_SECONDS;
     size_t active = 0;
     for (unsigned i = 0; i < monitor->sources.all->len; i++) {
         const struct source *source = monitor->sources.all->pdata[i];

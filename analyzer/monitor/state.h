@@ -10,7 +10,8 @@
 #include "analyzer/monitor/sources.h"
 #include "analyzer/output/otlp.h"
 
-#define PERIOD_NS (SLOT_SECONDS * SECOND_NS)
+/* Of rotations. A request shows after two, and LTTng takes half a second to close a chunk: that is under five. */
+#define PERIOD_NS (3 * SECOND_NS / 2)
 
 /* Our own session. Its times are on CLOCK_MONOTONIC. */
 struct tracing {

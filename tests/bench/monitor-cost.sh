@@ -11,7 +11,7 @@ lttng-sessiond --no-kernel --quiet &
 trap 'kill $monitor '$!'; wait; rm -r "$work"' EXIT
 until lttng --no-sessiond list >/dev/null 2>&1; do sleep 0.05; done
 
-# The repetitions should outlast two seconds, so that they meet a rotation.
+# The repetitions should outlast 1.5 s, so that they meet a rotation.
 speed() {
     infer-bench -p 0 -n 128 -r 24 -o jsonl -m "$@" | sed -E 's/.*"avg_ts": ?([0-9.]+).*/\1/'
 }

@@ -172,7 +172,7 @@ def start_servers(rig: Rig, args: argparse.Namespace, stack: ExitStack) -> list[
     layer = {"LD_PRELOAD": str(rig.build / "lib/infer/libinfer-llama-shim.so"), "GGML_VK_DEBUG_MARKERS": "1"}
     layer |= {"VK_ADD_LAYER_PATH": str(rig.build / "share/vulkan/explicit_layer.d")}
     layer |= {"VK_INSTANCE_LAYERS": "VK_LAYER_INFER_trace"}
-    servers = [([rig.build / "bin/infer-serve", "--backend", "cpu"], {})]
+    servers: list[tuple[list[object], dict[str, str]]] = [([rig.build / "bin/infer-serve", "--backend", "cpu"], {})]
     servers += [([args.llama / "llama-server", "-c", "512", "--poll", "0"], layer)] if args.llama else []
     urls = []
     for command, env in servers:
