@@ -6,21 +6,18 @@ FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=a
 # The inputs are kilobytes, so an allocation of 16 MiB means that a count was believed.
 FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=16 -artifact_prefix=$(FUZZ_DIR)/ \
 	-print_final_stats=1
-FUZZ_SOURCES := tests/fuzz/fuzz_gguf.c libinfer/graph/types.c tracepoints/ggml/types.c \
-	$(wildcard libinfer/base/*.c libinfer/model/tokenizer/*.c) \
-	$(patsubst %,libinfer/model/%.c,gguf files architectures config layout rope)
+# These are instrumented. What else they need comes from the library's archive.
+FUZZ_SOURCES := tracepoints/ggml/types.c $(wildcard libinfer/base/*.c libinfer/model/tokenizer/*.c) libinfer/model/gguf.c
+FUZZ_GGUF_SOURCES := $(wildcard libinfer/graph/*.c libinfer/model/architectures/*.c libinfer/model/blocks/*.c) \
+	$(patsubst %,libinfer/model/%.c,files config keys weights rope cache forward)
 
-$(FUZZ_DIR)/fuzz_gguf: $(FUZZ_SOURCES) $(wildcard libinfer/model/*.h libinfer/model/*/*.h) | $(BUILD)/gen/version.h
+$(FUZZ_DIR)/fuzz_gguf: $(FUZZ_GGUF_SOURCES)
+$(FUZZ_DIR)/fuzz_chat: $(wildcard libinfer/model/chat/*.c)
+$(FUZZ_DIR)/fuzz_gguf $(FUZZ_DIR)/fuzz_chat: $(FUZZ_DIR)/%: tests/fuzz/%.c $(FUZZ_SOURCES) $(LIBINFER_ARCHIVE) $(LIBINFER_NEEDS)
 	@mkdir -p $(@D)
-	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,libpcre2-8) $(FUZZ_FLAGS) $(FUZZ_SOURCES) \
-		$(call libs_of,libpcre2-8) -lm -o $@
-
-FUZZ_CHAT_SOURCES := tests/fuzz/fuzz_chat.c $(filter-out tests/%,$(FUZZ_SOURCES)) $(wildcard libinfer/model/chat/*.c)
-
-$(FUZZ_DIR)/fuzz_chat: $(FUZZ_CHAT_SOURCES) $(wildcard libinfer/model/*.h libinfer/model/*/*.h) | $(BUILD)/gen/version.h
-	@mkdir -p $(@D)
-	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,libpcre2-8) $(FUZZ_FLAGS) $(FUZZ_CHAT_SOURCES) \
-		-DCHAT_MAX_STEPS=20000 -DCHAT_MAX_MEBIBYTES=1 $(call libs_of,libpcre2-8) -lm -o $@
+	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,libpcre2-8) $(FUZZ_FLAGS) $(filter %.c,$^) \
+		-DCHAT_MAX_STEPS=20000 -DCHAT_MAX_MEBIBYTES=1 $(filter-out %.c,$^) $(LIBINFER_LIBS) \
+		-Wl,-rpath,$(abspath $(BUILD)/lib) -o $@
 
 $(FUZZ_DIR)/corpus/%.gguf: $(BUILD)/bin/infer-mkmodel
 	@mkdir -p $(@D)
@@ -43,7 +40,8 @@ $(FUZZ_DIR)/fuzz_spirv: $(FUZZ_SPIRV_SOURCES) $(wildcard tracepoints/shader/*.h)
 .PHONY: fuzz fuzz-gguf fuzz-chat fuzz-perflog fuzz-spirv
 fuzz: fuzz-gguf fuzz-chat fuzz-perflog fuzz-spirv
 
-fuzz-gguf: $(FUZZ_DIR)/fuzz_gguf $(FUZZ_DIR)/corpus/micro.gguf $(FUZZ_DIR)/corpus/micro-qwen3moe.gguf
+FUZZ_MODELS := micro micro-qwen3moe $(addprefix tiny-,phi3 gemma3 gemma4 gemma4-moe gpt-oss qwen35 qwen35moe deepseek2)
+fuzz-gguf: $(FUZZ_DIR)/fuzz_gguf $(FUZZ_MODELS:%=$(FUZZ_DIR)/corpus/%.gguf)
 	$< $(FUZZ_OPTIONS) $(FUZZ_DIR)/corpus
 
 # Each seed is one of the unit tests' templates, with their variables.

@@ -1,14 +1,17 @@
 /* Reads the input as a model file, as far as that goes without a device, and tokenizes parts of it.
  * It parses the bytes in place of a mapped file, whose end AddressSanitizer cannot see. */
 #include "base/util.h"
+#include "model/forward.h"
 #include "model/rope.h"
 #include "model/tokenizer/tokenizer.h"
 
 #include <stdlib.h>
 
-enum { TEXT_SIZE = 256 };
+enum { TEXT_SIZE = 256, KEYS_SIZE = 2 << 10, MOST_MUTATED = 16 << 10 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
 static void ignore_log(void *user, infer_log_level level, const char *message)
 {
@@ -51,17 +54,29 @@ static void try_tokenizer(const struct gguf *gguf)
 
 static void try_model(struct gguf *gguf)
 {
-    const struct files files = {gguf, 1};
-    struct config config;
-    if (gguf_locate_tensors(gguf) != INFER_OK || config_read(&files, &config) != INFER_OK)
+    infer_model model = {.files = {gguf, 1}};
+    const struct config *config = &model.config;
+    if (gguf_locate_tensors(gguf) != INFER_OK || config_read(&model.files, &model.config) != INFER_OK)
         return;
     for (const struct gguf_tensor *tensor = gguf->tensors; tensor < gguf->tensors + gguf->tensor_count; tensor++)
         require(tensor->data >= gguf->data + gguf->header_size &&
                 tensor->data + tensor->size <= gguf->data + gguf->size);
-    struct layout layout;
-    if (layout_find(&files, &config, &layout) == INFER_OK && rope_check(&config, &layout.shared) == INFER_OK)
-        rope_for_context(&config, &layout.shared, config.context);
-    layout_release(&layout);
+    if (weights_list(&model.files, &model.weights) == INFER_OK && forward_survey(&model) == INFER_OK &&
+        rope_check(&config->rope[LAYER_FULL], &model.weights) == INFER_OK &&
+        weights_refuse_unknown(&model.weights, config) == INFER_OK)
+        for (enum layer_kind kind = 0; kind < ATTENTION_KINDS; kind++)
+            rope_for_context(&config->rope[kind], &model.weights, config->context);
+    weights_release(&model.weights);
+}
+
+/* Most of a large seed is weights, which nothing here reads. So only its start is changed. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    if (size <= MOST_MUTATED)
+        return LLVMFuzzerMutate(data, size, MIN(room, MOST_MUTATED));
+    size_t start = seed % 2 ? KEYS_SIZE : MOST_MUTATED;
+    LLVMFuzzerMutate(data, start, start);
+    return size;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
