@@ -4,12 +4,16 @@
 #include "examples/serve/prompts.h"
 
 #include <ctype.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { TEXT_MAX_TOKENS = 16, MAX_BIAS = 100, LARGE_BODY = 1 << 20 };
+
+/* Each choice gets a table of them, which the engine's thread fills while all requests wait. */
+enum { MAX_BIASES = 1 << 18 };
 
 struct field;
 typedef bool read_fn(struct params *params, const struct field *field, json_t *value, struct problem *problem);
@@ -44,20 +48,28 @@ static bool read_real(struct params *params, const struct field *field, json_t *
     return true;
 }
 
-/* Other servers take -1 for no limit, which is the engine's 0. */
 static bool read_count(struct params *params, const struct field *field, json_t *value, struct problem *problem)
 {
     double number = json_number_value(value);
     if (!is_in_range(field, value) || number != (double)(int64_t)number)
         return INVALID(problem, field->name, "'%s' must be a whole number from %.0f to %.0f", field->name, field->min,
                        field->max);
-    *(uint32_t *)((char *)params + field->offset) = number < 0 ? 0 : (uint32_t)number;
+    *(uint32_t *)((char *)params + field->offset) = (uint32_t)number;
     return true;
 }
 
+/* Other servers take -1 for no limit, which is the engine's 0. */
+static bool read_limit(struct params *params, const struct field *field, json_t *value, struct problem *problem)
+{
+    *(uint32_t *)((char *)params + field->offset) = 0;
+    return json_number_value(value) == -1 || read_count(params, field, value, problem);
+}
+
+/* Clients of other servers send -1 for a new seed each time. */
 static bool read_seed(struct params *params, const struct field *field, json_t *value, struct problem *problem)
 {
-    params->sampler.seed = (uint64_t)json_integer_value(value);
+    if (json_integer_value(value) != -1)
+        params->sampler.seed = (uint64_t)json_integer_value(value);
     return json_is_integer(value) || INVALID(problem, field->name, "'seed' must be a whole number");
 }
 
@@ -149,8 +161,8 @@ static const struct field fields[] = {
     {"echo", TEXT, LACKS("echo of the prompt", "[false]")},
     {"suffix", TEXT, LACKS("filling in before a suffix", "[\"\"]")},
 
-    {"max_tokens", BOTH, read_count, AT(max_tokens), RANGE(1, INT32_MAX)},
-    {"max_completion_tokens", BOTH, read_count, AT(max_tokens), RANGE(1, INT32_MAX)},
+    {"max_tokens", BOTH, read_limit, AT(max_tokens), RANGE(1, INT32_MAX)},
+    {"max_completion_tokens", BOTH, read_limit, AT(max_tokens), RANGE(1, INT32_MAX)},
     {"n", BOTH, read_count, AT(n), RANGE(1, MAX_CHOICES)},
     {"stream", BOTH, read_flag, AT(stream)},
     {"stream_options", BOTH, .read = read_stream_options},
@@ -166,7 +178,7 @@ static const struct field fields[] = {
     {"logprobs", TEXT, read_text_logprobs, AT(likeliest), RANGE(0, INFER_MAX_LIKELIEST)},
 
     /* As vLLM and llama-server have them. */
-    {"top_k", BOTH, read_count, AT(sampler.top_k), RANGE(-1, INT32_MAX)},
+    {"top_k", BOTH, read_limit, AT(sampler.top_k), RANGE(0, INT32_MAX)},
     {"min_p", BOTH, read_real, AT(sampler.min_p), RANGE(0, 1)},
     {"repetition_penalty", BOTH, read_real, AT(sampler.repetition_penalty), RANGE(0, 10)},
     {"repeat_penalty", BOTH, read_real, AT(sampler.repetition_penalty), RANGE(0, 10)},
@@ -228,6 +240,14 @@ static json_t *parse_body(const char *text, size_t size, struct problem *problem
     return body;
 }
 
+static bool check_biases(const struct params *params, struct problem *problem)
+{
+    return params->bias_count * choice_count(params) <= MAX_BIASES ||
+           INVALID(problem, "logit_bias",
+                   "'logit_bias' has %zu tokens for each of %u choices, and the limit is %d in all", params->bias_count,
+                   choice_count(params), MAX_BIASES);
+}
+
 static bool read_body(struct params *params, const struct served_model *model, const struct bytes *body,
                       struct problem *problem)
 {
@@ -242,8 +262,8 @@ static bool read_body(struct params *params, const struct served_model *model, c
     params->sampler.size = sizeof params->sampler;
     params->sampler.temperature = params->sampler.top_p = 1;
 
-    bool success =
-        json_is_object(object) && read_fields(params, object, problem) && read_prompts(params, model, object, problem);
+    bool success = json_is_object(object) && read_fields(params, object, problem) &&
+                   read_prompts(params, model, object, problem) && check_biases(params, problem);
     json_decref(object);
     return success;
 }
@@ -257,6 +277,7 @@ bool params_read(struct params *params, const struct served_model *model, const 
         return read_body(params, model, body, problem);
     pthread_mutex_lock(&turn);
     bool success = read_body(params, model, body, problem);
+    malloc_trim(0); /* or each thread's arena keeps that much */
     pthread_mutex_unlock(&turn);
     return success;
 }

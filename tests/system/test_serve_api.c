@@ -66,6 +66,8 @@ START_TEST(says_why_an_answer_ended)
     } cases[] = {
         {"'logit_bias': {'260': 100}", "eeeeeeeeeeeeeeee", "length", 16},
         {"'logit_bias': {'260': 100}, 'max_tokens': 999", "eeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeee", "length", 38},
+        {"'logit_bias': {'260': 100}, 'max_tokens': -1, 'top_k': -1", "eeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeee",
+         "length", 38},
         {"'logit_bias': {'260': 100}, 'stop': 'eee'", "", "stop", 3},
         {"'logit_bias': {'260': 100}, 'stop': ['', 'eeeeet'], 'max_tokens': 3", "eee", "length", 3},
         {"'logit_bias': {'2': 100}", "", "stop", 1},
@@ -76,6 +78,20 @@ START_TEST(says_why_an_answer_ended)
         ck_assert_str_eq(TEXT_AT(reply, "choices.0.text"), cases[i].text);
         ck_assert_str_eq(TEXT_AT(reply, "choices.0.finish_reason"), cases[i].reason);
         ck_assert_int_eq(INTEGER_AT(reply, "usage.total_tokens"), 2 + cases[i].tokens);
+    }
+    serve_finish();
+}
+END_TEST
+
+START_TEST(a_seed_repeats_an_answer_unless_it_is_minus_one)
+{
+    serve_start("", "");
+    for (int seed = -2; seed <= 0; seed++) {
+        const json_t *choices[2];
+        for (int i = 0; i < 2; i++)
+            choices[i] = json_at(
+                http_post(TEXT, "{'prompt': 'e', 'temperature': 2, 'ignore_eos': true, 'seed': %d}", seed), "choices");
+        ck_assert_int_eq(json_equal(choices[0], choices[1]), seed != -1);
     }
     serve_finish();
 }
@@ -162,6 +178,7 @@ static const struct {
     {CHAT, "{" HELLO ", 'prompt': 'e'}", "prompt", "not a parameter"},
     {CHAT, "{" HELLO ", 'temperature': '1'}", "temperature", "a number from 0 to 2"},
     {CHAT, "{" HELLO ", 'max_tokens': 1.5}", "max_tokens", "a whole number"},
+    {CHAT, "{" HELLO ", 'max_tokens': 0}", "max_tokens", "from 1 to"},
     {CHAT, "{" HELLO ", 'stream': 1}", "stream", "true or false"},
     {CHAT, "{" HELLO ", 'stop': [1]}", "stop", "a list of strings"},
     {CHAT, "{" HELLO ", 'logit_bias': {'e': 1}}", "logit_bias", "token ids"},
@@ -215,6 +232,10 @@ START_TEST(refuses_past_its_limits)
     snprintf(header, sizeof header, "X-Request-Id: %.128s\r\n", body);
     refused("POST " TEXT, header, "{'prompt': 'e'}", 400, "at most 127 bytes");
     refused("POST " TEXT, "X-Request-Id: a\033b\r\n", "{'prompt': 'e'}", 400, "no control character");
+    char *end = stpcpy(body, "{'prompt': ['e', 'e'], 'n': 64, 'logit_bias': {");
+    for (int token = 2048; token >= 0; token--)
+        end += sprintf(end, "'%d': 1%s", token, token ? "," : "}}");
+    refused("POST " TEXT, "", body, 400, "2049 tokens for each of 128 choices, and the limit is 262144");
     free(body);
     serve_finish();
 }
@@ -244,6 +265,7 @@ Suite *test_suite(void)
     TCase *tcase = add_folder_case(suite, "api");
     tcase_add_loop_test(tcase, a_stream_has_the_text_of_the_whole_reply, 0, 2);
     tcase_add_test(tcase, says_why_an_answer_ended);
+    tcase_add_test(tcase, a_seed_repeats_an_answer_unless_it_is_minus_one);
     tcase_add_test(tcase, a_chat_is_the_prompt_that_its_template_writes);
     tcase_add_test(tcase, reasoning_has_a_field_of_its_own);
     tcase_add_test(tcase, refuses_by_name);
