@@ -6,6 +6,7 @@
 
 /* For each sequence, so that pages that are partly filled or kept spare never make one wait. */
 enum { SPARE_TOKENS = 64 };
+enum { PAGE_TOKENS = 32 };
 
 struct bench {
     const uint32_t *value;
@@ -15,6 +16,7 @@ struct bench {
     unsigned short random[3];
     uint64_t numbers[INFER_MAX_PARALLEL];
     uint32_t started, finished; /* requests */
+    bool lost_depth;            /* a request computed a whole page of it */
     bool failed;
 };
 
@@ -22,6 +24,7 @@ static void on_output(void *user, const infer_output *output)
 {
     struct bench *bench = user;
     bench->started += output->generated_tokens == 1;
+    bench->lost_depth |= output->cached_tokens + PAGE_TOKENS <= bench->value[AXIS_DEPTH];
     bench->finished += output->finish != INFER_FINISH_NONE;
     if (output->finish == INFER_FINISH_ERROR && !bench->failed)
         bench->failed = !fail("%s", infer_last_error());
@@ -39,6 +42,7 @@ static bool submit_all(struct bench *bench, uint32_t fresh, uint32_t max_tokens,
     request.max_tokens = max_tokens;
     request.flags = flags | (depth ? 0 : INFER_REQUEST_NO_REUSE);
     bench->started = bench->finished = 0;
+    bench->lost_depth = false;
     for (uint32_t i = 0; i < bench->value[AXIS_PARALLEL]; i++) {
         unsigned short own[3] = {1, 1, (unsigned short)i};
         for (uint32_t at = 0; at < depth + fresh; at++)
@@ -68,7 +72,9 @@ static bool time_requests(struct bench *bench, uint64_t flags, double *seconds)
     bool success = submit_all(bench, bench->value[AXIS_PROMPT], bench->value[AXIS_GEN] + 1, flags) &&
                    step_until_all(bench, &bench->finished);
     *seconds = seconds_now() - start;
-    return success;
+    return success &&
+           (!bench->lost_depth ||
+            fail("this model reuses no pages, so a prompt's time would include its depth: use -d 0 or -p 0"));
 }
 
 /* The clock starts once all have their first token, so that each timed run has one token of each. */
