@@ -21,7 +21,7 @@ $(FUZZ_DIR)/fuzz_gguf $(FUZZ_DIR)/fuzz_chat: $(FUZZ_DIR)/%: tests/fuzz/%.c $(FUZ
 
 $(FUZZ_DIR)/corpus/%.gguf: $(BUILD)/bin/infer-mkmodel
 	@mkdir -p $(@D)
-	$(call say,MODEL) $< $* $@
+	$(call say,MODEL) $< $* $@ && truncate -s '<32K' $@
 
 FUZZ_PERFLOG_SOURCES := tests/fuzz/fuzz_perflog.c $(filter-out tracepoints/emit/%,$(TRACEPOINTS_SOURCES)) \
 	$(wildcard analyzer/base/*.c analyzer/input/perflog/*.c)

@@ -7,11 +7,9 @@
 
 #include <stdlib.h>
 
-enum { TEXT_SIZE = 256, KEYS_SIZE = 2 << 10, MOST_MUTATED = 16 << 10 };
+enum { TEXT_SIZE = 256, PADDED_SIZE = 8 << 20 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
 static void ignore_log(void *user, infer_log_level level, const char *message)
 {
@@ -69,14 +67,17 @@ static void try_model(struct gguf *gguf)
     weights_release(&model.weights);
 }
 
-/* Most of a large seed is weights, which nothing here reads. So only its start is changed. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+/* The larger seeds are cut off after their headers, so that changes fall where they matter. Zeros stand for the rest.
+ */
+static void try_with_weights(const uint8_t *data, size_t size)
 {
-    if (size <= MOST_MUTATED)
-        return LLVMFuzzerMutate(data, size, MIN(room, MOST_MUTATED));
-    size_t start = seed % 2 ? KEYS_SIZE : MOST_MUTATED;
-    LLVMFuzzerMutate(data, start, start);
-    return size;
+    static uint8_t file[PADDED_SIZE];
+    size = MIN(size, sizeof file);
+    struct gguf gguf;
+    if (gguf_parse(&gguf, memcpy(file, data, size), sizeof file) == INFER_OK)
+        try_model(&gguf);
+    gguf_release(&gguf);
+    memset(file, 0, size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -86,6 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (gguf_parse(&gguf, data, size) == INFER_OK) {
         try_tokenizer(&gguf);
         try_model(&gguf);
+        try_with_weights(data, size);
     }
     gguf_release(&gguf);
     return 0;
