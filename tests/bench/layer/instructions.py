@@ -28,7 +28,13 @@ def read_counts(path: Path) -> Counter[str]:
 
 def count(args: argparse.Namespace, model: Path, mode: str, folder: Path) -> Counter[str]:
     """What is done within a decode, and by the layer's thread, in the second repetition."""
-    command = ["valgrind", "--tool=callgrind", "--trace-children=yes", "--compress-strings=no", "--compress-pos=no"]
+    command: list[object] = [
+        "valgrind",
+        "--tool=callgrind",
+        "--trace-children=yes",
+        "--compress-strings=no",
+        "--compress-pos=no",
+    ]
     command += [f"--callgrind-out-file={folder}/{mode}", "--zero-before=llama_memory_clear"]
     command += [f"--toggle-collect={name}" for name in ("llama_context::process_ubatch*", "report_loop")]
     command += [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", TOKENS, "-t", 1, "-r", 2]
@@ -55,7 +61,8 @@ def main() -> None:
             folder.mkdir(exist_ok=True)
             added = {mode: count(args, model, mode, folder) for mode in dict.fromkeys([*args.modes, "always-on"])}
             (phase,) = analyze(args.build, folder / "trace", "--phase", "decode")["phases"]
-        dispatches = sum(row["dispatches"] for row in phase["ops"]) / phase["runs"]
+        rows = [row for row in phase["ops"] if row["backend"] == "vulkan" and row["name"] != "UPLOAD"]
+        dispatches = sum(row["dispatches"] for row in rows) / phase["runs"]
         print(f"{model.name}: instructions for each of a token's {dispatches:.0f} dispatches")
         print(" " * 10, *(f"{name:>7}" for name in [*COLUMNS, "rest", "all"]))
         for mode, counts in added.items():
