@@ -48,7 +48,7 @@ static void write_texts(struct bench *bench, infer_type cache_type)
     ASSERT_OK(infer_model_get_info(model, &info));
     bench->vocabulary = info.vocabulary;
     infer_sequence *sequence;
-    infer_sequence_options options = {sizeof options, LONGEST, LONGEST, &one_thread, cache_type};
+    infer_sequence_options options = {sizeof options, LONGEST, LONGEST, &one_thread, .cache_type = cache_type};
     ASSERT_OK(infer_sequence_create(model, &options, &sequence));
     struct rng rng = {1};
     for (uint32_t i = 0; i < SEQUENCES; i++) {
@@ -248,7 +248,7 @@ static void check_rings(infer_backend backend)
     bench.device = open_device(backend);
     infer_model *model = load(bench.device, -1);
     infer_sequence *sequence;
-    infer_sequence_options options = {sizeof options, LONGEST, BATCH, &one_thread, INFER_TYPE_F16};
+    infer_sequence_options options = {sizeof options, LONGEST, BATCH, &one_thread, .cache_type = INFER_TYPE_F16};
     ASSERT_OK(infer_sequence_create(model, &options, &sequence));
     infer_sequence_info info = INFER_SEQUENCE_INFO_INIT;
     ASSERT_OK(infer_sequence_get_info(sequence, &info));

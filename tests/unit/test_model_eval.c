@@ -16,7 +16,7 @@ static infer_sequence *open_sequence(infer_device *device, int32_t gpu_layers, u
 {
     infer_model_options load = {sizeof load, gpu_layers, NULL, NULL};
     infer_context_options context = {.size = sizeof context, .threads = 1};
-    infer_sequence_options options = {sizeof options, capacity, batch, &context, INFER_TYPE_F16};
+    infer_sequence_options options = {sizeof options, capacity, batch, &context, .cache_type = INFER_TYPE_F16};
     infer_model *model;
     infer_sequence *sequence;
     ASSERT_OK(infer_model_load(device, MODEL, &load, &model));

@@ -43,7 +43,7 @@ static void check_model(infer_device *device, const char *preset, const char *ha
                   preset);
 
     infer_context_options context = {.size = sizeof context, .threads = 1};
-    infer_sequence_options options = {sizeof options, MAX_TOKENS, MAX_TOKENS, &context, INFER_TYPE_F16};
+    infer_sequence_options options = {sizeof options, MAX_TOKENS, MAX_TOKENS, &context, .cache_type = INFER_TYPE_F16};
     infer_model_info info = INFER_MODEL_INFO_INIT;
     infer_model *model;
     infer_sequence *sequence;

@@ -92,6 +92,7 @@ typedef struct infer_sequence_options {
     uint32_t batch;    /* the most tokens in one run; 0 for 512 */
     const infer_context_options *context; /* may be NULL; `model` defaults to the model's name */
     infer_type cache_type;                /* F16, or Q8_0 for about half the memory; 0 for F16 */
+    uint32_t reserved;                    /* 0 */
 } infer_sequence_options;
 
 #define INFER_SEQUENCE_OPTIONS_INIT                                                                                    \
