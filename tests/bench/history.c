@@ -24,7 +24,7 @@ static void play(const char *dir, struct sql *copies)
         struct served alone = served;
         alone.random = g_rand_copy(served.random);
         clock_t began = clock();
-        served_interval(&alone, 0, SECOND_NS, now % (10 * MINUTE) ? 0 : RATE * COMMIT, NULL, 0);
+        served_interval(&alone, 0, SECOND_NS, now % (10L * MINUTE) ? 0 : RATE * COMMIT, NULL, 0);
         seconds[0] += (double)(clock() - began) * 10 * MINUTE / COMMIT / CLOCKS_PER_SEC;
         g_rand_free(alone.random);
         began = clock();
@@ -58,12 +58,12 @@ int main(int argc, char **argv)
         return 2;
     sql_script(&sql, "CREATE TEMP TABLE minutes AS SELECT * FROM records");
     play(argv[1], &sql);
-    database_age(&sql, &limits, start + 2 * DAY);
+    database_age(&sql, &limits, start + 2L * DAY);
     sql_script(&sql, "CREATE TEMP TABLE tens AS SELECT * FROM records WHERE kind = 'work';"
                      "DELETE FROM records; INSERT INTO records SELECT * FROM minutes");
-    database_age(&sql, &limits, start + 12 * HOUR);
+    database_age(&sql, &limits, start + 12L * HOUR);
     sql_script(&sql, "CREATE TEMP TABLE hours AS SELECT * FROM records WHERE kind = 'profile'");
-    database_age(&sql, &limits, start + 5 * DAY);
+    database_age(&sql, &limits, start + 5L * DAY);
     sql_script(&sql, "INSERT INTO hours SELECT * FROM records WHERE kind = 'work'; BEGIN; DELETE FROM records");
     fill(&sql, "hours", "work", (int64_t)DAYS * DAY, 4L * DAY);
     fill(&sql, "tens", "work", 4L * DAY, DAY);

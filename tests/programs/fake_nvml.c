@@ -4,59 +4,57 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define API(declaration)                                                                                               \
-    __attribute__((visibility("default"))) int declaration;                                                            \
-    int declaration
-
 /* NOLINTBEGIN(readability-non-const-parameter, misc-unused-parameters) */
+#pragma GCC visibility push(default)
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-API(nvmlInit_v2(void))
+int nvmlInit_v2(void)
 {
     return 0;
 }
 
-API(nvmlDeviceGetCount_v2(unsigned *count))
+int nvmlDeviceGetCount_v2(unsigned *count)
 {
     *count = 1;
     return 0;
 }
 
-API(nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device))
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device)
 {
     return 0;
 }
 
-API(nvmlDeviceGetPciInfo_v3(void *device, char *bus))
+int nvmlDeviceGetPciInfo_v3(void *device, char *bus)
 {
     snprintf(bus, 16, "0000:AB:00.0");
     return 0;
 }
 
-API(nvmlDeviceGetName(void *device, char *name, unsigned size))
+int nvmlDeviceGetName(void *device, char *name, unsigned size)
 {
     snprintf(name, size, "%s", getenv("NVML_NAME") ? getenv("NVML_NAME") : "card");
     return 0;
 }
 
-API(nvmlDeviceGetClockInfo(void *device, int which, unsigned *mhz))
+int nvmlDeviceGetClockInfo(void *device, int which, unsigned *mhz)
 {
     *mhz = which == 0 ? 1410 : which == 2 ? 2619 : 1;
     return 0;
 }
 
-API(nvmlDeviceGetTemperature(void *device, int which, unsigned *celsius))
+int nvmlDeviceGetTemperature(void *device, int which, unsigned *celsius)
 {
     return 3; /* not supported */
 }
 
-API(nvmlDeviceGetPowerUsage(void *device, unsigned *milliwatts))
+int nvmlDeviceGetPowerUsage(void *device, unsigned *milliwatts)
 {
     *milliwatts = 250000;
     return 0;
 }
 
-API(nvmlDeviceGetTotalEnergyConsumption(void *device, unsigned long long *millijoules))
+int nvmlDeviceGetTotalEnergyConsumption(void *device, unsigned long long *millijoules)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -64,9 +62,10 @@ API(nvmlDeviceGetTotalEnergyConsumption(void *device, unsigned long long *millij
     return 0;
 }
 
-API(nvmlDeviceGetCurrentClocksThrottleReasons(void *device, unsigned long long *bits))
+int nvmlDeviceGetCurrentClocksThrottleReasons(void *device, unsigned long long *bits)
 {
-    *bits = getenv("NVML_REASONS") ? strtoull(getenv("NVML_REASONS"), NULL, 0) : 0;
+    const char *reasons = getenv("NVML_REASONS");
+    *bits = reasons ? strtoull(reasons, NULL, 0) : 0;
     return 0;
 }
 /* NOLINTEND(readability-non-const-parameter, misc-unused-parameters) */

@@ -350,6 +350,7 @@ START_TEST(other_files_are_refused_and_left_alone)
 END_TEST
 
 /* Later releases may add fields, and word their texts otherwise. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static void assert_has_figures(const json_t *got, json_t *expected, const char *name)
 {
     const char *key;
