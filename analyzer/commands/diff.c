@@ -44,17 +44,11 @@ static bool find_windows(struct options sides[SIDES], char *names[SIDES])
     return true;
 }
 
-/* A first reading of both finds the work that they share. Its warnings would only come twice. */
-static bool weigh_histories(struct options sides[SIDES], struct diff_intervals intervals[SIDES])
+static bool has_runs(struct diff_input *input)
 {
-    bool ok = true;
-    for (enum side side = 0; ok && side < SIDES; side++) {
-        struct diagnostics unused = {0};
-        ok = command_read(&sides[side], NULL, 0, sides[side].history.summary, &unused);
-        diagnostics_clear(&unused);
-    }
-    diff_intervals_weigh(intervals);
-    return ok;
+    g_autofree char *phases = list_phases(input);
+    return *phases ||
+           (at.kind ? FAILED("the history has no run from %s", input->name) : diagnostics_give_up(&input->diagnostics));
 }
 
 static bool read_sides(struct options sides[SIDES], char *names[SIDES], struct diff *diff)
@@ -66,27 +60,19 @@ static bool read_sides(struct options sides[SIDES], char *names[SIDES], struct d
         return FAILED("a monitor's history compares only with a history: its captures compare with a trace");
     if (of_history && (sides->by == BY_LAYER || sides->by == BY_NODE))
         return FAILED("a history compares by shape, op, kernel or backend");
-    struct subscriber subscribers[SIDES][2];
-    struct diff_intervals intervals[SIDES];
-    for (enum side side = 0; side < SIDES; side++) {
+    struct diff_intervals intervals[SIDES] = {[AFTER].is_after = true};
+    bool ok = true;
+    for (enum side side = 0; ok && side < SIDES; side++) {
         struct diff_input *input = &diff->inputs[side];
-        subscribers[side][0] = summary_start(&input->summary, 0);
-        subscribers[side][1] = samples_start(input, names[side], sides->by);
-        diff_intervals_start(&intervals[side], input, side);
-        sides[side].history = (struct history_readers){&input->summary, .diff = &intervals[side]};
+        struct options own = sides[side];
+        struct subscriber subscribers[2] = {summary_start(&input->summary, 0)};
+        subscribers[1] = samples_start(input, names[side], own.by);
+        own.history = (struct history_readers){&input->summary, .diff = &intervals[side]};
+        ok = command_read(&own, subscribers, LENGTH_OF(subscribers), &input->summary, &input->diagnostics) &&
+             (of_history || has_runs(input));
     }
-    bool ok = !of_history || weigh_histories(sides, intervals);
-    for (enum side side = 0; side < SIDES; side++) {
-        struct diff_input *input = &diff->inputs[side];
-        ok = ok && command_read(&sides[side], subscribers[side], LENGTH_OF(*subscribers), &input->summary,
-                                &input->diagnostics);
-        diff_intervals_finish(&intervals[side]);
-        sides[side].history = (struct history_readers){0};
-        g_autofree char *phases = list_phases(input);
-        ok = ok && (*phases || (at.kind ? FAILED("the history has no run from %s", input->name)
-                                        : diagnostics_give_up(&input->diagnostics)));
-    }
-    return ok;
+    diff_intervals_finish(intervals, diff->inputs);
+    return ok && has_runs(&diff->inputs[BEFORE]) && has_runs(&diff->inputs[AFTER]);
 }
 
 static bool read_inputs(const struct options *options, struct diff *diff)

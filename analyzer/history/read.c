@@ -130,10 +130,6 @@ static bool read_archive(struct archive *archive, const struct history_readers *
     choose_settings(archive, all, readers->diff && readers->diff->is_after);
     g_autoptr(GArray) listed = archive_list(archive, kind);
     struct range extent = archive_extent(listed);
-    if (readers->diff && !readers->diff->weights) {
-        read_intervals(archive, listed, readers);
-        return true;
-    }
     if (!read_totals(archive, listed, readers, with_rows))
         return false;
     if (!listed->len)

@@ -167,15 +167,18 @@ END_TEST
 START_TEST(more_load_is_no_slowdown_for_diff)
 {
     struct server server;
-    start(&server, 2, 400);
+    start(&server, 2, 200);
     server.served.steady = true;
     server.served.batch = 12;
-    serve(&server, 10);
+    serve(&server, 70);
     server.served.batch = 7;
     server.served.length *= 1.5;
     serve(&server, 11);
     ck_assert_uint_eq(json_array_size(finish(&server, "")), 0);
-    ck_assert_str_eq(text_of(phase_of(analyze("diff dir --at +10m"), "decode"), "verdict"), "noise");
+    ck_assert_str_eq(text_of(phase_of(analyze("diff dir --at +70m"), "decode"), "verdict"), "noise");
+    const json_t *decode = phase_of(analyze("diff dir dir"), "decode");
+    ck_assert_int_eq(integer_of(json_object_get(decode, "after"), "runs"), decode_runs(analyze("dir")));
+    ck_assert_double_eq(real_of(decode, "unit_change_share"), 0);
 }
 END_TEST
 

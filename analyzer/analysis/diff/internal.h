@@ -33,7 +33,6 @@ struct step_series *samples_series(struct diff_input *input, struct samples *sam
                                    const struct step_label *label);
 struct step_series *samples_rest(struct diff_input *input, struct samples *samples, uint64_t id, enum row_kind kind);
 void samples_add_kernel(struct diff_input *input, struct step_series *series, const char *kernel);
-size_t samples_next_bin(struct samples *samples);
 
 /* labels.c: as label_key(), also for the series that are no op. */
 uint64_t series_key(const struct step_series *series, enum grouping by);

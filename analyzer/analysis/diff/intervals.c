@@ -10,9 +10,27 @@ struct weight {
     double factor;
 };
 
-void diff_intervals_start(struct diff_intervals *intervals, struct diff_input *input, enum side side)
+static void merge_pairs(struct work **bins)
 {
-    *intervals = (struct diff_intervals){input, side == AFTER, .totals = work_create()};
+    for (size_t b = 0; b < BINS; b += 2) {
+        struct work *first = g_steal_pointer(&bins[b]);
+        work_merge(first, bins[b + 1]);
+        g_clear_pointer(&bins[b + 1], work_free);
+        bins[b / 2] = first;
+    }
+}
+
+void diff_intervals_add(struct diff_intervals *intervals, const struct work_interval *interval)
+{
+    intervals->count += !intervals->count || interval->since_ns != intervals->since_ns;
+    intervals->since_ns = interval->since_ns;
+    if ((intervals->count - 1) >> intervals->merges == BINS) {
+        merge_pairs(intervals->bins);
+        intervals->merges++;
+    }
+    struct work **bin = &intervals->bins[(intervals->count - 1) >> intervals->merges];
+    *bin = *bin ? *bin : work_create();
+    work_merge(*bin, interval->work);
 }
 
 static double common_runs(const struct work_cell *cell, const struct work *other)
@@ -23,12 +41,14 @@ static double common_runs(const struct work_cell *cell, const struct work *other
 
 /* A class weighs as much as the input with fewer of its runs has of them. The weights keep the sum of the runs that
  * are compared. With no class in common all runs stay as they are, and the verdict will be that they are unlike. */
-static void weigh_phase(struct diff_intervals *side, const struct work *other, enum phase phase)
+static GHashTable *weigh(const struct work *own, const struct work *other, enum phase phase,
+                         struct diagnostics *diagnostics)
 {
+    GHashTable *weights = g_hash_table_new_full(work_class_hash, work_class_equal, g_free, NULL);
     double common = 0;
     double runs = 0;
     double ns[2] = {0}; /* not compared, and compared */
-    const GPtrArray *cells = side->totals->cells;
+    const GPtrArray *cells = own->cells;
     for (struct work_cell **cell = (void *)cells->pdata; cell < (struct work_cell **)cells->pdata + cells->len;
          cell++) {
         if ((*cell)->class.phase != phase)
@@ -44,22 +64,14 @@ static void weigh_phase(struct diff_intervals *side, const struct work *other, e
         if (common > 0)
             weight.factor = common_runs(cell, other) / common * runs / (double)cell->sums[WORK_RUNS];
         if (cell->class.phase == phase && weight.factor > 0)
-            g_hash_table_add(side->weights, g_memdup2(&weight, sizeof weight));
+            g_hash_table_add(weights, g_memdup2(&weight, sizeof weight));
     }
     if (common > 0 && ns[true] < MOSTLY_SHARED * (ns[false] + ns[true]))
-        diagnostics_warn(&side->input->diagnostics,
+        diagnostics_warn(diagnostics,
                          "%s: only the runs of a size and KV length that both sides have are compared, which took "
                          "%.0f%% of the time",
                          phase_names[phase], 100 * ns[true] / (ns[false] + ns[true]));
-}
-
-void diff_intervals_weigh(struct diff_intervals sides[SIDES])
-{
-    for (enum side side = 0; side < SIDES; side++) {
-        sides[side].weights = g_hash_table_new_full(work_class_hash, work_class_equal, g_free, NULL);
-        for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-            weigh_phase(&sides[side], sides[!side].totals, phase);
-    }
+    return weights;
 }
 
 static void count_runs(struct samples *samples, size_t bin, const double *sums)
@@ -76,26 +88,22 @@ static void count_runs(struct samples *samples, size_t bin, const double *sums)
 }
 
 /* An op has a series in each class, so a bin is never slow for its mix alone. */
-static void add_cell(struct diff_intervals *intervals, const struct work *work, const uint64_t *keys,
-                     struct work_cell *cell, double factor)
+static void add_cell(struct diff_input *input, size_t bin, const struct work *work, struct work_cell *cell,
+                     double factor)
 {
-    struct diff_input *input = intervals->input;
-    enum phase phase = (enum phase)cell->class.phase;
-    struct samples *samples = &input->phases[phase];
-    size_t bin = intervals->phases[phase].bin;
+    struct samples *samples = &input->phases[cell->class.phase];
     double sums[WORK_SUMS];
     for (enum work_sum sum = 0; sum < WORK_SUMS; sum++)
         sums[sum] = factor * (double)cell->sums[sum];
     count_runs(samples, bin, sums);
-    samples->runs = samples->starts = (uint64_t)llround(intervals->phases[phase].runs += sums[WORK_RUNS]);
-    samples->timed = (uint64_t)llround(intervals->phases[phase].timed += sums[WORK_TIMED]);
     uint64_t class = hash_mix(hash_mix(hash_mix(1, cell->class.size), cell->class.kv), cell->class.outputs);
     for (uint32_t place = 0; place < cell->ops->len; place++) {
         const struct op_time *op = cell_op(cell, place);
         const struct step_label *label = &work->ops.items[place];
         if (!op->count)
             continue;
-        struct step_series *series = samples_series(input, samples, hash_mix(class, keys[place]), label);
+        uint64_t id = hash_mix_text(hash_mix(class, op_key(label)), input->by == BY_KERNEL ? label->kernel : "");
+        struct step_series *series = samples_series(input, samples, id, label);
         samples_add_kernel(input, series, label->kernel);
         series->ns[bin] += factor * (double)op->ns;
         series->count[bin] += factor * (double)op->count;
@@ -108,39 +116,43 @@ static void add_cell(struct diff_intervals *intervals, const struct work *work, 
     }
 }
 
-void diff_intervals_add(struct diff_intervals *intervals, const struct work_interval *interval)
+static void add_phase(struct diff_input *input, struct work *const *bins, enum phase phase, GHashTable *weights)
 {
-    if (!intervals->weights) {
-        work_merge(intervals->totals, interval->work);
-        return;
+    struct samples *samples = &input->phases[phase];
+    double runs = 0;
+    double timed = 0;
+    for (size_t b = 0; b < BINS && bins[b]; b++) {
+        size_t bin = samples->bin_count;
+        for (guint i = 0; i < bins[b]->cells->len; i++) {
+            struct work_cell *cell = bins[b]->cells->pdata[i];
+            const struct weight *weight = g_hash_table_lookup(weights, &cell->class);
+            if (weight && cell->sums[WORK_RUNS])
+                add_cell(input, bin, bins[b], cell, weight->factor);
+        }
+        runs += samples->bin_runs[bin];
+        timed += samples->bin_timed[bin];
     }
-    uint64_t keys[WORK_OPS_MAX] = {0};
-    for (size_t place = 0; place < interval->work->ops.count; place++) {
-        const struct step_label *label = &interval->work->ops.items[place];
-        keys[place] = hash_mix_text(op_key(label), intervals->input->by == BY_KERNEL ? label->kernel : "");
-    }
-    for (guint i = 0; i < interval->work->cells->len; i++) {
-        struct work_cell *cell = interval->work->cells->pdata[i];
-        const struct weight *weight = g_hash_table_lookup(intervals->weights, &cell->class);
-        if (!weight || !cell->sums[WORK_RUNS])
-            continue;
-        size_t phase = cell->class.phase;
-        if (intervals->phases[phase].since_ns != interval->since_ns)
-            intervals->phases[phase].bin = samples_next_bin(&intervals->input->phases[phase]);
-        intervals->phases[phase].since_ns = interval->since_ns;
-        add_cell(intervals, interval->work, keys, cell, weight->factor);
-    }
+    samples->runs = samples->starts = (uint64_t)llround(runs);
+    samples->timed = (uint64_t)llround(timed);
+    if (phase != PHASE_WARMUP && samples->bin_count && samples->bin_count < FEWEST_RUNS)
+        diagnostics_warn(&input->diagnostics, "%s has runs in only %s of the history, and a verdict takes %d",
+                         phase_names[phase], count_text(samples->bin_count, "interval").text, FEWEST_RUNS);
 }
 
-void diff_intervals_finish(struct diff_intervals *intervals)
+void diff_intervals_finish(struct diff_intervals sides[SIDES], struct diff_input inputs[SIDES])
 {
-    for (enum phase phase = PHASE_WARMUP + 1; intervals->input && phase < PHASE_COUNT; phase++) {
-        uint64_t count = intervals->input->phases[phase].additions;
-        if (count && count < FEWEST_RUNS)
-            diagnostics_warn(&intervals->input->diagnostics,
-                             "%s has runs in only %s of the history, and a verdict takes %d", phase_names[phase],
-                             count_text(count, "interval").text, FEWEST_RUNS);
+    struct work *totals[SIDES] = {work_create(), work_create()};
+    for (enum side side = 0; side < SIDES; side++)
+        for (size_t b = 0; b < BINS && sides[side].bins[b]; b++)
+            work_merge(totals[side], sides[side].bins[b]);
+    for (enum side side = 0; side < SIDES; side++) {
+        for (enum phase phase = 0; sides[side].count && phase < PHASE_COUNT; phase++) {
+            g_autoptr(GHashTable) weights = weigh(totals[side], totals[!side], phase, &inputs[side].diagnostics);
+            add_phase(&inputs[side], sides[side].bins, phase, weights);
+        }
+        for (size_t b = 0; b < BINS; b++)
+            g_clear_pointer(&sides[side].bins[b], work_free);
     }
-    work_free(intervals->totals);
-    g_clear_pointer(&intervals->weights, g_hash_table_unref);
+    work_free(totals[BEFORE]);
+    work_free(totals[AFTER]);
 }

@@ -6,25 +6,18 @@
 #include "analyzer/analysis/diff/diff.h"
 #include "analyzer/analysis/work.h"
 
-/* The history is read twice: to sum its work, and once diff_intervals_weigh() has seen both sums, for the samples. */
+/* Zero it, and set `is_after`. Neighbouring bins merge when all are full. */
 struct diff_intervals {
-    struct diff_input *input;
     bool is_after;
-    struct work *totals;
-    GHashTable *weights; /* by class; NULL in the first reading */
-    struct {
-        uint64_t since_ns; /* of the latest interval */
-        size_t bin;
-        double runs;
-        double timed;
-    } phases[PHASE_COUNT];
+    struct work *bins[BINS];
+    uint64_t count;    /* of the intervals */
+    unsigned merges;   /* a full bin has 2^merges of them */
+    uint64_t since_ns; /* of the latest */
 };
 
-/* The input has been started. */
-void diff_intervals_start(struct diff_intervals *intervals, struct diff_input *input, enum side side);
+/* In the order of time. */
 void diff_intervals_add(struct diff_intervals *intervals, const struct work_interval *interval);
-void diff_intervals_weigh(struct diff_intervals sides[SIDES]);
-/* Warns where there were too few intervals, and frees it. */
-void diff_intervals_finish(struct diff_intervals *intervals);
+/* Fills the samples of the inputs, which have been started, and frees the bins. */
+void diff_intervals_finish(struct diff_intervals sides[SIDES], struct diff_input inputs[SIDES]);
 
 #endif

@@ -154,7 +154,7 @@ static void merge_pairs(double *values)
         values[b] = b < BINS / 2 ? values[2 * b] + values[2 * b + 1] : 0;
 }
 
-size_t samples_next_bin(struct samples *samples)
+static size_t next_bin(struct samples *samples)
 {
     if (samples->additions >> samples->merges == BINS) {
         double *sums[] = {samples->bin_runs, samples->bin_timed, samples->bin_kv, samples->bin_host_ns};
@@ -247,7 +247,7 @@ static void add_steps(struct diff_input *input, enum phase phase, const struct j
 {
     struct samples *samples = &input->phases[phase];
     const struct run_figures *figures = run->figures;
-    size_t bin = samples_next_bin(samples);
+    size_t bin = next_bin(samples);
     uint64_t runs = run->block ? run->block->runs : 1;
     count_runs(samples, bin, run, runs);
     const struct plan_series *plan = run->event ? series_of_plan(input, phase, figures) : NULL;
