@@ -142,24 +142,30 @@ def usage(pid: int) -> tuple[float, float]:
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"), kib * 1024 / 1e6
 
 
+def own_megabytes(pid: int) -> float:
+    """Its share of the libraries is left out, since that follows what else runs."""
+    return int(re.findall(r"^RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)[0]) * 1024 / 1e6
+
+
 def load(rig: Rig, args: argparse.Namespace) -> None:
     """One stall comes at a random time."""
     stall_at = random.Random(args.seed).uniform(0.3, 0.7) * args.seconds
-    sizes, lags = [], []
+    sizes, own, lags = [], [], []
     with rig.monitor() as monitor, rig.paced(LOAD_LAYERS, LOAD_RATE, "busy") as send:
         start, cpu_before, stalled = time.monotonic(), usage(monitor.pid)[0], -1
         while (elapsed := time.monotonic() - start) < args.seconds:
             stalled = send("stall") + 1 if stalled < 0 and elapsed > stall_at else stalled
             sizes.append(usage(monitor.pid)[1])
+            own.append(own_megabytes(monitor.pid))
             if len(sizes) % 10 == 0:
                 lags.append(rig.metric("infer_monitor_lag_seconds"))
             time.sleep(0.093)
         share = (usage(monitor.pid)[0] - cpu_before) / elapsed
         runs = send("rest")
-    quarters = [statistics.median(sizes[len(sizes) * i // 4 : len(sizes) * (i + 1) // 4]) for i in range(4)]
+    quarters = [statistics.median(own[len(own) * i // 4 : len(own) * (i + 1) // 4]) for i in range(4)]
     tell(share < 0.1, f"{share:.1%} of a core at {runs / elapsed:.0f} runs a second, over {elapsed:.0f} s")
     shown = ", ".join(f"{size:.1f}" for size in quarters)
-    tell(max(sizes) < 100 and quarters[3] < quarters[1] + 3, f"at most {max(sizes):.0f} MB; by quarter {shown}")
+    tell(max(sizes) < 100 and quarters[3] < quarters[1] + 3, f"at most {max(sizes):.0f} MB; its own by quarter {shown}")
     tell(max(lags) <= 5, f"the figures were at most {max(lags):.1f} s old")
     notes = [json.loads(path.read_text()) for path in rig.dir.glob("captures/*/capture.json")]
     tell([note["run"].partition(":")[2] for note in notes] == [str(stalled)], f"captured: {[n['what'] for n in notes]}")
