@@ -29,7 +29,7 @@ bench-history: $(BUILD)/tests/bench-history $(ANALYZER)
 	@tests/bench/history.sh $(BUILD)
 
 bench-changes: $(BUILD)/tests/test_changes
-	@INFER_TEST_HISTORIES=20 CK_RUN_CASE=seeded $<
+	@INFER_TEST_HISTORIES=60 CK_RUN_CASE=seeded $<
 
 PPROF ?= go tool pprof
 check-exports: $(ANALYZER)
