@@ -144,8 +144,11 @@ START_TEST(the_one_slow_dispatch_is_named)
     shell_ok(
         BENEATH("slowing") "INFER_VULKAN_VALIDATE=0 SLOW_PIPELINE=triple SLOW_DISPATCH=137 SLOW_TIMES=2000 " BY_CLOCK
                            " " RECORD " -- compute fresh=200");
-    const char *slowest = shell_ok("infer-analyze trace | grep -A2 '^[0-9a-f]*:137 ' | xargs");
-    ASSERT_HAS(slowest, "most triple");
+    const json_t *slowest = json_object_get(analyze("trace"), "slowest_runs");
+    size_t place = 0;
+    while (integer_of(json_array_get(slowest, place), "run") != 137)
+        place++;
+    ck_assert_str_eq(text_of(item_of(json_array_get(slowest, place), "steps", 0), "name"), "triple");
 }
 END_TEST
 
