@@ -1,7 +1,6 @@
 """Check the device clock under llama-bench: it agrees with queries, and names the op that made one token slow."""
 
 import argparse
-import statistics
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -15,22 +14,25 @@ SLOW_PIPELINE, SLOW_OP = "rope_", "ROPE"
 def check_agreement(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> None:
     command = [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", args.prompt, "-n", 16, "-r", 5]
     times: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for turn, timing in enumerate(["query", "clock", "clock", "query"] * 2):
+    for turn, timing in enumerate(["query"] + ["clock", "query"] * args.rounds):
         _, summary = record(args.build, command, budget="100", env={"INFER_TIMING": timing})
         if {context["timing"] for context in summary["contexts"]} != {timing}:
             raise SystemExit(f"this device was not timed by {timing}")
-        # The first of each kind compiles, and the GPU slows down meanwhile.
-        for phase in summary["phases"] if turn > 1 else []:
+        # The first only wakes the GPU up. It slows down again while pipelines compile, hence the least time below.
+        for phase in summary["phases"] if turn else []:
             for row in phase["ops"]:
                 if phase["phase"] == "warmup" or row["backend"] != "vulkan" or not row["flops"]:
                     continue
                 name = " ".join(filter(None, [phase["phase"], row["name"], row["type"], row["role"], row["shape"]]))
                 times[name][timing].append(row["p50_ns"] or 0)
+    compared = 0
     for name, both in times.items():
-        clock, query = (statistics.median(both[timing] or [0]) for timing in ("clock", "query"))
+        clock, query = (min(both[timing] or [0]) for timing in ("clock", "query"))
         if max(clock, query) > LONG_NS:
             text = f"{model.name}, {name}: {clock / 1e3:.1f} us by the clock, {query / 1e3:.1f} by queries"
             verdicts.tell(abs(clock - query) <= TOLERANCE * query, text)
+            compared += 1
+    verdicts.tell(compared > 0, f"{model.name}: {compared} rows are long enough to compare")
 
 
 def check_slow_token(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> None:
@@ -52,9 +54,10 @@ def check_slow_token(verdicts: Verdicts, args: argparse.Namespace, model: Path) 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--prompt", type=int, default=512, help="its tokens; 0 skips the comparison with queries")
+    options.add_argument("--rounds", type=int, default=3, help="each starts a process for each kind of timing")
     options.add_argument("--tokens", type=int, default=10_000, help="among which one is slow; 0 skips that")
     options.add_argument("--dispatch", type=int, default=100_000, help="which of the RoPE dispatches is slow")
-    options.add_argument("--times", type=int, default=200_000, help="how often it is repeated")
+    options.add_argument("--times", type=int, default=10_000, help="how often it is repeated")
     args = options.parse_args()
     verdicts = Verdicts()
     for model in args.models if args.prompt else []:

@@ -63,8 +63,12 @@ static void dispatch(VkCommandBuffer buffer, uint32_t x, uint32_t y, uint32_t z)
         return;
     /* A slow kernel starts only once, so the repeats must not stamp. */
     push(buffer, last_layout, VK_SHADER_STAGE_COMPUTE_BIT, last_offset, sizeof(uint64_t), &(uint64_t){0});
-    for (long i = strtol(setting("SLOW_TIMES"), NULL, 10); i > 0; i--)
+    const VkPipelineStageFlags compute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+    PFN_vkCmdPipelineBarrier barrier = NEXT(vkCmdPipelineBarrier);
+    for (long i = strtol(setting("SLOW_TIMES"), NULL, 10); i > 0; i--) {
+        barrier(buffer, compute, compute, 0, 0, NULL, 0, NULL, 0, NULL);
         next(buffer, x, y, z);
+    }
 }
 
 const struct hook hooks[] = {{"vkSetDebugUtilsObjectNameEXT", (PFN_vkVoidFunction)name_object},
