@@ -17,6 +17,7 @@ struct bench {
     uint64_t numbers[INFER_MAX_PARALLEL];
     uint32_t started, finished; /* requests */
     bool lost_depth;            /* a request computed a whole page of it */
+    bool too_far_apart;         /* one ran out of room before the others were done */
     bool failed;
 };
 
@@ -84,9 +85,8 @@ static bool time_decodes(struct bench *bench, uint64_t flags, double *seconds)
         return false;
     double start = seconds_now();
     for (uint32_t i = 0; i < bench->value[AXIS_GEN]; i++) {
-        if (bench->finished)
-            return fail("the sequences started too far apart: raise -ub");
-        if (!step(bench))
+        bench->too_far_apart = bench->finished;
+        if (bench->too_far_apart || !step(bench))
             return false;
     }
     *seconds = seconds_now() - start;
@@ -109,7 +109,7 @@ static bool repeat(struct bench *bench, const struct options *options, struct re
     return true;
 }
 
-static bool open_engine(struct bench *bench, const struct test *test)
+static bool open_engine(struct bench *bench, const struct test *test, bool reads_depth)
 {
     const uint32_t *value = test->value;
     infer_model_info model = INFER_MODEL_INFO_INIT;
@@ -124,23 +124,37 @@ static bool open_engine(struct bench *bench, const struct test *test)
     options.batch = value[AXIS_UBATCH] < value[AXIS_BATCH] ? value[AXIS_UBATCH] : value[AXIS_BATCH];
     options.cache_type = test->cache_type;
     options.context = &context;
-    /* The first sequence may have a token for each of the others before the last one starts. */
-    options.longest = value[AXIS_DEPTH] + value[AXIS_PROMPT] + value[AXIS_GEN] + options.parallel + 1;
-    uint64_t capacity = (uint64_t)options.parallel * (options.longest + SPARE_TOKENS);
-    options.capacity = capacity < UINT32_MAX ? (uint32_t)capacity : UINT32_MAX;
+    /* The first sequence gains a token in each run that the others take to start. */
+    uint64_t longest = (uint64_t)value[AXIS_DEPTH] + value[AXIS_PROMPT] + value[AXIS_GEN] + options.parallel + 1;
+    for (uint32_t i = 1; reads_depth && i < options.parallel; i++)
+        longest += value[AXIS_DEPTH] / (options.batch > i ? options.batch - i : 1);
+    uint64_t capacity = options.parallel * (longest + SPARE_TOKENS);
+    if (capacity > INFER_MAX_CONTEXT)
+        return fail("the sequences need more than %d tokens of cache", INFER_MAX_CONTEXT);
+    options.longest = (uint32_t)longest;
+    options.capacity = (uint32_t)capacity;
     bench->prompt = calloc(options.longest, sizeof *bench->prompt);
     return (bench->prompt || fail("out of memory")) &&
            ok(infer_engine_create(test->model, NULL, &options, &bench->engine));
 }
 
-bool measure_parallel(const struct options *options, const struct test *test, struct result *result)
+static bool attempt(struct bench *bench, const struct options *options, const struct test *test, bool reads_depth,
+                    struct result *result)
 {
-    struct bench bench = {.value = test->value};
+    *bench = (struct bench){.value = test->value};
     infer_engine_info info = INFER_ENGINE_INFO_INIT;
     result->started = time(NULL);
-    bool success = open_engine(&bench, test) && repeat(&bench, options, result) &&
-                   ok(infer_engine_get_info(bench.engine, &info)) && record_state(info.context, test, result);
-    infer_engine_free(bench.engine);
-    free(bench.prompt);
+    bool success = open_engine(bench, test, reads_depth) && repeat(bench, options, result) &&
+                   ok(infer_engine_get_info(bench->engine, &info)) && record_state(info.context, test, result);
+    infer_engine_free(bench->engine);
+    free(bench->prompt);
     return success;
+}
+
+/* A model that reuses no pages reads each sequence's depth anew, and so needs more room. */
+bool measure_parallel(const struct options *options, const struct test *test, struct result *result)
+{
+    struct bench bench;
+    return attempt(&bench, options, test, false, result) ||
+           (bench.too_far_apart && attempt(&bench, options, test, true, result));
 }

@@ -46,8 +46,8 @@ static void advance(struct completion *completion)
         struct piece *piece = wait_for_news(completion) ? job_take(&completion->job, problem) : NULL;
         for (struct piece *next; piece; piece = next) {
             next = piece->next;
-            if (!problem->status && !reply_add(&completion->reply, piece, &completion->events))
-                (void)NO_MEMORY(problem);
+            if (!problem->status)
+                reply_add(&completion->reply, piece, &completion->events, problem);
             free(piece);
         }
         completion->ended = problem->status || completion->reply.finished == choice_count(&completion->params);

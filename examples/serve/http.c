@@ -12,12 +12,15 @@ enum { MAX_BODY = 16 << 20, SPARE_CONNECTIONS = 1024, OTHER_FILES = 128 };
 /* Many clients read no reply until they have sent all. So a body that is refused is still read, up to this size. */
 enum { MAX_DISCARDED = 8 * MAX_BODY };
 
+/* Bodies over SMALL_BODY share a budget until their requests end. The connections bound the others. */
+enum { SMALL_BODY = 256 << 10, MAX_LARGE_BODIES = 32 * MAX_BODY };
+
 struct exchange {
     struct server *server;
     const struct route *route;
     bool counted;
     struct bytes body;
-    uint64_t received;
+    uint64_t received, reserved;
     struct completion completion;
 };
 
@@ -125,8 +128,22 @@ static bool read_request_id(struct exchange *exchange)
 
 static bool check_size(struct exchange *exchange, uint64_t size)
 {
-    return size <= MAX_BODY || REFUSE(&exchange->completion.problem, MHD_HTTP_CONTENT_TOO_LARGE, "request_too_large",
-                                      NULL, "the body is larger than the limit, %d bytes", MAX_BODY);
+    struct server *server = exchange->server;
+    struct problem *problem = &exchange->completion.problem;
+    if (size > MAX_BODY)
+        return REFUSE(problem, MHD_HTTP_CONTENT_TOO_LARGE, "request_too_large", NULL,
+                      "the body is larger than the limit, %d bytes", MAX_BODY);
+    if (size <= SMALL_BODY || size <= exchange->reserved)
+        return true;
+    pthread_mutex_lock(&server->lock);
+    bool fits = server->large_bodies - exchange->reserved + size <= MAX_LARGE_BODIES;
+    if (fits) {
+        server->large_bodies += size - exchange->reserved;
+        exchange->reserved = size;
+    }
+    pthread_mutex_unlock(&server->lock);
+    return fits || REFUSE(problem, MHD_HTTP_TOO_MANY_REQUESTS, "rate_limit_exceeded", NULL,
+                          "the server takes %d bytes of large bodies at once; try again soon", MAX_LARGE_BODIES);
 }
 
 static bool check_head(struct exchange *exchange, const char *path, const char *method)
@@ -225,6 +242,7 @@ static void on_end(void *user, struct MHD_Connection *connection, void **state, 
     completion_clear(&exchange->completion);
     pthread_mutex_lock(&server->lock);
     server->exchanges -= exchange->counted;
+    server->large_bodies -= exchange->reserved;
     pthread_cond_signal(&server->idle);
     pthread_mutex_unlock(&server->lock);
     free(exchange->body.data);

@@ -13,7 +13,8 @@ struct server {
     struct MHD_Daemon *daemon;
     pthread_mutex_t lock; /* over the rest */
     pthread_cond_t idle;
-    uint32_t exchanges; /* that began before the server was told to stop, and have not ended */
+    uint32_t exchanges;    /* that began before the server was told to stop, and have not ended */
+    uint64_t large_bodies; /* the bytes that exchanges have reserved */
     bool draining;
 };
 

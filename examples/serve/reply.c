@@ -5,6 +5,8 @@
 
 enum { LEAST_LOGPROB = -9999 }; /* as OpenAI writes what is next to impossible */
 
+enum { MAX_WHOLE_LOGPROBS = 1 << 18 }; /* each takes about a kilobyte until the reply is sent */
+
 void reply_clear(struct reply *reply)
 {
     for (size_t i = 0; i < MAX_CHOICES; i++) {
@@ -240,13 +242,20 @@ static bool append_chunks(struct reply *reply, const struct piece *piece, struct
            append_text(events, "data: [DONE]\n\n");
 }
 
-bool reply_add(struct reply *reply, const struct piece *piece, struct bytes *events)
+bool reply_add(struct reply *reply, const struct piece *piece, struct bytes *events, struct problem *problem)
 {
+    const struct params *params = reply->params;
+    const infer_output *output = &piece->output;
+    reply->logprobs += params->logprobs && !params->stream ? 1 + output->likeliest_count : 0;
+    if (reply->logprobs > MAX_WHOLE_LOGPROBS)
+        return INVALID(problem, "logprobs", "the reply has more than %d logprobs: stream it, or ask for fewer",
+                       MAX_WHOLE_LOGPROBS);
     struct choice *choice = &reply->choices[piece->choice];
-    choice->latest = piece->output;
-    reply->finished += piece->output.finish != INFER_FINISH_NONE;
-    return bytes_append(&choice->text, piece->output.text, piece->output.text_size) &&
-           bytes_append(&choice->reasoning, piece->output.reasoning, piece->output.reasoning_size) &&
-           (!reply->params->logprobs || add_logprobs(reply, choice, &piece->output)) &&
-           (!reply->params->stream || append_chunks(reply, piece, events));
+    choice->latest = *output;
+    reply->finished += output->finish != INFER_FINISH_NONE;
+    bool added = bytes_append(&choice->text, output->text, output->text_size) &&
+                 bytes_append(&choice->reasoning, output->reasoning, output->reasoning_size) &&
+                 (!params->logprobs || add_logprobs(reply, choice, output)) &&
+                 (!params->stream || append_chunks(reply, piece, events));
+    return added || NO_MEMORY(problem);
 }

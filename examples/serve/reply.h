@@ -21,13 +21,13 @@ struct reply {
     time_t created;
     struct choice choices[MAX_CHOICES];
     uint32_t finished; /* choices */
+    size_t logprobs;   /* the entries that a whole reply holds */
 };
 
 void reply_clear(struct reply *reply);
 
-/* In a stream it appends the piece's events to `events`, and after the last one those that end the stream.
- * False without memory. */
-bool reply_add(struct reply *reply, const struct piece *piece, struct bytes *events);
+/* In a stream it appends the piece's events to `events`, and after the last one those that end the stream. */
+bool reply_add(struct reply *reply, const struct piece *piece, struct bytes *events, struct problem *problem);
 
 /* Once all choices have finished. NULL without memory. */
 json_t *reply_whole(struct reply *reply);

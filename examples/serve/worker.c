@@ -59,7 +59,7 @@ static void on_output(void *user, const infer_output *output)
     pthread_mutex_unlock(&worker->lock);
 
     /* Outside the lock, which the thread that wakes takes at once. */
-    if (job->params->stream || is_last || !piece)
+    if (job->params->stream || job->params->logprobs || is_last || !piece)
         eventfd_write(job->event, 1);
     if (is_last) {
         pthread_mutex_lock(&worker->lock);

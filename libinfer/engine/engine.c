@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEFAULT_PARALLEL = 16, DEFAULT_BATCH = 512, DEFAULT_TOKENS_EACH = 4096, SETTINGS_SIZE = 512 };
+enum { DEFAULT_PARALLEL = 16, DEFAULT_BATCH = 512, DEFAULT_TOKENS_EACH = 4096 };
 
 struct infer_engine {
     struct batcher *batcher;
@@ -80,7 +80,7 @@ static infer_status open_batcher(infer_engine *engine, infer_model *model, struc
     infer_context_options context = INFER_CONTEXT_OPTIONS_INIT;
     TRY(sized_read(&context, sizeof context, theirs));
     const char *type = infer_type_name(limits.cache_type);
-    char settings[SETTINGS_SIZE];
+    char settings[INFER_MAX_SETTINGS + 1]; /* if this cuts them, the context refuses them */
     snprintf(settings, sizeof settings, "parallel=%u;ubatch=%u;cache_tokens=%u;cache_k=%s;cache_v=%s;gpu_layers=%u%s%s",
              limits.spans, limits.tokens, limits.pages * PAGE_TOKENS, type ? type : "", type ? type : "",
              model->config.layers - model->cpu_layers, context.settings ? ";" : "",

@@ -4,6 +4,7 @@
 #include "base/util.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void report_stall(void *user, const struct stall *stall)
 {
@@ -56,6 +57,8 @@ infer_status infer_context_create(infer_device *device, const infer_context_opti
     *context = NULL;
     infer_context_options ours = INFER_CONTEXT_OPTIONS_INIT;
     TRY(sized_read(&ours, sizeof ours, options));
+    if (ours.settings && strnlen(ours.settings, INFER_MAX_SETTINGS) == INFER_MAX_SETTINGS)
+        return FAIL(INFER_ERROR_LIMIT, "a context's settings have at most %d bytes", INFER_MAX_SETTINGS - 1);
     infer_context *created = calloc(1, sizeof *created);
     if (!created)
         return FAIL_NO_MEMORY();

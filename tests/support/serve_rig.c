@@ -64,12 +64,18 @@ void serve_finish(void)
         forget_reply();
 }
 
-/* In HTTP/1.0 a reply ends with its connection, and has no chunks. */
-int http_send(const char *line, const char *headers, const char *body)
+int http_connect(void)
 {
     int client = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct sockaddr_in address = {AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     ck_assert_int_eq(connect(client, (struct sockaddr *)&address, sizeof address), 0);
+    return client;
+}
+
+/* In HTTP/1.0 a reply ends with its connection, and has no chunks. */
+int http_send(const char *line, const char *headers, const char *body)
+{
+    int client = http_connect();
     dprintf(client, "%s HTTP/1.0\r\n%s", line, headers);
     char *json = strdup(body ? body : "");
     for (char *quote = json; (quote = strchr(quote, '\''));)

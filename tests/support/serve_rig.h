@@ -18,6 +18,8 @@ struct http_reply {
     json_t *json;
 };
 
+int http_connect(void);
+
 /* `line` is such as "GET /health". Each of `headers` ends in CRLF. In `body`, which may be NULL, an apostrophe stands
  * for a double quote. Returns the socket. */
 int http_send(const char *line, const char *headers, const char *body);

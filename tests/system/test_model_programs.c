@@ -57,6 +57,7 @@ static const struct command commands[] = {
     {BENCH "-p 0 -n 2 -d 3 -r 1 -fa 1 -ngl 99", 0, " tg2 @ d3 |", ""},
     {BENCH "-p 0 -n 0 -pg 3,2 -r 1 -o csv", 0, ",\"3\",\"2\",\"0\",", ""},
     {BENCH "-p 0 -n 2 -d 40 -r 2 --parallel 1,10", 0, "|       10 |       tg2 @ d40 |", ""},
+    {"infer-mkmodel tiny-qwen35 " MODEL " && " BENCH "-p 0 -n 2 -d 40 -ub 4 -r 1 --parallel 3", 0, "tg2 @ d40 |", ""},
     {BENCH "-p 2 -n 0 -d 95 -r 3 --parallel 3", 0, "pp2 @ d95 |", ""},
     {"infer-mkmodel tiny-qwen35 " MODEL " && " BENCH "-p 2 -n 0 -d 32 --parallel 2 >out", 1, NULL,
      "would include its depth"},

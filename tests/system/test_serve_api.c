@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define TEXT "/v1/completions"
 #define CHAT "/v1/chat/completions"
@@ -236,6 +237,25 @@ START_TEST(refuses_past_its_limits)
     for (int token = 2048; token >= 0; token--)
         end += sprintf(end, "'%d': 1%s", token, token ? "," : "}}");
     refused("POST " TEXT, "", body, 400, "2049 tokens for each of 128 choices, and the limit is 262144");
+    refused("POST " CHAT, "", "{" HELLO ", 'n': 128, 'ignore_eos': true, 'logprobs': true, 'top_logprobs': 20}", 400,
+            "more than 262144 logprobs");
+
+    /* The server asks for each body that it has made room for. */
+    int uploads[32];
+    snprintf(header, sizeof header, "Content-Length: %d\r\nExpect: 100-continue\r\n", LIMIT);
+    for (int i = 0; i < COUNT(uploads); i++) {
+        uploads[i] = http_connect();
+        dprintf(uploads[i], "POST " TEXT " HTTP/1.1\r\nHost: here\r\n%s\r\n", header);
+        char reply[64] = "";
+        ck_assert_int_gt(read(uploads[i], reply, sizeof reply - 1), 0);
+        ASSERT_HAS(reply, "100 Continue");
+    }
+    ck_assert_int_eq(http_receive(http_send("POST " TEXT, header, NULL)).status, 429);
+    http_post(TEXT, "{'prompt': 'e'}");
+    for (int i = 0; i < COUNT(uploads); i++)
+        close(uploads[i]);
+    while (http_receive(http_send("POST " TEXT, "", body + LIMIT / 2)).status == 429)
+        usleep(100000);
     free(body);
     serve_finish();
 }

@@ -282,6 +282,13 @@ START_TEST(refuses_what_it_cannot_answer)
     request.stops = (const char *[]){"\xe2\x82"};
     ASSERT_FAILS(infer_engine_submit(bench->engine, &request, NULL), INFER_ERROR_ARGUMENT, "not UTF-8");
     ck_assert(!step(bench));
+    char settings[INFER_MAX_SETTINGS] = "";
+    infer_context_options context = {sizeof context, .settings = memset(settings, 'x', sizeof settings - 1)};
+    infer_engine *other;
+    ASSERT_FAILS(infer_engine_create(bench->model, NULL,
+                                     &(infer_engine_options){sizeof(infer_engine_options), .context = &context},
+                                     &other),
+                 INFER_ERROR_LIMIT, "settings have at most 255");
     const struct client *client = submit(bench, 0, 0, 0, 30, 1000, 0);
     drain(bench);
     ck_assert_uint_eq(client->length, 40);

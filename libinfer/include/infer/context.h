@@ -17,6 +17,8 @@ typedef enum infer_timing {
 
 INFER_API const char *infer_timing_name(infer_timing timing);
 
+#define INFER_MAX_SETTINGS 256 /* bytes, with the terminator and the hundred or so that an engine adds */
+
 typedef struct infer_context_options {
     size_t size;
     const char *model;  /* the name that reports show, or NULL */
