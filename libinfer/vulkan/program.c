@@ -13,6 +13,7 @@ struct recorder {
     const struct job *job;
     struct program *program;
     bool stepwise;
+    bool clock;      /* the kernels can read it */
     bool end_stamps; /* for the steps in hand */
     VkCommandBuffer commands;
     VkPipeline pipeline; /* of the latest dispatch */
@@ -30,7 +31,15 @@ static bool uses(const struct recorder *recorder, enum stamp_method method)
     return recorder->executor->base.method == method;
 }
 
-/* A run that nobody listens to has the same pipelines, and takes no stamps. */
+/* A kernel that can read the clock starts 0.05 us later on an H200 even where it does not. That shows only in a run of
+ * one token, so only its plan is worth a second set of pipelines. */
+static bool has_clock_kernels(const struct vulkan_executor *executor, const struct job *job, bool stepwise)
+{
+    bool worth_two_sets = job->plan->capacity.of[INFER_LENGTH_TOKENS] <= 1 && !executor->device->base.software;
+    return executor->base.method == STAMP_CLOCK && (stepwise || !worth_two_sets);
+}
+
+/* A run that nobody listens to takes none. */
 static bool takes_stamps(const struct recorder *recorder)
 {
     return recorder->stepwise && uses(recorder, STAMP_CLOCK);
@@ -44,7 +53,7 @@ static void report(const struct vulkan_executor *executor, enum stall_kind kind,
 static infer_status record_dispatch(struct recorder *recorder, struct dispatch *dispatch)
 {
     struct vulkan_device *device = recorder->executor->device;
-    VkPipeline pipeline = pipeline_find(device, &dispatch->kernel, uses(recorder, STAMP_CLOCK));
+    VkPipeline pipeline = pipeline_find(device, &dispatch->kernel, recorder->clock);
     if (!pipeline && recorder->missing) {
         kernel_list_add(recorder->missing, &dispatch->kernel);
         recorder->pipeline = VK_NULL_HANDLE;
@@ -52,14 +61,14 @@ static infer_status record_dispatch(struct recorder *recorder, struct dispatch *
     }
     if (!pipeline) {
         uint64_t start = now_ns();
-        TRY(pipeline_get(device, &dispatch->kernel, uses(recorder, STAMP_CLOCK), &pipeline, &(bool){false}));
+        TRY(pipeline_get(device, &dispatch->kernel, recorder->clock, &pipeline, &(bool){false}));
         report(recorder->executor, STALL_PIPELINE, dispatch->kernel.shader, start);
         recorder->pipeline_ns += now_ns() - start;
     }
     recorder->pipeline = pipeline;
     dispatch->args.head.run = recorder->program->state.address;
     dispatch->args.head.stamp = takes_stamps(recorder) ? recorder->next_stamp++ : 0;
-    commands_dispatch(recorder->executor->device, recorder->commands, pipeline, dispatch, uses(recorder, STAMP_CLOCK));
+    commands_dispatch(recorder->executor->device, recorder->commands, pipeline, dispatch, recorder->clock);
     return INFER_OK;
 }
 
@@ -110,8 +119,7 @@ static infer_status record_stage(struct recorder *recorder, uint32_t index, uint
     if (takes_stamps(recorder))
         *slots = (struct slots){stage ? slots->first : recorder->next_stamp, recorder->next_stamp};
     bool last = stage + 1 == step->dispatches;
-    lowering.dispatches[stage].kernel.constants[CONSTANT_END_STAMP] =
-        uses(recorder, STAMP_CLOCK) && recorder->end_stamps && last;
+    lowering.dispatches[stage].kernel.constants[CONSTANT_END_STAMP] = recorder->clock && recorder->end_stamps && last;
     TRY(record_dispatch(recorder, &lowering.dispatches[stage]));
     if (stage == lowering.main_dispatch && recorder->pipeline)
         report_kernel(recorder, step);
@@ -235,6 +243,7 @@ static infer_status try_record(struct vulkan_executor *executor, const struct jo
                                 .job = job,
                                 .program = program,
                                 .stepwise = stepwise,
+                                .clock = has_clock_kernels(executor, job, stepwise),
                                 .missing = missing,
                                 .next_stamp = 1,
                                 .next_counter = program->state.address + run_block_size(program->stamp_count)};
@@ -262,7 +271,7 @@ static infer_status record(struct vulkan_executor *executor, const struct job *j
     TRY(try_record(executor, job, program, stepwise, &missing));
     if (missing.count == 0)
         return INFER_OK;
-    const char *slowest = pipelines_prebuild(executor->device, &missing, executor->base.method == STAMP_CLOCK);
+    const char *slowest = pipelines_prebuild(executor->device, &missing, has_clock_kernels(executor, job, stepwise));
     pipelines_save(executor->device);
     report(executor, STALL_PIPELINE, slowest, start);
     return try_record(executor, job, program, stepwise, NULL);
