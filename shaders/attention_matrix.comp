@@ -7,14 +7,19 @@
 #include "matrix.glsl"
 
 layout(constant_id = 7) const bool IN_STEP = false;
+layout(constant_id = 8) const uint STRIPS = 1; // of a head's values; each has workgroups of its own
 
+const bool AHEAD = KEY_SIZE <= 128; // whether there are registers to fetch the next tile early
 const uint TILE_QUERIES = TEAMS * MATRIX_M;
 const uint TILE = TILE_QUERIES / 2; // positions, so that the queries fit where keys and values will go
 const uint KEY_STEPS = (KEY_SIZE + MATRIX_K - 1) / MATRIX_K;
-const uint VALUE_STEPS = (VALUE_SIZE + MATRIX_N - 1) / MATRIX_N;
-const uint OCTETS = ((KEY_SIZE > VALUE_SIZE ? KEY_SIZE : VALUE_SIZE) + MATRIX_K - 1) / MATRIX_K * K_OCTETS;
+const uint STRIP_SIZE = VALUE_SIZE / STRIPS;
+const uint VALUE_STEPS = (STRIP_SIZE + MATRIX_N - 1) / MATRIX_N;
+const uint OCTETS = ((KEY_SIZE > STRIP_SIZE ? KEY_SIZE : STRIP_SIZE) + MATRIX_K - 1) / MATRIX_K * K_OCTETS;
 const uint PITCH = OCTETS + 1;
 const uint LOADS = (TILE * OCTETS + THREADS - 1) / THREADS;
+const uint VALUE_OCTETS = VALUE_STEPS * MATRIX_N / 8;
+const uint VALUE_LOADS = (TILE * VALUE_OCTETS + THREADS - 1) / THREADS;
 // For the softmax, SHARERS lanes take one query, each a stretch of its scores.
 const uint SHARERS = LANES / MATRIX_M;
 const uint STRETCH_QUADS = TILE / SHARERS / 4;
@@ -26,12 +31,13 @@ shared vec4 scores[TEAMS * MATRIX_M * SCORE_PITCH];
 shared uvec4 position_weights[TEAMS * MATRIX_M * WEIGHT_PITCH];
 
 uvec4 keys_ahead[LOADS];
-uvec4 values_ahead[LOADS];
+uvec4 values_ahead[VALUE_LOADS];
 Left query_matrices[KEY_STEPS];
 Sums sums[VALUE_STEPS];
 float top;
 float total;
 
+#define STRIP_START (task.head_set % STRIPS * STRIP_SIZE)
 #define MY_ROW (TEAM * MATRIX_M + LANE % MATRIX_M)
 #define MY_STRETCH (LANE / MATRIX_M)
 
@@ -51,17 +57,23 @@ void load_queries(uint first_query, uint query_head)
 }
 
 // Positions past the end read the last one again: memory past it may hold anything.
+uint tile_row(uint position, uint end)
+{
+    return cache_row(min(position, end - 1), min(position, end - 1));
+}
+
 void fetch_tile(uint kv_head, uint first, uint end)
 {
     [[unroll]] for (uint i = 0; i < LOADS; i++) {
-        uint position = min(first + (THREAD + i * THREADS) / OCTETS, end - 1);
-        uint row = cache_row(position, position);
+        uint start = tile_row(first + (THREAD + i * THREADS) / OCTETS, end) * args.k_nb[0] + kv_head * args.k_nb[1];
         uint octet = (THREAD + i * THREADS) % OCTETS;
-        keys_ahead[i] = values_ahead[i] = uvec4(0);
-        if (octet < KEY_SIZE / 8)
-            keys_ahead[i] = fetch_octet(args.k, args.k_blocks, row * args.k_nb[0] + kv_head * args.k_nb[1], octet);
-        if (octet < VALUE_SIZE / 8)
-            values_ahead[i] = fetch_octet(args.v, args.v_blocks, row * args.v_nb[0] + kv_head * args.v_nb[1], octet);
+        keys_ahead[i] = octet < KEY_SIZE / 8 ? fetch_octet(args.k, args.k_blocks, start, octet) : uvec4(0);
+    }
+    [[unroll]] for (uint i = 0; i < VALUE_LOADS; i++) {
+        uint start = tile_row(first + (THREAD + i * THREADS) / VALUE_OCTETS, end) * args.v_nb[0] + kv_head * args.v_nb[1];
+        uint octet = (THREAD + i * THREADS) % VALUE_OCTETS;
+        values_ahead[i] =
+            octet < STRIP_SIZE / 8 ? fetch_octet(args.v, args.v_blocks, start, STRIP_START / 8 + octet) : uvec4(0);
     }
 }
 
@@ -74,10 +86,13 @@ void stage_tile()
 {
     [[unroll]] for (uint i = 0; i < LOADS; i++) {
         uint index = THREAD + i * THREADS;
-        if (index < TILE * OCTETS) {
+        if (index < TILE * OCTETS)
             staged[index / OCTETS * PITCH + index % OCTETS] = octet_halves(keys_ahead[i]);
-            staged[(TILE + index / OCTETS) * PITCH + index % OCTETS] = octet_halves(values_ahead[i]);
-        }
+    }
+    [[unroll]] for (uint i = 0; i < VALUE_LOADS; i++) {
+        uint index = THREAD + i * THREADS;
+        if (index < TILE * VALUE_OCTETS)
+            staged[(TILE + index / VALUE_OCTETS) * PITCH + index % VALUE_OCTETS] = octet_halves(values_ahead[i]);
     }
 }
 
@@ -162,14 +177,14 @@ void write_results(uint query, bool live, uint query_head)
 {
     [[unroll]] for (uint distance = MATRIX_M; distance < LANES; distance *= 2)
         total += subgroupShuffleXor(total, distance);
-    F32x4 result = F32x4(result_address(query, query_head));
+    F32x4 result = F32x4(result_address(query, query_head) + 4 * STRIP_START);
     [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++) {
         team_barrier();
         coopMatStore(sums[i], scores, TEAM * MATRIX_M * SCORE_PITCH, SCORE_PITCH, ROW_MAJOR);
         team_barrier();
         [[unroll]] for (uint first = 0; first < MATRIX_N / 4; first += SHARERS) {
             uint quad = first + MY_STRETCH;
-            if (live && quad < MATRIX_N / 4 && i * MATRIX_N + 4 * quad < VALUE_SIZE)
+            if (live && quad < MATRIX_N / 4 && i * MATRIX_N + 4 * quad < STRIP_SIZE)
                 result.at[i * MATRIX_N / 4 + quad] = total == 0 ? vec4(0) : scores[MY_ROW * SCORE_PITCH + quad] / total;
         }
     }
@@ -179,26 +194,30 @@ void main()
 {
     if (only_stamps())
         return;
-    if (!find_task(1, TILE_QUERIES, KV_HEADS * GROUP_HEADS, 1))
+    if (!find_task(1, TILE_QUERIES, KV_HEADS * GROUP_HEADS * STRIPS, 1))
         return;
     uint first_query = task.first_row;
-    uint query_head = task.head_set;
+    uint query_head = task.head_set / STRIPS;
     uint query = min(first_query + MY_ROW, sequence.queries - 1);
     uvec2 range = visible_range(query);
     uint first = visible_range(first_query).x;
     uint end = visible_range(min(first_query + TILE_QUERIES, sequence.queries) - 1).y;
 
-    fetch_tile(query_head / GROUP_HEADS, first, max(end, 1));
+    if (AHEAD)
+        fetch_tile(query_head / GROUP_HEADS, first, max(end, 1));
     load_queries(first_query, query_head);
     top = sink_score(query_head, LOWEST);
     total = float(SINKS && MY_STRETCH == 0);
     [[unroll]] for (uint i = 0; i < VALUE_STEPS; i++)
         sums[i] = Sums(0);
     for (; first < end; first += TILE) {
+        if (!AHEAD)
+            fetch_tile(query_head / GROUP_HEADS, first, end);
         barrier();
         stage_tile();
         barrier();
-        fetch_tile(query_head / GROUP_HEADS, first + TILE, end);
+        if (AHEAD)
+            fetch_tile(query_head / GROUP_HEADS, first + TILE, end);
         multiply_keys();
         weigh_positions(query, range, first);
         add_values();

@@ -155,7 +155,7 @@ static void lower_split(struct lowering *lowering, const struct attention *a)
     /* More threads share a wide key, so that each holds no more of a tile. */
     int64_t size = MAX(a->k->ne[0], a->v->ne[0]);
     uint32_t sharers = size <= 128 ? 4 : size <= 256 ? 8 : 16;
-    uint32_t heads = MIN(a->group_heads, most);
+    uint32_t heads = size > 512 && device->narrow_lanes < device->lanes ? 1 : MIN(a->group_heads, most);
     while (heads > 1 && (a->group_heads % heads || split_shared_bytes(a, threads, heads, sharers) >
                                                        device->properties.limits.maxComputeSharedMemorySize))
         heads--;
@@ -184,11 +184,15 @@ static bool suits_matrices(const struct vulkan_device *device, const struct atte
 
 static void lower_matrices(struct lowering *lowering, const struct attention *a)
 {
-    enum { IN_STEP = 7 };
+    enum { IN_STEP = 7, STRIPS };
     const struct vulkan_device *device = lowering->device;
     struct kernel kernel = matrix_kernel(device, "attention_matrix", MATRIX_TEAMS);
+    /* Wide queries leave registers for the sums of only 64 elements. */
+    uint32_t strips = a->k->ne[0] > 128 && a->v->ne[0] % 64 == 0 ? (uint32_t)a->v->ne[0] / 64 : 1;
+    kernel.constants[STRIPS] = strips;
     kernel.constants[IN_STEP] = device->base.software;
-    add_attention(lowering, a, kernel, &(struct grid){1, MATRIX_TEAMS * device->matrix.m, (uint64_t)a->q->ne[2], 1});
+    add_attention(lowering, a, kernel,
+                  &(struct grid){1, MATRIX_TEAMS * device->matrix.m, (uint64_t)a->q->ne[2] * strips, 1});
     snprintf(lowering->detail, sizeof lowering->detail, "%s", a->source == QUERIES_ALL ? "" : "paged");
 }
 
