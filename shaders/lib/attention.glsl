@@ -1,6 +1,10 @@
 // What the attention kernels share.
 #include "../serving.h"
 
+#ifndef BASIC
+#define BASIC 0
+#endif
+
 layout(constant_id = 2) const uint KEY_SIZE = 64;
 layout(constant_id = 3) const uint VALUE_SIZE = 64;
 layout(constant_id = 4) const uint GROUP_HEADS = 1; // query heads for each head of keys
@@ -9,7 +13,11 @@ layout(constant_id = 6) const uint MASK_TYPE = TYPE_F32;
 layout(constant_id = 10) const uint KV_HEADS = 1;
 layout(constant_id = 11) const bool QUANTISED = false; // K and V are Q8_0, and their strides count blocks
 layout(constant_id = 12) const uint QUERIES = QUERIES_ALL;
+#if BASIC
+const bool SINKS = false;
+#else
 layout(constant_id = 14) const bool SINKS = false;
+#endif
 layout(constant_id = 18) const float SCALE = 1;
 
 const bool PAGED = QUERIES != QUERIES_ALL;
@@ -39,13 +47,12 @@ struct Task {
 // no work.
 bool find_task(uint query_rows, uint rows, uint head_sets, uint splits)
 {
+    uint idle;
     uint index = GROUP / head_sets;
     task.head_set = GROUP % head_sets;
     if (QUERIES == QUERIES_SLICES) {
         uint tiles = div_up(query_rows, rows);
-        if (index / tiles >= args.queries)
-            return false;
-        slice_entry slice = Table(args.mask).slices[index / tiles];
+        slice_entry slice = Table(args.mask).slices[min(index / tiles, args.queries - 1)];
         sequence = chunk_entry(slice.query, slice.kv, slice.pages, 1);
         task.first_row = index % tiles * rows;
         task.split = slice.split & 0xffff;
@@ -53,23 +60,32 @@ bool find_task(uint query_rows, uint rows, uint head_sets, uint splits)
         uint each = tiles * head_sets;
         task.first_part = (index / tiles - task.split) * each + GROUP % each * task.splits;
         task.ends_last = task.first_part == 0;
-        return task.splits != 0;
+        idle = uint(task.splits == 0) | uint(index / tiles >= args.queries);
+    } else {
+        uint tile = index / splits;
+        task.split = index % splits;
+        task.splits = splits;
+        task.first_part = (tile * head_sets + task.head_set) * splits;
+        task.ends_last = task.first_part == (head_sets - 1) * splits;
+        if (PAGED) {
+            uint chunk = 0;
+            uint passed = 0;
+            uint wanted = tile;
+            [[unroll]] for (uint i = 0; i + 1 < MAX_CHUNKS; i++) {
+                uint count = div_up(Table(args.mask).chunks[i].queries * query_rows, rows);
+                passed += count;
+                chunk += uint(wanted >= passed);
+                tile -= uint(wanted >= passed) * count;
+            }
+            sequence = Table(args.mask).chunks[chunk];
+        } else {
+            sequence = chunk_entry(0, extent(1, args.kv), 0, extent(0, args.queries));
+        }
+        uint tiles = div_up(sequence.queries * query_rows, rows);
+        task.first_row = (tiles - 1 - tile) * rows;
+        idle = uint(tile >= tiles);
     }
-    uint tile = index / splits;
-    task.split = index % splits;
-    task.splits = splits;
-    task.first_part = (tile * head_sets + task.head_set) * splits;
-    task.ends_last = task.first_part == (head_sets - 1) * splits;
-    sequence = PAGED ? Table(args.mask).chunks[0] : chunk_entry(0, extent(1, args.kv), 0, extent(0, args.queries));
-    uint tiles = div_up(sequence.queries * query_rows, rows);
-    for (uint i = 1; PAGED && i < MAX_CHUNKS && tiles != 0 && tile >= tiles; i++) {
-        tile -= tiles;
-        sequence = Table(args.mask).chunks[i];
-        tiles = div_up(sequence.queries * query_rows, rows);
-    }
-    // The last queries see the most, so they start first.
-    task.first_row = (tiles - 1 - tile) * rows;
-    return tile < tiles;
+    return idle == 0;
 }
 
 // The first position that a query sees, and the one after its last.

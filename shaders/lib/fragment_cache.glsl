@@ -1,4 +1,4 @@
-// How attention_fragments.comp reads the cache. A lane fetches its part of each piece as it is stored, and makes halves
+// How fragment_attention.glsl reads the cache. A lane fetches its part of each piece as it is stored, and makes halves
 // of it only when it is needed, so that nothing waits for the loads. In Q8_0 a piece is a block.
 
 const uint PIECE_STRIDE = QUANTISED ? 1 : 32;
@@ -36,12 +36,13 @@ void fetch_keys(uint first, uint end)
         uint row = piece_row(first + 16 * (piece / KEY_PIECES), i % 2 * 8 + LINE, end);
         uint start = row * args.k_nb[0] + kv_head * args.k_nb[1] + key_piece(0) * PIECE_STRIDE;
         uint at = key_piece(piece % KEY_PIECES) - key_piece(0);
+#if !BASIC
         if (QUANTISED) {
             ConstU32x2 codes = ConstU32x2(args.k + uint64_t(2 * (PLACE / 2 * args.k_blocks + start) + PLACE % 2) * 8);
             keys_ahead[i / 2][i % 2].xyz = uvec3(codes.at[2 * at], fetch_scale(args.k, args.k_blocks, start, at));
-        } else {
+        } else
+#endif
             keys_ahead[i / 2][i % 2] = ConstU32x4(args.k + uint64_t(start + 8 * PLACE) * 2).at[4 * at];
-        }
     }
 }
 
@@ -53,13 +54,14 @@ void fetch_values(uint first, uint end)
         UNROLL for (uint j = 0; j < 2; j++) {
             uint row = piece_row(first + 16 * (piece / VALUE_PIECES), i % 2 * 8 + 2 * PLACE + j, end);
             uint start = row * args.v_nb[0] + kv_head * args.v_nb[1] + STRIP * VALUE_PIECES * PIECE_STRIDE;
+#if !BASIC
             if (QUANTISED) {
                 ConstU32 codes = ConstU32(args.v + uint64_t(4 * (LINE / 4 * args.v_blocks + start) + LINE % 4) * 4);
                 pair[j] = uvec2(codes.at[piece % VALUE_PIECES * 4],
                                 fetch_scale(args.v, args.v_blocks, start, piece % VALUE_PIECES));
-            } else {
+            } else
+#endif
                 pair[j] = ConstU32x2(args.v + uint64_t(start + 4 * LINE) * 2).at[piece % VALUE_PIECES * 8];
-            }
         }
         values_ahead[i / 2][i % 2] = uvec4(pair[0], pair[1]);
     }
@@ -78,25 +80,29 @@ uint scale_codes(uint codes, uint scales)
 uvec4 key_halves(uint load, uint side)
 {
     uvec4 keys = keys_ahead[load][side];
-    if (!QUANTISED)
-        return keys;
+#if !BASIC
     uint scales = pair_scales(keys.z, keys.z, load);
-    return uvec4(scale_codes(keys.x, scales), scale_codes(keys.x >> 8, scales), scale_codes(keys.y, scales),
-                 scale_codes(keys.y >> 8, scales));
+    if (QUANTISED)
+        keys = uvec4(scale_codes(keys.x, scales), scale_codes(keys.x >> 8, scales), scale_codes(keys.y, scales),
+                     scale_codes(keys.y >> 8, scales));
+#endif
+    return keys;
 }
 
 // The lane has four elements of four positions. This gives two of the elements, each as a right fragment.
 uvec4 transposed_values(uint load, uint side)
 {
-    uint word = QUANTISED ? 0 : side;
+    uint word = BASIC == 0 && QUANTISED ? 0 : side;
     uvec2 even = uvec2(values_ahead[load][0][word], values_ahead[load][1][word]);
     uvec2 odd = uvec2(values_ahead[load][0][2 + word], values_ahead[load][1][2 + word]);
     uvec4 paired = uvec4(bitfieldInsert(even, odd, 16, 16), bitfieldInsert(odd, even >> 16, 0, 16));
-    if (!QUANTISED)
-        return paired;
+#if !BASIC
     uvec2 codes = side == 0 ? paired.xy : paired.zw;
     uvec2 scales = uvec2(pair_scales(values_ahead[load][0].y, values_ahead[load][0].w, load),
                          pair_scales(values_ahead[load][1].y, values_ahead[load][1].w, load));
-    return uvec4(scale_codes(codes.x, scales.x), scale_codes(codes.y, scales.y), scale_codes(codes.x >> 8, scales.x),
-                 scale_codes(codes.y >> 8, scales.y));
+    if (QUANTISED)
+        paired = uvec4(scale_codes(codes.x, scales.x), scale_codes(codes.y, scales.y),
+                       scale_codes(codes.x >> 8, scales.x), scale_codes(codes.y >> 8, scales.y));
+#endif
+    return paired;
 }

@@ -219,6 +219,12 @@ static bool suits_attention_fragments(const struct vulkan_device *device, const 
            a->v->ne[0] % strip_unit == 0 && !(device->base.software && count_strips(a) > 2);
 }
 
+/* Whether attention_basic_fragments.comp serves. */
+static bool is_basic(const struct attention *a)
+{
+    return a->k->type == INFER_TYPE_F16 && count_strips(a) == 1 && !a->node->src[4];
+}
+
 /* Measured on an H200. A plan serves every KV length, so the cache's capacity stands for it. */
 static void lower_fragments(struct lowering *lowering, const struct attention *a)
 {
@@ -226,7 +232,9 @@ static void lower_fragments(struct lowering *lowering, const struct attention *a
     const struct vulkan_device *device = lowering->device;
     uint64_t all_rows = sequence_queries(a) * a->group_heads;
     uint32_t strips = count_strips(a);
-    uint32_t teams = device->base.software ? 2 : 8 / strips; /* of each strip */
+    /* With many sequences, workgroups of half the size let two share a core. */
+    bool crowded = a->source == QUERIES_SLICES && a->q->ne[1] > 4 && strips == 1;
+    uint32_t teams = device->base.software ? 2 : crowded ? 4 : 8 / strips; /* of each strip */
     /* Eight rows to a workgroup start soonest, but each eight read the cache again. Four rows to a lane halve the
      * reads of shared memory, but need a split to fill the cores. */
     bool few = a->source == QUERIES_SLICES || all_rows <= 16 ||
@@ -237,7 +245,9 @@ static void lower_fragments(struct lowering *lowering, const struct attention *a
     struct grid grid = {a->group_heads, rows, (uint64_t)a->k->ne[2], 0};
     grid.splits = count_splits(a, &grid, device->cores, 16 * (few ? teams : chunks));
 
-    struct kernel kernel = fragment_kernel(device, "attention_fragments", teams * strips);
+    bool basic = is_basic(a) && !lowering->step->result_layout;
+    struct kernel kernel =
+        fragment_kernel(device, basic ? "attention_basic_fragments" : "attention_fragments", teams * strips);
     kernel.constants[LANE_ROWS] = lane_rows;
     kernel.constants[CONSTANT_RESULT_LAYOUT] = lowering->step->result_layout;
     kernel.constants[ACROSS] = strips;
@@ -269,10 +279,12 @@ static struct attention attention_of(const infer_tensor *node)
     return a;
 }
 
-bool attention_is_on_fragments(const struct vulkan_device *device, const infer_tensor *node)
+/* Packing takes the full kernel, which is known to keep up with the basic one only for lone queries. */
+bool attention_can_pack(const struct vulkan_device *device, const infer_tensor *node)
 {
     struct attention a = attention_of(node);
-    return suits_attention_fragments(device, &a);
+    bool lone = node->op == OP_PAGED_ATTN && !table_of(&a)->chunks;
+    return suits_attention_fragments(device, &a) && (lone || !is_basic(&a));
 }
 
 /* Lone queries and chunks want different kernels, so a run with both has a dispatch for each. */

@@ -55,7 +55,7 @@ static bool can_pack_result(const struct vulkan_device *device, const struct ste
     if (step->fusion == FUSION_MUL_MAT_GLU)
         return matmul_is_on_fragments(device, step);
     if (op_is_attention(step->members[0]->op))
-        return attention_is_on_fragments(device, step->members[0]);
+        return attention_can_pack(device, step->members[0]);
     return step->fusion == FUSION_RMS_NORM_MUL || step->fusion == FUSION_ADD_RMS_NORM_MUL;
 }
 

@@ -137,6 +137,6 @@ void lower_gated_delta_net(struct lowering *lowering);
 /* attention.c */
 
 void lower_attention(struct lowering *lowering);
-bool attention_is_on_fragments(const struct vulkan_device *device, const infer_tensor *node);
+bool attention_can_pack(const struct vulkan_device *device, const infer_tensor *node);
 
 #endif
