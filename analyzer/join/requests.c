@@ -32,6 +32,7 @@ struct open_request {
     uint64_t prompts_ns;     /* these two are since then */
     uint64_t stalls_ns;
     uint64_t largest_ns; /* of `delayed_by` */
+    bool announced;      /* its first token was given out */
     bool broken;         /* a run between two of its turns is missing */
     struct histogram gaps;
 };
@@ -143,12 +144,28 @@ static void forget(struct requests *requests, struct open_request *request)
     g_free(request);
 }
 
+static bool is_taken(struct join *join, struct joined_context *context, const struct joined_request *request)
+{
+    return !context->refused && context_is_judged(join, context) &&
+           selection_has_run(join->selection, request->id, request->started_ns);
+}
+
+static void announce(struct join *join, struct joined_context *context, struct open_request *request)
+{
+    if (request->announced)
+        return;
+    struct joined_request result = figures_of(context, request);
+    request->announced = result.first_token_ns != FIGURE_UNKNOWN;
+    if (request->announced && is_taken(join, context, &result))
+        PUBLISH(join, first_token, &result)
+}
+
 static void publish(struct join *join, struct joined_context *context, struct open_request *request)
 {
     GArray *published = context->requests->published;
+    announce(join, context, request);
     struct joined_request result = figures_of(context, request);
-    if (!context->refused && context_is_judged(join, context) &&
-        selection_has_run(join->selection, result.id, result.started_ns))
+    if (is_taken(join, context, &result))
         PUBLISH(join, request, &result)
     ranges_add(published, request->number, request->number + 1);
     if (published->len > HOLES_MAX)
@@ -292,6 +309,8 @@ void requests_flush(struct join *join, struct joined_context *context, uint64_t 
         request->heard_ns = request->heard_ns ? request->heard_ns : now_ns;
         if (all || now_ns > request->heard_ns + SILENCE_NS)
             publish(join, context, request);
+        else if (request->event.prompt_tokens && (request->sampled || request->answering_ns))
+            announce(join, context, request);
     }
 }
 

@@ -93,6 +93,9 @@ struct subscriber {
     bool (*kernel)(void *user, const struct kernel_event *kernel);
     /* Once for each request, after its runs: at most two flushes after its end, or else as its context ends. */
     bool (*request)(void *user, const struct joined_request *request);
+    /* Once for each request whose wait for a first token is known, with its figures so far. That is at the next
+     * flush, if its prompt's length is known by then, or else as it is given out. */
+    bool (*first_token)(void *user, const struct joined_request *request);
     /* For each gap between two tokens of an answer, at most two flushes after it. */
     bool (*token_gap)(void *user, const struct context_summary *context, uint64_t gap_ns);
     /* For each reading of a card; and before that, for what each context ran on it in each phase since the last. */

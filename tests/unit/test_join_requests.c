@@ -1,5 +1,6 @@
 /* Requests, joined from the events of a made-up server in any order, with holes, and in slices. */
 #include "analyzer/analysis/requests.h"
+#include "analyzer/analysis/runs/outliers.h"
 #include "analyzer/join/state.h"
 #include "tests/support/main.h"
 #include "tests/support/trace_plans.h"
@@ -293,6 +294,33 @@ START_TEST(a_gap_is_a_wait_where_a_request_goes_on)
 }
 END_TEST
 
+/* By the end of a long answer, a monitor has deleted the chunks that hold the wait. */
+START_TEST(a_slow_first_token_is_an_incident_at_once_and_only_then)
+{
+    enum { SLOW = 10 };
+    struct outliers outliers;
+    struct subscriber subscribers[2];
+    outliers_start(&outliers, subscribers);
+    join_subscribe(join, subscribers[1]);
+    for (uint64_t number = 0; number <= SLOW; number++) {
+        struct request_event *request = arrive(number, 4, 0);
+        now_ns += number == SLOW ? 2 * SECOND_NS : 0;
+        write_state(request, "admitted");
+        RUN({number, 0, 4, true});
+        write_state(request, "ended");
+    }
+    play(0, events->len - 1);
+    ck_assert(join_flush(join, 1) && join_flush(join, 1));
+    struct incident incident = outliers_take(&outliers, 1);
+    ck_assert_int_eq(incident.kind, INCIDENT_SLOW_REQUEST);
+    ck_assert_ptr_nonnull(strstr(incident.words, "waited for its turn +2.00 s"));
+    play(events->len - 1, events->len);
+    ck_assert(join_finish(join));
+    ck_assert_uint_eq(outliers_take(&outliers, 1).severity_ns, 0);
+    outliers_clear(&outliers);
+}
+END_TEST
+
 static void write_stall(const char *kind, uint64_t ns)
 {
     g_array_append_vals(events, &(struct written){EVENT_STALL, .event.stall = {CONTEXT, kind, "", now_ns, ns, 0}}, 1);
@@ -375,6 +403,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, what_a_slice_with_holes_cannot_tell_is_unknown, 0, 30);
     tcase_add_test(tcase, attention_is_shared_by_positions_and_the_rest_by_tokens);
     tcase_add_test(tcase, a_gap_is_a_wait_where_a_request_goes_on);
+    tcase_add_test(tcase, a_slow_first_token_is_an_incident_at_once_and_only_then);
     tcase_add_loop_test(tcase, each_delay_is_named, 0, DELAY_KINDS);
     tcase_add_test(tcase, a_stall_inside_a_run_is_neither_a_prompt_nor_a_wait);
     tcase_add_loop_test(tcase, memory_does_not_follow_the_number_of_requests, 0, 2);

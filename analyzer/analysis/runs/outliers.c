@@ -55,15 +55,13 @@ static bool on_error(void *user, const struct origin *origin, const struct error
     return true;
 }
 
-/* A slow token is a slow run, so only the wait for the first is judged here. Like requests have as many tokens to
- * compute, within a factor of two. */
-static bool on_request(void *user, const struct joined_request *joined)
+/* A slow token is a slow run, so only the wait for the first is judged here, and at once: the end of a long answer
+ * is too late to keep the evidence. Like requests have as many tokens to compute, within a factor of two. */
+static bool on_first_token(void *user, const struct joined_request *joined)
 {
     struct outliers *outliers = user;
     const struct context_event *context = &joined->context->event;
     uint64_t ns = joined->first_token_ns;
-    if (ns == FIGURE_UNKNOWN)
-        return true;
     uint64_t key = hash_mix(hash_mix(g_str_hash(context->model), g_str_hash(context->device)),
                             g_bit_storage(joined->prompt_tokens - joined->cached_tokens));
     struct like_requests *like = g_hash_table_lookup(outliers->first_tokens, &key);
@@ -109,7 +107,7 @@ void outliers_start(struct outliers *outliers, struct subscriber subscribers[2])
 {
     *outliers = (struct outliers){.first_tokens = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_like, NULL)};
     subscribers[0] = run_log_start(&outliers->log, (struct run_choice){0});
-    subscribers[1] = (struct subscriber){outliers, .error = on_error, .request = on_request};
+    subscribers[1] = (struct subscriber){outliers, .error = on_error, .first_token = on_first_token};
 }
 
 struct incident outliers_take(struct outliers *outliers, uint64_t now_ns)
