@@ -21,7 +21,8 @@ groups:
           summary: "5% of the requests to {{ $labels.model }} wait over {{ $value | humanizeDuration }} for a first token"
 
       - alert: InferErrors
-        expr: increase(infer_errors_total[5m]) > 0
+        # A program that fails as it starts has a series that was never 0.
+        expr: increase(infer_errors_total[5m]) > 0 or (infer_errors_total > 0 unless infer_errors_total offset 5m)
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.program }} has had errors; the monitor's page has a capture"

@@ -22,3 +22,11 @@ tests:
           - {labels: 'ALERTS{alertname="InferDecodeSlower",alertstate="firing",model="a",severity="warning"}', value: 1}
           - labels: 'ALERTS{alertname="InferDeviceLost",alertstate="firing",instance="h",kind="device-lost",severity="critical"}'
             value: 1
+  - interval: 30s
+    input_series:
+      - {series: 'infer_errors_total{program="p"}', values: _x10 1+0x20}
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 6m
+        exp_samples: [{labels: 'ALERTS{alertname="InferErrors",alertstate="firing",program="p",severity="warning"}', value: 1}]
+      - {expr: ALERTS, eval_time: 11m, exp_samples: []}
