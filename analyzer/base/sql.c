@@ -11,13 +11,25 @@ bool sql_check(struct sql *sql, int status)
     return !sql->failure;
 }
 
+/* A database with no log beside it has no writer. Unless it is told so, SQLite makes a log even to read, and fails
+ * where it may not. NULL where there is a log. */
+static char *uri_if_lone(const char *path)
+{
+    g_autofree char *real = realpath(path, NULL);
+    g_autofree char *log = real ? g_strconcat(real, "-wal", NULL) : NULL;
+    g_autofree char *uri = log && !g_file_test(log, G_FILE_TEST_EXISTS) ? g_filename_to_uri(real, NULL, NULL) : NULL;
+    return uri ? g_strconcat(uri, "?immutable=1", NULL) : NULL;
+}
+
 /* An absolute path cannot be taken for a URI, or for ":memory:". */
 bool sql_open(struct sql *sql, const char *path, int flags)
 {
     *sql = (struct sql){0};
     g_autofree char *folder = g_get_current_dir();
     g_autofree char *absolute = g_build_filename(g_path_is_absolute(path) ? "/" : folder, path, NULL);
-    return sql_check(sql, sqlite3_open_v2(absolute, &sql->database, flags | SQLITE_OPEN_NOMUTEX, NULL)) &&
+    g_autofree char *lone = flags == SQLITE_OPEN_READONLY ? uri_if_lone(path) : NULL;
+    flags |= SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI;
+    return sql_check(sql, sqlite3_open_v2(lone ? lone : absolute, &sql->database, flags, NULL)) &&
            sql_check(sql, sqlite3_busy_timeout(sql->database, BUSY_MS));
 }
 

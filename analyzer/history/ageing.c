@@ -95,16 +95,17 @@ static bool drop_oldest(struct sql *sql, int64_t now)
 
 void database_age(struct sql *sql, const struct history_limits *limits, int64_t now)
 {
-    SQL(sql, "DELETE FROM records WHERE id IN (SELECT id FROM records WHERE until <= ?)", "i",
-        now - (int64_t)(limits->keep_ns / SECOND_NS));
+    int64_t oldest = now - (int64_t)(limits->keep_ns / SECOND_NS);
+    SQL(sql, "DELETE FROM records WHERE id IN (SELECT id FROM records WHERE until <= ?)", "i", oldest);
     for (int haste = 0; haste <= MOST_HASTE && (!haste || is_too_large(sql, limits)); haste++)
         for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
             merge_aged(sql, kind, now, haste);
     while (is_too_large(sql, limits) && drop_oldest(sql, now))
         continue;
-    /* A context's numbers are needed for as long as a chunk that has its runs may be fed again. */
-    SQL(sql, "DELETE FROM contexts WHERE committed < (SELECT ifnull(min(committed), ?) FROM chunks) - ?", "ii", now,
-        (int64_t)HOUR);
+    /* A context's numbers are needed for as long as a chunk that has its runs may be fed again. The last chunks of a
+     * host that has left a relay stay for good, so that wait ends with the records. */
+    SQL(sql, "DELETE FROM contexts WHERE committed < (SELECT max(ifnull(min(committed), ?), ?) FROM chunks) - ?", "iii",
+        now, oldest, (int64_t)HOUR);
     sql_script(sql,
                "DELETE FROM sources WHERE id NOT IN (SELECT source FROM records UNION SELECT source FROM contexts);"
                "PRAGMA incremental_vacuum");

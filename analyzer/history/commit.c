@@ -248,6 +248,17 @@ void history_forget_chunk(struct history *history, const char *name)
     g_hash_table_add(history->forgotten_chunks, g_strdup(name));
 }
 
+void history_forget_missing_chunks(struct history *history, const char *root)
+{
+    g_autoptr(sqlite3_stmt) row = sql_query(&history->sql, "SELECT name FROM chunks", "");
+    while (sql_next(&history->sql, row)) {
+        const char *name = (const char *)sqlite3_column_text(row, 0);
+        g_autofree char *path = g_build_filename(root, name, NULL);
+        if (!g_file_test(path, G_FILE_TEST_EXISTS))
+            history_forget_chunk(history, name);
+    }
+}
+
 struct history *history_open(const char *dir, struct history_limits limits)
 {
     struct history *history = g_new0(struct history, 1);

@@ -31,6 +31,8 @@ bool history_begin_chunk(struct history *history, const char *name);
 bool history_has_chunk(struct history *history, const char *name);
 /* Call it once the chunk is deleted. The next commit drops its name. */
 void history_forget_chunk(struct history *history, const char *name);
+/* Forgets each one that is not under `root`: a monitor may end between deleting a chunk and its next commit. */
+void history_forget_missing_chunks(struct history *history, const char *root);
 
 /* `loss` is what was lost since the previous call. Times count from 1970. */
 void history_count_loss(struct history *history, const struct loss *loss, uint64_t now_ns);

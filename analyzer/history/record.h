@@ -13,7 +13,7 @@ enum record_kind { RECORD_WORK, RECORD_PROFILE, RECORD_KINDS };
 
 extern const char *const record_kind_names[RECORD_KINDS];
 
-/* Any figure but a step's. A new kind of tally, or a further sum, needs no new version of the format.
+/* Any figure but a step's. A new kind of tally, or a sum in a free place, needs no new version of the format.
  *
  *   kind       name                 sums                                     times
  *   runs       a phase              ns, tokens, runs                         of each run, with its wait

@@ -166,6 +166,7 @@ static bool run(struct monitor *monitor, const sigset_t *ending)
     monitor->history = server ? history_open(monitor->dir, limits) : NULL;
     bool ok = monitor->history;
     if (ok) {
+        history_forget_missing_chunks(monitor->history, monitor->root);
         claim_scratch(monitor->dir);
         captures_open(&monitor->captures, captures, options->keep_bytes / 4, options->keep_ns);
         ok = options->relay || tracing_start(monitor, options->keep_bytes / 4);

@@ -250,6 +250,36 @@ START_TEST(a_chunk_fed_again_adds_only_what_was_lacking)
 }
 END_TEST
 
+/* The chunk was deleted just before a kill, or it stays and its host never writes again. */
+START_TEST(an_old_chunk_does_not_keep_contexts_for_good)
+{
+    struct history_limits limits = {MINUTE_NS, UINT64_MAX, 600 * MINUTE_NS};
+    history_begin_chunk(history, "old");
+    ck_assert(serve(0, 10));
+    shell_ok(_i ? "mkdir old" : "true");
+    reopen(limits);
+    history_forget_missing_chunks(history, ".");
+    ck_assert(history_commit(history, time_of(120)));
+    ck_assert_int_eq(history_has_chunk(history, "old"), _i);
+    ck_assert_int_eq(query("SELECT count(*) FROM contexts"), _i);
+    ck_assert(history_commit(history, time_of(720)));
+    ck_assert_int_eq(query("SELECT count(*) FROM contexts"), 0);
+}
+END_TEST
+
+/* SQLite would make a log beside it, which fails in a folder that the reader may not write. */
+START_TEST(a_lone_copy_is_read_with_nothing_written)
+{
+    ck_assert(serve(0, 10));
+    shell_ok("mkdir 'a?b#%%41' link && ln -s ../history.db link");
+    ck_assert_int_eq(runs_in("link"), 10);
+    g_clear_pointer(&history, history_close);
+    shell_ok("cp history.db a*");
+    ck_assert_int_eq(runs_in("a*"), 10);
+    ck_assert_str_eq(shell_ok("ls a*"), "history.db\n");
+}
+END_TEST
+
 static void limit_files(rlim_t bytes)
 {
     struct rlimit limit;
@@ -392,6 +422,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, times_phases_and_sources_can_be_chosen);
     tcase_add_test(tcase, every_run_is_there_once_after_kills);
     tcase_add_test(tcase, a_chunk_fed_again_adds_only_what_was_lacking);
+    tcase_add_loop_test(tcase, an_old_chunk_does_not_keep_contexts_for_good, 0, 2);
+    tcase_add_test(tcase, a_lone_copy_is_read_with_nothing_written);
     tcase_add_test(tcase, nothing_is_lost_while_the_disk_is_full);
     tcase_add_loop_test(tcase, the_oldest_go_first_at_either_limit, 0, 2);
     tcase_add_test(tcase, damage_is_told_and_costs_only_its_record);
