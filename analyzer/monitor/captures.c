@@ -34,15 +34,12 @@ static char *path_of(const struct captures *captures, const struct capture *capt
     return g_build_filename(captures->folder, capture->name, file, NULL);
 }
 
-bool capture_describe(const struct captures *captures, struct capture *capture, const struct incident *incident,
-                      const char *model)
+static bool write_note(const struct captures *captures, const struct capture *capture)
 {
-    capture->incident = *incident;
-    g_free(capture->model);
-    capture->model = g_strdup(model);
+    const struct incident *incident = &capture->incident;
     json_auto_t *note = json_pack("{ss sI sI ss ss ss}", "kind", incident_names[incident->kind], "time_ns",
                                   (json_int_t)incident->time_ns, "severity_ns", (json_int_t)incident->severity_ns,
-                                  "model", model, "run", incident->run.text, "what", incident->words);
+                                  "model", capture->model, "run", incident->run.text, "what", incident->words);
     g_autofree char *text = json_dumps(note, JSON_INDENT(2));
     g_autofree char *path = path_of(captures, capture, NOTE);
     return text && g_file_set_contents_full(
@@ -165,10 +162,10 @@ struct capture *capture_begin(struct captures *captures, const struct incident *
             say("cannot create %s: %s", path, strerror(errno));
         return NULL;
     }
-    struct capture *capture = g_new0(struct capture, 1);
-    capture->name = g_steal_pointer(&name);
+    struct capture *capture = g_new(struct capture, 1);
+    *capture = (struct capture){g_steal_pointer(&name), *incident, .model = g_strdup(model)};
     g_ptr_array_add(captures->all, capture);
-    bool described = capture_describe(captures, capture, incident, model);
+    bool described = write_note(captures, capture);
     if (!described || recent >= BURST)
         drop(captures, described ? mildest : capture);
     return described ? capture : NULL;

@@ -32,9 +32,6 @@ void captures_close(struct captures *captures);
 struct capture *capture_begin(struct captures *captures, const struct incident *incident, const char *model);
 /* Keeps a chunk's or a context's folder, by links where the file system allows. */
 void capture_keep(const struct captures *captures, struct capture *capture, const char *folder);
-/* For a worse incident in the same chunks. False where it cannot be written. */
-bool capture_describe(const struct captures *captures, struct capture *capture, const struct incident *incident,
-                      const char *model);
 void capture_end(const struct captures *captures, struct capture *capture);
 
 /* Drops what is past the limits, and has the reports written, one at a time. The time counts from 1970. */

@@ -104,19 +104,17 @@ static void count_capture(struct monitor *monitor, enum incident_kind kind, uint
     metrics_add(monitor->metrics, METRIC_CAPTURES, labels->str, count);
 }
 
-/* A capture has the chunk of its incident, and one on each side. */
+/* A capture has the chunk of its incident, and one on each side. The later one may hold a worse incident, which needs
+ * a capture of its own. */
 static void capture(struct monitor *monitor, struct feed *feed, const struct incident *incident)
 {
     const struct context_summary *context = join_context(feed->join, incident->context);
     const char *model = context ? context->event.model : "";
-    if (feed->capture) {
+    uint64_t covered_ns = feed->capture ? feed->capture->incident.severity_ns : 0;
+    if (feed->capture)
         keep_chunks(monitor, feed, 1);
-        if (incident->severity_ns > feed->capture->incident.severity_ns) {
-            count_capture(monitor, incident->kind, incident->kind != feed->capture->incident.kind);
-            capture_describe(&monitor->captures, feed->capture, incident, model);
-        }
-        end_capture(monitor, feed);
-    } else if (incident->severity_ns && (feed->capture = capture_begin(&monitor->captures, incident, model))) {
+    end_capture(monitor, feed);
+    if (incident->severity_ns > covered_ns && (feed->capture = capture_begin(&monitor->captures, incident, model))) {
         keep_chunks(monitor, feed, 1 + CHUNKS_BEFORE_INCIDENT);
         count_capture(monitor, incident->kind, 1);
     }

@@ -148,6 +148,22 @@ START_TEST(a_stall_is_captured_with_what_it_takes_to_read_it)
 }
 END_TEST
 
+/* The device is lost in the chunk after the stall's, or on a loaded host later. */
+START_TEST(a_worse_incident_right_after_has_its_own_capture)
+{
+    monitor_start("");
+    struct paused paced = paused_start("exec $AS bin/paced 1 50");
+    monitor_await("infer_runs_total", 20);
+    paced_tell(&paced, "stall");
+    shell_ok("until ls watch/captures/*/capture.json; do sleep 0.05; done");
+    paced_tell(&paced, "lost");
+    monitor_await("infer_monitor_captures_total{kind=\"device-lost\"}", 1);
+    paused_finish(&paced);
+    monitor_stop(SIGTERM);
+    shell_ok("grep -q slow-run watch/captures/*/capture.json && grep -q device-lost watch/captures/*/capture.json");
+}
+END_TEST
+
 static void assert_refused(const char *status, const char *request)
 {
     const char *answer = monitor_ask(request);
@@ -247,6 +263,7 @@ Suite *test_suite(void)
         report_skip("promtool's check of the monitor's metrics and alerts", "promtool is not installed");
     tcase = add_monitor_case(suite, "captures");
     tcase_add_test(tcase, a_stall_is_captured_with_what_it_takes_to_read_it);
+    tcase_add_test(tcase, a_worse_incident_right_after_has_its_own_capture);
     if (!browser_is_installed())
         report_skip("the monitor's page in a browser", "chromium is not installed");
     tcase_add_test(tcase, a_trigger_can_filter_on_the_duration_of_a_run);
