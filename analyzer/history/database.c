@@ -36,7 +36,9 @@ bool database_open(struct sql *sql, const char *dir, bool to_write)
     g_autofree char *path = g_build_filename(dir, HISTORY_FILE, NULL);
     if (sql_open(sql, path, to_write ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY))
         sql_script(sql, to_write ? "PRAGMA trusted_schema = OFF" : "PRAGMA trusted_schema = OFF; BEGIN");
-    bool is_new = to_write && !SQL(sql, "SELECT count(*) FROM sqlite_schema", "");
+    bool is_new = !SQL(sql, "SELECT count(*) FROM sqlite_schema", "");
+    if (!sql->failure && is_new && !to_write)
+        return FAILED("%s is empty: a copy of a live history needs " HISTORY_FILE "-wal too", path);
     bool is_ours = is_new || SQL(sql, "PRAGMA application_id", "") == APPLICATION_ID;
     int64_t version = SQL(sql, "PRAGMA user_version", "");
     if (!sql->failure && !is_ours)

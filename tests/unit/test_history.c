@@ -273,6 +273,7 @@ START_TEST(a_lone_copy_is_read_with_nothing_written)
     ck_assert(serve(0, 10));
     shell_ok("mkdir 'a?b#%%41' link && ln -s ../history.db link");
     ck_assert_int_eq(runs_in("link"), 10);
+    ASSERT_HAS(shell("cp history.db a* && infer-analyze a*")->err, "needs history.db-wal");
     g_clear_pointer(&history, history_close);
     shell_ok("cp history.db a*");
     ck_assert_int_eq(runs_in("a*"), 10);
