@@ -35,15 +35,16 @@ make demo [MODEL=file]    set up, build, trace a model and print the summary
 make test [TESTS=names]   set up, build and run the tests; `make check` leaves out the set-up
 make lint                 set up and run the linters; `make format` rewrites the sources
 make check-peer           compare tokens and logits with llama.cpp's, and prompts with jinja2's; downloads what it needs
+make check-peer-serve     hold a conversation with infer-serve through OpenAI's client; downloads too
 make reference-logits     rewrite the logits of llama.cpp that the tests compare with
 make fuzz                 fuzz the parsers of models, chat templates, logs and SPIR-V; needs clang and its runtime
 make bench-trace          measure the tracer; also bench-analyzer, bench-growth, bench-memory and bench-damage
 make bench-history        thirty days of history; also bench-changes, check-exports (pandas, pprof) and check-sensors (NVIDIA)
-make bench-versus         on a GPU, beside LLAMA_BENCH=path; also bench-fusion, bench-overhead and check-shapes
+make bench-versus         on a GPU, beside LLAMA_BENCH=path; also bench-fusion, bench-overhead, bench-diff and check-shapes
 make bench-serve          on a GPU, infer-serve under load; also bench-serve-overhead, and bench-serve-soak on the CPU
 make bench-monitor        kill the monitor 50 times, and load it for an hour; also check-prometheus
 make check-spills         compile the kernels for six AMD and Intel cards, with no GPU, and fail on a spill
-make bench-layer          on a GPU, the layer under LLAMA_BIN=folder; also check-layer, check-layer-clock and check-layer-server
+make bench-layer          on a GPU, the layer under LLAMA_BIN=folder; doc/llama-cpp.md lists its checks
 make install, uninstall   in PREFIX ($(PREFIX)), under DESTDIR
 make deb                  build a Debian package in $(BUILD)/
 make clean                remove $(BUILD)/; what set-up put in .deps/ stays
