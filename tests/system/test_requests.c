@@ -71,6 +71,10 @@ static const struct {
     {"slots=1 take=0 add=0,0,8,1 decode=1 add=0,0,4,0 decode=0 add=0,4,4,1 decode=0 sample=0 add=0,8,1,1 decode=1 "
      "free=0",
      "8 0 1 error\n"},
+    /* A slot that has no token in the first half is counted only in the second. */
+    {"slots=2 take=0 take=1 add=0,0,4,1 add=1,0,4,1 decode=1 add=0,0,4,1 decode=0 sample=0 add=1,0,4,1 decode=0 "
+     "sample=1 answer=0 answer=1",
+     "4 0 1 finished\n4 0 1 finished\n"},
     /* Of two drafts of three tokens, two and none are accepted. */
     {"slots=1 take=0 add=0,0,4,1 decode=0 sample=0 add=0,4,4,4 decode=0 sample=0 cut=0,7 add=0,7,4,4 decode=0 sample=0 "
      "cut=0,8 answer=0",

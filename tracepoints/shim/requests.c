@@ -249,11 +249,12 @@ uint32_t requests_begin_batch(const void *context, const struct token_counts *co
 void requests_end_batch(const void *context, int32_t result)
 {
     struct server *server = lock_server(context);
-    for (size_t sequence = 0; server && !result && sequence < server->slot_count; sequence++) {
+    for (size_t sequence = 0; server && sequence < server->slot_count; sequence++) {
         struct slot *slot = &server->slots[sequence];
-        if (!slot->in_batch)
-            continue;
+        bool was_computed = slot->in_batch && !result;
         slot->in_batch = false;
+        if (!was_computed)
+            continue;
         bool in_prompt = slot->state == IN_PROMPT || !slot->chain;
         slot->computed += in_prompt ? slot->share.tokens : 0;
         slot->event.generated_tokens += slot->share.sampled;
