@@ -44,7 +44,7 @@ $(BUILD)/gen/layer_%_shader.inc: tests/programs/layer/add.comp
 $(call objects,tests/programs/layer/gpu.c) run-linters: $(patsubst %,$(BUILD)/gen/layer_%_shader.inc,usual full bare)
 
 $(BUILD)/tests/compute: $(call objects,$(addprefix tests/programs/layer/,compute.c gpu.c hard_to_patch.c)) \
-		$(BUILD)/tests/libfake-llama.so $(BUILD)/tests/libggml-vulkan-fake.so
+		$(BUILD)/tests/libfake-llama.so | $(BUILD)/tests/libggml-vulkan-fake.so
 	$(call say,LINK) $(LINK) -Wl,-rpath,'$$ORIGIN' $^ $(call libs_of,vulkan) -o $@
 
 $(BUILD)/tests/patch-shaders: $(call objects,tests/programs/layer/patch_shaders.c) $(PROFILE_LIB)

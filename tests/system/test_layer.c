@@ -130,12 +130,18 @@ START_TEST(a_clock_that_is_not_that_of_the_queries_is_given_up)
 }
 END_TEST
 
+#define WITH_SHIM WITH_LAYER ANY_LINK_ORDER "LD_PRELOAD=" BUILT "/lib/infer/libinfer-llama-shim.so "
+
 START_TEST(ggml_has_no_markers_while_nobody_listens_unless_its_layout_is_unknown)
 {
-    const char *out = shell_ok(WITH_LAYER ANY_LINK_ORDER "%s LD_PRELOAD=" BUILT
-                                                         "/lib/infer/libinfer-llama-shim.so compute ggml markers=2",
-                               _i ? "OTHER_GGML=1" : "");
-    ASSERT_HAS(out, _i ? "1111 1111 " : "0101 0101 ");
+    static const char *const layouts[] = {"", "GGML_LACKS_A_FUNCTION=1", "GGML_HAS_TWO_FLAGS=1"};
+    ASSERT_HAS(shell_ok(WITH_SHIM "%s compute ggml markers=2", layouts[_i]), _i ? "1111 1111 " : "0101 0101 ");
+}
+END_TEST
+
+START_TEST(the_flag_for_markers_outlasts_the_closing_of_its_library)
+{
+    ASSERT_HAS(shell_ok(WITH_SHIM "compute ggml unload markers=1"), "0101 ");
 }
 END_TEST
 
@@ -405,7 +411,8 @@ Suite *test_suite(void)
     tcase_add_test(clock, what_cannot_stamp_is_timed_by_queries_and_keeps_its_constants);
     tcase_add_loop_test(clock, a_program_is_patched_however_it_sets_up, 0, 3);
     tcase_add_test(clock, a_clock_that_is_not_that_of_the_queries_is_given_up);
-    tcase_add_loop_test(clock, ggml_has_no_markers_while_nobody_listens_unless_its_layout_is_unknown, 0, 2);
+    tcase_add_loop_test(clock, ggml_has_no_markers_while_nobody_listens_unless_its_layout_is_unknown, 0, 3);
+    tcase_add_test(clock, the_flag_for_markers_outlasts_the_closing_of_its_library);
     tcase_add_test(clock, the_one_slow_dispatch_is_named);
     tcase_add_test(tcase, rows_tell_pipelines_labels_and_copies);
     tcase_add_test(tcase, of_the_labels_of_ggml_only_an_ops_is_kept);

@@ -11,6 +11,7 @@
 struct ggml_instance {
     const void *instance;
     _Atomic unsigned char markers;
+    unsigned char padding[sizeof(void *) - 1];
     const void *marker_functions[6];
 };
 
@@ -26,10 +27,13 @@ static bool is_of_the_loader(const void *function)
     return dladdr(function, &info) && strstr(info.dli_fname, "libvulkan");
 }
 
-/* A sanitizer forbids looking between a program's globals. */
+/* ggml finds the functions only with its flag set, so the flag is the one byte before them that is not 0.
+ * A sanitizer forbids looking between a program's globals. */
 __attribute__((no_sanitize("address", "thread"))) static bool fits(const struct ggml_instance *at, const void *instance)
 {
     bool fitting = at->instance == instance && at->markers == 1;
+    for (size_t i = 0; fitting && i < LENGTH_OF(at->padding); i++)
+        fitting = !at->padding[i];
     for (size_t i = 0; fitting && i < LENGTH_OF(at->marker_functions); i++)
         fitting = is_of_the_loader(at->marker_functions[i]);
     return fitting;
@@ -38,6 +42,7 @@ __attribute__((no_sanitize("address", "thread"))) static bool fits(const struct 
 struct search {
     const ElfW(Phdr) * segment;
     uintptr_t base;
+    const char *path;
 };
 
 /* A library's last writable segment has its variables. */
@@ -47,11 +52,12 @@ static int find_variables(struct dl_phdr_info *library, size_t size, void *user)
     struct search *search = user;
     for (size_t i = 0; strstr(library->dlpi_name, "libggml-vulkan") && i < library->dlpi_phnum; i++)
         if (library->dlpi_phdr[i].p_type == PT_LOAD && library->dlpi_phdr[i].p_flags & PF_W)
-            *search = (struct search){&library->dlpi_phdr[i], library->dlpi_addr};
+            *search = (struct search){&library->dlpi_phdr[i], library->dlpi_addr, library->dlpi_name};
     return search->segment != NULL;
 }
 
-/* It starts as zeros, so it lies past the part of the segment that comes from the file. */
+/* It starts as zeros, so it lies past the part of the segment that comes from the file.
+ * ggml never destroys its instance, so nothing would tell that the library is gone: it is kept loaded. */
 static struct ggml_instance *search_for(const void *instance)
 {
     struct search search = {0};
@@ -62,7 +68,7 @@ static struct ggml_instance *search_for(const void *instance)
     for (; at + sizeof(struct ggml_instance) <= start + search.segment->p_memsz; at += sizeof at) {
         struct ggml_instance *candidate = (struct ggml_instance *)at; /* NOLINT(performance-no-int-to-ptr) */
         if (fits(candidate, instance))
-            return candidate;
+            return dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) ? candidate : NULL;
     }
     return NULL;
 }

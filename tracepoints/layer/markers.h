@@ -1,7 +1,7 @@
 /* Turns ggml's debug markers off while they would tell nothing new.
  *
  * The layer needs GGML_VK_DEBUG_MARKERS for the names of pipelines. But with it, newer builds also compose two labels
- * for each dispatch, which adds a fifth to their work on the host. ggml reads the variable once, into a flag that it
+ * for each dispatch, which adds a third to their work on the host. ggml reads the variable once, into a flag that it
  * tests before each marker, and the layer swallows the labels, so the flag may change at any time.
  *
  * Where the flag is not found, the markers stay on. */

@@ -10,6 +10,7 @@
  *   pause              print the pid, and wait for a line or the end of stdin
  *   label=TEXT         begin a queue label; `label=` ends it
  *   name=TEXT          give `triple` that name
+ *   unload             close ggml's backend, which leaves its instance behind
  *   keep               record the command buffers that `kept` and `kept-secondary` use
  *   hang               submit work that waits for the host, and pause before letting it go
  *   stick              submit work that never starts
@@ -18,6 +19,9 @@
 #include "tests/programs/layer/fake_llama.h"
 #include "tests/programs/layer/gpu.h"
 
+#include <dlfcn.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -315,14 +319,26 @@ static void prompts(const struct lane *lane, uint32_t runs)
         llama_decode(&(struct fake_context){"toy", .inside = evaluate_prompt}, (struct fake_batch){.count = 5});
 }
 
+static void *ggml_backend;
+
+/* llama.cpp too loads its backends from beside the program. */
+static struct ggml_globals *load_ggml_backend(void)
+{
+    char program[PATH_MAX];
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/libggml-vulkan-fake.so", dirname(realpath("/proc/self/exe", program)));
+    ggml_backend = dlopen(path, RTLD_NOW);
+    return dlsym(ggml_backend, "ggml_globals");
+}
+
 static void print_markers(void)
 {
     const struct gpu *gpu = prompt_lane->gpu;
-    printf("%d", ggml_globals()->markers);
+    printf("%d", options.globals->markers);
     VkPipeline pipeline = gpu_make_pipeline(gpu, gpu->layout, &(struct pipeline_options){0});
-    printf("%d", ggml_globals()->markers);
+    printf("%d", options.globals->markers);
     gpu_name_triple(gpu, "triple");
-    printf("%d", ggml_globals()->markers);
+    printf("%d", options.globals->markers);
     vkDestroyPipeline(gpu->device, pipeline, NULL);
 }
 
@@ -333,7 +349,7 @@ static void markers(const struct lane *lane, uint32_t runs)
     gpu_name_triple(lane->gpu, "triple"); /* ggml would have named `plain` too */
     for (uint32_t i = 0; i < runs; i++) {
         llama_decode(&(struct fake_context){"toy", .inside = print_markers}, (struct fake_batch){.count = 1});
-        printf("%d ", ggml_globals()->markers);
+        printf("%d ", options.globals->markers);
     }
 }
 
@@ -523,6 +539,8 @@ static bool obey(const struct lane *lane, const char *action)
         submit_on_timeline(gpu->queue, kept, make_timeline(lane), 2);
     else if (strcmp(action, "hang") == 0)
         hang(lane);
+    else if (strcmp(action, "unload") == 0)
+        dlclose(ggml_backend);
     else if (strcmp(action, "exit") == 0)
         exit(0);
     else if (strncmp(action, "name=", strlen("name=")) == 0)
@@ -557,7 +575,7 @@ int main(int argc, char **argv)
     int next = 1;
     for (; next < argc && option_named(argv[next]); next++)
         *option_named(argv[next]) = true;
-    options.globals = options.as_ggml ? ggml_globals() : NULL;
+    options.globals = options.as_ggml ? load_ggml_backend() : NULL;
     gpu_open(&gpu, &options);
     lane_open(&lane, &gpu);
     for (; next < argc; next++) {

@@ -159,8 +159,8 @@ void gpu_open(struct gpu *gpu, const struct gpu_options *options)
 {
     open_instance(gpu, options);
     if (options->globals) {
-        *options->globals = (struct ggml_globals){gpu->instance, true, {0}};
-        for (int i = 0; i < (getenv("OTHER_GGML") ? 5 : 6); i++)
+        *options->globals = (struct ggml_globals){gpu->instance, true, getenv("GGML_HAS_TWO_FLAGS"), {0}};
+        for (int i = 0; i < (getenv("GGML_LACKS_A_FUNCTION") ? 5 : 6); i++)
             options->globals->functions[i] = (PFN_vkVoidFunction)gpu->begin_label;
     }
     VkQueueFamilyProperties family;

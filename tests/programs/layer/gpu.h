@@ -65,10 +65,9 @@ struct pipeline_options {
 struct ggml_globals {
     VkInstance instance;
     bool markers;
+    bool other_flag; /* padding, in the builds that are known */
     PFN_vkVoidFunction functions[6];
 };
-
-struct ggml_globals *ggml_globals(void);
 
 void must(VkResult result, const char *call);
 
