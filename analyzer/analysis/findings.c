@@ -115,7 +115,7 @@ static void offer_delays(struct search *search, const struct run_log *log)
     offer_part(search, totals.idle_ns, "the device is idle inside a run, waiting for the host");
     offer_part(search, totals.unattributed_ns, "is work that no row accounts for");
     if (phase->spans.count == phase->runs && totals.wall_ns != FIGURE_UNKNOWN && totals.wall_ns > totals.span_ns)
-        offer_part(search, totals.wall_ns - totals.span_ns, "goes to submitting runs and waiting for their fences");
+        offer_part(search, totals.wall_ns - totals.span_ns, "goes to starting runs and waiting for them to end");
     const struct delay *stalled = &log->stalled[search->phase];
     offer(search, stalled->ns, "stalls, such as building plans and pipelines, held up %s",
           count_text(stalled->runs, "run").text);

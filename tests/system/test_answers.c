@@ -68,7 +68,7 @@ START_TEST(findings_are_ranked_by_the_time_at_stake)
     /* Each of the 11 runs has 400 steps of 1,001 ns, and waits 2 us for its fence. The last waits 3 ms more. */
     const char *text = shell_ok("infer-analyze trace | sed -n 4,6p");
     ASSERT_HAS(text, "  4.40 ms  decode: 59% of the time goes to name name name m=8 k=8\n  3.02 ms  decode: 41% of the "
-                     "time goes to submitting runs and waiting for their fences\n");
+                     "time goes to starting runs and waiting for them to end\n");
     ASSERT_HAS(text, " ms  decode: 1 run took over 1.5 times as long as like runs\n");
 }
 END_TEST
