@@ -94,6 +94,8 @@ START_TEST(splits_on_the_cpu_and_on_gpus_are_one_run)
     ck_assert_int_eq(integer_of(op_of(decode, "name", "UPLOAD"), "bytes"), 4LL * WIDTH * 4 * (1 + _i));
     assert_row(op_of(decode, "name", "LAUNCH"), "vulkan", 4LL * (1 + _i), 0);
     ck_assert_int_ge(integer_of(op_of(decode, "name", "LAUNCH"), "total_ns"), 4LL * RECORDING_NS);
+    ck_assert_int_eq(integer_of(op_of(phase_of(analyze("trace --by kernel"), "decode"), "name", "launch"), "count"),
+                     4LL * (1 + _i));
     if (!_i)
         assert_row(op_of(decode, "name", "DOWNLOAD"), "vulkan", 4, 0);
     ck_assert_str_eq(text_of(context_of(summary, 0), "backend"), "vulkan");

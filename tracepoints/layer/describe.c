@@ -110,7 +110,8 @@ static bool add_launches(struct describer *describer, const struct piece *piece)
         struct step step = {.desc = &describer->plan->desc};
         uint32_t node = step_op(&step, LAUNCH_OP, &no_type, (struct shape){{0}}, NO_NODE, NO_NODE);
         step_node(&step, node)->variant = "waiting for the host";
-        if (!add_submit(describer->plan) || !step_add(&step, "", 1, false) || !add_origin(describer->plan, at, at))
+        if (!add_submit(describer->plan) || !step_add(&step, "launch", 1, false) ||
+            !add_origin(describer->plan, at, at))
             return false;
     }
     return true;
