@@ -63,7 +63,7 @@ infer_tensor *infer_scale(infer_tensor *x, float factor)
 static infer_status activation_rule(infer_tensor *node, const void *activation)
 {
     node->params.activation = *(const infer_activation *)activation;
-    if (!infer_activation_name(node->params.activation))
+    if ((unsigned)node->params.activation > INFER_ACTIVATION_SWIGLU_OAI)
         return REFUSE("there is no activation %d", (int)node->params.activation);
     if (node->src[1] && !tensor_same_shape(node->src[0], node->src[1]))
         return REFUSE("the shapes of gate and up differ");

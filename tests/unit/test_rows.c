@@ -171,7 +171,7 @@ START_TEST(each_command_has_its_own_help)
              "infer-analyze $command --help >$command && grep -q \"^Usage: infer-analyze $command \" $command && "
              "grep -q '^Example: .*infer-analyze' $command || exit; done");
     ck_assert_str_eq(shell_ok("grep -l -e --fail-above *"), "diff\n");
-    ck_assert_str_eq(shell_ok("grep -l -e '--sort .*excess' *"), "runs\n");
+    ck_assert_str_eq(shell_ok("grep -l -e '--sort .*excess' *"), "requests\nruns\n");
 }
 END_TEST
 
