@@ -6,7 +6,7 @@
 /* Measured on an H200. The first leaves each thread enough registers, and the second is for a kernel with no loop to
  * hold them for. Floats take more, and a software driver gains nothing from bands. */
 enum { CORE_THREADS = 512, ONE_TURN_THREADS = 640, FEW_THREADS = 128, FEW_BITS = 5, MANY_TURNS = 12 };
-enum { SMALL_MATRIX = 1 << 21, MIDDLE_MATRIX = 1 << 24 };
+enum { SMALL_MATRIX = 1 << 21 };
 
 /* Equal passes, where a row is too long for one. The shader's shared arrays have 68 bytes for each unit of a pass, and
  * 256 for each team. */
@@ -60,7 +60,7 @@ int64_t matvec_max_columns(const struct vulkan_device *device, const infer_tenso
 {
     int64_t weights = w->ne[0] * w->ne[1];
     if (suits_fragments(device, w))
-        return weights > MIDDLE_MATRIX ? 1 : weights > SMALL_MATRIX ? 2 : 4;
+        return weights > SMALL_MATRIX ? 1 : 4;
     return device_can(device, CAN_MATRICES) && type_info(w->type)->block > 1 ? 4 : MATVEC_MAX_COLUMNS;
 }
 
