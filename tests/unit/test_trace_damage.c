@@ -53,6 +53,16 @@ START_TEST(the_committed_trace_reads_as_it_always_has)
 }
 END_TEST
 
+/* Its stamps are packed, and it has requests and settings. */
+START_TEST(the_trace_of_schema_2_does_too)
+{
+    const char *command = _i ? "requests" : "summary";
+    json_t *expected = json_loads(shell_ok("cat " SAMPLE "/../schema-2/%s.json", command), 0, NULL);
+    ck_assert(expected && is_within(expected, analyze("%s " SAMPLE "/../schema-2/trace", command)));
+    json_decref(expected);
+}
+END_TEST
+
 START_TEST(a_trace_that_babeltrace_rewrote_reads_the_same)
 {
     shell_ok("babeltrace2 x -o ctf -w rewritten");
@@ -280,6 +290,7 @@ Suite *test_suite(void)
     TCase *tcase = add_folder_case(suite, "kinds");
     tcase_add_checked_fixture(tcase, copy_sample, NULL);
     tcase_add_test(tcase, the_committed_trace_reads_as_it_always_has);
+    tcase_add_loop_test(tcase, the_trace_of_schema_2_does_too, 0, 2);
     tcase_add_test(tcase, a_trace_that_babeltrace_rewrote_reads_the_same);
     tcase_add_loop_test(tcase, damage_is_named_and_costs_only_its_own_packets, 0, LENGTH_OF(damages));
     tcase_add_test(tcase, every_format_tells_of_damage);
