@@ -1,4 +1,5 @@
-/* A small model of each architecture. Windows and caps are small too, so that a short text meets them. */
+/* A small model of each architecture. Windows and caps are small too, so that a short text meets them. The rows of
+ * matrices are multiples of 256, so that they take every weight type. */
 #include "examples/mkmodel/maker.h"
 
 #include <math.h>
@@ -83,7 +84,7 @@ static void gemma3_rest(struct maker *maker)
     add_real_key(maker, "rope.scaling.factor", 2);
 }
 
-enum { GEMMA_SLIDING_HEAD = 64, GEMMA_INPUT = 32 };
+enum { GEMMA_SLIDING_HEAD = 64, GEMMA_INPUT = 256 };
 
 /* The even layers slide. With experts, the others have one matrix for keys and values. */
 static void gemma4_layer(struct maker *maker, int layer)
@@ -210,7 +211,7 @@ static void qwen35_rest(struct maker *maker)
     add_key(maker, "ssm.inner_size", (int64_t)STATE * VALUE_HEADS);
 }
 
-enum { RANK = 256, PLAIN = 96, VALUE = 64 };
+enum { RANK = 256, PLAIN = 256, VALUE = 64 };
 
 static void deepseek2_layer(struct maker *maker, int layer)
 {

@@ -42,7 +42,8 @@ def rewrite(
         writer.add_key_value(name, value, gguf.GGUFValueType.UINT32 if kind == gguf.GGUFValueType.INT32 else kind)
     rng = np.random.default_rng(1)
     for tensor in reader.tensors:
-        if blocks and tensor.data.ndim > 1 and "gate_inp" not in tensor.name:
+        stays_f32 = any(word in tensor.name for word in ("gate_inp", "conv1d", ".bias"))
+        if blocks and tensor.data.ndim > 1 and not stays_f32:
             block_type = gguf.GGMLQuantizationType[blocks.upper()]
             writer.add_tensor(tensor.name, random_blocks(tensor.data, block_type, rng), raw_dtype=block_type)
         else:
