@@ -378,8 +378,7 @@ END_TEST
 
 START_TEST(progress_shows_on_a_terminal_only)
 {
-    shell_ok(
-        "infer-analyze record -o trace workload cpu 2 decode=5000 && for i in 1 2 3 4 5 6; do cp -r trace $i; done");
+    shell_ok("infer-analyze record -o trace workload cpu 2 decode=10000");
     ck_assert_str_eq(shell("infer-analyze .")->err, "");
     ASSERT_HAS(shell_ok("script -qec 'infer-analyze . >/dev/null' /dev/null"), " MB: 100%");
 }
