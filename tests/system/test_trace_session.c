@@ -283,9 +283,12 @@ END_TEST
 START_TEST(a_session_that_attaches_gets_every_short_run_and_no_stall)
 {
     enum { RUNS = 50 };
+    if (_i)
+        setenv("LSAN_OPTIONS", "detect_leaks=0", true); /* the workload exits with its device open */
     struct paused workload = session_begin(
         "", "", "INFER_TIMING=clock exec workload vulkan 0 decode=3 pause decode=%d label=next decode=%d %s", RUNS,
         RUNS, _i ? "exit" : "pause");
+    unsetenv("LSAN_OPTIONS");
     if (_i) {
         session_end(&workload);
     } else {
