@@ -35,7 +35,7 @@ const struct command changes_command = {
     .usage = "[OPTION]... DIR",
     .help = "Find when the time of a token shifted for good, at equal batch size and KV length. Name the ops that\n"
             "account for it, and what else differs: driver, build, settings, kernels or clocks.\n"
-            "Example: infer-analyze changes /var/lib/infer-monitor --since -7d\n",
+            "Example: infer-analyze changes /var/lib/infer/monitor --since -7d\n",
     .options = {phase_option, format_option, selection_options},
     .formats = TABLE_FORMATS,
     .check = check,
