@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from shapes import ALIGNMENT, BLOCKS, SHAPES, Shape, model_in, tensors
+from architectures import SHAPES, Shape
+from shapes import ALIGNMENT, BLOCKS, model_in, tensors
 
 xp: Any = importlib.import_module("cupy" if importlib.util.find_spec("cupy") else "numpy")
 Array = Any
@@ -103,7 +104,7 @@ def reference(w: Weights, s: Shape, tokens: list[int]) -> Array:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shape", choices=[name for name, shape in SHAPES.items() if not shape.experts])
+    parser.add_argument("shape", choices=[name for name, s in SHAPES.items() if s.architecture in ("llama", "phi3")])
     parser.add_argument("--bin", type=Path, required=True, help="the folder of infer-run")
     parser.add_argument("--folder", type=Path, required=True, help="where made models are kept")
     parser.add_argument("--tokens", type=int, default=4160)

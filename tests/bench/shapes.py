@@ -11,33 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from architectures import SHAPES, Shape, Tensor, Value, model_tensors, own_keys
 
-Value = str | int | float | list[str] | list[int] | list[float]
-Tensor = tuple[str, tuple[int, ...], str]
-
-
-@dataclass(frozen=True)
-class Shape:
-    architecture: str
-    width: int
-    layers: int
-    heads: int
-    kv_heads: int
-    head: int
-    hidden: int
-    vocabulary: int
-    tied: bool = False
-    experts: int = 0
-    used: int = 0
-
-
-SHAPES = {
-    "llama-3.2-1b": Shape("llama", 2048, 16, 32, 8, 64, 8192, 128256, tied=True),
-    "phi-3-mini": Shape("phi3", 3072, 32, 32, 32, 96, 8192, 32064),
-    "llama-3-8b": Shape("llama", 4096, 32, 32, 8, 128, 14336, 128256),
-    "qwen3-30b-a3b": Shape("qwen3moe", 2048, 48, 32, 4, 128, 768, 151936, experts=128, used=8),
-}
-FILE_TYPES = {"q4_0": 2, "q8_0": 7, "q4_k_m": 15, "iq2_xxs": 19, "iq3_s": 26, "mxfp4": 38}
+FILE_TYPES = {"q4_0": 2, "q8_0": 7, "q4_k_m": 15, "iq2_xxs": 19, "iq3_s": 26, "mxfp4": 38, "mxfp4_moe": 38}
 
 
 @dataclass(frozen=True)
@@ -51,6 +27,7 @@ class Block:
 BLOCKS = {
     "f32": Block(0, 1, 4, {}),
     "q4_0": Block(2, 32, 18, {0: 1 / 4.6}),
+    "q5_0": Block(6, 32, 22, {0: 1 / 9.2}),
     "q8_0": Block(8, 32, 34, {0: 1 / 74}),
     "q4_k": Block(12, 256, 144, {0: 1 / 258, 2: 7.5 / 258}),
     "q6_k": Block(14, 256, 210, {208: 1 / 1370}),
@@ -60,34 +37,20 @@ BLOCKS = {
 }
 ALIGNMENT = 32
 POOL_BYTES = 8 << 20  # a larger tensor repeats its random blocks
-
-
-def layer_tensors(s: Shape, base: str, mixed: str) -> Iterator[Tensor]:
-    q, kv = s.heads * s.head, s.kv_heads * s.head
-    yield from [("attn_norm", (s.width,), "f32"), ("ffn_norm", (s.width,), "f32"), ("attn_output", (q, s.width), base)]
-    if s.architecture == "phi3":
-        yield "attn_qkv", (s.width, q + 2 * kv), base
-        yield from [("ffn_up", (s.width, 2 * s.hidden), base), ("ffn_down", (s.hidden, s.width), mixed)]
-        return
-    yield from [("attn_q", (s.width, q), base), ("attn_k", (s.width, kv), base), ("attn_v", (s.width, kv), mixed)]
-    suffix, each = ("_exps", (s.experts,)) if s.experts else ("", ())
-    if s.experts:
-        yield from [("attn_q_norm", (s.head,), "f32"), ("attn_k_norm", (s.head,), "f32")]
-        yield "ffn_gate_inp", (s.width, s.experts), "f32"
-    yield from [(f"ffn_{part}{suffix}", (s.width, s.hidden, *each), base) for part in ("gate", "up")]
-    yield f"ffn_down{suffix}", (s.hidden, s.width, *each), mixed
+# Of the vectors whose names end so. The others' is 1.
+MEANS = {".bias": 0, "ssm_a": -1}
 
 
 def tensors(s: Shape, file_type: str) -> Iterator[Tensor]:
-    """q4_k_m keeps the output, and every other V and down matrix, in q6_k."""
-    base, fine = ("q4_k", "q6_k") if file_type == "q4_k_m" else (file_type, file_type)
-    yield "token_embd.weight", (s.width, s.vocabulary), fine if s.tied else base
-    yield "output_norm.weight", (s.width,), "f32"
-    if not s.tied:
-        yield "output.weight", (s.width, s.vocabulary), fine
-    for layer in range(s.layers):
-        for name, dims, kind in layer_tensors(s, base, base if layer % 2 else fine):
-            yield f"blk.{layer}.{name}.weight", dims, kind
+    """The types are llama-quantize's, as are those of rows that are not whole blocks."""
+    base, fine = {"q4_k_m": ("q4_k", "q6_k"), "mxfp4_moe": ("q8_0", "q8_0")}.get(file_type, (file_type, file_type))
+    for name, dims, role in model_tensors(s):
+        kind = {"base": base, "fine": fine}.get(role, role)
+        if file_type == "mxfp4_moe" and name.endswith("_exps.weight"):
+            kind = "mxfp4"
+        if dims[0] % BLOCKS[kind].weights:
+            kind = "q8_0" if kind == "q6_k" else "q5_0"
+        yield name, dims, kind
 
 
 def metadata(name: str, s: Shape, file_type: str) -> dict[str, Value]:
@@ -112,7 +75,7 @@ def metadata(name: str, s: Shape, file_type: str) -> dict[str, Value]:
         "general.architecture": s.architecture,
         "general.name": f"{name} (random weights)",
         "general.file_type": FILE_TYPES[file_type],
-        **{f"{s.architecture}.{key}": value for key, value in model.items()},
+        **{f"{s.architecture}.{key}": value for key, value in (model | own_keys(s)).items()},
         "tokenizer.ggml.model": "llama",
         "tokenizer.ggml.tokens": special + words,
         "tokenizer.ggml.scores": [0.0] * s.vocabulary,
@@ -125,20 +88,21 @@ def metadata(name: str, s: Shape, file_type: str) -> dict[str, Value]:
 def bare(value: str | float) -> bytes:
     if isinstance(value, str):
         return struct.pack("<Q", len(value.encode())) + value.encode()
-    return struct.pack("<f" if isinstance(value, float) else "<i", value)
+    return struct.pack({float: "<f", int: "<i", bool: "?"}[type(value)], value)
 
 
 def tagged(value: Value) -> bytes:
     if isinstance(value, list):
-        return struct.pack("<IIQ", 9, {str: 8, float: 6, int: 5}[type(value[0])], len(value)) + b"".join(
+        return struct.pack("<IIQ", 9, {str: 8, float: 6, int: 5, bool: 7}[type(value[0])], len(value)) + b"".join(
             bare(item) for item in value
         )
-    return struct.pack("<I", {str: 8, float: 6, int: 4}[type(value)]) + bare(value)
+    return struct.pack("<I", {str: 8, float: 6, int: 4, bool: 7}[type(value)]) + bare(value)
 
 
-def random_pool(rng: np.random.Generator, dims: tuple[int, ...], block: Block, size: int) -> bytes:
+def random_pool(rng: np.random.Generator, name: str, dims: tuple[int, ...], block: Block, size: int) -> bytes:
     if len(dims) == 1:
-        return (1 + 0.1 * rng.standard_normal(dims[0])).astype("<f4").tobytes()
+        mean = next((mean for end, mean in MEANS.items() if name.endswith(end)), 1)
+        return (mean + 0.1 * rng.standard_normal(dims[0])).astype("<f4").tobytes()
     count, deviation = min(size, POOL_BYTES) // block.size, dims[0] ** -0.5
     if block.weights == 1:
         return bytes((rng.standard_normal(count) * deviation).astype("<f4").tobytes())
@@ -152,7 +116,9 @@ def random_pool(rng: np.random.Generator, dims: tuple[int, ...], block: Block, s
 
 
 def write_model(name: str, file_type: str, path: Path, layers: int | None = None) -> None:
-    shape = replace(SHAPES[name], layers=layers) if layers else SHAPES[name]
+    shape = SHAPES[name]
+    if layers:
+        shape = replace(shape, layers=layers, period=min(shape.period, layers))
     keys, table = metadata(name, shape, file_type), list(tensors(shape, file_type))
     sizes = [math.prod(dims) // BLOCKS[kind].weights * BLOCKS[kind].size for _, dims, kind in table]
     rng = np.random.default_rng(1)
@@ -164,8 +130,8 @@ def write_model(name: str, file_type: str, path: Path, layers: int | None = None
             out.write(bare(tensor) + struct.pack(f"<I{len(dims)}QIQ", len(dims), *dims, BLOCKS[kind].type_id, offset))
             offset += size + -size % ALIGNMENT
         out.write(bytes(-out.tell() % ALIGNMENT))
-        for (_, dims, kind), size in zip(table, sizes, strict=True):
-            pool = random_pool(rng, dims, BLOCKS[kind], size)
+        for (tensor, dims, kind), size in zip(table, sizes, strict=True):
+            pool = random_pool(rng, tensor, dims, BLOCKS[kind], size)
             out.writelines(pool[: size - start] for start in range(0, size, len(pool)))
             out.write(bytes(-size % ALIGNMENT))
 
@@ -188,6 +154,6 @@ if __name__ == "__main__":
     parser.add_argument("shape", choices=SHAPES)
     parser.add_argument("type", choices=FILE_TYPES)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--layers", type=int, help="fewer than the model has")
+    parser.add_argument("--layers", type=int, help="fewer than the model has; two keep one of each kind")
     args = parser.parse_args()
     write_model(args.shape, args.type, args.output, args.layers)
