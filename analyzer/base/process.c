@@ -2,8 +2,10 @@
 
 #include "analyzer/base/message.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { RUN_LIMIT_SECONDS = 60 };
@@ -37,6 +39,37 @@ bool process_run(const char *const *argv, char **output)
     g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, limit_time, NULL, &out, &err, &status, &error);
     *output = g_strstrip(error ? g_strdup(error->message) : g_strconcat(out, status ? err : NULL, NULL));
     return !status;
+}
+
+pid_t process_fork_helper(const char *name)
+{
+    pid_t parent = getpid();
+    pid_t helper = fork();
+    if (helper < 0)
+        say("cannot start the process %s: %s", name, strerror(errno));
+    if (helper)
+        return helper;
+    prctl(PR_SET_NAME, name);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) /* it ended before that took effect */
+        _exit(EXIT_FAILURE);
+    return 0;
+}
+
+bool process_helper_runs(pid_t *helper, const char *name)
+{
+    int status = 0;
+    if (*helper > 0 && waitpid(*helper, &status, WNOHANG)) {
+        say("the process %s has ended: %s", name, WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it failed");
+        *helper = 0;
+    }
+    return *helper > 0;
+}
+
+void process_end(pid_t child)
+{
+    if (child > 0 && kill(child, SIGKILL) == 0)
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 }
 
 void process_detach(const char *name)

@@ -4,10 +4,10 @@
  * runs in a child process, which has a time limit and an LTTNG_HOME of its own, and need not free anything. */
 #include "analyzer/lttng/daemon.h"
 
+#include "analyzer/base/process.h"
+
 #include <fcntl.h>
-#include <glib.h>
 #include <poll.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { REQUEST_LIMIT_MS = 60000, DESTROY_LIMIT_MS = 5000, POLL_US = 5000 };
@@ -42,8 +42,7 @@ int control_ask(const char *home, request_fn *request, const char *session, cons
             result = CONTROL_TIMEOUT;
         else if (read(ends[0], &result, sizeof result) != sizeof result)
             result = CONTROL_CRASHED;
-        kill(child, SIGKILL);
-        waitpid(child, NULL, 0);
+        process_end(child);
     }
     close(ends[0]);
     sigprocmask(SIG_SETMASK, &before, NULL);

@@ -96,7 +96,6 @@ void watchdog_feed(struct watchdog *watchdog)
 
 void watchdog_stop(struct watchdog *watchdog)
 {
-    if (watchdog->pid > 0 && kill(watchdog->pid, SIGKILL) == 0)
-        waitpid(watchdog->pid, NULL, 0);
+    process_end(watchdog->pid);
     watchdog->pid = 0;
 }

@@ -91,8 +91,8 @@ void captures_open(struct captures *captures, const char *folder, uint64_t most_
 
 static void stop_reporter(struct captures *captures)
 {
-    if (captures->reporting && kill(captures->reporter, SIGKILL) == 0)
-        waitpid(captures->reporter, NULL, 0);
+    if (captures->reporting)
+        process_end(captures->reporter);
     captures->reporting = NULL;
 }
 

@@ -49,7 +49,7 @@ static sigset_t hold_signals(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     sigset_t blocked = held;
-    sigaddset(&blocked, SIGUSR1); /* from a daemon that we start; no other thread may take it */
+    sigaddset(&blocked, SIGUSR1); /* from a daemon that we start */
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     return held;
 }
@@ -105,13 +105,16 @@ static void print_metrics(FILE *out, struct monitor *monitor)
     metrics_print(monitor->metrics, FORMAT_PROMETHEUS, out);
 }
 
-static void publish(struct monitor *monitor, struct server *server)
+static bool publish(struct monitor *monitor, struct server *server)
 {
     past_refresh(monitor);
-    server_publish(server, monitor_print(monitor, page_draw), monitor_print(monitor, print_metrics), monitor->fresh_ns);
+    g_autofree char *page = monitor_print(monitor, page_draw);
+    g_autofree char *metrics = monitor_print(monitor, print_metrics);
+    return server_publish(server, page, metrics, monitor->fresh_ns);
 }
 
-static void watch(struct monitor *monitor, struct server *server, const sigset_t *ending)
+/* False where a helper process has ended. */
+static bool watch(struct monitor *monitor, struct server *server, const sigset_t *ending)
 {
     bool has_session = !monitor->options->relay;
     uint64_t committed_ns = monotonic_ns();
@@ -120,6 +123,8 @@ static void watch(struct monitor *monitor, struct server *server, const sigset_t
     bool more = false;
     do {
         changed |= feeds_read(monitor, SECOND_NS, &more) > 0;
+        if (monitor->otlp && !otlp_tend(monitor->otlp))
+            return false;
         if (has_session && !more)
             tracing_tend(monitor);
         uint64_t now = monotonic_ns();
@@ -132,11 +137,13 @@ static void watch(struct monitor *monitor, struct server *server, const sigset_t
         }
         if (now - published_ns >= (changed ? PERIOD_NS / 4 : 2 * PERIOD_NS)) {
             captures_tend(&monitor->captures, real_ns());
-            publish(monitor, server);
+            if (!publish(monitor, server))
+                return false;
             published_ns = now;
             changed = false;
         }
     } while (sigtimedwait(ending, NULL, &(struct timespec){.tv_nsec = more ? 0 : POLL_NS}) < 0);
+    return true;
 }
 
 /* A relay's sessions go on, so there the next monitor takes up where this one stops. */
@@ -169,11 +176,10 @@ static bool run(struct monitor *monitor, const sigset_t *ending)
         history_forget_missing_chunks(monitor->history, monitor->root);
         claim_scratch(monitor->dir);
         captures_open(&monitor->captures, captures, options->keep_bytes / 4, options->keep_ns);
-        ok = options->relay || tracing_start(monitor, options->keep_bytes / 4);
+        ok = (options->relay || tracing_start(monitor, options->keep_bytes / 4)) && publish(monitor, server);
         if (ok) {
-            publish(monitor, server);
             say("serving %s", server_url(server));
-            watch(monitor, server, ending);
+            ok = watch(monitor, server, ending);
         }
         ok = finish(monitor) && ok;
         g_hash_table_remove_all(monitor->feeds);

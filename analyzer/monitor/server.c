@@ -1,18 +1,17 @@
-/* The main thread forks children that go on to use GLib. So this thread stays out of GLib, whose locks a child would
- * find taken. */
 #include "analyzer/monitor/server.h"
 
 #include "analyzer/base/message.h"
-#include "analyzer/monitor/captures.h"
+#include "analyzer/base/process.h"
+#include "analyzer/monitor/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <microhttpd.h>
 #include <netdb.h>
-#include <pthread.h>
-#include <stdatomic.h>
+#include <poll.h>
 #include <sys/stat.h>
 
+#define HELPER "infer-http"
 #define HTML "text/html; charset=utf-8"
 
 /* A request, with its headers, has so much room and so long to arrive. Its answer then has longer to leave. */
@@ -20,28 +19,29 @@ enum { CONNECTIONS_MAX = 256, REQUEST_BYTES = 16 << 10, REQUEST_SECONDS = 5, ANS
 
 struct client {
     int socket;
-    time_t deadline; /* 0 in a free place */
+    uint64_t deadline_ns; /* 0 in a free place */
 };
 
 struct server {
-    struct MHD_Daemon *daemon;
     char *url;
-    char *captures_folder;
-    pthread_t thread;
-    atomic_bool stopping;
-    struct client clients[CONNECTIONS_MAX];
-    pthread_mutex_t lock; /* over the rest */
-    char *page;
-    char *metrics;
+    pid_t helper;
+    int to_helper;
+};
+
+/* It travels to the helper ahead of the two texts. Their sizes count the closing zero. */
+struct edition {
+    size_t page_size;
+    size_t metrics_size;
     uint64_t fresh_ns;
 };
 
-static struct timespec now_on(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now;
-}
+/* The helper's. */
+struct site {
+    const char *captures_folder;
+    struct client clients[CONNECTIONS_MAX];
+    struct edition edition;
+    char *texts;
+};
 
 /* One request for each connection keeps the deadlines simple. */
 static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned status, const char *type,
@@ -66,30 +66,25 @@ static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status
                          MHD_create_response_from_buffer(strlen(why), (char *)why, MHD_RESPMEM_PERSISTENT));
 }
 
-/* The lag is worked out here, so that it grows while the main thread is stuck. */
-static enum MHD_Result send_published(struct server *server, struct MHD_Connection *connection, bool metrics)
+/* The lag is worked out here, so that it grows while the monitor is stuck. */
+static enum MHD_Result send_published(const struct site *site, struct MHD_Connection *connection, bool metrics)
 {
-    struct timespec now = now_on(CLOCK_REALTIME);
-    char *text;
-    pthread_mutex_lock(&server->lock);
-    int size = !metrics ? asprintf(&text, "%s", server->page)
-                        : asprintf(&text,
-                                   "%s# TYPE infer_monitor_lag_seconds gauge\n"
-                                   "# HELP infer_monitor_lag_seconds How old the figures are, at most.\n"
-                                   "infer_monitor_lag_seconds %.3f\n",
-                                   server->metrics,
-                                   (double)now.tv_sec + ((double)now.tv_nsec - (double)server->fresh_ns) / 1e9);
-    pthread_mutex_unlock(&server->lock);
+    char *text = !metrics ? g_strdup(site->texts)
+                          : g_strdup_printf("%s# TYPE infer_monitor_lag_seconds gauge\n"
+                                            "# HELP infer_monitor_lag_seconds How old the figures are, at most.\n"
+                                            "infer_monitor_lag_seconds %.3f\n",
+                                            site->texts + site->edition.page_size,
+                                            (double)(int64_t)(real_ns() - site->edition.fresh_ns) / SECOND_NS);
     return send_response(connection, MHD_HTTP_OK, metrics ? "text/plain; version=0.0.4; charset=utf-8" : HTML,
-                         size < 0 ? NULL : MHD_create_response_from_buffer((size_t)size, text, MHD_RESPMEM_MUST_FREE));
+                         MHD_create_response_from_buffer_with_free_callback(strlen(text), text, g_free));
 }
 
 /* A name is only digits and dashes, and no link is followed, so nothing but a report can be reached. */
-static enum MHD_Result send_report(const struct server *server, struct MHD_Connection *connection, const char *name)
+static enum MHD_Result send_report(const struct site *site, struct MHD_Connection *connection, const char *name)
 {
     char path[PATH_MAX];
     bool named = *name && !name[strspn(name, "0123456789-")] &&
-                 snprintf(path, sizeof path, "%s/%s", server->captures_folder, name) < (int)sizeof path;
+                 snprintf(path, sizeof path, "%s/%s", site->captures_folder, name) < (int)sizeof path;
     int folder = named ? open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
     int fd = folder < 0 ? -1 : openat(folder, CAPTURE_REPORT, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
@@ -112,7 +107,7 @@ static enum MHD_Result answer(void *user, struct MHD_Connection *connection, con
     static const char captures[] = "/captures/";
     struct client *client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (client)
-        client->deadline = now_on(CLOCK_MONOTONIC).tv_sec + ANSWER_SECONDS;
+        client->deadline_ns = monotonic_ns() + ANSWER_SECONDS * SECOND_NS;
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Only GET and HEAD are served.\n");
     if (strcmp(url, "/") == 0 || strcmp(url, "/metrics") == 0)
@@ -125,30 +120,56 @@ static enum MHD_Result answer(void *user, struct MHD_Connection *connection, con
 static void note_client(void *user, struct MHD_Connection *connection, void **context,
                         enum MHD_ConnectionNotificationCode code)
 {
-    struct server *server = user;
+    struct site *site = user;
     if (code == MHD_CONNECTION_NOTIFY_CLOSED && *context)
-        ((struct client *)*context)->deadline = 0;
+        ((struct client *)*context)->deadline_ns = 0;
     for (size_t i = 0; code == MHD_CONNECTION_NOTIFY_STARTED && !*context && i < CONNECTIONS_MAX; i++) {
-        if (server->clients[i].deadline)
+        if (site->clients[i].deadline_ns)
             continue;
         int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        server->clients[i] = (struct client){socket, now_on(CLOCK_MONOTONIC).tv_sec + REQUEST_SECONDS};
-        *context = &server->clients[i];
+        site->clients[i] = (struct client){socket, monotonic_ns() + REQUEST_SECONDS * SECOND_NS};
+        *context = &site->clients[i];
     }
 }
 
-/* The library's own time limit is on silence, which a client that sends a byte now and then never reaches. */
-static void *serve(void *user)
+static bool receive_all(int from, void *bytes, size_t size)
 {
-    struct server *server = user;
-    while (!server->stopping) {
-        MHD_run_wait(server->daemon, WAKE_MS);
-        time_t now = now_on(CLOCK_MONOTONIC).tv_sec;
-        for (const struct client *client = server->clients; client < server->clients + CONNECTIONS_MAX; client++)
-            if (client->deadline && now >= client->deadline)
+    for (ssize_t part; size; size -= (size_t)part, bytes = (char *)bytes + part)
+        if ((part = recv(from, bytes, size, 0)) <= 0)
+            return false;
+    return true;
+}
+
+static bool receive_edition(struct site *site, int from_monitor)
+{
+    if (!receive_all(from_monitor, &site->edition, sizeof site->edition))
+        return false;
+    size_t size = site->edition.page_size + site->edition.metrics_size;
+    site->texts = g_realloc(site->texts, size);
+    return receive_all(from_monitor, site->texts, size);
+}
+
+static _Noreturn void serve(int port, int from_monitor, const char *captures_folder)
+{
+    struct site site = {.captures_folder = captures_folder};
+    struct MHD_Daemon *daemon =
+        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, &site, MHD_OPTION_LISTEN_SOCKET, port,
+                         MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+                         (size_t)REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION, note_client, &site, MHD_OPTION_END);
+    need_memory(daemon);
+    struct pollfd waits[] = {{from_monitor, POLLIN, .revents = POLLIN},
+                             {MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0}};
+    while (!waits[0].revents || receive_edition(&site, from_monitor)) {
+        MHD_run(daemon);
+        /* The library's own time limit is on silence, which a client that sends a byte now and then never reaches. */
+        for (const struct client *client = site.clients; client < site.clients + CONNECTIONS_MAX; client++)
+            if (client->deadline_ns && monotonic_ns() >= client->deadline_ns)
                 shutdown(client->socket, SHUT_RDWR);
+        MHD_UNSIGNED_LONG_LONG ms = WAKE_MS;
+        MHD_get_timeout(daemon, &ms); /* 0 where it has work left */
+        poll(waits, LENGTH_OF(waits), (int)MIN(ms, WAKE_MS));
     }
-    return NULL;
+    _exit(EXIT_SUCCESS);
 }
 
 /* Returns the socket, or -1 after saying why. */
@@ -182,17 +203,19 @@ static int listen_on(const char *address, char **url)
 struct server *server_open(const char *address, const char *captures_folder)
 {
     char *url;
-    int fd = listen_on(address, &url);
-    if (fd < 0)
+    int port = listen_on(address, &url);
+    if (port < 0)
         return NULL;
+    int ends[2];
+    need_memory(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
     struct server *server = g_new(struct server, 1);
-    *server =
-        (struct server){.url = url, .captures_folder = g_strdup(captures_folder), .lock = PTHREAD_MUTEX_INITIALIZER};
-    server->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, server, MHD_OPTION_LISTEN_SOCKET, fd,
-                         MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-                         (size_t)REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION, note_client, server, MHD_OPTION_END);
-    need_memory(server->daemon);
+    *server = (struct server){url, process_fork_helper(HELPER), ends[0]};
+    if (!server->helper)
+        serve(port, ends[1], captures_folder);
+    close(port);
+    close(ends[1]);
+    if (server->helper < 0)
+        g_clear_pointer(&server, server_close);
     return server;
 }
 
@@ -201,28 +224,25 @@ const char *server_url(const struct server *server)
     return server->url;
 }
 
-void server_publish(struct server *server, char *page, char *metrics, uint64_t fresh_ns)
+static void send_all(int to, const void *bytes, size_t size)
 {
-    bool first = !server->page;
-    pthread_mutex_lock(&server->lock);
-    free(server->page);
-    free(server->metrics);
-    server->page = page;
-    server->metrics = metrics;
-    server->fresh_ns = fresh_ns;
-    pthread_mutex_unlock(&server->lock);
-    need_memory(!first || pthread_create(&server->thread, NULL, serve, server) == 0);
+    for (ssize_t part; size && (part = send(to, bytes, size, MSG_NOSIGNAL)) > 0; size -= (size_t)part)
+        bytes = (const char *)bytes + part;
+}
+
+bool server_publish(struct server *server, const char *page, const char *metrics, uint64_t fresh_ns)
+{
+    struct edition edition = {strlen(page) + 1, strlen(metrics) + 1, fresh_ns};
+    send_all(server->to_helper, &edition, sizeof edition);
+    send_all(server->to_helper, page, edition.page_size);
+    send_all(server->to_helper, metrics, edition.metrics_size);
+    return process_helper_runs(&server->helper, HELPER);
 }
 
 void server_close(struct server *server)
 {
-    server->stopping = true;
-    if (server->page)
-        pthread_join(server->thread, NULL);
-    MHD_stop_daemon(server->daemon);
-    free(server->page);
-    free(server->metrics);
-    g_free(server->captures_folder);
+    process_end(server->helper);
+    close(server->to_helper);
     g_free(server->url);
     g_free(server);
 }

@@ -1,5 +1,5 @@
-/* The monitor's port. A thread answers from what was last published, so a scrape never waits for a chunk or a daemon.
- */
+/* The monitor's port. A helper process answers from what was last published, so a scrape never waits for a chunk or a
+ * daemon. */
 #ifndef ANALYZER_MONITOR_SERVER_H
 #define ANALYZER_MONITOR_SERVER_H
 
@@ -8,14 +8,14 @@
 
 struct server;
 
-/* `address` is HOST:PORT, or [HOST]:PORT for IPv6. It is only bound as yet. NULL after saying why. */
+/* `address` is HOST:PORT, or [HOST]:PORT for IPv6. Answers wait for the first server_publish(). NULL after saying why.
+ */
 struct server *server_open(const char *address, const char *captures_folder);
 void server_close(struct server *server);
 /* Such as "http://127.0.0.1:9464/". */
 const char *server_url(const struct server *server);
 
-/* Takes both texts over, to free(). `fresh_ns` is up to when they hold all runs, from 1970. The first call starts the
- * thread. */
-void server_publish(struct server *server, char *page, char *metrics, uint64_t fresh_ns);
+/* `fresh_ns` is up to when the texts hold all runs, from 1970. False after saying that the helper has ended. */
+bool server_publish(struct server *server, const char *page, const char *metrics, uint64_t fresh_ns);
 
 #endif

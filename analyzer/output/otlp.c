@@ -1,53 +1,58 @@
 #include "analyzer/output/otlp.h"
 
 #include "analyzer/base/message.h"
+#include "analyzer/base/process.h"
 #include "analyzer/output/spans.h"
 
 #include <curl/curl.h>
-#include <signal.h>
+#include <semaphore.h>
+#include <sys/mman.h>
+
+#define SENDER "infer-otlp"
 
 /* A batch is well under the 4 MiB that collectors take. The timeout is the one that OpenTelemetry's exporters have. */
-enum { BATCH_BYTES = 1 << 20, TIMEOUT_MS = 10000, STOP_US = 1000000, GATHER_US = 100000 };
+enum { BATCH_BYTES = 1 << 20, BATCHES = OTLP_QUEUE_BYTES / BATCH_BYTES };
+enum { TIMEOUT_MS = 10000, STOP_POLLS = 100, POLL_US = 10000 };
 
-/* The thread frees it, so it is one plain allocation. Older GLibs free their containers under a lock, and a child
- * that is forked at that moment would find it held. */
 struct batch {
-    GList link;
     uint64_t spans;
     size_t size;
-    uint8_t message[];
+    uint8_t message[BATCH_BYTES];
 };
 
+/* It is in memory that the sender shares. The batches are a ring: those from `finished` up to `sealed` are the
+ * sender's, and the next one is being filled. */
 struct otlp {
-    GThread *thread;
-    /* These are the thread's. */
+    pid_t sender;
+    uint64_t spans; /* all that were given */
+    uint64_t sealed;
+    sem_t to_send;
+    _Atomic uint64_t finished;
+    _Atomic uint64_t sent;
+    _Atomic uint64_t dropped;
+    struct batch batches[BATCHES];
+};
+
+struct collector {
     CURL *curl;
-    CURLU *url;
-    struct curl_slist *headers;
     uint8_t reply[32]; /* its beginning */
     size_t reply_size;
     bool failing;
-
-    GMutex lock; /* for the rest */
-    GCond changed;
-    GQueue batches;
-    struct otlp_counts counts;
-    int64_t deadline_us; /* 0 until it is told to stop */
 };
 
-/* NULL where the queue is full. */
-static struct batch *batch_with_room(struct otlp *otlp, size_t size)
+/* NULL where the sender has them all. */
+static struct batch *open_batch(struct otlp *otlp)
 {
-    struct batch *batch = g_queue_peek_tail(&otlp->batches);
-    if (batch && batch->size + size <= BATCH_BYTES)
-        return batch;
-    if (otlp->batches.length == OTLP_QUEUE_BYTES / BATCH_BYTES)
-        return NULL;
-    batch = g_malloc(sizeof *batch + MAX(size, BATCH_BYTES));
-    *batch = (struct batch){.link.data = batch};
-    g_queue_push_tail_link(&otlp->batches, &batch->link);
-    g_cond_signal(&otlp->changed);
-    return batch;
+    return otlp->sealed - otlp->finished < BATCHES ? &otlp->batches[otlp->sealed % BATCHES] : NULL;
+}
+
+static void seal(struct otlp *otlp)
+{
+    const struct batch *batch = open_batch(otlp);
+    if (batch && batch->size) {
+        otlp->sealed++;
+        sem_post(&otlp->to_send);
+    }
 }
 
 static bool on_request(void *user, const struct joined_request *request)
@@ -57,35 +62,30 @@ static bool on_request(void *user, const struct joined_request *request)
         return true;
     g_autoptr(GByteArray) spans = g_byte_array_new();
     unsigned count = spans_add(spans, request);
-    g_mutex_lock(&otlp->lock);
-    struct batch *batch = batch_with_room(otlp, spans->len);
-    if (batch) {
-        memcpy(batch->message + batch->size, spans->data, spans->len);
-        batch->size += spans->len;
+    otlp->spans += count;
+    struct batch *batch = open_batch(otlp);
+    if (batch && batch->size + spans->len > BATCH_BYTES) {
+        seal(otlp);
+        batch = open_batch(otlp);
     }
-    *(batch ? &batch->spans : &otlp->counts.dropped) += count;
-    g_mutex_unlock(&otlp->lock);
+    if (!batch || spans->len > BATCH_BYTES) {
+        otlp->dropped += count;
+        return true;
+    }
+    memcpy(batch->message + batch->size, spans->data, spans->len);
+    batch->size += spans->len;
+    batch->spans += count;
     return true;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): libcurl gives the type */
 static size_t keep_reply(char *bytes, size_t size, size_t count, void *user)
 {
-    struct otlp *otlp = user;
-    size_t kept = MIN(size * count, sizeof otlp->reply - otlp->reply_size);
-    memcpy(otlp->reply + otlp->reply_size, bytes, kept);
-    otlp->reply_size += kept;
+    struct collector *collector = user;
+    size_t kept = MIN(size * count, sizeof collector->reply - collector->reply_size);
+    memcpy(collector->reply + collector->reply_size, bytes, kept);
+    collector->reply_size += kept;
     return size * count;
-}
-
-static int is_overdue(void *user, G_GNUC_UNUSED curl_off_t down_total, G_GNUC_UNUSED curl_off_t down,
-                      G_GNUC_UNUSED curl_off_t up_total, G_GNUC_UNUSED curl_off_t up)
-{
-    struct otlp *otlp = user;
-    g_mutex_lock(&otlp->lock);
-    bool overdue = otlp->deadline_us && g_get_monotonic_time() > otlp->deadline_us;
-    g_mutex_unlock(&otlp->lock);
-    return overdue;
 }
 
 static uint64_t take_varint(const uint8_t **at, const uint8_t *end)
@@ -100,58 +100,53 @@ static uint64_t take_varint(const uint8_t **at, const uint8_t *end)
 }
 
 /* A reply's first field, if it has one, is a message whose first field counts the spans that were refused. */
-static uint64_t refused_spans(const struct otlp *otlp)
+static uint64_t refused_spans(const struct collector *collector)
 {
     enum { PARTIAL_SUCCESS_TAG = 0x0a, REJECTED_SPANS_TAG = 0x08 };
-    const uint8_t *at = otlp->reply;
-    const uint8_t *end = at + otlp->reply_size;
+    const uint8_t *at = collector->reply;
+    const uint8_t *end = at + collector->reply_size;
     bool any = take_varint(&at, end) == PARTIAL_SUCCESS_TAG && take_varint(&at, end) &&
                take_varint(&at, end) == REJECTED_SPANS_TAG;
     return any ? take_varint(&at, end) : 0;
 }
 
 /* Returns how many of its spans the collector took. */
-static uint64_t send_batch(struct otlp *otlp, const struct batch *batch)
+static uint64_t send_batch(struct collector *collector, const struct batch *batch)
 {
     long status = 0;
-    otlp->reply_size = 0;
-    curl_easy_setopt(otlp->curl, CURLOPT_POSTFIELDSIZE, (long)batch->size);
-    curl_easy_setopt(otlp->curl, CURLOPT_POSTFIELDS, (const void *)batch->message);
-    CURLcode result = is_overdue(otlp, 0, 0, 0, 0) ? CURLE_ABORTED_BY_CALLBACK : curl_easy_perform(otlp->curl);
-    result = result == CURLE_ABORTED_BY_CALLBACK ? CURLE_OPERATION_TIMEDOUT : result;
-    curl_easy_getinfo(otlp->curl, CURLINFO_RESPONSE_CODE, &status);
+    collector->reply_size = 0;
+    curl_easy_setopt(collector->curl, CURLOPT_POSTFIELDSIZE, (long)batch->size);
+    curl_easy_setopt(collector->curl, CURLOPT_POSTFIELDS, (const void *)batch->message);
+    CURLcode result = curl_easy_perform(collector->curl);
+    curl_easy_getinfo(collector->curl, CURLINFO_RESPONSE_CODE, &status);
     bool failed = result != CURLE_OK || status / 100 != 2;
-    if (result != CURLE_OK && !otlp->failing)
+    if (result != CURLE_OK && !collector->failing)
         say("spans are dropped until the collector answers: %s", curl_easy_strerror(result));
-    else if (failed && !otlp->failing)
+    else if (failed && !collector->failing)
         say("spans are dropped until the collector takes them: it answers with status %ld", status);
-    else if (!failed && otlp->failing)
+    else if (!failed && collector->failing)
         say("the collector takes spans again");
-    otlp->failing = failed;
-    return failed ? 0 : batch->spans - min_u64(batch->spans, refused_spans(otlp));
+    collector->failing = failed;
+    return failed ? 0 : batch->spans - min_u64(batch->spans, refused_spans(collector));
 }
 
-static void *send_batches(void *user)
+static _Noreturn void send_batches(struct otlp *otlp, CURLU *url, struct curl_slist *headers)
 {
-    struct otlp *otlp = user;
-    g_mutex_lock(&otlp->lock);
-    while (otlp->batches.length || !otlp->deadline_us) {
-        if (!otlp->batches.length) {
-            g_cond_wait(&otlp->changed, &otlp->lock);
-            continue;
-        }
-        /* A flush gives out many requests at once, which can share a batch. */
-        if (otlp->batches.length == 1 && !otlp->deadline_us)
-            g_cond_wait_until(&otlp->changed, &otlp->lock, g_get_monotonic_time() + GATHER_US);
-        g_autofree struct batch *batch = g_queue_pop_head_link(&otlp->batches)->data;
-        g_mutex_unlock(&otlp->lock);
-        uint64_t sent = send_batch(otlp, batch);
-        g_mutex_lock(&otlp->lock);
-        otlp->counts.sent += sent;
-        otlp->counts.dropped += batch->spans - sent;
+    struct collector collector = {.curl = curl_easy_init()};
+    need_memory(collector.curl);
+    curl_easy_setopt(collector.curl, CURLOPT_CURLU, url);
+    curl_easy_setopt(collector.curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(collector.curl, CURLOPT_TIMEOUT_MS, (long)TIMEOUT_MS);
+    curl_easy_setopt(collector.curl, CURLOPT_WRITEFUNCTION, keep_reply);
+    curl_easy_setopt(collector.curl, CURLOPT_WRITEDATA, &collector);
+    for (;; otlp->finished++) {
+        TEMP_FAILURE_RETRY(sem_wait(&otlp->to_send));
+        struct batch *batch = &otlp->batches[otlp->finished % BATCHES];
+        uint64_t sent = send_batch(&collector, batch);
+        otlp->sent += sent;
+        otlp->dropped += batch->spans - sent;
+        batch->spans = batch->size = 0;
     }
-    g_mutex_unlock(&otlp->lock);
-    return NULL;
 }
 
 static bool set_url(CURLU *parsed, const char *url)
@@ -186,33 +181,21 @@ static bool add_headers(struct curl_slist **headers)
 
 struct otlp *otlp_start(const char *url)
 {
-    struct otlp *otlp = g_new0(struct otlp, 1);
-    g_mutex_init(&otlp->lock);
-    g_cond_init(&otlp->changed);
-    otlp->curl = curl_easy_init();
-    otlp->url = curl_url();
-    need_memory(otlp->curl && otlp->url);
-    if (!set_url(otlp->url, url) || !add_headers(&otlp->headers)) {
-        otlp_stop(otlp);
-        return NULL;
-    }
-    curl_easy_setopt(otlp->curl, CURLOPT_CURLU, otlp->url);
-    curl_easy_setopt(otlp->curl, CURLOPT_HTTPHEADER, otlp->headers);
-    curl_easy_setopt(otlp->curl, CURLOPT_TIMEOUT_MS, (long)TIMEOUT_MS);
-    curl_easy_setopt(otlp->curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(otlp->curl, CURLOPT_WRITEFUNCTION, keep_reply);
-    curl_easy_setopt(otlp->curl, CURLOPT_WRITEDATA, otlp);
-    curl_easy_setopt(otlp->curl, CURLOPT_XFERINFOFUNCTION, is_overdue);
-    curl_easy_setopt(otlp->curl, CURLOPT_XFERINFODATA, otlp);
-    curl_easy_setopt(otlp->curl, CURLOPT_NOPROGRESS, 0L);
-    /* Signals are for the main thread. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    otlp->thread = g_thread_new("otlp", send_batches, otlp);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return otlp;
+    struct otlp *otlp = mmap(NULL, sizeof *otlp, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CURLU *parsed = curl_url();
+    struct curl_slist *headers = NULL;
+    need_memory(otlp != MAP_FAILED && parsed);
+    sem_init(&otlp->to_send, true, 0);
+    pid_t sender = set_url(parsed, url) && add_headers(&headers) ? process_fork_helper(SENDER) : -1;
+    if (!sender)
+        send_batches(otlp, parsed, headers);
+    curl_url_cleanup(parsed);
+    curl_slist_free_all(headers);
+    otlp->sender = sender;
+    if (sender > 0)
+        return otlp;
+    otlp_stop(otlp);
+    return NULL;
 }
 
 struct subscriber otlp_subscriber(struct otlp *otlp)
@@ -220,30 +203,28 @@ struct subscriber otlp_subscriber(struct otlp *otlp)
     return (struct subscriber){otlp, .request = on_request};
 }
 
-struct otlp_counts otlp_counts(struct otlp *otlp)
+/* While the sender is busy, the open batch goes on filling. */
+bool otlp_tend(struct otlp *otlp)
 {
-    g_mutex_lock(&otlp->lock);
-    struct otlp_counts counts = otlp->counts;
-    g_mutex_unlock(&otlp->lock);
-    return counts;
+    if (otlp->finished == otlp->sealed)
+        seal(otlp);
+    return process_helper_runs(&otlp->sender, SENDER);
+}
+
+struct otlp_counts otlp_counts(const struct otlp *otlp)
+{
+    return (struct otlp_counts){otlp->sent, otlp->dropped};
 }
 
 struct otlp_counts otlp_stop(struct otlp *otlp)
 {
     if (!otlp)
         return (struct otlp_counts){0};
-    g_mutex_lock(&otlp->lock);
-    otlp->deadline_us = g_get_monotonic_time() + STOP_US;
-    g_cond_signal(&otlp->changed);
-    g_mutex_unlock(&otlp->lock);
-    if (otlp->thread)
-        g_thread_join(otlp->thread);
-    struct otlp_counts counts = otlp->counts;
-    curl_easy_cleanup(otlp->curl);
-    curl_url_cleanup(otlp->url);
-    curl_slist_free_all(otlp->headers);
-    g_cond_clear(&otlp->changed);
-    g_mutex_clear(&otlp->lock);
-    g_free(otlp);
+    seal(otlp);
+    for (int polls = 0; otlp->sender > 0 && otlp->finished < otlp->sealed && polls < STOP_POLLS; polls++)
+        g_usleep(POLL_US);
+    process_end(otlp->sender);
+    struct otlp_counts counts = {otlp->sent, otlp->spans - otlp->sent};
+    munmap(otlp, sizeof *otlp);
     return counts;
 }

@@ -1,4 +1,4 @@
-/* Sends each finished request's spans to an OpenTelemetry collector, as OTLP over HTTP. A thread of its own does the
+/* Sends each finished request's spans to an OpenTelemetry collector, as OTLP over HTTP. A helper process does the
  * sending, so nobody else ever waits for the collector. */
 #ifndef ANALYZER_OUTPUT_OTLP_H
 #define ANALYZER_OUTPUT_OTLP_H
@@ -20,9 +20,10 @@ struct otlp_counts {
     uint64_t dropped;
 };
 
-/* Any thread may ask. */
-struct otlp_counts otlp_counts(struct otlp *otlp);
-/* Sends what is left, for up to about two seconds, frees it, and returns the last counts. It may be NULL. */
+/* Call it often: it hands over the spans that have gathered. False after saying that the helper has ended. */
+bool otlp_tend(struct otlp *otlp);
+struct otlp_counts otlp_counts(const struct otlp *otlp);
+/* Sends what is left, for up to a second, frees it, and returns the last counts. It may be NULL. */
 struct otlp_counts otlp_stop(struct otlp *otlp);
 
 #endif

@@ -36,10 +36,15 @@ void monitor_start(const char *options)
     g_strchomp(url);
 }
 
+int monitor_wait(void)
+{
+    return paused_finish(&monitor);
+}
+
 void monitor_stop(int signal)
 {
     kill(monitor.pid, signal);
-    int status = paused_finish(&monitor);
+    int status = monitor_wait();
     ck_assert_msg(signal == SIGKILL ? WTERMSIG(status) == SIGKILL : !status, "status %d:\n%.2000s", status,
                   shell_ok("cat monitor.log"));
 }

@@ -11,6 +11,8 @@ TCase *add_monitor_case(Suite *suite, const char *name);
 void monitor_start(const char *options);
 /* Ends it by the signal. For any but SIGKILL, it must succeed. */
 void monitor_stop(int signal);
+/* For one that ends by itself. Returns what waitpid() gives. */
+int monitor_wait(void);
 pid_t monitor_pid(void);
 const char *monitor_url(void);
 

@@ -39,6 +39,8 @@ START_TEST(the_metrics_and_the_history_have_every_run)
     ck_assert_double_eq(monitor_metric("infer_stall_seconds_total{" HOSTILE_LABEL), 1e-6);
     ck_assert_double_eq(monitor_metric("infer_trace_complete"), 1);
     ck_assert_double_eq(monitor_await("infer_otlp_spans_total{result=\"dropped\"}", 8), 8);
+    /* A child that it forks could wait for ever for a lock that a second thread held. */
+    ck_assert_str_eq(shell_ok("ls /proc/%d/task | wc -l", monitor_pid()), "1\n");
     save_metrics("before");
     shell_ok("grep -q 'le=\"0.004\"' before && grep -q 'le=\"0.00425\"' before");
 

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define DECODES "infer_run_duration_seconds_count"
@@ -152,6 +153,21 @@ START_TEST(a_program_that_is_killed_in_an_event_jams_nothing)
 }
 END_TEST
 
+/* It must not go on with no port, or with no spans. A service manager starts it again. */
+START_TEST(it_fails_when_a_helper_is_killed)
+{
+    static const char *const helpers[] = {"infer-http", "infer-otlp"};
+    shell_ok("$AS mkdir relay");
+    monitor_start("--relay relay --otlp http://127.0.0.1:1"); /* no request comes, so nothing is sent */
+    shell_ok("until for pid in $(cat /proc/%d/task/*/children); do grep -qx %s /proc/$pid/comm && kill -9 $pid; done;"
+             "grep -q 'has ended' monitor.log; do sleep 0.1; done",
+             monitor_pid(), helpers[_i]);
+    ck_assert_int_eq(WEXITSTATUS(monitor_wait()), 1);
+    g_autofree char *said = g_strdup_printf("the process %s has ended: Killed", helpers[_i]);
+    ASSERT_HAS(shell_ok("cat monitor.log"), said);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("monitor faults");
@@ -160,6 +176,7 @@ Suite *test_suite(void)
     tcase_add_test(add_monitor_case(suite, "daemon"), it_goes_on_after_its_daemon_is_killed);
     tcase_add_test(add_monitor_case(suite, "jam"), a_program_that_is_killed_in_an_event_jams_nothing);
     tcase_add_test(add_monitor_case(suite, "clock"), dates_follow_a_step_of_the_clock);
+    tcase_add_loop_test(add_monitor_case(suite, "helpers"), it_fails_when_a_helper_is_killed, 0, 2);
     if (may_mount())
         tcase_add_test(add_monitor_case(suite, "disk"), it_goes_on_after_a_full_disk);
     return suite;

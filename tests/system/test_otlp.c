@@ -36,11 +36,14 @@ static const struct joined_request example = {&context,
 
 static struct paused collector;
 
+/* With no path, the collector is down. */
 static struct otlp *start(const char *path)
 {
     setenv("no_proxy", "*", true);
     collector = paused_start("exec python3 -B \"$CHECKOUT/tests/programs/collector.py\"");
     g_autofree char *url = g_strconcat(collector.line, path, NULL);
+    if (!path)
+        paused_finish(&collector);
     struct otlp *otlp = otlp_start(url);
     ck_assert(otlp);
     return otlp;
@@ -54,8 +57,10 @@ static void send(struct otlp *otlp, struct joined_request request)
 /* Stopping gives the collector only a moment, which a loaded machine may not keep to. */
 static struct otlp_counts finish(struct otlp *otlp, uint64_t spans)
 {
-    for (struct otlp_counts counts = {0}; counts.sent + counts.dropped < spans; counts = otlp_counts(otlp))
+    for (struct otlp_counts counts = {0}; counts.sent + counts.dropped < spans; counts = otlp_counts(otlp)) {
+        ck_assert(otlp_tend(otlp));
         g_usleep(10000);
+    }
     return otlp_stop(otlp);
 }
 
@@ -124,17 +129,14 @@ START_TEST(spans_that_the_collector_does_not_take_are_counted)
 {
     static const struct {
         const char *path;
-        bool is_down;
         uint64_t sent;
-    } cases[] = {{"/picky", .sent = 3}, {"/broken", .sent = 0}, {"", .is_down = true}};
+    } cases[] = {{"/picky", 3}, {"/broken", 0}, {NULL, 0}};
     struct otlp *otlp = start(cases[_i].path);
-    if (cases[_i].is_down)
-        paused_finish(&collector);
     send(otlp, example);
     struct otlp_counts counts = finish(otlp, 4);
     ck_assert_uint_eq(counts.sent, cases[_i].sent);
     ck_assert_uint_eq(counts.dropped, 4 - cases[_i].sent);
-    if (!cases[_i].is_down)
+    if (cases[_i].path)
         paused_finish(&collector);
 }
 END_TEST
