@@ -176,9 +176,12 @@ static bool open_sampler(struct job *job)
 {
     if (!ok(infer_sampler_create(job->model_info.vocabulary, &job->options.sampler, &job->sampler)))
         return false;
-    for (infer_token token = 0; job->options.ignore_eos && token < (infer_token)job->model_info.vocabulary; token++)
-        if (infer_tokenizer_is_end(job->tokenizer, token) && !ok(infer_sampler_ban(job->sampler, token)))
+    for (infer_token token = 0; token < (infer_token)job->model_info.vocabulary; token++) {
+        bool is_ignored = job->options.ignore_eos && infer_tokenizer_is_end(job->tokenizer, token);
+        if ((is_ignored || infer_tokenizer_is_suppressed(job->tokenizer, token)) &&
+            !ok(infer_sampler_ban(job->sampler, token)))
             return false;
+    }
     return true;
 }
 

@@ -62,13 +62,13 @@ static infer_status choose_limits(const infer_model *model, const infer_engine_o
     return INFER_OK;
 }
 
-static infer_status list_ends(struct request_rules *rules)
+static infer_status list_bannable(struct request_rules *rules)
 {
     size_t room = 0;
     for (infer_token token = 0; token < (infer_token)rules->vocabulary; token++)
-        if (infer_tokenizer_is_end(rules->tokenizer, token)) {
-            TRY(ARRAY_RESERVE(rules->ends, room, rules->end_count + 1));
-            rules->ends[rules->end_count++] = token;
+        if (infer_tokenizer_is_end(rules->tokenizer, token) || infer_tokenizer_is_suppressed(rules->tokenizer, token)) {
+            TRY(ARRAY_RESERVE(rules->bannable, room, rules->bannable_count + 1));
+            rules->bannable[rules->bannable_count++] = token;
         }
     return INFER_OK;
 }
@@ -99,7 +99,7 @@ static infer_status set_up(infer_engine *engine, infer_model *model, const infer
     engine->logits = calloc(model->config.vocabulary, sizeof *engine->logits);
     if (!engine->logits)
         return FAIL_NO_MEMORY();
-    TRY(list_ends(&engine->rules));
+    TRY(list_bannable(&engine->rules));
     TRY(open_batcher(engine, model, limits, options->context));
     engine->forced_flags = batcher_can_share_pages(engine->batcher) ? 0 : INFER_REQUEST_NO_REUSE;
     return scheduler_init(&engine->scheduler, &limits, context_tracer(batcher_context(engine->batcher)));
@@ -147,7 +147,7 @@ void infer_engine_free(infer_engine *engine)
     cancel_all(engine, &engine->scheduler.waiting);
     batcher_free(engine->batcher);
     scheduler_clear(&engine->scheduler);
-    free(engine->rules.ends);
+    free(engine->rules.bannable);
     free(engine->logits);
     free(engine);
 }

@@ -46,8 +46,10 @@ static infer_status set_up(struct request *request, const struct request_rules *
     TRY(infer_sampler_add_prompt(request->sampler, asked->prompt, asked->prompt_count));
     for (size_t i = 0; i < asked->bias_count; i++)
         TRY(infer_sampler_bias(request->sampler, asked->biases[i].token, asked->biases[i].bias));
-    for (size_t i = 0; i < rules->end_count && (asked->flags & INFER_REQUEST_IGNORE_END); i++)
-        TRY(infer_sampler_ban(request->sampler, rules->ends[i]));
+    for (size_t i = 0; i < rules->bannable_count; i++)
+        if (asked->flags & INFER_REQUEST_IGNORE_END ||
+            infer_tokenizer_is_suppressed(rules->tokenizer, rules->bannable[i]))
+            TRY(infer_sampler_ban(request->sampler, rules->bannable[i]));
     TRY(ARRAY_RESERVE(request->tokens, request->token_room, asked->prompt_count));
     memcpy(request->tokens, asked->prompt, asked->prompt_count * sizeof *asked->prompt);
     /* Room for all the pages that it can come to have, so that scheduling cannot fail. */

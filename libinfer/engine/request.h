@@ -35,8 +35,8 @@ struct request {
 /* What all of an engine's requests share. */
 struct request_rules {
     const infer_tokenizer *tokenizer;
-    infer_token *ends;
-    size_t end_count;
+    infer_token *bannable; /* the tokens that end a turn, or are suppressed */
+    size_t bannable_count;
     uint32_t vocabulary, longest;
 };
 

@@ -119,7 +119,7 @@ void batcher_free(struct batcher *batcher)
     infer_context_free(batcher->context);
     for (int kind = 0; kind < KINDS; kind++)
         for (int bucket = 0; bucket < BUCKETS; bucket++)
-            infer_graph_free(batcher->passes[kind][bucket].forward.graph);
+            forward_release(&batcher->passes[kind][bucket].forward);
     infer_buffer_free(batcher->logits);
     cache_release(&batcher->cache);
     infer_model_free(batcher->model);
@@ -268,6 +268,7 @@ static infer_status run_pass(struct batcher *batcher, const struct pass *pass, c
         {forward->draws, batcher->draws, tally->outputs * sizeof *batcher->draws},
         {forward->output_rows, batcher->output_rows, tally->outputs * sizeof *batcher->output_rows},
         {forward->spans, batcher->entries, infer_tensor_shape(forward->spans).ne[1] * sizeof *batcher->entries},
+        gather_rows(forward->gather, batcher->tokens, tally->tokens),
     };
     infer_run_options options = INFER_RUN_OPTIONS_INIT;
     options.inputs = inputs;

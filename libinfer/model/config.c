@@ -41,6 +41,7 @@ static const struct key keys[] = {
     {"rope.scaling.yarn_beta_slow", ROPE(beta_slow), .kind = KEY_FLOAT},
     {"rope.scaling.yarn_attn_factor", AT(stated.yarn_attn_factor), .kind = KEY_SIGNED_FLOAT},
     {"rope.scaling.yarn_ext_factor", AT(stated.yarn_ext_factor), .kind = KEY_SIGNED_FLOAT},
+    {"rope.scaling.yarn_truncate", .kind = KEY_KNOWN}, /* llama.cpp always does, and we give its logits */
     {"rope.scaling.finetuned", .kind = KEY_KNOWN},
     {0},
 };
@@ -178,6 +179,10 @@ infer_status config_read(const struct files *files, struct config *config)
     if (!name.data)
         return FAIL(INFER_ERROR_FORMAT, "key 'general.architecture' is missing");
     TRY(architecture_find(name, &config->architecture));
+    /* Such a file has the usual tensors, and would only write nonsense. */
+    if (gguf_find_key(files->parts, "prism.hadamard.version"))
+        return FAIL(INFER_ERROR_UNSUPPORTED, "key 'prism.hadamard.version' says that the weights are rotated, "
+                                             "which is not supported");
 
     config->rope[LAYER_FULL] = (struct rope_config){.base = 10000, .magnitude = 1, .beta_fast = 32, .beta_slow = 1};
     config->stated.yarn_attn_factor = config->stated.yarn_ext_factor = -1;

@@ -32,6 +32,7 @@ struct layer_config {
     uint32_t key_size; /* of one head */
     uint32_t value_size;
     uint32_t ffn_width;
+    uint32_t recurs;    /* 1 where the file says so */
     bool borrows_cache; /* it attends to the keys and values of the latest layer of its kind that has any */
 };
 

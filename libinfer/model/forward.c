@@ -4,6 +4,8 @@
 #include "model/architectures/architecture.h"
 #include "model/rope.h"
 
+#include <stdlib.h>
+
 /* A dimension of 1 is fixed, so that a single token gets the kernels made for it. */
 static infer_length follow(int64_t capacity, infer_length length)
 {
@@ -103,6 +105,12 @@ static void add_layers(struct builder *b)
     infer_graph_set_layer(b->graph, -1);
 }
 
+void forward_release(struct forward *forward)
+{
+    infer_graph_free(forward->graph);
+    free(forward->gather);
+}
+
 static infer_status build(struct builder *b, struct forward *forward)
 {
     struct forward built = {0};
@@ -121,7 +129,7 @@ static infer_status build(struct builder *b, struct forward *forward)
     if (status == INFER_OK)
         *forward = built;
     else
-        infer_graph_free(built.graph);
+        forward_release(&built);
     return status;
 }
 
@@ -140,7 +148,7 @@ infer_status forward_survey(infer_model *model)
     struct forward forward = {0};
     infer_status status =
         build(&(struct builder){model, .cache = &cache, .shape = &shape, .surveying = true}, &forward);
-    infer_graph_free(forward.graph);
+    forward_release(&forward);
     /* Here the arguments come from the file. */
     return status == INFER_ERROR_ARGUMENT ? INFER_ERROR_UNSUPPORTED : status;
 }

@@ -4,6 +4,7 @@
 
 #include "graph/model_ops.h"
 #include "model/cache.h"
+#include "model/gather.h"
 #include "model/page_table.h"
 
 /* What makes a pass one of many sequences. */
@@ -32,6 +33,7 @@ struct forward {
     infer_tensor *draws;       /* as pick_candidates() has them */
     infer_tensor *result;      /* the logits, or with paging their candidates */
     struct page_table rings;   /* the layout of `ring_table` */
+    struct gather *gather;     /* gives a further input, if there is one */
 };
 
 /* The layout of a graph's `ring_table`. It has no words if the cache has no rings. */
@@ -63,6 +65,8 @@ static inline size_t drop_unused_bindings(infer_binding *bindings, size_t count)
 /* On failure there is nothing to free. */
 infer_status forward_build(const infer_model *model, const struct cache *cache, const struct forward_shape *shape,
                            struct forward *forward);
+
+void forward_release(struct forward *forward);
 
 /* Builds the graph once, with no buffers. That checks every tensor that it uses, and marks it in the model's weights.
  */

@@ -74,7 +74,7 @@ void infer_sequence_free(infer_sequence *sequence)
     infer_context_free(sequence->context);
     for (int bucket = 0; bucket < BUCKETS; bucket++)
         for (int mode = 0; mode < LOGITS_MODES; mode++)
-            infer_graph_free(sequence->forwards[bucket][mode].graph);
+            forward_release(&sequence->forwards[bucket][mode]);
     cache_release(&sequence->cache);
     infer_model_free(sequence->model);
     free(sequence->places);
@@ -135,6 +135,7 @@ static infer_status run_batch(infer_sequence *sequence, const struct forward *fo
         {forward->ring_table, sequence->ring_table, (size_t)forward->rings.words * sizeof *sequence->ring_table},
         {forward->output_rows, &last_row, sizeof last_row},
         {forward->spans, &span, sizeof span},
+        gather_rows(forward->gather, tokens, count),
     };
     infer_run_options options = INFER_RUN_OPTIONS_INIT;
     options.inputs = inputs;

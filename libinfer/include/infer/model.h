@@ -42,6 +42,10 @@ INFER_API infer_status infer_tokenizer_decode(const infer_tokenizer *tokenizer, 
 /* Whether the token ends a text or a turn. */
 INFER_API bool infer_tokenizer_is_end(const infer_tokenizer *tokenizer, infer_token token);
 
+/* Whether the file says never to generate it, as Gemma 4 does of the marks of images. Ban it in your sampler; an engine
+ * does that itself. */
+INFER_API bool infer_tokenizer_is_suppressed(const infer_tokenizer *tokenizer, infer_token token);
+
 /* `done` and `total` are bytes of weights. False stops the load. */
 typedef bool infer_progress_fn(void *user, uint64_t done, uint64_t total);
 

@@ -33,8 +33,8 @@ static infer_status configure(struct config *config, const struct gguf *gguf)
         config->experts.gating = config->vocabulary == GLM_VOCABULARY ? GATING_SIGMOID : GATING_SOFTMAX;
     config->values_are_latent = true;
     for (struct layer_config *layer = config->layer; layer < config->layer + config->layers; layer++)
-        *layer = (struct layer_config){LAYER_FULL,       1,    latent->kv_rank + rope->dims, latent->kv_rank,
-                                       layer->ffn_width, false};
+        *layer = (struct layer_config){LAYER_FULL, 1, latent->kv_rank + rope->dims, latent->kv_rank,
+                                       .ffn_width = layer->ffn_width};
     return INFER_OK;
 }
 

@@ -38,7 +38,8 @@ static infer_status configure(struct config *config, const struct gguf *gguf)
     return INFER_OK;
 }
 
-/* Each layer's input is the mean of a row of a table and a projection of the token's embedding. */
+/* Each layer's input is the mean of a row of a table and a projection of the token's embedding. The table is
+ * nearly half of the model. */
 static void embed(struct builder *b)
 {
     const struct config *config = b->config;
@@ -46,8 +47,7 @@ static void embed(struct builder *b)
     b->stream = named("embedding_scaled", infer_scale(b->stream, sqrtf((float)config->width)));
     if (!size)
         return;
-    infer_tensor *table = matrix(b, "per_layer_token_embd.weight", all, config->vocabulary, 1);
-    infer_tensor *own = named("per_layer_embedding", infer_get_rows(table, b->forward->tokens));
+    infer_tensor *own = named("per_layer_embedding", rows_from_file(b, "per_layer_token_embd.weight", all));
     infer_tensor *x = project(b, "per_layer_model_proj", b->stream, all);
     own = split_heads("per_layer_embeddings", named("per_layer_scaled", infer_scale(own, sqrtf((float)size))), size);
     x = named("per_layer_proj_scaled", infer_scale(x, 1 / sqrtf((float)config->width)));
@@ -59,7 +59,7 @@ static void embed(struct builder *b)
 static struct heads make_heads(struct builder *b, infer_tensor *x)
 {
     const struct layer_config *layer = b->layer;
-    infer_tensor *q = project(b, "attn_q", x, (int64_t)b->config->heads * layer->key_size);
+    infer_tensor *q = multiply_part(b, QUERIES, x, layer->key_size);
     if (layer->borrows_cache) {
         /* Published files carry these all the same. */
         pass_over(b, "attn_k.weight");
@@ -68,10 +68,10 @@ static struct heads make_heads(struct builder *b, infer_tensor *x)
         q = normalize(b, "attn_q_norm", split_heads("attn_q_heads", q, layer->key_size));
         return (struct heads){.q = rotate(b, "attn_q_rope", q)};
     }
-    infer_tensor *k = project(b, "attn_k", x, (int64_t)layer->kv_heads * layer->key_size);
+    infer_tensor *k = multiply_part(b, KEYS, x, layer->key_size);
     infer_tensor *v = k; /* where one matrix serves both */
-    if (has_tensor(b, "attn_v.weight"))
-        v = project(b, "attn_v", x, (int64_t)layer->kv_heads * layer->value_size);
+    if (has_tensor(b, "attn_v.weight") || has_tensor(b, "attn_qkv.weight"))
+        v = multiply_part(b, VALUES, x, layer->key_size);
     v = named("attn_v_rms", infer_rms_norm(split_heads("attn_v_heads", v, layer->value_size), b->config->epsilon));
     q = split_heads("attn_q_heads", q, layer->key_size);
     k = split_heads("attn_k_heads", k, layer->key_size);

@@ -8,6 +8,7 @@ enum { PERIOD = 4 };
 
 static const struct key keys[] = {
     {"full_attention_interval", AT(period), KEY_UINT, .min = 1, .max = MAX_LAYERS},
+    {"attention.recurrent_layers", AT_LAYER(recurs), .max = 1},
     {"expert_shared_feed_forward_length", AT(experts.shared_width), KEY_UINT, .max = MAX_WIDTH},
     {"ssm.conv_kernel", AT(recurrent.taps), KEY_UINT, 2, MAX_TAPS, .required = true},
     {"ssm.state_size", AT(recurrent.head_size), KEY_UINT, 1, MAX_STATE_SIZE, .required = true},
@@ -35,16 +36,28 @@ static infer_status check_sections(const struct config *config, const struct ggu
     return INFER_OK;
 }
 
+/* Newer files list the recurrent layers, and then the interval does not count. */
+static infer_status settle_kinds(struct config *config)
+{
+    uint32_t period = config->period ? config->period : PERIOD;
+    bool listed = false, attends = false;
+    for (uint32_t i = 0; i < config->layers; i++)
+        listed |= config->layer[i].recurs;
+    for (uint32_t i = 0; i < config->layers; i++) {
+        config->layer[i].kind = (listed ? config->layer[i].recurs : (i + 1) % period) ? LAYER_RECURRENT : LAYER_FULL;
+        attends |= config->layer[i].kind == LAYER_FULL;
+    }
+    return attends ? INFER_OK
+                   : FAIL(INFER_ERROR_UNSUPPORTED, "%s leaves no layer with attention",
+                          listed ? "attention.recurrent_layers" : "full_attention_interval");
+}
+
 static infer_status configure(struct config *config, const struct gguf *gguf)
 {
     const struct recurrent_config *recurrent = &config->recurrent;
-    uint32_t period = config->period ? config->period : PERIOD;
-    if (period > config->layers)
-        return FAIL(INFER_ERROR_UNSUPPORTED, "full_attention_interval leaves no layer with attention");
+    TRY(settle_kinds(config));
     if (recurrent->inner_width != recurrent->head_size * recurrent->value_heads)
         return FAIL(INFER_ERROR_FORMAT, "ssm.inner_size is not ssm.state_size times ssm.time_step_rank");
-    for (uint32_t i = 0; i < config->layers; i++)
-        config->layer[i].kind = (i + 1) % period ? LAYER_RECURRENT : LAYER_FULL;
     if (!config->experts.shared_width)
         config->experts.shared_width = config->layer[0].ffn_width;
     return check_sections(config, gguf);

@@ -1,24 +1,47 @@
 /* From the stream to heads, through the cache, and back. */
 #include "model/blocks/blocks.h"
 
+static const char *const part_names[HEAD_PARTS] = {"attn_q", "attn_k", "attn_v"};
+
+/* The rows that the parts before `end` have together. */
+static int64_t rows_before(const struct builder *b, enum head_part end, int64_t query_size)
+{
+    const struct layer_config *layer = b->layer;
+    return (end > QUERIES) * query_size * b->config->heads +
+           (int64_t)layer->kv_heads * ((end > KEYS) * layer->key_size + (end > VALUES) * layer->value_size);
+}
+
 /* A joined matrix is taken apart by views, so that it gives the same nodes as three. */
+infer_tensor *multiply_part(struct builder *b, enum head_part part, infer_tensor *x, int64_t query_size)
+{
+    const char *name = part_names[part];
+    int64_t first = rows_before(b, part, query_size), rows = rows_before(b, part + 1, query_size) - first;
+    if (!has_tensor(b, "attn_qkv.weight"))
+        return multiply(b, name, x, rows);
+    infer_tensor *joined = matrix(b, "attn_qkv.weight", b->config->width, rows_before(b, HEAD_PARTS, query_size), 1);
+    return named(name, infer_mul_mat(matrix_rows(JOIN(name, "_weight"), joined, first, rows), x));
+}
+
+static infer_tensor *add_part_bias(struct builder *b, enum head_part part, infer_tensor *x, int64_t query_size)
+{
+    const char *name = part_names[part];
+    if (!has_tensor(b, "attn_qkv.bias"))
+        return add_bias(b, name, x);
+    infer_tensor *bias = vector(b, "attn_qkv.bias", rows_before(b, HEAD_PARTS, query_size));
+    bias = row_part(JOIN(name, "_biases"), bias, rows_before(b, part, query_size), infer_tensor_shape(x).ne[0]);
+    return named(JOIN(name, "_bias"), infer_add(x, bias));
+}
+
 struct heads project_heads(struct builder *b, infer_tensor *x, int64_t query_size)
 {
-    static const char *const names[] = {"attn_q", "attn_k", "attn_v"};
     const struct layer_config *layer = b->layer;
-    const int64_t rows[] = {b->config->heads * query_size, (int64_t)layer->kv_heads * layer->key_size,
-                            (int64_t)layer->kv_heads * layer->value_size};
-    infer_tensor *joined = NULL, *parts[3];
-    if (has_tensor(b, "attn_qkv.weight"))
-        joined = matrix(b, "attn_qkv.weight", b->config->width, rows[0] + rows[1] + rows[2], 1);
-    for (int64_t i = 0, first = 0; i < 3; first += rows[i++])
-        parts[i] =
-            joined ? named(names[i], infer_mul_mat(matrix_rows(JOIN(names[i], "_weight"), joined, first, rows[i]), x))
-                   : multiply(b, names[i], x, rows[i]);
-    for (int i = 0; i < 3; i++)
-        parts[i] = add_bias(b, names[i], parts[i]);
-    infer_tensor *q = split_heads("attn_q_heads", parts[0], query_size);
-    return (struct heads){q, split_heads("attn_k_heads", parts[1], layer->key_size), parts[2]};
+    infer_tensor *parts[HEAD_PARTS];
+    for (enum head_part part = 0; part < HEAD_PARTS; part++)
+        parts[part] = multiply_part(b, part, x, query_size);
+    for (enum head_part part = 0; part < HEAD_PARTS; part++)
+        parts[part] = add_part_bias(b, part, parts[part], query_size);
+    infer_tensor *q = split_heads("attn_q_heads", parts[QUERIES], query_size);
+    return (struct heads){q, split_heads("attn_k_heads", parts[KEYS], layer->key_size), parts[VALUES]};
 }
 
 struct heads normalize_heads(struct builder *b, struct heads heads)

@@ -47,6 +47,8 @@ bool has_tensor(const struct builder *b, const char *name);
 /* Both fail unless the file has it in that shape. A vector is F32. */
 infer_tensor *vector(struct builder *b, const char *name, int64_t length);
 infer_tensor *matrix(struct builder *b, const char *name, int64_t columns, int64_t rows, int64_t count);
+/* [length, N]: each token's row of a table that stays in the file. A graph may have one such. */
+infer_tensor *rows_from_file(struct builder *b, const char *name, int64_t length);
 /* The file may have it, though nothing reads it. */
 void pass_over(struct builder *b, const char *name);
 infer_tensor *use_cache(struct builder *b, enum cache_part part);
@@ -80,6 +82,10 @@ infer_tensor *narrow_to_outputs(struct builder *b, infer_tensor *x);
 
 /* attention.c */
 
+enum head_part { QUERIES, KEYS, VALUES, HEAD_PARTS };
+
+/* -> [size * heads, N], by the part's own matrix or its rows of a joined one, and without a bias */
+infer_tensor *multiply_part(struct builder *b, enum head_part part, infer_tensor *x, int64_t query_size);
 struct heads project_heads(struct builder *b, infer_tensor *x, int64_t query_size);
 struct heads normalize_heads(struct builder *b, struct heads heads);
 infer_tensor *rotate(struct builder *b, const char *name, infer_tensor *x);

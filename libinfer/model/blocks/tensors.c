@@ -33,14 +33,15 @@ void pass_over(struct builder *b, const char *name)
         weight->known = true;
 }
 
-static infer_tensor *use_weight(struct builder *b, const char *name, infer_shape shape, bool is_vector)
+/* NULL once the graph has failed. */
+static struct weight *find_weight(struct builder *b, const char *name, infer_shape shape, bool is_vector)
 {
     struct tensor_name full = full_name(b, name);
     struct weight *weight = weights_find(&b->model->weights, full.text);
     if (b->graph->status != INFER_OK)
         return NULL;
     if (!b->surveying)
-        return infer_use_buffer(b->graph, weight->buffers[b->processor]);
+        return weight;
 
     infer_status status =
         weight ? weight_check(weight, shape, is_vector) : FAIL(INFER_ERROR_FORMAT, "tensor '%s' is missing", full.text);
@@ -48,8 +49,19 @@ static infer_tensor *use_weight(struct builder *b, const char *name, infer_shape
         graph_keep_error(b->graph, status);
         return NULL;
     }
-    weight->known = weight->needed[b->processor] = true;
-    return named(full.text, graph_stand_in(b->graph, weight->tensor->type, shape));
+    weight->known = true;
+    return weight;
+}
+
+static infer_tensor *use_weight(struct builder *b, const char *name, infer_shape shape, bool is_vector)
+{
+    struct weight *weight = find_weight(b, name, shape, is_vector);
+    if (!weight)
+        return NULL;
+    if (!b->surveying)
+        return infer_use_buffer(b->graph, weight->buffers[b->processor]);
+    weight->needed[b->processor] = true;
+    return named(full_name(b, name).text, graph_stand_in(b->graph, weight->tensor->type, shape));
 }
 
 infer_tensor *vector(struct builder *b, const char *name, int64_t length)
@@ -60,6 +72,20 @@ infer_tensor *vector(struct builder *b, const char *name, int64_t length)
 infer_tensor *matrix(struct builder *b, const char *name, int64_t columns, int64_t rows, int64_t count)
 {
     return use_weight(b, name, INFER_SHAPE(columns, rows, count, 1), false);
+}
+
+infer_tensor *rows_from_file(struct builder *b, const char *name, int64_t length)
+{
+    const struct weight *table = find_weight(b, name, INFER_SHAPE(length, b->config->vocabulary, 1, 1), false);
+    infer_shape ids = infer_tensor_shape(b->forward->tokens);
+    infer_tensor *rows =
+        infer_input(b->graph, INFER_TYPE_F32, (infer_shape){.ne = {length, ids.ne[0]}, .length[1] = ids.length[0]});
+    if (!table || !rows)
+        return NULL;
+    b->forward->gather = gather_create(table->tensor, rows);
+    if (!b->forward->gather)
+        graph_keep_error(b->graph, FAIL_NO_MEMORY());
+    return rows;
 }
 
 infer_tensor *use_cache(struct builder *b, enum cache_part part)

@@ -202,3 +202,8 @@ bool infer_tokenizer_is_end(const infer_tokenizer *tokenizer, infer_token token)
 {
     return tokenizer && (uint32_t)token < tokenizer->vocab.count && tokenizer->vocab.tokens[token].is_end;
 }
+
+bool infer_tokenizer_is_suppressed(const infer_tokenizer *tokenizer, infer_token token)
+{
+    return tokenizer && (uint32_t)token < tokenizer->vocab.count && tokenizer->vocab.tokens[token].is_suppressed;
+}

@@ -82,6 +82,20 @@ static infer_status read_columns(struct vocab *vocab, const struct gguf *gguf)
     return INFER_OK;
 }
 
+/* As in llama.cpp, an id outside the vocabulary does no harm. */
+static infer_status mark_suppressed(struct vocab *vocab, const struct gguf *gguf)
+{
+    const struct gguf_key *ids = NULL;
+    TRY(gguf_get_array(gguf, "tokenizer.ggml.suppress_tokens", GGUF_I32, &ids));
+    for (size_t i = 0; ids && i < ids->count; i++) {
+        uint32_t id;
+        memcpy(&id, ids->data + i * sizeof id, sizeof id);
+        if (id < vocab->count)
+            vocab->tokens[id].is_suppressed = true;
+    }
+    return INFER_OK;
+}
+
 infer_status vocab_read(struct vocab *vocab, const struct gguf *gguf)
 {
     *vocab = (struct vocab){0};
@@ -101,6 +115,7 @@ infer_status vocab_read(struct vocab *vocab, const struct gguf *gguf)
     if (!vocab->tokens || !vocab->slots)
         return FAIL_NO_MEMORY();
     TRY(copy_spellings(vocab, array));
+    TRY(mark_suppressed(vocab, gguf));
     return read_columns(vocab, gguf);
 }
 

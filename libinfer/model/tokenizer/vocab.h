@@ -24,6 +24,7 @@ struct token {
     float score;
     enum token_type type;
     bool is_end;
+    bool is_suppressed;
     bool eats_spaces; /* the white space that follows it in a text is dropped */
 };
 
