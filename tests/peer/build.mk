@@ -7,7 +7,7 @@ PEER_CHECKPOINT := $(PEER_DEPS)/SmolLM2-135M-Instruct
 PEER_SAMPLES := $(PEER_DEPS)/llama.cpp-models
 PEER_FLAGS ?=
 
-.PHONY: check-peer check-peer-serve peer-setup peer-cases reference-logits
+.PHONY: check-peer check-peer-logits check-peer-serve peer-setup peer-cases reference-logits
 peer-setup:
 	@tests/peer/setup.sh $(PEER_PREFIX) $(PEER_DEPS)/peer-python $(PEER_CHECKPOINT) $(PEER_SAMPLES)
 
@@ -34,9 +34,11 @@ reference-logits: $(PEER_DIR)/reference $(BUILD)/bin/infer-mkmodel
 check-peer-serve: $(PEER_DIR)/smollm2-f32.gguf $(BUILD)/bin/infer-serve | peer-setup
 	$(PEER_PYTHON) tests/bench/serving/openai_client.py $< --server $(BUILD)/bin/infer-serve $(PEER_PREFIX)/bin/llama-server
 
-check-peer: $(PEER_DIR)/cases.json $(BUILD)/bin/infer-run check-peer-serve
+check-peer-logits: $(PEER_DIR)/cases.json $(BUILD)/bin/infer-run
+	$(PEER_PYTHON) tests/peer/compare_logits.py $(PEER_DIR) --bin $(BUILD)/bin $(PEER_FLAGS)
+
+check-peer: check-peer-logits check-peer-serve
 	$(PEER_PYTHON) tests/peer/compare_tokens.py $(PEER_DIR) --bin $(BUILD)/bin --peer $(PEER_PREFIX)/bin \
 		--samples $(PEER_SAMPLES)
 	$(PEER_PYTHON) tests/peer/compare_chat.py $(PEER_DIR) --bin $(BUILD)/bin --peer $(PEER_PREFIX)/bin \
 		--samples $(PEER_SAMPLES)
-	$(PEER_PYTHON) tests/peer/compare_logits.py $(PEER_DIR) --bin $(BUILD)/bin $(PEER_FLAGS)

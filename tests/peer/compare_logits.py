@@ -8,12 +8,14 @@ where a near tie may route a token differently.
 import argparse
 import json
 import math
+import os
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
 from array import array
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +41,7 @@ def row_errors(ours: bytes, theirs: bytes, rows: int) -> list[float]:
 def measure(program: Path, folder: Path, case: dict[str, Any], flags: list[str]) -> float:
     with tempfile.NamedTemporaryFile() as logits:
         command = [str(program), "-m", str(folder / case["model"]), "-n", "0", "-c", str(case["context"]), *flags]
-        command += ["--tokens", ",".join(map(str, case["tokens"])), "--logits", logits.name]
+        command += ["-t", "1", "--tokens", ",".join(map(str, case["tokens"])), "--logits", logits.name]
         result = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
         if result.returncode:
             print(result.stderr, file=sys.stderr)
@@ -54,6 +56,7 @@ def main() -> int:
     parser.add_argument("--bin", type=Path, required=True, help="the folder of infer-run")
     parser.add_argument("--backend", action="append", choices=BACKENDS, help="may be repeated (default: all)")
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases whose names match")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="cases at once")
     args = parser.parse_args()
 
     cases = [
@@ -62,13 +65,17 @@ def main() -> int:
     if not cases:
         parser.error("no case matches")
     columns = {f"{b} {mode}": BACKENDS[b] + flags for b in args.backend or BACKENDS for mode, flags in MODES.items()}
-    print(f"{'error':22}", *(f"{name:>15}" for name in columns))
+    print(f"{'error':24}", *(f"{name:>15}" for name in columns))
+
+    def errors_of(case: dict[str, Any]) -> list[float]:
+        return [measure(args.bin / "infer-run", args.folder, case, flags) for flags in columns.values()]
+
     failures = 0
-    for case in cases:
-        errors = [measure(args.bin / "infer-run", args.folder, case, flags) for flags in columns.values()]
-        failed = max(errors) > BOUND
-        failures += failed
-        print(f"{case['name']:22}", *(f"{error:15.3%}" for error in errors), "FAILED" * failed, flush=True)
+    with ThreadPoolExecutor(args.jobs) as pool:
+        for case, errors in zip(cases, pool.map(errors_of, cases), strict=True):
+            failed = max(errors) > BOUND
+            failures += failed
+            print(f"{case['name']:24}", *(f"{error:15.3%}" for error in errors), "FAILED" * failed, flush=True)
     print(f"{len(cases) - failures} of {len(cases)} cases are within {BOUND:.0%}")
     return 1 if failures else 0
 

@@ -28,8 +28,20 @@ def random_blocks(weights: NDArray[Any], kind: gguf.GGMLQuantizationType, rng: n
     return blocks.reshape(*weights.shape[:-1], -1)
 
 
+def join_qkv(tensors: dict[str, NDArray[Any]]) -> None:
+    """As the converter's --fuse-qkv does, in the layers that have all three."""
+    for name in [name for name in tensors if ".attn_v." in name]:
+        parts = [tensors.pop(name.replace("_v.", f"_{part}.")) for part in "qkv"]
+        tensors[name.replace("_v.", "_qkv.")] = np.concatenate(parts)
+
+
 def rewrite(
-    source: Path, target: Path, keys: dict[str, Any], vectors: dict[str, list[float]] | None = None, blocks: str = ""
+    source: Path,
+    target: Path,
+    keys: dict[str, Any],
+    vectors: dict[str, list[float]] | None = None,
+    blocks: str = "",
+    joined: bool = False,
 ) -> None:
     """Copy a file with some keys set, some F32 vectors added, and maybe its matrices as random blocks of a type."""
     reader = gguf.GGUFReader(source)
@@ -41,13 +53,17 @@ def rewrite(
         kind = gguf.GGUFValueType.get_type(value)
         writer.add_key_value(name, value, gguf.GGUFValueType.UINT32 if kind == gguf.GGUFValueType.INT32 else kind)
     rng = np.random.default_rng(1)
-    for tensor in reader.tensors:
-        stays_f32 = any(word in tensor.name for word in ("gate_inp", "conv1d", ".bias"))
-        if blocks and tensor.data.ndim > 1 and not stays_f32:
+    types = {tensor.name: tensor.tensor_type for tensor in reader.tensors}
+    tensors = {tensor.name: tensor.data for tensor in reader.tensors}
+    if joined:
+        join_qkv(tensors)
+    for name, data in tensors.items():
+        stays_f32 = any(word in name for word in ("gate_inp", "conv1d", ".bias"))
+        if blocks and data.ndim > 1 and not stays_f32:
             block_type = gguf.GGMLQuantizationType[blocks.upper()]
-            writer.add_tensor(tensor.name, random_blocks(tensor.data, block_type, rng), raw_dtype=block_type)
+            writer.add_tensor(name, random_blocks(data, block_type, rng), raw_dtype=block_type)
         else:
-            writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
+            writer.add_tensor(name, data, raw_dtype=types.get(name))
     for name, values in (vectors or {}).items():
         writer.add_tensor(name, np.array(values, np.float32))
     writer.write_header_to_file()

@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -72,7 +74,7 @@ class Maker:
         self.cases.append({"name": name, "model": model.name, "tokens": tokens, "context": CONTEXT, "experts": experts})
 
     def add_types(self, stem: str, types: list[str], tokens: list[int], *flags: str) -> None:
-        source, widened = self.folder / f"{stem}-f32.gguf", self.folder / "widened.gguf"
+        source, widened = self.folder / f"{stem}-f32.gguf", self.folder / f"{stem}-widened.gguf"
         self.add(source.stem, source, source, tokens)
         for kind in types:
             model = self.folder / f"{stem}-{kind}.gguf"
@@ -89,6 +91,10 @@ class Maker:
             model = self.folder / f"{name}.gguf"
             rewrite(self.folder / f"{preset}-f32.gguf", model, keys, vectors)
             self.add(name, model, model, RANDOM_TOKENS)
+        for preset in ("qwen2", "gemma4", "gemma4-moe", "gpt-oss", "qwen35"):
+            apart, model = self.folder / f"tiny-{preset}-f32.gguf", self.folder / f"joined-{preset}.gguf"
+            rewrite(apart, model, {}, joined=True)
+            self.add(model.stem, model, apart, RANDOM_TOKENS)
         whole = self.folder / "tiny-f32.gguf"
         run(self.peer / "llama-gguf-split", "--split-max-tensors", 8, whole, self.folder / "split")
         self.add("split", self.folder / "split-00001-of-00003.gguf", whole, RANDOM_TOKENS)
@@ -96,19 +102,24 @@ class Maker:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds the program `reference` and smollm2-f32.gguf")
+    parser.add_argument("folder", type=Path, help="holds the program `reference`, and may hold smollm2-f32.gguf")
     parser.add_argument("--bin", type=Path, required=True, help="the folder of infer-mkmodel")
     parser.add_argument("--peer", type=Path, required=True, help="the folder of llama.cpp's programs")
     args = parser.parse_args()
 
     maker = Maker(args.folder, args.peer)
-    trained = args.folder / "smollm2-f32.gguf"
-    tokens = json.loads(run(args.peer / "llama-tokenize", "-m", trained, "--ids", "--log-disable", "-p", TEXT))
-    maker.add_types("smollm2", ["f16", "q8_0", "q4_k_m"], tokens)
-    for preset in PRESETS:
+
+    def add_preset(preset: str) -> None:
         run(args.bin / "infer-mkmodel", "--type", "f32", preset, args.folder / f"{preset}-f32.gguf")
         maker.add_types(preset, TYPES + RANDOM_TYPES, RANDOM_TOKENS, "--pure")
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(add_preset, PRESETS))
+    maker.cases.sort(key=lambda case: case["name"])
     maker.add_variants()
+    if (trained := args.folder / "smollm2-f32.gguf").exists():
+        tokens = json.loads(run(args.peer / "llama-tokenize", "-m", trained, "--ids", "--log-disable", "-p", TEXT))
+        maker.add_types("smollm2", ["f16", "q8_0", "q4_k_m"], tokens)
     (args.folder / "cases.json").write_text(json.dumps(maker.cases))
 
 
