@@ -11,6 +11,13 @@ static bool run_test(struct report *report, struct test test, uint32_t prompt, u
         return true;
     test.value[AXIS_PROMPT] = prompt;
     test.value[AXIS_GEN] = gen;
+    infer_model_info model = INFER_MODEL_INFO_INIT;
+    if (!ok(infer_model_get_info(test.model, &model)))
+        return false;
+    test.vocabulary = model.vocabulary;
+    test.batch = test.value[AXIS_UBATCH] < test.value[AXIS_BATCH] ? test.value[AXIS_UBATCH] : test.value[AXIS_BATCH];
+    test.context = (infer_context_options)INFER_CONTEXT_OPTIONS_INIT;
+    test.context.threads = test.value[AXIS_THREADS];
     sleep(report->options->delay);
     struct result result;
     return (test.value[AXIS_PARALLEL] ? measure_parallel : measure)(report->options, &test, &result) &&

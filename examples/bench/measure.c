@@ -59,17 +59,10 @@ static bool repeat(struct bench *bench, uint32_t repetitions, struct result *res
 static bool open_sequence(struct bench *bench, const struct test *test)
 {
     const uint32_t *value = test->value;
-    infer_model_info model = INFER_MODEL_INFO_INIT;
-    if (!ok(infer_model_get_info(test->model, &model)))
-        return false;
-    bench->vocabulary = model.vocabulary;
-
-    infer_context_options context = INFER_CONTEXT_OPTIONS_INIT;
-    context.threads = value[AXIS_THREADS];
     infer_sequence_options options = INFER_SEQUENCE_OPTIONS_INIT;
     options.capacity = value[AXIS_DEPTH] + value[AXIS_PROMPT] + value[AXIS_GEN];
-    options.batch = value[AXIS_UBATCH] < value[AXIS_BATCH] ? value[AXIS_UBATCH] : value[AXIS_BATCH];
-    options.context = &context;
+    options.batch = test->batch;
+    options.context = &test->context;
     options.cache_type = test->cache_type;
     return ok(infer_sequence_create(test->model, &options, &bench->sequence));
 }
@@ -87,7 +80,8 @@ bool record_state(const infer_context *used, const struct test *test, struct res
 
 bool measure(const struct options *options, const struct test *test, struct result *result)
 {
-    struct bench bench = {.value = test->value, .tokens = calloc(test->value[AXIS_BATCH], sizeof *bench.tokens)};
+    struct bench bench = {test->value, .vocabulary = test->vocabulary,
+                          .tokens = calloc(test->value[AXIS_BATCH], sizeof *bench.tokens)};
     if (!bench.tokens)
         return fail("out of memory");
     infer_sequence_info info = INFER_SEQUENCE_INFO_INIT;

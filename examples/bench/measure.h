@@ -12,6 +12,11 @@ struct test {
     infer_model *model;
     infer_type cache_type;
     uint32_t value[AXIS_COUNT];
+
+    /* These follow from the rest. */
+    uint32_t vocabulary;
+    uint32_t batch; /* the most tokens in a run */
+    infer_context_options context;
 };
 
 struct result {

@@ -193,12 +193,10 @@ void parse_options(int argc, char **argv, struct options *options)
         .repetitions = 5, .warm_up = true, .cache_type = INFER_TYPE_F16, .device = INFER_DEVICE_OPTIONS_INIT};
     for (int option; (option = next_option(argc, argv, ":hm:p:n:d:b:t:r:o:", long_options)) != -1;)
         take_option(options, option, optarg);
-    if (optind < argc)
-        usage_error("unexpected argument '%s'", argv[optind]);
+    refuse_arguments(argc, argv);
     if (options->peaks && (options->model_count || options->format == FORMAT_CSV))
         usage_error("--peaks takes no model, and prints md, json or jsonl");
-    if (!options->peaks && options->model_count == 0)
-        usage_error("name a model with -m");
+    require_model(options->peaks || options->model_count);
 
     cpu_set_t cores;
     if (options->axes[AXIS_THREADS].count == 0 && sched_getaffinity(0, sizeof cores, &cores) == 0)

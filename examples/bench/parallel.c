@@ -112,18 +112,11 @@ static bool repeat(struct bench *bench, const struct options *options, struct re
 static bool open_engine(struct bench *bench, const struct test *test, bool reads_depth)
 {
     const uint32_t *value = test->value;
-    infer_model_info model = INFER_MODEL_INFO_INIT;
-    if (!ok(infer_model_get_info(test->model, &model)))
-        return false;
-    bench->vocabulary = model.vocabulary;
-
-    infer_context_options context = INFER_CONTEXT_OPTIONS_INIT;
-    context.threads = value[AXIS_THREADS];
     infer_engine_options options = INFER_ENGINE_OPTIONS_INIT;
     options.parallel = value[AXIS_PARALLEL];
-    options.batch = value[AXIS_UBATCH] < value[AXIS_BATCH] ? value[AXIS_UBATCH] : value[AXIS_BATCH];
+    options.batch = test->batch;
     options.cache_type = test->cache_type;
-    options.context = &context;
+    options.context = &test->context;
     /* The first sequence gains a token in each run that the others take to start. */
     uint64_t longest = (uint64_t)value[AXIS_DEPTH] + value[AXIS_PROMPT] + value[AXIS_GEN] + options.parallel + 1;
     for (uint32_t i = 1; reads_depth && i < options.parallel; i++)
@@ -141,7 +134,7 @@ static bool open_engine(struct bench *bench, const struct test *test, bool reads
 static bool attempt(struct bench *bench, const struct options *options, const struct test *test, bool reads_depth,
                     struct result *result)
 {
-    *bench = (struct bench){.value = test->value};
+    *bench = (struct bench){test->value, .vocabulary = test->vocabulary};
     infer_engine_info info = INFER_ENGINE_INFO_INIT;
     result->started = time(NULL);
     bool success = open_engine(bench, test, reads_depth) && repeat(bench, options, result) &&

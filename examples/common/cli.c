@@ -61,6 +61,18 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
     }
 }
 
+void refuse_arguments(int argc, char **argv)
+{
+    if (optind < argc)
+        usage_error("unexpected argument '%s'", argv[optind]);
+}
+
+void require_model(bool named)
+{
+    if (!named)
+        usage_error("name a model with -m");
+}
+
 uint64_t parse_integer(const char *option, const char *text, uint64_t min, uint64_t max)
 {
     char *end;

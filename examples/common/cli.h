@@ -22,6 +22,10 @@ extern const char program_name[], program_help[];
 /* Like getopt_long(), but it deals with --help, --version and mistakes itself. `letters` starts with ":h". */
 int next_option(int argc, char **argv, const char *letters, const struct option *options);
 
+/* After the last option. Each is a usage error unless no argument is left, or a model was named. */
+void refuse_arguments(int argc, char **argv);
+void require_model(bool named);
+
 /* A bad value is a usage error. */
 uint64_t parse_integer(const char *option, const char *text, uint64_t min, uint64_t max);
 float parse_real(const char *option, const char *text, float min, float max);

@@ -187,10 +187,8 @@ struct options parse_options(int argc, char **argv)
     };
     for (int option; (option = next_option(argc, argv, ":hm:p:f:n:c:b:t:", long_options)) != -1;)
         take_option(&options, option, optarg);
-    if (optind < argc)
-        usage_error("unexpected argument '%s'", argv[optind]);
-    if (!options.model)
-        usage_error("name a model with -m");
+    refuse_arguments(argc, argv);
+    require_model(options.model);
     if (!!options.prompt + !!options.prompt_file + !!options.token_ids > 1)
         usage_error("give one prompt, with -p, -f or --tokens");
     if (!options.chat && (options.system || options.chat_template || options.chat_variables))

@@ -133,10 +133,8 @@ struct options parse_options(int argc, char **argv)
     };
     for (int option; (option = next_option(argc, argv, ":hm:c:b:t:", long_options)) != -1;)
         take_option(&options, option, optarg);
-    if (optind < argc)
-        usage_error("unexpected argument '%s'", argv[optind]);
-    if (!options.model)
-        usage_error("name a model with -m");
+    refuse_arguments(argc, argv);
+    require_model(options.model);
     if (options.api_key && options.api_key_file)
         usage_error("give one key, with --api-key or --api-key-file");
     if (options.api_key && !*options.api_key)
