@@ -68,23 +68,21 @@ static infer_tensor *latent_attention(struct builder *b, infer_tensor *x)
 
     x = attend(b, (struct heads){q, k, NULL}, 1 / sqrtf((float)config->key_size), NULL);
     x = project_each_head(b, "attn_v_b", "attn_v_b.weight", x, config->value_size);
-    return project_attended(b, named("attn_heads", infer_cont(x)));
+    /* A single token's heads lie side by side already. */
+    return project_attended(b, b->shape->tokens == 1 ? x : named("attn_heads", infer_cont(x)));
 }
 
 /* The bias steers which experts are chosen, and has no part in their shares. */
-static struct routing route_with_bias(struct builder *b, infer_tensor *x)
+static struct routing route_with_bias(struct builder *b, infer_tensor *logits)
 {
     const struct expert_config *config = &b->config->experts;
-    x = project(b, "ffn_gate_inp", x, config->count);
-    x = named("moe_probs",
-              config->gating == GATING_SIGMOID ? infer_unary(x, INFER_ACTIVATION_SIGMOID) : infer_soft_max(x, NULL, 1));
+    infer_tensor *x =
+        named("moe_probs", config->gating == GATING_SIGMOID ? infer_unary(logits, INFER_ACTIVATION_SIGMOID)
+                                                            : infer_soft_max(logits, NULL, 1));
     infer_tensor *scores = x;
     if (has_tensor(b, "exp_probs_b.bias"))
         scores = named("moe_scores", infer_add(x, vector(b, "exp_probs_b.bias", config->count)));
-    struct routing routing = choose_experts(b, scores, x, config->normalized);
-    if (config->scale != 0 && config->scale != 1)
-        routing.shares = named("moe_scaled_shares", infer_scale(routing.shares, config->scale));
-    return routing;
+    return choose_experts(b, scores, x, config->normalized, config->scale != 0 ? config->scale : 1);
 }
 
 static void layer(struct builder *b)
@@ -97,9 +95,10 @@ static void layer(struct builder *b)
         add_to_stream(b, "ffn_residual", feed_forward(b, "", x, b->layer->ffn_width, INFER_ACTIVATION_SILU));
         return;
     }
+    infer_tensor *logits = router_logits(b, x); /* beside the shared expert */
     int64_t shared_width = (int64_t)experts->width * experts->shared_count;
     add_to_stream(b, "ffn_shexp_residual", feed_forward(b, "_shexp", x, shared_width, INFER_ACTIVATION_SILU));
-    add_to_stream(b, "ffn_residual", mix_experts(b, x, route_with_bias(b, x), INFER_ACTIVATION_SILU));
+    add_to_stream(b, "ffn_residual", mix_experts(b, x, route_with_bias(b, logits), INFER_ACTIVATION_SILU));
 }
 
 const struct architecture deepseek2 = {"deepseek2", EXPERTS_ALWAYS, INFER_ROPE_ADJACENT,

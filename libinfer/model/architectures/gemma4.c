@@ -89,7 +89,7 @@ static infer_tensor *both_branches(struct builder *b)
     const struct config *config = b->config;
     infer_tensor *x = named("moe_router_rms", infer_rms_norm(b->stream, config->epsilon));
     x = named("moe_router_norm", infer_mul(x, vector(b, "ffn_gate_inp.scale", config->width)));
-    struct routing routing = route(b, x, 1 / sqrtf((float)config->width));
+    struct routing routing = route(b, router_logits(b, x), 1 / sqrtf((float)config->width));
     x = normalize(b, "pre_ffw_norm_2", b->stream);
     infer_tensor *dense = dense_branch(b);
     if (has_tensor(b, "ffn_down_exps.scale")) {

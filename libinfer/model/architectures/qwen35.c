@@ -94,19 +94,29 @@ static infer_tensor *gated_attention(struct builder *b, infer_tensor *x)
     return project_attended(b, named("attn_gated", infer_glu(gate, x, INFER_ACTIVATION_SIGMOID)));
 }
 
+/* The shared expert and its gate run beside the router and the other experts. */
+static void add_experts(struct builder *b, infer_tensor *x)
+{
+    infer_tensor *logits = router_logits(b, x);
+    infer_tensor *gate = project(b, "ffn_gate_inp_shexp", x, 1);
+    infer_tensor *shared = feed_forward(b, "_shexp", x, b->config->experts.shared_width, INFER_ACTIVATION_SILU);
+    gate = named("ffn_shexp_share", infer_unary(gate, INFER_ACTIVATION_SIGMOID));
+    struct routing routing = route(b, logits, 1);
+    shared = named("ffn_shexp_gated", infer_mul(shared, gate));
+    add_to_stream(b, "moe_residual", mix_experts(b, x, routing, INFER_ACTIVATION_SILU));
+    add_to_stream(b, "ffn_residual", shared);
+}
+
 static void layer(struct builder *b)
 {
     infer_tensor *x = normalize(b, "attn_norm", b->stream);
     add_to_stream(b, "attn_residual", b->layer->kind == LAYER_RECURRENT ? delta_net(b, x) : gated_attention(b, x));
 
     x = normalize(b, "post_attention_norm", b->stream);
-    if (b->config->experts.count) {
-        infer_tensor *gate = project(b, "ffn_gate_inp_shexp", x, 1);
-        infer_tensor *shared = feed_forward(b, "_shexp", x, b->config->experts.shared_width, INFER_ACTIVATION_SILU);
-        gate = named("ffn_shexp_share", infer_unary(gate, INFER_ACTIVATION_SIGMOID));
-        add_to_stream(b, "ffn_shexp_residual", named("ffn_shexp_gated", infer_mul(shared, gate)));
-    }
-    add_to_stream(b, "ffn_residual", swiglu_or_experts(b, x));
+    if (b->config->experts.count)
+        add_experts(b, x);
+    else
+        add_to_stream(b, "ffn_residual", feed_forward(b, "", x, b->layer->ffn_width, INFER_ACTIVATION_SILU));
 }
 
 const struct architecture qwen35 = {"qwen35", EXPERTS_NEVER, INFER_ROPE_HALVES, configure, layer, .keys = keys};

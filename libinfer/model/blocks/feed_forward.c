@@ -17,51 +17,48 @@ infer_tensor *feed_forward(struct builder *b, const char *suffix, infer_tensor *
     return project(b, JOIN("ffn_down", suffix), x, b->config->width);
 }
 
-struct routing choose_experts(struct builder *b, infer_tensor *scores, infer_tensor *weights, bool normalized)
+static infer_tensor *scale_shares(infer_tensor *x, float scale)
+{
+    return scale == 1 ? x : named("moe_scaled", infer_scale(x, scale));
+}
+
+struct routing choose_experts(struct builder *b, infer_tensor *scores, infer_tensor *weights, bool normalized,
+                              float scale)
 {
     infer_tensor *ids = named("moe_top_k", infer_top_k(scores, (int32_t)b->config->experts.used));
     infer_tensor *x = named("moe_chosen", infer_get_rows(split_heads("moe_prob_rows", weights, 1), ids));
     if (!normalized)
-        return (struct routing){ids, x};
+        return (struct routing){ids, scale_shares(x, scale)};
     x = join_heads("moe_chosen_rows", x);
-    x = named("moe_shares", infer_div(x, named("moe_chosen_sum", infer_sum_rows(x))));
+    infer_tensor *sum = named("moe_chosen_sum", infer_sum_rows(x));
+    x = named("moe_shares", infer_div(scale_shares(x, scale), sum));
     return (struct routing){ids, split_heads("moe_share_rows", x, 1)};
 }
 
-struct routing route(struct builder *b, infer_tensor *x, float scale)
+infer_tensor *router_logits(struct builder *b, infer_tensor *x)
 {
     x = named("moe_router", multiply(b, "ffn_gate_inp", x, b->config->experts.count));
-    x = named("moe_probs", infer_soft_max(add_bias(b, "ffn_gate_inp", x), NULL, scale));
-    return choose_experts(b, x, x, true);
+    return add_bias(b, "ffn_gate_inp", x);
 }
 
-/* The chosen experts' biases, or NULL where the file has none. */
-static infer_tensor *expert_biases(struct builder *b, const char *name, infer_tensor *ids, int64_t rows)
+struct routing route(struct builder *b, infer_tensor *logits, float scale)
 {
-    if (!has_tensor(b, JOIN(name, ".bias")))
-        return NULL;
-    infer_tensor *all = matrix(b, JOIN(name, ".bias"), rows, b->config->experts.count, 1);
-    return named(JOIN(name, "_biases"), infer_get_rows(all, ids));
+    infer_tensor *x = named("moe_probs", infer_soft_max(logits, NULL, scale));
+    return choose_experts(b, x, x, true, 1);
 }
 
-static infer_tensor *add_biases(const char *name, infer_tensor *x, infer_tensor *biases)
-{
-    return biases ? named(name, infer_add(x, biases)) : x;
-}
-
-/* [width, used, N] -> [width, N] */
-static infer_tensor *sum_experts(const struct builder *b, infer_tensor *x)
+infer_tensor *sum_experts(const struct builder *b, const char *name, infer_tensor *x)
 {
     infer_tensor *slots[INFER_MAX_TOP_K] = {0};
     for (uint32_t i = 0; i < b->config->experts.used; i++)
         slots[i] = head_of("moe_slot", x, i);
     infer_tensor *sum = slots[0];
     for (uint32_t i = 1; i < b->config->experts.used; i++)
-        sum = named("moe_sum", infer_add(sum, slots[i]));
+        sum = named(name, infer_add(sum, slots[i]));
     return sum;
 }
 
-infer_tensor *mix_experts(struct builder *b, infer_tensor *x, struct routing routing, infer_activation activation)
+struct gate_and_up enter_experts(struct builder *b, infer_tensor *x, infer_tensor *ids)
 {
     int64_t width = b->config->width, inner = b->config->experts.width, count = b->config->experts.count;
     infer_tensor *gate, *up;
@@ -73,24 +70,28 @@ infer_tensor *mix_experts(struct builder *b, infer_tensor *x, struct routing rou
         gate = matrix(b, "ffn_gate_exps.weight", width, inner, count);
         up = matrix(b, "ffn_up_exps.weight", width, inner, count);
     }
-    infer_tensor *gate_biases = expert_biases(b, "ffn_gate_exps", routing.ids, inner);
-    infer_tensor *up_biases = expert_biases(b, "ffn_up_exps", routing.ids, inner);
-    infer_tensor *down_biases = expert_biases(b, "ffn_down_exps", routing.ids, width);
-
     x = split_heads("moe_input", x, width);
-    gate = named("moe_gate", infer_mul_mat_id(gate, x, routing.ids));
-    up = named("moe_up", infer_mul_mat_id(up, x, routing.ids));
-    gate = add_biases("moe_gate_bias", gate, gate_biases);
-    up = add_biases("moe_up_bias", up, up_biases);
-    x = named("moe_glu", infer_glu(gate, up, activation));
-    x = named("moe_down", infer_mul_mat_id(matrix(b, "ffn_down_exps.weight", inner, width, count), x, routing.ids));
-    x = add_biases("moe_down_bias", x, down_biases);
-    return sum_experts(b, named("moe_weighted", infer_mul(x, routing.shares)));
+    gate = named("moe_gate", infer_mul_mat_id(gate, x, ids));
+    return (struct gate_and_up){gate, named("moe_up", infer_mul_mat_id(up, x, ids))};
+}
+
+infer_tensor *leave_experts(struct builder *b, infer_tensor *x, struct routing routing)
+{
+    const struct config *config = b->config;
+    infer_tensor *down = matrix(b, "ffn_down_exps.weight", config->experts.width, config->width, config->experts.count);
+    x = named("moe_down", infer_mul_mat_id(down, x, routing.ids));
+    return sum_experts(b, "moe_sum", named("moe_weighted", infer_mul(x, routing.shares)));
+}
+
+infer_tensor *mix_experts(struct builder *b, infer_tensor *x, struct routing routing, infer_activation activation)
+{
+    struct gate_and_up inner = enter_experts(b, x, routing.ids);
+    return leave_experts(b, named("moe_glu", infer_glu(inner.gate, inner.up, activation)), routing);
 }
 
 infer_tensor *swiglu_or_experts(struct builder *b, infer_tensor *x)
 {
     if (b->config->experts.count)
-        return mix_experts(b, x, route(b, x, 1), INFER_ACTIVATION_SILU);
+        return mix_experts(b, x, route(b, router_logits(b, x), 1), INFER_ACTIVATION_SILU);
     return feed_forward(b, "", x, b->layer->ffn_width, INFER_ACTIVATION_SILU);
 }
