@@ -2,7 +2,7 @@
 BENCH_OVERHEAD := $(BUILD)/tests/bench-overhead
 BENCH_MODELS := $(BUILD)/models
 PYTHON ?= python3
-VERSUS = $(PYTHON) -B tests/bench/versus.py --bin $(BUILD)/bin --folder $(BENCH_MODELS) $(MODELS)
+VERSUS = $(PYTHON) -B tests/bench/versus.py --bin $(BUILD)/bin --folder $(BENCH_MODELS) $(OPTIONS) $(MODELS)
 
 $(BENCH_OVERHEAD): $(call objects,tests/bench/overhead.c) $(LIBINFER)
 	@mkdir -p $(@D)

@@ -74,9 +74,14 @@ check-layer-programs: layer $(call LAYER_MODELS,llama-3.2-1b)
 	@$(PYTHON) -B tests/bench/layer/programs.py $(filter %.gguf,$^) --build $(BUILD) \
 		--ollama '$(or $(OLLAMA),ollama)' --whisper-bench '$(or $(WHISPER_BENCH),whisper-bench)'
 
-$(BENCH_MODELS)/micro.gguf: | $(BUILD)/bin/infer-mkmodel
+NEWER_PRESETS := $(addprefix tiny-,gemma3 gemma4 gemma4-moe gpt-oss qwen35 qwen35moe deepseek2)
+$(patsubst %,$(BENCH_MODELS)/%.gguf,micro $(NEWER_PRESETS)): $(BENCH_MODELS)/%.gguf: | $(BUILD)/bin/infer-mkmodel
 	@mkdir -p $(@D)
-	$(call say,MODEL) $(BUILD)/bin/infer-mkmodel micro $@
+	$(call say,MODEL) $(BUILD)/bin/infer-mkmodel $* $@
+
+.PHONY: check-layer-flops
+check-layer-flops: all $(or $(MODELS),$(NEWER_PRESETS:%=$(BENCH_MODELS)/%.gguf))
+	@$(call LAYER_CHECK,against_libinfer)
 
 check-layer-requests: layer $(or $(MODELS),$(BENCH_MODELS)/micro.gguf)
 	@$(call LAYER_CHECK,server_requests)
