@@ -29,14 +29,15 @@ const char *infer_finish_name(infer_finish finish)
     return NAME_OF(names, finish);
 }
 
-/* The other half of the free memory is for scratch, and for the device's other users. */
+/* The other half of the free memory is for scratch, and for the device's other users. Recurrent states take theirs
+ * first. */
 static uint32_t default_capacity(const infer_model *model, const struct batcher_options *limits)
 {
     uint64_t wanted = (uint64_t)limits->spans * MIN(limits->longest, DEFAULT_TOKENS_EACH);
     uint64_t token_bytes = cache_token_bytes(model, limits->cache_type);
     const infer_device *device = model_main_device(model);
     uint64_t total = MIN(device->memory_total, device->memory_limit ? device->memory_limit : UINT64_MAX);
-    uint64_t used = device->memory_used;
+    uint64_t used = device->memory_used + limits->spans * cache_slot_bytes(model);
     if (token_bytes)
         wanted = MIN(wanted, (total - MIN(used, total)) / 2 / token_bytes);
     return (uint32_t)MAX(wanted, PAGE_TOKENS);

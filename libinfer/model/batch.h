@@ -36,6 +36,8 @@ struct span {
 
 /* Of one token, in all layers, before any ring saves some; 0 if the model's cache cannot have that type. */
 uint64_t cache_token_bytes(const infer_model *model, infer_type cache_type);
+/* Of one sequence's recurrent states. */
+uint64_t cache_slot_bytes(const infer_model *model);
 
 infer_status batcher_create(infer_model *model, const struct batcher_options *options, struct batcher **batcher);
 void batcher_free(struct batcher *batcher);

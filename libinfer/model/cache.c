@@ -73,6 +73,11 @@ uint64_t cache_token_bytes(const infer_model *model, infer_type cache_type)
     return fits ? count_bytes(&(struct cache){cache_type, .capacity = 1}, &model->config) : 0;
 }
 
+uint64_t cache_slot_bytes(const infer_model *model)
+{
+    return count_bytes(&(struct cache){INFER_TYPE_F16, .slots = 1}, &model->config);
+}
+
 static infer_status create_rope(struct cache *cache, const infer_model *model, const struct layer_config *layer,
                                 enum processor processor)
 {

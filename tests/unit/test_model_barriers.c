@@ -1,5 +1,4 @@
 /* A token's time is mostly that of its barriers, and they follow from the order in which a layer makes its nodes. */
-#include "model/forward.h"
 #include "runtime/context.h"
 #include "tests/support/model_files.h"
 
@@ -11,22 +10,26 @@ static const struct {
     {"tiny-qwen3moe", 7}, {"tiny-gemma4-moe", 14}, {"tiny-gpt-oss", 12}, {"tiny-qwen35moe", 11}, {"tiny-deepseek2", 18},
 };
 
-/* It only plans, and so compiles no kernel. */
+static infer_status compile_nothing(struct executor *executor, struct job *job)
+{
+    (void)executor;
+    job->program = NULL;
+    return INFER_OK;
+}
+
 static unsigned count_barriers(infer_model *model)
 {
-    struct cache cache = {INFER_TYPE_F16, .capacity = 32, .longest = 32, .slots = 1, .batch = 1};
-    const struct forward_shape shape = {.tokens = 1, .outputs = 1, .all_rows = true};
-    struct forward forward;
-    infer_context *context;
-    struct plan *plan;
-    ASSERT_OK(model_create_context(model, NULL, &context));
-    ASSERT_OK(cache_create(&cache, model));
-    ASSERT_OK(forward_build(model, &cache, &shape, &forward));
-    const struct plan_request request = {forward.graph,
-                                         {context->executors[SIDE_HOST], context->executors[SIDE_DEVICE]},
-                                         context->settings.fusions,
-                                         false};
-    ASSERT_OK(plan_build(&request, &plan));
+    infer_sequence *sequence;
+    infer_sequence_info info = INFER_SEQUENCE_INFO_INIT;
+    ASSERT_OK(infer_sequence_create(model, NULL, &sequence));
+    ASSERT_OK(infer_sequence_get_info(sequence, &info));
+    /* The plan is enough, and its kernels would take a software driver many seconds. */
+    struct executor *executor = info.context->executors[SIDE_DEVICE];
+    struct executor_ops ops = *executor->ops;
+    ops.prepare = compile_nothing;
+    executor->ops = &ops;
+    ASSERT_OK(infer_sequence_prepare(sequence, 1, INFER_LOGITS_LAST));
+    const struct plan *plan = info.context->plans[0]->plan;
 
     unsigned barriers = 0;
     uint32_t group = 0;
@@ -35,10 +38,7 @@ static unsigned count_barriers(infer_model *model)
             barriers += step->group != group;
             group = step->group;
         }
-    plan_free(plan);
-    forward_release(&forward);
-    cache_release(&cache);
-    infer_context_free(context);
+    infer_sequence_free(sequence);
     return barriers;
 }
 

@@ -1,4 +1,5 @@
 /* What published files have, and infer-mkmodel's lack. */
+#include "plan/backend.h"
 #include "tests/support/model_files.h"
 
 #include <infer/engine.h>
@@ -125,6 +126,28 @@ START_TEST(the_table_of_layer_inputs_stays_in_the_file)
 }
 END_TEST
 
+/* Qwen3.5-27B's states take 2.4 GB for 16 sequences. The preset's take 37,376 bytes each, and a token 512. */
+START_TEST(the_default_cache_leaves_room_for_recurrent_states)
+{
+    enum { PARALLEL = 16, STATE = 37376, TOKEN = 512, TOKENS = 64 };
+    make_model("tiny-qwen35");
+    infer_device *device = open_device(INFER_BACKEND_CPU);
+    infer_model *model;
+    ASSERT_OK(infer_model_load(device, MODEL, NULL, &model));
+    device->memory_total = device->memory_used + (uint64_t)(PARALLEL * STATE + 2 * TOKENS * TOKEN);
+    infer_engine_options options = INFER_ENGINE_OPTIONS_INIT;
+    options.parallel = PARALLEL;
+    infer_engine *engine;
+    infer_engine_info info = INFER_ENGINE_INFO_INIT;
+    ASSERT_OK(infer_engine_create(model, NULL, &options, &engine));
+    ASSERT_OK(infer_engine_get_info(engine, &info));
+    ck_assert_uint_eq(info.capacity, TOKENS);
+    infer_engine_free(engine);
+    infer_model_free(model);
+    close_device(device);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("model_published");
@@ -134,5 +157,6 @@ Suite *test_suite(void)
     tcase_add_test(cpu, refuses_rotated_weights);
     tcase_add_test(cpu, a_suppressed_token_is_not_generated);
     tcase_add_test(cpu, the_table_of_layer_inputs_stays_in_the_file);
+    tcase_add_test(cpu, the_default_cache_leaves_room_for_recurrent_states);
     return suite;
 }
