@@ -9,7 +9,9 @@
 struct bound_step {
     struct row *row;
     uint32_t step;
-    uint32_t dispatches;
+    uint32_t alike;      /* the steps that go to the same place, from this one on */
+    uint64_t dispatches; /* of all those */
+    bool is_view;
 };
 
 /* Which rows a plan's steps go to at some lengths. It spares each run all work on strings. */
@@ -38,7 +40,8 @@ static bool bind_fusion(struct profile *profile, struct binding *binding, const 
 {
     const struct fusion_count *fusion = profile_fusion(profile, pattern, reason, example);
     if (fusion)
-        binding->steps[binding->count++] = (struct bound_step){.step = (uint32_t)(fusion - profile->fusions.items)};
+        binding->steps[binding->count++] =
+            (struct bound_step){.step = (uint32_t)(fusion - profile->fusions.items), .alike = 1};
     return fusion;
 }
 
@@ -57,14 +60,31 @@ static bool bind_step(struct profile *profile, struct binding *binding, const st
         struct row *row = profile_row(profile, binding->phase, by, &label, !step->dispatches);
         if (!row)
             return false;
-        binding->steps[binding->count++] = (struct bound_step){row, index, step->dispatches};
+        binding->steps[binding->count++] =
+            (struct bound_step){row, index, 1, step->dispatches, !desc_step_is_timed(step)};
     }
     return !is_fused(&label) || bind_fusion(profile, binding, label.name, "", label.members);
 }
 
-static int compare_rows(const void *a, const void *b)
+static int compare_places(const void *a, const void *b)
 {
-    return COMPARE((uintptr_t)((const struct bound_step *)a)->row, (uintptr_t)((const struct bound_step *)b)->row);
+    const struct bound_step *left = a;
+    const struct bound_step *right = b;
+    if (left->row != right->row)
+        return COMPARE((uintptr_t)left->row, (uintptr_t)right->row);
+    return left->row ? COMPARE(left->is_view, right->is_view) : COMPARE(left->step, right->step);
+}
+
+static void gather_alike(struct binding *binding)
+{
+    qsort(binding->steps, binding->count, sizeof *binding->steps, compare_places);
+    for (size_t end = binding->count; end > 1; end--) {
+        struct bound_step *pair = &binding->steps[end - 2];
+        if (compare_places(&pair[0], &pair[1]) == 0) {
+            pair[0].alike += pair[1].alike;
+            pair[0].dispatches += pair[1].dispatches;
+        }
+    }
 }
 
 static struct binding *create_binding(struct profile *profile, const struct binding *key, const struct run_figures *run)
@@ -85,7 +105,7 @@ static struct binding *create_binding(struct profile *profile, const struct bind
             ok = bind_fusion(profile, binding, decision->pattern, decision->reason,
                              *cause->name ? cause->name : cause->op);
     }
-    qsort(binding->steps, binding->count, sizeof *binding->steps, compare_rows);
+    gather_alike(binding);
     if (ok)
         return binding;
     free(binding);
@@ -130,43 +150,62 @@ static void add_work(struct row *row, uint64_t flops, uint64_t bytes)
     row->bytes = figure_add(row->bytes, bytes);
 }
 
-/* They all have one row. This is the analyzer's inner loop, so the sums stay in registers until its end. */
-static bool add_executions(const struct bound_step *first, const struct bound_step *end,
-                           const struct step_figures *steps)
+/* Adds a step and those alike. This is the analyzer's inner loop, so the sums stay in registers until its end. */
+static bool add_executions(const struct bound_step *first, const struct step_figures *steps)
 {
     struct row *row = first->row;
-    struct charged charged = {0};
-    uint64_t dispatches = 0;
-    bool ok = true;
-    for (const struct bound_step *bound = first; bound < end; bound++) {
+    struct charged charged = {.count = first->alike};
+    uint64_t measured = 0;
+    uint64_t min = UINT64_MAX;
+    uint64_t max = 0;
+    for (const struct bound_step *bound = first, *end = first + first->alike; bound < end; bound++) {
         const struct step_figures *figures = &steps[bound->step];
-        dispatches += bound->dispatches;
-        if (figures->ns == FIGURE_UNKNOWN) {
+        uint64_t ns = figures->ns;
+        if (ns == FIGURE_UNKNOWN) {
             add_work(row, figures->flops, figures->bytes);
             row->marks |= figures->marks;
+            charged.count--;
             continue;
         }
-        charge(&charged, (struct charged){1, figures->ns, figures->flops, figures->bytes});
+        charge(&charged, (struct charged){0, ns, figures->flops, figures->bytes});
         if (figures->marks) {
             row->marks |= figures->marks;
             row->overlapping += (figures->marks & MARK_OVERLAPPING) != 0;
             row->approximate += (figures->marks & MARK_APPROXIMATE) != 0;
             row->query_ns += figures->query_ns;
+            if (figures->marks & MARK_ESTIMATED)
+                continue;
         }
-        if (!(figures->marks & MARK_ESTIMATED) && !histogram_add(&row->measured, figures->ns))
-            ok = false;
+        min = min_u64(min, ns);
+        max = max_u64(max, ns);
+        measured++;
+        if (!histogram_fill(&row->measured, ns, 1))
+            return false;
     }
-    row->count += (uint64_t)(end - first);
-    row->dispatches += dispatches;
+    if (measured)
+        histogram_extend(&row->measured, min, max, measured);
+    row->count += first->alike;
+    row->dispatches += first->dispatches;
     add_work(row, charged.flops, charged.bytes);
     charge(&row->charged, charged);
-    return ok;
+    return true;
+}
+
+/* Views do no work, and take either no time or an unknown one, all alike. */
+static bool add_views(const struct bound_step *first, const struct step_figures *steps)
+{
+    struct row *row = first->row;
+    row->count += first->alike;
+    row->dispatches += first->dispatches;
+    if (steps[first->step].ns == FIGURE_UNKNOWN)
+        return true;
+    row->charged.count += first->alike;
+    return histogram_add_many(&row->measured, 0, first->alike);
 }
 
 bool row_add_step(struct row *row, uint32_t dispatches, const struct step_figures *figures)
 {
-    const struct bound_step bound = {row, 0, dispatches};
-    return add_executions(&bound, &bound + 1, figures);
+    return add_executions(&(struct bound_step){row, .alike = 1, .dispatches = dispatches}, figures);
 }
 
 bool profile_count_run(struct profile *profile, const struct run_figures *run)
@@ -201,14 +240,12 @@ bool profile_add_run(struct profile *profile, const struct run_figures *run)
     if (!binding)
         return false;
     bool ok = profile_count_run(profile, run);
-    const struct bound_step *bound = binding->steps;
-    size_t first = 0;
-    for (; first < binding->count && !bound[first].row; first++)
-        profile->fusions.items[bound[first].step].count++;
-    for (size_t end = first; first < binding->count; first = end) {
-        while (end < binding->count && bound[end].row == bound[first].row)
-            end++;
-        ok &= add_executions(bound + first, bound + end, run->steps);
+    for (const struct bound_step *bound = binding->steps; bound < binding->steps + binding->count;
+         bound += bound->alike) {
+        if (bound->row)
+            ok &= (bound->is_view ? add_views : add_executions)(bound, run->steps);
+        else
+            profile->fusions.items[bound->step].count += bound->alike;
     }
     return ok;
 }

@@ -23,8 +23,17 @@ static inline uint32_t histogram_bucket(uint64_t value)
     return (shift << HISTOGRAM_PRECISION_BITS) + (uint32_t)(value >> shift);
 }
 
-/* These two are for histogram_add(), which is inline because the analyzer calls it for every dispatch. */
+/* These three are the parts of histogram_add(). They are inline because the analyzer adds every dispatch. */
 bool histogram_widen(struct histogram *histogram, uint32_t first, uint32_t end);
+
+static inline bool histogram_fill(struct histogram *histogram, uint64_t value, uint64_t count)
+{
+    uint32_t bucket = histogram_bucket(value);
+    if (bucket - histogram->first >= histogram->size && !histogram_widen(histogram, bucket, bucket + 1))
+        return false;
+    histogram->buckets[bucket - histogram->first] += count;
+    return true;
+}
 
 static inline void histogram_extend(struct histogram *histogram, uint64_t min, uint64_t max, uint64_t count)
 {
@@ -36,10 +45,8 @@ static inline void histogram_extend(struct histogram *histogram, uint64_t min, u
 /* These return false, and change nothing, without memory. */
 static inline bool histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count)
 {
-    uint32_t bucket = histogram_bucket(value);
-    if (bucket - histogram->first >= histogram->size && !histogram_widen(histogram, bucket, bucket + 1))
+    if (!histogram_fill(histogram, value, count))
         return false;
-    histogram->buckets[bucket - histogram->first] += count;
     histogram_extend(histogram, value, value, count);
     return true;
 }

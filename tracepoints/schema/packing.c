@@ -4,6 +4,7 @@
 #include "tracepoints/schema/packing.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 enum { CODES_PER_WORD = 4, CODE_BITS = 16, FIRST_LONG_CODE = 0xc000, FIRST_HALVES_CODE = 0xfffc };
 enum { START_KNOWN = 1, END_KNOWN = 2, BOTH_KNOWN = START_KNOWN | END_KNOWN };
@@ -72,11 +73,14 @@ struct unpacker {
     uint32_t last;
 };
 
+/* Our hosts are little-endian, so the codes lie in memory in their order. */
 static inline uint32_t take_code(struct unpacker *unpacker)
 {
-    uint64_t at = unpacker->next++;
-    return at < unpacker->codes ? (uint16_t)(unpacker->words[at / CODES_PER_WORD] >> at % CODES_PER_WORD * CODE_BITS)
-                                : 0;
+    uint16_t code = 0;
+    if (unpacker->next < unpacker->codes)
+        memcpy(&code, (const char *)unpacker->words + unpacker->next * sizeof code, sizeof code);
+    unpacker->next++;
+    return code;
 }
 
 static inline uint32_t take_stamp(struct unpacker *unpacker, uint32_t code)
@@ -96,12 +100,13 @@ uint32_t differences_unpack(const uint64_t *packed, uint32_t count, uint64_t *pl
             known = code - FIRST_HALVES_CODE;
             if (!known)
                 plain[made++] = UINT64_MAX;
-            continue;
+        } else if (known == BOTH_KNOWN) {
+            uint64_t start = take_stamp(&unpacker, code);
+            plain[made++] = start << 32 | take_stamp(&unpacker, take_code(&unpacker));
+        } else {
+            uint64_t stamp = known ? take_stamp(&unpacker, code) : UINT32_MAX;
+            plain[made++] = known == START_KNOWN ? stamp << 32 | UINT32_MAX : (uint64_t)UINT32_MAX << 32 | stamp;
         }
-        uint32_t start = known & START_KNOWN ? take_stamp(&unpacker, code) : UINT32_MAX;
-        code = known == BOTH_KNOWN ? take_code(&unpacker) : code;
-        uint32_t end = known & END_KNOWN ? take_stamp(&unpacker, code) : UINT32_MAX;
-        plain[made++] = start * (UINT64_C(1) << 32) + end;
     }
     return unpacker.next == unpacker.codes ? made : 0;
 }
