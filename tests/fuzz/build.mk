@@ -23,19 +23,34 @@ $(FUZZ_DIR)/corpus/%.gguf: $(BUILD)/bin/infer-mkmodel
 	@mkdir -p $(@D)
 	$(call say,MODEL) $< $* $@ && truncate -s '<32K' $@
 
+FUZZ_PERFLOG_PACKAGES := glib-2.0 icu-uc sqlite3
 FUZZ_PERFLOG_SOURCES := tests/fuzz/fuzz_perflog.c $(filter-out tracepoints/emit/%,$(TRACEPOINTS_SOURCES)) \
 	$(wildcard analyzer/base/*.c analyzer/input/perflog/*.c)
 
 $(FUZZ_DIR)/fuzz_perflog: $(FUZZ_PERFLOG_SOURCES) $(wildcard analyzer/*/*.h analyzer/input/*/*.h tracepoints/*/*.h)
 	@mkdir -p $(@D)
-	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,glib-2.0 icu-uc) $(FUZZ_FLAGS) $(FUZZ_PERFLOG_SOURCES) \
-		$(call libs_of,glib-2.0 icu-uc) -lm -o $@
+	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(call cflags_of,$(FUZZ_PERFLOG_PACKAGES)) $(FUZZ_FLAGS) $(FUZZ_PERFLOG_SOURCES) \
+		$(call libs_of,$(FUZZ_PERFLOG_PACKAGES)) -lm -o $@
 
 FUZZ_SPIRV_SOURCES := tests/fuzz/fuzz_spirv.c $(wildcard tracepoints/shader/*.c)
 
 $(FUZZ_DIR)/fuzz_spirv: $(FUZZ_SPIRV_SOURCES) $(wildcard tracepoints/shader/*.h)
 	@mkdir -p $(@D)
 	$(call say,CC) $(FUZZ_CC) $(COMPILE_FLAGS) $(FUZZ_FLAGS) $(FUZZ_SPIRV_SOURCES) -o $@
+
+# So that the fuzzers cannot rot, `make check` links each from the ordinary objects of its sources. That needs no clang.
+$(FUZZ_DIR)/gguf.so: $(call objects,tests/fuzz/fuzz_gguf.c $(FUZZ_GGUF_SOURCES))
+$(FUZZ_DIR)/chat.so: $(call objects,tests/fuzz/fuzz_chat.c)
+$(FUZZ_DIR)/gguf.so $(FUZZ_DIR)/chat.so: $(call objects,$(FUZZ_SOURCES)) $(LIBINFER_ARCHIVE) $(LIBINFER_NEEDS)
+$(FUZZ_DIR)/perflog.so: $(call objects,$(FUZZ_PERFLOG_SOURCES))
+$(FUZZ_DIR)/spirv.so: $(call objects,$(FUZZ_SPIRV_SOURCES))
+FUZZ_HARNESSES := $(patsubst %,$(FUZZ_DIR)/%.so,gguf chat perflog spirv)
+$(FUZZ_HARNESSES):
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK) -shared -Wl,--no-undefined $(filter %.o,$^) $(filter-out %.o,$^) $(LIBINFER_LIBS) \
+		$(call libs_of,$(FUZZ_PERFLOG_PACKAGES)) -o $@
+
+check: $(if $(TESTS)$(SANITIZE),,$(FUZZ_HARNESSES))
 
 .PHONY: fuzz fuzz-gguf fuzz-chat fuzz-perflog fuzz-spirv
 fuzz: fuzz-gguf fuzz-chat fuzz-perflog fuzz-spirv
