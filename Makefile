@@ -33,6 +33,7 @@ make layer, install-layer only the Vulkan layer and the analyzer, which need no 
 make setup                install what building, running and testing need
 make demo [MODEL=file]    set up, build, trace a model and print the summary
 make test [TESTS=names]   set up, build and run the tests; `make check` leaves out the set-up
+make check-threads        run the tests of threads under TSan
 make lint                 set up and run the linters; `make format` rewrites the sources
 make check-peer           compare tokens and logits with llama.cpp's, and prompts with jinja2's; downloads what it needs
 make check-peer-serve     hold a conversation with infer-serve through OpenAI's client; downloads too
@@ -82,7 +83,7 @@ format:
 
 ifneq ($(filter-out help clean setup demo test lint format uninstall,$(or $(MAKECMDGOALS),all)),)
 MISSING := $(shell CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' GLSLC='$(GLSLC)' .ci/setup --missing \
-	$(if $(filter-out layer install-layer,$(or $(MAKECMDGOALS),all)),build,layer) $(if $(filter check unit-tests,$(MAKECMDGOALS)),test))
+	$(if $(filter-out layer install-layer,$(or $(MAKECMDGOALS),all)),build,layer) $(if $(filter check check-threads unit-tests,$(MAKECMDGOALS)),test))
 $(if $(MISSING),$(error these Debian packages are missing: $(MISSING). `make setup` installs them))
 endif
 
@@ -99,7 +100,7 @@ layer: $(LAYER) $(ANALYZER)
 $(BUILD)/obj/%.o: %.c $(BUILD)/gen/flags | $(GENERATED)
 	@mkdir -p $(@D)
 	$(call say,CC) $(CC) $(COMPILE_FLAGS) -fPIC -fvisibility=hidden -pthread $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) \
-		-MMD -MP -c $< -o $@
+		$(LAST_CFLAGS) -MMD -MP -c $< -o $@
 
 # These two are rewritten only when they would change, so that an unchanged tree builds nothing.
 replace_if_changed = if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi

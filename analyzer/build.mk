@@ -3,7 +3,8 @@ ANALYZER_OBJECTS := $(call objects,$(shell find analyzer -name "*.c"))
 ANALYZER := $(BUILD)/bin/infer-analyze
 TARGETS += $(ANALYZER)
 
-$(ANALYZER_OBJECTS): private PART_CFLAGS += $(call cflags_of,$(ANALYZER_PACKAGES))
+ANALYZER_CFLAGS := $(call cflags_of,$(ANALYZER_PACKAGES))
+$(ANALYZER_OBJECTS): private PART_CFLAGS += $(ANALYZER_CFLAGS)
 
 $(ANALYZER): $(ANALYZER_OBJECTS) $(PROFILE_LIB)
 	@mkdir -p $(@D)

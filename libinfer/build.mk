@@ -7,7 +7,8 @@ LIBINFER := $(BUILD)/lib/libinfer.so
 LIBINFER_ARCHIVE := $(BUILD)/obj/libinfer.a
 TARGETS += $(LIBINFER)
 
-$(LIBINFER_OBJECTS): private PART_CFLAGS += $(VULKAN_CFLAGS) $(call cflags_of,$(LIBINFER_PACKAGES))
+LIBINFER_CFLAGS := $(VULKAN_CFLAGS) $(call cflags_of,$(LIBINFER_PACKAGES))
+$(LIBINFER_OBJECTS): private PART_CFLAGS += $(LIBINFER_CFLAGS)
 
 $(LIBINFER).0: $(LIBINFER_OBJECTS) $(LIBINFER_NEEDS) libinfer/libinfer.map
 	@mkdir -p $(@D)

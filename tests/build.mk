@@ -4,8 +4,16 @@ ANALYZER_ARCHIVE := $(BUILD)/obj/tests/analyzer.a
 suites_in = $(patsubst tests/$(1)/%.c,$(BUILD)/tests/%,$(wildcard tests/$(1)/test_*.c))
 UNIT_TESTS := $(call suites_in,unit)
 SYSTEM_TESTS := $(call suites_in,system)
+THREAD_SUITES := test_threads test_cpu
+THREAD_TESTS := $(THREAD_SUITES:%=$(BUILD)/tests/%)
 
-$(BUILD)/obj/tests/%.o: private PART_CFLAGS += $(VULKAN_CFLAGS) $(call cflags_of,$(TEST_PACKAGES) $(ANALYZER_PACKAGES))
+TEST_CFLAGS := $(VULKAN_CFLAGS) $(call cflags_of,$(TEST_PACKAGES) $(ANALYZER_PACKAGES))
+$(BUILD)/obj/tests/%.o: private PART_CFLAGS += $(TEST_CFLAGS)
+
+# With sanitizers, a suite's own code takes longer to optimise than to run. Not so the ops' reference arithmetic.
+ifdef SANITIZE
+$(call objects,$(filter-out tests/unit/test_op_%,$(wildcard tests/*/test_*.c))): private LAST_CFLAGS := -O0
+endif
 
 $(SUPPORT_ARCHIVE): $(call objects,$(wildcard tests/support/*.c))
 $(ANALYZER_ARCHIVE): $(filter-out %/analyzer/main.o,$(ANALYZER_OBJECTS))
@@ -22,13 +30,20 @@ TEST_LIBS := $(call libs_of,$(TEST_PACKAGES) $(ANALYZER_PACKAGES)) \
 SUITE_NEEDS := $(SUPPORT_ARCHIVE) $(ANALYZER_ARCHIVE) $(LIBINFER_ARCHIVE) $(LIBINFER_NEEDS)
 define link_suite
 @mkdir -p $(@D)
-$(call say,LINK) $(LINK) $(filter %.o,$^) $(SUITE_NEEDS) $(LIBINFER_LIBS) $(TEST_LIBS) -o $@
+$(call say,LINK) $(LINK) $(filter %.o,$^) $(filter $^,$(SUITE_NEEDS)) $(LIBINFER_LIBS) $(TEST_LIBS) -o $@
 endef
 
-$(filter-out %/test_shim,$(UNIT_TESTS)): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(SUITE_NEEDS) | $(ANALYZER)
+$(filter-out %/test_shim $(THREAD_TESTS),$(UNIT_TESTS)): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(SUITE_NEEDS) | $(ANALYZER)
 	$(link_suite)
 
-$(SYSTEM_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/system/%.o $(SUITE_NEEDS) | $(TARGETS) test-programs
+$(filter-out $(THREAD_TESTS),$(SYSTEM_TESTS)): $(BUILD)/tests/%: $(BUILD)/obj/tests/system/%.o $(SUITE_NEEDS) \
+		| $(TARGETS) test-programs
+	$(link_suite)
+
+# These call only libinfer, so check-threads builds nothing else with TSan.
+$(BUILD)/tests/test_cpu: $(call objects,tests/unit/test_cpu.c)
+$(BUILD)/tests/test_threads: $(call objects,tests/system/test_threads.c)
+$(THREAD_TESTS): $(filter-out $(ANALYZER_ARCHIVE),$(SUITE_NEEDS))
 	$(link_suite)
 
 include $(wildcard tests/*/build.mk)
@@ -39,9 +54,14 @@ ALL_TESTS := $(UNIT_TESTS) $(SYSTEM_TESTS) \
 CHOSEN_TESTS := $(if $(TESTS),$(filter $(addprefix %/,$(TESTS)),$(ALL_TESTS)),$(ALL_TESTS))
 UNKNOWN_TESTS := $(filter-out $(notdir $(ALL_TESTS)),$(TESTS))
 
-.PHONY: unit-tests check
+.PHONY: unit-tests check check-threads
 unit-tests: $(UNIT_TESTS) $(SYSTEM_TESTS)
 
 check: $(TARGETS) $(CHOSEN_TESTS)
 	$(if $(UNKNOWN_TESTS),$(error there is no test $(UNKNOWN_TESTS); there are $(notdir $(ALL_TESTS))))
 	@BUILD=$(BUILD) SANITIZE=$(SANITIZE) tests/run.sh $(CHOSEN_TESTS)
+
+# The analyzer starts no thread to record or to sum up, so the one of the plain build serves.
+check-threads: $(TARGETS)
+	@$(MAKE) SANITIZE=thread BUILD=$(BUILD)/thread CFLAGS='-O1 -g1' $(THREAD_SUITES:%=$(BUILD)/thread/tests/%)
+	@PATH="$(abspath $(BUILD))/bin:$$PATH" BUILD=$(BUILD) SANITIZE=thread tests/run.sh $(THREAD_SUITES:%=$(BUILD)/thread/tests/%)
