@@ -78,7 +78,7 @@ for program; do
         alone+=("$program")
     elif [[ -e tests/system/${name%.sh}.c || -e tests/system/$name ]]; then
         system+=("$program")
-    elif tests_kernels "$name"; then
+    elif tests_kernels "$name" || [[ $name == test_model_runs ]]; then
         unit=("$program" "${unit[@]}") # the longest first
     else
         unit+=("$program")

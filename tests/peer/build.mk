@@ -26,7 +26,7 @@ $(PEER_DIR)/cases.json: tests/peer/make_cases.py tests/peer/files.py $(wildcard 
 
 peer-cases: $(PEER_DIR)/cases.json
 
-# Rewrites the logits that test_model_reference compares ours with.
+# Rewrites the logits that test_model_runs compares ours with.
 reference-logits: $(PEER_DIR)/reference $(BUILD)/bin/infer-mkmodel
 	$(PEER_PYTHON) tests/peer/keep_logits.py tests/data/reference-logits --bin $(BUILD)/bin --reference $< \
 		--peer $(PEER_PREFIX)/bin

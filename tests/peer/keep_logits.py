@@ -1,4 +1,4 @@
-"""Write llama.cpp's logits for a seeded model of each architecture, which test_model_reference compares ours with.
+"""Write llama.cpp's logits for a seeded model of each architecture, which test_model_runs compares ours with.
 
 models.txt lists the tokens, and then each preset with the SHA-256 of its file. PRESET.f16 has a row for each token.
 """

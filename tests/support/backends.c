@@ -13,7 +13,12 @@
 /* The portable kernels differ in how they sum, not in how they read each type. */
 enum { PORTABLE_SAMPLE = 2 };
 
+/* The kernels that a Vulkan device is opened with. */
+enum kernels { KERNELS_USUAL, KERNELS_PORTABLE, KERNELS_EMULATED, KERNELS_COUNT };
+
+static infer_device *shared_devices[KERNELS_COUNT];
 static atomic_uint validation_messages;
+static uint64_t seeds_taken;
 static infer_backend current_backend;
 static infer_device *current_device;
 
@@ -55,7 +60,7 @@ static void watch_log(void *user, infer_log_level level, const char *message)
         fprintf(stderr, "warning: %s\n", message);
 }
 
-infer_device *open_device(infer_backend backend)
+static infer_device *open_new_device(infer_backend backend)
 {
     /* Under TSan the layer's locks would order our threads and hide their races, and pass for deadlocks themselves. */
 #ifndef __SANITIZE_THREAD__
@@ -69,48 +74,95 @@ infer_device *open_device(infer_backend backend)
     return device;
 }
 
+/* The variable gets its old value back, since tests/run.sh may have set it for the whole suite. */
+static infer_device *open_with(infer_backend backend, const char *variable, const char *value)
+{
+    char *old = getenv(variable) ? strdup(getenv(variable)) : NULL;
+    setenv(variable, value, true);
+    infer_device *device = open_new_device(backend);
+    if (old)
+        setenv(variable, old, true);
+    else
+        unsetenv(variable);
+    free(old);
+    return device;
+}
+
+/* The validation layer tells of leaked objects as a device closes, and watch_log() prints what it says. */
+static bool close_shared_devices(void)
+{
+    for (enum kernels kernels = 0; kernels < KERNELS_COUNT; kernels++) {
+        infer_device_close(shared_devices[kernels]);
+        shared_devices[kernels] = NULL;
+    }
+    return validation_messages == 0;
+}
+
+static infer_device *open_vulkan(enum kernels kernels)
+{
+    infer_device *device = shared_devices[kernels];
+    if (device)
+        return device;
+    if (kernels == KERNELS_PORTABLE)
+        device = open_with(INFER_BACKEND_VULKAN, "INFER_VULKAN_DISABLE",
+                           "subgroups,integer_dot,cooperative_matrix,device_clock");
+    else if (kernels == KERNELS_EMULATED)
+        device = open_with(INFER_BACKEND_VULKAN, "INFER_VULKAN_EMULATE", "1");
+    else
+        device = open_new_device(INFER_BACKEND_VULKAN);
+    if (tests_share_a_process()) {
+        shared_devices[kernels] = device;
+        after_all_tests(close_shared_devices);
+    }
+    return device;
+}
+
+infer_device *open_device(infer_backend backend)
+{
+    return backend == INFER_BACKEND_VULKAN ? open_vulkan(KERNELS_USUAL) : open_new_device(backend);
+}
+
 void close_device(infer_device *device)
 {
-    infer_device_close(device);
+    bool shared = false;
+    for (enum kernels kernels = 0; kernels < KERNELS_COUNT; kernels++)
+        shared |= device == shared_devices[kernels];
+    if (!shared)
+        infer_device_close(device);
     unsigned count = atomic_exchange(&validation_messages, 0);
     ck_assert_msg(count == 0, "the Vulkan validation layer sent %u messages", count);
 }
 
-static void start(infer_backend backend)
+static void start(infer_backend backend, infer_device *device)
 {
     current_backend = backend;
-    current_device = open_device(backend);
+    current_device = device;
+    seeds_taken = 0;
 }
 
 static void start_cpu(void)
 {
-    start(INFER_BACKEND_CPU);
+    start(INFER_BACKEND_CPU, open_device(INFER_BACKEND_CPU));
 }
 
 static void start_cpu_portable(void)
 {
-    setenv("INFER_CPU_DISABLE", "avx2", true);
-    start(INFER_BACKEND_CPU);
-    unsetenv("INFER_CPU_DISABLE");
+    start(INFER_BACKEND_CPU, open_with(INFER_BACKEND_CPU, "INFER_CPU_DISABLE", "avx2"));
 }
 
 static void start_vulkan(void)
 {
-    start(INFER_BACKEND_VULKAN);
+    start(INFER_BACKEND_VULKAN, open_vulkan(KERNELS_USUAL));
 }
 
 static void start_vulkan_portable(void)
 {
-    setenv("INFER_VULKAN_DISABLE", "subgroups,integer_dot,cooperative_matrix,device_clock", true);
-    start(INFER_BACKEND_VULKAN);
-    unsetenv("INFER_VULKAN_DISABLE");
+    start(INFER_BACKEND_VULKAN, open_vulkan(KERNELS_PORTABLE));
 }
 
 static void start_vulkan_emulating(void)
 {
-    setenv("INFER_VULKAN_EMULATE", "1", true);
-    start(INFER_BACKEND_VULKAN);
-    unsetenv("INFER_VULKAN_EMULATE");
+    start(INFER_BACKEND_VULKAN, open_vulkan(KERNELS_EMULATED));
 }
 
 static void stop(void)
@@ -195,4 +247,9 @@ infer_backend test_backend(void)
 infer_device *test_device(void)
 {
     return current_device;
+}
+
+uint64_t test_seed(void)
+{
+    return ++seeds_taken;
 }

@@ -17,7 +17,8 @@
 bool vulkan_or_skip(const char *test);
 
 /* Vulkan opens under the validation layer, unless INFER_VULKAN_VALIDATE=0 or the build has TSan, and close_device()
- * fails the test if the layer said anything. Free buffers and contexts first, so that their end is checked too. */
+ * fails the test if the layer said anything. Free buffers and contexts first, so that their end is checked too.
+ * In a suite_in_one_process(), every test gets the same Vulkan device, which really closes after the last. */
 infer_device *open_device(infer_backend backend);
 void close_device(infer_device *device);
 
@@ -36,5 +37,7 @@ void add_sample(TCase *tcase, const char *name, const TTest *test, int count, in
 /* Inside such a test: its backend, and a device that is open for as long as it runs. */
 infer_backend test_backend(void);
 infer_device *test_device(void);
+/* 1, 2 and so on, whatever tests have run before this one. */
+uint64_t test_seed(void);
 
 #endif

@@ -13,6 +13,27 @@ void make_model(const char *preset)
     shell_ok("infer-mkmodel %s " MODEL, preset);
 }
 
+infer_sequence *open_sequence(infer_device *device, int32_t gpu_layers, uint32_t capacity, uint32_t batch,
+                              bool statistics)
+{
+    infer_model_options load = {sizeof load, gpu_layers, NULL, NULL};
+    infer_context_options context = {.size = sizeof context, .threads = 1, .statistics = statistics};
+    infer_sequence_options options = {sizeof options, capacity, batch, &context, .cache_type = INFER_TYPE_F16};
+    infer_model *model;
+    infer_sequence *sequence;
+    ASSERT_OK(infer_model_load(device, MODEL, &load, &model));
+    ASSERT_OK(infer_sequence_create(model, &options, &sequence));
+    infer_model_free(model);
+    return sequence;
+}
+
+const float *eval(infer_sequence *sequence, const infer_token *tokens, size_t count, infer_logits wanted)
+{
+    const float *logits;
+    ASSERT_OK(infer_sequence_eval(sequence, tokens, count, INFER_PHASE_UNKNOWN, wanted, &logits));
+    return logits;
+}
+
 char *read_whole_file(const char *path, size_t *size)
 {
     struct stat info = {0};

@@ -25,6 +25,11 @@ void patch_model(const char *landmark, size_t offset, const void *data, size_t s
 /* Adds the key, or replaces it. It is a string if `text` is set, and else an integer. */
 void set_model_key(const char *key, uint32_t number, const char *text);
 
+/* A sequence of MODEL, on one thread. It alone keeps the model alive. */
+infer_sequence *open_sequence(infer_device *device, int32_t gpu_layers, uint32_t capacity, uint32_t batch,
+                              bool statistics);
+const float *eval(infer_sequence *sequence, const infer_token *tokens, size_t count, infer_logits wanted);
+
 /* The caller frees the contents, which have a terminator. */
 char *read_whole_file(const char *path, size_t *size);
 

@@ -36,9 +36,8 @@ static size_t bytes_of(infer_type type, int64_t count)
 
 struct rig *rig_create(void)
 {
-    static uint64_t seed;
     struct rig *rig = test_alloc(1, sizeof *rig);
-    rig->rng.state = ++seed;
+    rig->rng.state = test_seed();
     infer_context_options options = INFER_CONTEXT_OPTIONS_INIT;
     options.threads = THREADS;
     ASSERT_OK(infer_graph_create(&rig->graph));

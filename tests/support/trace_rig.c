@@ -141,6 +141,7 @@ static void make_root(void)
 
 static void remove_root(void)
 {
+    ck_assert(chdir(origin) == 0); /* a test that failed without a fork has not come back */
     shell("rm -rf %s", root);
 }
 

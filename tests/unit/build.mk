@@ -8,3 +8,5 @@ $(BUILD)/tests/test_layer_parts $(BUILD)/tests/test_graph_match: $(call objects,
 	$(addprefix tracepoints/layer/,describe.c map.c plans.c sampler.c step.c))
 
 $(call objects,tests/unit/test_shader.c): $(BUILD)/gen/layer_usual_shader.inc
+
+$(BUILD)/tests/test_model_runs: $(call objects,$(wildcard tests/unit/model_runs/*.c))

@@ -109,7 +109,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("buffers");
+    Suite *suite = suite_in_one_process("buffers");
     add_on_each_backend(suite, "round_trip", round_trip_in_parts, WEIGHT_TYPE_COUNT + 1);
     add_on_each_backend(suite, "round_trip_large", round_trip_large, 1);
     add_on_each_backend(suite, "zeroed", reused_memory_is_zeroed, 1);

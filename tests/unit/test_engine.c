@@ -346,7 +346,7 @@ Suite *test_suite(void)
     tcase_add_test(cpu, refuses_what_it_cannot_answer);
     tcase_add_test(cpu, one_request_fails_alone);
     tcase_add_test(cpu, a_failed_run_leaves_no_page_to_reuse);
-    /* A software driver takes minutes to compile the kernels for every size of run. test_model_batch has a few. */
+    /* A software driver takes minutes to compile the kernels for every size of run. test_model_runs has a few. */
     if (!asked)
         report_skip("company_does_not_matter_on_vulkan", "it runs if INFER_TEST_ROUNDS is set");
     else if (vulkan_or_skip("company_does_not_matter_on_vulkan"))

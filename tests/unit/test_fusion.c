@@ -496,7 +496,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("fusion");
+    Suite *suite = suite_in_one_process("fusion");
     tcase_add_loop_test(add_case(suite, "cpu.catalogue"), on_cpu, 0, COUNT_OF(cases));
     if (vulkan_or_skip("vulkan.catalogue")) {
         TCase *tcase = add_case(suite, "vulkan.catalogue");

@@ -1,4 +1,4 @@
-/* What the newer architectures ask of files and of sequences. test_model_reference checks their logits. */
+/* What the newer architectures ask of files and of sequences. test_model_runs checks their logits. */
 #include "tests/support/compare.h"
 #include "tests/support/data.h"
 #include "tests/support/model_files.h"
@@ -11,28 +11,20 @@
 enum { VOCABULARY = 512, LENGTH = 41 };
 enum { FORMAT = INFER_ERROR_FORMAT, UNSUPPORTED = INFER_ERROR_UNSUPPORTED };
 
-static infer_status open_sequence(uint32_t batch, infer_sequence **sequence)
+static infer_sequence *open_on_cpu(uint32_t batch)
 {
     infer_device *device = open_device(INFER_BACKEND_CPU);
-    infer_context_options context = {.size = sizeof context, .threads = 1, .statistics = true};
-    infer_sequence_options options = {sizeof options, LENGTH, batch, .context = &context};
-    infer_model *model;
-    infer_status status = infer_model_load(device, MODEL, NULL, &model);
-    if (status == INFER_OK)
-        ASSERT_OK(infer_sequence_create(model, &options, sequence));
-    infer_model_free(model);
+    infer_sequence *sequence = open_sequence(device, -1, LENGTH, batch, true);
     close_device(device);
-    return status;
+    return sequence;
 }
 
-static const float *eval(infer_sequence *sequence, size_t first, size_t count)
+static const float *eval_text(infer_sequence *sequence, size_t first, size_t count)
 {
     infer_token tokens[LENGTH];
     for (size_t i = 0; i < count; i++)
         tokens[i] = (infer_token)(260 + (first + i) * 37 % 250);
-    const float *logits;
-    ASSERT_OK(infer_sequence_eval(sequence, tokens, count, INFER_PHASE_UNKNOWN, INFER_LOGITS_LAST, &logits));
-    return logits;
+    return eval(sequence, tokens, count, INFER_LOGITS_LAST);
 }
 
 static const char *const presets[] = {"tiny-qwen35",     "tiny-qwen35moe", "tiny-gemma3",   "tiny-gemma4",
@@ -42,12 +34,11 @@ static const char *const presets[] = {"tiny-qwen35",     "tiny-qwen35moe", "tiny
 START_TEST(small_batches_give_the_logits_of_one)
 {
     make_model(presets[_i]);
-    infer_sequence *whole, *parts;
-    ASSERT_OK(open_sequence(0, &whole));
-    ASSERT_OK(open_sequence(3, &parts));
-    eval(parts, 7, 5);
+    infer_sequence *whole = open_on_cpu(0), *parts = open_on_cpu(3);
+    eval_text(parts, 7, 5);
     ASSERT_OK(infer_sequence_truncate(parts, 0));
-    assert_close(presets[_i], eval(parts, 0, LENGTH), eval(whole, 0, LENGTH), VOCABULARY, VOCABULARY, TOLERANCE_F16);
+    assert_close(presets[_i], eval_text(parts, 0, LENGTH), eval_text(whole, 0, LENGTH), VOCABULARY, VOCABULARY,
+                 TOLERANCE_F16);
     infer_sequence_free(whole);
     infer_sequence_free(parts);
 }
@@ -56,13 +47,12 @@ END_TEST
 START_TEST(a_recurrent_state_is_not_wound_back)
 {
     make_model("tiny-qwen35");
-    infer_sequence *whole, *cut;
-    ASSERT_OK(open_sequence(0, &whole));
-    ASSERT_OK(open_sequence(0, &cut));
-    eval(cut, 0, 6);
+    infer_sequence *whole = open_on_cpu(0), *cut = open_on_cpu(0);
+    eval_text(cut, 0, 6);
     ASSERT_FAILS(infer_sequence_truncate(cut, 5), UNSUPPORTED, "cannot be wound back");
     ASSERT_OK(infer_sequence_truncate(cut, 6));
-    assert_close("after a refusal", eval(cut, 6, 1), eval(whole, 0, 7), VOCABULARY, VOCABULARY, TOLERANCE_F16);
+    assert_close("after a refusal", eval_text(cut, 6, 1), eval_text(whole, 0, 7), VOCABULARY, VOCABULARY,
+                 TOLERANCE_F16);
     infer_sequence_free(whole);
     infer_sequence_free(cut);
 }
@@ -80,11 +70,10 @@ START_TEST(counts_the_work_of_a_recurrent_layer)
         {"GATED_DELTA_NET", 7 * STATE * TOKENS, (CHANNELS + 2 * 8 + 8 * 32) * TOKENS + 2 * STATE},
     };
     make_model("tiny-qwen35");
-    infer_sequence *sequence;
+    infer_sequence *sequence = open_on_cpu(0);
     infer_sequence_info info = INFER_SEQUENCE_INFO_INIT;
-    ASSERT_OK(open_sequence(0, &sequence));
     ASSERT_OK(infer_sequence_get_info(sequence, &info));
-    eval(sequence, 0, TOKENS);
+    eval_text(sequence, 0, TOKENS);
     infer_stats_row row = INFER_STATS_ROW_INIT;
     for (size_t i = 0; !row.name || strcmp(row.name, expected[_i].name) != 0; i++)
         ASSERT_OK(infer_stats_get_row(info.context, INFER_PHASE_UNKNOWN, INFER_STATS_BY_SHAPE, i, &row));
@@ -119,7 +108,10 @@ START_TEST(refuses_a_key_by_name)
 {
     make_model(bad_keys[_i].preset);
     set_model_key(bad_keys[_i].key, bad_keys[_i].number, NULL);
-    ASSERT_FAILS(open_sequence(0, &(infer_sequence *){NULL}), bad_keys[_i].status, bad_keys[_i].message);
+    infer_device *device = open_device(INFER_BACKEND_CPU);
+    infer_model *model;
+    ASSERT_FAILS(infer_model_load(device, MODEL, NULL, &model), bad_keys[_i].status, bad_keys[_i].message);
+    close_device(device);
 }
 END_TEST
 

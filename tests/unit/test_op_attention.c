@@ -190,7 +190,7 @@ START_TEST(flash_attn_shapes)
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("attention op");
+    Suite *suite = suite_in_one_process("attention op");
     add_on_each_backend(suite, "flash_attn_decode", flash_attn_decode, COUNT_OF(decode_cases));
     add_on_each_backend(suite, "flash_attn_prefill", flash_attn_prefill, COUNT_OF(prefill_cases));
     add_on_each_backend(suite, "flash_attn_unusual", flash_attn_unusual, COUNT_OF(unusual_cases));

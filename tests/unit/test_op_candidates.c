@@ -129,7 +129,7 @@ START_TEST(the_tail_is_drawn_by_weight)
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("candidates op");
+    Suite *suite = suite_in_one_process("candidates op");
     add_on_each_backend(suite, "candidates", candidates, 5);
     tcase_add_test(add_case(suite, "cpu"), the_tail_is_drawn_by_weight);
     return suite;

@@ -235,7 +235,7 @@ START_TEST(set_rows_q8_0)
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("copy ops");
+    Suite *suite = suite_in_one_process("copy ops");
     add_on_each_backend(suite, "cont", cont, COUNT_OF(plain_types));
     add_on_each_backend(suite, "cpy", cpy, 4);
     add_on_each_backend(suite, "permute", permute, 2);

@@ -174,7 +174,7 @@ START_TEST(concatenate)
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("elementwise ops");
+    Suite *suite = suite_in_one_process("elementwise ops");
     add_on_each_backend(suite, "add", add, 2);
     add_on_each_backend(suite, "mul", mul, 2);
     add_on_each_backend(suite, "div", divide, 1);

@@ -328,7 +328,7 @@ START_TEST(mul_mat_rounds_to_nearest)
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("matmul ops");
+    Suite *suite = suite_in_one_process("matmul ops");
     add_on_each_backend(suite, "mul_mat_vec", mul_mat_vec, DISTINCT_TYPE_COUNT);
     add_on_each_backend(suite, "mul_mat_few_columns", mul_mat_few_columns, COUNT_OF(common_types));
     add_on_each_backend(suite, "mul_mat", mul_mat, DISTINCT_TYPE_COUNT);

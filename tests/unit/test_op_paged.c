@@ -210,7 +210,7 @@ START_TEST(counts_what_is_attended)
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("paged attention");
+    Suite *suite = suite_in_one_process("paged attention");
     add_sample_on_each_backend(suite, "paged_attn", paged_attn, COUNT_OF(cases), 2);
     add_on_fragments(suite, "paged_attn_shapes", paged_attn_shapes, COUNT_OF(fragment_cases), COUNT_OF(fragment_cases));
     tcase_add_test(add_case(suite, "cpu"), counts_what_is_attended);

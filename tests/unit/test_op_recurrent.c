@@ -157,7 +157,7 @@ START_TEST(delta_net)
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("recurrent ops");
+    Suite *suite = suite_in_one_process("recurrent ops");
     add_on_each_backend(suite, "conv", conv, 2);
     add_on_each_backend(suite, "delta_net", delta_net, 2);
     return suite;

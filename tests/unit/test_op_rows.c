@@ -195,7 +195,7 @@ START_TEST(rope)
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("row ops");
+    Suite *suite = suite_in_one_process("row ops");
     add_on_each_backend(suite, "rms_norm", rms_norm, 2);
     add_on_each_backend(suite, "sum_rows", sum_rows, 1);
     add_on_each_backend(suite, "soft_max", soft_max, 2);

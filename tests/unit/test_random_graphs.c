@@ -209,7 +209,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("random graphs");
+    Suite *suite = suite_in_one_process("random graphs");
     add_on_each_backend(suite, "random_graphs", fused_unfused_and_cpu_agree, 1);
     return suite;
 }

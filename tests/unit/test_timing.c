@@ -2,12 +2,11 @@
  * faults are injected by standing between libinfer and the Vulkan loader. */
 #include "base/util.h"
 #include "tests/support/scene.h"
+#include "tests/support/vulkan_loader.h"
 #include "vulkan/clock_fit.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <vulkan/vulkan_core.h>
 
 enum fault { NO_FAULT, WRAPS, OTHER_EPOCH, NO_BITS, ZEROS, LOST };
 
@@ -20,16 +19,6 @@ static void clear_fault(void)
 {
     fault = NO_FAULT;
 }
-
-static PFN_vkVoidFunction next(const char *name)
-{
-    PFN_vkVoidFunction function;
-    void *symbol = dlsym(dlopen("libvulkan.so.1", RTLD_NOW), name);
-    memcpy(&function, &symbol, sizeof function);
-    return function;
-}
-
-#define NEXT(name) ((PFN_##name)next(#name))
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 void vkGetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice device, uint32_t *count,

@@ -2,14 +2,13 @@
  * limits that libinfer accepts, and an integrated GPU with two heaps. Also the pipeline cache on disk. */
 #include "base/util.h"
 #include "tests/support/scene.h"
+#include "tests/support/vulkan_loader.h"
 
-#include <dlfcn.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <vulkan/vulkan_core.h>
 
 enum mock { REAL, SMALLEST, TOO_SMALL, TWO_HEAPS };
 
@@ -25,16 +24,6 @@ static void clear_mock(void)
 {
     mock = REAL;
 }
-
-static PFN_vkVoidFunction next(const char *name)
-{
-    PFN_vkVoidFunction function;
-    void *symbol = dlsym(dlopen("libvulkan.so.1", RTLD_NOW), name);
-    memcpy(&function, &symbol, sizeof function);
-    return function;
-}
-
-#define NEXT(name) ((PFN_##name)next(#name))
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 void vkGetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysicalDeviceProperties *properties)

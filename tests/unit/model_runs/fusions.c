@@ -2,6 +2,7 @@
 #include "plan/fusion.h"
 #include "runtime/context.h"
 #include "tests/support/model_files.h"
+#include "tests/unit/model_runs/cases.h"
 
 #include <string.h>
 
@@ -79,11 +80,9 @@ START_TEST(each_architecture_gets_its_fusions)
 }
 END_TEST
 
-Suite *test_suite(void)
+void add_fusion_cases(Suite *suite)
 {
-    Suite *suite = suite_create("model fusions");
-    if (vulkan_or_skip("vulkan.architectures"))
-        tcase_add_loop_test(add_folder_case(suite, "vulkan.architectures"), each_architecture_gets_its_fusions, 0,
+    if (vulkan_or_skip("vulkan.fusions"))
+        tcase_add_loop_test(add_folder_case(suite, "vulkan.fusions"), each_architecture_gets_its_fusions, 0,
                             COUNT(expectations));
-    return suite;
 }

@@ -4,6 +4,7 @@
 #include "tests/support/compare.h"
 #include "tests/support/data.h"
 #include "tests/support/model_files.h"
+#include "tests/unit/model_runs/cases.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -56,9 +57,8 @@ static void check_model(infer_device *device, const char *preset, const char *ha
         ASSERT_OK(infer_sequence_truncate(sequence, 0));
         size_t batch = decode ? 1 : prompt->count;
         for (size_t at = 0; at < prompt->count; at += batch) {
-            const float *logits;
-            ASSERT_OK(infer_sequence_eval(sequence, prompt->tokens + at, batch, INFER_PHASE_UNKNOWN,
-                                          decode ? INFER_LOGITS_LAST : INFER_LOGITS_ALL, &logits));
+            const float *logits =
+                eval(sequence, prompt->tokens + at, batch, decode ? INFER_LOGITS_LAST : INFER_LOGITS_ALL);
             char what[128];
             snprintf(what, sizeof what, "%s, %s at token %zu", preset, decode ? "decode" : "prefill", at);
             assert_close(what, logits, expected + at * info.vocabulary, batch * info.vocabulary, info.vocabulary,
@@ -70,8 +70,6 @@ static void check_model(infer_device *device, const char *preset, const char *ha
     infer_model_free(model);
 }
 
-/* Lavapipe is slow to compile pipelines. So one device runs every model, and the models are those of test_model_eval,
- * with which most pipelines are shared through the driver's cache. */
 START_TEST(gives_the_logits_of_llama_cpp)
 {
     size_t size, models = 0;
@@ -92,13 +90,11 @@ START_TEST(gives_the_logits_of_llama_cpp)
 }
 END_TEST
 
-Suite *test_suite(void)
+void add_reference_cases(Suite *suite)
 {
-    Suite *suite = suite_create("model_reference");
-    tcase_add_loop_test(add_folder_case(suite, "cpu"), gives_the_logits_of_llama_cpp, INFER_BACKEND_CPU,
+    tcase_add_loop_test(add_folder_case(suite, "cpu.reference"), gives_the_logits_of_llama_cpp, INFER_BACKEND_CPU,
                         INFER_BACKEND_CPU + 1);
-    if (vulkan_or_skip("model_reference.vulkan"))
-        tcase_add_loop_test(add_folder_case(suite, "vulkan"), gives_the_logits_of_llama_cpp, INFER_BACKEND_VULKAN,
-                            INFER_BACKEND_VULKAN + 1);
-    return suite;
+    if (vulkan_or_skip("vulkan.reference"))
+        tcase_add_loop_test(add_folder_case(suite, "vulkan.reference"), gives_the_logits_of_llama_cpp,
+                            INFER_BACKEND_VULKAN, INFER_BACKEND_VULKAN + 1);
 }

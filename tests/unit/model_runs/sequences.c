@@ -2,6 +2,7 @@
 #include "tests/support/compare.h"
 #include "tests/support/data.h"
 #include "tests/support/model_files.h"
+#include "tests/unit/model_runs/cases.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,31 +12,10 @@ enum { VOCABULARY = 512, MICRO_VOCABULARY = 320, LENGTH = 11 };
 static const char *const presets[] = {"tiny", "tiny-mixtral", "tiny-phi3", "tiny-qwen2", "tiny-qwen3", "tiny-qwen3moe"};
 static const infer_token text[LENGTH] = {300, 261, 319, 277, 290, 300, 311, 264, 283, 305, 270};
 
-/* The sequence alone keeps the model alive. */
-static infer_sequence *open_sequence(infer_device *device, int32_t gpu_layers, uint32_t capacity, uint32_t batch)
-{
-    infer_model_options load = {sizeof load, gpu_layers, NULL, NULL};
-    infer_context_options context = {.size = sizeof context, .threads = 1};
-    infer_sequence_options options = {sizeof options, capacity, batch, &context, .cache_type = INFER_TYPE_F16};
-    infer_model *model;
-    infer_sequence *sequence;
-    ASSERT_OK(infer_model_load(device, MODEL, &load, &model));
-    ASSERT_OK(infer_sequence_create(model, &options, &sequence));
-    infer_model_free(model);
-    return sequence;
-}
-
-static const float *eval(infer_sequence *sequence, const infer_token *tokens, size_t count, infer_logits wanted)
-{
-    const float *logits;
-    ASSERT_OK(infer_sequence_eval(sequence, tokens, count, INFER_PHASE_UNKNOWN, wanted, &logits));
-    return logits;
-}
-
 static float *logits_on_cpu(const infer_token *tokens, size_t count, size_t vocabulary)
 {
     infer_device *device = open_device(INFER_BACKEND_CPU);
-    infer_sequence *sequence = open_sequence(device, -1, 0, 0);
+    infer_sequence *sequence = open_sequence(device, -1, 0, 0, false);
     float *copy = test_alloc(count * vocabulary, sizeof *copy);
     memcpy(copy, eval(sequence, tokens, count, INFER_LOGITS_ALL), count * vocabulary * sizeof *copy);
     infer_sequence_free(sequence);
@@ -49,7 +29,7 @@ static void check_against_one_batch(const char *preset, infer_backend backend, i
     make_model(preset);
     float *expected = logits_on_cpu(text, LENGTH, row);
     infer_device *device = open_device(backend);
-    infer_sequence *sequence = open_sequence(device, gpu_layers, LENGTH, 4);
+    infer_sequence *sequence = open_sequence(device, gpu_layers, LENGTH, 4, false);
 
     assert_close("two batches", eval(sequence, text, 7, INFER_LOGITS_LAST), expected + 6 * row, row, row,
                  TOLERANCE_F16);
@@ -103,7 +83,7 @@ START_TEST(a_refusal_leaves_the_sequence_as_it_was)
     make_model("micro");
     float *expected = logits_on_cpu(text, LENGTH, row);
     infer_device *device = open_device(INFER_BACKEND_CPU);
-    infer_sequence *sequence = open_sequence(device, -1, 8, 2);
+    infer_sequence *sequence = open_sequence(device, -1, 8, 2, false);
     ck_assert_ptr_null(eval(sequence, text, 3, INFER_LOGITS_NONE));
 
     const infer_token outside[] = {1, 1, MICRO_VOCABULARY, -1};
@@ -130,7 +110,7 @@ START_TEST(any_lengths_need_few_plans)
     static const infer_token zeros[PROMPTS];
     make_model("micro");
     infer_device *device = open_device(INFER_BACKEND_CPU);
-    infer_sequence *sequence = open_sequence(device, -1, PROMPTS + DECODES, 0);
+    infer_sequence *sequence = open_sequence(device, -1, PROMPTS + DECODES, 0, false);
     for (size_t length = 1; length <= PROMPTS; length++) {
         ASSERT_OK(infer_sequence_truncate(sequence, 0));
         eval(sequence, zeros, length, INFER_LOGITS_LAST);
@@ -149,18 +129,16 @@ START_TEST(any_lengths_need_few_plans)
 }
 END_TEST
 
-Suite *test_suite(void)
+void add_sequence_cases(Suite *suite)
 {
-    Suite *suite = suite_create("model_eval");
-    TCase *cpu = add_folder_case(suite, "cpu");
+    TCase *cpu = add_folder_case(suite, "cpu.sequences");
     tcase_add_loop_test(cpu, batches_do_not_matter, 0, COUNT(presets));
     tcase_add_test(cpu, honours_a_sliding_window);
     tcase_add_test(cpu, a_refusal_leaves_the_sequence_as_it_was);
     tcase_add_test(cpu, any_lengths_need_few_plans);
-    if (vulkan_or_skip("model_eval.vulkan")) {
-        TCase *vulkan = add_folder_case(suite, "vulkan");
+    if (vulkan_or_skip("vulkan.sequences")) {
+        TCase *vulkan = add_folder_case(suite, "vulkan.sequences");
         tcase_add_loop_test(vulkan, vulkan_agrees_with_the_cpu, 0, COUNT(presets));
         tcase_add_loop_test(vulkan, a_split_agrees_with_the_cpu, 0, 2);
     }
-    return suite;
 }

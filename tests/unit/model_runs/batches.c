@@ -4,6 +4,7 @@
 #include "tests/support/compare.h"
 #include "tests/support/data.h"
 #include "tests/support/model_files.h"
+#include "tests/unit/model_runs/cases.h"
 
 #include <infer/stats.h>
 
@@ -60,9 +61,8 @@ static void write_texts(struct bench *bench, infer_type cache_type)
             text->pages[page] = PAGES - 1 - page * SEQUENCES - i;
         if (i == 1)
             memcpy(text->tokens, bench->texts[0].tokens, PAGE_TOKENS * sizeof *text->tokens);
-        const float *logits;
         ASSERT_OK(infer_sequence_truncate(sequence, 0));
-        ASSERT_OK(infer_sequence_eval(sequence, text->tokens, text->length, 0, INFER_LOGITS_ALL, &logits));
+        const float *logits = eval(sequence, text->tokens, text->length, INFER_LOGITS_ALL);
         text->expected = test_alloc(text->length * bench->vocabulary, sizeof *logits);
         memcpy(text->expected, logits, text->length * bench->vocabulary * sizeof *logits);
     }
@@ -266,9 +266,8 @@ static void check_rings(infer_backend backend)
             ASSERT_FAILS(infer_sequence_truncate(sequence, from), INFER_ERROR_UNSUPPORTED, "tokens before 56");
             continue;
         }
-        const float *logits;
         ASSERT_OK(infer_sequence_truncate(sequence, from));
-        ASSERT_OK(infer_sequence_eval(sequence, text->tokens + from, to - from, 0, INFER_LOGITS_LAST, &logits));
+        const float *logits = eval(sequence, text->tokens + from, to - from, INFER_LOGITS_LAST);
         assert_close("a row", logits, text->expected + (to - 1) * bench.vocabulary, bench.vocabulary, bench.vocabulary,
                      TOLERANCE_F16);
     }
@@ -318,10 +317,9 @@ START_TEST(refuses_a_type_that_the_cache_cannot_have)
     close_device(cpu);
 }
 
-Suite *test_suite(void)
+void add_batch_cases(Suite *suite)
 {
-    Suite *suite = suite_create("batches");
-    TCase *cpu = add_folder_case(suite, "cpu");
+    TCase *cpu = add_folder_case(suite, "cpu.batches");
     tcase_add_loop_test(cpu, company_does_not_matter, 0, COUNT(models));
     tcase_add_loop_test(cpu, no_schedule_builds_a_plan_after_preparing, 0, 4);
     tcase_add_loop_test(cpu, attention_costs_the_positions_attended, 0, 2);
@@ -329,10 +327,9 @@ Suite *test_suite(void)
     tcase_add_test(cpu, a_ring_is_right_or_refuses);
     tcase_add_test(cpu, q8_0_is_close_and_takes_about_half);
     tcase_add_test(cpu, refuses_a_type_that_the_cache_cannot_have);
-    if (vulkan_or_skip("batches on Vulkan")) {
-        TCase *vulkan = add_folder_case(suite, "vulkan");
+    if (vulkan_or_skip("vulkan.batches")) {
+        TCase *vulkan = add_folder_case(suite, "vulkan.batches");
         add_sample(vulkan, "company_does_not_matter", company_does_not_matter_on_vulkan, COUNT(models), 1);
         tcase_add_loop_test(vulkan, a_ring_is_right_or_refuses, 1, 2);
     }
-    return suite;
 }
