@@ -36,6 +36,7 @@ make test [TESTS=names]   set up, build and run the tests; `make check` leaves o
 make check-threads        run the tests of threads under TSan
 make lint                 set up and run the linters; `make format` rewrites the sources
 make check-peer           compare tokens and logits with llama.cpp's, and prompts with jinja2's; downloads what it needs
+make check-peer-logits    only the logits, of every preset in every type, in parallel
 make check-peer-serve     hold a conversation with infer-serve through OpenAI's client; downloads too
 make reference-logits     rewrite the logits of llama.cpp that the tests compare with
 make fuzz                 fuzz the parsers of models, chat templates, logs and SPIR-V; needs clang and its runtime
