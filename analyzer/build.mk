@@ -1,4 +1,4 @@
-ANALYZER_PACKAGES := babeltrace2 glib-2.0 icu-uc jansson libcurl libmicrohttpd lttng-ctl ncursesw sqlite3
+ANALYZER_PACKAGES := babeltrace2 glib-2.0 icu-uc jansson libcurl libmicrohttpd lttng-ctl ncursesw sqlite3 zlib
 ANALYZER_OBJECTS := $(call objects,$(shell find analyzer -name "*.c"))
 ANALYZER := $(BUILD)/bin/infer-analyze
 TARGETS += $(ANALYZER)

@@ -38,6 +38,7 @@ bool archive_open(struct archive *archive, const char *dir, struct selection *se
 {
     *archive = (struct archive){.dir = dir, .diagnostics = diagnostics};
     archive->sources = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    archive->damaged = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     const char *const *patterns = selection->patterns;
     if (patterns[CRITERION_LABEL] || patterns[CRITERION_CONTEXT] || patterns[CRITERION_PID])
         return FAILED(
@@ -55,13 +56,15 @@ bool archive_open(struct archive *archive, const char *dir, struct selection *se
 
 bool archive_close(struct archive *archive)
 {
-    if (archive->damaged_records)
+    guint damaged = g_hash_table_size(archive->damaged);
+    if (damaged)
         diagnostics_damage(archive->diagnostics, "%s of %s/" HISTORY_FILE " cannot be read, or only in part",
-                           count_text(archive->damaged_records, "record").text, archive->dir);
+                           count_text(damaged, "record").text, archive->dir);
     bool ok =
         !archive->sql.failure || FAILED("cannot read %s/" HISTORY_FILE ": %s", archive->dir, archive->sql.failure);
     sql_close(&archive->sql);
     g_hash_table_unref(archive->sources);
+    g_hash_table_unref(archive->damaged);
     string_pool_clear(&archive->strings);
     return ok;
 }
@@ -95,5 +98,6 @@ const struct context_summary *archive_source(const struct archive *archive, cons
 
 void archive_load(struct archive *archive, const struct stored_record *stored, struct record *record)
 {
-    archive->damaged_records += !database_load(&archive->sql, stored->id, stored->kind, record);
+    if (!database_load(&archive->sql, stored->id, stored->kind, record))
+        g_hash_table_add(archive->damaged, g_memdup2(&stored->id, sizeof stored->id));
 }

@@ -11,7 +11,7 @@ struct archive {
     struct diagnostics *diagnostics;
     GHashTable *sources; /* of struct source: those that the selection takes */
     struct string_pool strings;
-    uint64_t damaged_records;
+    GHashTable *damaged; /* the ids of records, as one may be loaded twice */
 };
 
 /* Makes the selection's times absolute. False after saying why; archive_close() follows either way. */

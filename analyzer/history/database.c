@@ -3,6 +3,7 @@
 #include "analyzer/base/message.h"
 
 #include <inttypes.h>
+#include <zlib.h>
 
 #define APPLICATION_ID 1768842856 /* "infh" */
 #define VERSION 1
@@ -13,7 +14,7 @@ static const char schema[] =
     "PRAGMA user_version = " G_STRINGIFY(VERSION) ";"
     "CREATE TABLE sources (id INTEGER PRIMARY KEY, " SOURCE_COLUMNS ");"
     "CREATE TABLE records (id INTEGER PRIMARY KEY, kind TEXT, source INTEGER, since INTEGER, until INTEGER,"
-    " runs INTEGER, tallies BLOB, detail BLOB);"
+    " runs INTEGER, tallies_crc INTEGER, detail_crc INTEGER, tallies BLOB, detail BLOB);"
     "CREATE INDEX records_in_order ON records (kind, source, since, until, runs);"
     "CREATE TABLE chunks (name TEXT PRIMARY KEY, committed INTEGER) WITHOUT ROWID;"
     "CREATE TABLE contexts (id INTEGER PRIMARY KEY, source INTEGER, committed INTEGER, numbers BLOB);"
@@ -75,23 +76,41 @@ void stored_record_clear(void *stored)
     g_clear_pointer(&((struct stored_record *)stored)->detail, g_bytes_unref);
 }
 
+/* SQLite does not notice a changed byte in a blob, and most would give wrong figures and no error. */
+static int64_t crc_of(GBytes *blob)
+{
+    return (int64_t)crc32_z(0, g_bytes_get_data(blob, NULL), g_bytes_get_size(blob));
+}
+
 void database_put(struct sql *sql, const struct stored_record *stored)
 {
-    SQL(sql, "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "itiiiibb", stored->id,
-        record_kind_names[stored->kind], stored->source, stored->since, stored->until, stored->runs, stored->tallies,
-        stored->detail);
+    SQL(sql, "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "itiiiiiibb", stored->id,
+        record_kind_names[stored->kind], stored->source, stored->since, stored->until, stored->runs,
+        crc_of(stored->tallies), crc_of(stored->detail), stored->tallies, stored->detail);
+}
+
+/* The next column has its checksum. NULL where that differs. */
+static const void *sound_blob(sqlite3_stmt *row, int column, size_t *size)
+{
+    const void *blob = sqlite3_column_blob(row, column);
+    *size = (size_t)sqlite3_column_bytes(row, column);
+    return (int64_t)crc32_z(0, blob, *size) == sqlite3_column_int64(row, column + 1) ? blob : NULL;
 }
 
 bool database_load(struct sql *sql, int64_t id, enum record_kind kind, struct record *record)
 {
     bool detailed = kind == RECORD_WORK ? record->work != NULL : record->summary.profile != NULL;
-    g_autoptr(sqlite3_stmt) row = sql_query(
-        sql, detailed ? "SELECT tallies, detail FROM records WHERE id = ?" : "SELECT tallies FROM records WHERE id = ?",
-        "i", id);
+    g_autoptr(sqlite3_stmt) row =
+        sql_query(sql,
+                  detailed ? "SELECT tallies, tallies_crc, detail, detail_crc FROM records WHERE id = ?"
+                           : "SELECT tallies, tallies_crc FROM records WHERE id = ?",
+                  "i", id);
     if (!sql_next(sql, row))
         return false;
-    const void *tallies = sqlite3_column_blob(row, 0);
-    const void *detail = detailed ? sqlite3_column_blob(row, 1) : NULL;
-    return !record_load_tallies(record, tallies, (size_t)sqlite3_column_bytes(row, 0)) &&
-           !(detailed && record_load_detail(record, kind, detail, (size_t)sqlite3_column_bytes(row, 1)));
+    size_t tallies_size;
+    size_t detail_size;
+    const void *tallies = sound_blob(row, 0, &tallies_size);
+    const void *detail = detailed ? sound_blob(row, 2, &detail_size) : NULL;
+    return tallies && (detail || !detailed) && !record_load_tallies(record, tallies, tallies_size) &&
+           !(detail && record_load_detail(record, kind, detail, detail_size));
 }

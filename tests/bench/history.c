@@ -45,7 +45,7 @@ static void fill(struct sql *sql, const char *table, const char *kind, int64_t o
 {
     g_autofree char *text =
         g_strdup_printf("INSERT INTO records SELECT NULL, kind, source, since + ?1, until + ?1, runs, "
-                        "tallies, detail FROM %s WHERE kind = ?2",
+                        "tallies_crc, detail_crc, tallies, detail FROM %s WHERE kind = ?2",
                         table);
     for (int64_t ago = oldest; ago > newest; ago -= PLAYED)
         SQL(sql, text, "it", (int64_t)DAYS * DAY - ago, kind);

@@ -326,7 +326,9 @@ START_TEST(damage_is_told_and_costs_only_its_record)
 {
     for (int minute = 0; minute < 8; minute++)
         ck_assert(serve(minute, 50));
-    query("UPDATE records SET detail = substr(detail, 1, 99) WHERE since % 600 = 60");
+    /* Only the checksum tells of the second: it makes the phase's name another. */
+    query(_i ? "UPDATE records SET tallies = CAST(replace(tallies, 'decode', 'decodf') AS BLOB) WHERE since % 600 = 60"
+             : "UPDATE records SET detail = substr(detail, 1, 99) WHERE since % 600 = 60");
     assert_incomplete(analyze("."), "1 record of", "cannot be read");
     assert_incomplete(analyze("changes ."), "1 record of", "cannot be read");
     ck_assert(history_commit(history, time_of(2 * DAY)) && history_commit(history, time_of(2 * DAY + 1)));
@@ -427,7 +429,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_lone_copy_is_read_with_nothing_written);
     tcase_add_test(tcase, nothing_is_lost_while_the_disk_is_full);
     tcase_add_loop_test(tcase, the_oldest_go_first_at_either_limit, 0, 2);
-    tcase_add_test(tcase, damage_is_told_and_costs_only_its_record);
+    tcase_add_loop_test(tcase, damage_is_told_and_costs_only_its_record, 0, 2);
     tcase_add_test(tcase, any_bytes_are_refused_or_harmless);
     tcase_add_loop_test(tcase, other_files_are_refused_and_left_alone, 0, 3);
     tcase_add_test(tcase, version_1_is_read_and_continued);
