@@ -96,6 +96,8 @@ void tracing_tend(struct monitor *monitor)
     if (result >= 0) {
         tracing->rotated_ns = now;
         tracing->due_ns = now + PERIOD_NS;
+    } else if (result == -LTTNG_ERR_SESS_NOT_FOUND) {
+        cut_off(monitor, "the LTTng daemon was restarted, or somebody destroyed the session");
     } else if (result != -LTTNG_ERR_ROTATION_PENDING || now - tracing->rotated_ns > ROTATION_LIMIT_NS) {
         cut_off(monitor, control_error(result));
     }
