@@ -46,6 +46,7 @@ make bench-versus         on a GPU, beside LLAMA_BENCH=path; also bench-fusion, 
 make bench-serve          on a GPU, infer-serve under load; also bench-serve-overhead, and bench-serve-soak on the CPU
 make bench-monitor        kill the monitor 50 times, and load it for an hour; also check-prometheus
 make check-spills         compile the kernels for six AMD and Intel cards, with no GPU, and fail on a spill
+make check-cards          run the kernels that those cards get, on lavapipe
 make bench-layer          on a GPU, the layer under LLAMA_BIN=folder; doc/llama-cpp.md lists its checks
 make install, uninstall   in PREFIX ($(PREFIX)), under DESTDIR
 make deb                  build a Debian package in $(BUILD)/
