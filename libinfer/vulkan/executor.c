@@ -16,6 +16,12 @@ static struct vulkan_executor *executor_of(struct executor *base)
     return (struct vulkan_executor *)base;
 }
 
+void executor_report_stall(const struct vulkan_executor *executor, enum stall_kind kind, const char *what,
+                           uint64_t start)
+{
+    executor->options.on_stall(executor->options.user, &(struct stall){kind, what, start, now_ns(), 0});
+}
+
 static void destroy(struct executor *base)
 {
     struct vulkan_executor *executor = executor_of(base);
@@ -56,7 +62,7 @@ static infer_status start(struct executor *base, const struct job *job)
     struct program *program = job->program;
     bool stepwise = job->stepwise && base->method != STAMP_NONE;
     if (stepwise && !program->stepwise_commands)
-        TRY(program_record_stepwise(executor, job));
+        TRY(program_record(executor, job, program, true));
     reset_queries(executor->device, job);
     struct run_block *block = program->host_block.host;
     memcpy(block->lengths, job->lengths.of, sizeof block->lengths);

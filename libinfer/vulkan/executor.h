@@ -14,5 +14,8 @@ struct vulkan_executor {
 };
 
 infer_status executor_create(infer_device *base, const struct executor_options *options, struct executor **executor);
+/* One that lasted from `start` until now. */
+void executor_report_stall(const struct vulkan_executor *executor, enum stall_kind kind, const char *what,
+                           uint64_t start);
 
 #endif

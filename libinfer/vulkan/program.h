@@ -44,8 +44,14 @@ struct program {
 /* program.c */
 
 infer_status program_create(struct vulkan_executor *executor, struct job *job);
-infer_status program_record_stepwise(struct vulkan_executor *executor, const struct job *job);
 void program_destroy(struct vulkan_executor *executor, struct program *program);
+
+/* record.c */
+
+/* Sets `commands` or `stepwise_commands`, and builds the pipelines that they need. */
+infer_status program_record(struct vulkan_executor *executor, const struct job *job, struct program *program,
+                            bool stepwise);
+void free_commands(struct vulkan_executor *executor, VkCommandBuffer *commands, size_t count);
 
 /* stamps.c */
 

@@ -106,3 +106,23 @@ uvec4 transposed_values(uint load, uint side)
 #endif
     return paired;
 }
+
+uint staged_index(uint piece, uint side)
+{
+    return STRIP * STRIP_SIZE + (2 * piece + side) * LANES + LANE;
+}
+
+void stage_keys()
+{
+    UNROLL for (uint i = 0; i < 2 * KEY_LOADS; i++)
+        if (CHUNKS * KEY_PIECES % DOWN == 0 || FELLOW * KEY_LOADS + i / 2 < CHUNKS * KEY_PIECES)
+            staged[staged_index(FELLOW * KEY_LOADS + i / 2, i % 2)] = key_halves(i / 2, i % 2);
+}
+
+void stage_values()
+{
+    UNROLL for (uint i = 0; i < 2 * VALUE_LOADS; i++)
+        if (CHUNKS * VALUE_PIECES % DOWN == 0 || FELLOW * VALUE_LOADS + i / 2 < CHUNKS * VALUE_PIECES)
+            staged[staged_index(CHUNKS * KEY_PIECES + FELLOW * VALUE_LOADS + i / 2, i % 2)] =
+                transposed_values(i / 2, i % 2);
+}
