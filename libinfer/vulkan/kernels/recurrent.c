@@ -26,9 +26,8 @@ void lower_gated_delta_net(struct lowering *lowering)
     infer_tensor *const *src = node->src;
     const struct vulkan_device *device = lowering->device;
     uint32_t size = (uint32_t)node->ne[0], heads = (uint32_t)node->ne[1];
-    uint32_t threads = team_threads(device, DELTA_THREADS, DELTA_THREADS);
-    uint64_t per_head = div_up(size, (uint64_t)ROWS_PER_TEAM * (threads / device->lanes));
-    struct kernel kernel = {"delta_net", reducing_form(device), {threads, 0, size}};
+    uint64_t per_head = div_up(size, (uint64_t)ROWS_PER_TEAM * (DELTA_THREADS / device->narrow_lanes));
+    struct kernel kernel = {"delta_net", reducing_form(device), {DELTA_THREADS, device->narrow_lanes, size}};
     struct delta_args *args = &add_dispatch(lowering, kernel, per_head * heads * src[DELTA_SPANS]->ne[1])->args.delta;
     args->qkv = address_of(lowering, src[DELTA_QKV]);
     args->states = address_of(lowering, src[DELTA_STATES]);

@@ -199,9 +199,10 @@ void lower_rope(struct lowering *lowering)
     const infer_tensor *norm = find_member(lowering->step, OP_RMS_NORM);
     const infer_tensor *store = find_member(lowering->step, OP_SET_ROWS);
     const infer_tensor *dst = result_of(lowering->step);
-    /* To quantise, a lane holds a whole block in registers, and each team its head in shared memory. */
+    /* To quantise, a lane holds a whole block in registers, and each team its head in shared memory. A wide head takes
+     * many registers too. */
     bool quantises = dst->type == INFER_TYPE_Q8_0;
-    uint32_t lanes = quantises ? device->narrow_lanes : device->lanes;
+    uint32_t lanes = quantises || rope->ne[0] > 128 ? device->narrow_lanes : device->lanes;
     uint32_t threads = quantises ? MIN(4 * lanes, ROPE_THREADS) : ROPE_THREADS;
     struct kernel kernel = {"rope", reducing_form(device), {threads, lanes, norm != NULL, store != NULL, dst->type}};
     set_rope_constants(&kernel, rope);
