@@ -165,8 +165,10 @@ static const char *try_matrices(struct survey *survey)
         return "the driver lacks " VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME;
     survey->matrices.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR;
     query_features(survey, &survey->matrices);
-    if (!survey->matrices.cooperativeMatrix || !survey->offered12.shaderFloat16 || !survey->offered12.vulkanMemoryModel)
-        return "the device lacks cooperativeMatrix, shaderFloat16 or vulkanMemoryModel";
+    /* Once the memory model is on, the other kernels' atomics need its device scope. */
+    if (!survey->matrices.cooperativeMatrix || !survey->offered12.shaderFloat16 ||
+        !survey->offered12.vulkanMemoryModel || !survey->offered12.vulkanMemoryModelDeviceScope)
+        return "the device lacks cooperativeMatrix, shaderFloat16 or vulkanMemoryModelDeviceScope";
     if (!survey->properties12.shaderRoundingModeRTEFloat16)
         return "the device cannot be told to round halves to the nearest";
     device->matrix = find_matrix_shape(survey);
@@ -174,7 +176,7 @@ static const char *try_matrices(struct survey *survey)
         return "the device has no matrices of F16 with F32 sums whose sides are 8 or 16";
     survey->matrices.cooperativeMatrixRobustBufferAccess = VK_FALSE;
     survey->features12.shaderFloat16 = survey->features12.vulkanMemoryModel = VK_TRUE;
-    survey->features12.vulkanMemoryModelDeviceScope = survey->offered12.vulkanMemoryModelDeviceScope;
+    survey->features12.vulkanMemoryModelDeviceScope = VK_TRUE;
     enable(survey, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, &survey->matrices);
     capability_set(device, CAN_MATRICES, true, "matmul and attention for many tokens, on %ux%ux%u matrices",
                    device->matrix.m, device->matrix.n, device->matrix.k);

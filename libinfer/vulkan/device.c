@@ -53,6 +53,9 @@ static infer_status set_up(struct vulkan_device *device, bool allow_software)
     TRY(instance_create(&device->instance));
     TRY(instance_pick(&device->instance, allow_software, &device->base.index, &device->physical));
     vkGetPhysicalDeviceProperties(device->physical, &device->properties);
+    VkPhysicalDeviceLimits *limits = &device->properties.limits; /* every workgroup is one line of threads */
+    limits->maxComputeWorkGroupInvocations =
+        MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
     snprintf(device->base.name, sizeof device->base.name, "%s", device->properties.deviceName);
     device->base.software = device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
 

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum mock { REAL, SMALLEST, TOO_SMALL, TWO_HEAPS };
+enum mock { REAL, SMALLEST, TOO_SMALL, TWO_HEAPS, MANY_THREADS };
 
 /* The specification's least, but for the two that libinfer asks to have doubled. */
 enum { THREADS = 256, SHARED_BYTES = 32768, GROUPS = 65535, BUFFER_BYTES = 1 << 30 };
@@ -33,7 +33,10 @@ void vkGetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysicalDeviceProp
         return;
     /* A software driver gets smaller workgroups, which would pass any test. */
     properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
-    properties->limits.maxComputeWorkGroupInvocations = THREADS;
+    if (mock == SMALLEST) /* either limit holds a line of threads back */
+        properties->limits.maxComputeWorkGroupSize[0] = THREADS;
+    else if (mock != MANY_THREADS)
+        properties->limits.maxComputeWorkGroupInvocations = THREADS;
     properties->limits.maxComputeSharedMemorySize = mock == TOO_SMALL ? SHARED_BYTES / 2 : SHARED_BYTES;
     properties->limits.maxComputeWorkGroupCount[0] = GROUPS;
 }
@@ -87,7 +90,8 @@ VkResult vkCreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32
                                   const VkComputePipelineCreateInfo *info, const VkAllocationCallbacks *heap,
                                   VkPipeline *pipelines)
 {
-    ck_assert(mock == REAL || *(const uint32_t *)info->stage.pSpecializationInfo->pData <= THREADS);
+    ck_assert(mock == REAL || mock == MANY_THREADS ||
+              *(const uint32_t *)info->stage.pSpecializationInfo->pData <= THREADS);
     return NEXT(vkCreateComputePipelines)(device, cache, count, info, heap, pipelines);
 }
 
@@ -105,6 +109,7 @@ static struct scene *run_largest_kernels(infer_device *device)
     struct scene *scene = scene_create(device, "on", 1, 2);
     infer_tensor *weights = scene_buffer(scene, INFER_TYPE_Q4_0, DIMS(14336, 8));
     scene_output(scene, infer_mul_mat(weights, scene_input(scene, DIMS(14336), 1)));
+    scene_output(scene, infer_rms_norm(scene_input(scene, DIMS(4096), 1), 1e-5F));
     infer_tensor *cache = scene_buffer(scene, INFER_TYPE_F16, DIMS(256, 70));
     scene_output(scene, infer_flash_attn(scene_input(scene, DIMS(256, 2, 8), 1), cache, cache, NULL, NULL));
     scene_run(scene);
@@ -129,6 +134,21 @@ START_TEST(smallest_limits)
     ck_assert_ptr_nonnull(strstr(infer_last_error(), "allows 1024.0 MiB"));
     close_device(cpu);
     close_device(vulkan);
+}
+
+/* Each subgroup has its own sums in shared memory, which the validation layer counts. Here they have four lanes. */
+START_TEST(many_narrow_subgroups)
+{
+    mock = MANY_THREADS;
+    setenv("LP_NATIVE_VECTOR_WIDTH", "128", true);
+    infer_device *device = open_device(INFER_BACKEND_VULKAN);
+    unsetenv("LP_NATIVE_VECTOR_WIDTH");
+    struct scene *scene = scene_create(device, "on", 1, 1);
+    infer_tensor *weights = scene_buffer(scene, INFER_TYPE_Q4_0, DIMS(16384, 4));
+    scene_output(scene, infer_mul_mat(weights, scene_input(scene, DIMS(16384), 1)));
+    scene_run(scene);
+    scene_free(scene);
+    close_device(device);
 }
 
 START_TEST(below_the_limits)
@@ -215,6 +235,7 @@ Suite *test_suite(void)
         TCase *tcase = add_case(suite, "vulkan_limits");
         tcase_add_checked_fixture(tcase, clear_mock, NULL);
         tcase_add_test(tcase, smallest_limits);
+        tcase_add_test(tcase, many_narrow_subgroups);
         tcase_add_test(tcase, below_the_limits);
         tcase_add_test(tcase, both_heaps);
         tcase_add_test(tcase, cache_on_disk);

@@ -7,6 +7,8 @@
  * hold them for. Floats take more, and a software driver gains nothing from bands. */
 enum { CORE_THREADS = 512, ONE_TURN_THREADS = 640, FEW_THREADS = 128, FEW_BITS = 5, MANY_TURNS = 12 };
 enum { SMALL_MATRIX = 1 << 21 };
+/* More would leave too little of 32 KiB of shared memory; see pick_span(). */
+enum { MOST_TEAMS = 80 };
 
 /* Equal passes, where a row is too long for one. The shader's shared arrays have 68 bytes for each unit of a pass, and
  * 256 for each team. */
@@ -27,6 +29,7 @@ struct kernel matvec_kernel(const struct lowering *lowering, const char *shader,
     const struct type_info *info = type_info(type);
     uint32_t most = MIN(info->block == 1 || device->base.software ? FEW_THREADS : ONE_TURN_THREADS,
                         device->properties.limits.maxComputeWorkGroupInvocations);
+    most = MIN(most, MOST_TEAMS * device->narrow_lanes);
     uint32_t span = pick_span(device, width, most);
 
     /* A core gets one workgroup at a time, with as few turns as can be, and no more bands than those need. */
