@@ -155,7 +155,8 @@ static void lower_split(struct lowering *lowering, const struct attention *a)
     /* More threads share a wide key, so that each holds no more of a tile. */
     int64_t size = MAX(a->k->ne[0], a->v->ne[0]);
     uint32_t sharers = size <= 128 ? 4 : size <= 256 ? 8 : 16;
-    uint32_t heads = size > 512 && device->narrow_lanes < device->lanes ? 1 : MIN(a->group_heads, most);
+    bool fills_registers = size > (a->k->type == INFER_TYPE_Q8_0 ? 256 : 512);
+    uint32_t heads = fills_registers && device->narrow_lanes < device->lanes ? 1 : MIN(a->group_heads, most);
     while (heads > 1 && (a->group_heads % heads || split_shared_bytes(a, threads, heads, sharers) >
                                                        device->properties.limits.maxComputeSharedMemorySize))
         heads--;
