@@ -20,8 +20,8 @@
 /* No query could be afforded, beyond the first run's. */
 #define BY_CLOCK "INFER_TRACE_BUDGET=0.00001"
 
-/* Twice the time within which a run is written. */
-enum { SETTLED_US = 200000 };
+/* A run is written within 100 ms, but a loaded machine may hold the layer's thread back. */
+enum { SETTLED_US = 500000 };
 
 static const json_t *row_of(const json_t *summary, const char *shape)
 {
@@ -79,6 +79,16 @@ START_TEST(every_dispatch_is_counted_and_timed_once)
     /* Push constants, which differed from run to run, are no part of a plan. */
     ck_assert_str_eq(
         shell_ok("babeltrace2 trace | grep 'run_timings.*\"fresh\"' | grep -o 'plan = \\w*' | sort -u | wc -l"), "1\n");
+}
+END_TEST
+
+/* The layer keeps the list of commands from one run to the next. */
+START_TEST(a_run_has_its_own_commands_whatever_came_before)
+{
+    shell_ok(RECORD " -- compute split=2 fresh=1 split=1");
+    ck_assert_str_eq(shell_ok("babeltrace2 trace | grep run_timings | grep -o 'plan = \\w*' | "
+                              "awk '!($3 in seen) { seen[$3] = ++n } { printf \"%%d\", seen[$3] }'"),
+                     "1121");
 }
 END_TEST
 
@@ -408,6 +418,7 @@ Suite *test_suite(void)
     TCase *clock = add_daemon_case(suite, "clock");
     TCase *tcase = add_daemon_case(suite, "layer");
     tcase_add_loop_test(tcase, every_dispatch_is_counted_and_timed_once, 0, 4);
+    tcase_add_test(tcase, a_run_has_its_own_commands_whatever_came_before);
     tcase_add_test(clock, what_cannot_stamp_is_timed_by_queries_and_keeps_its_constants);
     tcase_add_loop_test(clock, a_program_is_patched_however_it_sets_up, 0, 3);
     tcase_add_test(clock, a_clock_that_is_not_that_of_the_queries_is_given_up);

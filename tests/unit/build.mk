@@ -5,7 +5,7 @@ $(BUILD)/tests/test_shim: $(call objects,tests/unit/test_shim.c tests/support/ma
 		$(call libs_of,check) -o $@
 
 $(BUILD)/tests/test_layer_parts $(BUILD)/tests/test_graph_match: $(call objects,$(wildcard tracepoints/layer/ggml/*.c) \
-	$(addprefix tracepoints/layer/,describe.c map.c plans.c sampler.c step.c))
+	$(addprefix tracepoints/layer/,describe.c map.c plans.c sampler.c script.c step.c))
 
 $(call objects,tests/unit/test_shader.c): $(BUILD)/gen/layer_usual_shader.inc
 

@@ -1,9 +1,10 @@
-/* The layer's parts that need no device: the ggml decoder, the sampler and the map. */
+/* The layer's parts that need no device: the ggml decoder, the sampler, the map and the scripts. */
 #include "tests/support/main.h"
 #include "tracepoints/attribution/label.h"
 #include "tracepoints/layer/map.h"
 #include "tracepoints/layer/plans.h"
 #include "tracepoints/layer/sampler.h"
+#include "tracepoints/layer/script.h"
 #include "tracepoints/profile/profile.h"
 
 #include <inttypes.h>
@@ -480,6 +481,48 @@ START_TEST(the_map_keeps_what_is_not_removed)
 }
 END_TEST
 
+/* They all have one hash. */
+static struct script *share_script(struct scripts *scripts, uint32_t groups, uint32_t word, char letter)
+{
+    struct script *script = scripts_take(scripts);
+    ck_assert(LIST_APPEND(script->commands, ((struct command){.size = {groups}})));
+    ck_assert(LIST_APPEND(script->words, word) && LIST_APPEND(script->texts, letter));
+    return scripts_share(scripts, script, 0);
+}
+
+START_TEST(only_equal_scripts_are_shared)
+{
+    struct scripts scripts = {0};
+    struct script *held = share_script(&scripts, 1, 1, 'a');
+    struct script *others[] = {share_script(&scripts, 2, 1, 'a'), share_script(&scripts, 1, 2, 'a'),
+                               share_script(&scripts, 1, 1, 'b'), share_script(&scripts, 1, 1, 'a')};
+    for (size_t i = 0; i < LENGTH_OF(others); i++) {
+        ck_assert_int_eq(others[i] == held, i == 3);
+        scripts_release(&scripts, others[i]);
+    }
+    /* One that is forgotten stays as it is for those who hold it. */
+    for (uint32_t word = 3; word < 100; word++)
+        scripts_release(&scripts, share_script(&scripts, 1, word, 'a'));
+    ck_assert_uint_eq(held->references, 1);
+    ck_assert_uint_eq(held->words.items[0], 1);
+    scripts_release(&scripts, held);
+    scripts_clear(&scripts);
+}
+END_TEST
+
+START_TEST(scripts_that_never_repeat_are_forgotten)
+{
+    struct scripts scripts = {0};
+    for (uint64_t i = 0; i < 200; i++) {
+        struct script *script = scripts_take(&scripts);
+        ck_assert(list_grow(&script->texts.items, &script->texts.capacity, 1 << 18, 1));
+        scripts_release(&scripts, scripts_share(&scripts, script, hash_mix(i, 1)));
+        ck_assert_uint_le(scripts.recent.count + scripts.free_count, 17);
+    }
+    scripts_clear(&scripts);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("layer parts");
@@ -496,5 +539,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, the_sample_keeps_to_its_budget_and_to_no_period, 0, 2);
     tcase_add_test(tcase, a_rare_run_is_chosen);
     tcase_add_test(tcase, the_map_keeps_what_is_not_removed);
+    tcase_add_test(tcase, only_equal_scripts_are_shared);
+    tcase_add_test(tcase, scripts_that_never_repeat_are_forgotten);
     return suite;
 }

@@ -94,6 +94,8 @@ struct block *blocks_take(struct device *device)
         device->free_blocks = block->next;
         block->queries_used = block->stamps_used = 0;
         block->references = 1;
+        prefetch(block->next, sizeof *block);
+        prefetch(block->stamps, BLOCK_STAMPS / 2 * sizeof *block->stamps);
     }
     return block;
 }

@@ -156,7 +156,7 @@ VkResult hook_BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBe
 {
     struct device *device = device_of(handle);
     VkResult result = device->next.BeginCommandBuffer(handle, info);
-    struct buffer *buffer = buffer_find(device, handle);
+    struct buffer *buffer = buffer_of(device, handle);
     bool listening = result == VK_SUCCESS && anyone_listens();
     buffer->slot = (struct slot){0};
     buffer->pipeline = VK_NULL_HANDLE;

@@ -4,6 +4,9 @@
 
 #include "tracepoints/layer/recording.h"
 
+/* For the rare part of a hook, so that the usual part has no registers to save. */
+#define OUT_OF_LINE __attribute__((noinline)) static
+
 enum { MAX_LABEL_DEPTH = 16 };
 
 /* Vulkan lets only one thread use a command buffer at a time. But any may read `handle`, so it is never freed. */
@@ -34,9 +37,15 @@ struct pool {
     } bound[256];
 };
 
+/* `places` is a power of two. It takes the top bits of the product, which all of the handle's have a part in. */
+static inline size_t cache_place(const void *handle, size_t places)
+{
+    return (uintptr_t)handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - __builtin_ctzll(places));
+}
+
 static inline _Atomic(struct buffer *) *recent_buffer(struct device *device, VkCommandBuffer handle)
 {
-    return &device->recent_buffers[hash_mix(0, (uintptr_t)handle) % RECENT_BUFFERS];
+    return &device->recent_buffers[cache_place(handle, RECENT_BUFFERS)];
 }
 
 /* Never NULL: a command buffer that the layer has no memory for is not made. */

@@ -9,7 +9,7 @@ static const struct calls *note_transfer(VkCommandBuffer handle, enum dispatch_k
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_open(device, handle);
     if (buffer)
-        buffer_add(device, buffer, handle, (struct command){.kind = kind, .bytes = bytes});
+        buffer_add(device, buffer, handle, (struct command){.kind = kind, .size = {(uint32_t)bytes, bytes >> 32}});
     return &device->next;
 }
 
@@ -60,13 +60,31 @@ void hook_CmdUpdateBuffer(VkCommandBuffer handle, VkBuffer to, VkDeviceSize offs
     note_transfer(handle, DISPATCH_COPY, size)->CmdUpdateBuffer(handle, to, offset, size, data);
 }
 
+OUT_OF_LINE void barrier(VkCommandBuffer handle, VkPipelineStageFlags before, VkPipelineStageFlags after,
+                         VkDependencyFlags flags, uint32_t memory_count, const VkMemoryBarrier *memory,
+                         uint32_t buffer_count, const VkBufferMemoryBarrier *buffers, uint32_t image_count,
+                         const VkImageMemoryBarrier *images)
+{
+    note_barrier(handle)->CmdPipelineBarrier(handle, before, after, flags, memory_count, memory, buffer_count, buffers,
+                                             image_count, images);
+}
+
+/* ggml has one for most dispatches. Where shaders stamp it needs no query, and so no call but the driver's. */
 void hook_CmdPipelineBarrier(VkCommandBuffer handle, VkPipelineStageFlags before, VkPipelineStageFlags after,
                              VkDependencyFlags flags, uint32_t memory_count, const VkMemoryBarrier *memory,
                              uint32_t buffer_count, const VkBufferMemoryBarrier *buffers, uint32_t image_count,
                              const VkImageMemoryBarrier *images)
 {
-    note_barrier(handle)->CmdPipelineBarrier(handle, before, after, flags, memory_count, memory, buffer_count, buffers,
-                                             image_count, images);
+    struct device *device = device_of(handle);
+    PFN_vkCmdPipelineBarrier next = device->next.CmdPipelineBarrier;
+    if (follows_any_buffer(device)) {
+        const struct buffer *buffer = buffer_if_recent(device, handle);
+        if (buffer && buffer->open && device->patches)
+            recording_add_barrier(device, buffer->recording, handle);
+        else
+            next = barrier;
+    }
+    next(handle, before, after, flags, memory_count, memory, buffer_count, buffers, image_count, images);
 }
 
 void hook_CmdPipelineBarrier2(VkCommandBuffer handle, const VkDependencyInfo *info)

@@ -12,6 +12,7 @@
 #include "tracepoints/layer/map.h"
 #include "tracepoints/layer/plans.h"
 #include "tracepoints/layer/sampler.h"
+#include "tracepoints/layer/script.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -86,6 +87,7 @@ struct device {
     struct block *free_blocks;
     struct recording *free_recordings;
     size_t free_recording_count;
+    struct scripts scripts;
     struct sampler sampler;
     bool mid_graph; /* the latest graph, or its batch, began with nobody listening */
 };
@@ -164,6 +166,14 @@ static inline void *device_find(struct device *device, const struct map *objects
     void *value = map_get(objects, handle);
     pthread_mutex_unlock(&device->objects_lock);
     return value;
+}
+
+/* For memory that is about to be written. Takes NULL. */
+static inline void prefetch(const void *memory, size_t bytes)
+{
+    enum { CACHE_LINE = 64 };
+    for (size_t at = 0; memory && at < bytes; at += CACHE_LINE)
+        __builtin_prefetch((const char *)memory + at, 1);
 }
 
 /* The first structure of that type in a pNext chain, or NULL. */

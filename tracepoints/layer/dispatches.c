@@ -4,11 +4,9 @@
  * function that is not inlined: they then have no registers to save. */
 #include "tracepoints/layer/buffers.h"
 
-#define OUT_OF_LINE __attribute__((noinline)) static
-
 static inline struct bound_kernel *cached_kernel(const struct buffer *buffer)
 {
-    return &buffer->pool->bound[hash_mix(0, (uintptr_t)buffer->pipeline) % LENGTH_OF(buffer->pool->bound)];
+    return &buffer->pool->bound[cache_place(buffer->pipeline, LENGTH_OF(buffer->pool->bound))];
 }
 
 static const struct bound_kernel *bound_kernel(struct device *device, const struct buffer *buffer)
@@ -118,9 +116,9 @@ static struct slot *begin_dispatch(struct device *device, VkCommandBuffer handle
     VkDeviceAddress stamp = 0;
     if (buffer->open) {
         bool stamps = bound->patched && has_first && atomic_load_explicit(&device->trusts_clock, memory_order_relaxed);
-        stamp = buffer_add(device, buffer, handle,
-                           (struct command){bound->kernel, .groups = {groups[0], groups[1], groups[2]}, .kind = kind,
-                                            .stamps = stamps});
+        stamp = buffer_add(
+            device, buffer, handle,
+            (struct command){bound->kernel, .size = {groups[0], groups[1], groups[2]}, .kind = kind, .stamps = stamps});
     }
     bool taken = slot_is_taken(&buffer->slot);
     if (bound->patched && (buffer->open || taken))
@@ -147,10 +145,11 @@ static inline bool begin_steady_dispatch(struct device *device, VkCommandBuffer 
         buffer->pool->pipeline_changes != device->pipeline_changes)
         return false;
     struct recording *recording = buffer->recording;
-    struct command *command = &recording->commands.items[recording->commands.count];
-    *command = (struct command){bound->kernel,  .groups = {x, y, z},     .label = buffer_label(buffer),
+    struct command *command = &recording->script->commands.items[recording->script->commands.count];
+    *command = (struct command){bound->kernel,  .size = {x, y, z},       .label = buffer_label(buffer),
                                 .end = NO_TICK, .kind = DISPATCH_DIRECT, .overlaps = !recording->state.after_barrier,
                                 .stamps = true};
+    recording->facts.hash = hash_mix(recording->facts.hash, (uintptr_t)bound->kernel + x);
     VkDeviceAddress stamp = recording_take_stamp(recording, command);
     recording_commit(recording, command);
     slot_fill(device, handle, &buffer->slot, stamp);

@@ -27,9 +27,14 @@ static inline struct object_entry *entry_find(const void *key)
     return entry;
 }
 
+/* The layer is called only for its own devices, and mostly for the latest. */
 static inline struct device *device_of(const void *object)
 {
-    return entry_find(entry_key(object))->value;
+    const void *key = entry_key(object);
+    const struct object_entry *entry = atomic_load_explicit(&entries, memory_order_acquire);
+    while (__builtin_expect(atomic_load_explicit(&entry->key, memory_order_acquire) != key, 0))
+        entry = entry->next;
+    return entry->value;
 }
 
 #endif

@@ -17,6 +17,12 @@ struct map {
 
 uint64_t hash_data(uint64_t hash, const void *data, size_t size);
 
+/* A hash may stand for a handle. */
+static inline const void *map_key(uint64_t hash)
+{
+    return (const void *)(uintptr_t)(hash | 1); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* Both return NULL for a handle that is not there. */
 void *map_get(const struct map *map, const void *handle);
 void *map_remove(struct map *map, const void *handle);

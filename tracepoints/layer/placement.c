@@ -65,7 +65,7 @@ static uint32_t write_query(struct device *device, struct recording *recording, 
 
 static struct command *last_command(const struct recording *recording)
 {
-    return &recording->commands.items[recording->commands.count - 1];
+    return &recording->script->commands.items[recording->script->commands.count - 1];
 }
 
 void recording_end_group(struct device *device, struct recording *recording, VkCommandBuffer buffer)
@@ -86,11 +86,11 @@ void recording_end_span(struct device *device, struct recording *recording, VkCo
 /* The first push constants of ggml's kernels are sizes. */
 static uint64_t hash_command(const struct recording *recording, const struct command *command)
 {
-    uint64_t hash = hash_mix((uintptr_t)command->kernel + command->bytes, command->groups[0]);
-    hash = hash_mix(hash, (uint64_t)command->groups[1] << 32 | command->groups[2]);
+    uint64_t hash = hash_mix((uintptr_t)command->kernel, command->size[0]);
+    hash = hash_mix(hash, (uint64_t)command->size[1] << 32 | command->size[2]);
     if (is_transfer(command->kind) || recording->state.word_count < 2)
         return hash;
-    const uint32_t *words = recording->words.items + recording->state.first_word;
+    const uint32_t *words = recording->script->words.items + recording->state.first_word;
     return hash_mix(hash, (uint64_t)words[0] << 32 | words[1]);
 }
 
@@ -124,7 +124,7 @@ static void start_by_query(struct device *device, struct recording *recording, V
 
 VkDeviceAddress recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    struct command *command = &recording->commands.items[recording->commands.count];
+    struct command *command = &recording->script->commands.items[recording->script->commands.count];
     uint64_t hash = hash_command(recording, command);
     if (!is_transfer(command->kind) && !recording->state.chosen)
         choose(device, recording, hash);
@@ -144,7 +144,7 @@ VkDeviceAddress recording_add(struct device *device, struct recording *recording
     }
     recording->facts.hash = hash_mix(recording->facts.hash + command->overlaps, hash);
     recording_commit(recording, command);
-    recording->facts.broken |= recording->commands.count > RUN_MAX_COMMANDS;
+    recording->facts.broken |= recording->script->commands.count > RUN_MAX_COMMANDS;
     recording->state.in_span = !recording->facts.broken;
     recording->state.after_stamp = stamp && recording->state.in_span;
     return stamp;

@@ -106,7 +106,7 @@ static void ready_blocks(struct device *device, const struct recording *recordin
         struct block *block = recording->blocks.items[i];
         if (block->pending) {
             queue_complete(device, block->pending->progress);
-            execution_read(device, block->pending);
+            execution_save(device, block->pending);
             block->pending = NULL;
         }
         blocks_reset(device, block);
@@ -121,6 +121,9 @@ static void note_buffer(struct device *device, struct queue *queue, VkCommandBuf
         if (!recording->facts.shared)
             runs_note_reuse(device, recording);
         ready_blocks(device, recording);
+        struct script *script = scripts_share(&device->scripts, recording->script, recording->facts.hash);
+        if (script != recording->script) /* else the reporter may be reading it */
+            recording->script = script;
         recording->facts.submitted = (struct progress){queue, queue ? ++queue->submitted : 0};
     }
     if (!anyone_listens())

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_FREE_RECORDINGS = 256, REUSED_MAX_COMMANDS = 4096, LABEL_MAX_BYTES = 200, MAX_TEXT_BYTES = 1 << 26 };
+enum { MAX_FREE_RECORDINGS = 1024, LABEL_MAX_BYTES = 200, MAX_TEXT_BYTES = 1 << 26 };
 
 /* Returns where the new items start. */
 #define APPEND(recording, list, source, length)                                                                        \
@@ -26,16 +26,30 @@ static inline uint32_t append(struct recording *recording, void *items, size_t *
     return (uint32_t)start;
 }
 
-struct recording *recording_create(struct device *device, uint32_t stamp_bits, bool shared, bool secondary)
+/* A free one was last used many runs ago, and has left the caches. It is fetched long before it is needed. */
+static struct recording *take_recording(struct device *device)
 {
     struct recording *recording = device->free_recordings;
-    if (recording) {
-        device->free_recordings = recording->next;
-        device->free_recording_count--;
-    } else if (!(recording = calloc(1, sizeof *recording))) {
+    if (!recording)
+        return calloc(1, sizeof *recording);
+    device->free_recordings = recording->next;
+    device->free_recording_count--;
+    prefetch(recording->next, sizeof *recording);
+    prefetch(recording->blocks.items, 1);
+    return recording;
+}
+
+struct recording *recording_create(struct device *device, uint32_t stamp_bits, bool shared, bool secondary)
+{
+    struct script *script = scripts_take(&device->scripts);
+    struct recording *recording = script ? take_recording(device) : NULL;
+    if (!recording) {
+        if (script)
+            scripts_release(&device->scripts, script);
         return NULL;
     }
-    recording->commands.count = recording->words.count = recording->texts.count = recording->blocks.count = 0;
+    recording->script = script;
+    recording->blocks.count = 0;
     recording->facts =
         (struct recording_facts){.references = 1, .stamp_bits = stamp_bits, .shared = shared, .secondary = secondary};
     recording->state = (struct recording_state){0};
@@ -44,9 +58,6 @@ struct recording *recording_create(struct device *device, uint32_t stamp_bits, b
 
 static void free_recording(struct recording *recording)
 {
-    free(recording->commands.items);
-    free(recording->words.items);
-    free(recording->texts.items);
     free(recording->blocks.items);
     free(recording);
 }
@@ -57,7 +68,8 @@ void recording_release(struct device *device, struct recording *recording)
         return;
     for (size_t i = 0; i < recording->blocks.count; i++)
         blocks_release(device, recording->blocks.items[i]);
-    if (device->free_recording_count == MAX_FREE_RECORDINGS || recording->commands.capacity > REUSED_MAX_COMMANDS) {
+    scripts_release(&device->scripts, recording->script);
+    if (device->free_recording_count == MAX_FREE_RECORDINGS) {
         free_recording(recording);
         return;
     }
@@ -72,11 +84,12 @@ void recordings_clear(struct device *device)
         device->free_recordings = recording->next;
         free_recording(recording);
     }
+    scripts_clear(&device->scripts);
 }
 
 static const char *label_text(const struct recording *recording, uint32_t label)
 {
-    return label ? recording->texts.items + label - 1 : "";
+    return label ? recording->script->texts.items + label - 1 : "";
 }
 
 uint32_t recording_add_label(struct recording *recording, uint32_t outer, const char *name)
@@ -87,23 +100,25 @@ uint32_t recording_add_label(struct recording *recording, uint32_t outer, const 
     else /* ggml has one for each op, so this must be quick */
         memccpy(text, name, '\0', sizeof text);
     text[sizeof text - 1] = '\0';
-    recording->facts.broken |= recording->texts.count > MAX_TEXT_BYTES;
-    uint32_t start = APPEND(recording, texts, text, strlen(text) + 1);
+    recording->facts.broken |= recording->script->texts.count > MAX_TEXT_BYTES;
+    uint32_t start = APPEND(recording, script->texts, text, strlen(text) + 1);
     return recording->facts.broken ? 0 : start + 1;
 }
 
 bool recording_grow_words(struct recording *recording)
 {
-    recording->facts.broken |= !list_grow(&recording->words.items, &recording->words.capacity,
-                                          recording->words.count + MAX_PUSH_WORDS, sizeof *recording->words.items);
+    struct script *script = recording->script;
+    recording->facts.broken |= !list_grow(&script->words.items, &script->words.capacity,
+                                          script->words.count + MAX_PUSH_WORDS, sizeof *script->words.items);
     return !recording->facts.broken;
 }
 
 bool recording_grow(struct recording *recording)
 {
+    struct script *script = recording->script;
     if (!recording->facts.broken)
-        recording->facts.broken = !list_grow(&recording->commands.items, &recording->commands.capacity,
-                                             recording->commands.count + 1, sizeof *recording->commands.items);
+        recording->facts.broken = !list_grow(&script->commands.items, &script->commands.capacity,
+                                             script->commands.count + 1, sizeof *script->commands.items);
     return !recording->facts.broken;
 }
 
@@ -116,12 +131,15 @@ void recording_add_secondary(struct device *device, struct recording *recording,
                              uint32_t label)
 {
     struct recording_facts *facts = &recording->facts;
-    facts->broken |=
-        secondary->facts.broken || recording->commands.count + secondary->commands.count > RUN_MAX_COMMANDS;
+    facts->broken |= secondary->facts.broken ||
+                     recording->script->commands.count + secondary->script->commands.count > RUN_MAX_COMMANDS;
     recording_set_words(recording, &(uint32_t){0}, 0);
-    uint32_t first_word = APPEND(recording, words, secondary->words.items, secondary->words.count);
-    uint32_t first_text = APPEND(recording, texts, secondary->texts.items, secondary->texts.count);
-    uint32_t first = APPEND(recording, commands, secondary->commands.items, secondary->commands.count);
+    uint32_t first_word =
+        APPEND(recording, script->words, secondary->script->words.items, secondary->script->words.count);
+    uint32_t first_text =
+        APPEND(recording, script->texts, secondary->script->texts.items, secondary->script->texts.count);
+    uint32_t first =
+        APPEND(recording, script->commands, secondary->script->commands.items, secondary->script->commands.count);
     uint32_t first_block = APPEND(recording, blocks, secondary->blocks.items, secondary->blocks.count);
     if (facts->broken)
         return;
@@ -129,8 +147,8 @@ void recording_add_secondary(struct device *device, struct recording *recording,
     for (size_t i = 0; i < secondary->blocks.count; i++)
         secondary->blocks.items[i]->references++;
     pthread_mutex_unlock(&device->lock);
-    for (size_t i = 0; i < secondary->commands.count; i++) {
-        struct command *command = &recording->commands.items[first + i];
+    for (size_t i = 0; i < secondary->script->commands.count; i++) {
+        struct command *command = &recording->script->commands.items[first + i];
         command->label = command->label ? command->label + first_text : label;
         command->first_word += first_word;
         command->start = moved(command->start, first_block);
@@ -158,16 +176,19 @@ void recording_add_secondary(struct device *device, struct recording *recording,
 
 struct dispatch recording_dispatch(const struct recording *recording, size_t index)
 {
-    const struct command *command = &recording->commands.items[index];
-    return (struct dispatch){
+    const struct command *command = &recording->script->commands.items[index];
+    struct dispatch dispatch = {
         .kind = command->kind,
         .kernel = command->kernel,
-        .groups = {command->groups[0], command->groups[1], command->groups[2]},
-        .bytes = command->bytes,
         .words = command_words(recording, command),
         .word_count = command->word_count,
         .label = label_text(recording, command->label),
         .overlaps = command->overlaps,
         .opens = command->opens,
     };
+    if (is_transfer(command->kind))
+        dispatch.bytes = (uint64_t)command->size[1] << 32 | command->size[0];
+    else
+        memcpy(dispatch.groups, command->size, sizeof dispatch.groups);
+    return dispatch;
 }

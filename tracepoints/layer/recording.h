@@ -8,25 +8,7 @@
 
 #include "tracepoints/layer/slot.h"
 
-#define NO_TICK UINT32_MAX
-
 enum { RUN_MAX_COMMANDS = 1 << 18 };
-
-/* A tick is numbered by its block's place in the recording, times BLOCK_TICKS, plus its own in the block. */
-struct command {
-    const struct kernel *kernel;
-    uint64_t bytes;
-    uint32_t groups[3];
-    uint32_t label;      /* where its text starts, plus 1; 0 for none */
-    uint32_t first_word; /* of its push constants */
-    uint32_t start;      /* its stamp, or the query where it opens a span */
-    uint32_t end;        /* the query where it is the last of a group */
-    uint8_t word_count;
-    uint8_t kind;
-    bool overlaps;
-    bool opens;
-    bool stamps;
-};
 
 /* All that was submitted to a queue, up to one command buffer. */
 struct progress {
@@ -35,9 +17,7 @@ struct progress {
 };
 
 struct recording {
-    LIST(struct command) commands;
-    LIST(uint32_t) words;
-    LIST(char) texts;
+    struct script *script;
     LIST(struct block *) blocks;
     struct recording *next; /* among the free ones */
 
@@ -50,7 +30,7 @@ struct recording {
         uint32_t step_queries;   /* those that only step by step timing needs */
         uint32_t unseen;         /* secondary command buffers that were recorded before the session */
         uint64_t first_dispatch; /* a hash */
-        uint64_t hash;           /* of its commands, roughly, for the sampler */
+        uint64_t hash;           /* of its commands, roughly */
         bool shared;             /* for simultaneous use: two executions would share its queries, so it has none */
         bool secondary;
         bool broken;  /* memory ran out, or it is too long */
@@ -93,28 +73,30 @@ bool recording_grow_words(struct recording *recording);
 static inline void recording_set_words(struct recording *recording, const void *words, uint32_t count)
 {
     struct recording_state *state = &recording->state;
-    if (recording->words.count + MAX_PUSH_WORDS > recording->words.capacity && !recording_grow_words(recording))
+    struct script *script = recording->script;
+    if (script->words.count + MAX_PUSH_WORDS > script->words.capacity && !recording_grow_words(recording))
         return;
-    state->first_word = state->words_used || !state->word_count ? (uint32_t)recording->words.count : state->first_word;
+    state->first_word = state->words_used || !state->word_count ? (uint32_t)script->words.count : state->first_word;
     state->word_count = (uint8_t)count;
     state->words_used = false;
-    recording->words.count = state->first_word + count;
-    memcpy(recording->words.items + state->first_word, words, count * sizeof(uint32_t));
+    script->words.count = state->first_word + count;
+    memcpy(script->words.items + state->first_word, words, count * sizeof(uint32_t));
 }
 
 static inline const uint32_t *command_words(const struct recording *recording, const struct command *command)
 {
-    return command->word_count ? recording->words.items + command->first_word : NULL;
+    return command->word_count ? recording->script->words.items + command->first_word : NULL;
 }
 
 bool recording_grow(struct recording *recording);
 
-/* Where the caller writes a command's kind and label, and its bytes, or its kernel, groups and whether it stamps.
+/* Where the caller writes a command's kind, label and size, and a dispatch's kernel and whether it stamps.
  * NULL where there is no room. */
 static inline struct command *recording_next(struct recording *recording)
 {
-    bool has_room = recording->commands.count < recording->commands.capacity && !recording->facts.broken;
-    return has_room || recording_grow(recording) ? &recording->commands.items[recording->commands.count] : NULL;
+    struct script *script = recording->script;
+    bool has_room = script->commands.count < script->commands.capacity && !recording->facts.broken;
+    return has_room || recording_grow(recording) ? &script->commands.items[script->commands.count] : NULL;
 }
 
 /* Adds the command that was written there. Returns the address of its stamp, or 0. */
@@ -124,7 +106,7 @@ VkDeviceAddress recording_add(struct device *device, struct recording *recording
 static inline void recording_commit(struct recording *recording, struct command *command)
 {
     struct recording_state *state = &recording->state;
-    recording->commands.count++;
+    recording->script->commands.count++;
     state->after_barrier = state->mid_op = false;
     if (is_transfer(command->kind))
         return;
@@ -150,7 +132,7 @@ static inline bool recording_is_steady(const struct recording *recording)
 {
     const struct block *block = recording->state.block;
     return recording->state.after_stamp && block->stamps_used < BLOCK_STAMPS &&
-           recording->commands.count < min_u64(recording->commands.capacity, RUN_MAX_COMMANDS);
+           recording->script->commands.count < min_u64(recording->script->commands.capacity, RUN_MAX_COMMANDS);
 }
 
 void recording_end_group(struct device *device, struct recording *recording, VkCommandBuffer buffer);

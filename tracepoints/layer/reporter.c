@@ -7,6 +7,10 @@
 
 /* It polls for a second after the last submit, so that none in a series pays for waking it. */
 enum { TICK_NS = 20 * 1000 * 1000, SECOND_NS = 1000 * 1000 * 1000, IDLE_TICKS = 50, SLOW_RUN_NS = 2 * TICK_NS };
+
+/* A tick finds the caches cold, and on a busy core that costs more than writing its runs. So within a series they are
+ * further apart. The series' last run is written no later for that, as it must first be quiet for a while. */
+enum { SERIES_TICK_NS = 50 * 1000 * 1000, SERIES_GAP_NS = 10 * 1000 * 1000 };
 enum { EXIT_LIMIT_NS = 2 * SECOND_NS };
 
 struct reporter {
@@ -43,18 +47,18 @@ static bool announce_unfinished(struct reporter *reporter, uint64_t older_than_n
     return false;
 }
 
-/* The device's lock, which every submit needs, is held only to take a run and to free it. */
-static void flush(struct reporter *reporter, bool final)
+/* The device's lock, which every submit needs, is held only to take a run and to free it.
+ * Returns whether it took any. */
+static bool flush(struct reporter *reporter, bool final)
 {
     struct device *device = reporter->device;
     pthread_mutex_lock(&reporter->write_lock);
     kernels_report_builds(device);
     pthread_mutex_lock(&device->lock);
     runs_close_quiet(device, final);
+    bool took = device->finished;
     for (struct run *run; (run = runs_take(device));) {
         pthread_mutex_unlock(&device->lock);
-        for (struct execution *execution = run->first; execution && !run->failure; execution = execution->next)
-            execution_read(device, execution);
         writer_write(&reporter->writer, run);
         pthread_mutex_lock(&device->lock);
         run_free(device, run);
@@ -65,6 +69,7 @@ static void flush(struct reporter *reporter, bool final)
     if (final && !left)
         writer_end(&reporter->writer);
     pthread_mutex_unlock(&reporter->write_lock);
+    return took;
 }
 
 static struct timespec time_after(clockid_t clock, long ns)
@@ -74,23 +79,32 @@ static struct timespec time_after(clockid_t clock, long ns)
     return (struct timespec){now.tv_sec + (now.tv_nsec + ns) / SECOND_NS, (now.tv_nsec + ns) % SECOND_NS};
 }
 
+static bool is_at_work(const struct device *device)
+{
+    for (const struct run *run = device->runs; run; run = run->next)
+        if (run->end_ns && monotonic_ns() - run->end_ns > SERIES_GAP_NS)
+            return false;
+    return device->runs;
+}
+
 static void *report_loop(void *argument)
 {
     struct reporter *reporter = argument;
     pthread_mutex_t *lock = &reporter->device->lock;
     pthread_setname_np(pthread_self(), "infer-layer");
     pthread_mutex_lock(lock);
-    while (!reporter->stopping) {
+    for (bool in_series = false; !reporter->stopping;) {
         if (!reporter->ticks_left) {
             pthread_cond_wait(&reporter->wake, lock);
             continue;
         }
-        const struct timespec until = time_after(CLOCK_MONOTONIC, TICK_NS);
+        const struct timespec until = time_after(CLOCK_MONOTONIC, in_series ? SERIES_TICK_NS : TICK_NS);
         while (!reporter->stopping && pthread_cond_clockwait(&reporter->wake, lock, CLOCK_MONOTONIC, &until) == 0)
             continue;
         pthread_mutex_unlock(lock);
-        flush(reporter, false);
+        bool wrote = flush(reporter, false);
         pthread_mutex_lock(lock);
+        in_series = wrote && is_at_work(reporter->device);
         reporter->ticks_left -= !reporter->device->live_runs;
     }
     pthread_mutex_unlock(lock);

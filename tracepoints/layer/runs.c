@@ -131,7 +131,7 @@ static struct run *find_run(struct device *device, struct queue *queue, const st
     for (struct run *run = device->runs; run; run = run->next) {
         if (!is_mine(run) || run->queue != queue)
             continue;
-        if (run->commands + recording->commands.count > RUN_MAX_COMMANDS)
+        if (run->commands + recording->script->commands.count > RUN_MAX_COMMANDS)
             close_run(device, run);
         /* Once a graph has been waited for, a copy is more likely the next one's input than a part of it. */
         else if (!run->waited || recording->facts.dispatches || !run->dispatches || current_batch(device))
@@ -158,7 +158,7 @@ static void add_execution(struct device *device, struct run *run, struct executi
     if (run->batch)
         execution->position = batch_note_submit(run->batch);
     sampler_charge(&device->sampler, recording->facts.step_queries);
-    run->commands += (uint32_t)recording->commands.count;
+    run->commands += (uint32_t)recording->script->commands.count;
     run->spans += recording->facts.spans;
     run->dispatches += recording->facts.dispatches;
     run->hash = hash_mix(run->hash, recording->facts.hash);
@@ -172,17 +172,18 @@ void runs_note_submit(struct device *device, struct queue *queue, struct recordi
     for (struct run *run = device->runs; run; run = run->next)
         if (run->awaited == recording)
             run->awaited = NULL;
-    if (!recording->commands.count && !recording->facts.broken)
+    if (!recording->script->commands.count && !recording->facts.broken)
         return;
     /* A copy between backends is a step of its batch already. */
     if (!recording->facts.dispatches && batch_is_copying(current_batch(device)))
         return;
     struct run *run = recording->facts.broken ? NULL : find_run(device, queue, recording);
-    struct execution *execution = run ? execution_create(recording) : NULL;
+    struct execution *execution = run ? malloc(sizeof *execution) : NULL;
     if (!execution) {
         device_miss(device, MISS_NO_MEMORY, 1);
         return;
     }
+    *execution = (struct execution){.recording = recording, .progress = recording->facts.submitted};
     add_execution(device, run, execution);
 }
 
@@ -268,6 +269,7 @@ void run_free(struct device *device, struct run *run)
             if (execution->recording->blocks.items[i]->pending == execution)
                 execution->recording->blocks.items[i]->pending = NULL;
         recording_release(device, execution->recording);
+        free(execution->saved);
         free(execution);
     }
     if (run->batch)

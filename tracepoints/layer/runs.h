@@ -2,7 +2,7 @@
  *
  * A run is what one thread submits to one queue between two of its waits. ggml may wait in the middle of a graph,
  * so a run that began with its label, or within a batch, is held open until the next one begins.
- * Every function but runs_choose() and execution_read() needs the device's lock. */
+ * Every function but runs_choose() needs the device's lock. */
 #ifndef TRACEPOINTS_LAYER_RUNS_H
 #define TRACEPOINTS_LAYER_RUNS_H
 
@@ -30,7 +30,7 @@ struct execution {
     struct execution *next;
     uint32_t position; /* in its run's batch */
     bool read;
-    uint64_t ticks[]; /* by the recording's numbers for its queries */
+    uint64_t *saved; /* its ticks, if they had to be read early and there was memory */
 };
 
 struct run {
@@ -80,11 +80,8 @@ void runs_close_quiet(struct device *device, bool all);
 /* Hands over the oldest run that can be written, or returns NULL. */
 struct run *runs_take(struct device *device);
 
-/* For the recording's latest submit. NULL without memory. */
-struct execution *execution_create(struct recording *recording);
-
-/* It must have finished. This needs no lock, and is best done without: some drivers wait in it, asked to or not. */
-void execution_read(struct device *device, struct execution *execution);
+/* It has finished, and its blocks are about to be used again. */
+void execution_save(struct device *device, struct execution *execution);
 
 void run_free(struct device *device, struct run *run);
 void runs_clear(struct device *device);

@@ -3,22 +3,27 @@
 
 #include <stdlib.h>
 
-struct execution *execution_create(struct recording *recording)
+static size_t count_ticks(const struct execution *execution)
 {
-    size_t ticks = recording->blocks.count * BLOCK_TICKS;
-    struct execution *execution = malloc(sizeof *execution + ticks * sizeof *execution->ticks);
-    if (execution)
-        *execution = (struct execution){.recording = recording, .progress = recording->facts.submitted};
-    return execution;
+    return execution->recording->blocks.count * BLOCK_TICKS;
 }
 
-void execution_read(struct device *device, struct execution *execution)
+/* Returns its ticks, by the recording's numbers: `into`, unless they were read before. NULL where they are lost. */
+static uint64_t *read_ticks(struct device *device, struct execution *execution, uint64_t *into)
 {
     const struct recording *recording = execution->recording;
-    pthread_mutex_lock(&device->read_lock);
-    for (size_t i = 0; !execution->read && i < recording->blocks.count; i++)
-        blocks_read(device, recording->blocks.items[i], execution->ticks + i * BLOCK_TICKS);
+    uint64_t *ticks = execution->read ? execution->saved : into;
+    for (size_t i = 0; !execution->read && into && i < recording->blocks.count; i++)
+        blocks_read(device, recording->blocks.items[i], into + i * BLOCK_TICKS);
     execution->read = true;
+    return ticks;
+}
+
+void execution_save(struct device *device, struct execution *execution)
+{
+    pthread_mutex_lock(&device->read_lock);
+    if (!execution->read)
+        execution->saved = read_ticks(device, execution, malloc(count_ticks(execution) * sizeof(uint64_t)));
     pthread_mutex_unlock(&device->read_lock);
 }
 
@@ -33,9 +38,9 @@ struct reading {
     int64_t credit;
 };
 
-static uint64_t tick_of(const struct execution *execution, uint32_t number)
+static uint64_t tick_of(const uint64_t *ticks, uint32_t number)
 {
-    return number == NO_TICK ? FIGURE_UNKNOWN : execution->ticks[number];
+    return number == NO_TICK ? FIGURE_UNKNOWN : ticks[number];
 }
 
 /* Vulkan does not promise that shaders read the counter that queries do. So a stamp counts only if it lies shortly
@@ -54,29 +59,62 @@ static uint64_t check_stamp(struct reading *reading, uint64_t stamp, uint64_t la
     return sound ? stamp : FIGURE_UNKNOWN;
 }
 
-/* Lists an execution's commands, with the ticks that are their own. */
-static void add_execution(struct timeline *line, struct reading *reading, const struct execution *execution)
+/* Lists the commands of the run's execution of that index. False without memory. */
+static bool add_dispatches(struct timeline *line, size_t index, const struct execution *execution)
 {
-    const struct recording *recording = execution->recording;
-    size_t first = line->dispatches.count;
+    const struct script *script = execution->recording->script;
+    const struct source source = {script->serial, (uint32_t)line->dispatches.count, execution->position};
+    line->dispatches.count += script->commands.count;
+    if (index < line->sources.count && memcmp(&line->sources.items[index], &source, sizeof source) == 0)
+        return true;
+    for (size_t i = 0; i < script->commands.count; i++) {
+        line->dispatches.items[source.first + i] = recording_dispatch(execution->recording, i);
+        line->dispatches.items[source.first + i].position = source.position;
+    }
+    /* A longer script has overwritten those that came after. */
+    if (index + 1 < line->sources.count && line->sources.items[index + 1].first != line->dispatches.count)
+        line->sources.count = index + 1;
+    if (index == line->sources.count && !LIST_ADD(line->sources))
+        return false;
+    line->sources.items[index] = source;
+    return true;
+}
+
+/* Gives a script's commands the ticks that are their own. */
+static void add_stamps(struct timeline *line, struct reading *reading, const struct script *script,
+                       const uint64_t *ticks)
+{
+    struct stamps *stamps = line->stamps.items + line->stamps.count;
+    bool ends_span = true;
     uint64_t span_end = FIGURE_UNKNOWN;
     uint64_t later = FIGURE_UNKNOWN;
-    for (size_t i = recording->commands.count; i-- > 0;) {
-        const struct command *command = &recording->commands.items[i];
-        struct stamps own = {tick_of(execution, command->start), tick_of(execution, command->end)};
-        if (i + 1 == recording->commands.count || command[1].opens)
-            span_end = own.end;
+    line->stamps.count += script->commands.count;
+    for (size_t i = script->commands.count; i-- > 0;) {
+        const struct command *command = &script->commands.items[i];
+        struct stamps own = {tick_of(ticks, command->start), tick_of(ticks, command->end)};
+        span_end = ends_span ? own.end : span_end;
+        ends_span = command->opens;
         later = own.end == FIGURE_UNKNOWN ? later : own.end;
         if (command->stamps && command->kind == DISPATCH_INDIRECT && own.start == FIGURE_UNKNOWN)
             own.start = later; /* it had no workgroups */
         else if (command->stamps)
             own.start = check_stamp(reading, own.start, later, span_end);
         later = own.start == FIGURE_UNKNOWN ? later : own.start;
-        line->stamps.items[first + i] = own;
-        line->dispatches.items[first + i] = recording_dispatch(recording, i);
-        line->dispatches.items[first + i].position = execution->position;
+        stamps[i] = own;
     }
-    line->dispatches.count = line->stamps.count = first + recording->commands.count;
+}
+
+static bool add_execution(struct timeline *line, struct reading *reading, struct device *device,
+                          struct execution *execution)
+{
+    if (!list_grow(&line->ticks.items, &line->ticks.capacity, count_ticks(execution) + 1, sizeof(uint64_t)))
+        return false;
+    pthread_mutex_lock(&device->read_lock);
+    const uint64_t *ticks = read_ticks(device, execution, line->ticks.items);
+    pthread_mutex_unlock(&device->read_lock);
+    if (ticks)
+        add_stamps(line, reading, execution->recording->script, ticks);
+    return ticks;
 }
 
 /* A counter of few bits may wrap within a run, once. */
@@ -93,7 +131,6 @@ static void convert(struct timeline *line, uint64_t mask, double ns_per_tick)
 {
     struct stamps *stamps = line->stamps.items;
     uint64_t origin = FIGURE_UNKNOWN;
-    line->longest = 0;
     for (size_t i = 0; i < line->stamps.count; i++) {
         const struct dispatch *dispatch = &line->dispatches.items[i];
         if (origin == FIGURE_UNKNOWN)
@@ -102,8 +139,6 @@ static void convert(struct timeline *line, uint64_t mask, double ns_per_tick)
         stamps[i].end = time_of(stamps[i].end, origin, mask, ns_per_tick);
         if (stamps[i].start == FIGURE_UNKNOWN && !dispatch->opens)
             stamps[i].start = dispatch->overlaps ? stamps[i - 1].start : stamps[i - 1].end;
-        if (stamps[i].end != FIGURE_UNKNOWN)
-            line->longest = max_u64(line->longest, stamps[i].end);
     }
     /* Queries charge a group by its end, which all its members must then have. */
     for (size_t i = line->stamps.count; line->clock == CLOCK_KIND_QUERY && i-- > 1;)
@@ -125,12 +160,14 @@ bool timeline_read(struct timeline *line, struct device *device, const struct ru
     };
     bool timed = line->stepwise = true;
     bool stamped = false;
-    line->dispatches.count = 0;
-    for (const struct execution *execution = run->first; execution; execution = execution->next) {
+    size_t index = 0;
+    line->dispatches.count = line->stamps.count = 0;
+    for (struct execution *execution = run->first; execution; execution = execution->next) {
         timed &= !execution->recording->facts.untimed;
         stamped |= execution->recording->facts.stamps > 0;
         line->stepwise &= !execution->recording->facts.partial;
-        add_execution(line, &reading, execution);
+        if (!add_dispatches(line, index++, execution) || !add_execution(line, &reading, device, execution))
+            return false;
     }
     if (atomic_fetch_add(&device->clock_credit, reading.credit) + reading.credit < 0)
         atomic_store_explicit(&device->trusts_clock, false, memory_order_relaxed);
@@ -146,4 +183,6 @@ void timeline_clear(struct timeline *line)
 {
     free(line->dispatches.items);
     free(line->stamps.items);
+    free(line->ticks.items);
+    free(line->sources.items);
 }

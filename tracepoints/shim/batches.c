@@ -13,7 +13,7 @@ void token_counts_describe(const struct token_counts *counts, struct batch_info 
     bool has_prompt = false;
     bool has_decode = false;
     batch->tokens = batch->outputs = 0;
-    for (int id = 0; id < SEQUENCES; id++) {
+    for (uint32_t id = 0; id < counts->end; id++) {
         uint32_t tokens = counts->tokens[id];
         if (!tokens)
             continue;

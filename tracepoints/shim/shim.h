@@ -19,6 +19,7 @@ enum { SEQUENCES = UINT8_MAX + 1 };
 
 /* Zeroed, it is ready. */
 struct token_counts {
+    uint32_t end; /* past the highest sequence */
     uint32_t tokens[SEQUENCES];
     uint32_t outputs[SEQUENCES];
     uint32_t first_position[SEQUENCES]; /* the lowest, or NO_POSITION; set only for a sequence with tokens */
@@ -31,6 +32,7 @@ static inline void token_counts_add(struct token_counts *counts, uint8_t sequenc
     if (!counts->tokens[sequence]++ || position < counts->first_position[sequence])
         counts->first_position[sequence] = position;
     counts->outputs[sequence] += output;
+    counts->end = (uint32_t)max_u64(counts->end, sequence + 1U);
 }
 
 /* Sets the phase and the counts. */

@@ -23,7 +23,7 @@ static const void *fingerprint(const struct ggml_tensor *const *nodes, uint32_t 
         for (int at = 0; at < DESC_SOURCES && node->sources[at]; at++)
             hash = hash_mix(hash + (uintptr_t)node->sources[at], sizes_of(node->sources[at]));
     }
-    return (const void *)(uintptr_t)(hash | 1); /* NOLINT(performance-no-int-to-ptr): a map's key */
+    return map_key(hash);
 }
 
 /* Takes a reference, if there is memory. */
@@ -34,19 +34,22 @@ static void keep(struct map *map, const void *key, struct graph *graph)
         graph->references++;
 }
 
-static struct graph *find_built(struct graph_cache *cache, struct library *library, const void *from, uint32_t count)
+/* Returns a new reference, or NULL. */
+static struct graph *find_built(struct graph_cache *cache, const void *key)
 {
-    const void *key = fingerprint(library->list_nodes(from), count);
     struct graph *graph = map_get(&cache->built, key);
-    if (graph) {
+    if (graph)
         graph->references++;
-        return graph;
-    }
+    return graph;
+}
+
+/* Returns `graph`, which may be NULL. */
+static struct graph *add_built(struct graph_cache *cache, const void *key, struct graph *graph)
+{
     if (cache->tensors > MAX_CACHED_TENSORS) {
         map_clear(&cache->built, graph_release);
         cache->tensors = 0;
     }
-    graph = graph_copy(library, from);
     if (graph) {
         keep(&cache->built, key, graph);
         cache->tensors += graph->tensors.count;
@@ -70,10 +73,24 @@ struct graph *graph_cache_find(struct graph_cache *cache, struct library *librar
         graph->references++;
         return graph;
     }
-    graph = find_built(cache, library, from, count);
+    const void *key = fingerprint(library->list_nodes(from), count);
+    graph = find_built(cache, key);
+    graph = graph ? graph : add_built(cache, key, graph_copy(library, from));
     if (graph)
         keep(&cache->current, first, graph);
     return graph;
+}
+
+/* The inputs of a token are copied while the GPU waits. */
+struct graph *graph_cache_find_tensor(struct graph_cache *cache, struct library *library,
+                                      const struct ggml_tensor *tensor)
+{
+    if (!library->layout_is_known)
+        return NULL;
+    uint64_t hash = hash_data((uintptr_t)tensor + tensor->type, tensor->sizes, sizeof tensor->sizes);
+    const void *key = map_key(hash_data(hash, tensor->name, strnlen(tensor->name, sizeof tensor->name)));
+    struct graph *graph = find_built(cache, key);
+    return graph ? graph : add_built(cache, key, graph_of_tensor(library, tensor));
 }
 
 void graph_cache_clear(struct graph_cache *cache)

@@ -82,6 +82,9 @@ struct graph_cache {
 /* As graph_copy(). A graph is unchanged for as long as its `generation`, unless that is 0. */
 struct graph *graph_cache_find(struct graph_cache *cache, struct library *library, const void *from,
                                uint64_t generation);
+/* As graph_of_tensor(). */
+struct graph *graph_cache_find_tensor(struct graph_cache *cache, struct library *library,
+                                      const struct ggml_tensor *tensor);
 void graph_cache_clear(struct graph_cache *cache);
 
 #endif

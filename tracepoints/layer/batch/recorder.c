@@ -127,7 +127,11 @@ static struct node_clock *begin_split(const void *ggml, void *handle, void *from
 static void begin_copy(const void *ggml, const void *destination)
 {
     struct library *library = library_find(ggml);
-    struct graph *graph = library ? graph_of_tensor(library, destination) : NULL;
+    struct context *context = current->context;
+    if (!library)
+        return;
+    struct graph *graph = context->key ? graph_cache_find_tensor(&context->graphs, library, destination)
+                                       : graph_of_tensor(library, destination);
     struct part *part = graph ? add_part(current, (struct part){.graph = graph}) : NULL;
     if (part)
         part->start_ns = monotonic_ns();
