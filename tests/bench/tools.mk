@@ -49,7 +49,7 @@ LAYER_CHECK = $(PYTHON) -B tests/bench/layer/$(1).py $(filter %.gguf,$^) --build
 .PHONY: check-layer-graphs check-layer-programs
 .PHONY: check-layer bench-layer check-layer-server check-layer-requests
 check-layer: layer $(BUILD)/tests/layers/holding.json $(call LAYER_MODELS,llama-3-8b qwen3-30b-a3b)
-	@$(call LAYER_CHECK,against_logger)
+	@$(call LAYER_CHECK,against_logger) $(OPTIONS)
 
 bench-layer: layer $(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
 	@$(call LAYER_CHECK,overhead) $(OPTIONS)
@@ -57,6 +57,13 @@ bench-layer: layer $(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
 .PHONY: bench-layer-host check-layer-clock check-layer-shaders
 bench-layer-host: layer $(BUILD)/tests/layers/skipping.json $(call LAYER_MODELS,llama-3.2-1b)
 	@$(call LAYER_CHECK,instructions) $(OPTIONS)
+
+.PHONY: bench-layer-share check-layer-gpu
+bench-layer-share: layer $(call LAYER_MODELS,llama-3.2-1b)
+	@$(call LAYER_CHECK,samples) $(OPTIONS)
+
+check-layer-gpu: layer $(BUILD)/tests/layers/slowing.json $(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
+	@$(call LAYER_CHECK,on_gpu) $(OPTIONS)
 
 check-layer-clock: layer $(BUILD)/tests/layers/slowing.json $(call LAYER_MODELS,llama-3.2-1b llama-3-8b)
 	@$(call LAYER_CHECK,clock) $(OPTIONS)

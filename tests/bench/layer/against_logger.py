@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from llama import Json, Verdicts, analyze, parser, record, run
+from llama import Json, Verdicts, analyze, parser, record, run, test_layers
 
 FLOPS_TOLERANCE, TIME_TOLERANCE, KNOWN_SHARE = 0.001, 0.15, 0.95
 LARGE_SHARE = 0.05  # of a graph's time
@@ -130,9 +130,8 @@ def check_text(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> Non
 
 def check_figures(verdicts: Verdicts, args: argparse.Namespace, model: Path, folder: Path) -> None:
     command = [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", args.prompts, "-n", 8, "-r", args.repetitions]
-    layers = str(args.build.resolve() / "tests/layers")
     free = take_logs(command, {})
-    held = take_logs(command, {"VK_ADD_LAYER_PATH": layers, "VK_INSTANCE_LAYERS": "VK_LAYER_TEST_holding"})
+    held = take_logs(command, test_layers(args.build, "holding"))
     record(args.build, command, folder / model.stem, budget="100")
     phases = our_phases(args.build, folder / model.stem)
     for tokens in [1, *map(int, args.prompts.split(","))]:
@@ -147,12 +146,14 @@ def main() -> None:
     options.add_argument("--prompts", default="512,2,6", help="their tokens; none may be 1, or over 512")
     options.add_argument("--generated", type=int, default=64, help="the text's tokens")
     options.add_argument("--repetitions", type=int, default=10)
+    options.add_argument("--only-text", action="store_true", help="leave the logger out")
     options.add_argument("--keep", type=Path, help="a folder for the traces")
     args = options.parse_args()
     verdicts = Verdicts()
     with tempfile.TemporaryDirectory() as scratch:
         for model in args.models:
-            check_figures(verdicts, args, model, args.keep or Path(scratch))
+            if not args.only_text:
+                check_figures(verdicts, args, model, args.keep or Path(scratch))
             check_text(verdicts, args, model)
     verdicts.exit()
 

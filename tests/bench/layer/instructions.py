@@ -1,4 +1,4 @@
-"""Count the host's instructions for each dispatch of llama-bench, with callgrind. No kernel is executed."""
+"""Count what the host does for a token of llama-bench, with callgrind. No kernel is executed."""
 
 import argparse
 import re
@@ -10,33 +10,46 @@ from llama import analyze, layer_environment, parser, run, test_layers
 
 MODES = ["plain", "markers", "no session", "always-on"]
 TOKENS = 32
-COLUMNS = {"layer": "libVkLayer_infer|libinfer-trace|liblttng", "shim": "llama-shim", "driver": "libvulkan"}
+OURS = "libVkLayer_infer|libinfer-|liblttng"
+DRIVER = "libvulkan_|libskipping|libnvidia"
+COLUMNS = ["instructions", "ours", "driver's", "cache misses", "our misses", "system calls", "driver calls"]
 
 
 def read_counts(path: Path) -> Counter[str]:
-    """Each library's own instructions. The line after a call has the callee's, which are counted there."""
+    """The line after a call has the callee's events, which are counted there."""
     counts: Counter[str] = Counter()
-    column, after_call = "", False
+    events: list[str] = []
+    library, callee, after_call = "", "", False
     for line in path.read_text(errors="replace").splitlines():
-        if line.startswith("ob="):
-            column = next((name for name, pattern in COLUMNS.items() if re.search(pattern, line)), "rest")
+        key, _, value = line.partition("=")
+        if line.startswith("events:"):
+            events = line.split()[1:]
+        elif key == "ob":
+            library = value
+        elif key == "cob":
+            callee = value
+        elif key == "calls":
+            if re.search(DRIVER, callee) and not re.search(DRIVER, library):
+                counts["driver calls"] += int(value.split()[0])
+            callee = ""
         elif line[:1].isdigit() and not after_call:
-            counts[column] += int(line.split()[1])
-        after_call = line.startswith("calls=")
+            seen = Counter(dict(zip(events, map(int, line.split()[1:]), strict=False)))
+            misses = seen["ILmr"] + seen["DLmr"] + seen["DLmw"]
+            counts.update({"instructions": seen["Ir"], "cache misses": misses, "system calls": seen["sysCount"]})
+            if re.search(OURS, library):
+                counts.update({"ours": seen["Ir"], "our misses": misses})
+            elif re.search(DRIVER, library):
+                counts["driver's"] += seen["Ir"]
+        after_call = key == "calls"
     return counts
 
 
 def count(args: argparse.Namespace, model: Path, mode: str, folder: Path) -> Counter[str]:
-    """What is done within a decode, and by the layer's thread, in the second repetition."""
-    command: list[object] = [
-        "valgrind",
-        "--tool=callgrind",
-        "--trace-children=yes",
-        "--compress-strings=no",
-        "--compress-pos=no",
-    ]
+    """What all threads do in the second repetition. A miss is one of a cache of 512 KiB, as a core has for itself."""
+    command: list[object] = ["valgrind", "--tool=callgrind", "--trace-children=yes", "--compress-strings=no"]
+    command += ["--compress-pos=no", "--collect-systime=yes", "--cache-sim=yes", "--LL=524288,8,64"]
     command += [f"--callgrind-out-file={folder}/{mode}", "--zero-before=llama_memory_clear"]
-    command += [f"--toggle-collect={name}" for name in ("llama_context::process_ubatch*", "report_loop")]
+    command += ["--dump-before=llama_perf_context_print"]
     command += [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", TOKENS, "-t", 1, "-r", 2]
     env = {"GGML_VK_VISIBLE_DEVICES": "0"}
     if mode == "markers":
@@ -47,7 +60,7 @@ def count(args: argparse.Namespace, model: Path, mode: str, folder: Path) -> Cou
         command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", folder / "trace", "--", *command]
     beneath = test_layers(args.build, "skipping")
     run(command, env | {name: ":".join(filter(None, [env.get(name), beneath[name]])) for name in beneath})
-    return read_counts(folder / mode)
+    return read_counts(folder / f"{mode}.1")
 
 
 def main() -> None:
@@ -63,11 +76,10 @@ def main() -> None:
             (phase,) = analyze(args.build, folder / "trace", "--phase", "decode")["phases"]
         rows = [row for row in phase["ops"] if row["backend"] == "vulkan" and row["name"] != "UPLOAD"]
         dispatches = sum(row["dispatches"] for row in rows) / phase["runs"]
-        print(f"{model.name}: instructions for each of a token's {dispatches:.0f} dispatches")
-        print(" " * 10, *(f"{name:>7}" for name in [*COLUMNS, "rest", "all"]))
+        print(f"{model.name}: for a token of {dispatches:.0f} dispatches")
+        print(" " * 10, *(f"{name:>12}" for name in COLUMNS))
         for mode, counts in added.items():
-            row = [*(counts[name] for name in [*COLUMNS, "rest"]), counts.total()]
-            print(f"{mode:10}", *(f"{each / TOKENS / dispatches:7.0f}" for each in row))
+            print(f"{mode:10}", *(f"{counts[name] / TOKENS:12.1f}" for name in COLUMNS), flush=True)
 
 
 if __name__ == "__main__":
