@@ -147,6 +147,7 @@ static void read_chunk(struct monitor *monitor, char *name)
     g_autofree char *path = g_build_filename(monitor->root, name, NULL);
     monitor->replaying = history_begin_chunk(monitor->history, name);
     monitor->sources.join = feed->join;
+    monitor->sources.chunk_end_ns = chunk_end_ns(name);
     if (!chunk_read(path, store_sink(feed->definitions), &feed->all, &feed->diagnostics) && !monitor->replaying)
         monitor_count_outage(monitor, "a chunk of the trace could not be read");
     store_end_chunk(feed->definitions);
@@ -155,7 +156,7 @@ static void read_chunk(struct monitor *monitor, char *name)
     g_queue_push_tail(&feed->chunks, name);
     settle(monitor, feed);
     metrics_add(monitor->metrics, METRIC_CHUNKS, "", !monitor->replaying);
-    monitor->fresh_ns = min_u64(max_u64(monitor->fresh_ns, chunk_end_ns(name)), real_ns());
+    monitor->fresh_ns = min_u64(max_u64(monitor->fresh_ns, monitor->sources.chunk_end_ns), real_ns());
     monitor->uncommitted_bytes += folder_bytes(path);
     feed->read_ns = monotonic_ns();
     monitor->replaying = false;

@@ -116,6 +116,15 @@ static bool add_gpu_use(void *user, const struct context_summary *context, G_GNU
     return true;
 }
 
+static bool note_running(void *user, const struct context_summary *context, uint64_t start_ns)
+{
+    const struct sources *sources = user;
+    struct source *source = source_of(user, context);
+    uint64_t began_ns = min_u64(context->epoch_ns + start_ns, sources->chunk_end_ns);
+    source->unfinished_ns = max_u64(source->unfinished_ns, sources->chunk_end_ns - began_ns);
+    return true;
+}
+
 /* A context's first stalls come before its description, so all wait for the end of the chunk. */
 static bool add_stall(void *user, G_GNUC_UNUSED const struct origin *origin, const struct stall_event *stall)
 {
@@ -163,7 +172,8 @@ struct subscriber sources_start(struct sources *sources, size_t most, bool by_ho
                                .error = add_error,
                                .request = add_request,
                                .token_gap = add_token_gap,
-                               .gpu_use = add_gpu_use};
+                               .gpu_use = add_gpu_use,
+                               .running = note_running};
 }
 
 static void add_to_recent(struct source *source, uint64_t now_ns)
@@ -188,6 +198,12 @@ void sources_end_chunk(struct sources *sources, struct metrics *metrics, uint64_
     g_string_chunk_clear(sources->kinds);
     for (unsigned i = 0; i < sources->all->len; i++) {
         struct source *source = sources->all->pdata[i];
+        /* A program that was killed in a run leaves nothing in the chunk. */
+        if (metrics && (source->chunk.profile || source->unfinished_in == sources->join)) {
+            metrics_set(metrics, METRIC_RUN_AGE, source->labels, source->unfinished_ns);
+            source->unfinished_in = source->unfinished_ns ? sources->join : NULL;
+        }
+        source->unfinished_ns = 0;
         if (!source->chunk.profile)
             continue;
         if (metrics)

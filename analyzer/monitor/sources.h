@@ -22,8 +22,10 @@ struct source {
     char *model, *program, *device, *host;
     struct summary chunk; /* zeroed while the chunk has nothing of it */
     struct subscriber to_chunk;
-    uint64_t microjoules;      /* in the chunk */
-    struct profile *recent[2]; /* by shape: its latest minute of work so far, and the one before */
+    uint64_t microjoules;             /* in the chunk */
+    uint64_t unfinished_ns;           /* the age of its oldest unfinished run, at the end of the chunk */
+    const struct join *unfinished_in; /* NULL unless it had one in that host's previous chunk */
+    struct profile *recent[2];        /* by shape: its latest minute of work so far, and the one before */
     uint64_t recent_since_ns;
     uint64_t first_slot; /* these two are numbers of slots that had something */
     uint64_t latest_slot;
@@ -34,6 +36,7 @@ struct sources {
     size_t most;       /* further ones share one more, whose labels are OTHER_SERIES */
     bool by_host;      /* or else hosts are not told apart */
     struct join *join; /* the one that is being fed */
+    uint64_t chunk_end_ns;
     GPtrArray *all;
     GHashTable *by_labels;
     GArray *stalls; /* of the chunk, as struct stall_event */

@@ -56,6 +56,8 @@ static const struct family {
                                  HISTOGRAM, &request_range},
     [METRIC_STALLS] = {"infer_stalls", "Traced host work, such as pipeline builds.", .per_unit = 1},
     [METRIC_STALL_TIME] = {"infer_stall_seconds", "The time that those took.", .per_unit = SECOND_NS},
+    [METRIC_RUN_AGE] = {"infer_unfinished_run_seconds", "The age of the oldest run that has not ended.", SECOND_NS,
+                        .kind = GAUGE},
     [METRIC_GPU_ENERGY] = {"infer_gpu_energy_joules", "What the card used during the runs.", .per_unit = 1000000},
     [METRIC_GPU_CORE_CLOCK] = {"infer_gpu_core_clock_hertz", "The clock of a card's cores.", 1, .kind = GAUGE},
     [METRIC_GPU_MEMORY_CLOCK] = {"infer_gpu_memory_clock_hertz", "The clock of its memory.", 1, .kind = GAUGE},

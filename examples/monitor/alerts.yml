@@ -20,6 +20,12 @@ groups:
         annotations:
           summary: "5% of the requests to {{ $labels.model }} wait over {{ $value | humanizeDuration }} for a first token"
 
+      - alert: InferRunHangs
+        expr: infer_unfinished_run_seconds > 120
+        labels: {severity: critical}
+        annotations:
+          summary: "A run of {{ $labels.model }} in {{ $labels.program }} has not ended after {{ $value | humanizeDuration }}"
+
       - alert: InferErrors
         # A program that fails as it starts has a series that was never 0.
         expr: increase(infer_errors_total[5m]) > 0 or (infer_errors_total > 0 unless infer_errors_total offset 5m)

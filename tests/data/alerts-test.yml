@@ -30,3 +30,11 @@ tests:
         eval_time: 6m
         exp_samples: [{labels: 'ALERTS{alertname="InferErrors",alertstate="firing",program="p",severity="warning"}', value: 1}]
       - {expr: ALERTS, eval_time: 11m, exp_samples: []}
+  - interval: 30s
+    input_series:
+      - {series: 'infer_unfinished_run_seconds{program="p"}', values: 0+30x9}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 2m, exp_samples: []}
+      - expr: ALERTS
+        eval_time: 3m
+        exp_samples: [{labels: 'ALERTS{alertname="InferRunHangs",alertstate="firing",program="p",severity="critical"}', value: 1}]

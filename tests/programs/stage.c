@@ -8,7 +8,7 @@
  *   apart=N      in later plans, step N has no layer                                  tokens=N  of later runs
  *   stagger=NS   in later runs, a group's steps begin so far apart, and have no end stamps
  *   request=P,G  one arrives, with P prompt tokens. It is in the next G runs, and each gives it a token
- *   settings=TEXT  of later contexts
+ *   settings=TEXT  of later contexts                                              pause     until the next line
  *   kernel=N,TEXT  the steps' kernel was compiled with N spills, and those constants
  */
 #include "tests/programs/stage.h"
@@ -218,6 +218,8 @@ static void obey(const char *action)
         infer_trace_error(&(struct error_event){run.context, FIGURE_UNKNOWN, name, name});
     else if (is(action, "begin"))
         infer_trace_run_begin(&run);
+    else if (is(action, "pause"))
+        getchar();
     else
         abort();
 }

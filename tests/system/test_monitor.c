@@ -166,6 +166,20 @@ START_TEST(a_worse_incident_right_after_has_its_own_capture)
 }
 END_TEST
 
+START_TEST(a_run_that_hangs_shows_until_its_program_is_gone)
+{
+    monitor_start("");
+    struct paused stage = paused_start("STAGE_NAME=stage exec $AS bin/stage context=$$ plan=4 runs=2 begin pause");
+    fputc('\n', stage.to);
+    fflush(stage.to);
+    monitor_await("infer_unfinished_run_seconds{model=\"stage\"", 1);
+    paused_finish(&stage);
+    while (monitor_metric("infer_unfinished_run_seconds") > 0)
+        g_usleep(100000);
+    monitor_stop(SIGTERM);
+}
+END_TEST
+
 static void assert_refused(const char *status, const char *request)
 {
     const char *answer = monitor_ask(request);
@@ -266,6 +280,7 @@ Suite *test_suite(void)
     tcase = add_monitor_case(suite, "captures");
     tcase_add_test(tcase, a_stall_is_captured_with_what_it_takes_to_read_it);
     tcase_add_test(tcase, a_worse_incident_right_after_has_its_own_capture);
+    tcase_add_test(tcase, a_run_that_hangs_shows_until_its_program_is_gone);
     if (!browser_is_installed())
         report_skip("the monitor's page in a browser", "chromium is not installed");
     tcase_add_test(tcase, a_trigger_can_filter_on_the_duration_of_a_run);
