@@ -1,6 +1,6 @@
 # The one entry point; `make help` lists the targets. Each folder's build.mk holds its own rules.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 PREFIX ?= /usr/local
