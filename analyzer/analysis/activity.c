@@ -162,7 +162,7 @@ void activity_finish(struct activity *activity, uint64_t now_ns)
     g_array_sort(activity->ops, compare_ops);
     g_ptr_array_sort(activity->contexts, compare_contexts);
     for (size_t i = 0; i < activity->summary.stalls.count; i++) {
-        const struct stall_summary *stall = &activity->summary.stalls.items[i];
+        const struct kind_summary *stall = &activity->summary.stalls.items[i];
         activity->stalled_ns = figure_add(activity->stalled_ns, stall->total_ns);
         if (!activity->worst_stall || stall->total_ns > activity->worst_stall->total_ns)
             activity->worst_stall = stall;

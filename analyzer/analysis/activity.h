@@ -42,7 +42,7 @@ struct activity {
     uint64_t runs;
     uint64_t longest_running_ns;
     uint64_t stalled_ns;
-    const struct stall_summary *worst_stall;
+    const struct kind_summary *worst_stall;
     /* The rest is its own. */
     GHashTable *by_id;
     GHashTable *earlier; /* the same, of the interval before */

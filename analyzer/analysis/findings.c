@@ -107,7 +107,7 @@ static void offer_spills(struct search *search, const struct summary *summary)
     free(shapes.rows);
 }
 
-static void offer_delays(struct search *search, const struct run_log *log)
+static void offer_delays(struct search *search, const struct run_analysis *analysis)
 {
     const struct phase_profile *phase = &search->folded->phases[search->phase];
     struct phase_figures totals = phase_figures(phase);
@@ -116,10 +116,10 @@ static void offer_delays(struct search *search, const struct run_log *log)
     offer_part(search, totals.unattributed_ns, "is work that no row accounts for");
     if (phase->spans.count == phase->runs && totals.wall_ns != FIGURE_UNKNOWN && totals.wall_ns > totals.span_ns)
         offer_part(search, totals.wall_ns - totals.span_ns, "goes to starting runs and waiting for them to end");
-    const struct delay *stalled = &log->stalled[search->phase];
+    const struct delay *stalled = &analysis->stalled[search->phase];
     offer(search, stalled->ns, "stalls, such as building plans and pipelines, held up %s",
           count_text(stalled->runs, "run").text);
-    const struct delay *slow = &log->slowest.by_phase[search->phase];
+    const struct delay *slow = &analysis->slowest.by_phase[search->phase];
     offer(search, slow->ns, "%s took over 1.5 times as long as like runs", count_text(slow->runs, "run").text);
 }
 
@@ -134,7 +134,7 @@ static bool offer_gain(struct search *search, const struct gain *gain)
                  bound_names[gain->limit.bound]);
 }
 
-struct top_findings find_top_findings(const struct summary *summary, const struct run_log *runs,
+struct top_findings find_top_findings(const struct summary *summary, const struct run_analysis *runs,
                                       const struct peaks *peaks)
 {
     struct search search = {.folded = profile_fold(summary->profile)};

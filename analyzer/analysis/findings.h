@@ -2,7 +2,7 @@
 #ifndef ANALYZER_ANALYSIS_FINDINGS_H
 #define ANALYZER_ANALYSIS_FINDINGS_H
 
-#include "analyzer/analysis/runs/log.h"
+#include "analyzer/analysis/runs/runs.h"
 
 struct speed {
     double per_second; /* NaN where the input has no times */
@@ -24,8 +24,8 @@ struct top_findings {
     size_t count;
 };
 
-/* The summary has rows by shape, and the log is finished. The peaks may be unknown. */
-struct top_findings find_top_findings(const struct summary *summary, const struct run_log *runs,
+/* The summary has rows by shape, and the runs are finished. The peaks may be unknown. */
+struct top_findings find_top_findings(const struct summary *summary, const struct run_analysis *runs,
                                       const struct peaks *peaks);
 
 #endif

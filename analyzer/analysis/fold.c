@@ -55,7 +55,7 @@ struct phase_table fold_table(struct profile *folded, enum phase phase, size_t m
     size_t shown = MIN(table.count, 1);
     while (shown < MIN(table.count, most) && !(table.rows[shown].share < LEAST_SHARE))
         shown++;
-    *rest = (struct row){.label = {"", "", "", "", "", "", "", "", -1, 0}};
+    *rest = (struct row){.label = label_named("")};
     if (table.count <= shown + 1)
         return table;
     rest->label.name = string_pool_add(&folded->strings, count_text(table.count - shown, "other row").text);

@@ -52,6 +52,17 @@ struct request_summary {
 void request_summary_add(struct request_summary *summary, const struct joined_request *joined);
 void request_summary_clear(struct request_summary *summary);
 
+static inline uint64_t requests_completed(const struct request_summary *summary)
+{
+    return summary->count - summary->cancelled - summary->failed - summary->unfinished;
+}
+
+/* It is as exact as a percentile. */
+static inline uint64_t request_total_ns(const struct request_summary *summary, enum request_time which)
+{
+    return histogram_sum_above(&summary->times[which], 0);
+}
+
 struct request_percentiles {
     const char *key;
     const char *words;

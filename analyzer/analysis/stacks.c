@@ -1,15 +1,8 @@
 #include "analyzer/analysis/stacks.h"
 
 #include "analyzer/analysis/diff/labels.h"
+#include "analyzer/analysis/plan_cache.h"
 #include "tracepoints/attribution/label.h"
-
-enum { CACHED_PLANS = 256 };
-
-/* The stack of each of a plan's steps, or NULL for a view. It spares a run all work on strings. */
-struct plan_stacks {
-    uint64_t key;
-    struct stack *of_step[];
-};
 
 static guint hash_stack(const void *stack)
 {
@@ -60,7 +53,7 @@ static void charge(struct stack *stack, uint64_t count, const struct step_figure
 /* The time that is in no step. */
 static void charge_rest(struct stacks *stacks, const char *model, const struct run_figures *run)
 {
-    uint64_t elapsed_ns = figure_add(run->wall_ns, run->wait_ns);
+    uint64_t elapsed_ns = run_elapsed_ns(run);
     const struct {
         const char *name;
         uint64_t ns;
@@ -73,25 +66,21 @@ static void charge_rest(struct stacks *stacks, const char *model, const struct r
                    &(struct step_figures){.ns = parts[i].ns});
 }
 
-static const struct plan_stacks *stacks_of_plan(struct stacks *stacks, const char *model, const struct run_figures *run)
+/* The stack of each of the plan's steps, or NULL for a view. */
+static struct stack **stacks_of_plan(struct stacks *stacks, const char *model, const struct run_figures *run)
 {
     const struct plan_desc *desc = run->desc;
     uint64_t key = hash_mix_text(hash_mix(desc->id, phase_named(run->phase)), model);
-    struct plan_stacks *plan = g_hash_table_lookup(stacks->plans, &key);
-    if (plan)
-        return plan;
-    if (g_hash_table_size(stacks->plans) == CACHED_PLANS)
-        g_hash_table_remove_all(stacks->plans);
-    plan = g_malloc0(sizeof *plan + desc->steps.count * sizeof *plan->of_step);
-    plan->key = key;
-    g_hash_table_add(stacks->plans, plan);
+    struct stack **of_step = g_hash_table_lookup(stacks->plans, &key);
+    if (of_step)
+        return of_step;
+    of_step = plan_cache_add(stacks->plans, key, g_new(struct stack *, desc->steps.count + 1));
     for (size_t i = 0; i < desc->steps.count; i++) {
         struct label_storage storage;
         struct step_label label = step_label(desc, &desc->steps.items[i], &run->lengths, &storage);
-        plan->of_step[i] =
-            desc_step_is_timed(&desc->steps.items[i]) ? stack_of(stacks, model, run->phase, &label) : NULL;
+        of_step[i] = desc_step_is_timed(&desc->steps.items[i]) ? stack_of(stacks, model, run->phase, &label) : NULL;
     }
-    return plan;
+    return of_step;
 }
 
 static bool add_run(void *user, const struct joined_run *joined)
@@ -99,10 +88,10 @@ static bool add_run(void *user, const struct joined_run *joined)
     struct stacks *stacks = user;
     struct run_figures run = *joined->figures;
     const char *model = joined->context->event.model;
-    const struct plan_stacks *plan = joined->event ? stacks_of_plan(stacks, model, &run) : NULL;
-    for (size_t i = 0; plan && i < run.desc->steps.count; i++)
-        if (plan->of_step[i])
-            charge(plan->of_step[i], 1, &run.steps[i]);
+    struct stack **of_step = joined->event ? stacks_of_plan(stacks, model, &run) : NULL;
+    for (size_t i = 0; of_step && i < run.desc->steps.count; i++)
+        if (of_step[i])
+            charge(of_step[i], 1, &run.steps[i]);
     for (size_t i = 0; i < joined->step_count; i++)
         if (joined->steps[i].dispatches)
             charge(stack_of(stacks, model, run.phase, &joined->steps[i].label), 1, &joined->steps[i].figures);
@@ -137,9 +126,8 @@ void stacks_add_profile(struct stacks *stacks, const char *model, const struct p
 
 struct subscriber stacks_start(struct stacks *stacks, struct summary *summary)
 {
-    *stacks =
-        (struct stacks){g_ptr_array_new_with_free_func(g_free), summary, g_hash_table_new(hash_stack, are_one_stack),
-                        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL)};
+    *stacks = (struct stacks){g_ptr_array_new_with_free_func(g_free), summary,
+                              g_hash_table_new(hash_stack, are_one_stack), plan_cache_new(g_free)};
     return (struct subscriber){stacks, .run = add_run};
 }
 

@@ -3,7 +3,7 @@
 #include "analyzer/base/message.h"
 #include "tracepoints/base/plain_text.h"
 
-enum { MAX_ERRORS = 20, MAX_STALL_KINDS = 64, MAX_MISSED_REASONS = 64 };
+enum { MAX_ERRORS = 20, MAX_KINDS = 64 };
 
 void summary_clear(struct summary *summary)
 {
@@ -29,30 +29,35 @@ const char *summary_intern(struct summary *summary, const char *text)
     return text;
 }
 
-void summary_add_stalls(struct summary *summary, struct stall_summary stalls)
+static void add_to_kind(struct summary *summary, kind_summaries *kinds, struct kind_summary more)
 {
-    const char *kind = summary_intern(summary, stalls.kind);
+    const char *kind = summary_intern(summary, more.kind);
     size_t place = 0;
-    while (place < summary->stalls.count && summary->stalls.items[place].kind != kind)
+    while (place < kinds->count && kinds->items[place].kind != kind)
         place++;
-    if (place == MAX_STALL_KINDS)
+    if (place == MAX_KINDS)
         return;
-    need_memory(place < summary->stalls.count || LIST_ADD(summary->stalls));
-    struct stall_summary *stall = &summary->stalls.items[place];
-    stall->kind = kind;
-    stall->count += stalls.count;
-    stall->total_ns = figure_add(stall->total_ns, stalls.total_ns);
-    stall->bytes = figure_add(stall->bytes, stalls.bytes);
-    if (stall->longest && stalls.longest_ns <= stall->longest_ns)
+    need_memory(place < kinds->count || LIST_ADD(*kinds));
+    struct kind_summary *sum = &kinds->items[place];
+    sum->kind = kind;
+    sum->count = figure_add(sum->count, more.count);
+    sum->total_ns = figure_add(sum->total_ns, more.total_ns);
+    sum->bytes = figure_add(sum->bytes, more.bytes);
+    if (sum->longest && more.longest_ns <= sum->longest_ns)
         return;
-    stall->longest_ns = stalls.longest_ns;
-    stall->longest = summary_intern(summary, stalls.longest);
+    sum->longest_ns = more.longest_ns;
+    sum->longest = summary_intern(summary, more.longest);
+}
+
+void summary_add_stalls(struct summary *summary, struct kind_summary stalls)
+{
+    add_to_kind(summary, &summary->stalls, stalls);
 }
 
 static bool add_stall(void *user, G_GNUC_UNUSED const struct origin *origin, const struct stall_event *event)
 {
     uint64_t ns = event->duration_ns;
-    summary_add_stalls(user, (struct stall_summary){event->kind, 1, ns, event->bytes, ns, event->what});
+    summary_add_stalls(user, (struct kind_summary){event->kind, 1, ns, event->bytes, ns, event->what});
     return true;
 }
 
@@ -76,15 +81,7 @@ static bool add_error(void *user, G_GNUC_UNUSED const struct origin *origin, con
 
 void summary_add_missed(struct summary *summary, const char *reason, uint64_t count)
 {
-    reason = summary_intern(summary, reason);
-    size_t place = 0;
-    while (place < summary->missed.count && summary->missed.items[place].reason != reason)
-        place++;
-    if (place == MAX_MISSED_REASONS)
-        return;
-    need_memory(place < summary->missed.count || LIST_ADD(summary->missed));
-    struct missed_summary *missed = &summary->missed.items[place];
-    *missed = (struct missed_summary){reason, figure_add(missed->count, count)};
+    add_to_kind(summary, &summary->missed, (struct kind_summary){reason, .count = count});
 }
 
 static bool add_missed(void *user, const struct missed_event *event)
@@ -140,10 +137,16 @@ static void add_to_profile(struct profile *profile, const struct joined_run *run
         need_memory((run->event ? profile_add_run : profile_count_run)(profile, run->figures));
 }
 
+/* NULL where the summary does not split, or has too many parts. */
+static struct summary_part *part_for(struct summary *summary, const struct context_summary *context)
+{
+    return summary->splits ? summary_find_part(summary, context->event.settings) : NULL;
+}
+
 static bool add_run(void *user, const struct joined_run *run)
 {
     struct summary *summary = user;
-    struct summary_part *part = summary->splits ? summary_find_part(summary, run->context->event.settings) : NULL;
+    struct summary_part *part = part_for(summary, run->context);
     if (part && part->profile)
         add_to_profile(part->profile, run);
     add_to_profile(summary->profile, run);
@@ -153,7 +156,7 @@ static bool add_run(void *user, const struct joined_run *run)
 static bool add_request(void *user, const struct joined_request *request)
 {
     struct summary *summary = user;
-    struct summary_part *part = summary->splits ? summary_find_part(summary, request->context->event.settings) : NULL;
+    struct summary_part *part = part_for(summary, request->context);
     if (part)
         request_summary_add(&part->requests, request);
     request_summary_add(&summary->requests, request);
@@ -163,7 +166,7 @@ static bool add_request(void *user, const struct joined_request *request)
 static bool add_token_gap(void *user, const struct context_summary *context, uint64_t gap_ns)
 {
     struct summary *summary = user;
-    struct summary_part *part = summary->splits ? summary_find_part(summary, context->event.settings) : NULL;
+    struct summary_part *part = part_for(summary, context);
     need_memory(!part || histogram_add(&part->requests.times[REQUEST_TOKEN_GAP], gap_ns));
     need_memory(histogram_add(&summary->requests.times[REQUEST_TOKEN_GAP], gap_ns));
     return part || !summary->splits;
@@ -180,9 +183,7 @@ void summary_add_gpu_use(struct summary *summary, struct summary_part *part, enu
 /* The context's runs have made its part. */
 static bool add_gpu_use(void *user, const struct context_summary *context, enum phase phase, const struct gpu_use *use)
 {
-    struct summary *summary = user;
-    summary_add_gpu_use(summary, summary->splits ? summary_find_part(summary, context->event.settings) : NULL, phase,
-                        *use);
+    summary_add_gpu_use(user, part_for(user, context), phase, *use);
     return true;
 }
 

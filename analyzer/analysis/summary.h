@@ -11,8 +11,8 @@
 
 enum { ALL_PHASES = (1 << PHASE_COUNT) - 1 };
 
-/* All the stalls of one kind. */
-struct stall_summary {
+/* All the stalls of one kind; or what the layer passed through unrecorded for one reason, which has only a count. */
+struct kind_summary {
     const char *kind;
     uint64_t count;
     uint64_t total_ns;
@@ -21,11 +21,7 @@ struct stall_summary {
     const char *longest;
 };
 
-/* What the layer passed through unrecorded, for one reason. */
-struct missed_summary {
-    const char *reason;
-    uint64_t count;
-};
+typedef LIST(struct kind_summary) kind_summaries;
 
 enum { SUMMARY_PARTS_MAX = 256 };
 
@@ -42,8 +38,8 @@ struct summary_part {
 struct summary {
     struct profile *profile;
     LIST(struct context_summary) contexts;
-    LIST(struct stall_summary) stalls;
-    LIST(struct missed_summary) missed;
+    kind_summaries stalls;
+    kind_summaries missed;
     LIST(struct error_event) errors; /* the first few */
     uint64_t error_count;
     GHashTable *kernels; /* from their names to struct kernel_event; or NULL */
@@ -61,7 +57,7 @@ struct subscriber summary_start(struct summary *summary, unsigned groupings);
 void summary_clear(struct summary *summary);
 
 /* For a reader that has sums in place of events. They copy what they keep. `part` may be NULL. */
-void summary_add_stalls(struct summary *summary, struct stall_summary stalls);
+void summary_add_stalls(struct summary *summary, struct kind_summary stalls);
 void summary_add_errors(struct summary *summary, const struct error_event *first, uint64_t count);
 void summary_add_missed(struct summary *summary, const char *reason, uint64_t count);
 void summary_add_context(struct summary *summary, const struct context_summary *context);

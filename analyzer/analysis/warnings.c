@@ -24,7 +24,7 @@ static void warn_of_loss(struct diagnostics *diagnostics)
             diagnostics_warn(diagnostics, "%s %s", count_text(kinds[i].count, kinds[i].noun).text, kinds[i].text);
 }
 
-static void warn_of_missed(const struct missed_summary *missed, struct diagnostics *diagnostics)
+static void warn_of_missed(const struct kind_summary *missed, struct diagnostics *diagnostics)
 {
     static const struct {
         const char *reason;
@@ -47,13 +47,13 @@ static void warn_of_missed(const struct missed_summary *missed, struct diagnosti
         {"no_memory", "command buffers in no figure, as the layer ran out of memory or passed its limits", true},
     };
     for (size_t i = 0; i < LENGTH_OF(reasons); i++) {
-        if (strcmp(missed->reason, reasons[i].reason) == 0) {
+        if (strcmp(missed->kind, reasons[i].reason) == 0) {
             diagnostics->damaged |= reasons[i].damage;
             diagnostics_warn(diagnostics, "%s: %" PRIu64, reasons[i].text, missed->count);
             return;
         }
     }
-    diagnostics_warn(diagnostics, "missed by the layer (%s): %" PRIu64, missed->reason, missed->count);
+    diagnostics_warn(diagnostics, "missed by the layer (%s): %" PRIu64, missed->kind, missed->count);
 }
 
 static void warn_of_phase(const struct phase_profile *phase, const char *name, struct diagnostics *diagnostics)

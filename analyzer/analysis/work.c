@@ -1,11 +1,12 @@
 #include "analyzer/analysis/work.h"
 
 #include "analyzer/analysis/diff/labels.h"
+#include "analyzer/analysis/plan_cache.h"
 #include "analyzer/base/message.h"
 #include "tracepoints/attribution/label.h"
 
 /* Four classes to a doubling of the size, and two to one of the KV length. Their ends are those of kernels' tiles. */
-enum { SIZE_BITS = 3, KV_BITS = 2, OUTPUT_BITS = 1, LEAST_KV = 64, CACHED_PLANS = 256 };
+enum { SIZE_BITS = 3, KV_BITS = 2, OUTPUT_BITS = 1, LEAST_KV = 64 };
 
 struct planned_step {
     uint32_t step;
@@ -13,9 +14,8 @@ struct planned_step {
     bool attends;
 };
 
-/* Which op each of a plan's steps is. It spares a run all work on strings. */
+/* Which op each of a plan's steps is. */
 struct plan_ops {
-    uint64_t id;
     size_t count;
     struct planned_step steps[];
 };
@@ -43,7 +43,7 @@ struct work *work_create(void)
     work->cells = g_ptr_array_new_with_free_func(free_cell);
     work->cells_by_class = g_hash_table_new(work_class_hash, work_class_equal);
     work->places = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    work->plans = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    work->plans = plan_cache_new(g_free);
     return work;
 }
 
@@ -101,7 +101,7 @@ uint32_t work_op(struct work *work, const struct step_label *label)
         return WORK_OPS_MAX - 1;
     op.shape = label->shape;
     if (work->ops.count == WORK_OPS_MAX - 1)
-        op = (struct step_label){"(other ops)", "", "", "", "", "", "", "", -1, 0};
+        op = label_named("(other ops)");
     need_memory(label_keep(&work->strings, &op) && LIST_APPEND(work->ops, op));
     g_hash_table_insert(work->places, g_memdup2(&key, sizeof key), GSIZE_TO_POINTER(work->ops.count));
     return (uint32_t)work->ops.count - 1;
@@ -113,11 +113,7 @@ static const struct plan_ops *ops_of_plan(struct work *work, const struct plan_d
     struct plan_ops *plan = g_hash_table_lookup(work->plans, &desc->id);
     if (plan)
         return plan;
-    if (g_hash_table_size(work->plans) == CACHED_PLANS)
-        g_hash_table_remove_all(work->plans);
-    plan = g_malloc0(sizeof *plan + desc->steps.count * sizeof *plan->steps);
-    plan->id = desc->id;
-    g_hash_table_add(work->plans, plan);
+    plan = plan_cache_add(work->plans, desc->id, g_malloc0(sizeof *plan + desc->steps.count * sizeof *plan->steps));
     for (uint32_t i = 0; i < desc->steps.count; i++) {
         struct planned_step step = {.step = i};
         if (!desc_step_is_timed(&desc->steps.items[i]))
@@ -160,7 +156,7 @@ void work_add_run(struct work *work, const struct run_figures *run)
         [WORK_TOKENS] = run->lengths.of[AXIS_TOKENS],
         [WORK_KV] = run->lengths.of[AXIS_KV],
         [WORK_OUTPUTS] = run->lengths.of[AXIS_OUTPUTS],
-        [WORK_ELAPSED_NS] = figure_add(run->wall_ns, run->wait_ns),
+        [WORK_ELAPSED_NS] = run_elapsed_ns(run),
         [WORK_SPAN_NS] = run->span_ns,
         [WORK_IDLE_NS] = run->idle_ns,
         [WORK_UNATTRIBUTED_NS] = run->unattributed_ns,

@@ -16,7 +16,7 @@ static int run(struct options *options)
                            options->operands[0]);
     if (ok) {
         changes_warn(&changes, &diagnostics);
-        changes_print(&changes, &diagnostics, options->format->kind, stdout);
+        format_print(options->format, &changes_printers, &(struct changes_view){&changes, &diagnostics}, stdout);
     }
     changes_clear(&changes);
     summary_clear(&summary);

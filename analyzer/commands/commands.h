@@ -48,7 +48,7 @@ bool command_read(struct options *options, const struct subscriber *subscribers,
 
 /* summary.c: reads the operands and prints their summary. False after saying why. */
 bool command_summary(struct options *options);
-/* timeline.c: the same for their timeline. */
+/* export_timeline.c: the same for their timeline. */
 bool command_perfetto(struct options *options);
 
 /* For the commands that end by printing a summary. */

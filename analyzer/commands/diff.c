@@ -1,4 +1,4 @@
-/* The diff command: reads two inputs, prints what changed, and may fail on a slowdown. */
+/* infer-analyze diff: reads two inputs, prints what changed, and may fail on a slowdown. */
 #include "analyzer/output/diff/diff.h"
 
 #include "analyzer/analysis/diff/intervals.h"
@@ -111,18 +111,6 @@ static bool compare(const struct options *options, struct diff *diff)
                                        diff->inputs[BEFORE].name, before, diff->inputs[AFTER].name, after);
 }
 
-static void print(const struct diff *diff, enum format_kind format)
-{
-    static void (*const printers[FORMAT_COUNT])(const struct diff *, FILE *) = {
-        [FORMAT_JSON] = diff_json, [FORMAT_CSV] = diff_csv, [FORMAT_HTML] = diff_html};
-    struct page page = page_for(format, stdout);
-    if (printers[format])
-        printers[format](diff, stdout);
-    else
-        diff_text(diff, &page);
-    need_memory(!page.failed);
-}
-
 /* A gate must not pass where it could judge nothing, or where a phase was slower but too uneven to judge. */
 static int gate(const struct diff *diff)
 {
@@ -159,7 +147,7 @@ static int run(struct options *options)
     g_autofree struct diff *diff = g_new0(struct diff, 1);
     bool ok = compare(options, diff);
     if (ok)
-        print(diff, options->format->kind);
+        format_print(options->format, &diff_printers, diff, stdout);
     int status = ok && !isnan(fail_above) ? gate(diff) : exit_status(ok);
     diff_clear(diff);
     return status;

@@ -1,10 +1,16 @@
-/* infer-analyze export: metrics are a format of the summary, and timeline.c writes the timeline. */
+/* infer-analyze export: metrics are a format of the summary, and export_timeline.c writes the timeline. */
 #include "analyzer/commands/commands.h"
 #include "analyzer/commands/output_file.h"
+#include "analyzer/output/sqlite.h"
 #include "analyzer/output/stacks.h"
-#include "analyzer/output/tables.h"
+#include "analyzer/output/summary.h"
 
 #include <unistd.h>
+
+static bool is_metrics(const struct options *options)
+{
+    return summary_printers.others[options->format] == summary_metrics;
+}
 
 static bool print_stacks(struct options *options)
 {
@@ -16,7 +22,7 @@ static bool print_stacks(struct options *options)
     options->history = (struct history_readers){&summary, .stacks = &stacks};
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics) &&
               (stacks.all->len || diagnostics_give_up(&diagnostics));
-    if (ok && options->format->kind == FORMAT_PPROF)
+    if (ok && options->format == FORMAT_PPROF)
         stacks_pprof(&stacks, &diagnostics, stdout);
     else if (ok)
         stacks_folded(&stacks, stdout);
@@ -30,20 +36,20 @@ static bool print_stacks(struct options *options)
 
 static bool print(struct options *options)
 {
-    if (options->format->print_summary)
+    if (is_metrics(options))
         return command_summary(options);
-    return options->format->kind == FORMAT_PERFETTO ? command_perfetto(options) : print_stacks(options);
+    return options->format == FORMAT_PERFETTO ? command_perfetto(options) : print_stacks(options);
 }
 
-static bool write_tables(struct options *options, const char *scratch)
+static bool write_sqlite(struct options *options, const char *scratch)
 {
     struct summary summary;
-    struct tables tables;
+    struct sqlite_export export;
     struct diagnostics diagnostics = {0};
-    const struct subscriber subscribers[] = {summary_start(&summary, 0), tables_start(&tables, scratch)};
+    const struct subscriber subscribers[] = {summary_start(&summary, 0), sqlite_export_start(&export, scratch)};
     unlink(scratch);
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
-    ok = tables_finish(&tables, &diagnostics) && ok;
+    ok = sqlite_export_finish(&export, &diagnostics) && ok;
     if (ok)
         diagnostics_say(&diagnostics);
     summary_clear(&summary);
@@ -72,8 +78,7 @@ static bool write_file(struct options *options)
     int file = g_file_open_tmp("infer-export-XXXXXX", &scratch, &error);
     if (file < 0)
         return FAILED("%s", error->message);
-    bool ok =
-        options->format->kind == FORMAT_SQLITE ? write_tables(options, scratch) : print_into(options, scratch, file);
+    bool ok = options->format == FORMAT_SQLITE ? write_sqlite(options, scratch) : print_into(options, scratch, file);
     g_autoptr(GMappedFile) made = ok ? g_mapped_file_new_from_fd(file, false, &error) : NULL;
     close(file);
     return ok && (made ? output_write(options->output, g_mapped_file_get_contents(made), g_mapped_file_get_length(made))
@@ -82,16 +87,15 @@ static bool write_file(struct options *options)
 
 static int run(struct options *options)
 {
-    if (!options->format->print_summary)
+    if (!is_metrics(options))
         options->by = BY_SHAPE; /* --by is for metrics, and must not refuse a log for the wrong reason */
     return exit_status(options->output ? output_check(options) && write_file(options) : print(options));
 }
 
 static bool check(const struct options *options)
 {
-    enum format_kind format = options->format->kind;
-    if (!options->output && (format == FORMAT_SQLITE || format == FORMAT_PPROF))
-        return FAILED("--format %s is not text, and needs a file to write: -o FILE", options->format->name);
+    if (!options->output && (options->format == FORMAT_SQLITE || options->format == FORMAT_PPROF))
+        return FAILED("--format %s is not text, and needs a file to write: -o FILE", formats[options->format].name);
     return check_inputs(options);
 }
 

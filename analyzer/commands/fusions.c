@@ -1,22 +1,6 @@
 /* infer-analyze fusions: what is fused, what was declined, and what could be. */
 #include "analyzer/output/fusions.h"
 #include "analyzer/commands/commands.h"
-#include "analyzer/output/summary.h"
-
-static void print(const struct options *options, const struct fusions *fusions, const struct diagnostics *diagnostics)
-{
-    enum format_kind format = options->format->kind;
-    if (format == FORMAT_JSON) {
-        fusions_print_json(fusions, diagnostics, stdout);
-    } else if (format == FORMAT_CSV) {
-        fusions_print_csv(fusions, diagnostics, stdout);
-    } else {
-        struct page page = page_for(format, stdout);
-        fusions_print(fusions, options->rows.top, &page);
-        warnings_print(diagnostics, &page);
-        need_memory(!page.failed);
-    }
-}
 
 static int run(struct options *options)
 {
@@ -29,7 +13,8 @@ static int run(struct options *options)
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
     if (ok) {
         fusions_finish(&fusions, &options->selection, options->rows);
-        print(options, &fusions, &diagnostics);
+        format_print(options->format, &fusions_printers,
+                     &(struct fusions_view){&fusions, &diagnostics, options->rows.top}, stdout);
     }
     fusions_clear(&fusions);
     summary_clear(&summary);

@@ -52,7 +52,7 @@ static bool parse_choice(const struct option_spec *spec, const char *value, stru
         else if (spec->choices == sort_keys)
             options->rows.sort = place;
         else
-            options->format = &formats[place];
+            options->format = place;
         return true;
     }
     g_autofree char *names = choices_text(choices, " or ");

@@ -3,7 +3,7 @@
 #define ANALYZER_COMMANDS_OPTIONS_H
 
 #include "analyzer/analysis/roofline/peaks.h"
-#include "analyzer/analysis/runs/log.h"
+#include "analyzer/analysis/runs/runs.h"
 #include "analyzer/history/read.h"
 #include "analyzer/output/format.h"
 
@@ -15,7 +15,7 @@ struct options {
     bool whole; /* --all or --by was given */
     struct row_choice rows;
     regex_t filter; /* for rows.filter to point to */
-    const struct format *format;
+    enum format_kind format;
     const char *output;
     const char *log_phases;
     const char *peaks_file;

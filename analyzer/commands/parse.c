@@ -117,7 +117,7 @@ bool options_parse(int argc, char **argv, struct options *options, int *status)
 {
     const struct command *named = argc > 1 ? find_command(argv[1]) : NULL;
     const struct command *command = named ? named : commands[0];
-    *options = (struct options){command, .format = &formats[command->formats ? __builtin_ctz(command->formats) : 0]};
+    *options = (struct options){command, .format = command->formats ? __builtin_ctz(command->formats) : 0};
     bool ok = named || argc == 1 || check_first_word(argv[1]);
     argc -= named != NULL;
     argv += named != NULL;

@@ -52,7 +52,7 @@ static bool record(struct options *options, struct recording *recording)
 {
     struct workspace *workspace = &recording->workspace;
     /* Other formats are for programs, which could not tell the command's output from ours. */
-    struct child child = {options->operands, with_layer, .stdout_to_stderr = options->format->kind != FORMAT_TEXT};
+    struct child child = {options->operands, with_layer, .stdout_to_stderr = options->format != FORMAT_TEXT};
     if (!workspace_open(workspace, "record", options->output) ||
         !session_start(recording->sessions, workspace, workspace->output, recording->flags) ||
         !child_run(&child, recording))

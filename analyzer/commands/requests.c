@@ -20,7 +20,8 @@ static int run(struct options *options)
     if (ok) {
         summary_name_parts(&summary);
         request_list_order(&list, &options->rows);
-        requests_print(&(struct requests_view){&list, &summary, &diagnostics, options->format->kind}, stdout);
+        format_print(options->format, &requests_printers, &(struct requests_view){&list, &summary, &diagnostics},
+                     stdout);
     }
     free(list.requests.items);
     summary_clear(&summary);

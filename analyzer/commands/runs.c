@@ -2,15 +2,15 @@
 #include "analyzer/output/runs.h"
 #include "analyzer/commands/commands.h"
 
-static bool print(const struct runs_view *view)
+static bool print(const struct runs_view *view, enum format_kind format)
 {
-    const struct run_log *log = view->runs;
-    if (log->blocks.count || log->chosen.count || log->unfinished.count) {
-        formats[view->format].print_runs(view, stdout);
+    const struct run_analysis *analysis = view->runs;
+    if (analysis->blocks.count || analysis->chosen.count || analysis->unfinished.count) {
+        format_print(format, &runs_printers, view, stdout);
         return true;
     }
     diagnostics_say(view->diagnostics);
-    if (log->choice.kind == CHOOSE_ONE)
+    if (analysis->choice.kind == CHOOSE_ONE)
         return FAILED("there is no such run: `infer-analyze runs` without --run lists those that there are");
     return FAILED("there is no run to list: in a trace, that takes the event infer:run_timings");
 }
@@ -20,16 +20,16 @@ static int run(struct options *options)
     if (options->runs.kind == CHOOSE_NONE)
         options->runs.kind = CHOOSE_ALL;
     struct summary summary;
-    struct run_log runs;
+    struct run_analysis runs;
     struct diagnostics diagnostics = {0};
-    const struct subscriber subscribers[] = {summary_start(&summary, 0), run_log_start(&runs, options->runs)};
+    const struct subscriber subscribers[] = {summary_start(&summary, 0), run_analysis_start(&runs, options->runs)};
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
     if (ok) {
-        run_log_finish(&runs, &summary, &options->selection, &diagnostics);
-        run_log_order(&runs, &options->rows);
-        ok = print(&(struct runs_view){&runs, &diagnostics, options->format->kind});
+        run_analysis_finish(&runs, &summary, &options->selection, &diagnostics);
+        run_analysis_order(&runs, &options->rows);
+        ok = print(&(struct runs_view){&runs, &diagnostics}, options->format);
     }
-    run_log_clear(&runs);
+    run_analysis_clear(&runs);
     summary_clear(&summary);
     diagnostics_clear(&diagnostics);
     return exit_status(ok);

@@ -6,28 +6,31 @@
 static bool wants_brief(const struct options *options)
 {
     const struct row_choice *rows = &options->rows;
-    return options->format->kind == FORMAT_TEXT && !options->whole && !rows->sort && !rows->top && !rows->filter;
+    return options->format == FORMAT_TEXT && !options->whole && !rows->sort && !rows->top && !rows->filter;
 }
 
 bool command_summary(struct options *options)
 {
     struct summary summary;
-    struct run_log runs;
+    struct run_analysis runs;
     struct diagnostics diagnostics = {0};
     const struct subscriber subscribers[] = {summary_start(&summary, 1U << options->by),
-                                             run_log_start(&runs, options->runs)};
+                                             run_analysis_start(&runs, options->runs)};
     summary.splits = true;
     options->history = (struct history_readers){.summary = &summary};
     bool ok = command_read(options, subscribers, LENGTH_OF(subscribers), &summary, &diagnostics);
     if (ok) {
         summary_name_parts(&summary);
-        run_log_finish(&runs, &summary, &options->selection, &diagnostics);
-        struct summary_view view = {&summary,    &runs,         &diagnostics,         options->peaks,
-                                    options->by, options->rows, options->format->kind};
-        (wants_brief(options) ? summary_brief : options->format->print_summary)(&view, stdout);
+        run_analysis_finish(&runs, &summary, &options->selection, &diagnostics);
+        struct summary_view view = {&summary,    &runs,         &diagnostics,   options->peaks,
+                                    options->by, options->rows, options->format};
+        if (wants_brief(options))
+            summary_brief(&view, stdout);
+        else
+            format_print(view.format, &summary_printers, &view, stdout);
         ok = !(options->damage_fails && diagnostics.damaged);
     }
-    run_log_clear(&runs);
+    run_analysis_clear(&runs);
     summary_clear(&summary);
     diagnostics_clear(&diagnostics);
     return ok;

@@ -28,14 +28,14 @@ static void free_tally(void *tally)
     g_free(tally);
 }
 
-struct tallies *tallies_create(void)
+static struct tallies *tallies_create(void)
 {
     struct tallies tallies = {g_ptr_array_new_with_free_func(free_tally),
                               .index = g_hash_table_new(hash_tally, are_one_tally)};
     return g_memdup2(&tallies, sizeof tallies);
 }
 
-void tallies_free(struct tallies *tallies)
+static void tallies_free(struct tallies *tallies)
 {
     g_hash_table_unref(tallies->index);
     g_ptr_array_unref(tallies->all);

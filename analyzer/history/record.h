@@ -45,8 +45,6 @@ struct tallies {
     struct string_pool strings;
 };
 
-struct tallies *tallies_create(void);
-void tallies_free(struct tallies *tallies);
 /* Finds or adds it. Past a few hundred, the new names of a kind share one. It holds until the tallies are freed. */
 struct tally *tally_of(struct tallies *tallies, const char *kind, const char *name);
 void tally_add_sums(struct tally *tally, const uint64_t sums[TALLY_SUMS]);

@@ -33,8 +33,8 @@ static void add_events(struct summary *summary, const struct tally *tally, uint6
     if (tally_is(tally, "outage"))
         diagnostics_damage(diagnostics, "%s (%s)", tally->name, count_text(sums[0], "time").text);
     if (tally_is(tally, "stall"))
-        summary_add_stalls(summary, (struct stall_summary){tally->name, tally->times.count, sums[0], sums[1],
-                                                           tally->times.max, tally->example});
+        summary_add_stalls(summary, (struct kind_summary){tally->name, tally->times.count, sums[0], sums[1],
+                                                          tally->times.max, tally->example});
     if (tally_is(tally, "error"))
         summary_add_errors(summary, &(struct error_event){source, FIGURE_UNKNOWN, tally->name, tally->example},
                            sums[0]);

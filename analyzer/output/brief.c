@@ -124,7 +124,7 @@ static void print_brief(const struct summary_view *view, const struct brief_part
 /* Names may wrap, so the only way to know a page's length is to print it. It tries fewer and fewer rows. */
 void summary_brief(const struct summary_view *view, FILE *out)
 {
-    static const struct run_log no_delays; /* the log's are not kept by settings */
+    static const struct run_analysis no_delays; /* delays are not kept by settings */
     g_autoptr(GArray) groups = summary_group_contexts(view->summary);
     size_t count = summary_part_count(view->summary);
     g_autofree struct brief_part *parts = g_new(struct brief_part, count);

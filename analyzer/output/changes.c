@@ -77,9 +77,7 @@ json_t *changes_to_json(const struct changes *changes)
     json_t *all = json_array();
     for (guint i = 0; i < changes->found->len; i++) {
         const struct change *change = change_at(changes, i);
-        json_t *ops = json_array();
-        for (size_t j = 0; j < change->op_count; j++)
-            json_array_append_new(ops, json_add_record(json_object(), op_columns, 0, &change->ops[j]));
+        json_t *ops = RECORDS_TO_JSON(op_columns, 0, change->ops, change->op_count);
         const struct member lists[] = {{"ops", ops}, {"differences", differences_to_json(&change->differences)}};
         json_array_append_new(all, object_with(flat_change(change), lists, LENGTH_OF(lists)));
     }
@@ -98,38 +96,35 @@ static void print_change(const struct change *change, struct page *page)
     }
     if (!change->differences.count)
         page_line(page, "no difference is recorded in device, driver, build, settings, kernels or clocks");
-    struct table table = {0};
-    table_add_headers(&table, op_columns, 0, NULL);
-    for (size_t i = 0; i < change->op_count; i++)
-        table_add_record(&table, op_columns, 0, &change->ops[i], 0);
-    page_table(page, &table);
+    PAGE_RECORDS(page, table_of(op_columns, 0, NULL), change->ops, change->op_count);
 }
 
-static void print_page(const struct changes *changes, const struct diagnostics *diagnostics, struct page *page)
+static void print_page(const void *data, struct page *page)
 {
-    for (guint i = 0; i < changes->found->len; i++)
-        print_change(change_at(changes, i), page);
-    if (!changes->found->len)
+    const struct changes_view *view = data;
+    for (guint i = 0; i < view->changes->found->len; i++)
+        print_change(change_at(view->changes, i), page);
+    if (!view->changes->found->len)
         page_heading(page, "no lasting change of speed at equal work, in %s with runs",
-                     count_text(changes->intervals, "interval").text);
-    warnings_print(diagnostics, page);
-    need_memory(!page->failed);
+                     count_text(view->changes->intervals, "interval").text);
+    warnings_print(view->diagnostics, page);
 }
 
-void changes_print(const struct changes *changes, const struct diagnostics *diagnostics, enum format_kind format,
-                   FILE *out)
+static void print_json(const void *data, FILE *out)
 {
-    if (format == FORMAT_JSON) {
-        const struct member members[] = {{"intervals", figure(changes->intervals)},
-                                         {"changes", changes_to_json(changes)}};
-        json_print(object_with(status_to_json(diagnostics), members, LENGTH_OF(members)), out);
-    } else if (format == FORMAT_CSV) {
-        csv_print(flat_change(&(struct change){.host = "", .model = ""}), true, out);
-        for (guint i = 0; i < changes->found->len; i++)
-            csv_print(flat_change(change_at(changes, i)), false, out);
-        diagnostics_say(diagnostics);
-    } else {
-        struct page page = page_for(format, out);
-        print_page(changes, diagnostics, &page);
-    }
+    const struct changes_view *view = data;
+    const struct member members[] = {{"intervals", figure(view->changes->intervals)},
+                                     {"changes", changes_to_json(view->changes)}};
+    json_print(object_with(status_to_json(view->diagnostics), members, LENGTH_OF(members)), out);
 }
+
+static void print_csv(const void *data, FILE *out)
+{
+    const struct changes_view *view = data;
+    csv_print(flat_change(&(struct change){.host = "", .model = ""}), true, out);
+    for (guint i = 0; i < view->changes->found->len; i++)
+        csv_print(flat_change(change_at(view->changes, i)), false, out);
+    diagnostics_say(view->diagnostics);
+}
+
+const struct printers changes_printers = {print_page, {[FORMAT_JSON] = print_json, [FORMAT_CSV] = print_csv}};

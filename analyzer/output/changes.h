@@ -7,8 +7,13 @@
 
 #include <jansson.h>
 
-void changes_print(const struct changes *changes, const struct diagnostics *diagnostics, enum format_kind format,
-                   FILE *out);
+struct changes_view {
+    const struct changes *changes;
+    const struct diagnostics *diagnostics;
+};
+
+/* They take one of those. */
+extern const struct printers changes_printers;
 
 /* An array with an object for each. Its "text" says it all in a sentence. */
 json_t *changes_to_json(const struct changes *changes);

@@ -1,23 +1,27 @@
 #include "analyzer/output/format.h"
 
-#include "analyzer/output/runs.h"
-#include "analyzer/output/summary.h"
+#include "analyzer/base/message.h"
 
 const struct format formats[FORMAT_COUNT] = {
-    {FORMAT_TEXT, "text", &terminal_style, summary_page, runs_page},
-    {FORMAT_JSON, "json", NULL, summary_json, runs_json},
-    {FORMAT_CSV, "csv", NULL, summary_csv, runs_csv},
-    {FORMAT_MARKDOWN, "markdown", &markdown_style, summary_page, runs_page},
-    {FORMAT_OPENMETRICS, "openmetrics", .print_summary = summary_metrics},
-    {FORMAT_PROMETHEUS, "prometheus", .print_summary = summary_metrics},
-    {FORMAT_PERFETTO, .name = "perfetto"},
-    {FORMAT_HTML, .name = "html"},
-    {FORMAT_SQLITE, .name = "sqlite"},
-    {FORMAT_PPROF, .name = "pprof"},
-    {FORMAT_FOLDED, .name = "folded"},
+    [FORMAT_TEXT] = {.name = "text", .style = &terminal_style},
+    [FORMAT_JSON] = {.name = "json"},
+    [FORMAT_CSV] = {.name = "csv"},
+    [FORMAT_MARKDOWN] = {.name = "markdown", .style = &markdown_style},
+    [FORMAT_OPENMETRICS] = {.name = "openmetrics"},
+    [FORMAT_PROMETHEUS] = {.name = "prometheus"},
+    [FORMAT_PERFETTO] = {.name = "perfetto"},
+    [FORMAT_HTML] = {.name = "html"},
+    [FORMAT_SQLITE] = {.name = "sqlite"},
+    [FORMAT_PPROF] = {.name = "pprof"},
+    [FORMAT_FOLDED] = {.name = "folded"},
 };
 
-struct page page_for(enum format_kind kind, FILE *out)
+void format_print(enum format_kind kind, const struct printers *printers, const void *view, FILE *out)
 {
-    return (struct page){.style = formats[kind].style, .out = out, .width = TERMINAL_COLUMNS};
+    struct page page = {.style = formats[kind].style, .out = out, .width = TERMINAL_COLUMNS};
+    if (page.style)
+        printers->page(view, &page);
+    else
+        printers->others[kind](view, out);
+    need_memory(!page.failed);
 }

@@ -24,21 +24,20 @@ enum format_kind {
 /* What every command that prints tables offers. Bit f stands for format f. */
 enum { TABLE_FORMATS = 1 << FORMAT_TEXT | 1 << FORMAT_JSON | 1 << FORMAT_CSV | 1 << FORMAT_MARKDOWN };
 
-struct summary_view;
-struct runs_view;
-
 struct format {
-    enum format_kind kind;
     const char *name;
     const struct page_style *style; /* for a format of headings, lines and tables */
-    void (*print_summary)(const struct summary_view *view, FILE *out);
-    void (*print_runs)(const struct runs_view *view, FILE *out);
+};
+
+/* How one kind of result is printed. Each function is given the same struct, as `view`. */
+struct printers {
+    void (*page)(const void *view, struct page *page);         /* in every format that has a style */
+    void (*others[FORMAT_COUNT])(const void *view, FILE *out); /* NULL for one that it does not come in */
 };
 
 extern const struct format formats[FORMAT_COUNT];
 extern const struct page_style markdown_style;
 
-/* An empty page, for a format with a style. */
-struct page page_for(enum format_kind kind, FILE *out);
+void format_print(enum format_kind kind, const struct printers *printers, const void *view, FILE *out);
 
 #endif

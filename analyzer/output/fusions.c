@@ -1,9 +1,7 @@
-/* doc/tuning.md describes every field. A page has figures per run, and JSON and CSV their sums. */
+/* The columns of fusions, and the reports that follow from them. doc/tuning.md describes every field. */
 #include "analyzer/output/fusions.h"
 
 #include "analyzer/output/json.h"
-#include "analyzer/output/summary.h"
-#include "tracepoints/table/units.h"
 
 static const char *const kind_names[FUSION_KINDS] = {"pattern", "refusal", "chain"};
 
@@ -13,13 +11,52 @@ static const size_t usual_rows[FUSION_KINDS] = {50, 50, 10};
 /* What the legend must explain. */
 enum { USED_ESTIMATE = 1, USED_HARD = 2 };
 
-static void add_number(struct table *table, const char *prefix, double value)
+/* Only pages need the texts. */
+struct fusion_record {
+    struct fusion_row row;
+    const char *title;
+    const char *example;
+    const char *meaning;
+};
+
+/* The traits of a table are 1 << its kind. */
+enum { REFUSALS = 1 << FUSION_REFUSAL, NOT_REFUSALS = 1 << FUSION_PATTERN | 1 << FUSION_CHAIN };
+
+static struct short_text number_cell(double value)
 {
-    if (isfinite(value))
-        table_add_cell(table, "%s%.*f", prefix, value == round(value) ? 0 : decimals_for(fabs(value)), value);
-    else
-        table_add_cell(table, "-");
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%.*f", value == round(value) ? 0 : decimals_for(fabs(value)), value);
+    return result;
 }
+
+#define ROW(member) MEMBER(struct fusion_record, row.member)
+#define ROW_AS(member, type) MEMBER_AS(struct fusion_record, row.member, type)
+#define FIGURE(member) ROW(member), .not_on_pages = REFUSALS, .cell = number_cell
+
+/* A page has figures per run, and JSON and CSV their sums. There all kinds have the same fields, to fit one table. */
+static const struct column columns[] = {
+    {NULL, "", MEMBER(struct fusion_record, title)},
+    {NULL, "count", ROW(per_run.count), .cell = number_cell},
+    {"name", NULL, ROW_AS(name, COLUMN_NAME)},
+    {"members", NULL, ROW_AS(members, COLUMN_LIST)},
+    {"reason", "reason", ROW(reason), .not_on_pages = NOT_REFUSALS},
+    {NULL, "example tensor", MEMBER(struct fusion_record, example), .unless = NOT_REFUSALS},
+    {NULL, "which means", MEMBER(struct fusion_record, meaning), .unless = NOT_REFUSALS},
+    {"tensor", NULL, ROW(tensor)},
+    {"layer", NULL, ROW(layer)},
+    {"count", NULL, ROW_AS(total.count, COLUMN_WHOLE)},
+    {"total_ns", NULL, ROW_AS(total.ns, COLUMN_WHOLE)},
+    {NULL, "us", FIGURE(per_run.ns), .unit = 1e3},
+    {"share", "share %", FIGURE(share), .percent = true},
+    {NULL, "barriers saved", FIGURE(per_run.barriers_saved)},
+    {NULL, "MB saved", FIGURE(per_run.bytes_saved), .unit = 1e6},
+    {NULL, "us saved", FIGURE(per_run.ns_saved), .unit = 1e3, .marks = MARK_ESTIMATED},
+    {"barriers_saved", NULL, ROW_AS(total.barriers_saved, COLUMN_WHOLE)},
+    {"bytes_saved", NULL, ROW_AS(total.bytes_saved, COLUMN_WHOLE)},
+    {"estimated_saved_ns", NULL, ROW_AS(total.ns_saved, COLUMN_WHOLE)},
+    {"hard", NULL, ROW(hard)},
+    {0},
+};
 
 static const char *meaning_of(const char *reason)
 {
@@ -43,41 +80,24 @@ static const char *meaning_of(const char *reason)
 /* Returns what the legend must explain. */
 static unsigned add_row(struct table *table, enum fusion_kind kind, const struct fusion_row *row)
 {
-    if (kind == FUSION_PATTERN)
-        table_add_cell(table, "%s (%s)", row->name, row->members);
-    else
-        table_add_cell(table, "%s%s", row->name, row->hard ? " (hard)" : "");
-    add_number(table, "", row->per_run.count);
-    if (kind == FUSION_REFUSAL) {
-        table_add_cell(table, "%s", row->reason);
-        if (row->layer < 0)
-            table_add_cell(table, "%s", row->tensor);
-        else
-            table_add_cell(table, "%s, layer %" PRId32, row->tensor, row->layer);
-        table_add_cell(table, "%s", meaning_of(row->reason));
+    g_autofree char *title = kind == FUSION_PATTERN ? g_strdup_printf("%s (%s)", row->name, row->members)
+                                                    : g_strconcat(row->name, row->hard ? " (hard)" : "", NULL);
+    g_autofree char *in_layer = g_strdup_printf("%s, layer %" PRId32, row->tensor, row->layer);
+    table_add_record(
+        table, &(struct fusion_record){*row, title, row->layer < 0 ? row->tensor : in_layer, meaning_of(row->reason)},
+        MARK_ESTIMATED);
+    if (kind == FUSION_REFUSAL)
         return 0;
-    }
-    add_number(table, "", row->per_run.ns / 1e3);
-    add_number(table, "", row->share * 100);
-    add_number(table, "", row->per_run.barriers_saved);
-    add_number(table, "", row->per_run.bytes_saved / 1e6);
-    add_number(table, "~", row->per_run.ns_saved / 1e3);
     return (isfinite(row->per_run.ns_saved) ? USED_ESTIMATE : 0) | (row->hard ? USED_HARD : 0);
 }
 
 static unsigned print_table(const struct phase_fusions *phase, enum fusion_kind kind, size_t most, struct page *page)
 {
     static const char *const subjects[FUSION_KINDS] = {"applied, and its members", "declined", "chain with no pattern"};
-    static const char *const figures[] = {"us", "share %", "barriers saved", "MB saved", "us saved", NULL};
-    static const char *const texts[] = {"reason", "example tensor", "which means", NULL};
     size_t count = MIN(phase->chosen[kind].length, most);
     unsigned used = 0;
     if (count) {
-        struct table table = {0};
-        table_add_column(&table, subjects[kind], false);
-        table_add_column(&table, "count", true);
-        for (const char *const *header = kind == FUSION_REFUSAL ? texts : figures; *header; header++)
-            table_add_column(&table, *header, kind != FUSION_REFUSAL);
+        struct table table = table_of(columns, 1U << kind, subjects[kind]);
         const GList *row = phase->chosen[kind].head;
         for (size_t i = 0; i < count; i++, row = row->next)
             used |= add_row(&table, kind, row->data);
@@ -131,29 +151,19 @@ void fusions_print(const struct fusions *fusions, bool limited, struct page *pag
                   "(hard) joins two matmuls or attentions, so one kernel would have to wait for all its workgroups");
 }
 
-static json_t *rounded(double value)
+static void print_page(const void *data, struct page *page)
 {
-    return value >= 0 && value < 0x1p62 ? json_integer(llround(value)) : real(value);
+    const struct fusions_view *view = data;
+    fusions_print(view->fusions, view->limited, page);
+    warnings_print(view->diagnostics, page);
 }
 
-/* The three kinds have the same fields, so that they fit one table of CSV. */
 static json_t *fusion_to_json(const struct fusion_row *row, enum fusion_kind kind)
 {
-    const struct member members[] = {
-        {"name", json_string(row->name)},
-        {"members", members_to_json(row->members)},
-        {"reason", text(row->reason)},
-        {"tensor", text(row->tensor)},
-        {"layer", row->layer < 0 ? json_null() : json_integer(row->layer)},
-        {"count", rounded(row->total.count)},
-        {"total_ns", rounded(row->total.ns)},
-        {"share", real(row->share)},
-        {"barriers_saved", rounded(row->total.barriers_saved)},
-        {"bytes_saved", rounded(row->total.bytes_saved)},
-        {"estimated_saved_ns", rounded(row->total.ns_saved)},
-        {"hard", kind == FUSION_CHAIN ? json_boolean(row->hard) : json_null()},
-    };
-    return object_of(members, LENGTH_OF(members));
+    json_t *object = json_add_record(json_object(), columns, 1U << kind, &(struct fusion_record){.row = *row});
+    if (kind != FUSION_CHAIN)
+        json_object_set_new(object, "hard", json_null());
+    return object;
 }
 
 static json_t *rows_to_json(const struct phase_fusions *phase, enum fusion_kind kind)
@@ -166,8 +176,10 @@ static json_t *rows_to_json(const struct phase_fusions *phase, enum fusion_kind 
     return array;
 }
 
-void fusions_print_json(const struct fusions *fusions, const struct diagnostics *diagnostics, FILE *out)
+static void print_json(const void *data, FILE *out)
 {
+    const struct fusions_view *view = data;
+    const struct fusions *fusions = view->fusions;
     json_t *phases = json_array();
     for (size_t i = 0; i < fusions->shown_count; i++) {
         const struct phase_fusions *phase = fusions->shown[i];
@@ -182,22 +194,26 @@ void fusions_print_json(const struct fusions *fusions, const struct diagnostics 
         };
         json_array_append_new(phases, object_of(members, LENGTH_OF(members)));
     }
-    json_print(object_with(status_to_json(diagnostics), &(struct member){"phases", phases}, 1), out);
+    json_print(object_with(status_to_json(view->diagnostics), &(struct member){"phases", phases}, 1), out);
 }
 
-void fusions_print_csv(const struct fusions *fusions, const struct diagnostics *diagnostics, FILE *out)
+static void print_csv(const void *data, FILE *out)
 {
-    diagnostics_say(diagnostics);
-    fputs("phase,runs,complete,kind,", out);
-    csv_print(fusion_to_json(&(struct fusion_row){"", "", "", "", .layer = -1}, FUSION_PATTERN), true, out);
-    for (size_t i = 0; i < fusions->shown_count; i++) {
-        const struct phase_fusions *phase = fusions->shown[i];
+    const struct fusions_view *view = data;
+    diagnostics_say(view->diagnostics);
+    fputs("phase,runs,complete,kind", out);
+    csv_print_keys(columns, 0, out);
+    fputc('\n', out);
+    for (size_t i = 0; i < view->fusions->shown_count; i++) {
+        const struct phase_fusions *phase = view->fusions->shown[i];
         for (enum fusion_kind kind = 0; kind < FUSION_KINDS; kind++) {
             for (const GList *row = phase->chosen[kind].head; row; row = row->next) {
                 fprintf(out, "%s,%" PRIu64 ",%s,%s,", phase->name, phase->profile->runs,
-                        diagnostics_are_complete(diagnostics) ? "true" : "false", kind_names[kind]);
+                        csv_complete(view->diagnostics), kind_names[kind]);
                 csv_print(fusion_to_json(row->data, kind), false, out);
             }
         }
     }
 }
+
+const struct printers fusions_printers = {print_page, {[FORMAT_JSON] = print_json, [FORMAT_CSV] = print_csv}};

@@ -3,10 +3,18 @@
 #define ANALYZER_OUTPUT_FUSIONS_H
 
 #include "analyzer/analysis/fusions/fusions.h"
+#include "analyzer/output/format.h"
 
-/* Unless it is `limited` by the user, each table has only its first rows. */
+struct fusions_view {
+    const struct fusions *fusions;
+    const struct diagnostics *diagnostics;
+    bool limited; /* by the user; or else a page's tables have only their first rows */
+};
+
+/* They take one of those. */
+extern const struct printers fusions_printers;
+
+/* The page without its warnings. */
 void fusions_print(const struct fusions *fusions, bool limited, struct page *page);
-void fusions_print_json(const struct fusions *fusions, const struct diagnostics *diagnostics, FILE *out);
-void fusions_print_csv(const struct fusions *fusions, const struct diagnostics *diagnostics, FILE *out);
 
 #endif

@@ -1,4 +1,4 @@
-/* doc/formats.md describes every field. */
+/* Records as JSON, and the parts that several reports have. doc/formats.md describes every field. */
 #include "analyzer/output/json.h"
 
 #include "tracepoints/table/units.h"
@@ -58,6 +58,8 @@ static json_t *value_to_json(enum column_type type, struct column_value value)
         return json_integer((json_int_t)value.whole);
     case COLUMN_REAL:
         return real(value.number);
+    case COLUMN_WHOLE:
+        return value.number >= 0 && value.number < 0x1p62 ? json_integer(llround(value.number)) : real(value.number);
     case COLUMN_FLAG:
         return json_boolean(value.whole);
     case COLUMN_NAME:
@@ -81,7 +83,15 @@ json_t *json_add_record(json_t *object, const struct column *columns, unsigned t
     return object;
 }
 
-json_t *settings_to_json(const char *settings)
+json_t *records_to_json(const struct column *columns, unsigned traits, const void *items, size_t count, size_t size)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_add_record(json_object(), columns, traits, (const char *)items + i * size));
+    return array;
+}
+
+static json_t *settings_to_json(const char *settings)
 {
     json_t *object = json_object();
     g_autoptr(GArray) parsed = settings_parse(settings);

@@ -52,13 +52,16 @@ static inline json_t *id(uint64_t value)
 /* Adds the record's columns to the object, and returns it. `traits` are the bits that describe the table. */
 json_t *json_add_record(json_t *object, const struct column *columns, unsigned traits, const void *record);
 
+/* An array of records as one of objects. */
+#define RECORDS_TO_JSON(columns, traits, items, count) records_to_json(columns, traits, items, count, sizeof *(items))
+json_t *records_to_json(const struct column *columns, unsigned traits, const void *items, size_t count, size_t size);
+
 /* Of a struct context_summary. */
 extern const struct column context_columns[];
 
 /* The fields that every JSON report begins with. */
 json_t *status_to_json(const struct diagnostics *diagnostics);
 json_t *contexts_to_json(const struct summary *summary);
-json_t *settings_to_json(const char *settings);
 /* Adds `settings` to the object, where the summary is one part of several, and returns it. */
 json_t *json_add_part(json_t *object, const struct summary *part);
 /* An array of the names that '+' joins. */
@@ -71,5 +74,11 @@ void json_print_part(FILE *out, const char *before, json_t *value, size_t flags)
 void csv_print(json_t *row, bool keys, FILE *out);
 /* The columns' keys, each after a comma. */
 void csv_print_keys(const struct column *columns, unsigned traits, FILE *out);
+
+/* A line's value for `complete`. */
+static inline const char *csv_complete(const struct diagnostics *diagnostics)
+{
+    return diagnostics_are_complete(diagnostics) ? "true" : "false";
+}
 
 #endif

@@ -1,4 +1,4 @@
-/* The summary as GitHub-flavoured Markdown. */
+/* The page style for GitHub-flavoured Markdown. */
 #include "analyzer/output/format.h"
 
 #include <ctype.h>

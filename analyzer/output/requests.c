@@ -1,8 +1,5 @@
-/* doc/formats.md describes every field. */
+/* The columns of requests, and the reports that follow from them. doc/formats.md describes every field. */
 #include "analyzer/output/requests.h"
-
-/* A table is held in memory, so a long list comes as several. */
-enum { TABLE_ROWS = 1000 };
 
 /* The traits of a page's table. */
 enum { LISTED = 1, SLOWEST = 2, UNNAMED = 4, ONE_CONTEXT = 8 };
@@ -83,13 +80,12 @@ static void print_table(struct page *page, const struct request *requests, size_
     for (size_t i = 0; i < count; i++)
         traits &= ~(unsigned)((requests[i].named ? UNNAMED : 0) |
                               (requests[i].context != requests->context ? ONE_CONTEXT : 0));
-    struct table table = {0};
-    table_add_headers(&table, request_columns, traits, NULL);
+    struct table table = table_of(request_columns, traits, NULL);
     for (size_t i = 0; i < count; i++) {
         g_autofree char *why = request_explain(&requests[i]);
         struct explained_request explained = {requests[i], .why = why};
         snprintf(explained.context.text, sizeof explained.context.text, "%08" PRIx64, requests[i].context >> 32);
-        table_add_record(&table, request_columns, traits, &explained, 0);
+        page_add_record(page, &table, &explained);
     }
     page_table(page, &table);
 }
@@ -129,11 +125,10 @@ void requests_print_totals(struct page *page, const struct request_summary *summ
     page_line(page, "%s, %" PRIu64 " of them cached; %" PRIu64 " generated",
               count_text(summary->prompt_tokens, "prompt token").text, summary->cached_tokens,
               summary->generated_tokens);
-    struct table table = {0};
-    table_add_headers(&table, percentile_columns, 0, NULL);
+    struct table table = table_of(percentile_columns, 0, NULL);
     for (enum request_time which = 0; which < REQUEST_TIMES; which++) {
         struct request_percentiles times = request_percentiles(summary, which);
-        table_add_record(&table, percentile_columns, 0, &times, 0);
+        table_add_record(&table, &times, 0);
     }
     page_table(page, &table);
 }
@@ -161,9 +156,7 @@ static json_t *request_summary_to_json(const struct request_summary *summary)
         struct request_percentiles times = request_percentiles(summary, which);
         json_object_set_new(object, times.key, json_add_record(json_object(), percentile_columns, 0, &times));
     }
-    json_t *slowest = json_array();
-    for (size_t i = 0; i < summary->slowest_count; i++)
-        json_array_append_new(slowest, request_to_json(&summary->slowest[i]));
+    json_t *slowest = RECORDS_TO_JSON(request_columns, 0, summary->slowest, summary->slowest_count);
     return object_with(object, &(struct member){"slowest", slowest}, 1);
 }
 
@@ -179,8 +172,9 @@ json_t *request_summaries_to_json(const struct summary *summary)
 }
 
 /* Each is printed as it is made, on a line of its own. */
-static void print_json(const struct requests_view *view, FILE *out)
+static void print_json(const void *data, FILE *out)
 {
+    const struct requests_view *view = data;
     json_print_part(out, "{", status_to_json(view->diagnostics), JSON_EMBED);
     json_print_part(out, ",\n\"contexts\": ", contexts_to_json(view->summary), 0);
     json_print_part(out, ",\n\"request_totals\": ", request_summaries_to_json(view->summary), 0);
@@ -190,39 +184,34 @@ static void print_json(const struct requests_view *view, FILE *out)
     fputs("\n]}\n", out);
 }
 
-static void print_csv(const struct requests_view *view, FILE *out)
+static void print_csv(const void *data, FILE *out)
 {
+    const struct requests_view *view = data;
     fputs("complete", out);
     csv_print_keys(request_columns, 0, out);
     fputc('\n', out);
     for (size_t i = 0; i < view->list->requests.count; i++) {
-        fputs(diagnostics_are_complete(view->diagnostics) ? "true," : "false,", out);
+        fprintf(out, "%s,", csv_complete(view->diagnostics));
         csv_print(request_to_json(&view->list->requests.items[i]), false, out);
     }
     diagnostics_say(view->diagnostics);
 }
 
-static void print_page(const struct requests_view *view, FILE *out)
+static void print_page(const void *data, struct page *page)
 {
-    struct page page = page_for(view->format, out);
-    size_t count = view->list->requests.count;
-    page.width = SIZE_MAX; /* a request is one line, whatever its id */
-    page_heading(&page, "requests: counts in tokens, times in ms");
-    for (size_t first = 0; first < count; first += TABLE_ROWS)
-        print_table(&page, view->list->requests.items + first, MIN(count - first, TABLE_ROWS), LISTED);
-    page.width = TERMINAL_COLUMNS;
+    const struct requests_view *view = data;
+    page->width = SIZE_MAX; /* a request is one line, whatever its id */
+    page_heading(page, "requests: counts in tokens, times in ms");
+    print_table(page, view->list->requests.items, view->list->requests.count, LISTED);
+    page->width = TERMINAL_COLUMNS;
     for (size_t i = 0; i < summary_part_count(view->summary); i++) {
         struct summary part = summary_of_part(view->summary, i);
         if (part.requests.count)
-            part_print_heading(&part, &page);
-        requests_print_totals(&page, &part.requests);
-        requests_print_slowest(&page, &part.requests);
+            part_print_heading(&part, page);
+        requests_print_totals(page, &part.requests);
+        requests_print_slowest(page, &part.requests);
     }
-    warnings_print(view->diagnostics, &page);
-    need_memory(!page.failed);
+    warnings_print(view->diagnostics, page);
 }
 
-void requests_print(const struct requests_view *view, FILE *out)
-{
-    (view->format == FORMAT_JSON ? print_json : view->format == FORMAT_CSV ? print_csv : print_page)(view, out);
-}
+const struct printers requests_printers = {print_page, {[FORMAT_JSON] = print_json, [FORMAT_CSV] = print_csv}};

@@ -11,11 +11,10 @@ struct requests_view {
     const struct request_list *list;
     const struct summary *summary;
     const struct diagnostics *diagnostics;
-    enum format_kind format;
 };
 
-/* What `infer-analyze requests` prints. */
-void requests_print(const struct requests_view *view, FILE *out);
+/* What `infer-analyze requests` prints. They take a struct requests_view. */
+extern const struct printers requests_printers;
 
 /* Such as "9 requests, 1 cancelled". The caller frees it. */
 char *requests_count_text(const struct request_summary *summary);

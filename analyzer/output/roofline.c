@@ -28,7 +28,7 @@ struct limit_record limit_record(const struct summary_view *view, enum phase pha
                                  .limit = limit};
 }
 
-static void add_row(struct table *table, const struct summary_view *view, const struct gain *gain, unsigned traits)
+static void add_row(struct table *table, const struct summary_view *view, const struct gain *gain)
 {
     char name[PAGE_LINE_MAX];
     summary_name_row(name, gain->figures.row, view->by);
@@ -36,18 +36,17 @@ static void add_row(struct table *table, const struct summary_view *view, const 
     struct limit_record record = limit_record(view, gain->phase, &gain->figures);
     record.title = title;
     record.share = gain->share;
-    table_add_record(table, limit_columns, traits, &record, gain->figures.marks ? MARK_APPROXIMATE : 0);
+    table_add_record(table, &record, gain->figures.marks ? MARK_APPROXIMATE : 0);
 }
 
 void roofline_print_phase(const struct summary_view *view, const struct phase_table *rows, struct page *page)
 {
     if (!peaks_are_known(&view->peaks))
         return;
-    struct table table = {0};
-    table_add_headers(&table, limit_columns, OF_ONE_PHASE, "against the device's limits");
+    struct table table = table_of(limit_columns, OF_ONE_PHASE, "against the device's limits");
     for (size_t i = 0; i < rows->count; i++)
         if (rows->rows[i].row->dispatches)
-            add_row(&table, view, &(struct gain){rows->phase, .figures = rows->rows[i]}, OF_ONE_PHASE);
+            add_row(&table, view, &(struct gain){rows->phase, .figures = rows->rows[i]});
     page_table(page, &table);
 }
 
@@ -71,9 +70,8 @@ void roofline_print_gains(const struct summary_view *view, struct page *page)
     }
     if (!count)
         return;
-    struct table table = {0};
-    table_add_headers(&table, limit_columns, 0, "row");
+    struct table table = table_of(limit_columns, 0, "row");
     for (size_t i = 0; i < count; i++)
-        add_row(&table, view, &gains[i], 0);
+        add_row(&table, view, &gains[i]);
     page_table(page, &table);
 }

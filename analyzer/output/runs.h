@@ -3,26 +3,25 @@
 #define ANALYZER_OUTPUT_RUNS_H
 
 #include "analyzer/analysis/runs/explain.h"
-#include "analyzer/analysis/runs/log.h"
+#include "analyzer/analysis/runs/runs.h"
 #include "analyzer/output/json.h"
 
 struct runs_view {
-    const struct run_log *runs;
+    const struct run_analysis *runs;
     const struct diagnostics *diagnostics;
-    enum format_kind format;
 };
 
-/* What `infer-analyze runs` prints: the chosen runs, or a log's blocks. */
-void runs_page(const struct runs_view *view, FILE *out);
-void runs_json(const struct runs_view *view, FILE *out);
-void runs_csv(const struct runs_view *view, FILE *out);
+/* What `infer-analyze runs` prints: the chosen runs, or a log's blocks. They take a struct runs_view. */
+extern const struct printers runs_printers;
+void runs_json(const void *data, FILE *out);
+void runs_csv(const void *data, FILE *out);
 
 /* The summary's part. The first prints the next two. */
-void runs_print_notable(struct page *page, const struct run_log *log);
-void runs_print_slowest(struct page *page, const struct run_log *log);
-void runs_print_unfinished(struct page *page, const struct run_log *log);
-json_t *slowest_runs_to_json(const struct run_log *log);
-json_t *unfinished_runs_to_json(const struct run_log *log);
+void runs_print_notable(struct page *page, const struct run_analysis *analysis);
+void runs_print_slowest(struct page *page, const struct run_analysis *analysis);
+void runs_print_unfinished(struct page *page, const struct run_analysis *analysis);
+json_t *slowest_runs_to_json(const struct run_analysis *analysis);
+json_t *unfinished_runs_to_json(const struct run_analysis *analysis);
 
 /* The traits of a table of runs. */
 enum { RUNS_LISTED = 1, RUNS_SLOWEST = 2, RUNS_UNFINISHED = 4, RUNS_UNLABELLED = 8 };

@@ -1,9 +1,6 @@
 /* Single runs for people, in a page's style. */
 #include "analyzer/output/runs.h"
 
-/* A table is held in memory, so a long list comes as several. */
-enum { TABLE_ROWS = 1000 };
-
 static void print_runs(struct page *page, const struct explained_run *runs, size_t count, unsigned traits,
                        const char *why)
 {
@@ -11,18 +8,14 @@ static void print_runs(struct page *page, const struct explained_run *runs, size
     traits |= RUNS_UNLABELLED;
     for (size_t i = 0; i < shown; i++)
         traits &= runs[i].run.label ? ~(unsigned)RUNS_UNLABELLED : ~0U;
-    struct table table = {0};
-    table_add_headers(&table, run_columns, traits, why);
-    for (size_t i = 0; i < shown; i++)
-        table_add_record(&table, run_columns, traits, &runs[i], 0);
-    page_table(page, &table);
+    PAGE_RECORDS(page, table_of(run_columns, traits, why), runs, shown);
     if (shown < count)
         page_has_room(page, shown, count);
 }
 
-void runs_print_slowest(struct page *page, const struct run_log *log)
+void runs_print_slowest(struct page *page, const struct run_analysis *analysis)
 {
-    const struct slowest_runs *slowest = &log->slowest;
+    const struct slowest_runs *slowest = &analysis->slowest;
     if (!slowest->count)
         return;
     page_heading(page, "slowest runs, against the median of like runs");
@@ -32,46 +25,37 @@ void runs_print_slowest(struct page *page, const struct run_log *log)
     print_runs(page, slowest->runs, slowest->count, RUNS_SLOWEST, "why it was slower");
 }
 
-void runs_print_unfinished(struct page *page, const struct run_log *log)
+void runs_print_unfinished(struct page *page, const struct run_analysis *analysis)
 {
-    if (!log->unfinished.count)
+    if (!analysis->unfinished.count)
         return;
     page_heading(page, "runs that did not finish");
-    print_runs(page, log->unfinished.items, log->unfinished.count, RUNS_UNFINISHED, "what became of it");
+    print_runs(page, analysis->unfinished.items, analysis->unfinished.count, RUNS_UNFINISHED, "what became of it");
 }
 
-void runs_print_notable(struct page *page, const struct run_log *log)
+void runs_print_notable(struct page *page, const struct run_analysis *analysis)
 {
-    runs_print_slowest(page, log);
-    runs_print_unfinished(page, log);
+    runs_print_slowest(page, analysis);
+    runs_print_unfinished(page, analysis);
 }
 
-static void print_list(struct page *page, const struct run_log *log)
+static void print_list(struct page *page, const struct run_analysis *analysis)
 {
     unsigned traits = RUNS_LISTED | RUNS_UNLABELLED;
-    for (size_t i = 0; i < log->chosen.count; i++)
-        traits = log->chosen.items[i].label ? RUNS_LISTED : traits;
-    for (size_t first = 0; first < log->chosen.count; first += TABLE_ROWS) {
-        struct table table = {0};
-        table_add_headers(&table, run_columns, traits, NULL);
-        for (size_t i = first; i < MIN(first + TABLE_ROWS, log->chosen.count); i++) {
-            struct explained_run run = explain_run(&log->chosen.items[i], log->id_digits);
-            table_add_record(&table, run_columns, traits, &run, 0);
-        }
-        page_table(page, &table);
+    for (size_t i = 0; i < analysis->chosen.count; i++)
+        traits = analysis->chosen.items[i].label ? RUNS_LISTED : traits;
+    struct table table = table_of(run_columns, traits, NULL);
+    for (size_t i = 0; i < analysis->chosen.count; i++) {
+        struct explained_run run = explain_run(&analysis->chosen.items[i], analysis->id_digits);
+        page_add_record(page, &table, &run);
     }
+    page_table(page, &table);
 }
 
-static void print_blocks(struct page *page, const struct run_log *log)
+static void print_blocks(struct page *page, const struct run_analysis *analysis)
 {
     page_heading(page, "blocks of 'Vulkan Timings'");
-    for (size_t first = 0; first < log->blocks.count; first += TABLE_ROWS) {
-        struct table table = {0};
-        table_add_headers(&table, block_columns, 0, NULL);
-        for (size_t i = first; i < MIN(first + TABLE_ROWS, log->blocks.count); i++)
-            table_add_record(&table, block_columns, 0, &log->blocks.items[i], 0);
-        page_table(page, &table);
-    }
+    PAGE_RECORDS(page, table_of(block_columns, 0, NULL), analysis->blocks.items, analysis->blocks.count);
 }
 
 static void print_opened(struct page *page, struct explained_run explained)
@@ -91,32 +75,29 @@ static void print_opened(struct page *page, struct explained_run explained)
                   count_text(explained.peers, "like run").text, duration_text(explained.median_ns).text);
     if (*why)
         page_line(page, "slower by: %s", why);
-    struct table table = {0};
-    table_add_headers(&table, part_columns, 0, NULL);
-    for (enum run_part part = 0; part < PART_COUNT; part++)
-        table_add_record(&table, part_columns, 0, &explained.parts[part], 0);
-    page_table(page, &table);
+    PAGE_RECORDS(page, table_of(part_columns, 0, NULL), explained.parts, PART_COUNT);
     if (!explained.names) {
         page_line(page, "its steps were not timed one by one");
         return;
     }
-    table_add_headers(&table, step_columns, 0, NULL);
+    struct table table = table_of(step_columns, 0, NULL);
     for (uint32_t i = 0; i < explained.names->count; i++) {
         struct explained_step step = explain_step(&explained, i);
-        table_add_record(&table, step_columns, 0, &step, 0);
+        table_add_record(&table, &step, 0);
     }
     page_table(page, &table);
 }
 
-void runs_page(const struct runs_view *view, FILE *out)
+static void print_page(const void *data, struct page *page)
 {
-    struct page page = page_for(view->format, out);
-    const struct run_log *log = view->runs;
-    if (log->choice.kind == CHOOSE_ALL)
-        (log->blocks.count ? print_blocks : print_list)(&page, log);
-    for (size_t i = 0; log->choice.kind == CHOOSE_ONE && i < log->chosen.count; i++)
-        print_opened(&page, explain_run(&log->chosen.items[i], log->id_digits));
-    runs_print_unfinished(&page, log);
-    warnings_print(view->diagnostics, &page);
-    need_memory(!page.failed);
+    const struct runs_view *view = data;
+    const struct run_analysis *analysis = view->runs;
+    if (analysis->choice.kind == CHOOSE_ALL && (analysis->blocks.count || analysis->chosen.count))
+        (analysis->blocks.count ? print_blocks : print_list)(page, analysis);
+    for (size_t i = 0; analysis->choice.kind == CHOOSE_ONE && i < analysis->chosen.count; i++)
+        print_opened(page, explain_run(&analysis->chosen.items[i], analysis->id_digits));
+    runs_print_unfinished(page, analysis);
+    warnings_print(view->diagnostics, page);
 }
+
+const struct printers runs_printers = {print_page, {[FORMAT_JSON] = runs_json, [FORMAT_CSV] = runs_csv}};

@@ -2,7 +2,7 @@
 #ifndef ANALYZER_OUTPUT_SUMMARY_H
 #define ANALYZER_OUTPUT_SUMMARY_H
 
-#include "analyzer/analysis/runs/log.h"
+#include "analyzer/analysis/runs/runs.h"
 #include "analyzer/analysis/summary.h"
 #include "analyzer/output/format.h"
 #include "tracepoints/table/columns.h"
@@ -10,7 +10,7 @@
 /* The results to print, and how the user wants them. */
 struct summary_view {
     const struct summary *summary; /* it has rows for `by` */
-    const struct run_log *runs;
+    const struct run_analysis *runs;
     const struct diagnostics *diagnostics;
     struct peaks peaks;
     enum grouping by;
@@ -18,12 +18,13 @@ struct summary_view {
     enum format_kind format;
 };
 
-void summary_page(const struct summary_view *view, FILE *out);
-/* The same in a screenful: the speeds and findings first, and then the rows that matter. */
+/* They take a struct summary_view. */
+extern const struct printers summary_printers;
+void summary_json(const void *data, FILE *out);
+void summary_csv(const void *data, FILE *out);
+void summary_metrics(const void *data, FILE *out);
+/* The page in a screenful: the speeds and findings first, and then the rows that matter. */
 void summary_brief(const struct summary_view *view, FILE *out);
-void summary_json(const struct summary_view *view, FILE *out);
-void summary_csv(const struct summary_view *view, FILE *out);
-void summary_metrics(const struct summary_view *view, FILE *out);
 
 /* The view of one set of settings. Zeroed, it is before the first. */
 struct part_view {

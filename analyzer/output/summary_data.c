@@ -103,32 +103,27 @@ static json_t *add_gains(json_t *object, const struct summary_view *view)
     return object_with(object, members, LENGTH_OF(members));
 }
 
-void summary_json(const struct summary_view *view, FILE *out)
+void summary_json(const void *data, FILE *out)
 {
+    const struct summary_view *view = data;
     const struct summary *summary = view->summary;
     json_t *phases = json_array();
-    json_t *stalls = json_array();
     json_t *missed = json_object();
-    json_t *errors = json_array();
     for (struct part_view part = {0}; part_view_next(&part, view);)
         for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
             if (part.summary.profile->phases[phase].runs)
                 json_array_append_new(phases, phase_to_json(&part.view, phase));
-    for (size_t i = 0; i < summary->stalls.count; i++)
-        json_array_append_new(stalls, json_add_record(json_object(), stall_columns, 0, &summary->stalls.items[i]));
     for (size_t i = 0; i < summary->missed.count; i++)
-        json_object_set_new(missed, summary->missed.items[i].reason, figure(summary->missed.items[i].count));
-    for (size_t i = 0; i < summary->errors.count; i++)
-        json_array_append_new(errors, json_add_record(json_object(), error_columns, 0, &summary->errors.items[i]));
+        json_object_set_new(missed, summary->missed.items[i].kind, figure(summary->missed.items[i].count));
     const struct member members[] = {
         {"by", json_string(grouping_names[view->by])},
         {"contexts", contexts_to_json(summary)},
         {"phases", phases},
         {"fusions", patterns_to_json(summary->profile)},
-        {"stalls", stalls},
+        {"stalls", RECORDS_TO_JSON(stall_columns, 0, summary->stalls.items, summary->stalls.count)},
         {"missed", missed},
         {"error_count", figure(summary->error_count)},
-        {"errors", errors},
+        {"errors", RECORDS_TO_JSON(error_columns, 0, summary->errors.items, summary->errors.count)},
         {"slowest_runs", slowest_runs_to_json(view->runs)},
         {"unfinished_runs", unfinished_runs_to_json(view->runs)},
         {"request_totals", request_summaries_to_json(summary)},
@@ -144,15 +139,15 @@ static void print_csv_rows(const struct summary_view *view, enum phase phase, FI
         json_t *row = row_to_json(view, phase, &table.rows[i]);
         if (view->summary->part)
             json_object_set_new(row, "settings", json_string(view->summary->part->title));
-        fprintf(out, "%s,%" PRIu64 ",%s,", phase_names[phase], table.sums->runs,
-                diagnostics_are_complete(view->diagnostics) ? "true" : "false");
+        fprintf(out, "%s,%" PRIu64 ",%s,", phase_names[phase], table.sums->runs, csv_complete(view->diagnostics));
         csv_print(row, false, out);
     }
     free(table.rows);
 }
 
-void summary_csv(const struct summary_view *view, FILE *out)
+void summary_csv(const void *data, FILE *out)
 {
+    const struct summary_view *view = data;
     fputs("phase,runs,complete", out);
     csv_print_keys(row_columns, 1U << view->by, out);
     if (peaks_are_known(&view->peaks))

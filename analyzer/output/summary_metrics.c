@@ -66,11 +66,10 @@ static void add_requests(struct metrics *metrics, const char *labels, const stru
 {
     for (enum request_time which = 0; which < REQUEST_TIMES; which++)
         metrics_add_times(metrics, METRIC_QUEUE + which, labels, &requests->times[which],
-                          histogram_sum_above(&requests->times[which], 0));
+                          request_total_ns(requests, which));
     if (!requests->count)
         return;
-    add_count(metrics, METRIC_REQUESTS, labels, "outcome", "completed",
-              requests->count - requests->cancelled - requests->failed - requests->unfinished);
+    add_count(metrics, METRIC_REQUESTS, labels, "outcome", "completed", requests_completed(requests));
     add_count(metrics, METRIC_REQUESTS, labels, "outcome", "cancelled", requests->cancelled);
     add_count(metrics, METRIC_REQUESTS, labels, "outcome", "failed", requests->failed);
     metrics_add(metrics, METRIC_PROMPT_TOKENS, labels, requests->prompt_tokens);
@@ -78,7 +77,7 @@ static void add_requests(struct metrics *metrics, const char *labels, const stru
     metrics_add(metrics, METRIC_GENERATED_TOKENS, labels, requests->generated_tokens);
 }
 
-static void add_stall(struct metrics *metrics, const char *of_summary, const struct stall_summary *stall)
+static void add_stall(struct metrics *metrics, const char *of_summary, const struct kind_summary *stall)
 {
     g_autoptr(GString) labels = labels_with(of_summary, "kind", stall->kind);
     if (!metrics_have_room(metrics, METRIC_STALLS, labels->str))
@@ -117,8 +116,9 @@ void metrics_add_loss(struct metrics *metrics, const char *labels, const struct 
     add_count(metrics, METRIC_LOST, labels, "what", "packets", loss->packets);
 }
 
-void summary_metrics(const struct summary_view *view, FILE *out)
+void summary_metrics(const void *data, FILE *out)
 {
+    const struct summary_view *view = data;
     struct metrics *metrics = metrics_create(SIZE_MAX, false);
     metrics_add_summary(metrics, "", view, view->by);
     metrics_add_loss(metrics, "", &view->diagnostics->loss);

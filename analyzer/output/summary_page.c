@@ -6,12 +6,12 @@
 #include "tracepoints/table/summary.h"
 
 const struct column stall_columns[] = {
-    {"kind", "kind", MEMBER_AS(struct stall_summary, kind, COLUMN_NAME)},
-    {"count", "count", MEMBER(struct stall_summary, count)},
-    {"total_ns", "total ms", MEMBER(struct stall_summary, total_ns), .unit = 1e6, .format = "%.2f"},
-    {"bytes", "MB", MEMBER(struct stall_summary, bytes), .unit = 1e6, .format = "%.1f"},
-    {"longest_ns", "longest ms", MEMBER(struct stall_summary, longest_ns), .unit = 1e6, .format = "%.2f"},
-    {"longest", "which was", MEMBER(struct stall_summary, longest)},
+    {"kind", "kind", MEMBER_AS(struct kind_summary, kind, COLUMN_NAME)},
+    {"count", "count", MEMBER(struct kind_summary, count)},
+    {"total_ns", "total ms", MEMBER(struct kind_summary, total_ns), .unit = 1e6, .format = "%.2f"},
+    {"bytes", "MB", MEMBER(struct kind_summary, bytes), .unit = 1e6, .format = "%.1f"},
+    {"longest_ns", "longest ms", MEMBER(struct kind_summary, longest_ns), .unit = 1e6, .format = "%.2f"},
+    {"longest", "which was", MEMBER(struct kind_summary, longest)},
     {0},
 };
 
@@ -89,12 +89,8 @@ void stalls_print(const struct summary *summary, struct page *page)
 {
     if (!summary->stalls.count)
         return;
-    struct table table = {0};
-    table_add_headers(&table, stall_columns, 0, NULL);
-    for (size_t i = 0; i < summary->stalls.count; i++)
-        table_add_record(&table, stall_columns, 0, &summary->stalls.items[i], 0);
     page_heading(page, "host work that can delay a run");
-    page_table(page, &table);
+    PAGE_RECORDS(page, table_of(stall_columns, 0, NULL), summary->stalls.items, summary->stalls.count);
 }
 
 void errors_print(const struct summary *summary, struct page *page)
@@ -154,18 +150,25 @@ static void print_part(const struct summary_view *view, struct page *page)
         roofline_print_gains(view, page);
 }
 
-void summary_page(const struct summary_view *view, FILE *out)
+static void print_page(const void *data, struct page *page)
 {
+    const struct summary_view *view = data;
     const struct summary *summary = view->summary;
-    struct page page = page_for(view->format, out);
-    contexts_print(summary, &page);
+    contexts_print(summary, page);
     for (struct part_view part = {0}; part_view_next(&part, view);)
-        print_part(&part.view, &page);
-    stalls_print(summary, &page);
-    runs_print_notable(&page, view->runs);
-    errors_print(summary, &page);
-    warnings_print(view->diagnostics, &page);
+        print_part(&part.view, page);
+    stalls_print(summary, page);
+    runs_print_notable(page, view->runs);
+    errors_print(summary, page);
+    warnings_print(view->diagnostics, page);
     if (summary_part_count(summary) == 1)
-        roofline_print_gains(view, &page);
-    need_memory(!page.failed);
+        roofline_print_gains(view, page);
 }
+
+const struct printers summary_printers = {
+    print_page,
+    {[FORMAT_JSON] = summary_json,
+     [FORMAT_CSV] = summary_csv,
+     [FORMAT_OPENMETRICS] = summary_metrics,
+     [FORMAT_PROMETHEUS] = summary_metrics},
+};

@@ -1,5 +1,5 @@
 /* A card's state: from sysfs and NVML, through a recording, to the figures. */
-#include "analyzer/analysis/runs/log.h"
+#include "analyzer/analysis/runs/runs.h"
 #include "analyzer/input/sensors/sensors.h"
 #include "analyzer/join/join.h"
 #include "tests/support/script.h"
@@ -122,26 +122,26 @@ START_TEST(runs_are_charged_their_own_cards_energy)
     struct selection selection = {0};
     struct diagnostics diagnostics = {0};
     struct summary summary;
-    struct run_log log;
+    struct run_analysis runs;
     struct join *join = join_create(&selection, &diagnostics);
     join_subscribe(join, summary_start(&summary, 0));
-    join_subscribe(join, run_log_start(&log, (struct run_choice){0}));
+    join_subscribe(join, run_analysis_start(&runs, (struct run_choice){0}));
     rig = (__typeof__(rig)){join_sink(join), buses[_i], .duty = _i == 1 ? 0.4 : 1};
     double token_ns =
         script_play("runs=700 all=10 spike=690", &(struct script_writer){send_context, send_plan, send_run, send_end});
     ck_assert(join_finish(join));
-    run_log_finish(&log, &summary, &selection, &diagnostics);
+    run_analysis_finish(&runs, &summary, &selection, &diagnostics);
     struct gpu_figures gpu = gpu_figures(&summary.gpu[PHASE_DECODE]);
     if (_i == 3) {
-        ck_assert(isnan(gpu.watts) && isnan(gpu.core_mhz) && !strstr(log.slowest.runs->why, "throttled"));
+        ck_assert(isnan(gpu.watts) && isnan(gpu.core_mhz) && !strstr(runs.slowest.runs->why, "throttled"));
     } else {
         ck_assert_double_eq_tol(gpu.joules_per_token, 400 * token_ns / 1e9, 4 * token_ns / 1e9);
         ck_assert_double_eq_tol(gpu.core_mhz, 1500, 1);
         ck_assert(gpu.throttled_share > 0.5 && gpu.throttled_share < 0.9);
-        ASSERT_HAS(log.slowest.runs->why, "the card was throttled for thermal, at 1500 MHz");
+        ASSERT_HAS(runs.slowest.runs->why, "the card was throttled for thermal, at 1500 MHz");
     }
     join_free(join);
-    run_log_clear(&log);
+    run_analysis_clear(&runs);
     summary_clear(&summary);
     diagnostics_clear(&diagnostics);
 }

@@ -2,6 +2,7 @@
 #include "analyzer/analysis/requests.h"
 #include "analyzer/analysis/runs/outliers.h"
 #include "analyzer/join/state.h"
+#include "analyzer/output/requests.h"
 #include "tests/support/main.h"
 #include "tests/support/trace_plans.h"
 #include "tracepoints/schema/codec.h"
@@ -394,6 +395,26 @@ START_TEST(memory_does_not_follow_the_number_of_requests)
 }
 END_TEST
 
+/* A long list is printed as tables of 1,000 rows, and here each of those has one context. */
+START_TEST(a_long_list_tells_its_contexts_apart)
+{
+    struct request_list list = {0};
+    for (uint64_t i = 0; i < 1001; i++)
+        ck_assert(LIST_APPEND(list.requests, ((struct request){.context = (i < 1000 ? 0xaaUL : 0xbbUL) << 56})));
+    g_autofree char *page = NULL;
+    size_t size;
+    FILE *out = open_memstream(&page, &size);
+    format_print(FORMAT_TEXT, &requests_printers, &(struct requests_view){&list, &(struct summary){0}, &diagnostics},
+                 out);
+    fclose(out);
+    free(list.requests.items);
+    g_auto(GStrv) tables = g_strsplit(page, "\ncontext ", -1);
+    ck_assert_uint_eq(g_strv_length(tables), 3);
+    ck_assert(strstr(tables[1], "\naa000000 ") && !strstr(tables[1], "\nbb000000 "));
+    ck_assert(strstr(tables[2], "\nbb000000 ") && !strstr(tables[2], "\naa000000 "));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("requests in the join");
@@ -407,5 +428,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, each_delay_is_named, 0, DELAY_KINDS);
     tcase_add_test(tcase, a_stall_inside_a_run_is_neither_a_prompt_nor_a_wait);
     tcase_add_loop_test(tcase, memory_does_not_follow_the_number_of_requests, 0, 2);
+    tcase_add_test(tcase, a_long_list_tells_its_contexts_apart);
     return suite;
 }

@@ -1,6 +1,6 @@
 /* Which runs are called slow, and why, given times that a real session gives only by chance. */
 #include "analyzer/analysis/runs/explain.h"
-#include "analyzer/analysis/runs/log.h"
+#include "analyzer/analysis/runs/runs.h"
 #include "tests/support/main.h"
 #include "tests/support/trace_plans.h"
 
@@ -22,7 +22,7 @@ struct sketch {
 
 static struct subscriber subscriber;
 static struct diagnostics diagnostics;
-static struct run_log runs;
+static struct run_analysis runs;
 static struct plan_desc desc;
 static struct context_summary context = {.host = "", .epoch_ns = EPOCH_NS};
 static uint64_t now;
@@ -30,14 +30,14 @@ static uint64_t next_run;
 
 static void set_up(void)
 {
-    subscriber = run_log_start(&runs, (struct run_choice){0});
+    subscriber = run_analysis_start(&runs, (struct run_choice){0});
     sketch_plan("svss", &desc);
     now = next_run = 0;
 }
 
 static void tear_down(void)
 {
-    run_log_clear(&runs);
+    run_analysis_clear(&runs);
     diagnostics_clear(&diagnostics);
     desc_clear(&desc);
 }
@@ -83,7 +83,7 @@ static void repeat(int count, struct sketch sketch)
 
 static const struct slowest_runs *finish(void)
 {
-    run_log_finish(&runs, &(struct summary){0}, &(struct selection){0}, &diagnostics);
+    run_analysis_finish(&runs, &(struct summary){0}, &(struct selection){0}, &diagnostics);
     return &runs.slowest;
 }
 

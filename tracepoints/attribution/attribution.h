@@ -33,6 +33,12 @@ struct run_figures {
     const struct step_figures *steps;
 };
 
+/* What a user waited for the run. */
+static inline uint64_t run_elapsed_ns(const struct run_figures *run)
+{
+    return figure_add(run->wall_ns, run->wait_ns);
+}
+
 /* The state for one context's runs of one plan: costs, and the latest timed run. `desc` must outlive it. */
 struct attribution;
 

@@ -260,7 +260,7 @@ struct row *profile_add_labelled(struct profile *profile, const char *label, con
         return NULL;
     row->runs++;
     row->tokens += run->lengths.of[AXIS_TOKENS];
-    row->elapsed_ns = figure_add(row->elapsed_ns, figure_add(run->wall_ns, run->wait_ns));
+    row->elapsed_ns = figure_add(row->elapsed_ns, run_elapsed_ns(run));
     for (size_t i = 0; run->desc && i < run->desc->steps.count; i++) {
         uint32_t dispatches = run->desc->steps.items[i].dispatches;
         if (dispatches && !row_add_step(row, dispatches, &run->steps[i]))

@@ -162,8 +162,7 @@ struct row *profile_label_row(struct profile *profile, enum phase phase, const c
     struct row **found = tfind(&wanted, &in->index[BY_LABEL], compare_keys);
     if (found)
         return *found;
-    struct step_label label = {
-        in->rows[BY_LABEL].count < PROFILE_LABELS_MAX ? name : OTHER_LABELS, "", "", "", "", "", "", "", -1, 0};
+    struct step_label label = label_named(in->rows[BY_LABEL].count < PROFILE_LABELS_MAX ? name : OTHER_LABELS);
     return label_keep(&profile->strings, &label) ? profile_row(profile, phase, BY_LABEL, &label, false) : NULL;
 }
 

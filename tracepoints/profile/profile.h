@@ -18,6 +18,12 @@ static inline bool rows_are_ops(enum grouping by)
     return by == BY_SHAPE || by == BY_OP || by == BY_NODE;
 }
 
+/* For a row that is no step of a plan. */
+static inline struct step_label label_named(const char *name)
+{
+    return (struct step_label){name, "", "", "", "", "", "", "", -1, 0};
+}
+
 enum { LABEL_TEXTS = 8 };
 
 /* For loops over a label's texts. */

@@ -1,9 +1,10 @@
 #include "tracepoints/table/columns.h"
 
 #include "tracepoints/schema/events.h"
-#include "tracepoints/table/units.h"
 
 #include <inttypes.h>
+
+enum { FULL_TABLE_ROWS = 1000 };
 
 struct column_value column_value(const struct column *column, const void *record)
 {
@@ -17,6 +18,7 @@ struct column_value column_value(const struct column *column, const void *record
     case COLUMN_CHARS:
         return (struct column_value){.text = at};
     case COLUMN_REAL:
+    case COLUMN_WHOLE:
         return (struct column_value){.number = *(const double *)at};
     case COLUMN_SIGNED:
         return (struct column_value){.whole = *(const uint64_t *)at, .number = (double)*(const int64_t *)at};
@@ -35,11 +37,19 @@ struct column_value column_value(const struct column *column, const void *record
     return (struct column_value){.whole = whole, .number = known_or_nan(whole)};
 }
 
-void table_add_headers(struct table *table, const struct column *columns, unsigned traits, const char *subject)
+static bool is_shown(const struct table *table, const struct column *column)
 {
+    return column->header && !((column->unless | column->not_on_pages) & table->traits);
+}
+
+struct table table_of(const struct column *columns, unsigned traits, const char *subject)
+{
+    struct table table = {.layout = columns, .traits = traits, .subject = subject};
     for (const struct column *column = columns; column->type; column++)
-        if (column->header && !((column->unless | column->not_on_pages) & traits))
-            table_add_column(table, *column->header ? column->header : subject, column->type < COLUMN_TEXT);
+        if (is_shown(&table, column))
+            table_add_column(&table, *column->header ? column->header : subject,
+                             column->type < COLUMN_TEXT || column->numeric);
+    return table;
 }
 
 /* summary.c prints their legend. */
@@ -56,8 +66,10 @@ static void add_cell(struct table *table, const struct column *column, struct co
     char digits[PAGE_LINE_MAX];
     if (value.text || column->type == COLUMN_DATE) {
         table_add_cell(table, "%s", value.text ? value.text : clock_text(value.whole).text);
-    } else if (isnan(number) || (column->positive && number <= 0)) {
+    } else if (!isfinite(number) || (column->positive && number <= 0)) {
         table_add_cell(table, "-");
+    } else if (column->cell) {
+        table_add_cell(table, "%s%s", mark, column->cell(number).text);
     } else if (column->format) {
         snprintf(digits, sizeof digits, column->format, number);
         table_add_cell(table, "%s%s", mark, digits);
@@ -68,10 +80,26 @@ static void add_cell(struct table *table, const struct column *column, struct co
     }
 }
 
-void table_add_record(struct table *table, const struct column *columns, unsigned traits, const void *record,
-                      unsigned marks)
+void table_add_record(struct table *table, const void *record, unsigned marks)
 {
-    for (const struct column *column = columns; column->type; column++)
-        if (column->header && !((column->unless | column->not_on_pages) & traits))
+    for (const struct column *column = table->layout; column->type; column++)
+        if (is_shown(table, column))
             add_cell(table, column, column_value(column, record), mark_of(marks & column->marks));
+}
+
+void page_add_record(struct page *page, struct table *table, const void *record)
+{
+    if (table->cells.count > FULL_TABLE_ROWS * table->columns) {
+        struct table full = *table;
+        *table = table_of(full.layout, full.traits, full.subject);
+        page_table(page, &full);
+    }
+    table_add_record(table, record, 0);
+}
+
+void page_records(struct page *page, struct table table, const void *items, size_t count, size_t size)
+{
+    for (size_t i = 0; i < count; i++)
+        page_add_record(page, &table, (const char *)items + i * size);
+    page_table(page, &table);
 }

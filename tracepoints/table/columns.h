@@ -3,6 +3,7 @@
 #define TRACEPOINTS_TABLE_COLUMNS_H
 
 #include "tracepoints/table/page.h"
+#include "tracepoints/table/units.h"
 
 enum column_type {
     COLUMN_END,
@@ -11,6 +12,7 @@ enum column_type {
     COLUMN_LENGTH, /* uint32_t; 0 for unknown */
     COLUMN_LAYER,  /* int32_t; negative for none */
     COLUMN_REAL,   /* double; NaN for unknown */
+    COLUMN_WHOLE,  /* the same, but JSON and CSV have it rounded */
     COLUMN_FLAG,   /* bool, or a uint8_t of which the column's `marks` are tested */
     COLUMN_TEXT,   /* const char *; NULL or empty for none */
     COLUMN_CHARS,  /* the same, in an array of char */
@@ -29,11 +31,13 @@ struct column {
     unsigned unless;       /* it is left out where any of these bits describes the table */
     unsigned not_on_pages; /* the same, but JSON and CSV keep it */
     /* How a page prints a number. */
-    bool percent;       /* it is multiplied by 100 */
-    bool positive;      /* zero is shown as unknown */
-    uint8_t marks;      /* which of the record's marks it shows */
-    double unit;        /* what it is divided by; 0 for a whole number */
-    const char *format; /* for a double; NULL for three digits or more */
+    bool percent;                             /* it is multiplied by 100 */
+    bool positive;                            /* zero is shown as unknown */
+    bool numeric;                             /* it is a text, but lines up with the numbers */
+    uint8_t marks;                            /* which of the record's marks it shows */
+    double unit;                              /* what it is divided by; 0 for a whole number */
+    const char *format;                       /* for a double; NULL for three digits or more */
+    struct short_text (*cell)(double number); /* NULL, or it prints a known number in place of `format` */
 };
 
 /* These give a column's offset and type. */
@@ -50,9 +54,15 @@ struct column_value {
 
 struct column_value column_value(const struct column *column, const void *record);
 
-/* `traits` are the bits that describe the table. */
-void table_add_headers(struct table *table, const struct column *columns, unsigned traits, const char *subject);
-void table_add_record(struct table *table, const struct column *columns, unsigned traits, const void *record,
-                      unsigned marks);
+/* A table with only its headers. `traits` are the bits that describe it. */
+struct table table_of(const struct column *columns, unsigned traits, const char *subject);
+void table_add_record(struct table *table, const void *record, unsigned marks);
+
+/* The same for a list of any length. A table is held in memory, so one that is full is printed, and starts again. */
+void page_add_record(struct page *page, struct table *table, const void *record);
+
+/* Prints an array of records as a table. */
+#define PAGE_RECORDS(page, table, items, count) page_records(page, table, items, count, sizeof *(items))
+void page_records(struct page *page, struct table table, const void *items, size_t count, size_t size);
 
 #endif

@@ -8,14 +8,17 @@
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
-enum { TABLE_MAX_COLUMNS = 16, PAGE_LINE_MAX = 2048 };
+enum { TABLE_MAX_COLUMNS = 64, PAGE_LINE_MAX = 2048 };
 
 /* Zeroed, it is empty. The first row of cells is the header. */
 struct table {
     size_t columns;
     bool numeric[TABLE_MAX_COLUMNS];
     LIST(char *) cells;
-    bool failed; /* memory ran out */
+    bool failed;                 /* memory ran out */
+    const struct column *layout; /* these three are set by table_of() */
+    unsigned traits;
+    const char *subject;
 };
 
 void table_add_column(struct table *table, const char *header, bool numeric);

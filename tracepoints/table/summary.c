@@ -76,7 +76,7 @@ void summary_print_totals(struct page *page, const struct phase_table *table, bo
 }
 
 /* Where the rows are `split` over several backends, those off the device say so. */
-static void add_row(struct table *table, enum grouping by, unsigned traits, bool split, const struct row_figures *row)
+static void add_row(struct table *table, enum grouping by, bool split, const struct row_figures *row)
 {
     const struct step_label *label = &row->label;
     char title[PAGE_LINE_MAX];
@@ -87,7 +87,7 @@ static void add_row(struct table *table, enum grouping by, unsigned traits, bool
     if (by != BY_NODE && by != BY_BACKEND && split && strcmp(label->backend, "vulkan") != 0)
         append(title, " [%s]", label->backend);
     snprintf(type_and_shape, sizeof type_and_shape, "%s %s", label->type, *label->shape ? label->shape : "(varies)");
-    table_add_record(table, row_columns, traits, &(struct row_record){*row, title, type_and_shape}, row->marks);
+    table_add_record(table, &(struct row_record){*row, title, type_and_shape}, row->marks);
 }
 
 static void print_compiled(struct page *page, const struct phase_table *table)
@@ -104,8 +104,8 @@ static void print_compiled(struct page *page, const struct phase_table *table)
             *comma = ' ';
         kernel.constants = words;
         if (!cells.columns)
-            table_add_headers(&cells, compiled_columns, 0, NULL);
-        table_add_record(&cells, compiled_columns, 0, &kernel, 0);
+            cells = table_of(compiled_columns, 0, NULL);
+        table_add_record(&cells, &kernel, 0);
     }
     if (cells.columns)
         page_table(page, &cells);
@@ -126,13 +126,12 @@ unsigned summary_print_rows(struct page *page, const struct phase_table *table)
         marks |= rows[i].marks;
     }
     unsigned traits = 1U << by | (sampled ? 0 : ROWS_ALL_TIMED);
-    struct table cells = {0};
-    table_add_headers(&cells, row_columns, traits,
-                      by == BY_SHAPE  ? "op, type and shape"
-                      : by == BY_NODE ? "op"
-                                      : grouping_names[by]);
+    struct table cells = table_of(row_columns, traits,
+                                  by == BY_SHAPE  ? "op, type and shape"
+                                  : by == BY_NODE ? "op"
+                                                  : grouping_names[by]);
     for (size_t i = 0; i < table->count; i++)
-        add_row(&cells, by, traits, split, &rows[i]);
+        add_row(&cells, by, split, &rows[i]);
     page_table(page, &cells);
     if (table->count < table->all)
         page_line(page, "%zu of %s shown", table->count, count_text(table->all, "row").text);

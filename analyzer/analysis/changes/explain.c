@@ -54,7 +54,7 @@ static void add_cell(struct comparison *all, const struct work *work, struct wor
         struct compared_op *op = charge(all, label, part_of(label), side, share * (double)cell_op(cell, place)->ns);
         names_add(&op->kernels[side], summary_intern(all->texts, label->kernel));
     }
-    struct step_label rest = {"idle", "", "", "", "", "", "", "", -1, 0};
+    struct step_label rest = label_named("idle");
     charge(all, &rest, PART_OF_DEVICE, side, share * (double)sums[WORK_IDLE_NS]);
     rest.name = "unattributed";
     charge(all, &rest, PART_OF_DEVICE, side, share * (double)sums[WORK_UNATTRIBUTED_NS]);

@@ -138,7 +138,7 @@ static void add_slow_runs(struct builder *builder)
     struct diff_row *row = get_row(builder, ROW_SLOW_RUNS, ROW_SLOW_RUNS, ROW_KEPT);
     for (enum side side = 0; side < SIDES; side++) {
         const struct samples *samples = builder->phase->sides[side].samples;
-        struct part part = {.label = {"slow runs", "", "", "", "", "", "", "", -1, 0}};
+        struct part part = {.label = label_named("slow runs")};
         part.ns = row->time.ns[side] = samples->slow_ns;
         part.count = row->sides[side].count = per_run(samples, (double)samples->slow_runs);
         g_ptr_array_add(row->sides[side].parts, g_memdup2(&part, sizeof part));

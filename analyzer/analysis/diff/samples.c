@@ -1,13 +1,8 @@
 #include "analyzer/analysis/diff/internal.h"
+#include "analyzer/analysis/plan_cache.h"
 #include "tracepoints/attribution/label.h"
 
-enum { MAX_SERIES = 1 << 20, CACHED_PLANS = 256 };
-
-/* The series of a plan's steps at some lengths. Caching them spares a run all work on strings. */
-struct plan_series {
-    uint64_t key;
-    struct step_series *of_step[]; /* NULL for a view */
-};
+enum { MAX_SERIES = 1 << 20 };
 
 static uint32_t size_class_of(uint32_t tokens)
 {
@@ -38,7 +33,7 @@ struct step_series *samples_series(struct diff_input *input, struct samples *sam
 
 struct step_series *samples_rest(struct diff_input *input, struct samples *samples, uint64_t id, enum row_kind kind)
 {
-    struct step_label label = {kind == ROW_IDLE ? "idle" : "unattributed", "", "", "", "", "", "", "", -1, 0};
+    struct step_label label = label_named(kind == ROW_IDLE ? "idle" : "unattributed");
     struct step_series *series = samples_series(input, samples, id, &label);
     series->kind = kind;
     return series;
@@ -121,20 +116,15 @@ static struct step_series *series_of_nodes(struct diff_input *input, struct samp
     return series;
 }
 
-static const struct plan_series *series_of_plan(struct diff_input *input, enum phase phase,
-                                                const struct run_figures *run)
+/* The series of each of the plan's steps, or NULL for a view. */
+static struct step_series **series_of_plan(struct diff_input *input, enum phase phase, const struct run_figures *run)
 {
     const struct plan_desc *desc = run->desc;
-    uint64_t key =
-        hash_mix(hash_mix(hash_mix(desc->id, phase), run->lengths.of[AXIS_TOKENS]), run->lengths.of[AXIS_OUTPUTS]);
-    struct plan_series *plan = g_hash_table_lookup(input->plans, &key);
-    if (plan)
-        return plan;
-    if (g_hash_table_size(input->plans) == CACHED_PLANS)
-        g_hash_table_remove_all(input->plans);
-    plan = g_malloc0(sizeof *plan + desc->steps.count * sizeof *plan->of_step);
-    plan->key = key;
-    g_hash_table_add(input->plans, plan);
+    uint64_t key = plan_key_of(run);
+    struct step_series **of_step = g_hash_table_lookup(input->plans, &key);
+    if (of_step)
+        return of_step;
+    of_step = plan_cache_add(input->plans, key, g_new0(struct step_series *, desc->steps.count + 1));
     g_autofree uint64_t *node_ids = has_graph(desc) ? identify_nodes(desc) : NULL;
     for (size_t i = 0; i < desc->steps.count; i++) {
         const struct desc_step *step = &desc->steps.items[i];
@@ -142,10 +132,10 @@ static const struct plan_series *series_of_plan(struct diff_input *input, enum p
             continue;
         struct label_storage storage;
         struct step_label label = step_label(desc, step, &run->lengths, &storage);
-        plan->of_step[i] = node_ids ? series_of_nodes(input, &input->phases[phase], run, step, node_ids)
-                                    : series_of_label(input, &input->phases[phase], &label, 0);
+        of_step[i] = node_ids ? series_of_nodes(input, &input->phases[phase], run, step, node_ids)
+                              : series_of_label(input, &input->phases[phase], &label, 0);
     }
-    return plan;
+    return of_step;
 }
 
 static void merge_pairs(double *values)
@@ -250,10 +240,10 @@ static void add_steps(struct diff_input *input, enum phase phase, const struct j
     size_t bin = next_bin(samples);
     uint64_t runs = run->block ? run->block->runs : 1;
     count_runs(samples, bin, run, runs);
-    const struct plan_series *plan = run->event ? series_of_plan(input, phase, figures) : NULL;
-    for (size_t i = 0; plan && i < figures->desc->steps.count; i++)
-        if (plan->of_step[i])
-            charge(plan->of_step[i], bin, figures, 1, figures->steps[i]);
+    struct step_series **of_step = run->event ? series_of_plan(input, phase, figures) : NULL;
+    for (size_t i = 0; of_step && i < figures->desc->steps.count; i++)
+        if (of_step[i])
+            charge(of_step[i], bin, figures, 1, figures->steps[i]);
     for (size_t i = 0; i < run->step_count; i++)
         if (run->steps[i].dispatches)
             charge(series_of_label(input, samples, &run->steps[i].label, 0), bin, figures, 1, run->steps[i].figures);
@@ -289,7 +279,7 @@ struct subscriber samples_start(struct diff_input *input, const char *name, enum
 {
     input->name = summary_intern(&input->summary, name);
     input->by = by;
-    input->plans = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    input->plans = plan_cache_new(g_free);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
         input->phases[phase].series = g_ptr_array_new_with_free_func(free_series);
         input->phases[phase].series_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);

@@ -2,9 +2,8 @@
 
 #include "analyzer/analysis/fold.h"
 #include "analyzer/analysis/fusions/chains.h"
+#include "analyzer/analysis/plan_cache.h"
 #include "tracepoints/attribution/label.h"
-
-enum { CACHED_PLANS = 256 };
 
 /* What one execution adds to a row. A pattern is a chain of one step, and a refusal one of none. */
 struct entry {
@@ -116,16 +115,11 @@ static void add_execution(const struct entry *entry, const struct run_figures *r
 
 void fusions_add_run(struct fusions *fusions, const struct run_figures *run, double scale)
 {
-    enum phase phase = phase_named(run->phase);
-    const uint32_t *lengths = run->lengths.of;
-    uint64_t key = hash_mix(hash_mix(hash_mix(run->desc->id, phase), lengths[AXIS_TOKENS]), lengths[AXIS_OUTPUTS]);
+    uint64_t key = plan_key_of(run);
     GArray *entries = g_hash_table_lookup(fusions->plans, &key);
-    if (!entries) {
-        if (g_hash_table_size(fusions->plans) == CACHED_PLANS)
-            g_hash_table_remove_all(fusions->plans);
-        entries = list_entries(fusions, &fusions->phases[phase], run);
-        g_hash_table_insert(fusions->plans, g_memdup2(&key, sizeof key), entries);
-    }
+    if (!entries)
+        entries =
+            plan_cache_add(fusions->plans, key, list_entries(fusions, &fusions->phases[phase_named(run->phase)], run));
     for (guint i = 0; i < entries->len; i++)
         add_execution(&g_array_index(entries, struct entry, i), run, scale);
 }
@@ -143,7 +137,7 @@ struct subscriber fusions_start(struct fusions *fusions, struct summary *summary
 {
     *fusions = (struct fusions){.summary = summary};
     fusions->rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    fusions->plans = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)g_array_unref);
+    fusions->plans = plan_cache_new((GDestroyNotify)g_array_unref);
     return (struct subscriber){fusions, .run = on_run};
 }
 

@@ -33,8 +33,7 @@ static bool on_run(void *user, const struct joined_run *joined)
     const struct run_event *run = &joined->event->run;
     uint64_t started = joined->context->epoch_ns + joined->event->start_ns;
     report->first_run_ns = min_u64(report->first_run_ns, started);
-    series_add(&phase->by_clock,
-               (struct point){started, figure_add(figures->wall_ns, figures->wait_ns), run->context, run->run});
+    series_add(&phase->by_clock, (struct point){started, run_elapsed_ns(figures), run->context, run->run});
     bool chosen = run_is_chosen(&report->choice, run->context, run->run);
     if (chosen && !choose_run(report, which, run))
         return false;
@@ -67,7 +66,7 @@ struct report *report_create(struct peaks peaks, struct run_choice choice,
     report->chosen_phase = PHASE_COUNT;
     report->first_run_ns = FIGURE_UNKNOWN;
     subscribers[0] = summary_start(&report->summary, GROUPINGS);
-    subscribers[1] = run_log_start(&report->log, (struct run_choice){0});
+    subscribers[1] = run_analysis_start(&report->runs, (struct run_choice){0});
     subscribers[2] = fusions_start(&report->fusions, &report->summary);
     subscribers[3] = (struct subscriber){report, .run = on_run, .request = on_request};
     return report;
@@ -83,9 +82,9 @@ bool report_finish(struct report *report, const struct selection *selection)
         diagnostics_give_up(&report->diagnostics);
         return FAILED("there is no such run to draw: `infer-analyze runs` lists those that there are");
     }
-    run_log_finish(&report->log, &report->summary, selection, &report->diagnostics);
+    run_analysis_finish(&report->runs, &report->summary, selection, &report->diagnostics);
     waterfall_finish(&report->waterfall);
-    report->findings = find_top_findings(&report->summary, &report->log, &report->peaks);
+    report->findings = find_top_findings(&report->summary, &report->runs, &report->peaks);
     fusions_finish(&report->fusions, selection, (struct row_choice){.top = TABLE_ROWS_MAX});
     for (enum phase which = 0; which < PHASE_COUNT; which++) {
         struct phase_report *phase = &report->phases[which];
@@ -105,7 +104,7 @@ void report_free(struct report *report)
         sample_clear(&phase->sample);
     }
     fusions_clear(&report->fusions);
-    run_log_clear(&report->log);
+    run_analysis_clear(&report->runs);
     summary_clear(&report->summary);
     diagnostics_clear(&report->diagnostics);
     g_free(report);

@@ -6,7 +6,7 @@
 #include "analyzer/analysis/report/overview.h"
 #include "analyzer/analysis/report/sample.h"
 #include "analyzer/analysis/report/waterfall.h"
-#include "analyzer/analysis/runs/log.h"
+#include "analyzer/analysis/runs/runs.h"
 
 enum { REPORT_SUBSCRIBERS = 4, TABLE_ROWS_MAX = 500 };
 
@@ -21,7 +21,7 @@ struct report {
     struct summary summary;
     struct diagnostics diagnostics;
     struct peaks peaks;
-    struct run_log log;
+    struct run_analysis runs;
     struct fusions fusions;
     struct top_findings findings;
     struct phase_report phases[PHASE_COUNT];

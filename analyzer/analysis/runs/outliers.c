@@ -106,13 +106,13 @@ static void free_like(void *data)
 void outliers_start(struct outliers *outliers, struct subscriber subscribers[2])
 {
     *outliers = (struct outliers){.first_tokens = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_like, NULL)};
-    subscribers[0] = run_log_start(&outliers->log, (struct run_choice){0});
+    subscribers[0] = run_analysis_start(&outliers->runs, (struct run_choice){0});
     subscribers[1] = (struct subscriber){outliers, .error = on_error, .first_token = on_first_token};
 }
 
 struct incident outliers_take(struct outliers *outliers, uint64_t now_ns)
 {
-    struct peer_groups *groups = &outliers->log.groups;
+    struct peer_groups *groups = &outliers->runs.groups;
     for (unsigned i = 0; i < groups->all->len; i++) {
         struct peers *peers = groups->all->pdata[i];
         bool judged = peers->slowest->len && peers->times.count >= PEERS_NEEDED;
@@ -126,8 +126,8 @@ struct incident outliers_take(struct outliers *outliers, uint64_t now_ns)
     struct incident worst = outliers->worst;
     outliers->worst.severity_ns = 0;
     if (groups->bytes > MEMORY_BYTES || (outliers->since_ns && now_ns - outliers->since_ns > MEMORY_NS)) {
-        run_log_clear(&outliers->log);
-        run_log_start(&outliers->log, (struct run_choice){0});
+        run_analysis_clear(&outliers->runs);
+        run_analysis_start(&outliers->runs, (struct run_choice){0});
         outliers->since_ns = 0;
     }
     outliers->since_ns = outliers->since_ns ? outliers->since_ns : now_ns;
@@ -138,6 +138,6 @@ struct incident outliers_take(struct outliers *outliers, uint64_t now_ns)
 
 void outliers_clear(struct outliers *outliers)
 {
-    run_log_clear(&outliers->log);
+    run_analysis_clear(&outliers->runs);
     g_hash_table_unref(outliers->first_tokens);
 }

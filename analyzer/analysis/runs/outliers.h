@@ -3,7 +3,7 @@
 #ifndef ANALYZER_ANALYSIS_RUNS_OUTLIERS_H
 #define ANALYZER_ANALYSIS_RUNS_OUTLIERS_H
 
-#include "analyzer/analysis/runs/log.h"
+#include "analyzer/analysis/runs/runs.h"
 
 enum incident_kind { INCIDENT_SLOW_RUN, INCIDENT_SLOW_REQUEST, INCIDENT_ERROR, INCIDENT_DEVICE_LOST, INCIDENT_KINDS };
 
@@ -19,7 +19,7 @@ struct incident {
 };
 
 struct outliers {
-    struct run_log log;
+    struct run_analysis runs;
     GHashTable *first_tokens; /* the times of like requests */
     uint64_t since_ns;
     struct incident worst;

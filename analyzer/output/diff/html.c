@@ -63,8 +63,9 @@ static void draw_rows(const struct phase_diff *phase, enum grouping by, FILE *ou
     card_end(out);
 }
 
-void diff_html(const struct diff *diff, FILE *out)
+void diff_html(const void *data, FILE *out)
 {
+    const struct diff *diff = data;
     g_autofree char *title = g_strdup_printf("%s → %s", diff->inputs[BEFORE].name, diff->inputs[AFTER].name);
     frame_begin(out, "comparison", title, NULL, 0, &diff->diagnostics);
     struct page page = html_page(out);

@@ -16,18 +16,8 @@ static json_t *names_to_json(const struct names *names)
 
 static json_t *label_to_json(const struct step_label *label, enum grouping by)
 {
-    const struct member members[] = {
-        {"name", json_string(label->name)},
-        {"members", members_to_json(label->members)},
-        {"backend", text(label->backend)},
-        {"type", text(label->type)},
-        {"role", text(label->role)},
-        {"shape", text(label->shape)},
-        {"tensor", text(label->tensor)},
-        {"layer", label->layer < 0 ? json_null() : json_integer(label->layer)},
-        {"node", by == BY_NODE && *label->members ? json_integer(label->node) : json_null()},
-    };
-    return object_of(members, LENGTH_OF(members));
+    struct label_record record = {*label, by == BY_NODE && *label->members ? label->node : FIGURE_UNKNOWN};
+    return json_add_record(json_object(), diff_label_columns, 0, &record);
 }
 
 static json_t *parts_to_json(const struct row_side *side, enum grouping by)
@@ -35,10 +25,7 @@ static json_t *parts_to_json(const struct row_side *side, enum grouping by)
     json_t *array = json_array();
     for (size_t i = 0; i < side->parts->len; i++) {
         const struct part *part = side->parts->pdata[i];
-        const struct member members[] = {{"count", real(part->count)},
-                                         {"time_ns", real(part->ns)},
-                                         {"apportioned", json_boolean(part->apportioned)}};
-        json_array_append_new(array, object_with(label_to_json(&part->label, by), members, LENGTH_OF(members)));
+        json_array_append_new(array, json_add_record(label_to_json(&part->label, by), diff_part_columns, 0, part));
     }
     return array;
 }
@@ -46,25 +33,12 @@ static json_t *parts_to_json(const struct row_side *side, enum grouping by)
 /* All but its parts, which a line of CSV has no place for. */
 static json_t *flat_row(const struct diff_row *row, enum grouping by)
 {
-    const struct row_side *before = &row->sides[BEFORE];
-    const struct row_side *after = &row->sides[AFTER];
-    const struct member members[] = {
-        {"kind", json_string(kind_names[row->kind])},
-        {"status", json_string(status_names[row->status])},
-        {"verdict", json_string(verdict_names[row->verdict])},
-        {"before_count", real(before->count)},
-        {"after_count", real(after->count)},
-        {"before_ns", real(row->time.ns[BEFORE])},
-        {"after_ns", real(row->time.ns[AFTER])},
-        {"change_ns", real(row->time.change_ns)},
-        {"change_share", real(row->time.change_share)},
-        {"margin_ns", real(row->time.margin_ns)},
-        {"threshold_ns", real(row->threshold_ns)},
-        {"apportioned", json_boolean(row->apportioned)},
-        {"before_kernels", names_to_json(&before->kernels)},
-        {"after_kernels", names_to_json(&after->kernels)},
-    };
-    return object_with(label_to_json(row->label, by), members, LENGTH_OF(members));
+    struct diff_record record = {*row, .verdict = verdict_names[row->verdict], kind_names[row->kind],
+                                 status_names[row->status]};
+    const struct member kernels[] = {{"before_kernels", names_to_json(&row->sides[BEFORE].kernels)},
+                                     {"after_kernels", names_to_json(&row->sides[AFTER].kernels)}};
+    json_t *object = json_add_record(label_to_json(row->label, by), diff_row_columns, 0, &record);
+    return object_with(object, kernels, LENGTH_OF(kernels));
 }
 
 static json_t *runs_to_json(const struct phase_side *side)
@@ -132,8 +106,9 @@ json_t *differences_to_json(const struct differences *differences)
     return all;
 }
 
-void diff_json(const struct diff *diff, FILE *out)
+void diff_json(const void *data, FILE *out)
 {
+    const struct diff *diff = data;
     json_t *phases = json_array();
     for (size_t i = 0; i < diff->phase_count; i++)
         json_array_append_new(phases, phase_to_json(&diff->phases[i], diff->by));
@@ -147,16 +122,17 @@ void diff_json(const struct diff *diff, FILE *out)
     json_print(object_with(status_to_json(&diff->diagnostics), members, LENGTH_OF(members)), out);
 }
 
-void diff_csv(const struct diff *diff, FILE *out)
+void diff_csv(const void *data, FILE *out)
 {
-    const struct diff_row blank = {.label = &(struct step_label){"", "", "", "", "", "", "", "", -1, 0}};
-    const char *complete = diagnostics_are_complete(&diff->diagnostics) ? "true" : "false";
+    const struct diff *diff = data;
+    const struct step_label blank = label_named("");
     fputs("phase,before_runs,after_runs,complete,", out);
-    csv_print(flat_row(&blank, diff->by), true, out);
+    csv_print(flat_row(&(struct diff_row){.label = &blank}, diff->by), true, out);
     for (const struct phase_diff *phase = diff->phases; phase < diff->phases + diff->phase_count; phase++) {
         for (size_t i = 0; i < phase->shown->len; i++) {
             fprintf(out, "%s,%" PRIu64 ",%" PRIu64 ",%s,", phase_names[phase->phase],
-                    phase->sides[BEFORE].samples->runs, phase->sides[AFTER].samples->runs, complete);
+                    phase->sides[BEFORE].samples->runs, phase->sides[AFTER].samples->runs,
+                    csv_complete(&diff->diagnostics));
             csv_print(flat_row(phase->shown->pdata[i], diff->by), false, out);
         }
     }

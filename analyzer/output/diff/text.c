@@ -1,6 +1,5 @@
 /* Prints a diff as headings, lines and tables. */
 #include "analyzer/output/diff/diff.h"
-#include "analyzer/output/summary.h"
 #include "tracepoints/table/summary.h"
 
 #include <inttypes.h>
@@ -94,30 +93,12 @@ char *row_text(const struct phase_diff *phase, const struct diff_row *row, enum 
     return g_string_free(text, false);
 }
 
-/* In microseconds. What rounds to 0 has no sign. */
-static void add_time(struct table *table, double ns, const char *plus)
-{
-    double us = fabs(ns) / 1e3;
-    if (isnan(ns) || fabs(ns) < 5)
-        table_add_cell(table, isnan(ns) ? "-" : "0");
-    else
-        table_add_cell(table, "%s%.*f", ns < 0 ? "-" : plus, MIN(decimals_for(us), 2), us);
-}
-
-static void add_line(struct table *table, const char *name, const char *count, struct time_change time,
+/* A percentage of a negative time would mislead. */
+static void add_line(struct table *table, const char *title, const char *counts, struct diff_row row,
                      const char *verdict)
 {
-    table_add_cell(table, "%s", name);
-    table_add_cell(table, "%s", count);
-    add_time(table, time.ns[BEFORE], "");
-    add_time(table, time.ns[AFTER], "");
-    add_time(table, time.change_ns, "+");
-    add_time(table, time.margin_ns, "");
-    if (isnan(time.change_share) || time.ns[BEFORE] < 0)
-        table_add_cell(table, "-");
-    else
-        table_add_cell(table, "%+.1f", time.change_share * 100);
-    table_add_cell(table, "%s", verdict);
+    row.time.change_share = row.time.ns[BEFORE] < 0 ? NAN : row.time.change_share;
+    table_add_record(table, &(struct diff_record){row, title, counts, .verdict = verdict}, 0);
 }
 
 static unsigned add_row(struct table *table, const struct phase_diff *phase, const struct diff_row *row,
@@ -128,7 +109,7 @@ static unsigned add_row(struct table *table, const struct phase_diff *phase, con
     g_autofree char *name = row_text(phase, row, by);
     g_autofree char *counts = g_strdup_printf("%s -> %s", before.text, after.text);
     const char *count = row->kind != ROW_OP ? "" : strcmp(before.text, after.text) == 0 ? after.text : counts;
-    add_line(table, name, count, row->time, verdict_marks[row->verdict]);
+    add_line(table, name, count, *row, verdict_marks[row->verdict]);
     if (row->kind == ROW_SLOW_RUNS || row->one_sided)
         return row->one_sided ? 0 : MARK_SLOW_RUNS;
     return 1U << row->verdict | (row->apportioned ? MARK_APPORTIONED : 0);
@@ -136,20 +117,17 @@ static unsigned add_row(struct table *table, const struct phase_diff *phase, con
 
 unsigned diff_print_rows(const struct phase_diff *phase, enum grouping by, struct page *page)
 {
-    static const char *const numbers[] = {"count", "before us", "after us", "change us", "+- us", "%"};
-    struct table table = {0};
-    table_add_column(&table, by == BY_SHAPE ? "op, type and shape" : grouping_names[by], false);
-    for (size_t i = 0; i < LENGTH_OF(numbers); i++)
-        table_add_column(&table, numbers[i], true);
-    table_add_column(&table, "verdict", false);
+    struct table table = table_of(diff_row_columns, 0, by == BY_SHAPE ? "op, type and shape" : grouping_names[by]);
     unsigned marks = 0;
     for (size_t i = 0; i < phase->shown->len; i++)
         marks |= add_row(&table, phase, phase->shown->pdata[i], by);
     if (phase->unchosen)
         marks |= add_row(&table, phase, phase->unchosen, by);
     if (phase->other_count)
-        add_line(&table, count_text(phase->other_count, "other row").text, "", phase->others, "");
-    add_line(&table, phase->unit == UNIT_TEST ? "each op once" : "whole run", "", phase->span, "");
+        add_line(&table, count_text(phase->other_count, "other row").text, "", (struct diff_row){.time = phase->others},
+                 "");
+    add_line(&table, phase->unit == UNIT_TEST ? "each op once" : "whole run", "",
+             (struct diff_row){.time = phase->span}, "");
     page_table(page, &table);
     return marks;
 }
@@ -240,8 +218,9 @@ void diff_print_legend(unsigned marks, struct page *page)
             page_line(page, "%s", legend[i].meaning);
 }
 
-void diff_text(const struct diff *diff, struct page *page)
+static void print_page(const void *data, struct page *page)
 {
+    const struct diff *diff = data;
     page_heading(page, "%s -> %s", diff->inputs[BEFORE].name, diff->inputs[AFTER].name);
     diff_print_differences(diff, page);
     unsigned marks = 0;
@@ -255,3 +234,6 @@ void diff_text(const struct diff *diff, struct page *page)
     diff_print_legend(marks, page);
     warnings_print(&diff->diagnostics, page);
 }
+
+const struct printers diff_printers = {print_page,
+                                       {[FORMAT_JSON] = diff_json, [FORMAT_CSV] = diff_csv, [FORMAT_HTML] = diff_html}};

@@ -112,7 +112,7 @@ static void put_phase(const struct report *report, const struct overview *overvi
     draw_headline(page->out, overview, &report->peaks);
     draw_ops(page->out, overview);
     draw_roofline(page->out, overview, &report->peaks);
-    draw_latency(page->out, overview, report->log.id_digits);
+    draw_latency(page->out, overview, report->runs.id_digits);
     draw_layers(page->out, overview);
     draw_run(page->out, report, overview->which);
     put_tables(report, overview, page);
@@ -133,9 +133,9 @@ static void put_whole_input(const struct report *report, struct page *page)
     card_begin(out, "fusions", "Fusions", "");
     fusions_print(&report->fusions, true, page);
     card_end(out);
-    if (report->log.slowest.count || report->log.unfinished.count || summary->stalls.count) {
+    if (report->runs.slowest.count || report->runs.unfinished.count || summary->stalls.count) {
         card_begin(out, "delays", "Delays", "");
-        runs_print_notable(page, &report->log);
+        runs_print_notable(page, &report->runs);
         stalls_print(summary, page);
         card_end(out);
     }

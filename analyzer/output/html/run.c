@@ -247,8 +247,8 @@ void draw_run(FILE *out, const struct report *report, enum phase phase)
         snprintf(lengths, sizeof lengths, run->kv ? "%s, KV length %u, " : "%s, ",
                  count_text(run->tokens, "token").text, run->kv);
     snprintf(lead, sizeof lead, "Run %s, at %s UTC: %s%s from submit to fence.",
-             run_name(run->context, run->number, report->log.id_digits).text, clock_text(run->started_ns).text, lengths,
-             time_text((double)run->wall_ns).text);
+             run_name(run->context, run->number, report->runs.id_digits).text, clock_text(run->started_ns).text,
+             lengths, time_text((double)run->wall_ns).text);
     card_begin(out, "run wide", chosen ? "The chosen run" : "A typical run", lead);
     struct window window = draw_overview(out, run);
     if (window.steps)

@@ -1,5 +1,5 @@
-/* doc/formats.md describes the tables. */
-#include "analyzer/output/tables.h"
+/* Each table follows from its columns. doc/formats.md describes them. */
+#include "analyzer/output/sqlite.h"
 
 #include "analyzer/output/requests.h"
 #include "tracepoints/attribution/label.h"
@@ -82,7 +82,12 @@ static const struct {
     {"warnings", {warning_columns}},
 };
 
-static void create(struct tables *tables, size_t table)
+static bool is_real(enum column_type type)
+{
+    return type == COLUMN_REAL || type == COLUMN_WHOLE;
+}
+
+static void create(struct sqlite_export *export, size_t table)
 {
     g_autoptr(GString) names = g_string_new("");
     g_autoptr(GString) marks = g_string_new("");
@@ -90,15 +95,15 @@ static void create(struct tables *tables, size_t table)
         for (const struct column *column = *group; column->type; column++) {
             if (!column->key)
                 continue;
-            const char *type = column->type >= COLUMN_TEXT ? "TEXT" : column->type == COLUMN_REAL ? "REAL" : "INTEGER";
+            const char *type = column->type >= COLUMN_TEXT ? "TEXT" : is_real(column->type) ? "REAL" : "INTEGER";
             g_string_append_printf(names, ", %s %s", column->key, type);
             g_string_append(marks, ", ?");
         }
     }
     g_autofree char *definition = g_strdup_printf("CREATE TABLE %s (%s)", layouts[table].name, names->str + 2);
     g_autofree char *insertion = g_strdup_printf("INSERT INTO %s VALUES (%s)", layouts[table].name, marks->str + 2);
-    sql_script(&tables->sql, definition);
-    tables->inserts[table] = sql_query(&tables->sql, insertion, "");
+    sql_script(&export->sql, definition);
+    export->inserts[table] = sql_query(&export->sql, insertion, "");
 }
 
 static int bind_value(sqlite3_stmt *statement, int place, enum column_type type, struct column_value value)
@@ -106,7 +111,7 @@ static int bind_value(sqlite3_stmt *statement, int place, enum column_type type,
     char text[PLAIN_TEXT_MAX];
     if (value.text ? !*value.text : type != COLUMN_ID && isnan(value.number))
         return sqlite3_bind_null(statement, place);
-    if (type == COLUMN_REAL || (type == COLUMN_FIGURE && value.whole > INT64_MAX))
+    if (is_real(type) || (type == COLUMN_FIGURE && value.whole > INT64_MAX))
         return sqlite3_bind_double(statement, place, value.number);
     if (type < COLUMN_TEXT)
         return sqlite3_bind_int64(statement, place, (int64_t)value.whole);
@@ -118,11 +123,11 @@ static int bind_value(sqlite3_stmt *statement, int place, enum column_type type,
     return sqlite3_bind_text(statement, place, text, -1, SQLITE_TRANSIENT);
 }
 
-/* After a failure, tables_finish() says why. */
-static bool insert(struct tables *tables, size_t table, const void *record)
+/* After a failure, sqlite_export_finish() says why. */
+static bool insert(struct sqlite_export *export, size_t table, const void *record)
 {
-    struct sql *sql = &tables->sql;
-    sqlite3_stmt *statement = tables->inserts[table];
+    struct sql *sql = &export->sql;
+    sqlite3_stmt *statement = export->inserts[table];
     int place = 1;
     for (const struct column *const *group = layouts[table].columns; *group && !sql->failure; group++)
         for (const struct column *column = *group; column->type; column++)
@@ -138,7 +143,7 @@ static bool add_run(void *user, const struct joined_run *joined)
     if (!joined->event)
         return FAILED("the input has no single runs to export: that takes a trace with infer:run_timings");
     struct run_record run = {joined->event->run, *figures, joined->context->epoch_ns + joined->event->start_ns,
-                             figure_add(figures->wall_ns, figures->wait_ns),
+                             run_elapsed_ns(figures),
                              joined->card ? *joined->card : (struct card_state){.core_mhz = FIGURE_UNKNOWN}};
     bool ok = insert(user, TABLE_RUNS, &run);
     for (size_t i = 0; ok && i < figures->desc->steps.count; i++) {
@@ -164,25 +169,25 @@ static bool add_context(void *user, const struct context_summary *context)
     return insert(user, TABLE_CONTEXTS, context);
 }
 
-struct subscriber tables_start(struct tables *tables, const char *path)
+struct subscriber sqlite_export_start(struct sqlite_export *export, const char *path)
 {
-    *tables = (struct tables){0};
-    sql_open(&tables->sql, path, SQLITE_OPEN_READWRITE);
-    sql_script(&tables->sql, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+    *export = (struct sqlite_export){0};
+    sql_open(&export->sql, path, SQLITE_OPEN_READWRITE);
+    sql_script(&export->sql, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
     for (size_t table = 0; table < TABLE_COUNT; table++)
-        create(tables, table);
-    return (struct subscriber){tables, .run = add_run, .request = add_request, .context_end = add_context};
+        create(export, table);
+    return (struct subscriber){export, .run = add_run, .request = add_request, .context_end = add_context};
 }
 
-bool tables_finish(struct tables *tables, const struct diagnostics *diagnostics)
+bool sqlite_export_finish(struct sqlite_export *export, const struct diagnostics *diagnostics)
 {
     for (size_t i = 0; i < diagnostics->warnings.count; i++)
-        insert(tables, TABLE_WARNINGS, &diagnostics->warnings.items[i]);
+        insert(export, TABLE_WARNINGS, &diagnostics->warnings.items[i]);
     for (size_t table = 0; table < TABLE_COUNT; table++)
-        sqlite3_finalize(tables->inserts[table]);
-    sql_script(&tables->sql, "CREATE INDEX runs_by_number ON runs (context, run);"
+        sqlite3_finalize(export->inserts[table]);
+    sql_script(&export->sql, "CREATE INDEX runs_by_number ON runs (context, run);"
                              "CREATE INDEX steps_by_run ON steps (context, run)");
-    g_autofree char *failure = sql_end_transaction(&tables->sql);
-    sql_close(&tables->sql);
+    g_autofree char *failure = sql_end_transaction(&export->sql);
+    sql_close(&export->sql);
     return !failure || FAILED("cannot make the database in %s: %s", g_get_tmp_dir(), failure);
 }

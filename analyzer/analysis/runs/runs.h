@@ -1,6 +1,6 @@
 /* The analysis of single runs: the slowest, those that never ended, and those that were asked for. */
-#ifndef ANALYZER_ANALYSIS_RUNS_LOG_H
-#define ANALYZER_ANALYSIS_RUNS_LOG_H
+#ifndef ANALYZER_ANALYSIS_RUNS_RUNS_H
+#define ANALYZER_ANALYSIS_RUNS_RUNS_H
 
 #include "analyzer/analysis/runs/peers.h"
 #include "analyzer/analysis/summary.h"
@@ -35,8 +35,8 @@ struct slowest_runs {
     struct delay by_phase[PHASE_COUNT]; /* the same runs, and their excess */
 };
 
-struct run_log {
-    /* The results, after run_log_finish(). */
+struct run_analysis {
+    /* The results, after run_analysis_finish(). */
     struct run_choice choice;
     int id_digits;
     LIST(struct run) chosen;
@@ -52,17 +52,17 @@ struct run_log {
     uint64_t stall_count;
 };
 
-struct subscriber run_log_start(struct run_log *log, struct run_choice choice);
+struct subscriber run_analysis_start(struct run_analysis *analysis, struct run_choice choice);
 /* Call it once the inputs are read, with the summary of the same reading. */
-void run_log_finish(struct run_log *log, const struct summary *summary, const struct selection *selection,
-                    struct diagnostics *diagnostics);
+void run_analysis_finish(struct run_analysis *analysis, const struct summary *summary,
+                         const struct selection *selection, struct diagnostics *diagnostics);
 /* Sorts the chosen runs or blocks, the largest first or else by their starts, and keeps the top ones. */
-void run_log_order(struct run_log *log, const struct row_choice *order);
-/* Also for a log that is only zeroed. */
-void run_log_clear(struct run_log *log);
+void run_analysis_order(struct run_analysis *analysis, const struct row_choice *order);
+/* Also for one that is only zeroed. */
+void run_analysis_clear(struct run_analysis *analysis);
 
-/* slowest.c: the first finds or adds those of each phase, and the second is for run_log_finish(). */
-struct histogram *run_log_wall_times(struct run_log *log, unsigned settings);
-void find_slowest(struct run_log *log);
+/* slowest.c: the first finds or adds those of each phase, and the second is for run_analysis_finish(). */
+struct histogram *run_analysis_wall_times(struct run_analysis *analysis, unsigned settings);
+void find_slowest(struct run_analysis *analysis);
 
 #endif

@@ -1,4 +1,4 @@
-#include "analyzer/analysis/runs/log.h"
+#include "analyzer/analysis/runs/runs.h"
 
 #include "analyzer/analysis/runs/explain.h"
 #include "analyzer/base/message.h"
@@ -21,14 +21,14 @@ struct begun_run {
 
 static bool on_stall(void *user, const struct origin *origin, const struct stall_event *event)
 {
-    struct run_log *log = user;
+    struct run_analysis *analysis = user;
     if (stall_is_routine(event))
         return true;
-    struct kept_stall *stall = &log->stalls[log->stall_count++ % STALLS_KEPT];
+    struct kept_stall *stall = &analysis->stalls[analysis->stall_count++ % STALLS_KEPT];
     *stall = (struct kept_stall){*event, *origin};
-    stall->origin.host = peers_intern(&log->groups, origin->host);
-    stall->event.kind = peers_intern(&log->groups, event->kind);
-    stall->event.what = peers_intern(&log->groups, event->what);
+    stall->origin.host = peers_intern(&analysis->groups, origin->host);
+    stall->event.kind = peers_intern(&analysis->groups, event->kind);
+    stall->event.what = peers_intern(&analysis->groups, event->what);
     return true;
 }
 
@@ -48,12 +48,12 @@ static struct run run_from(const struct run_event *event, uint64_t started_ns, c
 
 static bool on_begin(void *user, const struct run_event *event, uint64_t time_ns)
 {
-    struct run_log *log = user;
-    struct begun_run *begun = g_hash_table_lookup(log->begun, &event->context);
+    struct run_analysis *analysis = user;
+    struct begun_run *begun = g_hash_table_lookup(analysis->begun, &event->context);
     if (!begun) {
         begun = g_new0(struct begun_run, 1);
         begun->run.context = event->context;
-        g_hash_table_add(log->begun, begun);
+        g_hash_table_add(analysis->begun, begun);
     }
     if (event->run >= begun->run.number)
         begun->run = run_from(event, time_ns, begun->label);
@@ -61,12 +61,12 @@ static bool on_begin(void *user, const struct run_event *event, uint64_t time_ns
 }
 
 /* NULL where the trace lacks the run's beginning. */
-static struct explained_run *add_unfinished(struct run_log *log, uint64_t context, uint64_t number)
+static struct explained_run *add_unfinished(struct run_analysis *analysis, uint64_t context, uint64_t number)
 {
-    const struct begun_run *begun = g_hash_table_lookup(log->begun, &context);
+    const struct begun_run *begun = g_hash_table_lookup(analysis->begun, &context);
     if (!begun || begun->run.number != number)
         return NULL;
-    struct explained_run *run = LIST_ADD(log->unfinished);
+    struct explained_run *run = LIST_ADD(analysis->unfinished);
     need_memory(run);
     run->run = run_keep(&begun->run, NULL);
     run->phase = phase_names[begun->run.phase];
@@ -77,15 +77,15 @@ static struct explained_run *add_unfinished(struct run_log *log, uint64_t contex
 static bool on_error(void *user, const struct origin *origin, const struct error_event *error)
 {
     (void)origin;
-    struct run_log *log = user;
+    struct run_analysis *analysis = user;
     struct explained_run *run =
-        log->unfinished.count < UNFINISHED_RUNS_MAX ? add_unfinished(log, error->context, error->run) : NULL;
+        analysis->unfinished.count < UNFINISHED_RUNS_MAX ? add_unfinished(analysis, error->context, error->run) : NULL;
     if (!run)
         return true;
-    run->status = peers_intern(&log->groups, error->status);
-    run->message = peers_intern(&log->groups, error->message);
+    run->status = peers_intern(&analysis->groups, error->status);
+    run->message = peers_intern(&analysis->groups, error->message);
     g_autofree char *why = g_strdup_printf("in flight at an error: %s: %s", run->status, run->message);
-    run->why = peers_intern(&log->groups, why);
+    run->why = peers_intern(&analysis->groups, why);
     return true;
 }
 
@@ -96,7 +96,7 @@ struct stalled {
 };
 
 /* A stall of no context may be another process's, so it only explains time that counts anyway. */
-static struct stalled find_stalls(const struct run_log *log, const struct joined_run *joined, uint64_t wall,
+static struct stalled find_stalls(const struct run_analysis *analysis, const struct joined_run *joined, uint64_t wall,
                                   struct run *run)
 {
     const struct context_summary *context = joined->context;
@@ -104,8 +104,8 @@ static struct stalled find_stalls(const struct run_log *log, const struct joined
     uint64_t since = run->gap_ns == FIGURE_UNKNOWN && run->number ? start : start - min_u64(start, run->gap_ns);
     uint64_t longest = 0;
     struct stalled stalled = {0};
-    for (uint64_t i = log->stall_count; i && log->stall_count - i < STALLS_KEPT; i--) {
-        const struct kept_stall *stall = &log->stalls[(i - 1) % STALLS_KEPT];
+    for (uint64_t i = analysis->stall_count; i && analysis->stall_count - i < STALLS_KEPT; i--) {
+        const struct kept_stall *stall = &analysis->stalls[(i - 1) % STALLS_KEPT];
         const struct stall_event *event = &stall->event;
         if (stall->origin.time_ns < context->epoch_ns + since)
             break;
@@ -159,41 +159,41 @@ bool run_is_chosen(const struct run_choice *choice, uint64_t context, uint64_t n
     return strncasecmp(id, choice->context, strlen(choice->context)) == 0;
 }
 
-static bool add_run(struct run_log *log, const struct joined_run *joined)
+static bool add_run(struct run_analysis *analysis, const struct joined_run *joined)
 {
     char label[RUN_LABEL_MAX];
     struct run run = run_from(&joined->event->run, joined->context->epoch_ns + joined->event->start_ns, label);
     run.gap_ns = joined->event->gap_ns;
     const struct card_state *card = joined->card;
-    run.throttled = card && *card->throttled ? peers_intern(&log->groups, card->throttled) : NULL;
+    run.throttled = card && *card->throttled ? peers_intern(&analysis->groups, card->throttled) : NULL;
     run.core_mhz = card && card->core_mhz < UINT32_MAX ? (uint32_t)card->core_mhz : 0;
     uint64_t wall = min_u64(joined->figures->wall_ns, LONGEST_NS);
-    divide_time(&run, joined->figures, wall, find_stalls(log, joined, wall, &run));
-    peers_add(&log->groups, joined, &run);
-    need_memory(histogram_add(&run_log_wall_times(log, settings_key(joined->context))[run.phase], wall));
-    log->stalled[run.phase].runs += run.parts[PART_STALLS] > 0;
-    log->stalled[run.phase].ns = figure_add(log->stalled[run.phase].ns, run.parts[PART_STALLS]);
-    if (!run_is_chosen(&log->choice, run.context, run.number))
+    divide_time(&run, joined->figures, wall, find_stalls(analysis, joined, wall, &run));
+    peers_add(&analysis->groups, joined, &run);
+    need_memory(histogram_add(&run_analysis_wall_times(analysis, settings_key(joined->context))[run.phase], wall));
+    analysis->stalled[run.phase].runs += run.parts[PART_STALLS] > 0;
+    analysis->stalled[run.phase].ns = figure_add(analysis->stalled[run.phase].ns, run.parts[PART_STALLS]);
+    if (!run_is_chosen(&analysis->choice, run.context, run.number))
         return true;
-    if (log->chosen.count == LISTED_RUNS_MAX)
+    if (analysis->chosen.count == LISTED_RUNS_MAX)
         return FAILED("there are over %d runs to list: choose fewer, with --since and --until", LISTED_RUNS_MAX);
-    struct run *kept = LIST_ADD(log->chosen);
+    struct run *kept = LIST_ADD(analysis->chosen);
     need_memory(kept);
-    *kept = run_keep(&run, log->choice.kind == CHOOSE_ONE ? joined->figures : NULL);
+    *kept = run_keep(&run, analysis->choice.kind == CHOOSE_ONE ? joined->figures : NULL);
     return true;
 }
 
-static bool add_block(struct run_log *log, const struct logged_block *block)
+static bool add_block(struct run_analysis *analysis, const struct logged_block *block)
 {
-    if (log->choice.kind == CHOOSE_NONE)
+    if (analysis->choice.kind == CHOOSE_NONE)
         return true;
-    if (log->choice.kind == CHOOSE_ONE)
+    if (analysis->choice.kind == CHOOSE_ONE)
         return FAILED("--run needs a trace, since a log has no single steps. For one block's rows, use "
                       "`infer-analyze --log-phases %" PRIu64 "=unknown --phase unknown`",
-                      max_u64(log->choice.number, 1));
-    if (log->blocks.count == LISTED_RUNS_MAX)
+                      max_u64(analysis->choice.number, 1));
+    if (analysis->blocks.count == LISTED_RUNS_MAX)
         return FAILED("there are over %d blocks to list: choose fewer, with --phase", LISTED_RUNS_MAX);
-    struct listed_block *kept = LIST_ADD(log->blocks);
+    struct listed_block *kept = LIST_ADD(analysis->blocks);
     need_memory(kept);
     kept->block = *block;
     snprintf(kept->phase, sizeof kept->phase, "%s%s", block->phase, block->inferred ? " (inferred)" : "");
@@ -208,18 +208,18 @@ static bool on_run(void *user, const struct joined_run *run)
 static bool on_context_end(void *user, const struct context_summary *context)
 {
     if (context->in_flight == FIGURE_UNKNOWN)
-        g_hash_table_remove(((struct run_log *)user)->begun, &context->event.context);
+        g_hash_table_remove(((struct run_analysis *)user)->begun, &context->event.context);
     return true;
 }
 
-struct subscriber run_log_start(struct run_log *log, struct run_choice choice)
+struct subscriber run_analysis_start(struct run_analysis *analysis, struct run_choice choice)
 {
-    *log = (struct run_log){.choice = choice,
-                            .begun = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
-                            .stalls = g_new(struct kept_stall, STALLS_KEPT)};
-    peers_init(&log->groups);
-    return (struct subscriber){
-        log, .begin = on_begin, .run = on_run, .stall = on_stall, .error = on_error, .context_end = on_context_end};
+    *analysis = (struct run_analysis){.choice = choice,
+                                      .begun = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+                                      .stalls = g_new(struct kept_stall, STALLS_KEPT)};
+    peers_init(&analysis->groups);
+    return (struct subscriber){analysis,          .begin = on_begin, .run = on_run,
+                               .stall = on_stall, .error = on_error, .context_end = on_context_end};
 }
 
 static double sort_value(const struct run *run, enum sort_key key)
@@ -248,50 +248,53 @@ static int compare_blocks(const void *a, const void *b, void *key)
                         &(struct run){.time_ns = right->time_ns, .tokens = right->tokens}, key);
 }
 
-void run_log_order(struct run_log *log, const struct row_choice *order)
+void run_analysis_order(struct run_analysis *analysis, const struct row_choice *order)
 {
     enum sort_key key = order->sort;
-    g_qsort_with_data(log->chosen.items, (int)log->chosen.count, sizeof *log->chosen.items, compare_runs, &key);
-    g_qsort_with_data(log->blocks.items, (int)log->blocks.count, sizeof *log->blocks.items, compare_blocks, &key);
-    while (log->chosen.count > choice_limit(order, log->chosen.count))
-        run_clear(&log->chosen.items[--log->chosen.count]);
-    log->blocks.count = choice_limit(order, log->blocks.count);
+    g_qsort_with_data(analysis->chosen.items, (int)analysis->chosen.count, sizeof *analysis->chosen.items, compare_runs,
+                      &key);
+    g_qsort_with_data(analysis->blocks.items, (int)analysis->blocks.count, sizeof *analysis->blocks.items,
+                      compare_blocks, &key);
+    while (analysis->chosen.count > choice_limit(order, analysis->chosen.count))
+        run_clear(&analysis->chosen.items[--analysis->chosen.count]);
+    analysis->blocks.count = choice_limit(order, analysis->blocks.count);
 }
 
-void run_log_finish(struct run_log *log, const struct summary *summary, const struct selection *selection,
-                    struct diagnostics *diagnostics)
+void run_analysis_finish(struct run_analysis *analysis, const struct summary *summary,
+                         const struct selection *selection, struct diagnostics *diagnostics)
 {
-    log->id_digits = summary_id_digits(summary);
+    analysis->id_digits = summary_id_digits(summary);
     for (size_t i = 0; i < summary->contexts.count; i++)
-        add_unfinished(log, summary->contexts.items[i].event.context, summary->contexts.items[i].in_flight);
+        add_unfinished(analysis, summary->contexts.items[i].event.context, summary->contexts.items[i].in_flight);
     size_t kept = 0;
-    for (size_t i = 0; i < log->unfinished.count; i++) {
-        struct explained_run *each = &log->unfinished.items[i];
-        each->name = run_name(each->run.context, each->run.number, log->id_digits);
+    for (size_t i = 0; i < analysis->unfinished.count; i++) {
+        struct explained_run *each = &analysis->unfinished.items[i];
+        each->name = run_name(each->run.context, each->run.number, analysis->id_digits);
         if (selection_has_phase(selection, each->phase) &&
-            (log->choice.kind != CHOOSE_ONE || run_is_chosen(&log->choice, each->run.context, each->run.number)))
-            log->unfinished.items[kept++] = *each;
+            (analysis->choice.kind != CHOOSE_ONE ||
+             run_is_chosen(&analysis->choice, each->run.context, each->run.number)))
+            analysis->unfinished.items[kept++] = *each;
         else
             run_clear(&each->run);
     }
-    log->unfinished.count = kept;
-    find_slowest(log);
-    if (log->groups.left_out)
+    analysis->unfinished.count = kept;
+    find_slowest(analysis);
+    if (analysis->groups.left_out)
         diagnostics_warn(diagnostics, "%s could not be compared with a median: the trace has too many kinds of run",
-                         count_text(log->groups.left_out, "run").text);
+                         count_text(analysis->groups.left_out, "run").text);
 }
 
-void run_log_clear(struct run_log *log)
+void run_analysis_clear(struct run_analysis *analysis)
 {
-    for (size_t i = 0; i < log->chosen.count; i++)
-        run_clear(&log->chosen.items[i]);
-    for (size_t i = 0; i < log->unfinished.count; i++)
-        run_clear(&log->unfinished.items[i].run);
-    g_clear_pointer(&log->wall_times, g_hash_table_unref);
-    free(log->chosen.items);
-    free(log->blocks.items);
-    free(log->unfinished.items);
-    g_free(log->stalls);
-    g_clear_pointer(&log->begun, g_hash_table_unref);
-    peers_clear(&log->groups);
+    for (size_t i = 0; i < analysis->chosen.count; i++)
+        run_clear(&analysis->chosen.items[i]);
+    for (size_t i = 0; i < analysis->unfinished.count; i++)
+        run_clear(&analysis->unfinished.items[i].run);
+    g_clear_pointer(&analysis->wall_times, g_hash_table_unref);
+    free(analysis->chosen.items);
+    free(analysis->blocks.items);
+    free(analysis->unfinished.items);
+    g_free(analysis->stalls);
+    g_clear_pointer(&analysis->begun, g_hash_table_unref);
+    peers_clear(&analysis->groups);
 }
