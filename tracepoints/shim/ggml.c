@@ -12,6 +12,13 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) struct thread {
     struct node_clock *clock;      /* only the thread that gave ggml the graph has one */
 } thread;
 
+/* The thread's latest look-up for a node. A matmul empties the caches, so each further line read would be a miss.
+ * It holds for good, as ggml's libraries are kept loaded. */
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+    const void *caller;
+    bool (*real)(void *, void *);
+} forward;
+
 static _Atomic(const struct tracer *) used_tracer;
 
 /* Counts the graphs that schedulers have split. llama.cpp reuses a graph for many tokens, and splits only a new one. */
@@ -122,10 +129,14 @@ EXPORTED void ggml_backend_synchronize(void *backend)
 /* The CPU backend asks this first of each node, unless it is the start of the one fusion below. */
 EXPORTED bool ggml_cpu_extra_compute_forward(void *parameters, void *node)
 {
-    FIND_REAL(ggml_cpu_extra_compute_forward);
+    if (forward.caller != __builtin_return_address(0)) {
+        FIND_REAL(ggml_cpu_extra_compute_forward);
+        forward.caller = __builtin_return_address(0);
+        forward.real = real;
+    }
     if (thread.clock)
         node_clock_note(thread.clock, node);
-    return real(parameters, node);
+    return forward.real(parameters, node);
 }
 
 EXPORTED void ggml_compute_forward_rms_norm_mul_fused(const void *parameters, void *norm, void *product)
