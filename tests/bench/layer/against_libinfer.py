@@ -12,14 +12,13 @@ PEER_FLAGS = ["-ngl", 999, "-fa", 0]
 
 
 def matmul_flops(phase: Json) -> float:
-    """Of a token. In a prompt's last layer, libinfer drops the tokens that want no logits one matmul sooner than
-    llama.cpp does. That one is left out, as it is a large part of a model with few layers."""
-    rows = [row for row in phase["ops"] if any(op.startswith("MUL_MAT") for op in row["members"])]
-    rows = [row for row in rows if "KV" not in row["shape"]]
-    if phase["phase"] == "prefill":
-        last = max(row["layer"] or 0 for row in rows)
-        rows = [row for row in rows if row["layer"] != last or row["role"] not in ("attn_output", "ssm_out")]
-    return float(sum(row["flops"] for row in rows) / phase["tokens"])
+    """Of a token. Near the end of a prompt's graph, each side drops the tokens that want no logits at a point of its
+    own. So a matmul of the one token that is left counts as if it took them all."""
+    total = 0.0
+    for row in phase["ops"]:
+        if any(op.startswith("MUL_MAT") for op in row["members"]) and "KV" not in row["shape"]:
+            total += row["flops"] / phase["runs" if "n=1" in row["shape"].split() else "tokens"]
+    return total
 
 
 def main() -> None:
