@@ -11,8 +11,9 @@ TEST_CFLAGS := $(VULKAN_CFLAGS) $(call cflags_of,$(TEST_PACKAGES) $(ANALYZER_PAC
 $(BUILD)/obj/tests/%.o: private PART_CFLAGS += $(TEST_CFLAGS)
 
 # With sanitizers, a suite's own code takes longer to optimise than to run. Not so the ops' reference arithmetic.
+# Without its optimiser, gcc takes any number to have ten digits, and warns of buffers that are large enough.
 ifdef SANITIZE
-$(call objects,$(filter-out tests/unit/test_op_%,$(wildcard tests/*/test_*.c))): private LAST_CFLAGS := -O0
+$(call objects,$(filter-out tests/unit/test_op_%,$(wildcard tests/*/test_*.c))): private LAST_CFLAGS := -O0 -Wno-format-truncation -Wno-format-overflow
 endif
 
 $(SUPPORT_ARCHIVE): $(call objects,$(wildcard tests/support/*.c))

@@ -57,6 +57,16 @@ tests_kernels() {
     [[ $1 == test_op_* || $1 == test_fusion || $1 == test_random_graphs ]]
 }
 
+spends_time_compiling() {
+    tests_kernels "$1" || [[ $1 == test_model_runs ]]
+}
+
+# The validation layer's core checks take a third of such a suite's time under ASan. INFER_TEST_VALIDATED says that
+# an earlier pass has put the same calls through them. The suites of attention take another sample in each pass.
+is_validated() {
+    [[ ${INFER_TEST_VALIDATED-} && $1 != test_op_attention && $1 != test_op_paged ]] && spends_time_compiling "$1"
+}
+
 # Debian's validation layer is too old for cooperative matrices. Each such kernel takes seconds, so this is a sample.
 run_with_matrices() {
     if [[ -z $manifest ]]; then
@@ -78,7 +88,7 @@ for program; do
         alone+=("$program")
     elif [[ -e tests/system/${name%.sh}.c || -e tests/system/$name ]]; then
         system+=("$program")
-    elif tests_kernels "$name" || [[ $name == test_model_runs ]]; then
+    elif spends_time_compiling "$name"; then
         unit=("$program" "${unit[@]}") # the longest first
     else
         unit+=("$program")
@@ -97,6 +107,7 @@ done
         name=${program##*/}
         driver=()
         if tests_kernels "$name"; then driver=("${kernel_driver[@]}"); fi
+        if is_validated "$name"; then driver+=(env VK_LAYER_DISABLES=VK_VALIDATION_FEATURE_DISABLE_CORE_CHECKS_EXT); fi
         run_beside_others "$name" "${driver[@]}" "$program"
         # Sanitizers do not see inside kernels.
         if [[ -z ${SANITIZE-} && ($name == test_op_matmul || $name == test_op_attention) ]]; then

@@ -77,7 +77,8 @@ static infer_device *open_new_device(infer_backend backend)
 /* The variable gets its old value back, since tests/run.sh may have set it for the whole suite. */
 static infer_device *open_with(infer_backend backend, const char *variable, const char *value)
 {
-    char *old = getenv(variable) ? strdup(getenv(variable)) : NULL;
+    const char *set = getenv(variable);
+    char *old = set ? strdup(set) : NULL;
     setenv(variable, value, true);
     infer_device *device = open_new_device(backend);
     if (old)
