@@ -40,7 +40,7 @@ def check_agreement(verdicts: Verdicts, args: argparse.Namespace, model: Path) -
         change = best["clock"] / best["query"] - 1
         if turn + 1 >= args.rounds and abs(change) <= SAME_SPEED:
             break
-    verdicts.tell(change >= -SAME_SPEED, f"{model.name}: prompts are {change:+.1%} as quick with patched shaders")
+    verdicts.tell(change >= -SAME_SPEED, f"{model.name}: prompts with patched shaders differ in speed by {change:+.1%}")
     compared = 0
     for name, both in times.items():
         clock, query = (min(both[timing] or [0]) for timing in ("clock", "query"))
@@ -64,7 +64,7 @@ def check_slow_token(verdicts: Verdicts, args: argparse.Namespace, model: Path) 
     verdicts.tell(phase["timed_runs"] == args.tokens, f"{model.name}: {phase['timed_runs']} tokens timed step by step")
     slowest = summary["slowest_runs"][0]
     step = (slowest["steps"] or [{"name": "no step", "layer": None}])[0]
-    text = f"run {slowest['run']} took {slowest['time_ns'] / 1e6:.1f} ms, against {slowest['median_ns'] / 1e6:.1f}"
+    text = f"run {slowest['run']} took {slowest['time_ns'] / 1e6:.1f} ms, against {phase['span_p50_ns'] / 1e6:.1f}"
     in_a_token = sum(row["count"] for row in kernels["ops"] if row["name"].startswith(SLOW_PIPELINE)) // args.tokens
     found = slowest["run"] == args.tokens // in_a_token and SLOW_OP in step["name"]
     verdicts.tell(found, f"{model.name}: {text}, because of {step['name']} in layer {step['layer']}")

@@ -21,7 +21,7 @@ def main() -> None:
     small, dense, experts = args.models
     # The costs come last, when pipelines are compiled and the files cached. Each gets a share of the time that is left.
     checks: list[tuple[str, list[object], float, list[object]]] = [
-        ("clock", [small, dense], 0, ["--prompt", 16, "--tokens", 200, "--rounds", 1, "--repetitions", 3]),
+        ("clock", [small, dense], 0, ["--prompt", 16, "--tokens", 200, "--times", 2000, "--rounds", 1]),
         ("against_logger", [small, "--only-text"], 0, ["--generated", 8]),
         ("graphs", [small, "--placements", "cpu", "--threads", 8, "--times"], 0, ["--threads", 1]),
         ("graphs", [experts, "--placements", "experts", "--threads", 8, "--times"], 0, ["--threads", 1]),
