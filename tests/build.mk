@@ -14,6 +14,8 @@ $(BUILD)/obj/tests/%.o: private PART_CFLAGS += $(TEST_CFLAGS)
 # Without its optimiser, gcc takes any number to have ten digits, and warns of buffers that are large enough.
 ifdef SANITIZE
 $(call objects,$(filter-out tests/unit/test_op_%,$(wildcard tests/*/test_*.c))): private LAST_CFLAGS := -O0 -Wno-format-truncation -Wno-format-overflow
+# With this, the CPU's matmuls take half the time.
+$(call objects,libinfer/cpu/vector_avx2.c): private LAST_CFLAGS := -O2
 endif
 
 $(SUPPORT_ARCHIVE): $(call objects,$(wildcard tests/support/*.c))
