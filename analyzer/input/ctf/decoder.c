@@ -2,12 +2,12 @@
 #include "analyzer/input/ctf/decoder.h"
 
 #include "analyzer/base/message.h"
+#include "analyzer/base/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* The limit is on CPU time, which a busy host does not use up. */
@@ -135,8 +135,7 @@ enum decode_result decoder_run(const struct staging *staging, enum decode_job jo
     close(sockets[1]);
     enum decode_result result = child < 0 ? DECODE_STOPPED : receive(sockets[0], take, user);
     close(sockets[0]);
-    if (child > 0 && kill(child, SIGKILL) == 0)
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    process_end(child);
     return result;
 }
 
