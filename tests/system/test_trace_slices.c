@@ -142,6 +142,23 @@ START_TEST(snapshots_of_a_busy_hopping_program_are_complete)
 }
 END_TEST
 
+/* A snapshot leaves out a packet in which an event is being written. Cutting the first CPU's last one off looks the
+ * same. */
+START_TEST(a_snapshot_covers_no_time_past_a_withheld_packet)
+{
+    struct paused workload = session_begin("--snapshot", "--subbuf-size=256k --num-subbuf=8",
+                                           "exec workload cpu 1 cpu=0 pause decode=1500 cpu=1 decode=5 pause");
+    paused_resume(&workload);
+    shell_ok("lttng snapshot record -s $SESSION");
+    session_end(&workload);
+    shell_ok("stream=$(find trace -type f -size +256k); magic=$(printf '\\301\\037\\374\\301');"
+             "truncate -s $(LC_ALL=C grep -abo $magic $stream | tail -1 | cut -d: -f1) $stream");
+    const json_t *summary = analyze("trace");
+    ck_assert_int_lt(decode_runs(summary), 1505);
+    ck_assert_int_eq(integer_of(json_object_get(summary, "loss"), "runs"), 0);
+}
+END_TEST
+
 START_TEST(two_sessions_of_one_program_count_its_runs_and_stalls_once)
 {
     struct paused workload = session_begin("", "", "exec workload cpu 1 pause decode=4");
@@ -390,10 +407,12 @@ Suite *test_suite(void)
     TCase *tcase = add_daemon_case(suite, "slices");
     tcase_add_test(tcase, each_chunk_of_a_mebibyte_stands_alone_despite_hops_and_evictions);
     tcase_add_test(tcase, wrapped_snapshots_of_a_hopping_thread_stand_alone_and_overlap_once);
-    if (sysconf(_SC_NPROCESSORS_ONLN) > 1)
+    if (sysconf(_SC_NPROCESSORS_ONLN) > 1) {
         tcase_add_loop_test(tcase, a_snapshot_or_a_ring_of_files_is_complete_where_it_has_wrapped, 0, 2);
-    else
-        report_skip("a snapshot whose buffers wrap at different times", "it needs two CPUs");
+        tcase_add_test(tcase, a_snapshot_covers_no_time_past_a_withheld_packet);
+    } else {
+        report_skip("a snapshot whose buffers begin or end at different times", "it needs two CPUs");
+    }
     tcase_add_test(tcase, a_snapshot_lists_a_killed_programs_run_and_not_a_live_ones);
     tcase_add_test(tcase, snapshots_of_a_busy_hopping_program_are_complete);
     tcase_add_test(tcase, two_sessions_of_one_program_count_its_runs_and_stalls_once);

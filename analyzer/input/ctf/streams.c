@@ -48,11 +48,12 @@ void streams_order(struct trace *trace)
             g_ptr_array_add(trace->last_packets, sorted[i]);
     }
     g_ptr_array_sort(trace->last_packets, compare_ends);
-    /* A snapshot closes the buffers one after another, while programs go on writing. A full packet closed itself. */
+    /* A snapshot closes the buffers one after another, while programs go on writing. It also leaves out a packet in
+     * which an event is being written. */
     for (size_t i = 0; i < trace->last_packets->len; i++) {
         const struct packet *last = trace->last_packets->pdata[i];
         trace->end = last->header.end_ns;
-        if (trace->snapshot && !last->full)
+        if (trace->snapshot)
             trace->covered_until = min_u64(trace->covered_until, trace->end);
     }
 }
