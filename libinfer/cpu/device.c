@@ -62,21 +62,32 @@ static void read_processor_name(char name[DEVICE_TEXT_MAX])
     fclose(file);
 }
 
+static bool avx2_is_disabled(void)
+{
+    const char *setting = getenv("INFER_CPU_DISABLE");
+    return setting && strcmp(setting, "avx2") == 0;
+}
+
+const struct vector_ops *vector_in_use(void)
+{
+    const struct vector_ops *avx2 = avx2_is_disabled() ? NULL : vector_avx2();
+    return avx2 ? avx2 : &vector_portable;
+}
+
 static void choose_vector_ops(struct cpu_device *cpu)
 {
     const char *setting = getenv("INFER_CPU_DISABLE");
-    bool disabled = setting && strcmp(setting, "avx2") == 0;
+    bool disabled = avx2_is_disabled();
     if (setting && *setting && !disabled)
         log_message(INFER_LOG_WARNING, "INFER_CPU_DISABLE=%s is ignored: the only feature is avx2", setting);
-    const struct vector_ops *avx2 = disabled ? NULL : vector_avx2();
-    cpu->vector = avx2 ? avx2 : &vector_portable;
+    cpu->vector = vector_in_use();
 
     struct device_feature *feature = &cpu->base.features[cpu->base.feature_count++];
     const char *why_not = disabled ? "turned off by INFER_CPU_DISABLE" : "the processor lacks AVX2, FMA or F16C";
     feature->name = "avx2";
-    feature->in_use = avx2 != NULL;
+    feature->in_use = cpu->vector != &vector_portable;
     snprintf(feature->detail, sizeof feature->detail, "%s",
-             avx2 ? "dot products and weight decoding use AVX2, FMA and F16C" : why_not);
+             feature->in_use ? "dot products and weight decoding use AVX2, FMA and F16C" : why_not);
 }
 
 infer_status cpu_device_open(infer_device **device)

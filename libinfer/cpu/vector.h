@@ -27,4 +27,7 @@ extern const struct vector_ops vector_portable;
 /* NULL on a processor that lacks AVX2, FMA or F16C. */
 const struct vector_ops *vector_avx2(void);
 
+/* The fastest that the processor has and INFER_CPU_DISABLE allows. */
+const struct vector_ops *vector_in_use(void);
+
 #endif

@@ -13,11 +13,9 @@ struct gather {
 
 struct gather *gather_create(const struct gguf_tensor *table, infer_tensor *input)
 {
-    const struct vector_ops *vector = vector_avx2();
-    vector = vector ? vector : &vector_portable;
     struct gather *gather = malloc(sizeof *gather + table->ne[0] * infer_tensor_shape(input).ne[1] * sizeof(float));
     if (gather)
-        *gather = (struct gather){table, &vector->rows[table->type], input};
+        *gather = (struct gather){table, &vector_in_use()->rows[table->type], input};
     return gather;
 }
 
