@@ -104,8 +104,8 @@ START_TEST(what_cannot_stamp_is_timed_by_queries_and_keeps_its_constants)
     const json_t *phase = phase_of(analyze("trace --label hard"), "unknown");
     ck_assert_int_eq(integer_of(phase, "timed_runs"), 3);
     ck_assert_int_eq(integer_of(phase, "unattributed_ns"), 0);
-    ck_assert_int_eq(integer_of(op_of(phase, "name", "bare"), "timed"), 9);
-    ck_assert_int_eq(integer_of(op_of(phase, "name", "full"), "timed"), 6);
+    ck_assert_int_eq(integer_of(op_of(phase, "name", "bare"), "timed"), 18);
+    ck_assert_int_eq(integer_of(op_of(phase, "name", "full"), "timed"), 12);
     ck_assert_int_gt(integer_of(op_of(phase, "name", "shared"), "total_ns"), 0);
     ck_assert_int_gt(integer_of(op_of(phase, "shape", "groups=5"), "total_ns"), 0);
     ck_assert_int_eq(integer_of(op_of(phase, "shape", "groups=indirect"), "total_ns"), 0);

@@ -158,7 +158,7 @@ VkResult hook_BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBe
     VkResult result = device->next.BeginCommandBuffer(handle, info);
     struct buffer *buffer = buffer_of(device, handle);
     bool listening = result == VK_SUCCESS && anyone_listens();
-    buffer->slot = (struct slot){0};
+    buffer->push.masks = (struct push_masks){0};
     buffer->pipeline = VK_NULL_HANDLE;
     if (!listening && !buffer->recording)
         return result;

@@ -16,12 +16,12 @@ struct buffer {
     bool secondary;
     struct recording *recording; /* NULL where it was begun with nobody listening */
     struct pool *pool;
-    struct slot slot;
     VkPipeline pipeline;  /* the bound one */
     uint32_t label_depth; /* may be more than are kept */
     uint32_t labels[MAX_LABEL_DEPTH];
     size_t place;        /* in the pool's list */
     struct buffer *next; /* among the spare ones */
+    struct push_state push;
 };
 
 /* Vulkan lets only one thread use a pool, and all its buffers, at a time. */
@@ -33,7 +33,7 @@ struct pool {
     struct bound_kernel {
         VkPipeline pipeline;
         const struct kernel *kernel;
-        bool patched;
+        uint32_t slot; /* or NO_SLOT */
     } bound[256];
 };
 

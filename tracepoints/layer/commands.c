@@ -135,7 +135,7 @@ void hook_CmdExecuteCommands(VkCommandBuffer handle, uint32_t count, const VkCom
         else
             buffer->recording->facts.unseen++;
     }
-    buffer_of(device, handle)->slot = (struct slot){0}; /* they leave all push constants undefined */
+    buffer_of(device, handle)->push.masks = (struct push_masks){0}; /* they leave all push constants undefined */
     device->next.CmdExecuteCommands(handle, count, secondaries);
 }
 

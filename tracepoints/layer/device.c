@@ -9,8 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A driver may copy all of a layout's range for each dispatch, and few devices have more. */
-enum { MAX_PUSH_BYTES = 256 };
 enum { BUS_TEXT_MAX = 40 };
 
 static double read_budget(void)
@@ -71,8 +69,8 @@ static bool start_context(struct device *device, const struct instance *instance
         snprintf(driver_text, sizeof driver_text, "version 0x%x", all.properties.driverVersion);
     }
     device->ns_per_tick = all.properties.limits.timestampPeriod;
-    device->slot_offset = (uint32_t)(min_u64(all.properties.limits.maxPushConstantsSize, MAX_PUSH_BYTES) / 8 * 8 -
-                                     sizeof(VkDeviceAddress));
+    device->last_slot = (uint32_t)(min_u64(all.properties.limits.maxPushConstantsSize, MAX_PUSH_BYTES) / 8 * 8 -
+                                   sizeof(VkDeviceAddress));
     const struct context_event context = {
         .writer = LAYER_NAME " " INFER_VERSION,
         .backend = "vulkan",

@@ -18,6 +18,8 @@
 #include <stdatomic.h>
 
 enum { MAX_FAMILIES = 32, RECENT_BUFFERS = 64, MAX_BLOCK_POOLS = 512 };
+/* A driver may copy all of a layout's range for each dispatch, and few devices have more. */
+enum { MAX_PUSH_BYTES = 256 };
 enum { BLOCK_QUERIES = 32, BLOCK_STAMPS = 96, BLOCK_TICKS = BLOCK_QUERIES + BLOCK_STAMPS };
 
 struct instance {
@@ -39,9 +41,9 @@ enum miss { MISS_RECORDED_EARLIER, MISS_NO_QUERIES, MISS_NO_MEMORY, MISS_COUNT }
 
 struct device {
     struct calls next;
-    atomic_uint open_recordings; /* while there is none, most commands only pass through */
-    atomic_bool slot_contested;  /* the program has pushed constants into the slot; see slot.h */
-    uint32_t slot_offset;
+    atomic_uint open_recordings;           /* while there is none, most commands only pass through */
+    atomic_bool foreign_layouts;           /* the program has made one that was not widened; see slot.h */
+    uint32_t last_slot;                    /* the highest offset that one can have */
     atomic_uint_fast64_t pipeline_changes; /* counts those made, named and destroyed */
     atomic_uint live_runs;                 /* on either list; while there is none, waits only pass through too */
     VkDevice handle;
@@ -67,8 +69,8 @@ struct device {
     pthread_mutex_t objects_lock; /* over the next ten; no other is taken under it */
     struct map modules;
     struct map pipelines;     /* to their kernels */
-    struct map patched;       /* the set of pipelines that stamp */
-    struct map roomy_layouts; /* the set of those with a free slot */
+    struct map patched;       /* from the pipelines that stamp to their slots */
+    struct map roomy_layouts; /* from those with room for a slot to the first free one */
     struct map pools;
     struct map buffers;
     struct buffer *spare_buffers;

@@ -1,5 +1,5 @@
 /* Builds the program's compute pipelines from patched copies of its shaders. Its own modules are never changed. */
-#include "tracepoints/layer/device.h"
+#include "tracepoints/layer/slot.h"
 #include "tracepoints/shader/patch.h"
 #include "tracepoints/shader/statistics.h"
 
@@ -60,30 +60,36 @@ static VkShaderModuleCreateInfo code_of(struct device *device, const VkPipelineS
     return code;
 }
 
-/* A module comes before any code in the stage's chain, so that can stay. */
-static void patch_stage(struct device *device, VkComputePipelineCreateInfo *info)
+/* Returns its slot. A shader may declare more push constants than its layout has, so the first free one may not do.
+ * A module comes before any code in the stage's chain, so that can stay. */
+static uint32_t patch_stage(struct device *device, VkComputePipelineCreateInfo *info)
 {
     VkShaderModuleCreateInfo code = code_of(device, &info->stage);
     struct spirv spirv;
-    if (!device_find(device, &device->roomy_layouts, info->layout) || !spirv_open(&spirv, code.pCode, code.codeSize))
-        return;
-    uint32_t *patched = spirv_patch(&spirv, device->slot_offset, &code.codeSize);
+    if (!spirv_open(&spirv, code.pCode, code.codeSize))
+        return NO_SLOT;
+    uint32_t slot = slot_find(device, &device->roomy_layouts, info->layout);
+    uint32_t *patched = NULL;
+    while (slot <= device->last_slot && !(patched = spirv_patch(&spirv, slot, &code.codeSize)))
+        slot += sizeof(VkDeviceAddress);
     code.pCode = patched;
     VkShaderModule module;
     if (patched && device->next.CreateShaderModule(device->handle, &code, NULL, &module) == VK_SUCCESS)
         info->stage.module = module;
+    else
+        slot = NO_SLOT;
     free(patched);
+    return slot;
 }
 
 /* Notes which of them stamp. False without memory. */
-static bool note_patched(struct device *device, uint32_t count, const VkComputePipelineCreateInfo *asked,
-                         const VkComputePipelineCreateInfo *changed, const VkPipeline *pipelines)
+static bool note_patched(struct device *device, uint32_t count, const uint32_t *slots, const VkPipeline *pipelines)
 {
     bool noted = true;
     pthread_mutex_lock(&device->objects_lock);
     for (uint32_t i = 0; i < count; i++)
-        if (pipelines[i] && changed[i].stage.module != asked[i].stage.module)
-            noted &= map_put(&device->patched, pipelines[i], device);
+        if (pipelines[i] && slots[i] != NO_SLOT)
+            noted &= map_put(&device->patched, pipelines[i], slot_as_value(slots[i]));
     pthread_mutex_unlock(&device->objects_lock);
     return noted;
 }
@@ -93,20 +99,21 @@ static VkResult create_changed(struct device *device, VkPipelineCache cache, uin
                                const VkComputePipelineCreateInfo *asked, const VkAllocationCallbacks *allocator,
                                VkPipeline *pipelines)
 {
-    VkComputePipelineCreateInfo *changed = calloc(count, sizeof *changed);
+    VkComputePipelineCreateInfo *changed = calloc(count, sizeof *changed + sizeof(uint32_t));
     if (!changed)
         return VK_ERROR_OUT_OF_HOST_MEMORY;
+    uint32_t *slots = (uint32_t *)(changed + count);
     for (uint32_t i = 0; i < count; i++) {
         pipelines[i] = VK_NULL_HANDLE;
         changed[i] = asked[i];
         changed[i].flags |= device->has_statistics ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0;
-        patch_stage(device, &changed[i]);
+        slots[i] = patch_stage(device, &changed[i]);
     }
     VkResult result = device->next.CreateComputePipelines(device->handle, cache, count, changed, allocator, pipelines);
-    if (result >= VK_SUCCESS && !note_patched(device, count, asked, changed, pipelines))
+    if (result >= VK_SUCCESS && !note_patched(device, count, slots, pipelines))
         result = VK_ERROR_OUT_OF_HOST_MEMORY;
     for (uint32_t i = 0; i < count; i++) {
-        if (changed[i].stage.module != asked[i].stage.module)
+        if (slots[i] != NO_SLOT)
             device->next.DestroyShaderModule(device->handle, changed[i].stage.module, NULL);
         if (result < VK_SUCCESS)
             hook_DestroyPipeline(device->handle, pipelines[i], allocator);

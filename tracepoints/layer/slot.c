@@ -1,8 +1,11 @@
 #include "tracepoints/layer/slot.h"
 
+/* A map holds addresses, so an offset is kept as a place in this. */
+static char places[MAX_PUSH_BYTES];
+
 static VkPushConstantRange whole_range(const struct device *device)
 {
-    return (VkPushConstantRange){VK_SHADER_STAGE_COMPUTE_BIT, 0, device->slot_offset + sizeof(VkDeviceAddress)};
+    return (VkPushConstantRange){VK_SHADER_STAGE_COMPUTE_BIT, 0, device->last_slot + sizeof(VkDeviceAddress)};
 }
 
 void slot_set_up(struct device *device)
@@ -26,6 +29,17 @@ void slot_tear_down(struct device *device)
     map_clear(&device->roomy_layouts, NULL);
 }
 
+void *slot_as_value(uint32_t offset)
+{
+    return &places[offset];
+}
+
+uint32_t slot_find(struct device *device, const struct map *map, const void *handle)
+{
+    const char *place = device_find(device, map, handle);
+    return place ? (uint32_t)(place - places) : NO_SLOT;
+}
+
 /* Layouts that were alike stay alike, so descriptor sets stay bound as they did. One with a range for another stage is
  * left alone, as the program's pushes would no longer fit it. */
 VkResult hook_CreatePipelineLayout(VkDevice handle, const VkPipelineLayoutCreateInfo *info,
@@ -36,15 +50,17 @@ VkResult hook_CreatePipelineLayout(VkDevice handle, const VkPipelineLayoutCreate
     const VkPushConstantRange *own = info->pushConstantRangeCount ? info->pPushConstantRanges : NULL;
     uint32_t end = own ? own->offset + own->size : 0;
     if (!device->patches || info->pushConstantRangeCount > 1 || (own && own->stageFlags != whole.stageFlags) ||
-        end > whole.size)
+        end > whole.size) {
+        atomic_store_explicit(&device->foreign_layouts, true, memory_order_relaxed);
         return device->next.CreatePipelineLayout(handle, info, allocator, layout);
+    }
     VkPipelineLayoutCreateInfo wider = *info;
     wider.pushConstantRangeCount = 1;
     wider.pPushConstantRanges = &whole;
     VkResult result = device->next.CreatePipelineLayout(handle, &wider, allocator, layout);
     pthread_mutex_lock(&device->objects_lock);
-    if (result == VK_SUCCESS && end <= device->slot_offset)
-        map_put(&device->roomy_layouts, *layout, device);
+    if (result == VK_SUCCESS && end <= device->last_slot)
+        map_put(&device->roomy_layouts, *layout, slot_as_value((end + 7) / 8 * 8));
     pthread_mutex_unlock(&device->objects_lock);
     return result;
 }
@@ -58,28 +74,31 @@ void hook_DestroyPipelineLayout(VkDevice handle, VkPipelineLayout layout, const 
     device->next.DestroyPipelineLayout(handle, layout, allocator);
 }
 
-void slot_restore(const struct device *device, VkCommandBuffer buffer, struct slot *slot)
+void slot_restore(const struct device *device, VkCommandBuffer buffer, struct push_state *state, uint64_t words)
 {
-    for (uint32_t i = 0; i < LENGTH_OF(slot->words); i++) {
-        const struct displaced_word *word = &slot->words[i];
-        if (word->layout)
-            device->next.CmdPushConstants(buffer, word->layout, word->stages,
-                                          device->slot_offset + i * sizeof word->value, sizeof word->value,
-                                          &word->value);
+    const struct push_owner widened = {device->slot_layout, VK_SHADER_STAGE_COMPUTE_BIT};
+    words &= state->masks.covered & state->masks.pushed;
+    state->masks.covered &= ~words;
+    state->masks.zeroed &= ~words;
+    for (; words; words &= words - 1) {
+        uint32_t word = (uint32_t)__builtin_ctzll(words);
+        const struct push_owner *owner = state->masks.owned >> word & 1 ? &state->owners[word] : &widened;
+        device->next.CmdPushConstants(buffer, owner->layout, owner->stages, word * sizeof *state->values,
+                                      sizeof *state->values, &state->values[word]);
     }
-    slot->filled = false;
 }
 
-void slot_note_push(struct device *device, struct slot *slot, VkPushConstantsInfo push)
+/* A push through another layout may disturb every word. So what is owed goes back first, and no zero is trusted. */
+void slot_note_owned_push(const struct device *device, VkCommandBuffer buffer, struct push_state *state,
+                          const VkPushConstantsInfo *push)
 {
-    slot->filled = false;
-    for (uint32_t i = 0; device->patches && i < LENGTH_OF(slot->words); i++) {
-        struct displaced_word *word = &slot->words[i];
-        uint32_t offset = device->slot_offset + i * sizeof word->value;
-        if (offset < push.offset || offset >= push.offset + push.size)
-            continue;
-        *word = (struct displaced_word){push.layout, push.stageFlags, 0};
-        memcpy(&word->value, (const char *)push.pValues + (offset - push.offset), sizeof word->value);
-        atomic_store_explicit(&device->slot_contested, true, memory_order_relaxed);
+    slot_restore(device, buffer, state, UINT64_MAX);
+    state->masks.zeroed = 0;
+    uint32_t end = (uint32_t)min_u64(push->offset + push->size, MAX_PUSH_BYTES);
+    if (push->offset < end)
+        slot_note_push(state, push->offset, end - push->offset, push->pValues);
+    for (uint32_t word = push->offset / sizeof *state->values; word < end / sizeof *state->values; word++) {
+        state->masks.owned |= UINT64_C(1) << word;
+        state->owners[word] = (struct push_owner){push->layout, push->stageFlags};
     }
 }

@@ -1,43 +1,83 @@
-/* The slot is the last 8 bytes of the push constants, where a patched shader looks for the address of its stamp.
+/* The slot is the 8 bytes of push constants where a patched shader looks for the address of its stamp. They follow the
+ * shader's own: at the end of 256 bytes, they cost each dispatch of an H200 three times as much.
  *
- * Pipeline layouts are widened to hold it, all to one range. Values then stay valid from one pipeline to the next, and
- * with nobody listening a command buffer costs one push, of 0. */
+ * Pipeline layouts are widened to hold it, all to one range. One pipeline's slot may cover values that the program has
+ * pushed for another, so the layer keeps a copy, and puts them back ahead of a dispatch that can read them. */
 #ifndef TRACEPOINTS_LAYER_SLOT_H
 #define TRACEPOINTS_LAYER_SLOT_H
 
 #include "tracepoints/layer/device.h"
 
-/* What is known of it in one command buffer. Zeroed, nothing is. */
-struct slot {
-    bool filled; /* by the layer, with 0 or the address of a stamp */
-    /* Where the program has pushed values of its own there. They come back after each patched dispatch. */
-    struct displaced_word {
-        VkPipelineLayout layout; /* NULL for none */
+enum { PUSH_WORDS = MAX_PUSH_BYTES / sizeof(uint32_t), NO_SLOT = MAX_PUSH_BYTES };
+
+/* The push constants of one command buffer. */
+struct push_state {
+    /* A bit for each word. Zeroed, nothing is known. */
+    struct push_masks {
+        uint64_t pushed;  /* by the program */
+        uint64_t covered; /* by the layer since */
+        uint64_t zeroed;  /* those of them that hold 0 */
+        uint64_t owned;   /* those with an owner */
+    } masks;
+    uint32_t values[PUSH_WORDS];
+    /* Once the program has a layout that could not be widened. A draw may then read the words, and has no hook, so they
+     * come back straight after each dispatch. */
+    struct push_owner {
+        VkPipelineLayout layout;
         VkShaderStageFlags stages;
-        uint32_t value;
-    } words[2];
+    } owners[PUSH_WORDS];
 };
 
 /* Once the device is made. On failure, nothing is patched. */
 void slot_set_up(struct device *device);
 void slot_tear_down(struct device *device);
 
-static inline bool slot_is_taken(const struct slot *slot)
+/* For the maps from layouts and pipelines to their slots. */
+void *slot_as_value(uint32_t offset);
+/* NO_SLOT for one that is not there. */
+uint32_t slot_find(struct device *device, const struct map *map, const void *handle);
+
+static inline uint64_t words_below(uint32_t offset)
 {
-    return slot->words[0].layout || slot->words[1].layout;
+    return offset < MAX_PUSH_BYTES ? (UINT64_C(1) << offset / sizeof(uint32_t)) - 1 : UINT64_MAX;
 }
 
-static inline void slot_fill(const struct device *device, VkCommandBuffer buffer, struct slot *slot,
-                             VkDeviceAddress address)
+/* For a push of the program's that ends within MAX_PUSH_BYTES. */
+static inline void slot_note_push(struct push_state *state, uint32_t offset, uint32_t size, const void *values)
 {
-    device->next.CmdPushConstants(buffer, device->slot_layout, VK_SHADER_STAGE_COMPUTE_BIT, device->slot_offset,
-                                  sizeof address, &address);
-    slot->filled = true;
+    uint64_t words = words_below(offset + size) & ~words_below(offset);
+    state->masks.pushed |= words;
+    state->masks.covered &= ~words;
+    state->masks.zeroed &= ~words;
+    memcpy((char *)state->values + offset, values, size);
 }
 
-void slot_restore(const struct device *device, VkCommandBuffer buffer, struct slot *slot);
+/* For any push, on a device with `foreign_layouts`. It comes ahead of the program's own call. */
+void slot_note_owned_push(const struct device *device, VkCommandBuffer buffer, struct push_state *state,
+                          const VkPushConstantsInfo *push);
 
-/* For a push of the program's that reaches the slot, or is for other stages. */
-void slot_note_push(struct device *device, struct slot *slot, VkPushConstantsInfo push);
+/* Puts back those of the words that are the program's, and covered. */
+void slot_restore(const struct device *device, VkCommandBuffer buffer, struct push_state *state, uint64_t words);
+
+static inline void slot_before_dispatch(const struct device *device, VkCommandBuffer buffer, struct push_state *state,
+                                        uint32_t offset, VkDeviceAddress address)
+{
+    struct push_masks *masks = &state->masks;
+    if (masks->covered & masks->pushed & words_below(offset))
+        slot_restore(device, buffer, state, words_below(offset));
+    uint64_t slot = offset == NO_SLOT ? 0 : UINT64_C(3) << offset / sizeof(uint32_t);
+    if (!slot || (!address && !(slot & ~masks->zeroed)))
+        return;
+    masks->covered |= slot;
+    masks->zeroed = address ? masks->zeroed & ~slot : masks->zeroed | slot;
+    device->next.CmdPushConstants(buffer, device->slot_layout, VK_SHADER_STAGE_COMPUTE_BIT, offset, sizeof address,
+                                  &address);
+}
+
+static inline void slot_after_dispatch(const struct device *device, VkCommandBuffer buffer, struct push_state *state)
+{
+    if (state->masks.covered & state->masks.owned)
+        slot_restore(device, buffer, state, state->masks.owned);
+}
 
 #endif

@@ -31,36 +31,46 @@ static void record_headless(const struct lane *lane, VkCommandBuffer buffer, VkP
     lane_barrier(buffer);
 }
 
-/* `full` has every push constant, and still needs them after `bare`, which has none. The range of `shared` is for all
- * stages. */
-void hard_to_patch(const struct lane *lane, uint32_t runs)
+enum { FULL, BARE, BASED, SHARED, COUNT };
+
+/* `full` has every push constant, and still needs them after `bare`, which has none. */
+static void record_lasting_constants(const struct lane *lane, VkCommandBuffer buffer, const VkPipeline *pipelines,
+                                     const VkPipelineLayout *layouts)
 {
-    enum { FULL, BARE, SHARED, BASED, COUNT };
-    const struct gpu *gpu = lane->gpu;
-    const VkPipelineLayout layouts[COUNT] = {gpu_make_layout(gpu, VK_SHADER_STAGE_COMPUTE_BIT, gpu->push_bytes),
-                                             gpu_make_layout(gpu, 0, 0), gpu_make_layout(gpu, VK_SHADER_STAGE_ALL, 8),
-                                             gpu_make_layout(gpu, VK_SHADER_STAGE_COMPUTE_BIT, 8)};
-    const struct pipeline_options options[COUNT] = {
-        {SHADER_FULL, 7, .name = "full"},
-        {SHADER_BARE, 9, .name = "bare"},
-        {SHADER_USUAL, 11, .name = "shared"},
-        {SHADER_USUAL, 13, .name = "headless", .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT},
-    };
-    VkPipeline pipelines[COUNT];
-    for (int i = 0; i < COUNT; i++)
-        pipelines[i] = gpu_make_pipeline(gpu, layouts[i], &options[i]);
     uint32_t words[64];
     for (uint32_t i = 0; i < 64; i++)
         words[i] = i + 1;
-    VkCommandBuffer buffer = lane_allocate(lane, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
-    lane_begin(buffer, 0);
     dispatch_with(lane, buffer, pipelines[BARE], layouts[BARE]);
-    vkCmdPushConstants(buffer, layouts[FULL], VK_SHADER_STAGE_COMPUTE_BIT, 0, gpu->push_bytes, words);
+    vkCmdPushConstants(buffer, layouts[FULL], VK_SHADER_STAGE_COMPUTE_BIT, 0, lane->gpu->push_bytes, words);
     for (int i = 0; i < 2; i++) {
         dispatch_with(lane, buffer, pipelines[FULL], layouts[FULL]);
         dispatch_with(lane, buffer, pipelines[BARE], layouts[BARE]);
     }
-    vkCmdPushConstants(buffer, layouts[SHARED], VK_SHADER_STAGE_ALL, 0, 8, words);
+}
+
+/* The range of `shared` is for all stages. Once there is such a layout, the layer puts constants back sooner. */
+void hard_to_patch(const struct lane *lane, uint32_t runs)
+{
+    const struct gpu *gpu = lane->gpu;
+    VkPipelineLayout layouts[COUNT] = {gpu_make_layout(gpu, VK_SHADER_STAGE_COMPUTE_BIT, gpu->push_bytes),
+                                       gpu_make_layout(gpu, 0, 0),
+                                       gpu_make_layout(gpu, VK_SHADER_STAGE_COMPUTE_BIT, 8)};
+    const struct pipeline_options options[COUNT] = {
+        {SHADER_FULL, 7, .name = "full"},
+        {SHADER_BARE, 9, .name = "bare"},
+        {SHADER_USUAL, 13, .name = "headless", .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT},
+        {SHADER_USUAL, 11, .name = "shared"},
+    };
+    VkPipeline pipelines[COUNT];
+    for (int i = 0; i < SHARED; i++)
+        pipelines[i] = gpu_make_pipeline(gpu, layouts[i], &options[i]);
+    VkCommandBuffer buffer = lane_allocate(lane, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
+    lane_begin(buffer, 0);
+    record_lasting_constants(lane, buffer, pipelines, layouts);
+    layouts[SHARED] = gpu_make_layout(gpu, VK_SHADER_STAGE_ALL, 8);
+    pipelines[SHARED] = gpu_make_pipeline(gpu, layouts[SHARED], &options[SHARED]);
+    record_lasting_constants(lane, buffer, pipelines, layouts);
+    vkCmdPushConstants(buffer, layouts[SHARED], VK_SHADER_STAGE_ALL, 0, 8, (uint32_t[]){1, 2});
     dispatch_with(lane, buffer, pipelines[SHARED], layouts[SHARED]);
     record_headless(lane, buffer, pipelines[BASED]);
     run(lane, buffer, runs);
