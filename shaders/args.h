@@ -148,7 +148,7 @@ struct row_args {
     uint64_t dst;
     uint64_t ids;
     struct rows x;
-    struct rows mask;
+    struct rows mask; /* or the routing's bias */
     uint ne[4];
     uint mask_ne[4];
     uint k;
@@ -164,6 +164,7 @@ struct router_args {
     uint64_t x;
     uint64_t norm_weight;
     uint64_t router;
+    uint64_t bias;
     uint64_t normed;
     uint64_t logits;
     uint64_t counter; /* zero between runs */
@@ -171,7 +172,6 @@ struct router_args {
     uint64_t dst;
     uint k;
     float epsilon;
-    float scale;
 };
 
 struct rope_args {
@@ -229,6 +229,19 @@ struct qkv_args {
     uint row_word;   /* the caches' row is so many words past the position */
 };
 
+struct expert_glu_args {
+    struct head head;
+    struct weights w[2]; /* the gate's and up's */
+    uint64_t x;
+    uint64_t ids;
+    uint m;
+    uint w_nb[2];
+    uint experts;
+    uint share; /* rows of each for a workgroup */
+    uint64_t biases[2];
+    uint64_t dst;
+};
+
 struct expert_sum_args {
     struct head head;
     struct weights w;
@@ -241,6 +254,7 @@ struct expert_sum_args {
     uint w_nb[2];
     uint experts;
     uint share; /* rows for each workgroup */
+    uint64_t biases;
 };
 
 struct to_half_args {

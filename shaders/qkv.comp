@@ -1,5 +1,5 @@
 // One token's way into attention in one dispatch: the norm, the three projections and, if asked, RoPE
-// and the writes to the caches. A workgroup takes some pairs of rows of one matrix.
+// and the writes to the caches. A workgroup takes some pairs of rows of one matrix. V, or K and V, may have none.
 #version 450
 #define ARGS qkv_args
 #include "kernel.glsl"
@@ -64,9 +64,9 @@ void main()
     uint position = TO_CACHE ? ConstU32(args.positions).at[0] : 0;
     uint cache_row = TO_CACHE ? ConstU32(args.positions).at[args.row_word] : 0;
     Vector x = Vector(args.x, args.norm_weight, WIDTH);
-    if (V_TYPE != Q_TYPE && which == 2)
+    if (V_ROWS > 0 && V_TYPE != Q_TYPE && which == 2)
         dot_rows(V_TYPE, SHARE, x);
-    else if (K_TYPE != Q_TYPE && which == 1)
+    else if (K_ROWS > 0 && K_TYPE != Q_TYPE && which == 1)
         dot_rows(K_TYPE, SHARE, x);
     else
         dot_rows(Q_TYPE, SHARE, x);

@@ -14,8 +14,10 @@ void main()
         return;
     float scores[EACH];
     [[unroll]] for (uint e = 0; e < EACH; e++)
-        scores[e] = ConstF32(row.x).at[min(LANE + e * LANES, EXPERTS - 1)] * args.scale;
+        scores[e] = ConstF32(row.x).at[own_expert(e)];
+    float biases[EACH];
+    load_biases(row_address(args.mask, uvec3(0), 4), biases);
     uint64_t offset = uint64_t(row.dense * args.k) * 4;
-    route(scores, args.k, args.ids + offset, args.dst + offset);
+    route(scores, biases, args.k, args.ids + offset, args.dst + offset);
     stamp_end(GROUP == row.groups - 1);
 }

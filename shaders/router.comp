@@ -7,7 +7,7 @@
 #include "reduce.glsl"
 #include "route.glsl"
 
-layout(constant_id = 3) const uint QUADS = 1; // in a row
+layout(constant_id = 7) const uint QUADS = 1; // in a row
 
 const uint LOADS = (QUADS + THREADS - 1) / THREADS;
 
@@ -15,6 +15,8 @@ void main()
 {
     if (only_stamps())
         return;
+    float biases[EACH];
+    load_biases(args.bias, biases);
     vec4 weighted[LOADS];
     float squares = 0;
     float product = 0;
@@ -37,7 +39,7 @@ void main()
 
     float scores[EACH];
     [[unroll]] for (uint e = 0; e < EACH; e++)
-        scores[e] = SharedFloats(args.logits).at[min(LANE + e * LANES, EXPERTS - 1)] * args.scale;
-    route(scores, args.k, args.ids, args.dst);
+        scores[e] = SharedFloats(args.logits).at[own_expert(e)];
+    route(scores, biases, args.k, args.ids, args.dst);
     stamp_end(true);
 }

@@ -14,7 +14,10 @@ enum fusion {
     FUSION_NORM_QKV_ROPE_SET_ROWS,     /* enum qkv_member */
     FUSION_NORM_QKV,                   /* RMS_NORM, MUL, and three MUL_MATs of that, all written */
     FUSION_NORM_ROUTER,                /* RMS_NORM, MUL (written too), MUL_MAT, and the members of TOPK_MOE */
+    FUSION_NORM_ROUTER_ADD,            /* the same, with an ADD after the MUL_MAT */
+    FUSION_NORM_ROUTER_SIGMOID,        /* as NORM_ROUTER, with the members of TOPK_MOE_SIGMOID */
     FUSION_NORM_MUL_MAT_GLU,           /* RMS_NORM, MUL, MUL_MAT of the gate, MUL_MAT of up, GLU */
+    FUSION_NORM_MUL_MAT,               /* as NORM_QKV, with one or two MUL_MATs */
     FUSION_RMS_NORM_MUL_ROPE_SET_ROWS, /* RMS_NORM, MUL, ROPE, SET_ROWS */
     FUSION_RMS_NORM_MUL_ROPE,          /* RMS_NORM, MUL, ROPE */
     FUSION_RMS_NORM_MUL_ADD,           /* RMS_NORM, MUL, ADD of something older */
@@ -23,12 +26,18 @@ enum fusion {
     FUSION_MUL_MAT_GLU,                /* MUL_MAT of the gate, MUL_MAT of up, GLU */
     FUSION_MUL_MAT_ADD,                /* MUL_MAT, ADD */
     FUSION_MUL_MAT_ID_GLU,             /* MUL_MAT_ID of the gate, MUL_MAT_ID of up, GLU */
+    FUSION_MUL_MAT_ID_ADD_GLU,         /* the gate's biased members, up's, GLU */
+    FUSION_MUL_MAT_ID_ADD_SUM,         /* as MUL_MAT_ID_SUM, with biased members for the first */
     FUSION_MUL_MAT_ID_SUM,             /* MUL_MAT_ID, MUL, the ADDs of its slots in order, and maybe one ADD more */
     FUSION_MUL_MAT_ID_MUL,             /* MUL_MAT_ID, MUL */
-    FUSION_TOPK_MOE,                   /* SOFT_MAX, TOP_K (written too), GET_ROWS, SUM_ROWS, DIV */
+    FUSION_TOPK_MOE,                   /* SOFT_MAX, TOP_K (written too), GET_ROWS, SUM_ROWS, maybe SCALE, DIV */
+    FUSION_TOPK_MOE_SIGMOID,           /* the same, with UNARY and ADD for the first */
     FUSION_MULTI_ADD,                  /* two or more ADDs, each of the one before */
     FUSION_COUNT
 };
+
+/* MUL_MAT_ID, GET_ROWS of the same experts' biases, ADD. */
+enum { BIASED_MEMBERS = 3 };
 
 /* The rotated Q and both caches are written. */
 enum qkv_member { QKV_NORM, QKV_MUL, QKV_Q, QKV_K, QKV_V, QKV_ROPE_Q, QKV_ROPE_K, QKV_STORE_K, QKV_STORE_V, QKV_COUNT };

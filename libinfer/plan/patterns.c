@@ -2,6 +2,7 @@
 #include "plan/patterns.h"
 
 #include "base/util.h"
+#include "plan/matching.h"
 
 enum { MULTI_ADD_MAX = 8 };
 
@@ -12,8 +13,7 @@ static bool commutes(enum op op)
     return op == OP_ADD || op == OP_MUL || op == OP_GLU;
 }
 
-/* The earliest free node with that op which takes `node`, or a view of it, as its data. */
-static const infer_tensor *find_reader(const struct builder *builder, const infer_tensor *node, enum op op)
+const infer_tensor *find_reader(const struct builder *builder, const infer_tensor *node, enum op op)
 {
     const struct node_facts *facts = &builder->facts[node->index];
     for (uint32_t i = 0; i < facts->reader_count; i++) {
@@ -25,7 +25,7 @@ static const infer_tensor *find_reader(const struct builder *builder, const infe
     return NULL;
 }
 
-static bool append_reader(const struct builder *builder, struct step *group, enum op op)
+bool append_reader(const struct builder *builder, struct step *group, enum op op)
 {
     const infer_tensor *reader = find_reader(builder, group->members[group->member_count - 1], op);
     if (reader)
@@ -77,10 +77,8 @@ static bool add_twin_matmul(const struct builder *builder, struct step *group)
     return true;
 }
 
-static enum fusion_reason check_twin_matmuls(const struct step *group)
+enum fusion_reason check_twin_matrices(const infer_tensor *gate, const infer_tensor *up)
 {
-    const infer_tensor *gate = group->members[group->member_count - 3]->src[0];
-    const infer_tensor *up = group->members[group->member_count - 2]->src[0];
     if (gate->type != up->type)
         return REASON_TYPE;
     if (!tensor_same_shape(gate, up))
@@ -91,8 +89,13 @@ static enum fusion_reason check_twin_matmuls(const struct step *group)
     return REASON_NONE;
 }
 
-/* After RMS_NORM and MUL: the matmuls that take the result as their x, if there are exactly `wanted`. */
-static bool add_projections(const struct builder *builder, struct step *group, uint32_t wanted)
+static enum fusion_reason check_twin_matmuls(const struct step *group)
+{
+    const infer_tensor *const *twins = &group->members[group->member_count - 3];
+    return check_twin_matrices(twins[0]->src[0], twins[1]->src[0]);
+}
+
+bool add_projections(const struct builder *builder, struct step *group, uint32_t wanted)
 {
     const infer_tensor *x = group->members[1];
     const struct node_facts *facts = &builder->facts[x->index];
@@ -117,6 +120,16 @@ static bool add_qkv(const struct builder *builder, struct step *group)
     return add_projections(builder, group, 3);
 }
 
+/* Only within a layer: each of the output matrix's many workgroups would repeat the norm, to save one dispatch a run.
+ * A gate is left to its GLU. */
+static bool add_few_projections(const struct builder *builder, struct step *group)
+{
+    const infer_tensor *x = group->members[1];
+    uint32_t readers = builder->facts[x->index].reader_count;
+    return x->layer >= 0 && (readers == 1 || readers == 2) && add_projections(builder, group, readers) &&
+           !find_reader(builder, group->members[2], OP_GLU);
+}
+
 /* Q is the one that is only turned, K is turned and stored, and V is only stored. */
 static bool add_qkv_and_caches(const struct builder *builder, struct step *group)
 {
@@ -137,7 +150,7 @@ static bool add_qkv_and_caches(const struct builder *builder, struct step *group
     return group->member_count == QKV_COUNT;
 }
 
-static enum fusion_reason check_projections(const struct step *group)
+enum fusion_reason check_projections(const struct step *group)
 {
     return tensor_same_shape(group->members[1], group->members[0]) ? REASON_NONE : REASON_SHAPE;
 }
@@ -166,55 +179,7 @@ static enum fusion_reason check_qkv_and_caches(const struct step *group)
     return by_token && turn_alike(m[QKV_ROPE_Q], m[QKV_ROPE_K]) ? check_projections(group) : REASON_SHAPE;
 }
 
-static enum fusion_reason check_expert_weighting(const struct step *group)
-{
-    const infer_tensor *weights = other_operand(group->members[1], group->members[0]);
-    return weights->ne[0] == 1 && tensor_same_shape(group->members[1], group->members[0]) ? REASON_NONE : REASON_SHAPE;
-}
-
-/* After SOFT_MAX and TOP_K: the chosen probabilities, divided by their sum. */
-static bool add_renormalisation(const struct builder *builder, struct step *group)
-{
-    const infer_tensor *chosen = find_reader(builder, group->members[group->member_count - 2], OP_GET_ROWS);
-    if (!chosen || origin_of(chosen->src[1]) != group->members[group->member_count - 1])
-        return false;
-    const infer_tensor *sum = find_reader(builder, chosen, OP_SUM_ROWS);
-    const infer_tensor *weights = find_reader(builder, chosen, OP_DIV);
-    if (!sum || !weights || origin_of(weights->src[1]) != sum)
-        return false;
-    group->members[group->member_count++] = chosen;
-    group->members[group->member_count++] = sum;
-    group->members[group->member_count++] = weights;
-    return true;
-}
-
-static bool add_router(const struct builder *builder, struct step *group)
-{
-    return add_projections(builder, group, 1) && append_reader(builder, group, OP_SOFT_MAX) &&
-           append_reader(builder, group, OP_TOP_K) && add_renormalisation(builder, group);
-}
-
-static enum fusion_reason check_routing(const struct step *group)
-{
-    const infer_tensor *const *m = &group->members[group->member_count - 5];
-    const infer_tensor *probabilities = m[0];
-    const infer_tensor *ids = m[1];
-    const infer_tensor *table = m[2]->src[0];
-    bool per_token = probabilities->ne[2] * probabilities->ne[3] == 1 && !probabilities->src[1] &&
-                     tensor_same_shape(ids->src[0], probabilities) && table->ne[0] == 1 &&
-                     table->ne[1] == probabilities->ne[0] && tensor_same_shape(m[3]->src[0], ids) &&
-                     tensor_same_shape(m[4], ids);
-    return per_token ? REASON_NONE : REASON_SHAPE;
-}
-
-static enum fusion_reason check_router(const struct step *group)
-{
-    enum fusion_reason reason = check_projections(group);
-    return reason ? reason : check_routing(group);
-}
-
-/* Appends the ADD that takes the last member, if that cannot cost the group its fusion. */
-static bool append_safe_add(const struct builder *builder, struct step *group)
+bool append_safe_add(const struct builder *builder, struct step *group)
 {
     const infer_tensor *last = group->members[group->member_count - 1];
     const infer_tensor *next = find_reader(builder, last, OP_ADD);
@@ -236,33 +201,6 @@ static bool add_more_adds(const struct builder *builder, struct step *group)
 {
     while (group->member_count < MULTI_ADD_MAX && append_safe_add(builder, group))
         ;
-    return true;
-}
-
-/* Whether `view` is that slot of [M, slots, tokens], for every token. */
-static bool is_slot(const infer_tensor *view, const infer_tensor *whole, int64_t slot)
-{
-    return view->op == OP_VIEW && view->src[0] == whole && view->offset == (size_t)slot * whole->nb[1] &&
-           view->ne[0] == whole->ne[0] && view->length[0] == whole->length[0] && view->ne[1] == whole->ne[2] &&
-           view->length[1] == whole->length[2] && view->ne[2] * view->ne[3] == 1 &&
-           (view->ne[1] == 1 || view->nb[1] == whole->nb[2]);
-}
-
-/* After MUL_MAT_ID, MUL and the first ADD: the other slots in order, and then a residual if there is one. */
-static bool add_slot_sum(const struct builder *builder, struct step *group)
-{
-    const infer_tensor *whole = group->members[1];
-    const infer_tensor *first = group->members[2];
-    if (whole->ne[1] + 2 > FUSION_MAX_MEMBERS || whole->ne[1] < 2 || !is_slot(first->src[0], whole, 0) ||
-        !is_slot(first->src[1], whole, 1))
-        return false;
-    for (int64_t slot = 2; slot < whole->ne[1]; slot++)
-        if (!append_safe_add(builder, group) ||
-            !is_slot(other_operand(group->members[slot + 1], group->members[slot]), whole, slot))
-            return false;
-    const infer_tensor *sum = group->members[group->member_count - 1];
-    if (append_safe_add(builder, group) && other_operand(group->members[group->member_count - 1], sum)->base == whole)
-        group->member_count--;
     return true;
 }
 
@@ -290,11 +228,30 @@ static const struct pattern patterns[FUSION_COUNT] = {
                             .kept = MEMBER(1) | MEMBER(4),
                             .reshaped = MEMBER(3) | MEMBER(5),
                             .check = check_router},
+    [FUSION_NORM_ROUTER_ADD] = {.name = "NORM_ROUTER_ADD_TOPK_MOE",
+                                .chain = {OP_RMS_NORM, OP_MUL},
+                                .extend = add_biased_router,
+                                .loops = 2,
+                                .kept = MEMBER(1) | MEMBER(5),
+                                .reshaped = MEMBER(4) | MEMBER(6),
+                                .check = check_router},
+    [FUSION_NORM_ROUTER_SIGMOID] = {.name = "NORM_ROUTER_TOPK_MOE_SIGMOID",
+                                    .chain = {OP_RMS_NORM, OP_MUL},
+                                    .extend = add_sigmoid_router,
+                                    .loops = 2,
+                                    .kept = MEMBER(1) | MEMBER(5),
+                                    .reshaped = MEMBER(3) | MEMBER(6),
+                                    .check = check_router},
     [FUSION_NORM_MUL_MAT_GLU] = {.name = "NORM_MUL_MAT_GLU",
                                  .chain = {OP_RMS_NORM, OP_MUL},
                                  .extend = add_gate_and_up,
                                  .loops = 1,
                                  .check = check_norm_and_twins},
+    [FUSION_NORM_MUL_MAT] = {.name = "NORM_MUL_MAT",
+                             .chain = {OP_RMS_NORM, OP_MUL},
+                             .extend = add_few_projections,
+                             .kept = MEMBER(2),
+                             .check = check_projections},
     [FUSION_RMS_NORM_MUL_ROPE_SET_ROWS] = {.name = "RMS_NORM_MUL_ROPE_VIEW_SET_ROWS",
                                            .chain = {OP_RMS_NORM, OP_MUL, OP_ROPE, OP_SET_ROWS},
                                            .reshaped = MEMBER(2),
@@ -320,6 +277,15 @@ static const struct pattern patterns[FUSION_COUNT] = {
                                .chain = {OP_MUL_MAT_ID, OP_GLU},
                                .extend = add_twin_matmul,
                                .check = check_twin_matmuls},
+    [FUSION_MUL_MAT_ID_ADD_GLU] = {.name = "MUL_MAT_ID_ADD_ID_GLU",
+                                   .chain = {OP_MUL_MAT_ID},
+                                   .extend = add_biased_twins,
+                                   .check = check_biased_twins},
+    [FUSION_MUL_MAT_ID_ADD_SUM] = {.name = "MUL_MAT_ID_ADD_ID_MUL_MULTI_ADD",
+                                   .chain = {OP_MUL_MAT_ID},
+                                   .extend = add_biased_slot_sum,
+                                   .sliced = MEMBER(3),
+                                   .check = check_biased_slot_sum},
     [FUSION_MUL_MAT_ID_SUM] = {.name = "MUL_MAT_ID_MUL_MULTI_ADD",
                                .chain = {OP_MUL_MAT_ID, OP_MUL, OP_ADD},
                                .extend = add_slot_sum,
@@ -329,12 +295,19 @@ static const struct pattern patterns[FUSION_COUNT] = {
                                .chain = {OP_MUL_MAT_ID, OP_MUL},
                                .check = check_expert_weighting},
     [FUSION_TOPK_MOE] = {.name = "TOPK_MOE_EARLY_SOFTMAX_NORM",
-                         .chain = {OP_SOFT_MAX, OP_TOP_K},
-                         .extend = add_renormalisation,
+                         .chain = {OP_SOFT_MAX},
+                         .extend = add_routing,
                          .loops = 2,
                          .kept = MEMBER(1),
                          .reshaped = MEMBER(0) | MEMBER(2),
                          .check = check_routing},
+    [FUSION_TOPK_MOE_SIGMOID] = {.name = "TOPK_MOE_SIGMOID_NORM_BIAS",
+                                 .chain = {OP_UNARY},
+                                 .extend = add_routing,
+                                 .loops = 2,
+                                 .kept = MEMBER(2),
+                                 .reshaped = MEMBER(0) | MEMBER(3),
+                                 .check = check_routing},
     [FUSION_MULTI_ADD] = {.name = "MULTI_ADD",
                           .chain = {OP_ADD, OP_ADD},
                           .extend = add_more_adds,

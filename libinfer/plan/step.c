@@ -26,6 +26,20 @@ bool step_has_member(const struct step *step, const infer_tensor *node)
     return false;
 }
 
+const infer_tensor *const *find_place(const struct step *step, enum op op)
+{
+    for (uint32_t i = 0; i < step->member_count; i++)
+        if (step->members[i]->op == op)
+            return &step->members[i];
+    return NULL;
+}
+
+const infer_tensor *find_member(const struct step *step, enum op op)
+{
+    const infer_tensor *const *place = find_place(step, op);
+    return place ? *place : NULL;
+}
+
 const infer_tensor *latest_member(const struct step *step)
 {
     const infer_tensor *latest = step->members[0];

@@ -50,6 +50,7 @@ union kernel_args {
     struct rope_args rope;
     struct matmul_args matmul;
     struct qkv_args qkv;
+    struct expert_glu_args expert_glu;
     struct expert_sum_args expert_sum;
     struct to_half_args to_half;
     struct group_experts_args group_experts;

@@ -212,6 +212,15 @@ static void norm_qkv(struct build *b)
     scene_output(b->scene, project(b, INFER_TYPE_Q5_0, 22, x));
 }
 
+static void norm_matmul(struct build *b)
+{
+    infer_graph_set_layer(b->scene->graph, 0);
+    infer_tensor *x = weighted_norm(b, activations(b, WIDTH, 0));
+    scene_output(b->scene, project(b, INFER_TYPE_Q4_K, 130, x));
+    if (b->twist == OTHER_TYPE)
+        scene_output(b->scene, project(b, INFER_TYPE_Q5_0, 22, x));
+}
+
 static void norm_qkv_caches(struct build *b)
 {
     infer_tensor *positions = positions_of(b);
@@ -231,13 +240,36 @@ static infer_tensor *by_expert(struct build *b, infer_type type, infer_tensor *x
     return infer_mul_mat_id(scene_buffer(b->scene, type, DIMS(WIDTH, HIDDEN, EXPERTS)), x, ids);
 }
 
+/* The last id names no expert. */
+static infer_tensor *ids_past_the_end(struct build *b)
+{
+    return scene_ids(b->scene, DIMS(USED, b->tokens), 2, 5, EXPERTS + 1);
+}
+
 static void experts_glu(struct build *b)
 {
     infer_tensor *x = scene_input(b->scene, DIMS(WIDTH, 1, b->tokens), 0.3F);
-    infer_tensor *ids = scene_ids(b->scene, DIMS(USED, b->tokens), 2, 5, EXPERTS + 1);
+    infer_tensor *ids = ids_past_the_end(b);
     infer_tensor *gate = intermediate(b, by_expert(b, INFER_TYPE_Q4_K, x, ids));
     infer_tensor *up = by_expert(b, b->twist == OTHER_TYPE ? INFER_TYPE_Q4_0 : INFER_TYPE_Q4_K, x, ids);
     scene_output(b->scene, infer_glu(gate, up, INFER_ACTIVATION_SILU));
+}
+
+static infer_tensor *add_biases(struct build *b, infer_tensor *product, infer_tensor *ids)
+{
+    infer_type type = b->twist == OTHER_TYPE ? INFER_TYPE_F16 : INFER_TYPE_F32;
+    int64_t length = b->twist == REPEATED ? HIDDEN / 4 : HIDDEN;
+    infer_tensor *biases = infer_get_rows(scene_buffer(b->scene, type, DIMS(length, EXPERTS)), ids);
+    return b->twist == SWAPPED_OPERANDS ? infer_add(biases, product) : infer_add(product, biases);
+}
+
+static void biased_experts_glu(struct build *b)
+{
+    infer_tensor *x = scene_input(b->scene, DIMS(WIDTH, 1, b->tokens), 0.3F);
+    infer_tensor *ids = ids_past_the_end(b);
+    infer_tensor *gate = add_biases(b, intermediate(b, by_expert(b, INFER_TYPE_MXFP4, x, ids)), ids);
+    infer_tensor *up = add_biases(b, by_expert(b, INFER_TYPE_MXFP4, x, ids), ids);
+    scene_output(b->scene, infer_glu(gate, up, INFER_ACTIVATION_SWIGLU_OAI));
 }
 
 static void experts_mul(struct build *b)
@@ -249,11 +281,8 @@ static void experts_mul(struct build *b)
         infer_mul(product, scene_input(b->scene, DIMS(b->twist == BROADCAST ? HIDDEN : 1, USED, b->tokens), 1)));
 }
 
-static void experts_sum(struct build *b)
+static void sum_slots(struct build *b, infer_tensor *product)
 {
-    infer_tensor *ids = scene_ids(b->scene, DIMS(USED, b->tokens), 2, 5, EXPERTS + 1);
-    infer_type type = b->twist == OTHER_TYPE ? INFER_TYPE_F16 : INFER_TYPE_Q6_K;
-    infer_tensor *product = by_expert(b, type, activations(b, WIDTH, USED), ids);
     infer_tensor *weighted = intermediate(b, infer_mul(product, scene_input(b->scene, DIMS(1, USED, b->tokens), 1)));
     infer_tensor *sum = NULL;
     for (size_t i = 0; i < USED; i++) {
@@ -266,14 +295,40 @@ static void experts_sum(struct build *b)
                  b->twist == OTHER_TYPE ? sum : infer_add(scene_input(b->scene, DIMS(HIDDEN, b->tokens), 0.01F), sum));
 }
 
-static void route(struct build *b, infer_tensor *logits)
+static void experts_sum(struct build *b)
 {
-    int64_t experts = infer_tensor_shape(logits).ne[0];
-    infer_tensor *probabilities = infer_soft_max(logits, NULL, 0.7F);
-    infer_tensor *ids = scene_output(b->scene, infer_top_k(intermediate(b, probabilities), USED));
+    infer_tensor *ids = ids_past_the_end(b);
+    infer_type type = b->twist == OTHER_TYPE ? INFER_TYPE_F16 : INFER_TYPE_Q6_K;
+    sum_slots(b, by_expert(b, type, activations(b, WIDTH, USED), ids));
+}
+
+static void biased_experts_sum(struct build *b)
+{
+    infer_tensor *ids = ids_past_the_end(b);
+    infer_tensor *x = scene_input(b->scene, DIMS(WIDTH, USED, b->tokens), 0.3F);
+    sum_slots(b, add_biases(b, by_expert(b, INFER_TYPE_MXFP4, x, ids), ids));
+}
+
+static void choose(struct build *b, infer_tensor *scores, infer_tensor *probabilities, float factor)
+{
+    int64_t experts = infer_tensor_shape(scores).ne[0];
+    infer_tensor *ids = scene_output(b->scene, infer_top_k(scores, USED));
     infer_tensor *chosen = infer_get_rows(infer_reshape(probabilities, shape_of(DIMS(1, experts, b->tokens))), ids);
     chosen = infer_reshape(chosen, shape_of(DIMS(USED, b->tokens)));
-    scene_output(b->scene, infer_div(chosen, infer_sum_rows(chosen)));
+    infer_tensor *sum = infer_sum_rows(chosen);
+    scene_output(b->scene, infer_div(factor == 1 ? chosen : infer_scale(chosen, factor), sum));
+}
+
+static void route(struct build *b, infer_tensor *logits)
+{
+    infer_tensor *probabilities = infer_soft_max(logits, NULL, 0.7F);
+    choose(b, intermediate(b, probabilities), probabilities, 1);
+}
+
+static void route_by_sigmoid(struct build *b, infer_tensor *logits)
+{
+    infer_tensor *probabilities = infer_unary(logits, INFER_ACTIVATION_SIGMOID);
+    choose(b, combine(b, infer_add, probabilities), probabilities, b->twist == SWAPPED_OPERANDS ? 1 : 1.8F);
 }
 
 static void routing(struct build *b)
@@ -282,10 +337,30 @@ static void routing(struct build *b)
     route(b, scene_input(b->scene, DIMS(experts, b->tokens), 3));
 }
 
-static void norm_router(struct build *b)
+static void sigmoid_routing(struct build *b)
+{
+    route_by_sigmoid(b, b->twist == STRIDED ? activations(b, 40, 0) : scene_input(b->scene, DIMS(72, b->tokens), 1));
+}
+
+static infer_tensor *router_logits(struct build *b)
 {
     infer_tensor *x = scene_output(b->scene, weighted_norm(b, activations(b, WIDTH, 0)));
-    route(b, project(b, b->twist == OTHER_TYPE ? INFER_TYPE_F16 : INFER_TYPE_F32, EXPERTS, x));
+    return project(b, b->twist == OTHER_TYPE ? INFER_TYPE_F16 : INFER_TYPE_F32, EXPERTS, x);
+}
+
+static void norm_router(struct build *b)
+{
+    route(b, router_logits(b));
+}
+
+static void norm_biased_router(struct build *b)
+{
+    route(b, combine(b, infer_add, router_logits(b)));
+}
+
+static void norm_sigmoid_router(struct build *b)
+{
+    route_by_sigmoid(b, router_logits(b));
 }
 
 static void many_adds(struct build *b)
@@ -348,6 +423,9 @@ static const struct {
     {"NORM_MUL_MAT_GLU", norm_matmul_glu, NULL, PLAIN, ONE | FEW},
     {"NORM_MUL_MAT_GLU", norm_matmul_glu, NULL, STRIDED, FEW},
     {"NORM_MUL_MAT_GLU", norm_matmul_glu, "shape", PLAIN, MANY},
+    {"NORM_MUL_MAT", norm_matmul, NULL, PLAIN, ONE},
+    {"NORM_MUL_MAT", norm_matmul, NULL, OTHER_TYPE, ONE},
+    {"NORM_MUL_MAT", norm_matmul, "shape", PLAIN, FEW},
     {"NORM_QKV", norm_qkv, NULL, PLAIN, ONE},
     {"NORM_QKV", norm_qkv, "layout", STRIDED, ONE},
     {"NORM_QKV", norm_qkv, "shape", PLAIN, FEW},
@@ -362,6 +440,15 @@ static const struct {
     {"MUL_MAT_ID_MUL_MULTI_ADD", experts_sum, "layout", STRIDED, ONE},
     {"MUL_MAT_ID_MUL_MULTI_ADD", experts_sum, "multiple_uses", SECOND_USER, ONE},
     {"MUL_MAT_ID_MUL_MULTI_ADD", experts_sum, "shape", PLAIN, FEW},
+    {"MUL_MAT_ID_ADD_ID_GLU", biased_experts_glu, NULL, PLAIN, ONE},
+    {"MUL_MAT_ID_ADD_ID_GLU", biased_experts_glu, NULL, SWAPPED_OPERANDS, ONE},
+    {"MUL_MAT_ID_ADD_ID_GLU", biased_experts_glu, "type", OTHER_TYPE, ONE},
+    {"MUL_MAT_ID_ADD_ID_GLU", biased_experts_glu, "shape", REPEATED, ONE},
+    {"MUL_MAT_ID_ADD_ID_GLU", biased_experts_glu, "is_output", FLAGGED, ONE},
+    {"MUL_MAT_ID_ADD_ID_GLU", biased_experts_glu, "shape", PLAIN, FEW},
+    {"MUL_MAT_ID_ADD_ID_MUL_MULTI_ADD", biased_experts_sum, NULL, SWAPPED_OPERANDS, ONE},
+    {"MUL_MAT_ID_ADD_ID_MUL_MULTI_ADD", biased_experts_sum, "type", OTHER_TYPE, ONE},
+    {"MUL_MAT_ID_ADD_ID_MUL_MULTI_ADD", biased_experts_sum, "shape", REPEATED, ONE},
     {"MUL_MAT_ID_MUL", experts_mul, NULL, PLAIN, ANY},
     {"MUL_MAT_ID_MUL", experts_mul, "shape", BROADCAST, FEW},
     {"TOPK_MOE_EARLY_SOFTMAX_NORM", routing, NULL, PLAIN, ANY},
@@ -372,6 +459,15 @@ static const struct {
     {"NORM_ROUTER_TOPK_MOE", norm_router, "type", OTHER_TYPE, ONE},
     {"NORM_ROUTER_TOPK_MOE", norm_router, "layout", STRIDED, ONE},
     {"NORM_ROUTER_TOPK_MOE", norm_router, "shape", PLAIN, FEW},
+    {"NORM_ROUTER_ADD_TOPK_MOE", norm_biased_router, NULL, SWAPPED_OPERANDS, ONE},
+    {"NORM_ROUTER_ADD_TOPK_MOE", norm_biased_router, "shape", PLAIN, FEW},
+    {"NORM_ROUTER_TOPK_MOE_SIGMOID", norm_sigmoid_router, NULL, PLAIN, ONE},
+    {"TOPK_MOE_SIGMOID_NORM_BIAS", sigmoid_routing, NULL, PLAIN, ANY},
+    {"TOPK_MOE_SIGMOID_NORM_BIAS", sigmoid_routing, NULL, SWAPPED_OPERANDS, FEW},
+    {"TOPK_MOE_SIGMOID_NORM_BIAS", sigmoid_routing, NULL, STRIDED, FEW},
+    {"TOPK_MOE_SIGMOID_NORM_BIAS", sigmoid_routing, "shape", REPEATED, FEW},
+    {"TOPK_MOE_SIGMOID_NORM_BIAS", sigmoid_routing, "layout", SCATTERED, FEW},
+    {"TOPK_MOE_SIGMOID_NORM_BIAS", sigmoid_routing, "is_output", FLAGGED, FEW},
     {"MULTI_ADD", many_adds, NULL, PLAIN, ANY},
     {"MULTI_ADD", many_adds, NULL, STRIDED, FEW},
     {"MULTI_ADD", many_adds, "shape", REPEATED, FEW},

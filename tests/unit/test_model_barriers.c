@@ -7,7 +7,7 @@ static const struct {
     const char *preset;
     unsigned barriers;
 } expectations[] = {
-    {"tiny-qwen3moe", 7}, {"tiny-gemma4-moe", 14}, {"tiny-gpt-oss", 12}, {"tiny-qwen35moe", 11}, {"tiny-deepseek2", 18},
+    {"tiny-qwen3moe", 7}, {"tiny-gemma4-moe", 13}, {"tiny-gpt-oss", 8}, {"tiny-qwen35moe", 11}, {"tiny-deepseek2", 10},
 };
 
 static infer_status compile_nothing(struct executor *executor, struct job *job)

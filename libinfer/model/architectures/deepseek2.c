@@ -95,10 +95,12 @@ static void layer(struct builder *b)
         add_to_stream(b, "ffn_residual", feed_forward(b, "", x, b->layer->ffn_width, INFER_ACTIVATION_SILU));
         return;
     }
-    infer_tensor *logits = router_logits(b, x); /* beside the shared expert */
+    struct routing routing = route_with_bias(b, router_logits(b, x));
+    /* With a norm of its own, the shared expert starts beside the router. */
+    infer_tensor *shared = normalize(b, "ffn_norm", b->stream);
     int64_t shared_width = (int64_t)experts->width * experts->shared_count;
-    add_to_stream(b, "ffn_shexp_residual", feed_forward(b, "_shexp", x, shared_width, INFER_ACTIVATION_SILU));
-    add_to_stream(b, "ffn_residual", mix_experts(b, x, route_with_bias(b, logits), INFER_ACTIVATION_SILU));
+    add_to_stream(b, "ffn_shexp_residual", feed_forward(b, "_shexp", shared, shared_width, INFER_ACTIVATION_SILU));
+    add_to_stream(b, "ffn_residual", mix_experts(b, x, routing, INFER_ACTIVATION_SILU));
 }
 
 const struct architecture deepseek2 = {"deepseek2", EXPERTS_ALWAYS, INFER_ROPE_ADJACENT,

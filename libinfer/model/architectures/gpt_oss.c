@@ -15,38 +15,24 @@ static infer_status configure(struct config *config, const struct gguf *gguf)
     return INFER_OK;
 }
 
-/* [rows, used, N] */
-static infer_tensor *expert_biases(struct builder *b, const char *name, infer_tensor *ids, int64_t rows)
+static void add_attention(struct builder *b, infer_tensor *x)
 {
-    infer_tensor *all = matrix(b, JOIN(name, ".bias"), rows, b->config->experts.count, 1);
-    return named(JOIN(name, "_biases"), infer_get_rows(all, ids));
-}
-
-/* The biases of the down matrices are summed by their shares meanwhile, so that the experts end in one dispatch. */
-static void add_experts(struct builder *b, infer_tensor *x)
-{
-    struct routing routing = route(b, router_logits(b, x), 1);
-    infer_tensor *gate = expert_biases(b, "ffn_gate_exps", routing.ids, b->config->experts.width);
-    infer_tensor *up = expert_biases(b, "ffn_up_exps", routing.ids, b->config->experts.width);
-    infer_tensor *down = expert_biases(b, "ffn_down_exps", routing.ids, b->config->width);
-    struct gate_and_up inner = enter_experts(b, x, routing.ids);
-    gate = named("moe_gate_bias", infer_add(inner.gate, gate));
-    up = named("moe_up_bias", infer_add(inner.up, up));
-    down = named("moe_weighted_biases", infer_mul(down, routing.shares));
-    x = named("moe_glu", infer_glu(gate, up, INFER_ACTIVATION_SWIGLU_OAI));
-    add_to_stream(b, "moe_bias_residual", sum_experts(b, "moe_bias_sum", down));
-    /* Without a view between them, those ADDs would fuse with the last one, and wait for the experts. */
-    b->stream = named("moe_bias_rows", infer_reshape(b->stream, infer_tensor_shape(b->stream)));
-    add_to_stream(b, "ffn_residual", leave_experts(b, x, routing));
+    struct heads heads = project_heads(b, x, b->layer->key_size);
+    /* The output's bias joins the stream meanwhile, since a matmul can take only one ADD with it. The view keeps the
+     * two ADDs from fusing with each other instead. */
+    b->stream = add_bias(b, "attn_output", b->stream);
+    b->stream = named("attn_output_bias_rows", infer_reshape(b->stream, infer_tensor_shape(b->stream)));
+    x = attend(b, rotate_heads(b, heads), 0, vector(b, "attn_sinks.weight", b->config->heads));
+    x = multiply(b, "attn_output", narrow_to_outputs(b, join_heads("attn_rows", x)), b->config->width);
+    add_to_stream(b, "attn_residual", x);
 }
 
 static void layer(struct builder *b)
 {
-    struct heads heads = project_heads(b, normalize(b, "attn_norm", b->stream), b->layer->key_size);
-    infer_tensor *sinks = vector(b, "attn_sinks.weight", b->config->heads);
-    add_to_stream(b, "attn_residual", project_attended(b, attend(b, rotate_heads(b, heads), 0, sinks)));
+    add_attention(b, normalize(b, "attn_norm", b->stream));
 
-    add_experts(b, normalize(b, "post_attention_norm", b->stream));
+    infer_tensor *x = normalize(b, "post_attention_norm", b->stream);
+    add_to_stream(b, "ffn_residual", mix_experts(b, x, route(b, router_logits(b, x), 1), INFER_ACTIVATION_SWIGLU_OAI));
 }
 
 const struct architecture gpt_oss = {"gpt-oss", EXPERTS_ALWAYS, INFER_ROPE_HALVES, configure, layer, .keys = keys};

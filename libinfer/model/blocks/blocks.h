@@ -111,18 +111,7 @@ struct routing choose_experts(struct builder *b, infer_tensor *scores, infer_ten
 infer_tensor *router_logits(struct builder *b, infer_tensor *x);
 /* By a softmax of the logits times `scale`. The shares add up to 1. */
 struct routing route(struct builder *b, infer_tensor *logits, float scale);
-
-/* Each is [inner width, used, N]. */
-struct gate_and_up {
-    infer_tensor *gate, *up;
-};
-
-struct gate_and_up enter_experts(struct builder *b, infer_tensor *x, infer_tensor *ids);
-/* Their down matrices, and the sum by their shares -> [width, N] */
-infer_tensor *leave_experts(struct builder *b, infer_tensor *x, struct routing routing);
-/* [width, used, N] -> [width, N] */
-infer_tensor *sum_experts(const struct builder *b, const char *name, infer_tensor *x);
-/* Enters them, applies the activation, and leaves. */
+/* The chosen experts' networks, with their biases if they have any, summed by their shares -> [width, N] */
 infer_tensor *mix_experts(struct builder *b, infer_tensor *x, struct routing routing, infer_activation activation);
 /* Llama's feed-forward, or Mixtral's in a model with experts. */
 infer_tensor *swiglu_or_experts(struct builder *b, infer_tensor *x);

@@ -47,18 +47,27 @@ struct routing route(struct builder *b, infer_tensor *logits, float scale)
     return choose_experts(b, x, x, true, 1);
 }
 
-infer_tensor *sum_experts(const struct builder *b, const char *name, infer_tensor *x)
+static infer_tensor *sum_experts(const struct builder *b, infer_tensor *x)
 {
     infer_tensor *slots[INFER_MAX_TOP_K] = {0};
     for (uint32_t i = 0; i < b->config->experts.used; i++)
         slots[i] = head_of("moe_slot", x, i);
     infer_tensor *sum = slots[0];
     for (uint32_t i = 1; i < b->config->experts.used; i++)
-        sum = named(name, infer_add(sum, slots[i]));
+        sum = named("moe_sum", infer_add(sum, slots[i]));
     return sum;
 }
 
-struct gate_and_up enter_experts(struct builder *b, infer_tensor *x, infer_tensor *ids)
+/* x is [rows, used, N]. */
+static infer_tensor *add_expert_biases(struct builder *b, const char *name, infer_tensor *x, infer_tensor *ids)
+{
+    if (!has_tensor(b, JOIN(name, ".bias")))
+        return x;
+    infer_tensor *all = matrix(b, JOIN(name, ".bias"), infer_tensor_shape(x).ne[0], b->config->experts.count, 1);
+    return named(JOIN(name, "_bias"), infer_add(x, named(JOIN(name, "_biases"), infer_get_rows(all, ids))));
+}
+
+infer_tensor *mix_experts(struct builder *b, infer_tensor *x, struct routing routing, infer_activation activation)
 {
     int64_t width = b->config->width, inner = b->config->experts.width, count = b->config->experts.count;
     infer_tensor *gate, *up;
@@ -71,22 +80,15 @@ struct gate_and_up enter_experts(struct builder *b, infer_tensor *x, infer_tenso
         up = matrix(b, "ffn_up_exps.weight", width, inner, count);
     }
     x = split_heads("moe_input", x, width);
-    gate = named("moe_gate", infer_mul_mat_id(gate, x, ids));
-    return (struct gate_and_up){gate, named("moe_up", infer_mul_mat_id(up, x, ids))};
-}
+    gate = named("moe_gate", infer_mul_mat_id(gate, x, routing.ids));
+    up = named("moe_up", infer_mul_mat_id(up, x, routing.ids));
+    gate = add_expert_biases(b, "ffn_gate_exps", gate, routing.ids);
+    up = add_expert_biases(b, "ffn_up_exps", up, routing.ids);
+    x = named("moe_glu", infer_glu(gate, up, activation));
 
-infer_tensor *leave_experts(struct builder *b, infer_tensor *x, struct routing routing)
-{
-    const struct config *config = b->config;
-    infer_tensor *down = matrix(b, "ffn_down_exps.weight", config->experts.width, config->width, config->experts.count);
-    x = named("moe_down", infer_mul_mat_id(down, x, routing.ids));
-    return sum_experts(b, "moe_sum", named("moe_weighted", infer_mul(x, routing.shares)));
-}
-
-infer_tensor *mix_experts(struct builder *b, infer_tensor *x, struct routing routing, infer_activation activation)
-{
-    struct gate_and_up inner = enter_experts(b, x, routing.ids);
-    return leave_experts(b, named("moe_glu", infer_glu(inner.gate, inner.up, activation)), routing);
+    x = named("moe_down", infer_mul_mat_id(matrix(b, "ffn_down_exps.weight", inner, width, count), x, routing.ids));
+    x = add_expert_biases(b, "ffn_down_exps", x, routing.ids);
+    return sum_experts(b, named("moe_weighted", infer_mul(x, routing.shares)));
 }
 
 infer_tensor *swiglu_or_experts(struct builder *b, infer_tensor *x)

@@ -119,11 +119,3 @@ bool repeats_by_stride(const infer_tensor *a, const infer_tensor *b)
             return false;
     return b->ne[0] == a->ne[0];
 }
-
-const infer_tensor *find_member(const struct step *step, enum op op)
-{
-    for (uint32_t m = 0; m < step->member_count; m++)
-        if (step->members[m]->op == op)
-            return step->members[m];
-    return NULL;
-}

@@ -69,7 +69,6 @@ uint64_t row_count(const infer_tensor *tensor);
 bool is_wide(const infer_tensor *tensor, int64_t elements);
 /* Whether `b` has rows as long as those of `a`, and in the other dimensions matches or is 1. */
 bool repeats_by_stride(const infer_tensor *a, const infer_tensor *b);
-const infer_tensor *find_member(const struct step *step, enum op op);
 
 static inline const infer_tensor *result_of(const struct step *step)
 {
@@ -87,18 +86,20 @@ enum fusion_reason accepts_multi_add(const struct step *step);
 
 /* rows.c */
 
+enum { ROW_THREADS = 256 };
+
+/* Powers of two, so that rows of many lengths share a few pipelines. */
+uint32_t threads_for(const struct vulkan_device *device, uint64_t wanted, uint32_t most);
+/* A workgroup for each row of the first member's operand. */
+struct row_args *add_row_dispatch(struct lowering *lowering, struct kernel kernel);
 void lower_rms_norm(struct lowering *lowering);
 void lower_row_op(struct lowering *lowering);
 void lower_candidates(struct lowering *lowering);
-void lower_routing(struct lowering *lowering);
-void lower_router(struct lowering *lowering);
 void lower_rope(struct lowering *lowering);
 void set_rope_constants(struct kernel *kernel, const infer_tensor *rope);
 /* What a group's RMS_NORM is multiplied by, or NULL. */
 const infer_tensor *norm_weight(const struct step *step);
 enum fusion_reason accepts_rms_norm(const struct step *step);
-enum fusion_reason accepts_routing(const struct step *step);
-enum fusion_reason accepts_router(const struct step *step);
 enum fusion_reason accepts_rope(const struct step *step);
 
 /* matmul.c */
@@ -126,7 +127,16 @@ int64_t matvec_max_columns(const struct vulkan_device *device, const infer_tenso
 enum fusion_reason accepts_folded_norm(const struct step *step);
 void lower_qkv(struct lowering *lowering);
 enum fusion_reason accepts_qkv(const struct step *step);
+
+/* experts.c */
+
+void lower_routing(struct lowering *lowering);
+void lower_router(struct lowering *lowering);
+void lower_expert_glu(struct lowering *lowering);
 void lower_expert_sum(struct lowering *lowering);
+enum fusion_reason accepts_routing(const struct step *step);
+enum fusion_reason accepts_router(const struct step *step);
+enum fusion_reason accepts_expert_glu(const struct step *step);
 enum fusion_reason accepts_expert_sum(const struct step *step);
 
 /* recurrent.c */

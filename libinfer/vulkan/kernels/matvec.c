@@ -92,6 +92,11 @@ static enum fusion_reason accepts_cache_writes(const struct step *step)
     return near && tensor_is_dense(keys) && tensor_is_dense(values) ? REASON_NONE : REASON_LAYOUT;
 }
 
+static uint32_t count_projections(const struct step *step)
+{
+    return MIN(step->member_count, QKV_V + 1) - QKV_Q;
+}
+
 enum fusion_reason accepts_qkv(const struct step *step)
 {
     const infer_tensor *x = step->members[0]->src[0];
@@ -102,14 +107,14 @@ enum fusion_reason accepts_qkv(const struct step *step)
         return reason;
     if (!is_wide(x, 32) || !is_wide(norm_weight(step), 32))
         return REASON_LAYOUT;
-    for (int m = QKV_Q; m <= QKV_V; m++) {
-        const infer_tensor *w = step->members[m]->src[0];
+    for (uint32_t i = 0; i < count_projections(step); i++) {
+        const infer_tensor *w = step->members[QKV_Q + i]->src[0];
         if (w->ne[1] % 2 || w->length[1] != INFER_LENGTH_FIXED)
             return REASON_SHAPE;
         if (!is_wide(w, 32) || !tensor_is_dense(w))
             return REASON_LAYOUT;
     }
-    return step->fusion == FUSION_NORM_QKV ? REASON_NONE : accepts_cache_writes(step);
+    return step->fusion == FUSION_NORM_QKV_ROPE_SET_ROWS ? accepts_cache_writes(step) : REASON_NONE;
 }
 
 void lower_qkv(struct lowering *lowering)
@@ -117,16 +122,19 @@ void lower_qkv(struct lowering *lowering)
     enum { FIRST_TYPE = 2, FIRST_ROWS = 5, WIDTH = 8, TO_CACHE, SHARE = 15 };
     const infer_tensor *const *members = lowering->step->members;
     const infer_tensor *x = members[0]->src[0];
-    bool to_cache = lowering->step->fusion != FUSION_NORM_QKV;
+    bool to_cache = lowering->step->fusion == FUSION_NORM_QKV_ROPE_SET_ROWS;
     const infer_tensor *results[3] = {members[to_cache ? QKV_ROPE_Q : QKV_Q], members[to_cache ? QKV_STORE_K : QKV_K],
                                       members[to_cache ? QKV_STORE_V : QKV_V]};
-    uint32_t share;
-    uint64_t all_rows = (uint64_t)(members[QKV_Q]->ne[0] + members[QKV_K]->ne[0] + members[QKV_V]->ne[0]);
-    struct dispatch *dispatch = add_dispatch(
-        lowering, matvec_kernel(lowering, "qkv", members[QKV_V]->src[0]->type, x->ne[0], all_rows, &share), 0);
+    uint32_t count = count_projections(lowering->step), share;
+    uint64_t all_rows = 0;
+    for (uint32_t i = 0; i < count; i++)
+        all_rows += (uint64_t)members[QKV_Q + i]->ne[0];
+    infer_type last_type = members[QKV_Q + count - 1]->src[0]->type;
+    struct dispatch *dispatch =
+        add_dispatch(lowering, matvec_kernel(lowering, "qkv", last_type, x->ne[0], all_rows, &share), 0);
     struct kernel *kernel = &dispatch->kernel;
     struct qkv_args *args = &dispatch->args.qkv;
-    for (int i = 0; i < 3; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         const infer_tensor *w = members[QKV_Q + i]->src[0];
         kernel->constants[FIRST_TYPE + i] = w->type;
         kernel->constants[FIRST_ROWS + i] = (uint32_t)w->ne[1];
@@ -148,53 +156,4 @@ void lower_qkv(struct lowering *lowering)
         args->cache_rows = size_from(dispatch, 0, results[1], 1);
     }
     snprintf(lowering->detail, sizeof lowering->detail, "%ux%u", share, kernel->constants[CONSTANT_THREADS]);
-}
-
-/* What the last ADD brings in besides the experts, or NULL. */
-static const infer_tensor *residual_of(const struct step *step)
-{
-    bool has_one = step->member_count - 2 == step->members[0]->ne[1];
-    return has_one ? other_operand(result_of(step), step->members[step->member_count - 2]) : NULL;
-}
-
-enum fusion_reason accepts_expert_sum(const struct step *step)
-{
-    const infer_tensor *product = step->members[0];
-    const infer_tensor *x = product->src[1];
-    const infer_tensor *factors = other_operand(step->members[1], product);
-    const infer_tensor *residual = residual_of(step);
-    if (product->ne[2] > 1 || x->ne[1] != product->ne[1] || factors->ne[1] != product->ne[1] || x->ne[0] % 32 ||
-        (residual && residual->ne[0] != product->ne[0]))
-        return REASON_SHAPE;
-    bool dense = tensor_is_dense(x) && tensor_is_dense(factors) && (!residual || tensor_is_dense(residual));
-    return dense && is_wide(x, 32) && is_wide(product->src[0], 32) ? REASON_NONE : REASON_LAYOUT;
-}
-
-void lower_expert_sum(struct lowering *lowering)
-{
-    enum { TYPE = 2, SLOTS, SLOT_UNITS, RESIDUAL };
-    const infer_tensor *product = lowering->step->members[0];
-    const infer_tensor *experts = product->src[0];
-    const infer_tensor *residual = residual_of(lowering->step);
-    uint32_t m = (uint32_t)product->ne[0];
-    uint32_t share;
-    struct kernel kernel =
-        matvec_kernel(lowering, "expert_sum", experts->type, tensor_elements(product->src[1]), m, &share);
-    kernel.constants[TYPE] = experts->type;
-    kernel.constants[SLOTS] = (uint32_t)product->ne[1];
-    kernel.constants[SLOT_UNITS] = (uint32_t)experts->ne[0] / 32;
-    kernel.constants[RESIDUAL] = residual != NULL;
-    add_dispatch(lowering, kernel, div_up(m, share))->args.expert_sum = (struct expert_sum_args){
-        .w = weights_of(lowering, experts),
-        .x = address_of(lowering, product->src[1]),
-        .ids = address_of(lowering, product->src[2]),
-        .factors = address_of(lowering, other_operand(lowering->step->members[1], product)),
-        .residual = address_of(lowering, residual),
-        .dst = address_of(lowering, result_of(lowering->step)),
-        .m = m,
-        .w_nb = {stride_of(experts, 1), stride_of(experts, 2)},
-        .experts = (uint32_t)experts->ne[2],
-        .share = share,
-    };
-    snprintf(lowering->detail, sizeof lowering->detail, "%ux%u", share, kernel.constants[CONSTANT_THREADS]);
 }

@@ -4,12 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { ROW_THREADS = 256, NORM_THREADS = 512, CANDIDATE_THREADS = 1024, ROPE_THREADS = 128, ROUTER_MAX_WIDTH = 16384 };
+enum { NORM_THREADS = 512, CANDIDATE_THREADS = 1024, ROPE_THREADS = 128 };
 
-_Static_assert(MAX_TOP_K == INFER_MAX_TOP_K, "routing holds every choice in shared memory");
-
-/* Powers of two, so that rows of many lengths share a few pipelines. */
-static uint32_t threads_for(const struct vulkan_device *device, uint64_t wanted, uint32_t most)
+uint32_t threads_for(const struct vulkan_device *device, uint64_t wanted, uint32_t most)
 {
     uint32_t threads = device->lanes;
     while (threads < wanted && 2 * threads <= team_threads(device, most, most))
@@ -71,7 +68,7 @@ void lower_rms_norm(struct lowering *lowering)
     args->epsilon = norm->params.epsilon;
 }
 
-static struct row_args *add_row_dispatch(struct lowering *lowering, struct kernel kernel)
+struct row_args *add_row_dispatch(struct lowering *lowering, struct kernel kernel)
 {
     const infer_tensor *x = lowering->step->members[0]->src[0];
     struct dispatch *dispatch = add_dispatch(lowering, kernel, row_count(x));
@@ -109,57 +106,6 @@ void lower_candidates(struct lowering *lowering)
     struct kernel kernel = {
         "candidates", reducing_form(device), {threads_for(device, most, most), device->narrow_lanes}};
     add_row_dispatch(lowering, kernel)->ids = address_of(lowering, lowering->step->members[0]->src[1]);
-}
-
-enum fusion_reason accepts_routing(const struct step *step)
-{
-    const infer_tensor *probabilities = find_member(step, OP_SOFT_MAX);
-    return probabilities->ne[0] <= MAX_EXPERTS && probabilities->length[0] == INFER_LENGTH_FIXED ? REASON_NONE
-                                                                                                 : REASON_SHAPE;
-}
-
-void lower_routing(struct lowering *lowering)
-{
-    uint32_t experts = (uint32_t)lowering->step->members[0]->ne[0];
-    struct kernel kernel = {"route", reducing_form(lowering->device), {lowering->device->lanes, 0, experts}};
-    add_row_dispatch(lowering, kernel)->ids = address_of(lowering, find_member(lowering->step, OP_TOP_K));
-}
-
-enum fusion_reason accepts_router(const struct step *step)
-{
-    const infer_tensor *x = step->members[0]->src[0];
-    const infer_tensor *router = find_member(step, OP_MUL_MAT)->src[0];
-    if (router->type != INFER_TYPE_F32)
-        return REASON_TYPE;
-    if (row_count(x) > 1 || x->ne[0] > ROUTER_MAX_WIDTH || accepts_routing(step))
-        return REASON_SHAPE;
-    if (!is_wide(x, 4) || !is_wide(router, 4) || !tensor_is_dense(router) || !is_wide(norm_weight(step), 4))
-        return REASON_LAYOUT;
-    return accepts_folded_norm(step);
-}
-
-void lower_router(struct lowering *lowering)
-{
-    const struct step *step = lowering->step;
-    const infer_tensor *router = find_member(step, OP_MUL_MAT)->src[0];
-    uint32_t quads = (uint32_t)router->ne[0] / 4;
-    uint32_t experts = (uint32_t)router->ne[1];
-    struct kernel kernel = {"router",
-                            reducing_form(lowering->device),
-                            {threads_for(lowering->device, quads, ROW_THREADS), 0, experts, quads}};
-    struct router_args *args = &add_dispatch(lowering, kernel, experts)->args.router;
-    args->x = address_of(lowering, step->members[0]->src[0]);
-    args->norm_weight = address_of(lowering, norm_weight(step));
-    args->router = address_of(lowering, router);
-    args->normed = address_of(lowering, find_member(step, OP_MUL));
-    args->logits = add_scratch(lowering, experts * sizeof(float));
-    args->counter = lowering->counters;
-    lowering->counter_count = 1;
-    args->ids = address_of(lowering, find_member(step, OP_TOP_K));
-    args->dst = address_of(lowering, result_of(step));
-    args->k = (uint32_t)result_of(step)->ne[0];
-    args->epsilon = step->members[0]->params.epsilon;
-    args->scale = find_member(step, OP_SOFT_MAX)->params.scale;
 }
 
 enum fusion_reason accepts_rope(const struct step *step)

@@ -39,7 +39,10 @@ static const struct {
     [FUSION_NORM_QKV_ROPE_SET_ROWS] = {lower_qkv, accepts_qkv},
     [FUSION_NORM_QKV] = {lower_qkv, accepts_qkv},
     [FUSION_NORM_ROUTER] = {lower_router, accepts_router},
+    [FUSION_NORM_ROUTER_ADD] = {lower_router, accepts_router},
+    [FUSION_NORM_ROUTER_SIGMOID] = {lower_router, accepts_router},
     [FUSION_NORM_MUL_MAT_GLU] = {lower_matmul, accepts_matmul},
+    [FUSION_NORM_MUL_MAT] = {lower_qkv, accepts_qkv},
     [FUSION_RMS_NORM_MUL_ROPE_SET_ROWS] = {lower_rope, accepts_rope},
     [FUSION_RMS_NORM_MUL_ROPE] = {lower_rope, accepts_rope},
     [FUSION_RMS_NORM_MUL_ADD] = {lower_rms_norm, accepts_rms_norm},
@@ -48,9 +51,12 @@ static const struct {
     [FUSION_MUL_MAT_GLU] = {lower_matmul, accepts_matmul},
     [FUSION_MUL_MAT_ADD] = {lower_matmul, accepts_matmul},
     [FUSION_MUL_MAT_ID_GLU] = {lower_matmul, accepts_matmul},
+    [FUSION_MUL_MAT_ID_ADD_GLU] = {lower_expert_glu, accepts_expert_glu},
+    [FUSION_MUL_MAT_ID_ADD_SUM] = {lower_expert_sum, accepts_expert_sum},
     [FUSION_MUL_MAT_ID_SUM] = {lower_expert_sum, accepts_expert_sum},
     [FUSION_MUL_MAT_ID_MUL] = {lower_matmul, accepts_matmul},
     [FUSION_TOPK_MOE] = {lower_routing, accepts_routing},
+    [FUSION_TOPK_MOE_SIGMOID] = {lower_routing, accepts_routing},
     [FUSION_MULTI_ADD] = {lower_multi_add, accepts_multi_add},
 };
 
