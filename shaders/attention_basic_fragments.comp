@@ -1,5 +1,5 @@
-// Flash attention on fragments for F16 heads of up to 128 elements. The code for the rest is left out by the
-// preprocessor: with it switched off only by constants, NVIDIA's compiler has made prompts' attention 3.6 times slower.
+// Flash attention on fragments for F16 heads of up to 128 elements, with no code for the rest.
 #version 450
 #define BASIC 1
+#define PACKING 0
 #include "fragment_attention.glsl"

@@ -1,4 +1,5 @@
-// Flash attention on fragments, with all that it can do: Q8_0, wide heads, sinks and a packed result.
+// Flash attention on fragments, also for Q8_0, wide heads and sinks.
 #version 450
 #define BASIC 0
+#define PACKING 0
 #include "fragment_attention.glsl"

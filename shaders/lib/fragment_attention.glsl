@@ -8,7 +8,7 @@
 #include "arrival.glsl"
 #include "attention.glsl"
 #include "fragments.glsl"
-#if !BASIC
+#if PACKING
 #include "weights.glsl"
 
 #include "packed.glsl"
@@ -83,7 +83,7 @@ void write_quad(uint row, uint quad, vec4 sum, float total)
 {
     uvec2 at = locate(row);
     vec4 result = sum * (total == 0 ? 0 : 1 / total);
-#if !BASIC
+#if PACKING
     if (RESULT_LAYOUT != 0)
         store_packed_quad(args.dst, at.y * VALUE_SIZE + 4 * quad, sequence.query + at.x,
                           KV_HEADS * GROUP_HEADS * VALUE_SIZE, result);

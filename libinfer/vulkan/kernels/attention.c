@@ -246,9 +246,9 @@ static void lower_fragments(struct lowering *lowering, const struct attention *a
     struct grid grid = {a->group_heads, rows, (uint64_t)a->k->ne[2], 0};
     grid.splits = count_splits(a, &grid, device->cores, 16 * (few ? teams : chunks));
 
-    bool basic = is_basic(a) && !lowering->step->result_layout;
+    const char *shader = is_basic(a) ? "attention_basic_fragments" : "attention_fragments";
     struct kernel kernel =
-        fragment_kernel(device, basic ? "attention_basic_fragments" : "attention_fragments", teams * strips);
+        fragment_kernel(device, lowering->step->result_layout ? "attention_packing_fragments" : shader, teams * strips);
     kernel.constants[LANE_ROWS] = lane_rows;
     kernel.constants[CONSTANT_RESULT_LAYOUT] = lowering->step->result_layout;
     kernel.constants[ACROSS] = strips;
@@ -280,12 +280,12 @@ static struct attention attention_of(const infer_tensor *node)
     return a;
 }
 
-/* Packing takes the full kernel, which is known to keep up with the basic one only for lone queries. */
+/* The kernel that packs keeps up with the others only for lone queries. */
 bool attention_can_pack(const struct vulkan_device *device, const infer_tensor *node)
 {
     struct attention a = attention_of(node);
     bool lone = node->op == OP_PAGED_ATTN && !table_of(&a)->chunks;
-    return suits_attention_fragments(device, &a) && (lone || !is_basic(&a));
+    return suits_attention_fragments(device, &a) && lone;
 }
 
 /* Lone queries and chunks want different kernels, so a run with both has a dispatch for each. */
