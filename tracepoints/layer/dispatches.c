@@ -55,27 +55,44 @@ void hook_CmdBindShadersEXT(VkCommandBuffer handle, uint32_t count, const VkShad
 }
 #endif
 
+static inline bool is_usual_push(const struct device *device, uint32_t end)
+{
+    return !atomic_load_explicit(&device->foreign_layouts, memory_order_relaxed) && end <= MAX_PUSH_BYTES;
+}
+
 /* Only ggml's are kept for the trace. It sets them all at once, so their size tells their layout. Another program's
  * could be its users' data. */
-static inline void note_push(struct device *device, VkCommandBuffer handle, const VkPushConstantsInfo *push)
+static inline void keep_words(const struct device *device, struct buffer *buffer, uint32_t offset, uint32_t size,
+                              const void *values)
+{
+    uint32_t words = size / sizeof(uint32_t);
+    if (buffer->open && device->ggml)
+        recording_set_words(buffer->recording, values, offset || words > MAX_PUSH_WORDS ? 0 : words);
+}
+
+OUT_OF_LINE void note_push(struct device *device, VkCommandBuffer handle, const VkPushConstantsInfo *push)
 {
     struct buffer *buffer = buffer_of(device, handle);
-    if (!atomic_load_explicit(&device->foreign_layouts, memory_order_relaxed) &&
-        push->offset + push->size <= MAX_PUSH_BYTES)
+    if (is_usual_push(device, push->offset + push->size))
         slot_note_push(&buffer->push, push->offset, push->size, push->pValues);
     else if (device->patches)
         slot_note_owned_push(device, handle, &buffer->push, push);
-    uint32_t words = push->size / sizeof(uint32_t);
-    if (buffer->open && device->ggml)
-        recording_set_words(buffer->recording, push->pValues, push->offset || words > MAX_PUSH_WORDS ? 0 : words);
+    keep_words(device, buffer, push->offset, push->size, push->pValues);
 }
 
 void hook_CmdPushConstants(VkCommandBuffer handle, VkPipelineLayout layout, VkShaderStageFlags stages, uint32_t offset,
                            uint32_t size, const void *values)
 {
     struct device *device = device_of(handle);
-    note_push(device, handle, &(VkPushConstantsInfo){0, NULL, layout, stages, offset, size, values});
-    device->next.CmdPushConstants(handle, layout, stages, offset, size, values);
+    struct buffer *buffer = buffer_if_recent(device, handle);
+    if (!buffer || offset || !is_usual_push(device, size)) {
+        note_push(device, handle, &(VkPushConstantsInfo){0, NULL, layout, stages, offset, size, values});
+        device->next.CmdPushConstants(handle, layout, stages, offset, size, values);
+        return;
+    }
+    device->next.CmdPushConstants(handle, layout, stages, 0, size, values);
+    slot_note_push(&buffer->push, 0, size, values);
+    keep_words(device, buffer, 0, size, values);
 }
 
 void hook_CmdPushConstants2(VkCommandBuffer handle, const VkPushConstantsInfo *info)
