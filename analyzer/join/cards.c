@@ -49,7 +49,8 @@ static struct joined_card *card_of(const struct join *join, const struct context
     return count == 1 ? named : NULL;
 }
 
-const struct card_state *cards_add_run(struct join *join, struct joined_context *context, const struct joined_run *run)
+const struct card_state *cards_add_run(struct join *join, struct joined_context *context, const struct joined_run *run,
+                                       bool selected)
 {
     const struct run_figures *figures = run->figures;
     struct joined_card *card =
@@ -61,8 +62,12 @@ const struct card_state *cards_add_run(struct join *join, struct joined_context 
     if (!use->card)
         g_ptr_array_add((use->card = card)->users, context);
     enum phase phase = phase_named(figures->phase);
-    use->ns[phase] += (double)figures->wall_ns + (double)figures->wait_ns;
-    use->tokens[phase] += figures->lengths.of[AXIS_TOKENS];
+    double ns = (double)figures->wall_ns + (double)figures->wait_ns;
+    use->busy_ns += ns;
+    if (selected) {
+        use->ns[phase] += ns;
+        use->tokens[phase] += figures->lengths.of[AXIS_TOKENS];
+    }
     use->clocked_until_ns = figure_add(end_ns, max_u64(figures->wall_ns, SOON_NS));
     return &card->state;
 }
@@ -71,14 +76,6 @@ void cards_forget(struct joined_context *context)
 {
     if (context->card_use.card)
         g_ptr_array_remove_fast(context->card_use.card->users, context);
-}
-
-static double busy_ns(const struct joined_context *context)
-{
-    double ns = 0;
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        ns += context->card_use.ns[phase];
-    return ns;
 }
 
 /* What the card drew for each nanosecond of a run, in watts. The time in which it had no run is taken off, at the
@@ -91,8 +88,9 @@ static double watts_of_runs(struct joined_card *card, const struct gpu_state_eve
     card->least_watts = fmin(card->least_watts, fmin(watts, known_or_nan(state->milliwatts) / 1e3));
     double all_ns = 0;
     for (guint i = 0; i < card->users->len; i++) {
-        all_ns += busy_ns(card->users->pdata[i]);
-        ns = fmax(ns, busy_ns(card->users->pdata[i]));
+        const struct joined_context *user = card->users->pdata[i];
+        all_ns += user->card_use.busy_ns;
+        ns = fmax(ns, user->card_use.busy_ns);
     }
     return (watts * ns - card->least_watts * fmax(ns - all_ns, 0)) / all_ns;
 }

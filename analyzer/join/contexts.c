@@ -94,7 +94,7 @@ void context_publish_run(struct join *join, struct joined_context *context, stru
         return;
     context->summary.runs += run.block ? run.block->runs : 1;
     run.context = &context->summary;
-    run.card = cards_add_run(join, context, &run);
+    run.card = cards_add_run(join, context, &run, true);
     PUBLISH(join, run, &run)
 }
 

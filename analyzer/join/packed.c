@@ -118,6 +118,8 @@ static void take_run(struct join *join, struct plan_use *use, const struct packe
                             (struct joined_run){.figures = &figures,
                                                 .event = event,
                                                 .inferred = phase_is_inferred(&context->summary.event, &event->run)});
+    else
+        cards_add_run(join, context, &(struct joined_run){.figures = &figures, .event = event}, false);
 }
 
 static void retry_once(struct join *join, struct plan_use *use, enum patience patience)

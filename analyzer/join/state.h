@@ -59,6 +59,7 @@ struct turn {
 /* A context's runs since its card was last read. */
 struct card_use {
     struct joined_card *card;
+    double busy_ns; /* with the runs that are not selected, since those had their share of the energy too */
     double ns[PHASE_COUNT];
     uint64_t tokens[PHASE_COUNT];
     uint64_t clocked_until_ns;
@@ -211,7 +212,8 @@ uint64_t waits_add(struct recent_run recent[RECENT_RUNS], const struct run_timin
 
 /* cards.c */
 void cards_add_reading(struct join *join, const struct gpu_state_event *state);
-const struct card_state *cards_add_run(struct join *join, struct joined_context *context, const struct joined_run *run);
+const struct card_state *cards_add_run(struct join *join, struct joined_context *context, const struct joined_run *run,
+                                       bool selected);
 void cards_forget(struct joined_context *context);
 void card_free(void *data);
 

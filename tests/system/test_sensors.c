@@ -118,8 +118,9 @@ static void send_end(const struct context_end_event *event)
 
 START_TEST(runs_are_charged_their_own_cards_energy)
 {
-    static const char *const buses[] = {"0000:01:00.0", "0000:01:00.0", "", "0000:03:00.0"};
-    struct selection selection = {0};
+    static const char *const buses[] = {"0000:01:00.0", "0000:01:00.0", "", "0000:03:00.0", "0000:01:00.0"};
+    /* The last leaves out the runs of half a second. */
+    struct selection selection = {.since = {_i == 4 ? MOMENT_ABSOLUTE : MOMENT_NONE, 5 * SECOND_NS / 2}};
     struct diagnostics diagnostics = {0};
     struct summary summary;
     struct run_analysis runs;
@@ -171,7 +172,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("sensors");
     TCase *tcase = add_folder_case(suite, "sensors");
     tcase_add_test(tcase, sysfs_gives_each_drivers_sensors);
-    tcase_add_loop_test(tcase, runs_are_charged_their_own_cards_energy, 0, 4);
+    tcase_add_loop_test(tcase, runs_are_charged_their_own_cards_energy, 0, 5);
     tcase_add_test(tcase, record_takes_the_readings);
     return suite;
 }
