@@ -71,6 +71,7 @@ void lower_router(struct lowering *lowering)
     uint32_t experts = (uint32_t)router->ne[1];
     struct kernel kernel = routing_kernel(lowering, "router", threads_for(lowering->device, quads, ROW_THREADS));
     kernel.constants[QUADS] = quads;
+    kernel.constants[CONSTANT_LANES] = routing_bias(step) ? lowering->device->narrow_lanes : 0; /* more registers */
     add_dispatch(lowering, kernel, experts)->args.router = (struct router_args){
         .x = address_of(lowering, step->members[0]->src[0]),
         .norm_weight = address_of(lowering, norm_weight(step)),
