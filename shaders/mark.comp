@@ -6,7 +6,7 @@
 void main()
 {
     uint64_t collected = args.mode == MARK_COLLECT ? args.host + ConstU32(args.head.run).at[0] : args.head.run;
-    if (GROUP == ~0u) {
+    if (IS_STAMPER) {
         stamp(collected, 0);
         return;
     }

@@ -26,6 +26,7 @@ enum {
     CONSTANT_ROPE = 16,          /* the seven of rope.glsl */
     CONSTANT_END_STAMP = 23,
     CONSTANT_FOLLOWS,
+    CONSTANT_STAMPER,
     KERNEL_CONSTANTS,
 };
 

@@ -30,11 +30,15 @@ static bool uses(const struct recorder *recorder, enum stamp_method method)
 }
 
 /* A kernel that can read the clock starts 0.05 us later on an H200 even where it does not. That shows only in a run of
- * one token, so only its plan is worth a second set of pipelines. */
+ * one token, so only its plan is worth pipelines of its own. */
+static bool feels_the_clock(const struct vulkan_executor *executor, const struct job *job)
+{
+    return job->plan->capacity.of[INFER_LENGTH_TOKENS] <= 1 && !executor->device->base.software;
+}
+
 static bool has_clock_kernels(const struct vulkan_executor *executor, const struct job *job, bool stepwise)
 {
-    bool worth_two_sets = job->plan->capacity.of[INFER_LENGTH_TOKENS] <= 1 && !executor->device->base.software;
-    return executor->base.method == STAMP_CLOCK && (stepwise || !worth_two_sets);
+    return executor->base.method == STAMP_CLOCK && (stepwise || !feels_the_clock(executor, job));
 }
 
 /* A run that nobody listens to takes none. */
@@ -112,8 +116,13 @@ static infer_status record_stage(struct recorder *recorder, uint32_t index, uint
     if (takes_stamps(recorder))
         *slots = (struct slots){stage ? slots->first : recorder->next_stamp, recorder->next_stamp};
     bool last = stage + 1 == step->dispatches;
-    lowering.dispatches[stage].kernel.constants[CONSTANT_END_STAMP] = recorder->clock && recorder->end_stamps && last;
-    TRY(record_dispatch(recorder, &lowering.dispatches[stage]));
+    struct dispatch *dispatch = &lowering.dispatches[stage];
+    dispatch->kernel.constants[CONSTANT_END_STAMP] = recorder->clock && recorder->end_stamps && last;
+    /* Where all workgroups start at once, the one that stamps is less in their way as the last. */
+    if (recorder->clock && feels_the_clock(recorder->executor, recorder->job) &&
+        dispatch->groups < lowering.device->cores)
+        dispatch->kernel.constants[CONSTANT_STAMPER] = dispatch->groups;
+    TRY(record_dispatch(recorder, dispatch));
     if (stage == lowering.main_dispatch && recorder->pipeline)
         report_kernel(recorder, step);
     if (recorder->stepwise && uses(recorder, STAMP_QUERY) && last)

@@ -37,6 +37,9 @@ layout(constant_id = 23) const bool END_STAMP = false;
 // Two bits for each size of the kernel: the infer_length that it follows.
 layout(constant_id = 24) const uint FOLLOWS = 0;
 
+// With the clock: the workgroup that reads it, which is the first or the last. See only_stamps().
+layout(constant_id = 25) const uint STAMPER = 0;
+
 layout(push_constant) uniform Push { ARGS args; };
 
 #define ARRAY(name, type, alignment) \
@@ -65,9 +68,10 @@ const float LOWEST = -3.0e38;
 #define THREAD (TEAM * LANES + LANE)
 
 // Grids are one line of workgroups, folded only to stay within the device's limit. The fold's width is fixed, since
-// reading gl_NumWorkGroups delays an H200's kernels by 0.3 us. With the clock, the first is an extra one: see only_stamps().
+// reading gl_NumWorkGroups delays an H200's kernels by 0.3 us. With the clock, there is an extra one.
 // It is there in a run that takes no stamps too, since reading from the arguments whether it is costs 0.1 us.
-#define GROUP (gl_WorkGroupID.y * FOLD_GROUPS + gl_WorkGroupID.x - CLOCK)
+#define GROUP (gl_WorkGroupID.y * FOLD_GROUPS + gl_WorkGroupID.x - (STAMPER == 0 ? CLOCK : 0))
+#define IS_STAMPER (CLOCK != 0 && GROUP == (STAMPER == 0 ? ~0u : STAMPER))
 
 uint div_up(uint value, uint unit)
 {
@@ -103,7 +107,7 @@ void stamp(uint64_t block, uint which)
 // is read by a workgroup that has nothing else to do, and for which this is true.
 bool only_stamps()
 {
-    if (CLOCK == 0 || GROUP != ~0u)
+    if (!IS_STAMPER)
         return false;
     stamp(args.head.run, 0);
     return true;
