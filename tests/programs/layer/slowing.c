@@ -25,7 +25,8 @@ static struct stamp_buffer {
 } stamp_buffers[MAX_STAMP_BUFFERS];
 static size_t stamp_buffer_count;
 
-/* The latest push of a stamp's address. ggml's own pushes all have offset 0. */
+/* The latest push of a stamp's address. ggml's own pushes all have offset 0, and what is put back comes word by word.
+ */
 static struct slot {
     VkCommandBuffer buffer;
     VkPipelineLayout layout;
@@ -103,8 +104,7 @@ static void push(VkCommandBuffer buffer, VkPipelineLayout layout, VkShaderStageF
 {
     static PFN_vkCmdPushConstants next;
     next = next ? next : NEXT(vkCmdPushConstants);
-    if (offset) {
-        require(size == sizeof slot.address, "a push of one address");
+    if (offset && size == sizeof slot.address) {
         slot = (struct slot){buffer, layout, offset, 0};
         memcpy(&slot.address, values, size);
     }
