@@ -38,8 +38,6 @@ struct access {
 enum { STEP_MAX_ACCESSES = STEP_MAX_INPUTS + FUSION_MAX_MEMBERS };
 size_t step_accesses(const struct step *step, struct access accesses[STEP_MAX_ACCESSES]);
 
-bool step_has_member(const struct step *step, const infer_tensor *node);
-
 /* The member that comes last in the graph: a step runs in its place. */
 const infer_tensor *latest_member(const struct step *step);
 

@@ -81,6 +81,7 @@ struct plan {
 enum { STEP_MAX_INPUTS = FUSION_MAX_MEMBERS * MAX_SRC };
 size_t step_inputs(const struct step *step, const infer_tensor *inputs[STEP_MAX_INPUTS]);
 
+bool step_has_member(const struct step *step, const infer_tensor *node);
 /* The first member with that op, and its place among the members; or NULL. */
 const infer_tensor *find_member(const struct step *step, enum op op);
 const infer_tensor *const *find_place(const struct step *step, enum op op);

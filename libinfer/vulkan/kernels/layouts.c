@@ -7,14 +7,6 @@
 
 #define NEEDS_FLOATS UINT32_MAX
 
-static bool is_member(const struct step *step, const infer_tensor *node)
-{
-    for (uint32_t m = 0; m < step->member_count; m++)
-        if (step->members[m] == node)
-            return true;
-    return false;
-}
-
 /* A matmul can read the order of another type, though not as fast, but not tiles of another width. */
 static void ask_for(uint32_t *agreed, uint32_t layout)
 {
@@ -43,7 +35,7 @@ static void ask_for_inputs(const struct vulkan_device *device, const struct step
     for (uint32_t m = 0; m < step->member_count; m++)
         for (int slot = 0; slot < MAX_SRC; slot++) {
             const infer_tensor *source = step->members[m]->src[slot];
-            if (!source || is_member(step, source->base))
+            if (!source || step_has_member(step, source->base))
                 continue;
             bool is_x = step->members[m]->op == OP_MUL_MAT && slot == 1 && has_whole_rows(source);
             ask_for(&layouts[source->base->index], is_x ? wanted : 0);
