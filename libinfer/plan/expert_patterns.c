@@ -1,34 +1,22 @@
 /* The patterns of a mixture of experts: choosing them, entering them and summing them. */
 #include "plan/matching.h"
 
-static const infer_tensor *last_member(const struct step *group)
-{
-    return group->members[group->member_count - 1];
-}
-
-static bool append(struct step *group, const infer_tensor *node)
-{
-    if (node)
-        group->members[group->member_count++] = node;
-    return node;
-}
-
 bool add_routing(const struct builder *builder, struct step *group)
 {
-    const infer_tensor *probabilities = last_member(group);
+    const infer_tensor *probabilities = result_of(group);
     if (probabilities->op == OP_UNARY &&
         (probabilities->params.activation != INFER_ACTIVATION_SIGMOID || !append_reader(builder, group, OP_ADD)))
         return false;
     const infer_tensor *chosen = find_reader(builder, probabilities, OP_GET_ROWS);
-    if (!chosen || !append_reader(builder, group, OP_TOP_K) || origin_of(chosen->src[1]) != last_member(group))
+    if (!chosen || !append_reader(builder, group, OP_TOP_K) || origin_of(chosen->src[1]) != result_of(group))
         return false;
     const infer_tensor *sum = find_reader(builder, chosen, OP_SUM_ROWS);
     const infer_tensor *scaled = find_reader(builder, chosen, OP_SCALE);
     const infer_tensor *weights = find_reader(builder, scaled ? scaled : chosen, OP_DIV);
-    append(group, chosen);
-    append(group, sum);
-    append(group, scaled);
-    return append(group, weights) && origin_of(weights->src[1]) == sum;
+    append_member(group, chosen);
+    append_member(group, sum);
+    append_member(group, scaled);
+    return append_member(group, weights) && origin_of(weights->src[1]) == sum;
 }
 
 /* It follows the member that it is added to, and has one value for each expert. */
@@ -51,7 +39,7 @@ enum fusion_reason check_routing(const struct step *group)
     bool per_token =
         probabilities->ne[2] * probabilities->ne[3] == 1 && !probabilities->src[1] &&
         tensor_same_shape(ids->src[0], probabilities) && table->ne[0] == 1 && table->ne[1] == probabilities->ne[0] &&
-        tensor_same_shape(find_member(group, OP_SUM_ROWS)->src[0], ids) && tensor_same_shape(last_member(group), ids);
+        tensor_same_shape(find_member(group, OP_SUM_ROWS)->src[0], ids) && tensor_same_shape(result_of(group), ids);
     return per_token && has_fitting_bias(group) ? REASON_NONE : REASON_SHAPE;
 }
 
@@ -97,27 +85,27 @@ bool add_slot_sum(const struct builder *builder, struct step *group)
     for (int64_t slot = 2; slot < whole->ne[1]; slot++)
         if (!append_safe_add(builder, group) || !is_slot(other_operand(from[slot], from[slot - 1]), whole, slot))
             return false;
-    const infer_tensor *sum = last_member(group);
-    if (append_safe_add(builder, group) && other_operand(last_member(group), sum)->base == whole)
+    const infer_tensor *sum = result_of(group);
+    if (append_safe_add(builder, group) && other_operand(result_of(group), sum)->base == whole)
         group->member_count--;
     return true;
 }
 
 enum fusion_reason check_expert_weighting(const struct step *group)
 {
-    const infer_tensor *const *mul = find_place(group, OP_MUL);
-    bool fits = other_operand(mul[0], mul[-1])->ne[0] == 1 && tensor_same_shape(mul[0], group->members[0]);
+    bool fits =
+        operand_of(group, OP_MUL)->ne[0] == 1 && tensor_same_shape(find_member(group, OP_MUL), group->members[0]);
     return fits ? REASON_NONE : REASON_SHAPE;
 }
 
 /* After a MUL_MAT_ID: the GET_ROWS that takes the same experts' biases, and their ADD. ggml calls the two ADD_ID. */
 static bool append_expert_biases(const struct builder *builder, struct step *group)
 {
-    const infer_tensor *product = last_member(group);
+    const infer_tensor *product = result_of(group);
     const infer_tensor *add = find_reader(builder, product, OP_ADD);
     const infer_tensor *biases = add ? other_operand(add, product) : NULL;
     return biases && biases->op == OP_GET_ROWS && biases->src[1] == product->src[2] &&
-           !builder->facts[biases->index].fused && append(group, biases) && append(group, add);
+           !builder->facts[biases->index].fused && append_member(group, biases) && append_member(group, add);
 }
 
 /* `members` are those three. */
@@ -131,14 +119,14 @@ bool add_biased_twins(const struct builder *builder, struct step *group)
 {
     const infer_tensor *gate = group->members[0];
     const infer_tensor *glu =
-        append_expert_biases(builder, group) ? find_reader(builder, last_member(group), OP_GLU) : NULL;
-    if (!glu || glu->src[0] != last_member(group) || glu->src[1]->op != OP_ADD)
+        append_expert_biases(builder, group) ? find_reader(builder, result_of(group), OP_GLU) : NULL;
+    if (!glu || glu->src[0] != result_of(group) || glu->src[1]->op != OP_ADD)
         return false;
     const infer_tensor *up = glu->src[1]->src[glu->src[1]->src[0]->op != OP_MUL_MAT_ID];
     return up != gate && up->op == OP_MUL_MAT_ID && up->src[1] == gate->src[1] && up->src[2] == gate->src[2] &&
-           !builder->facts[up->index].fused && append(group, up) && append_expert_biases(builder, group) &&
-           last_member(group) == glu->src[1] && group->members[BIASED_MEMBERS + 1] != group->members[1] &&
-           append(group, glu);
+           !builder->facts[up->index].fused && append_member(group, up) && append_expert_biases(builder, group) &&
+           result_of(group) == glu->src[1] && group->members[BIASED_MEMBERS + 1] != group->members[1] &&
+           append_member(group, glu);
 }
 
 enum fusion_reason check_biased_twins(const struct step *group)

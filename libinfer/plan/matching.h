@@ -8,7 +8,9 @@
 
 /* The earliest free node with that op which takes `node`, or a view of it, as its data. */
 const infer_tensor *find_reader(const struct builder *builder, const infer_tensor *node, enum op op);
-/* The same for the last member. */
+/* False, with nothing appended, for NULL. */
+bool append_member(struct step *group, const infer_tensor *node);
+/* Appends the last member's reader. */
 bool append_reader(const struct builder *builder, struct step *group, enum op op);
 /* Appends the ADD that takes the last member, if that cannot cost the group its fusion. */
 bool append_safe_add(const struct builder *builder, struct step *group);

@@ -25,12 +25,16 @@ const infer_tensor *find_reader(const struct builder *builder, const infer_tenso
     return NULL;
 }
 
+bool append_member(struct step *group, const infer_tensor *node)
+{
+    if (node)
+        group->members[group->member_count++] = node;
+    return node;
+}
+
 bool append_reader(const struct builder *builder, struct step *group, enum op op)
 {
-    const infer_tensor *reader = find_reader(builder, group->members[group->member_count - 1], op);
-    if (reader)
-        group->members[group->member_count++] = reader;
-    return reader;
+    return append_member(group, find_reader(builder, result_of(group), op));
 }
 
 /* No member's result may be repeated to fill the next one. */
@@ -54,7 +58,7 @@ static enum fusion_reason check_rope_store(const struct step *group)
 {
     struct step before = *group;
     before.member_count--;
-    if (!stores_heads_as_row(group->members[group->member_count - 2], group->members[group->member_count - 1]))
+    if (!stores_heads_as_row(group->members[group->member_count - 2], result_of(group)))
         return REASON_SHAPE;
     return check_elementwise_chain(&before);
 }
@@ -181,7 +185,7 @@ static enum fusion_reason check_qkv_and_caches(const struct step *group)
 
 bool append_safe_add(const struct builder *builder, struct step *group)
 {
-    const infer_tensor *last = group->members[group->member_count - 1];
+    const infer_tensor *last = result_of(group);
     const infer_tensor *next = find_reader(builder, last, OP_ADD);
     if (!next || last->uses != 1 || last->is_output || (next->src[0] != last && next->src[1] != last) ||
         !tensor_same_shape(next, last))

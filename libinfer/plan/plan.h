@@ -85,6 +85,13 @@ bool step_has_member(const struct step *step, const infer_tensor *node);
 /* The first member with that op, and its place among the members; or NULL. */
 const infer_tensor *find_member(const struct step *step, enum op op);
 const infer_tensor *const *find_place(const struct step *step, enum op op);
+/* What the first ADD or MUL takes besides the member before it; NULL where the step has none. */
+const infer_tensor *operand_of(const struct step *step, enum op op);
+
+static inline const infer_tensor *result_of(const struct step *step)
+{
+    return step->members[step->member_count - 1];
+}
 
 struct executor;
 

@@ -40,6 +40,12 @@ const infer_tensor *find_member(const struct step *step, enum op op)
     return place ? *place : NULL;
 }
 
+const infer_tensor *operand_of(const struct step *step, enum op op)
+{
+    const infer_tensor *const *place = find_place(step, op);
+    return place ? other_operand(place[0], place[-1]) : NULL;
+}
+
 const infer_tensor *latest_member(const struct step *step)
 {
     const infer_tensor *latest = step->members[0];

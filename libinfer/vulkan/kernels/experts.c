@@ -7,16 +7,10 @@ enum { ROUTER_MAX_WIDTH = 16384 };
 
 _Static_assert(MAX_TOP_K == INFER_MAX_TOP_K, "routing holds every choice in shared memory");
 
-static const infer_tensor *routing_bias(const struct step *step)
-{
-    const infer_tensor *const *add = find_place(step, OP_ADD);
-    return add ? other_operand(add[0], add[-1]) : NULL;
-}
-
 enum fusion_reason accepts_routing(const struct step *step)
 {
     const infer_tensor *scores = find_member(step, OP_TOP_K)->src[0];
-    const infer_tensor *bias = routing_bias(step);
+    const infer_tensor *bias = operand_of(step, OP_ADD);
     if (scores->ne[0] > MAX_EXPERTS || scores->length[0] != INFER_LENGTH_FIXED)
         return REASON_SHAPE;
     bool dense = tensor_has_dense_rows(step->members[0]->src[0]) && (!bias || tensor_has_dense_rows(bias));
@@ -33,7 +27,7 @@ static struct kernel routing_kernel(const struct lowering *lowering, const char 
     struct kernel kernel = {shader, reducing_form(lowering->device), {threads}};
     kernel.constants[EXPERTS] = (uint32_t)find_member(step, OP_TOP_K)->src[0]->ne[0];
     kernel.constants[SIGMOID] = !soft_max;
-    kernel.constants[BIASED] = routing_bias(step) != NULL;
+    kernel.constants[BIASED] = operand_of(step, OP_ADD) != NULL;
     kernel.constants[SCALE] = float_bits(soft_max ? soft_max->params.scale : 1);
     kernel.constants[FACTOR] = float_bits(factor ? factor->params.scale : 1);
     return kernel;
@@ -41,7 +35,7 @@ static struct kernel routing_kernel(const struct lowering *lowering, const char 
 
 void lower_routing(struct lowering *lowering)
 {
-    const infer_tensor *bias = routing_bias(lowering->step);
+    const infer_tensor *bias = operand_of(lowering->step, OP_ADD);
     struct row_args *args = add_row_dispatch(lowering, routing_kernel(lowering, "route", lowering->device->lanes));
     args->ids = address_of(lowering, find_member(lowering->step, OP_TOP_K));
     if (bias)
@@ -71,12 +65,13 @@ void lower_router(struct lowering *lowering)
     uint32_t experts = (uint32_t)router->ne[1];
     struct kernel kernel = routing_kernel(lowering, "router", threads_for(lowering->device, quads, ROW_THREADS));
     kernel.constants[QUADS] = quads;
-    kernel.constants[CONSTANT_LANES] = routing_bias(step) ? lowering->device->narrow_lanes : 0; /* more registers */
+    kernel.constants[CONSTANT_LANES] =
+        operand_of(step, OP_ADD) ? lowering->device->narrow_lanes : 0; /* more registers */
     add_dispatch(lowering, kernel, experts)->args.router = (struct router_args){
         .x = address_of(lowering, step->members[0]->src[0]),
         .norm_weight = address_of(lowering, norm_weight(step)),
         .router = address_of(lowering, router),
-        .bias = address_of(lowering, routing_bias(step)),
+        .bias = address_of(lowering, operand_of(step, OP_ADD)),
         .normed = address_of(lowering, find_member(step, OP_MUL)),
         .logits = add_scratch(lowering, experts * sizeof(float)),
         .counter = lowering->counters,
@@ -142,12 +137,6 @@ void lower_expert_glu(struct lowering *lowering)
     snprintf(lowering->detail, sizeof lowering->detail, "%ux%u", share / 2, kernel.constants[CONSTANT_THREADS]);
 }
 
-static const infer_tensor *factors_of(const struct step *step)
-{
-    const infer_tensor *const *mul = find_place(step, OP_MUL);
-    return other_operand(mul[0], mul[-1]);
-}
-
 /* What the last ADD brings in besides the experts, or NULL. */
 static const infer_tensor *residual_of(const struct step *step)
 {
@@ -158,7 +147,7 @@ static const infer_tensor *residual_of(const struct step *step)
 enum fusion_reason accepts_expert_sum(const struct step *step)
 {
     const infer_tensor *product = step->members[0];
-    const infer_tensor *factors = factors_of(step);
+    const infer_tensor *factors = operand_of(step, OP_MUL);
     const infer_tensor *residual = residual_of(step);
     if (product->src[1]->ne[1] != product->ne[1] || factors->ne[1] != product->ne[1] ||
         (residual && residual->ne[0] != product->ne[0]))
@@ -188,7 +177,7 @@ void lower_expert_sum(struct lowering *lowering)
         .w = weights_of(lowering, experts),
         .x = address_of(lowering, product->src[1]),
         .ids = address_of(lowering, product->src[2]),
-        .factors = address_of(lowering, factors_of(lowering->step)),
+        .factors = address_of(lowering, operand_of(lowering->step, OP_MUL)),
         .residual = address_of(lowering, residual),
         .dst = address_of(lowering, result_of(lowering->step)),
         .m = m,

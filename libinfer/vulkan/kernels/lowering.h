@@ -70,11 +70,6 @@ bool is_wide(const infer_tensor *tensor, int64_t elements);
 /* Whether `b` has rows as long as those of `a`, and in the other dimensions matches or is 1. */
 bool repeats_by_stride(const infer_tensor *a, const infer_tensor *b);
 
-static inline const infer_tensor *result_of(const struct step *step)
-{
-    return step->members[step->member_count - 1];
-}
-
 /* elementwise.c */
 
 void lower_transfer(struct lowering *lowering);
