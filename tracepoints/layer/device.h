@@ -70,7 +70,7 @@ struct device {
     struct map modules;
     struct map pipelines;     /* to their kernels */
     struct map patched;       /* from the pipelines that stamp to their slots */
-    struct map roomy_layouts; /* from those with room for a slot to the first free one */
+    struct map roomy_layouts; /* from those with room for a slot to the end of their range */
     struct map pools;
     struct map buffers;
     struct buffer *spare_buffers;

@@ -60,7 +60,7 @@ static VkShaderModuleCreateInfo code_of(struct device *device, const VkPipelineS
     return code;
 }
 
-/* Returns its slot. A shader may declare more push constants than its layout has, so the first free one may not do.
+/* Returns its slot. A shader may declare more push constants than its layout has, and the slot follows both.
  * A module comes before any code in the stage's chain, so that can stay. */
 static uint32_t patch_stage(struct device *device, VkComputePipelineCreateInfo *info)
 {
@@ -68,10 +68,11 @@ static uint32_t patch_stage(struct device *device, VkComputePipelineCreateInfo *
     struct spirv spirv;
     if (!spirv_open(&spirv, code.pCode, code.codeSize))
         return NO_SLOT;
-    uint32_t slot = slot_find(device, &device->roomy_layouts, info->layout);
-    uint32_t *patched = NULL;
-    while (slot <= device->last_slot && !(patched = spirv_patch(&spirv, slot, &code.codeSize)))
-        slot += sizeof(VkDeviceAddress);
+    uint64_t end = max_u64(slot_find(device, &device->roomy_layouts, info->layout), spirv_push_end(&spirv));
+    if (end > device->last_slot)
+        return NO_SLOT;
+    uint32_t slot = (uint32_t)(end + 7) / 8 * 8;
+    uint32_t *patched = spirv_patch(&spirv, slot, &code.codeSize);
     code.pCode = patched;
     VkShaderModule module;
     if (patched && device->next.CreateShaderModule(device->handle, &code, NULL, &module) == VK_SUCCESS)

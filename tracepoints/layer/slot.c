@@ -60,7 +60,7 @@ VkResult hook_CreatePipelineLayout(VkDevice handle, const VkPipelineLayoutCreate
     VkResult result = device->next.CreatePipelineLayout(handle, &wider, allocator, layout);
     pthread_mutex_lock(&device->objects_lock);
     if (result == VK_SUCCESS && end <= device->last_slot)
-        map_put(&device->roomy_layouts, *layout, slot_as_value((end + 7) / 8 * 8));
+        map_put(&device->roomy_layouts, *layout, slot_as_value(end));
     pthread_mutex_unlock(&device->objects_lock);
     return result;
 }

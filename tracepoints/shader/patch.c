@@ -225,6 +225,14 @@ static void write_functions(struct patch *patch)
     put_head(patch, SPV_FUNCTION_END, 0);
 }
 
+uint64_t spirv_push_end(const struct spirv *module)
+{
+    struct survey survey;
+    if (!spirv_survey(module, UINT32_MAX, &survey))
+        return FIGURE_UNKNOWN;
+    return survey.block ? spirv_extent(module, survey.block[1]) : 0;
+}
+
 uint32_t *spirv_patch(const struct spirv *module, uint32_t offset, size_t *bytes)
 {
     struct patch patch = {module, .bound = module->code[SPIRV_BOUND_WORD]};

@@ -4,6 +4,9 @@
 
 #include "tracepoints/shader/spirv.h"
 
+/* Where the module's own push constants end. FIGURE_UNKNOWN where it is not understood. */
+uint64_t spirv_push_end(const struct spirv *module);
+
 /* The patched shader takes one more push constant, at `offset`: a buffer address. Unless that is 0, the first
  * invocation of the first workgroup stores 8 bytes there. Nothing else changes, so the result can be cached.
  *
