@@ -7,7 +7,7 @@ layout(binding = 0) buffer Numbers { uint numbers[]; };
 layout(constant_id = 1) const uint WORDS = 32;
 layout(push_constant) uniform Arguments { uint words[WORDS]; };
 #define first 0
-#define term (words[0] + 3 * words[1] + words[WORDS - 1])
+#define term (words[0] + 3 * words[1] + words[WORDS - 2] + words[WORDS - 1])
 #elif defined(bare)
 const uint first = 0, term = 11;
 #else

@@ -25,8 +25,7 @@ static struct stamp_buffer {
 } stamp_buffers[MAX_STAMP_BUFFERS];
 static size_t stamp_buffer_count;
 
-/* The latest push of a stamp's address. ggml's own pushes all have offset 0, and what is put back comes word by word.
- */
+/* The latest push of a stamp's address. ggml's own have offset 0, and what is put back comes word by word. */
 static struct slot {
     VkCommandBuffer buffer;
     VkPipelineLayout layout;
@@ -104,7 +103,8 @@ static void push(VkCommandBuffer buffer, VkPipelineLayout layout, VkShaderStageF
 {
     static PFN_vkCmdPushConstants next;
     next = next ? next : NEXT(vkCmdPushConstants);
-    if (offset && size == sizeof slot.address) {
+    if (offset && size != sizeof(uint32_t)) {
+        require(size == sizeof slot.address, "a push of one address");
         slot = (struct slot){buffer, layout, offset, 0};
         memcpy(&slot.address, values, size);
     }
