@@ -65,6 +65,7 @@ struct config {
         uint32_t gating;
         float scale;
         bool normalized;
+        bool biased; /* each of their matrices has a bias */
     } experts;
 
     struct gemma_config {

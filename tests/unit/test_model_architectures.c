@@ -115,6 +115,17 @@ START_TEST(refuses_a_key_by_name)
 }
 END_TEST
 
+START_TEST(refuses_experts_without_their_biases)
+{
+    make_model("tiny-gpt-oss");
+    patch_model("blk.1.ffn_up_exps.bias", 0, "x", 1);
+    infer_device *device = open_device(INFER_BACKEND_CPU);
+    infer_model *model;
+    ASSERT_FAILS(infer_model_load(device, MODEL, NULL, &model), FORMAT, "'blk.1.ffn_up_exps.bias' is missing");
+    close_device(device);
+}
+END_TEST
+
 static void keep_warning(void *text, infer_log_level level, const char *message)
 {
     if (level == INFER_LOG_WARNING)
@@ -152,6 +163,7 @@ Suite *test_suite(void)
     tcase_add_test(cpu, a_recurrent_state_is_not_wound_back);
     tcase_add_loop_test(cpu, counts_the_work_of_a_recurrent_layer, 0, 2);
     tcase_add_loop_test(cpu, refuses_a_key_by_name, 0, COUNT(bad_keys));
+    tcase_add_test(cpu, refuses_experts_without_their_biases);
     tcase_add_loop_test(cpu, passes_over_what_is_not_for_text, 0, 2);
     return suite;
 }

@@ -12,6 +12,7 @@ static infer_status configure(struct config *config, const struct gguf *gguf)
 {
     (void)gguf;
     config_alternate(config, 2);
+    config->experts.biased = true;
     return INFER_OK;
 }
 

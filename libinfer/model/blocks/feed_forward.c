@@ -61,7 +61,7 @@ static infer_tensor *sum_experts(const struct builder *b, infer_tensor *x)
 /* x is [rows, used, N]. */
 static infer_tensor *add_expert_biases(struct builder *b, const char *name, infer_tensor *x, infer_tensor *ids)
 {
-    if (!has_tensor(b, JOIN(name, ".bias")))
+    if (!b->config->experts.biased)
         return x;
     infer_tensor *all = matrix(b, JOIN(name, ".bias"), infer_tensor_shape(x).ne[0], b->config->experts.count, 1);
     return named(JOIN(name, "_bias"), infer_add(x, named(JOIN(name, "_biases"), infer_get_rows(all, ids))));
