@@ -58,11 +58,17 @@ bench-layer: layer $(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
 bench-layer-host: layer $(BUILD)/tests/layers/skipping.json $(call LAYER_MODELS,llama-3.2-1b)
 	@$(call LAYER_CHECK,instructions) $(OPTIONS)
 
-.PHONY: bench-layer-share check-layer-gpu
-bench-layer-share: layer $(call LAYER_MODELS,llama-3.2-1b)
-	@$(call LAYER_CHECK,samples) $(OPTIONS)
+SWITCHING := $(BUILD)/tests/libswitching.so
+$(SWITCHING): $(call objects,tests/bench/layer/switching.c) $(PROVIDER_LIB)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK_SHARED) -Wl,--no-as-needed,-rpath,'$$ORIGIN/../lib' $^ -o $@
 
-check-layer-gpu: layer $(BUILD)/tests/layers/slowing.json $(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
+.PHONY: bench-layer-session check-layer-gpu
+bench-layer-session: layer $(SWITCHING) $(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
+	@$(call LAYER_CHECK,session) $(OPTIONS)
+
+check-layer-gpu: layer $(SWITCHING) $(BUILD)/tests/layers/slowing.json \
+		$(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
 	@$(call LAYER_CHECK,on_gpu) $(OPTIONS)
 
 check-layer-clock: layer $(BUILD)/tests/layers/slowing.json $(call LAYER_MODELS,llama-3.2-1b llama-3-8b)

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
+from costs import bench_command
 from llama import analyze, layer_environment
 
 MODES = ["plain", "no session", "always-on"]
@@ -27,9 +28,7 @@ class Bench:
         # Each test makes a context and warms up before its clock starts, which leaves time for the signal.
         # The last one keeps the process from ending within a turn.
         tests = ",".join(map(str, [FIRST_TOKENS, *[args.tokens] * args.turns, 1]))
-        command = [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", tests, "-t", args.threads]
-        command += ["-r", REPETITIONS, *(["-dev", "none", "-ngl", 0] if args.cpu else [])]
-        command = ["sh", "-c", 'echo $$ && exec "$@" -o jsonl', "sh", *command]
+        command = ["sh", "-c", 'echo $$ && exec "$@"', "sh", *bench_command(args, model, tests, REPETITIONS)]
         if mode == "always-on":
             command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", trace, "--", *command]
         env = os.environ | (layer_environment(args.build) if mode == "no session" else {})
@@ -61,15 +60,8 @@ class Bench:
         self.process.communicate()
 
 
-def add_options(options: argparse.ArgumentParser, tokens: int, turns: int) -> None:
-    options.add_argument("--turns", type=int, default=turns, help="the tests of one process")
-    options.add_argument("--tokens", type=int, default=tokens)
-    options.add_argument("--threads", type=int, default=2)
-    options.add_argument("--cpu", action="store_true", help="compute on the CPU alone")
-
-
 @contextlib.contextmanager
-def started(args: argparse.Namespace, model: Path, modes: list[str], executes: bool) -> Iterator[dict[str, Bench]]:
+def started(args: argparse.Namespace, model: Path, modes: list[str]) -> Iterator[dict[str, Bench]]:
     """A new process for each mode, of which each has `args.turns` tests left. The trace must have every token."""
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(modes)) as pool:
         trace = Path(folder, "trace")
@@ -82,5 +74,5 @@ def started(args: argparse.Namespace, model: Path, modes: list[str], executes: b
         summary = analyze(args.build, trace, "--phase", "decode")
     (phase,) = summary["phases"]
     tokens = (FIRST_TOKENS + args.tokens * args.turns + 1) * REPETITIONS
-    if not summary["complete"] or phase["runs"] != tokens or (executes and phase["timed_runs"] != tokens):
+    if not summary["complete"] or phase["runs"] != tokens or phase["timed_runs"] != tokens:
         raise SystemExit(f"of {tokens} runs the trace has {phase['runs']}, {phase['timed_runs']} timed step by step")

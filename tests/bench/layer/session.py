@@ -1,0 +1,73 @@
+"""Measure what a session adds to a token of llama-bench, within one process. What the layer costs without one is left
+out, but so is all that differs between processes, which hides a percent on most hosts."""
+
+import argparse
+import os
+import signal
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from costs import add_options, bench_command, limit_of, median_interval, pinned
+from llama import Verdicts, analyze, parser
+
+WARM_TURNS = 4
+
+
+def take_turns(args: argparse.Namespace, model: Path, trace: Path) -> list[tuple[int, int]]:
+    """The timed tokens and nanoseconds of each turn. The first has the session."""
+    script = 'echo $$ && LD_PRELOAD="$0:$LD_PRELOAD" exec "$@"'
+    command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", trace, "--", "sh", "-c", script]
+    command += [args.build.resolve() / "tests/libswitching.so", *bench_command(args, model, args.tokens, 100_000)]
+    turns: list[tuple[int, int]] = []
+    end = None
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as run:
+        assert run.stdout
+        pid = int(run.stdout.readline())
+        for words in map(str.split, run.stdout):
+            if words[:1] == ["turn"]:
+                turns.append((int(words[1]), int(words[2])))
+            if len(turns) == WARM_TURNS:
+                end = end or time.monotonic() + args.seconds
+            if end and time.monotonic() > end:
+                os.kill(pid, signal.SIGTERM)
+                run.communicate()
+                return turns[WARM_TURNS:]
+    raise SystemExit(f"this ended early: {run.args!r}")
+
+
+def measure(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        turns = take_turns(args, model, Path(folder, "trace"))
+        (phase,) = analyze(args.build, Path(folder, "trace"), "--phase", "decode")["phases"]
+    # The latest turn may not have been written.
+    traced = sum(tokens for tokens, _ in turns[:-2:2])
+    if phase["runs"] < traced:
+        raise SystemExit(f"the trace has {phase['runs']} runs, of at least {traced}")
+    speeds = [1e9 * tokens / ns for tokens, ns in turns]
+    drops = [1 - heard / hidden for heard, hidden in zip(speeds[::2], speeds[1::2], strict=False)]
+    low, high, confidence = median_interval(drops)
+    drop = statistics.median(drops)
+    verdicts.tell(
+        drop <= limit_of(args, model, "always-on"),
+        f"{model.name}, {statistics.median(speeds[1::2]):.1f} tokens/s: slower by {drop:.2%} with a session "
+        f"({len(drops)} pairs; {confidence:.0%} interval {low:.2%} to {high:.2%})",
+    )
+
+
+def main() -> None:
+    options = parser(__doc__)
+    add_options(options)
+    options.add_argument("--seconds", type=float, default=30, help="for each model")
+    args = options.parse_args()
+    verdicts = Verdicts()
+    with pinned(args):
+        for model in args.models:
+            measure(verdicts, args, model)
+    verdicts.exit()
+
+
+if __name__ == "__main__":
+    main()
