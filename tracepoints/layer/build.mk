@@ -7,6 +7,8 @@ LAYER := $(LAYER_FILES:%=$(BUILD)/%)
 TARGETS += $(LAYER)
 
 $(LAYER_OBJECTS): private PART_CFLAGS += $(VULKAN_CFLAGS) $(call cflags_of,vulkan)
+# GCC would copy push constants with `rep movs`, which takes longer to start than libc takes for the copy.
+$(call objects,tracepoints/layer/dispatches.c): private PART_CFLAGS += -fno-builtin-memcpy
 
 # The loader unloads a layer with its instance. This one has an exit handler, hence nodelete.
 $(BUILD)/lib/infer/libVkLayer_infer_trace.so: $(LAYER_OBJECTS) $(PROFILE_LIB) $(PROVIDER_LIB)

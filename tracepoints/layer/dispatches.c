@@ -9,6 +9,7 @@ static inline struct bound_kernel *cached_kernel(const struct buffer *buffer)
     return &buffer->pool->bound[cache_place(buffer->pipeline, LENGTH_OF(buffer->pool->bound))];
 }
 
+/* Two pipelines in use often hash to one place. The one that is put out moves next door, so neither needs the lock. */
 OUT_OF_LINE const struct bound_kernel *find_bound_kernel(struct device *device, const struct buffer *buffer)
 {
     struct pool *pool = buffer->pool;
@@ -19,6 +20,12 @@ OUT_OF_LINE const struct bound_kernel *find_bound_kernel(struct device *device, 
         pool->pipeline_changes = changes;
     }
     struct bound_kernel *entry = cached_kernel(buffer);
+    struct bound_kernel *neighbour = &pool->bound[(entry - pool->bound) ^ 1];
+    if (entry->kernel) {
+        const struct bound_kernel put_out = *entry;
+        *entry = *neighbour;
+        *neighbour = put_out;
+    }
     if (!entry->kernel || entry->pipeline != pipeline) {
         const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
         *entry = (struct bound_kernel){pipeline, kernel ? kernel : &unknown_kernel,
