@@ -14,33 +14,31 @@ enum { SHORT_BIAS = 1 << 13, LONG_BIAS = 1 << 29 };
 
 struct packer {
     uint64_t *words;
-    uint64_t codes;
+    uint64_t codes; /* passes `room` if they do not fit */
     uint64_t room;
     uint32_t last;
     bool failed;
 };
 
-static void put_code(struct packer *packer, uint32_t code)
+/* Our hosts are little-endian, so the codes lie in memory in their order. */
+static inline void put_code(struct packer *packer, uint16_t code)
 {
-    packer->failed |= packer->codes == packer->room;
-    if (packer->failed)
-        return;
-    uint64_t *word = &packer->words[packer->codes / CODES_PER_WORD];
-    unsigned place = packer->codes++ % CODES_PER_WORD;
-    *word = place ? *word | (uint64_t)code << place * CODE_BITS : code;
+    if (packer->codes < packer->room)
+        memcpy((char *)packer->words + packer->codes * sizeof code, &code, sizeof code);
+    packer->codes++;
 }
 
-static void put_stamp(struct packer *packer, uint32_t stamp)
+static inline void put_stamp(struct packer *packer, uint32_t stamp)
 {
     uint32_t difference = stamp - packer->last;
     packer->last = stamp;
     if (difference + SHORT_BIAS < FIRST_LONG_CODE) {
-        put_code(packer, difference + SHORT_BIAS);
+        put_code(packer, (uint16_t)(difference + SHORT_BIAS));
         return;
     }
     uint32_t high = FIRST_LONG_CODE + ((difference + LONG_BIAS) >> CODE_BITS);
     packer->failed |= high >= FIRST_HALVES_CODE;
-    put_code(packer, high);
+    put_code(packer, (uint16_t)high);
     put_code(packer, (uint16_t)difference);
 }
 
@@ -54,16 +52,16 @@ uint32_t differences_pack(const uint64_t *plain, uint32_t count, uint64_t *packe
         uint32_t end = (uint32_t)plain[i];
         unsigned halves = (start != UINT32_MAX ? START_KNOWN : 0) | (end != UINT32_MAX ? END_KNOWN : 0);
         if (halves != known || !halves)
-            put_code(&packer, FIRST_HALVES_CODE + halves);
+            put_code(&packer, (uint16_t)(FIRST_HALVES_CODE + halves));
         known = halves;
         if (known & START_KNOWN)
             put_stamp(&packer, start);
         if (known & END_KNOWN)
             put_stamp(&packer, end);
     }
-    while (!packer.failed && packer.codes % CODES_PER_WORD)
+    while (packer.codes % CODES_PER_WORD)
         put_code(&packer, FIRST_HALVES_CODE + BOTH_KNOWN);
-    return packer.failed ? 0 : (uint32_t)(packer.codes / CODES_PER_WORD);
+    return packer.failed || packer.codes > packer.room ? 0 : (uint32_t)(packer.codes / CODES_PER_WORD);
 }
 
 struct unpacker {
@@ -73,7 +71,6 @@ struct unpacker {
     uint32_t last;
 };
 
-/* Our hosts are little-endian, so the codes lie in memory in their order. */
 static inline uint32_t take_code(struct unpacker *unpacker)
 {
     uint16_t code = 0;
