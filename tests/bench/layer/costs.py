@@ -8,6 +8,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+FEWEST_VALUES = 6  # that give an interval
+
 
 def add_options(options: argparse.ArgumentParser) -> None:
     options.add_argument("--tokens", type=int, default=128)

@@ -48,7 +48,8 @@ def count(args: argparse.Namespace, model: Path, mode: str, folder: Path) -> Cou
     """What all threads do in the second repetition. A miss is one of a cache of 512 KiB, as a core has for itself."""
     command: list[object] = ["valgrind", "--tool=callgrind", "--trace-children=yes", "--compress-strings=no"]
     command += ["--compress-pos=no", "--collect-systime=yes", "--cache-sim=yes", "--LL=524288,8,64"]
-    command += [f"--callgrind-out-file={folder}/{mode}", "--zero-before=llama_memory_clear"]
+    # Without fair turns the reporter falls behind, and its work for the first repetition would be counted.
+    command += ["--fair-sched=yes", f"--callgrind-out-file={folder}/{mode}", "--zero-before=llama_memory_clear"]
     command += ["--dump-before=llama_perf_context_print"]
     command += [args.llama / "llama-bench", "-m", model, "-fa", 1, "-p", 0, "-n", TOKENS, "-t", 1, "-r", 2]
     env = {"GGML_VK_VISIBLE_DEVICES": "0"}

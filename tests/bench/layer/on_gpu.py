@@ -25,6 +25,8 @@ def main() -> None:
         ("against_logger", [small, "--only-text"], 0, ["--generated", 8]),
         ("graphs", [small, "--placements", "cpu", "--threads", 8, "--times"], 0, ["--threads", 1]),
         ("graphs", [experts, "--placements", "experts", "--threads", 8, "--times"], 0, ["--threads", 1]),
+        ("session", [small, dense, experts], 0.25, ["--tokens", 4]),
+        ("session", [small, "--busy"], 0.15, ["--tokens", 4]),
         ("overhead", [dense, experts, "--turns", 1], 0.5, ["--tokens", 4]),
         ("overhead", [small, "--turns", 3], 0.65, ["--tokens", 4]),
         ("overhead", [small, "--busy"], 0.95, ["--tokens", 4]),

@@ -6,12 +6,11 @@ import statistics
 import time
 from pathlib import Path
 
-from costs import add_options, limit_of, median_interval, pinned
+from costs import FEWEST_VALUES, add_options, limit_of, median_interval, pinned
 from llama import Verdicts, parser
 from turns import MODES, started
 
-FEWEST_ROUNDS = 6  # that give an interval
-RESOLUTION = 0.005  # its width
+RESOLUTION = 0.005  # the width of an interval
 
 
 def measure_model(verdicts: Verdicts, args: argparse.Namespace, model: Path, seconds: float) -> None:
@@ -19,7 +18,7 @@ def measure_model(verdicts: Verdicts, args: argparse.Namespace, model: Path, sec
     end, took = time.monotonic() + seconds, 0.0
     drops: dict[str, list[float]] = {mode: [] for mode in MODES[1:]}
     rounds, width = 0, math.inf
-    while not rounds or (time.monotonic() + took < end and (rounds < FEWEST_ROUNDS or width > RESOLUTION)):
+    while not rounds or (time.monotonic() + took < end and (rounds < FEWEST_VALUES or width > RESOLUTION)):
         start, first = time.monotonic(), rounds % len(MODES)
         with started(args, model, MODES[first:] + MODES[:first]) as benches:
             turns = [{mode: bench.take_turn() for mode, bench in benches.items()} for _ in range(args.turns)]

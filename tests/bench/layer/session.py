@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from costs import add_options, bench_command, limit_of, median_interval, pinned
+from costs import FEWEST_VALUES, add_options, bench_command, limit_of, median_interval, pinned
 from llama import Verdicts, analyze, parser
 
 WARM_TURNS = 4
@@ -30,8 +30,8 @@ def take_turns(args: argparse.Namespace, model: Path, trace: Path) -> list[tuple
             if words[:1] == ["turn"]:
                 turns.append((int(words[1]), int(words[2])))
             if len(turns) == WARM_TURNS:
-                end = end or time.monotonic() + args.seconds
-            if end and time.monotonic() > end:
+                end = end or time.monotonic() + args.seconds / len(args.models)
+            if end and time.monotonic() > end and len(turns) >= WARM_TURNS + 2 * FEWEST_VALUES:
                 os.kill(pid, signal.SIGTERM)
                 run.communicate()
                 return turns[WARM_TURNS:]
@@ -60,7 +60,7 @@ def measure(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> None:
 def main() -> None:
     options = parser(__doc__)
     add_options(options)
-    options.add_argument("--seconds", type=float, default=30, help="for each model")
+    options.add_argument("--seconds", type=float, default=90, help="the timed ones, for all models")
     args = options.parse_args()
     verdicts = Verdicts()
     with pinned(args):
