@@ -4,9 +4,12 @@ import argparse
 import contextlib
 import math
 import os
+import statistics
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+
+from llama import Verdicts
 
 FEWEST_VALUES = 6  # that give an interval
 
@@ -52,3 +55,11 @@ def median_interval(values: list[float]) -> tuple[float, float, float]:
     while confidence(dropped + 1) >= 0.95:
         dropped += 1
     return ordered[dropped], ordered[-1 - dropped], confidence(dropped)
+
+
+def tell_cost(verdicts: Verdicts, subject: str, drops: list[float], limit: float) -> None:
+    """Each drop is the share of speed lost in one round."""
+    low, high, confidence = median_interval(drops)
+    drop = statistics.median(drops)
+    interval = f"{confidence:.0%} interval {low:.2%} to {high:.2%}"
+    verdicts.tell(drop <= limit, f"{subject}: slower by {drop:.2%} ({len(drops)} rounds; {interval})")

@@ -6,7 +6,7 @@ import statistics
 import time
 from pathlib import Path
 
-from costs import FEWEST_VALUES, add_options, limit_of, median_interval, pinned
+from costs import FEWEST_VALUES, add_options, limit_of, median_interval, pinned, tell_cost
 from llama import Verdicts, parser
 from turns import MODES, started
 
@@ -30,10 +30,7 @@ def measure_model(verdicts: Verdicts, args: argparse.Namespace, model: Path, sec
         width = max(high - low for low, high, _ in map(median_interval, drops.values()))
         rounds, took = rounds + 1, time.monotonic() - start
     for mode, each in drops.items():
-        low, high, confidence = median_interval(each)
-        drop = statistics.median(each)
-        text = f"slower by {drop:.2%} ({rounds} rounds; {confidence:.0%} interval {low:.2%} to {high:.2%})"
-        verdicts.tell(drop <= limit_of(args, model, mode), f"{model.name}, {mode}: {text}")
+        tell_cost(verdicts, f"{model.name}, {mode}", each, limit_of(args, model, mode))
 
 
 def measure(args: argparse.Namespace) -> None:

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from costs import FEWEST_VALUES, add_options, bench_command, limit_of, median_interval, pinned
+from costs import FEWEST_VALUES, add_options, bench_command, limit_of, pinned, tell_cost
 from llama import Verdicts, analyze, parser
 
 WARM_TURNS = 4
@@ -48,13 +48,8 @@ def measure(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> None:
         raise SystemExit(f"the trace has {phase['runs']} runs, of at least {traced}")
     speeds = [1e9 * tokens / ns for tokens, ns in turns]
     drops = [1 - heard / hidden for heard, hidden in zip(speeds[::2], speeds[1::2], strict=False)]
-    low, high, confidence = median_interval(drops)
-    drop = statistics.median(drops)
-    verdicts.tell(
-        drop <= limit_of(args, model, "always-on"),
-        f"{model.name}, {statistics.median(speeds[1::2]):.1f} tokens/s: slower by {drop:.2%} with a session "
-        f"({len(drops)} pairs; {confidence:.0%} interval {low:.2%} to {high:.2%})",
-    )
+    subject = f"{model.name} at {statistics.median(speeds[1::2]):.1f} tokens/s, with a session"
+    tell_cost(verdicts, subject, drops, limit_of(args, model, "always-on"))
 
 
 def main() -> None:
