@@ -16,36 +16,40 @@ from llama import Verdicts, analyze, parser
 WARM_TURNS = 4
 
 
-def take_turns(args: argparse.Namespace, model: Path, trace: Path) -> list[tuple[int, int]]:
-    """The timed tokens and nanoseconds of each turn. The first has the session."""
+def take_turns(args: argparse.Namespace, model: Path, trace: Path) -> tuple[list[tuple[int, int]], int]:
+    """The timed tokens and nanoseconds of each turn, of which the first has the session; and all tokens made."""
     script = 'echo $$ && LD_PRELOAD="$0:$LD_PRELOAD" exec "$@"'
     command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", trace, "--", "sh", "-c", script]
     command += [args.build.resolve() / "tests/libswitching.so", *bench_command(args, model, args.tokens, 100_000)]
     turns: list[tuple[int, int]] = []
-    end = None
+    end, made = None, 0
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as run:
         assert run.stdout
         pid = int(run.stdout.readline())
         for words in map(str.split, run.stdout):
             if words[:1] == ["turn"]:
                 turns.append((int(words[1]), int(words[2])))
+                made = int(words[3])
             if len(turns) == WARM_TURNS:
                 end = end or time.monotonic() + args.seconds / len(args.models)
             if end and time.monotonic() > end and len(turns) >= WARM_TURNS + 2 * FEWEST_VALUES:
                 os.kill(pid, signal.SIGTERM)
                 run.communicate()
-                return turns[WARM_TURNS:]
+                return turns[WARM_TURNS:], made
     raise SystemExit(f"this ended early: {run.args!r}")
 
 
 def measure(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        turns = take_turns(args, model, Path(folder, "trace"))
+        turns, made = take_turns(args, model, Path(folder, "trace"))
         (phase,) = analyze(args.build, Path(folder, "trace"), "--phase", "decode")["phases"]
     # The latest turn may not have been written.
     traced = sum(tokens for tokens, _ in turns[:-2:2])
     if phase["runs"] < traced:
         raise SystemExit(f"the trace has {phase['runs']} runs, of at least {traced}")
+    # If the preload had no effect, all turns would be alike, and the session would seem free.
+    if phase["runs"] > 0.75 * made:
+        raise SystemExit(f"the session was not hidden: the trace has {phase['runs']} of {made} tokens")
     speeds = [1e9 * tokens / ns for tokens, ns in turns]
     drops = [1 - heard / hidden for heard, hidden in zip(speeds[::2], speeds[1::2], strict=False)]
     subject = f"{model.name} at {statistics.median(speeds[1::2]):.1f} tokens/s, with a session"

@@ -32,7 +32,9 @@ void llama_synchronize(void *context)
     static uint64_t turn_start;
     static uint64_t timed_from;
     static unsigned tokens;
+    static unsigned all_tokens;
     real_synchronize(context);
+    all_tokens++;
     uint64_t now = monotonic_ns();
     turn_start = turn_start ? turn_start : now;
     if (!timed_from) {
@@ -42,7 +44,7 @@ void llama_synchronize(void *context)
     tokens++;
     if (now - turn_start < TURN_NS)
         return;
-    printf("turn %u %llu\n", tokens, (unsigned long long)(now - timed_from));
+    printf("turn %u %llu %u\n", tokens, (unsigned long long)(now - timed_from), all_tokens);
     fflush(stdout);
     hidden = !hidden;
     turn_start = timed_from = tokens = 0;
