@@ -51,23 +51,20 @@ LAYER_CHECK = $(PYTHON) -B tests/bench/layer/$(1).py $(filter %.gguf,$^) --build
 check-layer: layer $(BUILD)/tests/layers/holding.json $(call LAYER_MODELS,llama-3-8b qwen3-30b-a3b)
 	@$(call LAYER_CHECK,against_logger) $(OPTIONS)
 
-bench-layer: layer $(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
+TAKING_TURNS := $(BUILD)/tests/libtaking_turns.so
+$(TAKING_TURNS): $(call objects,tests/bench/layer/taking_turns.c) $(PROVIDER_LIB)
+	@mkdir -p $(@D)
+	$(call say,LINK) $(LINK_SHARED) -Wl,--no-as-needed,-rpath,'$$ORIGIN/../lib' $^ -o $@
+
+bench-layer: layer $(TAKING_TURNS) $(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
 	@$(call LAYER_CHECK,overhead) $(OPTIONS)
 
 .PHONY: bench-layer-host check-layer-clock check-layer-shaders
 bench-layer-host: layer $(BUILD)/tests/layers/skipping.json $(call LAYER_MODELS,llama-3.2-1b)
 	@$(call LAYER_CHECK,instructions) $(OPTIONS)
 
-SWITCHING := $(BUILD)/tests/libswitching.so
-$(SWITCHING): $(call objects,tests/bench/layer/switching.c) $(PROVIDER_LIB)
-	@mkdir -p $(@D)
-	$(call say,LINK) $(LINK_SHARED) -Wl,--no-as-needed,-rpath,'$$ORIGIN/../lib' $^ -o $@
-
-.PHONY: bench-layer-session check-layer-gpu
-bench-layer-session: layer $(SWITCHING) $(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
-	@$(call LAYER_CHECK,session) $(OPTIONS)
-
-check-layer-gpu: layer $(SWITCHING) $(BUILD)/tests/layers/slowing.json \
+.PHONY: check-layer-gpu
+check-layer-gpu: layer $(TAKING_TURNS) $(BUILD)/tests/layers/slowing.json \
 		$(call LAYER_MODELS,llama-3.2-1b llama-3-8b qwen3-30b-a3b)
 	@$(call LAYER_CHECK,on_gpu) $(OPTIONS)
 

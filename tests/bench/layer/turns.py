@@ -1,11 +1,8 @@
-"""Lets processes of llama-bench take turns within seconds, so that they meet the same machine."""
+"""Lets many processes of llama-bench take turns of a quarter of a second, so that they meet the same machine."""
 
 import argparse
 import contextlib
-import json
 import os
-import signal
-import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -13,66 +10,65 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from costs import bench_command
 from llama import analyze, layer_environment
 
-MODES = ["plain", "no session", "always-on"]
-REPETITIONS = 3  # of a test. The first also describes a new context's plans
-FIRST_TOKENS = 4
+MODES = ["plain", "no session", "always on"]
+
+
+def on_cpus(args: argparse.Namespace) -> list[str]:
+    """Only what follows these words is pinned, so LTTng's daemons may run elsewhere."""
+    cpus = sorted(os.sched_getaffinity(0))[-1 if args.busy else -args.cpus :]
+    return ["taskset", "-c", ",".join(map(str, cpus))]
 
 
 class Bench:
-    """A llama-bench that is stopped between two of its tests."""
+    """A llama-bench that waits for its turn."""
 
     def __init__(self, args: argparse.Namespace, model: Path, mode: str, trace: Path) -> None:
-        # Each test makes a context and warms up before its clock starts, which leaves time for the signal.
-        # The last one keeps the process from ending within a turn.
-        tests = ",".join(map(str, [FIRST_TOKENS, *[args.tokens] * args.turns, 1]))
-        command = ["sh", "-c", 'echo $$ && exec "$@"', "sh", *bench_command(args, model, tests, REPETITIONS)]
-        if mode == "always-on":
+        self.build, self.trace = args.build, trace
+        self.heard = self.timed = 0  # tokens
+        command = [*on_cpus(args), "sh", "-c", 'LD_PRELOAD="$0:$LD_PRELOAD" exec "$@"']
+        command += [args.build.resolve() / "tests/libtaking_turns.so", args.llama / "llama-bench", "-m", model]
+        command += ["-fa", 1, "-p", 0, "-n", args.tokens, "-t", args.threads, "-r", 100_000, "-o", "jsonl"]
+        command += ["--no-warmup", *(["-dev", "none", "-ngl", 0] if args.cpu else [])]
+        if mode == "always on":
             command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", trace, "--", *command]
         env = os.environ | (layer_environment(args.build) if mode == "no session" else {})
-        self.process = subprocess.Popen(list(map(str, command)), env=env, stdout=PIPE, stderr=DEVNULL, text=True)
-        self.pid = int(self.read_line())
+        self.process = subprocess.Popen(list(map(str, command)), env=env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
 
-    def read_line(self) -> str:
-        line = self.process.stdout.readline() if self.process.stdout else ""
+    def await_turn(self, hidden: bool = False) -> float:
+        """Returns its tokens a second."""
+        line = self.process.stdout.readline() if self.process.stdout else b""
         if not line:
             raise SystemExit(f"this ended early: {self.process.args!r}")
-        return line
+        timed_tokens, ns, tokens = map(int, line.split())
+        self.heard += 0 if hidden else tokens
+        return 1e9 * timed_tokens / ns
 
-    def resume(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(self.pid, signal.SIGCONT)
+    def take_turn(self, hidden: bool = False) -> float:
+        assert self.process.stdin
+        os.write(self.process.stdin.fileno(), b"h" if hidden else b".")
+        return self.await_turn(hidden)
 
-    def await_test(self) -> float:
-        """Returns its tokens a second."""
-        line = self.read_line()
-        os.kill(self.pid, signal.SIGSTOP)
-        return float(statistics.median(json.loads(line)["samples_ts"]))
-
-    def take_turn(self) -> float:
-        self.resume()
-        return self.await_test()
-
-    def finish(self) -> None:
-        self.resume()
-        self.process.communicate()
+    def check_trace(self) -> None:
+        """It must have each token that the session heard, and no other, or the session would seem too cheap."""
+        summary = analyze(self.build, self.trace, "--phase", "decode")
+        (phase,) = summary["phases"]
+        if not summary["complete"] or phase["runs"] != self.heard:
+            raise SystemExit(f"of {self.heard} tokens the trace has {phase['runs']}: {summary['warnings']}")
+        self.timed = phase["timed_runs"]
 
 
 @contextlib.contextmanager
-def started(args: argparse.Namespace, model: Path, modes: list[str]) -> Iterator[dict[str, Bench]]:
-    """A new process for each mode, of which each has `args.turns` tests left. The trace must have every token."""
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(modes)) as pool:
-        trace = Path(folder, "trace")
-        benches = {mode: Bench(args, model, mode, trace) for mode in modes}
+def started(args: argparse.Namespace, model: Path) -> Iterator[list[dict[str, Bench]]]:
+    """Sets of new processes, each with one for every mode."""
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(MODES) * args.sets) as pool:
+        sets = [{mode: Bench(args, model, mode, Path(folder, str(n))) for mode in MODES} for n in range(args.sets)]
+        benches = [bench for each in sets for bench in each.values()]
         try:
-            list(pool.map(Bench.take_turn, benches.values()))
-            yield benches
+            for bench in benches:
+                bench.await_turn()
+            yield sets
         finally:
-            list(pool.map(Bench.finish, benches.values()))
-        summary = analyze(args.build, trace, "--phase", "decode")
-    (phase,) = summary["phases"]
-    tokens = (FIRST_TOKENS + args.tokens * args.turns + 1) * REPETITIONS
-    if not summary["complete"] or phase["runs"] != tokens or phase["timed_runs"] != tokens:
-        raise SystemExit(f"of {tokens} runs the trace has {phase['runs']}, {phase['timed_runs']} timed step by step")
+            list(pool.map(lambda bench: bench.process.communicate(), benches))
+        list(pool.map(Bench.check_trace, [each["always on"] for each in sets]))
