@@ -481,13 +481,12 @@ START_TEST(the_map_keeps_what_is_not_removed)
 }
 END_TEST
 
-/* They all have one hash. */
 static struct script *share_script(struct scripts *scripts, uint32_t groups, uint32_t word, char letter)
 {
     struct script *script = scripts_take(scripts);
     ck_assert(LIST_APPEND(script->commands, ((struct command){.size = {groups}})));
     ck_assert(LIST_APPEND(script->words, word) && LIST_APPEND(script->texts, letter));
-    return scripts_share(scripts, script, 0);
+    return scripts_share(scripts, script);
 }
 
 START_TEST(only_equal_scripts_are_shared)
@@ -501,7 +500,7 @@ START_TEST(only_equal_scripts_are_shared)
         scripts_release(&scripts, others[i]);
     }
     /* One that is forgotten stays as it is for those who hold it. */
-    for (uint32_t word = 3; word < 100; word++)
+    for (uint32_t word = 3; word < 100000 && held->references > 1; word++)
         scripts_release(&scripts, share_script(&scripts, 1, word, 'a'));
     ck_assert_uint_eq(held->references, 1);
     ck_assert_uint_eq(held->words.items[0], 1);
@@ -510,13 +509,30 @@ START_TEST(only_equal_scripts_are_shared)
 }
 END_TEST
 
+START_TEST(every_bit_of_a_script_tells_it_apart)
+{
+    enum { WORDS = 27 };
+    struct scripts scripts = {0};
+    for (uint32_t bit = 0; bit <= 32 * WORDS; bit++) {
+        struct script *script = scripts_take(&scripts);
+        for (uint32_t word = 0; word < WORDS; word++)
+            ck_assert(LIST_APPEND(script->words, word == bit / 32 ? 1U << bit % 32 : 0));
+        ck_assert_ptr_eq(scripts_share(&scripts, script), script);
+        scripts_release(&scripts, script);
+    }
+    ck_assert_uint_eq(scripts.recent.count, 32 * WORDS + 1);
+    scripts_clear(&scripts);
+}
+END_TEST
+
 START_TEST(scripts_that_never_repeat_are_forgotten)
 {
     struct scripts scripts = {0};
-    for (uint64_t i = 0; i < 200; i++) {
+    for (uint32_t i = 0; i < 200; i++) {
         struct script *script = scripts_take(&scripts);
         ck_assert(list_grow(&script->texts.items, &script->texts.capacity, 1 << 18, 1));
-        scripts_release(&scripts, scripts_share(&scripts, script, hash_mix(i, 1)));
+        ck_assert(LIST_APPEND(script->words, i));
+        scripts_release(&scripts, scripts_share(&scripts, script));
         ck_assert_uint_le(scripts.recent.count + scripts.free_count, 17);
     }
     scripts_clear(&scripts);
@@ -540,6 +556,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_rare_run_is_chosen);
     tcase_add_test(tcase, the_map_keeps_what_is_not_removed);
     tcase_add_test(tcase, only_equal_scripts_are_shared);
+    tcase_add_test(tcase, every_bit_of_a_script_tells_it_apart);
     tcase_add_test(tcase, scripts_that_never_repeat_are_forgotten);
     return suite;
 }

@@ -160,6 +160,7 @@ VkResult hook_BeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBe
     bool listening = result == VK_SUCCESS && anyone_listens();
     buffer->push.masks = (struct push_masks){0};
     buffer->pipeline = VK_NULL_HANDLE;
+    buffer->traced_words = 0;
     if (!listening && !buffer->recording)
         return result;
     pthread_mutex_lock(&device->lock);

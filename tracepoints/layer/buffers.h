@@ -9,19 +9,22 @@
 
 enum { MAX_LABEL_DEPTH = 16 };
 
+_Static_assert((int)MAX_PUSH_WORDS == (int)PUSH_WORDS, "a dispatch's words come from the copy in the push state");
+
 /* Vulkan lets only one thread use a command buffer at a time. But any may read `handle`, so it is never freed. */
 struct buffer {
     _Atomic(VkCommandBuffer) handle; /* NULL in a spare one */
     bool open;                       /* it has a recording, which is not yet ended */
     bool secondary;
+    uint8_t traced_words;        /* how many of its push constants a dispatch keeps for the trace */
     struct recording *recording; /* NULL where it was begun with nobody listening */
     struct pool *pool;
     VkPipeline pipeline;  /* the bound one */
     uint32_t label_depth; /* may be more than are kept */
+    struct push_state push;
     uint32_t labels[MAX_LABEL_DEPTH];
     size_t place;        /* in the pool's list */
     struct buffer *next; /* among the spare ones */
-    struct push_state push;
 };
 
 /* Vulkan lets only one thread use a pool, and all its buffers, at a time. */
@@ -33,7 +36,8 @@ struct pool {
     struct bound_kernel {
         VkPipeline pipeline;
         const struct kernel *kernel;
-        uint32_t slot; /* or NO_SLOT */
+        op_continues_test *op_continues; /* the kernel's, which would be one more miss of the cache */
+        uint32_t slot;                   /* or NO_SLOT */
     } bound[256];
 };
 
@@ -90,6 +94,8 @@ static inline VkDeviceAddress buffer_add(struct device *device, struct buffer *b
         return 0;
     *next = command;
     next->label = buffer_label(buffer);
+    if (!is_transfer(command.kind))
+        recording_keep_words(buffer->recording, next, buffer->push.values, buffer->traced_words);
     return recording_add(device, buffer->recording, handle);
 }
 

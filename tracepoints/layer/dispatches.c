@@ -28,7 +28,8 @@ OUT_OF_LINE const struct bound_kernel *find_bound_kernel(struct device *device, 
     }
     if (!entry->kernel || entry->pipeline != pipeline) {
         const struct kernel *kernel = device_find(device, &device->pipelines, pipeline);
-        *entry = (struct bound_kernel){pipeline, kernel ? kernel : &unknown_kernel,
+        kernel = kernel ? kernel : &unknown_kernel;
+        *entry = (struct bound_kernel){pipeline, kernel, kernel->op_continues,
                                        slot_find(device, &device->patched, pipeline)};
     }
     return entry;
@@ -42,11 +43,20 @@ static inline const struct bound_kernel *bound_kernel(struct device *device, con
     return fresh ? entry : find_bound_kernel(device, buffer);
 }
 
+/* Between two dispatches, ggml and the driver empty the nearest cache. So what the next will need is fetched early. */
 void hook_CmdBindPipeline(VkCommandBuffer handle, VkPipelineBindPoint point, VkPipeline pipeline)
 {
     struct device *device = device_of(handle);
-    if (point == VK_PIPELINE_BIND_POINT_COMPUTE)
-        buffer_of(device, handle)->pipeline = pipeline;
+    if (point == VK_PIPELINE_BIND_POINT_COMPUTE) {
+        struct buffer *buffer = buffer_of(device, handle);
+        buffer->pipeline = pipeline;
+        __builtin_prefetch(&cached_kernel(buffer)->pipeline);
+        __builtin_prefetch(&cached_kernel(buffer)->slot);
+        if (buffer->open) {
+            __builtin_prefetch(buffer->recording->script);
+            __builtin_prefetch(buffer->recording->state.block);
+        }
+    }
     device->next.CmdBindPipeline(handle, point, pipeline);
 }
 
@@ -62,29 +72,31 @@ void hook_CmdBindShadersEXT(VkCommandBuffer handle, uint32_t count, const VkShad
 }
 #endif
 
-static inline bool is_usual_push(const struct device *device, uint32_t end)
+static inline bool can_hold_push(const struct device *device, uint32_t end)
 {
     return !atomic_load_explicit(&device->foreign_layouts, memory_order_relaxed) && end <= MAX_PUSH_BYTES;
 }
 
 /* Only ggml's are kept for the trace. It sets them all at once, so their size tells their layout. Another program's
  * could be its users' data. */
-static inline void keep_words(const struct device *device, struct buffer *buffer, uint32_t offset, uint32_t size,
-                              const void *values)
+static inline uint8_t count_traced_words(const struct device *device, uint32_t offset, uint32_t size)
 {
-    uint32_t words = size / sizeof(uint32_t);
-    if (buffer->open && device->ggml)
-        recording_set_words(buffer->recording, values, offset || words > MAX_PUSH_WORDS ? 0 : words);
+    return device->ggml && !offset && size <= MAX_PUSH_BYTES ? (uint8_t)(size / sizeof(uint32_t)) : 0;
 }
 
-OUT_OF_LINE void note_push(struct device *device, VkCommandBuffer handle, const VkPushConstantsInfo *push)
+/* Returns whether it is held back. */
+OUT_OF_LINE bool note_push(struct device *device, VkCommandBuffer handle, const VkPushConstantsInfo *push)
 {
     struct buffer *buffer = buffer_of(device, handle);
-    if (is_usual_push(device, push->offset + push->size))
-        slot_note_push(&buffer->push, push->offset, push->size, push->pValues);
+    bool holds = can_hold_push(device, push->offset + push->size);
+    buffer->traced_words = count_traced_words(device, push->offset, push->size);
+    if (holds)
+        slot_hold_push(&buffer->push, push->offset, push->size, push->pValues);
     else if (device->patches)
         slot_note_owned_push(device, handle, &buffer->push, push);
-    keep_words(device, buffer, push->offset, push->size, push->pValues);
+    else
+        memcpy(buffer->push.values, push->pValues, buffer->traced_words * sizeof(uint32_t));
+    return holds;
 }
 
 void hook_CmdPushConstants(VkCommandBuffer handle, VkPipelineLayout layout, VkShaderStageFlags stages, uint32_t offset,
@@ -92,21 +104,19 @@ void hook_CmdPushConstants(VkCommandBuffer handle, VkPipelineLayout layout, VkSh
 {
     struct device *device = device_of(handle);
     struct buffer *buffer = buffer_if_recent(device, handle);
-    if (!buffer || offset || !is_usual_push(device, size)) {
-        note_push(device, handle, &(VkPushConstantsInfo){0, NULL, layout, stages, offset, size, values});
+    if (buffer && !offset && can_hold_push(device, size)) {
+        buffer->traced_words = count_traced_words(device, 0, size);
+        slot_hold_push(&buffer->push, 0, size, values);
+    } else if (!note_push(device, handle, &(VkPushConstantsInfo){0, NULL, layout, stages, offset, size, values})) {
         device->next.CmdPushConstants(handle, layout, stages, offset, size, values);
-        return;
     }
-    device->next.CmdPushConstants(handle, layout, stages, 0, size, values);
-    slot_note_push(&buffer->push, 0, size, values);
-    keep_words(device, buffer, 0, size, values);
 }
 
 void hook_CmdPushConstants2(VkCommandBuffer handle, const VkPushConstantsInfo *info)
 {
     struct device *device = device_of(handle);
-    note_push(device, handle, info);
-    device->next.CmdPushConstants2(handle, info);
+    if (!note_push(device, handle, info))
+        device->next.CmdPushConstants2(handle, info);
 }
 
 /* `has_first` is false where workgroup 0, which would stamp, is not among those dispatched. Returns the address of the
@@ -131,11 +141,12 @@ static inline VkDeviceAddress add_direct_dispatch(struct device *device, struct 
         return add_dispatch(device, buffer, DISPATCH_DIRECT, (uint32_t[]){x, y, z}, x && y && z);
     struct command *command = &recording->script->commands.items[recording->script->commands.count];
     *command = (struct command){bound->kernel,  .size = {x, y, z},       .label = buffer_label(buffer),
-                                .end = NO_TICK, .kind = DISPATCH_DIRECT, .overlaps = !recording->state.after_barrier,
+                                .end = NO_TICK, .kind = DISPATCH_DIRECT, .overlaps = !recording_begins_group(recording),
                                 .stamps = true};
     recording->facts.hash = hash_mix(recording->facts.hash, (uintptr_t)bound->kernel + x);
     VkDeviceAddress stamp = recording_take_stamp(recording, command);
-    recording_commit(recording, command);
+    recording_keep_words(recording, command, buffer->push.values, buffer->traced_words);
+    recording_commit(recording, command, bound->op_continues);
     return stamp;
 }
 
@@ -148,16 +159,18 @@ void hook_CmdDispatch(VkCommandBuffer handle, uint32_t x, uint32_t y, uint32_t z
     VkDeviceAddress stamp = buffer->open ? add_direct_dispatch(device, buffer, bound, x, y, z) : 0;
     slot_before_dispatch(device, handle, &buffer->push, slot, stamp);
     device->next.CmdDispatch(handle, x, y, z);
-    slot_after_dispatch(device, handle, &buffer->push);
+    slot_after_dispatch(device, handle, &buffer->push, slot);
 }
 
-static struct push_state *begin_dispatch(struct device *device, VkCommandBuffer handle, enum dispatch_kind kind,
-                                         const uint32_t groups[3], bool has_first)
+/* Returns its slot. */
+static uint32_t begin_dispatch(struct device *device, VkCommandBuffer handle, enum dispatch_kind kind,
+                               const uint32_t groups[3], bool has_first)
 {
     struct buffer *buffer = buffer_of(device, handle);
     VkDeviceAddress stamp = buffer->open ? add_dispatch(device, buffer, kind, groups, has_first) : 0;
-    slot_before_dispatch(device, handle, &buffer->push, bound_kernel(device, buffer)->slot, stamp);
-    return &buffer->push;
+    uint32_t slot = bound_kernel(device, buffer)->slot;
+    slot_before_dispatch(device, handle, &buffer->push, slot, stamp);
+    return slot;
 }
 
 void hook_CmdDispatchBase(VkCommandBuffer handle, uint32_t base_x, uint32_t base_y, uint32_t base_z, uint32_t x,
@@ -165,15 +178,15 @@ void hook_CmdDispatchBase(VkCommandBuffer handle, uint32_t base_x, uint32_t base
 {
     struct device *device = device_of(handle);
     bool has_first = x && y && z && !(base_x | base_y | base_z);
-    struct push_state *push = begin_dispatch(device, handle, DISPATCH_DIRECT, (uint32_t[]){x, y, z}, has_first);
+    uint32_t slot = begin_dispatch(device, handle, DISPATCH_DIRECT, (uint32_t[]){x, y, z}, has_first);
     device->next.CmdDispatchBase(handle, base_x, base_y, base_z, x, y, z);
-    slot_after_dispatch(device, handle, push);
+    slot_after_dispatch(device, handle, &buffer_of(device, handle)->push, slot);
 }
 
 void hook_CmdDispatchIndirect(VkCommandBuffer handle, VkBuffer counts, VkDeviceSize offset)
 {
     struct device *device = device_of(handle);
-    struct push_state *push = begin_dispatch(device, handle, DISPATCH_INDIRECT, (uint32_t[3]){0}, true);
+    uint32_t slot = begin_dispatch(device, handle, DISPATCH_INDIRECT, (uint32_t[3]){0}, true);
     device->next.CmdDispatchIndirect(handle, counts, offset);
-    slot_after_dispatch(device, handle, push);
+    slot_after_dispatch(device, handle, &buffer_of(device, handle)->push, slot);
 }

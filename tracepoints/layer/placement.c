@@ -88,9 +88,9 @@ static uint64_t hash_command(const struct recording *recording, const struct com
 {
     uint64_t hash = hash_mix((uintptr_t)command->kernel, command->size[0]);
     hash = hash_mix(hash, (uint64_t)command->size[1] << 32 | command->size[2]);
-    if (is_transfer(command->kind) || recording->state.word_count < 2)
+    if (command->word_count < 2)
         return hash;
-    const uint32_t *words = recording->script->words.items + recording->state.first_word;
+    const uint32_t *words = command_words(recording, command);
     return hash_mix(hash, (uint64_t)words[0] << 32 | words[1]);
 }
 
@@ -136,14 +136,14 @@ VkDeviceAddress recording_add(struct device *device, struct recording *recording
         if (!stamp)
             command->start = write_query(device, recording, buffer);
         recording->facts.spans++;
-    } else if (!recording->state.after_barrier || !recording->state.chosen) {
+    } else if (!recording_begins_group(recording) || !recording->state.chosen) {
         /* The copies ahead of the first dispatch are one group, as nothing was chosen when their barriers came. */
         command->overlaps = true;
     } else if (!stamp) {
         start_by_query(device, recording, buffer);
     }
     recording->facts.hash = hash_mix(recording->facts.hash + command->overlaps, hash);
-    recording_commit(recording, command);
+    recording_commit(recording, command, command->kernel ? command->kernel->op_continues : NULL);
     recording->facts.broken |= recording->script->commands.count > RUN_MAX_COMMANDS;
     recording->state.in_span = !recording->facts.broken;
     recording->state.after_stamp = stamp && recording->state.in_span;

@@ -121,7 +121,7 @@ static void note_buffer(struct device *device, struct queue *queue, VkCommandBuf
         if (!recording->facts.shared)
             runs_note_reuse(device, recording);
         ready_blocks(device, recording);
-        struct script *script = scripts_share(&device->scripts, recording->script, recording->facts.hash);
+        struct script *script = scripts_share(&device->scripts, recording->script);
         if (script != recording->script) /* else the reporter may be reading it */
             recording->script = script;
         recording->facts.submitted = (struct progress){queue, queue ? ++queue->submitted : 0};

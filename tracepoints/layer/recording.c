@@ -133,7 +133,6 @@ void recording_add_secondary(struct device *device, struct recording *recording,
     struct recording_facts *facts = &recording->facts;
     facts->broken |= secondary->facts.broken ||
                      recording->script->commands.count + secondary->script->commands.count > RUN_MAX_COMMANDS;
-    recording_set_words(recording, &(uint32_t){0}, 0);
     uint32_t first_word =
         APPEND(recording, script->words, secondary->script->words.items, secondary->script->words.count);
     uint32_t first_text =

@@ -51,9 +51,6 @@ struct recording {
         uint32_t left;          /* the queries of the last block that are reserved, and not yet written */
         struct block *block;    /* the last one, unless that is a secondary command buffer's */
         uint32_t stray_queries; /* those between stamps, which are not sampled */
-        bool words_used;        /* a dispatch has the latest push constants, which are the next two */
-        uint8_t word_count;
-        uint32_t first_word;
     } state;
 };
 
@@ -69,18 +66,20 @@ uint32_t recording_add_label(struct recording *recording, uint32_t outer, const 
 
 bool recording_grow_words(struct recording *recording);
 
-/* Up to MAX_PUSH_WORDS push constants, for the dispatches that follow. */
-static inline void recording_set_words(struct recording *recording, const void *words, uint32_t count)
+/* Gives a dispatch the first `count` of the words as its push constants. */
+static inline void recording_keep_words(struct recording *recording, struct command *command,
+                                        const uint32_t words[MAX_PUSH_WORDS], uint8_t count)
 {
-    struct recording_state *state = &recording->state;
+    enum { AT_ONCE = 16 }; /* a copy of a fixed size needs no call */
     struct script *script = recording->script;
-    if (script->words.count + MAX_PUSH_WORDS > script->words.capacity && !recording_grow_words(recording))
+    if (!count || (script->words.count + MAX_PUSH_WORDS > script->words.capacity && !recording_grow_words(recording)))
         return;
-    state->first_word = state->words_used || !state->word_count ? (uint32_t)script->words.count : state->first_word;
-    state->word_count = (uint8_t)count;
-    state->words_used = false;
-    script->words.count = state->first_word + count;
-    memcpy(script->words.items + state->first_word, words, count * sizeof(uint32_t));
+    uint32_t *kept = script->words.items + script->words.count;
+    command->first_word = (uint32_t)script->words.count;
+    command->word_count = count;
+    script->words.count += count;
+    for (uint32_t i = 0; i < count; i += AT_ONCE)
+        __builtin_memcpy(kept + i, words + i, AT_ONCE * sizeof *words);
 }
 
 static inline const uint32_t *command_words(const struct recording *recording, const struct command *command)
@@ -90,7 +89,7 @@ static inline const uint32_t *command_words(const struct recording *recording, c
 
 bool recording_grow(struct recording *recording);
 
-/* Where the caller writes a command's kind, label and size, and a dispatch's kernel and whether it stamps.
+/* Where the caller writes a command's kind, label and size, and a dispatch's kernel, words and whether it stamps.
  * NULL where there is no room. */
 static inline struct command *recording_next(struct recording *recording)
 {
@@ -102,20 +101,19 @@ static inline struct command *recording_next(struct recording *recording)
 /* Adds the command that was written there. Returns the address of its stamp, or 0. */
 VkDeviceAddress recording_add(struct device *device, struct recording *recording, VkCommandBuffer buffer);
 
-/* Makes the command that was written there the last. */
-static inline void recording_commit(struct recording *recording, struct command *command)
+/* Makes the command that was written there the last. `op_continues` is its kernel's, or NULL. */
+static inline void recording_commit(struct recording *recording, const struct command *command,
+                                    op_continues_test *op_continues)
 {
-    struct recording_state *state = &recording->state;
     recording->script->commands.count++;
-    state->after_barrier = state->mid_op = false;
-    if (is_transfer(command->kind))
-        return;
-    command->first_word = state->first_word;
-    command->word_count = state->word_count;
-    recording->facts.dispatches++;
-    state->words_used = true;
-    if (command->kernel->op_continues)
-        state->mid_op = command->kernel->op_continues(command_words(recording, command), command->word_count);
+    recording->facts.dispatches += !is_transfer(command->kind);
+    recording->state.after_barrier = false;
+    recording->state.mid_op = op_continues && op_continues(command_words(recording, command), command->word_count);
+}
+
+static inline bool recording_begins_group(const struct recording *recording)
+{
+    return recording->state.after_barrier && !recording->state.mid_op;
 }
 
 /* The last block has room for it. Returns its address. */
@@ -139,10 +137,8 @@ void recording_end_group(struct device *device, struct recording *recording, VkC
 
 static inline void recording_add_barrier(struct device *device, struct recording *recording, VkCommandBuffer buffer)
 {
-    if (recording->state.mid_op)
-        return;
     /* A stamp may yet make the query needless. */
-    if (!device->patches && recording->facts.stepwise && recording->state.in_span)
+    if (!device->patches && recording->facts.stepwise && recording->state.in_span && !recording->state.mid_op)
         recording_end_group(device, recording, buffer);
     recording->state.after_barrier = true;
 }

@@ -5,10 +5,7 @@
 /* A token of a model with 48 layers of experts has about 200 kB. */
 enum { MAX_RECENT_BYTES = 4 << 20, MAX_FREE = 256, REUSED_MAX_COMMANDS = 4096 };
 
-/* So many scripts may have one hash, which leaves out most push constants. */
-enum { MAX_ALIKE = 4 };
-
-_Static_assert(sizeof(struct command) == offsetof(struct command, stamps) + 1, "padding would be compared");
+_Static_assert(sizeof(struct command) == offsetof(struct command, stamps) + 1, "padding would be hashed");
 
 struct script *scripts_take(struct scripts *scripts)
 {
@@ -55,12 +52,29 @@ static void forget_recent(struct scripts *scripts)
     scripts->recent_bytes = 0;
 }
 
-#define SAME_ITEMS(a, b)                                                                                               \
-    ((a).count == (b).count && (!(a).count || memcmp((a).items, (b).items, (a).count * sizeof *(a).items) == 0))
-
-static bool are_equal(const struct script *a, const struct script *b)
+/* Four chains of multiplications run side by side, which takes a quarter of the time of one. */
+static uint64_t hash_items(uint64_t hash, const void *items, size_t size)
 {
-    return SAME_ITEMS(a->commands, b->commands) && SAME_ITEMS(a->words, b->words) && SAME_ITEMS(a->texts, b->texts);
+    const char *bytes = items;
+    uint64_t words[4];
+    uint64_t a = hash, b = 1, c = 2, d = 3; /* NOLINT(readability-isolate-declaration) */
+    for (; size >= sizeof words; bytes += sizeof words, size -= sizeof words) {
+        memcpy(words, bytes, sizeof words);
+        a = hash_mix(a, words[0]);
+        b = hash_mix(b, words[1]);
+        c = hash_mix(c, words[2]);
+        d = hash_mix(d, words[3]);
+    }
+    return hash_data(hash_mix(hash_mix(hash_mix(hash_mix(0, a), b), c), d), bytes, size);
+}
+
+#define HASH_LIST(hash, list)                                                                                          \
+    hash_items(hash_mix(hash, (list).count), (list).items, (list).count * sizeof *(list).items)
+
+/* As with plans, the hash stands for the content. To compare that would fetch the older copy into the cache. */
+static const void *key_of(const struct script *script)
+{
+    return map_key(HASH_LIST(HASH_LIST(HASH_LIST(0, script->commands), script->words), script->texts));
 }
 
 static size_t bytes_of(const struct script *script)
@@ -69,42 +83,24 @@ static size_t bytes_of(const struct script *script)
            script->words.capacity * sizeof *script->words.items + script->texts.capacity;
 }
 
-static const void *key_of(uint64_t hash, uint64_t place)
+struct script *scripts_share(struct scripts *scripts, struct script *script)
 {
-    return map_key(hash + 2 * place);
-}
-
-/* Where all places for its hash are taken, it replaces one of them in turn. */
-static void keep(struct scripts *scripts, struct script *script, uint64_t hash, uint64_t place)
-{
-    const void *key = key_of(hash, place < MAX_ALIKE ? place : script->serial % MAX_ALIKE);
-    struct script *replaced = map_remove(&scripts->recent, key);
-    if (replaced) {
-        scripts->recent_bytes -= bytes_of(replaced);
-        scripts_release(scripts, replaced);
+    if (script->serial)
+        return script;
+    const void *key = key_of(script);
+    struct script *known = map_get(&scripts->recent, key);
+    if (known) {
+        scripts_release(scripts, script);
+        known->references++;
+        return known;
     }
+    script->serial = ++scripts->serials;
     if (scripts->recent_bytes + bytes_of(script) > MAX_RECENT_BYTES)
         forget_recent(scripts);
     if (bytes_of(script) <= MAX_RECENT_BYTES && map_put(&scripts->recent, key, script)) {
         scripts->recent_bytes += bytes_of(script);
         script->references++;
     }
-}
-
-struct script *scripts_share(struct scripts *scripts, struct script *script, uint64_t hash)
-{
-    if (script->serial)
-        return script;
-    uint64_t place = 0;
-    for (struct script *known; place < MAX_ALIKE && (known = map_get(&scripts->recent, key_of(hash, place))); place++) {
-        if (are_equal(known, script)) {
-            scripts_release(scripts, script);
-            known->references++;
-            return known;
-        }
-    }
-    script->serial = ++scripts->serials;
-    keep(scripts, script, hash, place);
     return script;
 }
 

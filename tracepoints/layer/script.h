@@ -10,7 +10,7 @@
 
 #define NO_TICK UINT32_MAX
 
-/* It has no padding, so that it can be compared. A tick is numbered by its block's place in the recording, times
+/* It has no padding, so that it can be hashed. A tick is numbered by its block's place in the recording, times
  * BLOCK_TICKS, plus its own in the block. */
 struct command {
     const struct kernel *kernel;
@@ -48,8 +48,8 @@ struct scripts {
 struct script *scripts_take(struct scripts *scripts);
 void scripts_release(struct scripts *scripts, struct script *script);
 
-/* Takes a finished script, and returns it or an equal one. Equal ones must have the same `hash`. */
-struct script *scripts_share(struct scripts *scripts, struct script *script, uint64_t hash);
+/* Takes a finished script, and returns it or an equal one. */
+struct script *scripts_share(struct scripts *scripts, struct script *script);
 
 void scripts_clear(struct scripts *scripts);
 

@@ -74,31 +74,38 @@ void hook_DestroyPipelineLayout(VkDevice handle, VkPipelineLayout layout, const 
     device->next.DestroyPipelineLayout(handle, layout, allocator);
 }
 
-void slot_restore(const struct device *device, VkCommandBuffer buffer, struct push_state *state, uint64_t words)
+void slot_push_held(const struct device *device, VkCommandBuffer buffer, const struct push_state *state)
 {
-    const struct push_owner widened = {device->slot_layout, VK_SHADER_STAGE_COMPUTE_BIT};
-    words &= state->masks.covered & state->masks.pushed;
-    state->masks.covered &= ~words;
-    state->masks.zeroed &= ~words;
+    if (state->masks.held)
+        slot_push(device, buffer, 0, (PUSH_WORDS - __builtin_clzll(state->masks.held)) * sizeof *state->values,
+                  state->values);
+}
+
+void slot_restore(const struct device *device, VkCommandBuffer buffer, const struct push_state *state, uint32_t offset)
+{
+    uint64_t words = state->masks.owned & words_below(offset + sizeof(VkDeviceAddress)) & ~words_below(offset);
     for (; words; words &= words - 1) {
         uint32_t word = (uint32_t)__builtin_ctzll(words);
-        const struct push_owner *owner = state->masks.owned >> word & 1 ? &state->owners[word] : &widened;
-        device->next.CmdPushConstants(buffer, owner->layout, owner->stages, word * sizeof *state->values,
-                                      sizeof *state->values, &state->values[word]);
+        device->next.CmdPushConstants(buffer, state->owners[word].layout, state->owners[word].stages,
+                                      word * sizeof *state->values, sizeof *state->values, &state->values[word]);
     }
 }
 
-/* A push through another layout may disturb every word. So what is owed goes back first, and no zero is trusted. */
+static void give_owner(struct push_state *state, struct push_owner owner)
+{
+    state->masks.owned |= state->masks.held;
+    for (; state->masks.held; state->masks.held &= state->masks.held - 1)
+        state->owners[__builtin_ctzll(state->masks.held)] = owner;
+}
+
+/* What was held back from before the device had such layouts goes first. */
 void slot_note_owned_push(const struct device *device, VkCommandBuffer buffer, struct push_state *state,
                           const VkPushConstantsInfo *push)
 {
-    slot_restore(device, buffer, state, UINT64_MAX);
-    state->masks.zeroed = 0;
+    slot_push_held(device, buffer, state);
+    give_owner(state, (struct push_owner){device->slot_layout, VK_SHADER_STAGE_COMPUTE_BIT});
     uint32_t end = (uint32_t)min_u64(push->offset + push->size, MAX_PUSH_BYTES);
     if (push->offset < end)
-        slot_note_push(state, push->offset, end - push->offset, push->pValues);
-    for (uint32_t word = push->offset / sizeof *state->values; word < end / sizeof *state->values; word++) {
-        state->masks.owned |= UINT64_C(1) << word;
-        state->owners[word] = (struct push_owner){push->layout, push->stageFlags};
-    }
+        slot_hold_push(state, push->offset, end - push->offset, push->pValues);
+    give_owner(state, (struct push_owner){push->layout, push->stageFlags});
 }

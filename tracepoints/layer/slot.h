@@ -1,8 +1,8 @@
 /* The slot is the 8 bytes of push constants where a patched shader looks for the address of its stamp. They follow the
  * shader's own: at the end of 256 bytes, they cost each dispatch of an H200 three times as much.
  *
- * Pipeline layouts are widened to hold it, all to one range. One pipeline's slot may cover values that the program has
- * pushed for another, so the layer keeps a copy, and puts them back ahead of a dispatch that can read them. */
+ * Pipeline layouts are widened to hold it, all to one range. The layer holds the program's pushes back, and makes one
+ * for each dispatch, of its values and the slot together. So the driver gets no more calls than without the layer. */
 #ifndef TRACEPOINTS_LAYER_SLOT_H
 #define TRACEPOINTS_LAYER_SLOT_H
 
@@ -12,16 +12,14 @@ enum { PUSH_WORDS = MAX_PUSH_BYTES / sizeof(uint32_t), NO_SLOT = MAX_PUSH_BYTES 
 
 /* The push constants of one command buffer. */
 struct push_state {
-    /* A bit for each word. Zeroed, nothing is known. */
+    /* A bit for each word that the program has pushed. At least one of them is 0. */
     struct push_masks {
-        uint64_t pushed;  /* by the program */
-        uint64_t covered; /* by the layer since */
-        uint64_t zeroed;  /* those of them that hold 0 */
-        uint64_t owned;   /* those with an owner */
+        uint64_t held;
+        uint64_t owned;
     } masks;
     uint32_t values[PUSH_WORDS];
-    /* Once the program has a layout that could not be widened. A draw may then read the words, and has no hook, so they
-     * come back straight after each dispatch. */
+    /* Once the program has a layout that could not be widened. A draw may then read the words, and has no hook. So its
+     * pushes are passed on at once, and what a slot covers comes back straight after the dispatch. */
     struct push_owner {
         VkPipelineLayout layout;
         VkShaderStageFlags stages;
@@ -43,12 +41,9 @@ static inline uint64_t words_below(uint32_t offset)
 }
 
 /* For a push of the program's that ends within MAX_PUSH_BYTES. */
-static inline void slot_note_push(struct push_state *state, uint32_t offset, uint32_t size, const void *values)
+static inline void slot_hold_push(struct push_state *state, uint32_t offset, uint32_t size, const void *values)
 {
-    uint64_t words = words_below(offset + size) & ~words_below(offset);
-    state->masks.pushed |= words;
-    state->masks.covered &= ~words;
-    state->masks.zeroed &= ~words;
+    state->masks.held |= words_below(offset + size) & ~words_below(offset);
     memcpy((char *)state->values + offset, values, size);
 }
 
@@ -56,28 +51,38 @@ static inline void slot_note_push(struct push_state *state, uint32_t offset, uin
 void slot_note_owned_push(const struct device *device, VkCommandBuffer buffer, struct push_state *state,
                           const VkPushConstantsInfo *push);
 
-/* Puts back those of the words that are the program's, and covered. */
-void slot_restore(const struct device *device, VkCommandBuffer buffer, struct push_state *state, uint64_t words);
+static inline void slot_push(const struct device *device, VkCommandBuffer buffer, uint32_t offset, uint32_t size,
+                             const void *values)
+{
+    device->next.CmdPushConstants(buffer, device->slot_layout, VK_SHADER_STAGE_COMPUTE_BIT, offset, size, values);
+}
+
+void slot_push_held(const struct device *device, VkCommandBuffer buffer, const struct push_state *state);
 
 static inline void slot_before_dispatch(const struct device *device, VkCommandBuffer buffer, struct push_state *state,
                                         uint32_t offset, VkDeviceAddress address)
 {
-    struct push_masks *masks = &state->masks;
-    if (masks->covered & masks->pushed & words_below(offset))
-        slot_restore(device, buffer, state, words_below(offset));
-    uint64_t slot = offset == NO_SLOT ? 0 : UINT64_C(3) << offset / sizeof(uint32_t);
-    if (!slot || (!address && !(slot & ~masks->zeroed)))
-        return;
-    masks->covered |= slot;
-    masks->zeroed = address ? masks->zeroed & ~slot : masks->zeroed | slot;
-    device->next.CmdPushConstants(buffer, device->slot_layout, VK_SHADER_STAGE_COMPUTE_BIT, offset, sizeof address,
-                                  &address);
+    if (offset == NO_SLOT) {
+        slot_push_held(device, buffer, state);
+    } else if (state->masks.owned) {
+        slot_push(device, buffer, offset, sizeof address, &(VkDeviceAddress){address});
+    } else {
+        /* The slot may cover values that the program has pushed for another pipeline. */
+        uint32_t *slot = state->values + offset / sizeof *slot;
+        const uint32_t covered[] = {slot[0], slot[1]};
+        __builtin_memcpy(slot, &address, sizeof address);
+        slot_push(device, buffer, 0, offset + sizeof address, state->values);
+        __builtin_memcpy(slot, covered, sizeof covered);
+    }
 }
 
-static inline void slot_after_dispatch(const struct device *device, VkCommandBuffer buffer, struct push_state *state)
+void slot_restore(const struct device *device, VkCommandBuffer buffer, const struct push_state *state, uint32_t offset);
+
+static inline void slot_after_dispatch(const struct device *device, VkCommandBuffer buffer,
+                                       const struct push_state *state, uint32_t offset)
 {
-    if (state->masks.covered & state->masks.owned)
-        slot_restore(device, buffer, state, state->masks.owned);
+    if (state->masks.owned && offset != NO_SLOT)
+        slot_restore(device, buffer, state, offset);
 }
 
 #endif

@@ -86,7 +86,7 @@ def main() -> None:
     options.add_argument("--cpus", type=int, default=8, help="how many to pin to")
     options.add_argument("--busy", action="store_true", help="share one CPU with a process that never sleeps")
     options.add_argument("--sets", type=int, default=2, help="at a time; each has three copies of the model in memory")
-    options.add_argument("--rounds", type=int, default=5, help="for each set; one takes a second")
+    options.add_argument("--rounds", type=int, default=12, help="for each set")
     options.add_argument("--seconds", type=float, default=600, help="for all models; what one leaves, the next get")
     args = options.parse_args()
     verdicts = Verdicts()

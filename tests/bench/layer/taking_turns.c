@@ -1,5 +1,5 @@
-/* A preload that lets llama-bench generate only in turns. Each byte of its input starts one, in which an `h` hides the
- * session from its own thread. After each it prints the timed tokens, their time, and all tokens of the turn. */
+/* A preload that lets llama-bench generate only in turns of TURN_MS. Each byte of its input starts one, in which an `h`
+ * hides the session from its own thread. After each it prints the timed tokens, their time, and all tokens of the turn. */
 #include "tracepoints/emit/provider/provider.h"
 #include "tracepoints/layer/llama_batch.h"
 
@@ -7,15 +7,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A turn's start is not timed. The caches are then cold, and the reporter is still at the turn before, or idle. */
-enum { TURN_NS = 250 * 1000 * 1000, SETTLING_NS = 60 * 1000 * 1000 };
-
 static _Thread_local __attribute__((tls_model("initial-exec"))) bool hidden;
+static uint64_t turn_ns;
 static unsigned (*real_listeners)(void);
 static void (*real_synchronize)(void *);
 
-__attribute__((constructor)) static void find_real(void)
+__attribute__((constructor)) static void set_up(void)
 {
+    const char *ms = getenv("TURN_MS");
+    turn_ns = (ms ? strtoull(ms, NULL, 10) : 0) * 1000 * 1000;
     real_listeners = (unsigned (*)(void))dlsym(RTLD_NEXT, "infer_trace_listeners");
     real_synchronize = (void (*)(void *))dlsym(RTLD_NEXT, "llama_synchronize");
 }
@@ -39,9 +39,10 @@ void llama_synchronize(void *context)
     turn.start = turn.start ? turn.start : now;
     turn.tokens++;
     turn.timed_tokens += turn.timed_from > 0;
-    if (!turn.timed_from && now - turn.start >= SETTLING_NS)
+    /* At first the caches are cold, and the reporter has nothing to do. */
+    if (!turn.timed_from && now - turn.start >= turn_ns / 4)
         turn.timed_from = now;
-    if (!turn.timed_tokens || now - turn.start < TURN_NS)
+    if (!turn.timed_tokens || now - turn.start < turn_ns)
         return;
     printf("%u %llu %u\n", turn.timed_tokens, (unsigned long long)(now - turn.timed_from), turn.tokens);
     fflush(stdout);

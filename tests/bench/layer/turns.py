@@ -1,4 +1,4 @@
-"""Lets many processes of llama-bench take turns of a quarter of a second, so that they meet the same machine."""
+"""Lets many processes of llama-bench take short turns, so that they meet the same machine."""
 
 import argparse
 import contextlib
@@ -34,6 +34,8 @@ class Bench:
         if mode == "always on":
             command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", trace, "--", *command]
         env = os.environ | (layer_environment(args.build) if mode == "no session" else {})
+        # On a busy core, a turn must hold many of the scheduler's slices, and several of the reporter's.
+        env["TURN_MS"] = "250" if args.busy or args.cpu else "80"
         self.process = subprocess.Popen(list(map(str, command)), env=env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
 
     def await_turn(self, hidden: bool = False) -> float:

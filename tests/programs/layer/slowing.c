@@ -25,7 +25,7 @@ static struct stamp_buffer {
 } stamp_buffers[MAX_STAMP_BUFFERS];
 static size_t stamp_buffer_count;
 
-/* The latest push of a stamp's address. ggml's own have offset 0, and what is put back comes word by word. */
+/* The end of the latest push, where the layer above puts a stamp's address. */
 static struct slot {
     VkCommandBuffer buffer;
     VkPipelineLayout layout;
@@ -103,11 +103,9 @@ static void push(VkCommandBuffer buffer, VkPipelineLayout layout, VkShaderStageF
 {
     static PFN_vkCmdPushConstants next;
     next = next ? next : NEXT(vkCmdPushConstants);
-    if (offset && size != sizeof(uint32_t)) {
-        require(size == sizeof slot.address, "a push of one address");
-        slot = (struct slot){buffer, layout, offset, 0};
-        memcpy(&slot.address, values, size);
-    }
+    require(size >= sizeof slot.address, "an address in each push");
+    slot = (struct slot){buffer, layout, offset + size - sizeof slot.address, 0};
+    memcpy(&slot.address, (const char *)values + size - sizeof slot.address, sizeof slot.address);
     next(buffer, layout, stages, offset, size, values);
 }
 
