@@ -52,20 +52,28 @@ static void forget_recent(struct scripts *scripts)
     scripts->recent_bytes = 0;
 }
 
-/* Four chains of multiplications run side by side, which takes a quarter of the time of one. */
+/* Takes 16 bytes in one multiplication. The constants keep words of zeros from making a factor 0. */
+static inline uint64_t hash_pair(uint64_t hash, const char *bytes)
+{
+    uint64_t first;
+    uint64_t second;
+    memcpy(&first, bytes, sizeof first);
+    memcpy(&second, bytes + sizeof first, sizeof second);
+    unsigned __int128 product =
+        (unsigned __int128)(first ^ hash ^ UINT64_C(0x9e3779b97f4a7c15)) * (second ^ UINT64_C(0xb7e151628aed2a6b));
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Two chains run side by side, so this is several times quicker than hash_data(). */
 static uint64_t hash_items(uint64_t hash, const void *items, size_t size)
 {
     const char *bytes = items;
-    uint64_t words[4];
-    uint64_t a = hash, b = 1, c = 2, d = 3; /* NOLINT(readability-isolate-declaration) */
-    for (; size >= sizeof words; bytes += sizeof words, size -= sizeof words) {
-        memcpy(words, bytes, sizeof words);
-        a = hash_mix(a, words[0]);
-        b = hash_mix(b, words[1]);
-        c = hash_mix(c, words[2]);
-        d = hash_mix(d, words[3]);
+    uint64_t other = 0;
+    for (; size >= 32; bytes += 32, size -= 32) {
+        hash = hash_pair(hash, bytes);
+        other = hash_pair(other, bytes + 16);
     }
-    return hash_data(hash_mix(hash_mix(hash_mix(hash_mix(0, a), b), c), d), bytes, size);
+    return hash_data(hash_mix(hash_mix(0, hash), other), bytes, size);
 }
 
 #define HASH_LIST(hash, list)                                                                                          \

@@ -1,5 +1,6 @@
 /* A preload that lets llama-bench generate only in turns of TURN_MS. Each byte of its input starts one, in which an `h`
- * hides the session from its own thread. After each it prints the timed tokens, their time, and all tokens of the turn. */
+ * hides the session from its own thread. After each it prints the timed tokens, their time, and all tokens of the turn.
+ */
 #include "tracepoints/emit/provider/provider.h"
 #include "tracepoints/layer/llama_batch.h"
 
