@@ -20,16 +20,15 @@ def main() -> None:
         options.error("it takes three models")
     small, dense, experts = args.models
     # The costs come last, when pipelines are compiled and the files cached. Each gets a share of the time that is left.
+    few: list[object] = ["--sets", 1, "--set-seconds", 0]
     checks: list[tuple[str, list[object], float, list[object]]] = [
         ("clock", [small, dense], 0, ["--prompt", 16, "--tokens", 200, "--times", 2000, "--rounds", 1]),
         ("against_logger", [small, "--only-text"], 0, ["--generated", 8]),
         ("graphs", [small, "--placements", "cpu", "--threads", 8, "--times"], 0, ["--threads", 1]),
         ("graphs", [experts, "--placements", "experts", "--threads", 8, "--times"], 0, ["--threads", 1]),
-        ("session", [small, dense, experts], 0.25, ["--tokens", 4]),
-        ("session", [small, "--busy"], 0.15, ["--tokens", 4]),
-        ("overhead", [dense, experts, "--turns", 1], 0.5, ["--tokens", 4]),
-        ("overhead", [small, "--turns", 3], 0.65, ["--tokens", 4]),
-        ("overhead", [small, "--busy"], 0.95, ["--tokens", 4]),
+        ("overhead", [small, dense, experts], 0.65, few),
+        ("overhead", [small, "--cpus", 1], 0.45, few),
+        ("overhead", [small, "--busy"], 0.9, few),
     ]
     verdicts = Verdicts()
     end = time.monotonic() + args.seconds

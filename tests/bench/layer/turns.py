@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import random
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ MODES = ["plain", "no session", "always on"]
 
 def on_cpus(args: argparse.Namespace) -> list[str]:
     """Only what follows these words is pinned, so LTTng's daemons may run elsewhere."""
-    cpus = sorted(os.sched_getaffinity(0))[-1 if args.busy else -args.cpus :]
+    cpus = sorted(os.sched_getaffinity(0))[-args.cpus :]
     return ["taskset", "-c", ",".join(map(str, cpus))]
 
 
@@ -27,29 +28,35 @@ class Bench:
     def __init__(self, args: argparse.Namespace, model: Path, mode: str, trace: Path) -> None:
         self.build, self.trace = args.build, trace
         self.heard = self.timed = 0  # tokens
-        command = [*on_cpus(args), "sh", "-c", 'LD_PRELOAD="$0:$LD_PRELOAD" exec "$@"']
+        command = [*on_cpus(args), "sh", "-c", 'echo && read -r _ && LD_PRELOAD="$0:$LD_PRELOAD" exec "$@"']
         command += [args.build.resolve() / "tests/libtaking_turns.so", args.llama / "llama-bench", "-m", model]
         command += ["-fa", 1, "-p", 0, "-n", args.tokens, "-t", args.threads, "-r", 100_000, "-o", "jsonl"]
         command += ["--no-warmup", *(["-dev", "none", "-ngl", 0] if args.cpu else [])]
         if mode == "always on":
             command = [args.build / "bin/infer-analyze", "record", "--layer", "-o", trace, "--", *command]
         env = os.environ | (layer_environment(args.build) if mode == "no session" else {})
-        # On a busy core, a turn must hold many of the scheduler's slices, and several of the reporter's.
-        env["TURN_MS"] = "250" if args.busy or args.cpu else "80"
+        # Short turns meet more nearly the same machine. But on one CPU a turn must hold several of the reporter's.
+        env["TURN_MS"] = "250" if args.cpus == 1 else "100" if args.cpu else "30"
         self.process = subprocess.Popen(list(map(str, command)), env=env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
 
-    def await_turn(self, hidden: bool = False) -> float:
-        """Returns its tokens a second."""
+    def read_line(self) -> bytes:
         line = self.process.stdout.readline() if self.process.stdout else b""
         if not line:
             raise SystemExit(f"this ended early: {self.process.args!r}")
-        timed_tokens, ns, tokens = map(int, line.split())
+        return line
+
+    def send(self, order: bytes) -> None:
+        assert self.process.stdin
+        os.write(self.process.stdin.fileno(), order)
+
+    def await_turn(self, hidden: bool = False) -> float:
+        """Returns its tokens a second."""
+        timed_tokens, ns, tokens = map(int, self.read_line().split())
         self.heard += 0 if hidden else tokens
         return 1e9 * timed_tokens / ns
 
     def take_turn(self, hidden: bool = False) -> float:
-        assert self.process.stdin
-        os.write(self.process.stdin.fileno(), b"h" if hidden else b".")
+        self.send(b"h" if hidden else b".")
         return self.await_turn(hidden)
 
     def check_trace(self) -> None:
@@ -68,6 +75,11 @@ def started(args: argparse.Namespace, model: Path) -> Iterator[list[dict[str, Be
         sets = [{mode: Bench(args, model, mode, Path(folder, str(n))) for mode in MODES} for n in range(args.sets)]
         benches = [bench for each in sets for bench in each.values()]
         try:
+            # Those under `record` would otherwise always be the last to get their memory from the driver.
+            for bench in benches:
+                bench.read_line()
+            for bench in random.sample(benches, len(benches)):
+                bench.send(b"\n")
             for bench in benches:
                 bench.await_turn()
             yield sets
