@@ -24,7 +24,8 @@ def time_steps(args: argparse.Namespace, model: Path, timing: str) -> tuple[floa
 
 def check_agreement(verdicts: Verdicts, args: argparse.Namespace, model: Path) -> None:
     """A process that compiles pipelines, or finds the GPU asleep, is up to three times too slow. So each row counts
-    with its least time, and the rounds go on until both kinds have had a process of the same speed."""
+    with its least mean, and the rounds go on until both kinds have had a process of the same speed. A median would
+    jump about in a row whose layers take two different times."""
     times: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     best = {"query": 0.0, "clock": 0.0}
     for turn in range(2 * args.rounds):
@@ -36,7 +37,7 @@ def check_agreement(verdicts: Verdicts, args: argparse.Namespace, model: Path) -
                 for row in phase["ops"]:
                     if phase["phase"] != "warmup" and row["backend"] == "vulkan" and row["flops"]:
                         words = [phase["phase"], row["name"], row["type"], row["role"], row["shape"]]
-                        times[" ".join(filter(None, words))][timing].append(row["p50_ns"] or 0)
+                        times[" ".join(filter(None, words))][timing].append(row["mean_ns"] or 0)
         change = best["clock"] / best["query"] - 1
         if turn + 1 >= args.rounds and abs(change) <= SAME_SPEED:
             break
