@@ -22,12 +22,13 @@ static const struct feature statistics = {
     VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME, TYPE(PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR),
     offsetof(VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR, pipelineExecutableInfo)};
 
-/* With these, pipelines or push constants can reach the device unseen, or outlive the layer. The last excludes the
- * addresses that the patch needs. */
+/* With these, pipelines, push constants or dispatches can reach the device unseen, or outlive the layer. The last
+ * excludes the addresses that the patch needs. */
 static const char *const bar_patching[] = {
     "VK_EXT_shader_object",           "VK_EXT_device_generated_commands", "VK_NV_device_generated_commands_compute",
     "VK_NV_per_stage_descriptor_set", "VK_NV_push_constant_bank",         "VK_EXT_descriptor_heap",
-    "VK_KHR_pipeline_binary",         "VK_EXT_buffer_device_address",
+    "VK_KHR_pipeline_binary",         "VK_KHR_device_address_commands",   "VK_QCOM_tile_shading",
+    "VK_AMDX_shader_enqueue",         "VK_EXT_buffer_device_address",
 };
 
 /* 0 for a structure that cannot be copied, since its size is not known. */

@@ -33,7 +33,8 @@ static void record_headless(const struct lane *lane, VkCommandBuffer buffer, VkP
 
 enum { FULL, BARE, BASED, SHARED, COUNT };
 
-/* `full` has every push constant, and still needs them after `bare`, which has none. */
+/* `full` has every push constant, and still needs them after `bare`, which has none. This leaves the first two as they
+ * were. */
 static void record_lasting_constants(const struct lane *lane, VkCommandBuffer buffer, const VkPipeline *pipelines,
                                      const VkPipelineLayout *layouts)
 {
@@ -41,14 +42,14 @@ static void record_lasting_constants(const struct lane *lane, VkCommandBuffer bu
     for (uint32_t i = 0; i < 64; i++)
         words[i] = i + 1;
     dispatch_with(lane, buffer, pipelines[BARE], layouts[BARE]);
-    vkCmdPushConstants(buffer, layouts[FULL], VK_SHADER_STAGE_COMPUTE_BIT, 0, lane->gpu->push_bytes, words);
+    vkCmdPushConstants(buffer, layouts[FULL], VK_SHADER_STAGE_COMPUTE_BIT, 8, lane->gpu->push_bytes - 8, words);
     for (int i = 0; i < 2; i++) {
         dispatch_with(lane, buffer, pipelines[FULL], layouts[FULL]);
         dispatch_with(lane, buffer, pipelines[BARE], layouts[BARE]);
     }
 }
 
-/* The range of `shared` is for all stages. Once there is such a layout, the layer puts constants back sooner. */
+/* The range of `shared` is for all stages. Once there is such a layout, the layer holds no push back. */
 void hard_to_patch(const struct lane *lane, uint32_t runs)
 {
     const struct gpu *gpu = lane->gpu;
@@ -66,6 +67,7 @@ void hard_to_patch(const struct lane *lane, uint32_t runs)
         pipelines[i] = gpu_make_pipeline(gpu, layouts[i], &options[i]);
     VkCommandBuffer buffer = lane_allocate(lane, VK_COMMAND_BUFFER_LEVEL_PRIMARY);
     lane_begin(buffer, 0);
+    vkCmdPushConstants(buffer, layouts[FULL], VK_SHADER_STAGE_COMPUTE_BIT, 0, 8, (uint32_t[]){100, 200});
     record_lasting_constants(lane, buffer, pipelines, layouts);
     layouts[SHARED] = gpu_make_layout(gpu, VK_SHADER_STAGE_ALL, 8);
     pipelines[SHARED] = gpu_make_pipeline(gpu, layouts[SHARED], &options[SHARED]);
