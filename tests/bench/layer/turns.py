@@ -28,7 +28,8 @@ class Bench:
     def __init__(self, args: argparse.Namespace, model: Path, mode: str, trace: Path) -> None:
         self.build, self.trace = args.build, trace
         self.heard = self.timed = 0  # tokens
-        command = [*on_cpus(args), "sh", "-c", 'echo && read -r _ && LD_PRELOAD="$0:$LD_PRELOAD" exec "$@"']
+        script = 'echo && read -r _ && LD_PRELOAD="$0:$LD_PRELOAD" exec "$@"'
+        command: list[object] = [*on_cpus(args), "sh", "-c", script]
         command += [args.build.resolve() / "tests/libtaking_turns.so", args.llama / "llama-bench", "-m", model]
         command += ["-fa", 1, "-p", 0, "-n", args.tokens, "-t", args.threads, "-r", 100_000, "-o", "jsonl"]
         command += ["--no-warmup", *(["-dev", "none", "-ngl", 0] if args.cpu else [])]
