@@ -9,8 +9,6 @@
 
 enum { MAX_LABEL_DEPTH = 16 };
 
-_Static_assert((int)MAX_PUSH_WORDS == (int)PUSH_WORDS, "a dispatch's words come from the copy in the push state");
-
 /* Vulkan lets only one thread use a command buffer at a time. But any may read `handle`, so it is never freed. */
 struct buffer {
     _Atomic(VkCommandBuffer) handle; /* NULL in a spare one */

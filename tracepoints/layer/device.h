@@ -19,7 +19,7 @@
 
 enum { MAX_FAMILIES = 32, RECENT_BUFFERS = 64, MAX_BLOCK_POOLS = 512 };
 /* A driver may copy all of a layout's range for each dispatch, and few devices have more. */
-enum { MAX_PUSH_BYTES = 256 };
+enum { MAX_PUSH_BYTES = MAX_PUSH_WORDS * sizeof(uint32_t) };
 enum { BLOCK_QUERIES = 32, BLOCK_STAMPS = 96, BLOCK_TICKS = BLOCK_QUERIES + BLOCK_STAMPS };
 
 struct instance {

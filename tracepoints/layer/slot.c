@@ -77,7 +77,7 @@ void hook_DestroyPipelineLayout(VkDevice handle, VkPipelineLayout layout, const 
 void slot_push_held(const struct device *device, VkCommandBuffer buffer, const struct push_state *state)
 {
     if (state->masks.held)
-        slot_push(device, buffer, 0, (PUSH_WORDS - __builtin_clzll(state->masks.held)) * sizeof *state->values,
+        slot_push(device, buffer, 0, (MAX_PUSH_WORDS - __builtin_clzll(state->masks.held)) * sizeof *state->values,
                   state->values);
 }
 

@@ -2,28 +2,28 @@
  * shader's own: at the end of 256 bytes, they cost each dispatch of an H200 three times as much.
  *
  * Pipeline layouts are widened to hold it, all to one range. The layer holds the program's pushes back, and makes one
- * for each dispatch, of its values and the slot together. So the driver gets no more calls than without the layer. */
+ * for each dispatch, of its values and the slot together. ggml pushes for every dispatch, so that adds no call. */
 #ifndef TRACEPOINTS_LAYER_SLOT_H
 #define TRACEPOINTS_LAYER_SLOT_H
 
 #include "tracepoints/layer/device.h"
 
-enum { PUSH_WORDS = MAX_PUSH_BYTES / sizeof(uint32_t), NO_SLOT = MAX_PUSH_BYTES };
+enum { NO_SLOT = MAX_PUSH_BYTES };
 
 /* The push constants of one command buffer. */
 struct push_state {
-    /* A bit for each word that the program has pushed. At least one of them is 0. */
+    /* A bit for each word that the program has pushed. Words are held or owned, never some of each. */
     struct push_masks {
         uint64_t held;
         uint64_t owned;
     } masks;
-    uint32_t values[PUSH_WORDS];
+    uint32_t values[MAX_PUSH_WORDS];
     /* Once the program has a layout that could not be widened. A draw may then read the words, and has no hook. So its
      * pushes are passed on at once, and what a slot covers comes back straight after the dispatch. */
     struct push_owner {
         VkPipelineLayout layout;
         VkShaderStageFlags stages;
-    } owners[PUSH_WORDS];
+    } owners[MAX_PUSH_WORDS];
 };
 
 /* Once the device is made. On failure, nothing is patched. */
